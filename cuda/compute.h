@@ -1,0 +1,52 @@
+/* compute.h: the streams that turn the timeline into rows, with their buffers and plans. */
+#pragma once
+
+#include "fft.h"
+#include "kernels.h"
+
+struct stream_state {
+    cudaStream_t stream;
+    struct fft fft;
+    float2 *frames, *spectra;
+    double *partials;
+    uint8_t *rows[MAX_OUTPUTS]; /* unused where memory is mapped */
+};
+
+struct compute {
+    bool is_mapped;
+    unsigned n_streams, n_slots;
+    struct stream_state streams[MAX_STREAMS];
+
+    bool is_planned;
+    struct engine_shape shape;
+    uint8_t *memory; /* holds every buffer here and in `streams` */
+    size_t memory_bytes;
+    uint8_t *notes; /* [slot][notes_bytes] */
+    /* A kernel reads one and writes the other. */
+    double *carries[MAX_OUTPUTS][PRODUCTS][2];
+    unsigned carry_side[MAX_OUTPUTS];
+    float *weights;
+    uint2 *signals;
+    double *scales;
+    struct sample_layout layout;
+    int64_t hop;
+};
+
+/* compute_close follows whether or not this succeeds. */
+int compute_open(struct compute *compute, unsigned n_streams, unsigned n_slots, bool is_mapped,
+                 struct error *err);
+void compute_close(struct compute *compute);
+
+/* All the GPU memory that this shape takes. */
+size_t compute_bytes(const struct compute *compute, const struct engine_shape *shape);
+int compute_prepare(struct compute *compute, const struct recipe *recipe, struct error *err);
+
+/* Where a slot's notes must be before its batch runs. */
+uint8_t *compute_notes(const struct compute *compute, unsigned slot);
+/* Queues the batch's kernels. Carried sums are touched only after `previous`. */
+int compute_batch(struct compute *compute, struct stream_state *on, struct device_timeline timeline,
+                  unsigned slot, const struct batch *batch, cudaEvent_t previous,
+                  struct error *err);
+/* Queues the copies of its rows to the host. Returns how many there are. */
+int compute_download(const struct compute *compute, const struct stream_state *on,
+                     const struct batch *batch, struct error *err);

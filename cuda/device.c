@@ -1,0 +1,48 @@
+#include "device.h"
+
+#include "engine/transfer.h"
+#include "kernels.h"
+#include "status.h"
+
+#include <stdio.h>
+
+static int count_devices(int *count, struct error *err)
+{
+    int driver = 0;
+    cudaError_t status = cudaGetDeviceCount(count);
+    cudaDriverGetVersion(&driver);
+    if (status == cudaErrorStubLibrary || (status != cudaSuccess && !driver))
+        return error_set(err, "no NVIDIA driver is installed");
+    if (status == cudaErrorInsufficientDriver)
+        return error_set(err, "the NVIDIA driver supports CUDA %d.%d, and this build needs %d",
+                         driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    return status_cuda(status, "cudaGetDeviceCount", err);
+}
+
+int device_open(struct device *device, const struct compute_config *compute, struct error *err)
+{
+    int count = 0;
+    if (count_devices(&count, err) < 0)
+        return -1;
+    device->number = (int)compute->device;
+    if (device->number >= count)
+        return error_usage(err, "compute.device is %d, but this host's CUDA devices are 0 to %d",
+                           device->number, count - 1);
+
+    struct cudaDeviceProp properties;
+    TRY_CUDA(cudaGetDeviceProperties, &properties, device->number);
+    TRY_CUDA(cudaSetDevice, device->number);
+    snprintf(device->name, sizeof(device->name), "%s", properties.name);
+    cudaError_t status = kernel_probe();
+    if (status != cudaSuccess)
+        return error_set(err, "this build cannot run on the %s (compute capability %d.%d): %s",
+                         device->name, properties.major, properties.minor,
+                         cudaGetErrorString(status));
+
+    struct device_abilities abilities = {
+        .name = device->name,
+        .can_map = properties.canMapHostMemory && properties.unifiedAddressing,
+        .shares_memory = properties.integrated,
+    };
+    return transfer_choose(compute, &abilities, &device->is_mapped, err);
+}

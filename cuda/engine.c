@@ -1,0 +1,245 @@
+/* The CUDA engine's jobs: the order of upload, computation and download, kept by events. */
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "compute.h"
+#include "device.h"
+#include "status.h"
+#include "upload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum mark {
+    UPLOAD_BEGUN,
+    UPLOADED,
+    PLACED,
+    COMPUTE_BEGUN,
+    COMPUTED,
+    DONE,
+    MARKS
+};
+
+struct slot {
+    cudaEvent_t marks[MARKS];
+    bool has_stage[STAGES];
+    unsigned stream;
+};
+
+struct cuda {
+    struct engine engine;
+    struct device device;
+    struct upload upload;
+    struct compute compute;
+    struct slot slots[2 * MAX_STREAMS + 4];
+    bool is_tracing;
+    cudaEvent_t opened;
+    cudaEvent_t last_computed; /* one of the others */
+    unsigned next_stream;
+};
+
+extern const struct engine_ops wirefft_engine;
+
+static void cuda_close(struct engine *engine)
+{
+    struct cuda *cuda = (struct cuda *)engine;
+    cudaSetDevice(cuda->device.number);
+    cudaDeviceSynchronize();
+    compute_close(&cuda->compute);
+    upload_close(&cuda->upload);
+    for (unsigned i = 0; i < engine->n_slots; i++)
+        for (int mark = 0; mark < MARKS && cuda->slots[i].marks[mark]; mark++)
+            cudaEventDestroy(cuda->slots[i].marks[mark]);
+    if (cuda->opened)
+        cudaEventDestroy(cuda->opened);
+    free(cuda);
+}
+
+static int create_events(struct cuda *cuda, struct error *err)
+{
+    /* Without cudaEventBlockingSync the drain would spin on a core. */
+    const unsigned flags[MARKS] = {
+        [PLACED] = cudaEventDisableTiming, [DONE] = cudaEventBlockingSync};
+    for (unsigned i = 0; i < cuda->engine.n_slots; i++)
+        for (int mark = 0; mark < MARKS; mark++)
+            TRY_CUDA(cudaEventCreateWithFlags, &cuda->slots[i].marks[mark], flags[mark]);
+    TRY_CUDA(cudaEventCreate, &cuda->opened);
+    TRY_CUDA(cudaEventRecord, cuda->opened, cuda->upload.bus);
+    cuda->last_computed = cuda->opened;
+    return 0;
+}
+
+static int cuda_open(struct engine **out, const struct compute_config *compute, size_t block_bytes,
+                     struct error *err)
+{
+    struct device device;
+    if (device_open(&device, compute, err) < 0)
+        return -1;
+    struct cuda *cuda = memory_new(1, sizeof(*cuda));
+    unsigned n_streams = (unsigned)compute->streams;
+    cuda->device = device;
+    cuda->is_tracing = compute->trace != NULL;
+    cuda->engine = (struct engine){
+        .ops = &wirefft_engine,
+        .n_slots = 2 * n_streams + 4,
+        .block_bytes = block_bytes,
+        .batch_samples = MIN(block_bytes / 2, 4 * MIB),
+    };
+    snprintf(cuda->engine.description, sizeof(cuda->engine.description),
+             "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
+             device.is_mapped ? "mapped" : "copy");
+    if (upload_open(&cuda->upload, device.is_mapped, block_bytes, err) < 0 ||
+        compute_open(&cuda->compute, n_streams, cuda->engine.n_slots, device.is_mapped, err) < 0 ||
+        create_events(cuda, err) < 0) {
+        cuda_close(&cuda->engine);
+        return -1;
+    }
+    *out = &cuda->engine;
+    return 0;
+}
+
+/* Each thread has its own current device, so every entry point names ours. */
+static struct cuda *enter(struct engine *engine)
+{
+    struct cuda *cuda = (struct cuda *)engine;
+    cudaSetDevice(cuda->device.number);
+    return cuda;
+}
+
+static void *cuda_pin(struct engine *engine, size_t bytes)
+{
+    unsigned flags = enter(engine)->device.is_mapped ? cudaHostAllocMapped : cudaHostAllocDefault;
+    void *memory = NULL;
+    if (cudaHostAlloc(&memory, bytes, flags) == cudaSuccess)
+        return memory;
+    /* A refusal is the caller's to judge, and must not surface at the next launch. */
+    cudaGetLastError();
+    return NULL;
+}
+
+static void cuda_unpin(struct engine *engine, void *memory, size_t bytes)
+{
+    enter(engine);
+    cudaFreeHost(memory);
+}
+
+static int cuda_measure(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
+                        struct error *err)
+{
+    struct cuda *cuda = enter(engine);
+    const struct engine_shape *shape = &recipe->shape;
+    size_t free_bytes, total_bytes;
+    TRY_CUDA(cudaMemGetInfo, &free_bytes, &total_bytes);
+    if (cuda->compute.is_planned)
+        free_bytes += compute_bytes(&cuda->compute, &cuda->compute.shape);
+    size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, recipe);
+    if (needed > free_bytes)
+        return error_usage(err,
+                           "this needs %s of GPU memory, and %s is free; lower fft.size, "
+                           "compute.streams or input.reorder",
+                           quantity_label_bytes((double)needed).text,
+                           quantity_label_bytes((double)free_bytes).text);
+    /* The kernels index a batch with 32 bits. */
+    if ((uint64_t)shape->size * shape->n_signals * shape->max_frames > INT32_MAX)
+        return error_usage(err, "fft.size times the number of signals must stay below 2^31");
+    *host_bytes = 0;
+    return 0;
+}
+
+static int cuda_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
+{
+    struct cuda *cuda = enter(engine);
+    if (upload_prepare(&cuda->upload, recipe, err) < 0)
+        return -1;
+    return compute_prepare(&cuda->compute, recipe, err);
+}
+
+static int cuda_place(struct engine *engine, unsigned index, const struct run *runs, size_t n_runs,
+                      struct error *err)
+{
+    struct cuda *cuda = enter(engine);
+    struct slot *slot = &cuda->slots[index];
+    if (!slot->has_stage[STAGE_UPLOAD])
+        TRY_CUDA(cudaEventRecord, slot->marks[UPLOAD_BEGUN], cuda->upload.bus);
+    slot->has_stage[STAGE_UPLOAD] = true;
+    return upload_runs(&cuda->upload, runs, n_runs, err);
+}
+
+static int cuda_submit(struct engine *engine, unsigned index, const struct batch *batch,
+                       struct error *err)
+{
+    struct cuda *cuda = enter(engine);
+    struct slot *slot = &cuda->slots[index];
+    const struct upload *upload = &cuda->upload;
+    if (batch->notes_bytes)
+        TRY_CUDA(cudaMemcpyAsync, compute_notes(&cuda->compute, index), batch->notes,
+                 batch->notes_bytes, cudaMemcpyHostToDevice, upload->bus);
+    TRY_CUDA(cudaEventRecord, slot->marks[UPLOADED], upload->bus);
+    if (!upload->is_mapped)
+        TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->marks[UPLOADED], 0);
+    if (!engine_batch_has_work(&cuda->compute.shape, batch)) {
+        TRY_CUDA(cudaEventRecord, slot->marks[DONE], upload->placing);
+        return 0;
+    }
+
+    slot->stream = cuda->next_stream;
+    cuda->next_stream = (cuda->next_stream + 1) % cuda->compute.n_streams;
+    struct stream_state *on = &cuda->compute.streams[slot->stream];
+    TRY_CUDA(cudaEventRecord, slot->marks[PLACED], upload->placing);
+    TRY_CUDA(cudaStreamWaitEvent, on->stream, slot->marks[PLACED], 0);
+    TRY_CUDA(cudaEventRecord, slot->marks[COMPUTE_BEGUN], on->stream);
+    if (compute_batch(&cuda->compute, on, upload->timeline, index, batch, cuda->last_computed,
+                      err) < 0)
+        return -1;
+    TRY_CUDA(cudaEventRecord, slot->marks[COMPUTED], on->stream);
+    cuda->last_computed = slot->marks[COMPUTED];
+
+    int copies = compute_download(&cuda->compute, on, batch, err);
+    if (copies < 0)
+        return -1;
+    TRY_CUDA(cudaEventRecord, slot->marks[DONE], on->stream);
+    slot->has_stage[STAGE_COMPUTE] = true;
+    slot->has_stage[STAGE_DOWNLOAD] = copies > 0;
+    return 0;
+}
+
+static int cuda_wait(struct engine *engine, unsigned index, struct job_times *times,
+                     struct error *err)
+{
+    static const enum mark bounds[STAGES][2] = {
+        [STAGE_UPLOAD] = {UPLOAD_BEGUN, UPLOADED},
+        [STAGE_COMPUTE] = {COMPUTE_BEGUN, COMPUTED},
+        [STAGE_DOWNLOAD] = {COMPUTED, DONE},
+    };
+    struct cuda *cuda = enter(engine);
+    struct slot *slot = &cuda->slots[index];
+    TRY_CUDA(cudaEventSynchronize, slot->marks[DONE]);
+
+    *times = (struct job_times){.stream = slot->stream};
+    for (int stage = 0; stage < STAGES; stage++) {
+        cudaEvent_t begin = slot->marks[bounds[stage][0]], end = slot->marks[bounds[stage][1]];
+        float begin_ms = 0, length_ms = 0;
+        if (slot->has_stage[stage])
+            TRY_CUDA(cudaEventElapsedTime, &length_ms, begin, end);
+        if (slot->has_stage[stage] && cuda->is_tracing)
+            TRY_CUDA(cudaEventElapsedTime, &begin_ms, cuda->opened, begin);
+        times->begin_s[stage] = begin_ms * 1e-3;
+        times->length_s[stage] = length_ms * 1e-3;
+        slot->has_stage[stage] = false;
+    }
+    return 0;
+}
+
+__attribute__((visibility("default"))) const struct engine_ops wirefft_engine = {
+    .version = ENGINE_VERSION,
+    .name = "cuda",
+    .default_block_bytes = 8 * MIB,
+    .open = cuda_open,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+    .measure = cuda_measure,
+    .prepare = cuda_prepare,
+    .place = cuda_place,
+    .submit = cuda_submit,
+    .wait = cuda_wait,
+    .close = cuda_close,
+};

@@ -1,0 +1,27 @@
+/* fft.h: one stream's cuFFT plans. A plan has a fixed batch, and ours vary with the traffic, so
+ * there is one for the largest batch, one for half of it, and so on. */
+#pragma once
+
+#include "engine/engine.h"
+
+#include <cufft.h>
+
+struct fft {
+    bool is_complex;
+    struct {
+        cufftHandle handle;
+        uint32_t frames;
+    } plans[32];
+    unsigned n_plans;
+    void *work_area;
+};
+
+/* GPU memory that the plans may take. */
+size_t fft_bytes(const struct engine_shape *shape);
+/* fft_close follows whether or not this succeeds. */
+int fft_open(struct fft *fft, const struct engine_shape *shape, cudaStream_t stream,
+             struct error *err);
+void fft_close(struct fft *fft);
+/* Transforms at least `n_frames` frames of every signal. Complex frames are done in place. */
+int fft_run(const struct fft *fft, float2 *frames, float2 *spectra, uint32_t n_frames,
+            struct error *err);

@@ -1,0 +1,79 @@
+/* kernels.h: the C face of the CUDA kernels. Each function queues work on a stream and returns;
+ * a failed launch shows in cudaGetLastError. All pointers are the device's. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "base/product.h"
+#include "engine/reduction.h"
+
+struct device_timeline {
+    uint8_t *memory;
+    size_t lane_bytes; /* a power of two */
+};
+
+/* As struct run. */
+struct device_run {
+    const uint8_t *source;
+    int64_t position;
+    uint32_t bits, count, stride, lane;
+};
+
+enum {
+    /* The runs travel as kernel arguments, since a small copy would queue behind the large ones. */
+    RUNS_PER_LAUNCH = 96,
+    /* Frames that one thread adds up before the partial sums of a long row are merged. */
+    CHUNK_FRAMES = 32,
+};
+
+/* Reads up to 15 bytes on either side of a payload, within the same aligned 16. */
+void kernel_place(struct device_timeline timeline, const struct device_run *runs, unsigned n_runs,
+                  bool big_endian, cudaStream_t stream);
+
+struct unpacking {
+    struct device_timeline timeline;
+    struct sample_layout layout;
+    const uint2 *signals; /* lane and turn */
+    const float *weights;
+    const uint32_t *mask;
+    size_t mask_words;
+    int64_t first_sample, hop;
+    uint32_t size, n_frames, n_signals;
+    float2 *frames; /* [frame][signal][size], real or complex */
+};
+
+void kernel_unpack(const struct unpacking *unpacking, cudaStream_t stream);
+
+struct reduction_buffers {
+    const float2 *spectra; /* [frame][signal][bin] */
+    double *partials;
+    const double *carry_in;
+    double *carry_out;
+    cudaEvent_t carry_ready; /* wait for it before touching the carry */
+};
+
+struct cuda_product {
+    /* Doubles that it keeps for each signal and bin. */
+    unsigned sums;
+    void (*reduce)(const struct reduction *work, const struct reduction_buffers *buffers,
+                   cudaStream_t stream);
+};
+
+extern const struct cuda_product cuda_complex, cuda_power;
+
+/* The most sets of partial sums that a batch makes. */
+static inline size_t kernel_partial_sets(size_t max_frames)
+{
+    return max_frames <= CHUNK_FRAMES ? 0 : 4 * (max_frames / CHUNK_FRAMES + 2);
+}
+
+/* Fails if this build holds no code that the current device can run. */
+cudaError_t kernel_probe(void);
+
+#ifdef __cplusplus
+}
+#endif

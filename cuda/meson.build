@@ -1,0 +1,54 @@
+# Meson's own CUDA support misses header changes and cannot link the runtime statically, so the
+# kernels are custom targets and everything else is plain C.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+have_cuda = nvcc.found()
+if not have_cuda
+  subdir_done()
+endif
+
+# nvcc on the PATH may be a link or a wrapper. A dry run names the toolkit's real folder.
+toolkit = '/usr'
+foreach line : run_command(nvcc, '--dryrun', '-c', '-x', 'cu', '/dev/null', check: true).stderr().split('\n')
+  if line.startswith('#$ TOP=')
+    toolkit = run_command('realpath', line.split('=')[1].strip(), check: true).stdout().strip()
+  endif
+endforeach
+fs = import('fs')
+cuda_library_folder = fs.is_dir(toolkit / 'lib64') ? toolkit / 'lib64' : ''
+search = cuda_library_folder == '' ? [] : [cuda_library_folder]
+cuda_libraries = [
+  declare_dependency(compile_args: toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include']),
+  cc.find_library('cudart_static', dirs: search),
+  cc.find_library('cufft', dirs: search),
+  cc.find_library('stdc++'),
+  cc.find_library('rt', required: false),
+  libdl, threads, maths,
+]
+cuda_link_args = ['-Wl,--exclude-libs,ALL']
+
+# Code for X.0 also runs on X.y, and the last one's PTX on whatever comes later.
+architectures = get_option('gpu_architectures')
+if architectures.length() == 0
+  supported = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  foreach architecture : ['75', '80', '90', '100', '110', '120']
+    if 'sm_' + architecture in supported
+      architectures += architecture
+    endif
+  endforeach
+endif
+nvcc_arguments = ['-O3', '-lineinfo', '-std=c++17', '-Xcompiler=-fPIC,-fvisibility=hidden,-Wall',
+                  '-I' + (meson.project_source_root() / 'src')]
+foreach architecture : architectures
+  nvcc_arguments += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
+endforeach
+nvcc_arguments += '-gencode=arch=compute_@0@,code=compute_@0@'.format(architectures[-1])
+if get_option('werror')
+  nvcc_arguments += ['-Werror=all-warnings', '-Xcompiler=-Werror']
+endif
+
+cuda_sources = files('compute.c', 'device.c', 'engine.c', 'fft.c', 'upload.c')
+foreach kernel : ['complex', 'place', 'power', 'unpack']
+  cuda_sources += custom_target(kernel + '.cu',
+    input: kernel + '.cu', output: kernel + '.o', depfile: kernel + '.d',
+    command: [nvcc, nvcc_arguments, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+endforeach

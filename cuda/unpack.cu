@@ -1,0 +1,99 @@
+// Reads frames out of the timeline as weighted floats, ready for cuFFT.
+#include "kernels.h"
+
+namespace
+{
+
+constexpr unsigned threads = 256;
+constexpr unsigned pairs_per_thread = 4;
+
+// Reads one component. Whole-byte formats are aligned, and so never straddle the timeline's end.
+template <typename Code> struct aligned_reader {
+    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
+    {
+        uint32_t code = *reinterpret_cast<const Code *>(lane + (index * sizeof(Code) & mask));
+        if (sizeof(Code) > 1 && format.big_endian)
+            code = __byte_perm(code, 0, sizeof(Code) == 2 ? 0x4401 : 0x0123);
+        if (sizeof(Code) == 4)
+            return __uint_as_float(code);
+        int half = 1 << (8 * sizeof(Code) - 1);
+        return (float)((int)(format.kind == NUMBER_SIGNED ? code ^ half : code) - half);
+    }
+};
+
+struct any_reader {
+    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
+    {
+        return sample_value(format, sample_code(format, lane, mask, index));
+    }
+};
+
+__device__ bool is_missing(const unpacking &job, uint32_t lane, uint64_t offset)
+{
+    return job.mask && job.mask[lane * job.mask_words + offset / 32] >> offset % 32 & 1;
+}
+
+// A pair is one complex sample, or two real ones.
+template <typename Reader, bool is_complex>
+__device__ float2 unpack_pair(const unpacking &job, uint32_t pair)
+{
+    uint32_t pairs = is_complex ? job.size : job.size / 2, transform = pair / pairs;
+    uint32_t n = (pair - transform * pairs) * (is_complex ? 1 : 2),
+             frame = transform / job.n_signals;
+    uint2 signal = job.signals[transform - frame * job.n_signals];
+    const uint8_t *lane = job.timeline.memory + signal.x * job.timeline.lane_bytes;
+    uint64_t mask = job.timeline.lane_bytes - 1, offset = frame * job.hop + n;
+    uint64_t index = sample_index(&job.layout, job.first_sample + offset, signal.y);
+
+    uint64_t first = is_complex ? 2 * index + job.layout.swap_iq : index;
+    uint64_t second =
+        is_complex ? first ^ 1 : sample_index(&job.layout, job.first_sample + offset + 1, signal.y);
+    float x = Reader::read(job.layout.format, lane, mask, first) * job.weights[n];
+    float y = Reader::read(job.layout.format, lane, mask, second) * job.weights[n + !is_complex];
+    if (is_complex && job.layout.conjugate)
+        y = -y;
+    return make_float2(is_missing(job, signal.x, offset) ? 0 : x,
+                       is_missing(job, signal.x, offset + !is_complex) ? 0 : y);
+}
+
+template <typename Reader, bool is_complex>
+__global__ void __launch_bounds__(threads)
+    unpack(const __grid_constant__ unpacking job, uint32_t total)
+{
+    uint32_t first = blockIdx.x * threads * pairs_per_thread + threadIdx.x;
+    float2 values[pairs_per_thread];
+    // All loads are issued before the first store.
+#pragma unroll
+    for (unsigned i = 0; i < pairs_per_thread; i++)
+        values[i] = unpack_pair<Reader, is_complex>(job, min(first + i * threads, total - 1));
+#pragma unroll
+    for (unsigned i = 0; i < pairs_per_thread; i++)
+        if (first + i * threads < total)
+            job.frames[first + i * threads] = values[i];
+}
+
+template <typename Reader> void launch(const unpacking &job, cudaStream_t stream)
+{
+    bool is_complex = job.layout.format.is_complex;
+    uint32_t total = job.n_frames * job.n_signals * (is_complex ? job.size : job.size / 2);
+    unsigned blocks = (total - 1) / (threads * pairs_per_thread) + 1;
+    if (is_complex)
+        unpack<Reader, true><<<blocks, threads, 0, stream>>>(job, total);
+    else
+        unpack<Reader, false><<<blocks, threads, 0, stream>>>(job, total);
+}
+
+} // namespace
+
+void kernel_unpack(const unpacking *job, cudaStream_t stream)
+{
+    format format = job->layout.format;
+    if (format.bits == 8)
+        launch<aligned_reader<uint8_t>>(*job, stream);
+    else if (format.bits == 16)
+        launch<aligned_reader<uint16_t>>(*job, stream);
+    else if (format.bits == 32 && format.kind == NUMBER_FLOAT)
+        launch<aligned_reader<uint32_t>>(*job, stream);
+    else
+        launch<any_reader>(*job, stream);
+}

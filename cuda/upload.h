@@ -1,0 +1,35 @@
+/* upload.h: the timeline in GPU memory, and the way into it.
+ *
+ * With copies, a stretch of a block goes to a staging buffer on one stream, and a kernel on a
+ * second stream spreads its payloads, so that the next copy need not wait for it. With mapped
+ * memory that kernel reads the block itself. */
+#pragma once
+
+#include "engine/engine.h"
+#include "kernels.h"
+
+enum {
+    STAGING_BUFFERS = 4
+};
+
+struct upload {
+    bool is_mapped, big_endian;
+    struct device_timeline timeline;
+    uint32_t n_lanes;
+    cudaStream_t bus;     /* carries everything that crosses to the GPU */
+    cudaStream_t placing; /* the same stream, where memory is mapped */
+    struct staging {
+        uint8_t *memory;
+        cudaEvent_t filled, emptied;
+    } staging[STAGING_BUFFERS];
+    unsigned next_staging;
+};
+
+/* upload_close follows whether or not this succeeds. */
+int upload_open(struct upload *upload, bool is_mapped, size_t block_bytes, struct error *err);
+void upload_close(struct upload *upload);
+
+/* GPU memory that upload_prepare would newly take. */
+size_t upload_growth(const struct upload *upload, const struct recipe *recipe);
+int upload_prepare(struct upload *upload, const struct recipe *recipe, struct error *err);
+int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);

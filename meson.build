@@ -1,0 +1,56 @@
+project('wirefft', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-Wconversion', '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  # Ops tables fix their functions' parameters, and tables leave trailing fields zero.
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c')
+
+threads = dependency('threads')
+maths = cc.find_library('m')
+libdl = cc.find_library('dl', required: false)
+fftw = get_option('fftw') ? dependency('fftw3f') : declare_dependency()
+libraries = [
+  threads, maths, libdl, fftw,
+  dependency('libpcap'), dependency('libconfig'), dependency('jansson'), dependency('libsystemd'),
+]
+
+module_folder = get_option('libdir') / 'wirefft'
+module_from_program = run_command(
+  'realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to=' + (get_option('prefix') / get_option('bindir')),
+  get_option('prefix') / module_folder, check: true).stdout().strip()
+build_config = configuration_data()
+build_config.set_quoted('WIREFFT_VERSION', meson.project_version())
+build_config.set_quoted('MODULE_FOLDER_FROM_PROGRAM', module_from_program)
+build_config.set10('HAVE_CPU_ENGINE', get_option('fftw'))
+configure_file(output: 'build_config.h', configuration: build_config)
+includes = include_directories('.', 'src')
+
+subdir('src')
+executable('wirefft', cli_sources, dependencies: core, install: true)
+
+subdir('cuda')
+if have_cuda
+  # Built beside the program, which looks for it there before it looks in the installed place.
+  shared_module('wirefft-cuda', cuda_sources,
+    name_prefix: '', include_directories: includes, dependencies: cuda_libraries,
+    link_with: base_library, gnu_symbol_visibility: 'hidden', link_args: cuda_link_args,
+    build_rpath: cuda_library_folder, install_rpath: cuda_library_folder,
+    install: true, install_dir: module_folder)
+endif
+
+cmocka = dependency('cmocka', required: get_option('tests').require(get_option('fftw')))
+if cmocka.found()
+  shared_module('faulty-engine', 'tests/faulty_engine.c', cpu_sources,
+    name_prefix: '', include_directories: includes, dependencies: [fftw, threads, maths],
+    link_with: base_library, gnu_symbol_visibility: 'hidden')
+  subdir('tests/unit')
+endif
+install_subdir('config', install_dir: get_option('datadir') / 'wirefft')
+summary({'CUDA engine': have_cuda, 'CPU engine': get_option('fftw')}, bool_yn: true)

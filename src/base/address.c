@@ -1,0 +1,44 @@
+#include "base/address.h"
+
+#include <ctype.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int address_parse(const char *text, struct address *address, struct error *err)
+{
+    const char *colon = strrchr(text, ':');
+    char *end = NULL;
+    long port = colon && isdigit((unsigned char)colon[1]) ? strtol(colon + 1, &end, 10) : 0;
+    if (port < 1 || port > 65535 || *end)
+        return error_usage(err, "\"%s\" needs a port from 1 to 65535, as in 0.0.0.0:4991", text);
+
+    int length = (int)(colon - text);
+    bool bracketed = length > 1 && text[0] == '[' && colon[-1] == ']';
+    char host[256];
+    snprintf(host, sizeof(host), "%.*s", length - 2 * bracketed, text + bracketed);
+    if (!bracketed && strchr(host, ':'))
+        return error_usage(err, "\"%s\": an IPv6 address needs brackets, as in [::1]:4991", text);
+
+    struct addrinfo hints = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV}, *found;
+    int rc = getaddrinfo(*host ? host : "0.0.0.0", colon + 1, &hints, &found);
+    if (rc)
+        return error_usage(err, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
+    /* A name such as localhost may have both kinds, and digitisers mostly speak IPv4. */
+    const struct addrinfo *chosen = found;
+    for (const struct addrinfo *other = found; other; other = other->ai_next)
+        if (other->ai_family == AF_INET && chosen->ai_family != AF_INET)
+            chosen = other;
+    *address = (struct address){.length = chosen->ai_addrlen};
+    memcpy(&address->v6, chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return 0;
+}
+
+bool address_is_multicast(const struct address *address)
+{
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
+    return IN_MULTICAST(ntohl(address->v4.sin_addr.s_addr));
+}

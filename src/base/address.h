@@ -1,0 +1,19 @@
+/* address.h: "HOST:PORT" and "[IPV6]:PORT". */
+#pragma once
+
+#include "base/error.h"
+
+#include <netinet/in.h>
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+    socklen_t length;
+};
+
+/* An empty host is the IPv4 wildcard. */
+int address_parse(const char *text, struct address *address, struct error *err);
+bool address_is_multicast(const struct address *address);

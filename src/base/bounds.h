@@ -1,0 +1,36 @@
+/* bounds.h: the program's fixed limits, and small arithmetic helpers. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_SOURCES = 64,
+    MAX_LANES = 256,
+    MAX_SIGNALS = 1024,
+    MAX_OUTPUTS = 16,
+    MAX_STREAMS = 32,
+    MAX_THREADS = 64,
+    MAX_DATAGRAM = 65536,
+};
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+static inline size_t round_up(size_t value, size_t step)
+{
+    return (value + step - 1) / step * step;
+}
+
+static inline size_t next_power_of_two(size_t value)
+{
+    size_t power = 1;
+    while (power < value)
+        power *= 2;
+    return power;
+}

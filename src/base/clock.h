@@ -1,0 +1,21 @@
+/* clock.h: host clocks, and UTC as POSIX nanoseconds and as text. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stdint.h>
+#include <time.h>
+
+#define NS_PER_S INT64_C(1000000000)
+#define NS_PER_MS INT64_C(1000000)
+
+int64_t clock_monotonic_ns(void);
+int64_t clock_utc_ns(void);
+void clock_sleep_until(int64_t monotonic_ns);
+struct timespec clock_timespec(int64_t ns);
+
+/* Reads RFC 3339. The zone is required, since a guess would shift every row. */
+int clock_parse_utc(const char *text, int64_t *ns, struct error *err);
+struct label clock_label_utc(int64_t ns);
+/* POSIX seconds for a count of seconds since the GPS epoch, which includes leap seconds. */
+int64_t clock_posix_from_gps(int64_t gps_s);

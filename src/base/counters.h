@@ -1,0 +1,44 @@
+/* counters.h: where every packet went. One table serves sidecars, messages and the summary. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum drop_cause {
+    DROP_KERNEL,
+    DROP_RING,
+    DROP_LATE,
+    DROP_DUPLICATE,
+    DROP_STRAY,
+    DROP_MALFORMED,
+    DROP_FOREIGN,
+    DROP_NO_CONTEXT,
+    DROP_TRUNCATED,
+    DROP_FRAGMENT,
+    DROP_INVALID,
+    DROP_CAUSES
+};
+
+struct drop_info {
+    const char *name;
+    const char *advice; /* what happened, and what to change */
+};
+
+extern const struct drop_info drop_causes[DROP_CAUSES];
+
+/* received = packets + context + held + the sum of dropped. */
+struct counters {
+    uint64_t received; /* reached this host, or were read from a file */
+    uint64_t packets;  /* placed */
+    uint64_t context;  /* described the samples instead of carrying any */
+    uint64_t held;     /* still waiting for a verdict; the one figure that can fall */
+    uint64_t bytes;    /* of placed samples */
+    uint64_t samples;  /* placed, over all signals */
+    uint64_t samples_missing;
+    uint64_t dropped[DROP_CAUSES];
+};
+
+struct counters counters_since(const struct counters *now, const struct counters *before);
+uint64_t counters_dropped(const struct counters *counters);
+/* Appends "3 late, 1 stray", or "none". */
+void counters_list_drops(const struct counters *counters, char *text, size_t size);

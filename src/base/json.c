@@ -1,0 +1,49 @@
+#include "base/json.h"
+
+#include "base/memory.h"
+#include "base/product.h"
+
+#include <stdlib.h>
+
+json_t *json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    char *copy = memory_copy_text(text);
+    for (char *c = copy; *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    string = json_string(copy);
+    free(copy);
+    return string;
+}
+
+json_t *json_products(unsigned set)
+{
+    json_t *array = json_array();
+    for (int product = 0; product < PRODUCTS; product++)
+        if (set & PRODUCT_BIT(product))
+            json_array_append_new(array, json_string(products[product].name));
+    return array;
+}
+
+json_t *json_counters(const struct counters *counters)
+{
+    json_t *dropped = json_object();
+    for (int cause = 0; cause < DROP_CAUSES; cause++)
+        json_object_set_new(dropped, drop_causes[cause].name,
+                            json_integer((json_int_t)counters->dropped[cause]));
+    return json_pack("{sI sI sI sI so}", "packets", (json_int_t)counters->packets,
+                     "context_packets", (json_int_t)counters->context, "samples",
+                     (json_int_t)counters->samples, "samples_missing",
+                     (json_int_t)counters->samples_missing, "dropped", dropped);
+}
+
+json_t *json_members(const struct json_member *members, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(object, members[i].name, members[i].value);
+    return object;
+}

@@ -1,0 +1,39 @@
+/* log.h: messages on standard error. Any thread but a capture thread on its packet path. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* The values are syslog priorities. */
+enum log_level {
+    LEVEL_ERROR = 3,
+    LEVEL_WARNING = 4,
+    LEVEL_INFO = 6,
+};
+
+/* Allowance of one message that can repeat. Starts zeroed. */
+struct log_limit {
+    int64_t next_ns;
+    int64_t last_ns;
+    unsigned written;
+    uint64_t withheld;
+};
+
+void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Writes a burst of messages, then ever fewer, down to one in ten minutes. */
+void log_limited(struct log_limit *limit, enum log_level level, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Draws a line on the terminal that the next message or progress line replaces. */
+void log_progress(const char *text);
+
+#define log_error(...) log_write(LEVEL_ERROR, __VA_ARGS__)
+#define log_warning(...) log_write(LEVEL_WARNING, __VA_ARGS__)
+#define log_info(...) log_write(LEVEL_INFO, __VA_ARGS__)
+
+/* Rate-limited with one allowance for the call site. */
+#define log_repeating(level, ...)                                                                  \
+    do {                                                                                           \
+        static struct log_limit limit_;                                                            \
+        log_limited(&limit_, level, __VA_ARGS__);                                                  \
+    } while (0)

@@ -1,0 +1,35 @@
+/* segment.h: a stretch of one rate, format, tuning and unbroken clock. */
+#pragma once
+
+#include "base/bounds.h"
+#include "base/format.h"
+
+#include <math.h>
+
+struct signal_info {
+    uint64_t id;
+    unsigned lane;       /* which lane carries it */
+    unsigned turn;       /* its place among the signals that take turns in that lane */
+    double frequency_hz; /* of baseband 0 Hz */
+    double reference_db; /* the sender's reference level */
+};
+
+struct segment {
+    uint32_t number;
+    const char *reason; /* why it began */
+    struct format format;
+    long double rate_hz;
+    int64_t start_ns;
+    const char *time_source;
+    int64_t reach_bits; /* how far past the settled position a packet can end */
+    unsigned n_lanes;
+    unsigned n_signals;
+    struct signal_info signals[MAX_SIGNALS];
+};
+
+/* Computed from the start each time, so that rounding never adds up. Saturates in the year 2255. */
+static inline int64_t segment_time_ns(const struct segment *segment, int64_t sample)
+{
+    long double ns = segment->start_ns + roundl((long double)sample * 1e9L / segment->rate_hz);
+    return (int64_t)fminl(ns, 9e18L);
+}

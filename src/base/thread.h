@@ -1,0 +1,37 @@
+/* thread.h: named threads, and waits on the monotonic clock. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdint.h>
+
+struct thread {
+    pthread_t handle;
+    bool running;
+};
+
+int thread_start(struct thread *thread, const char *name, void *(*run)(void *), void *argument,
+                 struct error *err);
+/* Does nothing for a thread that never started. */
+void thread_join(struct thread *thread);
+/* Returns false, leaving the thread running, if it has not ended in time. */
+bool thread_join_within(struct thread *thread, int64_t timeout_ns);
+
+/* A mutex and the condition that goes with it. */
+struct monitor {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+};
+
+void monitor_init(struct monitor *monitor);
+void monitor_destroy(struct monitor *monitor);
+void monitor_enter(struct monitor *monitor);
+void monitor_leave(struct monitor *monitor);
+/* Leaves, and wakes all who wait. */
+void monitor_leave_changed(struct monitor *monitor);
+void monitor_wait(struct monitor *monitor);
+void monitor_wait_for(struct monitor *monitor, int64_t timeout_ns);
+
+/* Processors that this process may run on. */
+unsigned thread_processors(void);

@@ -1,0 +1,140 @@
+#include "capture/intake.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+static void publish(struct intake *intake, bool seal)
+{
+    ring_publish(intake->ring, intake->total, intake->horizon_ns, seal);
+    intake->published_ns = clock_monotonic_ns();
+    if (seal)
+        intake->block = NULL;
+}
+
+static struct block *acquire(struct intake *intake)
+{
+    struct ring *ring = intake->ring;
+    struct block *block = ring_acquire(ring);
+    if (block || !intake->waits)
+        return block;
+    atomic_store(&ring->capture_waits, true);
+    while (!(block = ring_acquire(ring)) && !atomic_load(&intake->stop_ns)) {
+        bell_wait(&ring->capture, 100 * NS_PER_MS);
+        atomic_fetch_add(&intake->turns, 1);
+    }
+    atomic_store(&ring->capture_waits, false);
+    return block;
+}
+
+uint8_t *intake_room(struct intake *intake, size_t bytes, size_t *room)
+{
+    const struct ring *ring = intake->ring;
+    if (intake->block &&
+        (ring->block_bytes - intake->used < bytes || intake->listed == ring->max_packets))
+        publish(intake, true);
+    if (!intake->block) {
+        intake->block = acquire(intake);
+        intake->used = intake->listed = 0;
+    }
+    *room = ring->block_bytes - intake->used;
+    return intake->block ? intake->block->data + intake->used : NULL;
+}
+
+void intake_note_loss(struct intake *intake, uint64_t packets)
+{
+    intake->lost_before = (uint32_t)MIN(intake->lost_before + packets, UINT32_MAX);
+}
+
+static struct packet *list(struct intake *intake, int64_t arrival_ns)
+{
+    intake->horizon_ns = arrival_ns;
+    if (!intake->block) {
+        /* A file that was told to stop has lost nothing: it was just not read to its end. */
+        atomic_fetch_add(&intake->lost_ring, !intake->waits);
+        intake_note_loss(intake, 1);
+        return NULL;
+    }
+    struct packet *packet = &intake->block->packets[intake->listed++];
+    intake->total++;
+    *packet = (struct packet){.arrival_ns = arrival_ns};
+    return packet;
+}
+
+/* Only the first bytes are read, since they share a cache line with the header. */
+static uint32_t fingerprint(const struct packet *packet)
+{
+    uint64_t words[2] = {0};
+    if (packet->bits >= 8 * sizeof(words))
+        memcpy(words, packet->payload, sizeof(words));
+    else
+        memcpy(words, packet->payload, packet->bits / 8);
+    uint64_t mixed = words[0] * UINT64_C(0x9E3779B97F4A7C15);
+    mixed = ((mixed ^ mixed >> 32) + words[1]) * UINT64_C(0xD6E8FEB86659FD93);
+    return (uint32_t)(mixed >> 32);
+}
+
+static bool lies_in_room(const struct intake *intake, const uint8_t *data)
+{
+    if (!intake->block || intake->listed == intake->ring->max_packets)
+        return false;
+    uintptr_t offset = (uintptr_t)data - (uintptr_t)intake->block->data;
+    return offset >= intake->used && offset < intake->ring->block_bytes;
+}
+
+struct packet *intake_add(struct intake *intake, const uint8_t *data, size_t bytes,
+                          int64_t arrival_ns)
+{
+    if (!lies_in_room(intake, data)) {
+        size_t room;
+        uint8_t *copy = intake_room(intake, bytes, &room);
+        if (copy && !lies_in_room(intake, data))
+            data = memmove(copy, data, bytes);
+    }
+    struct packet *packet = list(intake, arrival_ns);
+    if (!packet)
+        return NULL;
+    intake->used = (size_t)(data - intake->block->data) + bytes;
+    intake->protocol->parse(&intake->parser, data, bytes, packet);
+    if (packet->kind == PACKET_DATA) {
+        packet->fingerprint = fingerprint(packet);
+        packet->lost_before = intake->lost_before;
+        intake->lost_before = 0;
+    }
+    return packet;
+}
+
+void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_ns)
+{
+    size_t room;
+    intake_room(intake, 0, &room);
+    struct packet *packet = list(intake, arrival_ns);
+    if (packet)
+        packet_drop(packet, cause);
+}
+
+static int64_t publication_due_ns(const struct intake *intake)
+{
+    bool has_news = intake->total != atomic_load(&intake->ring->published);
+    return intake->published_ns + (has_news ? intake->latency_ns : intake->report_ns);
+}
+
+void intake_tick(struct intake *intake)
+{
+    atomic_fetch_add_explicit(&intake->turns, 1, memory_order_relaxed);
+    if (clock_monotonic_ns() >= publication_due_ns(intake))
+        publish(intake, false);
+}
+
+bool intake_idle(struct intake *intake, int fd)
+{
+    intake_tick(intake);
+    return bell_wait_for_input(&intake->ring->capture, fd,
+                               publication_due_ns(intake) - clock_monotonic_ns());
+}
+
+void intake_finish(struct intake *intake)
+{
+    intake->horizon_ns = HORIZON_END;
+    publish(intake, false);
+}

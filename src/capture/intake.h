@@ -1,0 +1,47 @@
+/* intake.h: how a source puts datagrams into its ring. Capture thread only, but for the atomics.
+ * Nothing here allocates or logs. */
+#pragma once
+
+#include "base/counters.h"
+#include "capture/ring.h"
+#include "protocol/protocol.h"
+
+struct intake {
+    struct ring *ring;
+    const struct protocol_ops *protocol;
+    struct parser parser;
+    bool waits;         /* for a free block, as a file can; a live source drops instead */
+    int64_t latency_ns; /* longest that a listed packet stays unpublished */
+    int64_t report_ns;  /* how often an idle source publishes its horizon */
+
+    _Atomic int64_t stop_ns; /* UTC at which a stop was asked for, or 0 */
+    _Atomic uint64_t lost_kernel, lost_ring;
+    _Atomic uint64_t turns; /* counts up while the thread is not stuck */
+
+    struct block *block;
+    size_t used, listed; /* bytes and packets of that block */
+    uint64_t total;      /* packets ever listed */
+    uint32_t lost_before;
+    int64_t horizon_ns;
+    int64_t published_ns;
+};
+
+/* At least `bytes` of the current block for a source to read into, and in `room` how many there
+ * are. NULL if the ring is full and the source may not wait, or was stopped while it did. */
+uint8_t *intake_room(struct intake *intake, size_t bytes, size_t *room);
+/* Lists one datagram. One that lies in the room stays where it is; any other is copied there, over
+ * whatever has not been listed yet. Returns the listed packet, or NULL if the ring was full. */
+struct packet *intake_add(struct intake *intake, const uint8_t *data, size_t bytes,
+                          int64_t arrival_ns);
+/* Lists a packet that is of no use, so that it is counted in its turn. */
+void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_ns);
+/* Says that packets were lost just before the next one. */
+void intake_note_loss(struct intake *intake, uint64_t packets);
+
+/* Publishes if `latency` has passed. */
+void intake_tick(struct intake *intake);
+/* Sleeps until `fd` is readable, a publication is due or a stop is asked for. Returns whether
+ * `fd` is readable. */
+bool intake_idle(struct intake *intake, int fd);
+/* Publishes the rest, and the end of the source. */
+void intake_finish(struct intake *intake);

@@ -1,0 +1,124 @@
+#include "capture/link.h"
+
+#include "base/bounds.h"
+#include "base/bytes.h"
+
+#include <net/ethernet.h>
+#include <netinet/in.h>
+#include <pcap/dlt.h>
+
+enum {
+    NO_ETHERTYPE = -1,
+    UDP_HEADER = 8,
+};
+
+static const struct link {
+    int type;
+    size_t header_bytes;
+    int ethertype_at;
+} links[] = {
+    {DLT_EN10MB, 14, 12},        {DLT_LINUX_SLL, 16, 14},     {DLT_LINUX_SLL2, 20, 0},
+    {DLT_NULL, 4, NO_ETHERTYPE}, {DLT_LOOP, 4, NO_ETHERTYPE}, {DLT_RAW, 0, NO_ETHERTYPE},
+    {DLT_IPV4, 0, NO_ETHERTYPE}, {DLT_IPV6, 0, NO_ETHERTYPE},
+};
+
+/* Each step returns the offset of the next header, or one of these. */
+enum {
+    TOO_SHORT = -1,
+    NOT_UDP = -2,
+    IS_FRAGMENT = -3,
+};
+
+static const struct link *find_link(int type)
+{
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        if (links[i].type == type)
+            return &links[i];
+    return NULL;
+}
+
+bool link_is_supported(int link_type)
+{
+    return find_link(link_type) != NULL;
+}
+
+static long skip_link(const struct link *link, const uint8_t *frame, size_t bytes)
+{
+    size_t at = link->header_bytes;
+    if (at >= bytes)
+        return TOO_SHORT;
+    if (link->ethertype_at == NO_ETHERTYPE)
+        return (long)at;
+    unsigned type = load_be16(frame + link->ethertype_at);
+    for (; type == ETHERTYPE_VLAN || type == 0x88A8 || type == 0x9100; at += 4) {
+        if (at + 4 >= bytes)
+            return TOO_SHORT;
+        type = load_be16(frame + at + 2);
+    }
+    return type == ETHERTYPE_IP || type == ETHERTYPE_IPV6 ? (long)at : NOT_UDP;
+}
+
+static long skip_ipv4(const uint8_t *ip, size_t bytes, struct datagram *datagram)
+{
+    if (bytes < 20)
+        return TOO_SHORT;
+    long length = 4L * (ip[0] & 15);
+    if (ip[9] != IPPROTO_UDP || length < 20)
+        return NOT_UDP;
+    memcpy(datagram->destination, ip + 16, 4);
+    return load_be16(ip + 6) & 0x3FFF ? IS_FRAGMENT : length;
+}
+
+static long skip_ipv6(const uint8_t *ip, size_t bytes, struct datagram *datagram)
+{
+    if (bytes < 40)
+        return TOO_SHORT;
+    memcpy(datagram->destination, ip + 24, 16);
+    size_t at = 40;
+    for (unsigned next = ip[6]; next != IPPROTO_UDP;) {
+        if (next != IPPROTO_HOPOPTS && next != IPPROTO_ROUTING && next != IPPROTO_DSTOPTS &&
+            next != IPPROTO_FRAGMENT)
+            return NOT_UDP;
+        if (at + 8 > bytes)
+            return TOO_SHORT;
+        if (next == IPPROTO_FRAGMENT && load_be16(ip + at + 2) & 0xFFF9)
+            return ip[at] == IPPROTO_UDP ? IS_FRAGMENT : NOT_UDP;
+        next = ip[at];
+        at += 8 * ((size_t)ip[at + 1] + 1);
+    }
+    return (long)at;
+}
+
+static long find_udp(int link_type, const uint8_t *frame, size_t bytes, struct datagram *datagram)
+{
+    long ip = skip_link(find_link(link_type), frame, bytes);
+    if (ip < 0)
+        return ip;
+    long length = NOT_UDP;
+    if (frame[ip] >> 4 == 4)
+        length = skip_ipv4(frame + ip, bytes - (size_t)ip, datagram);
+    else if (frame[ip] >> 4 == 6)
+        length = skip_ipv6(frame + ip, bytes - (size_t)ip, datagram);
+    if (length < 0)
+        return length;
+    return (size_t)(ip + length) + UDP_HEADER > bytes ? TOO_SHORT : ip + length;
+}
+
+/* Checksums are not verified: with offload, a capture on the sending host has them all wrong. */
+struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_snapped)
+{
+    struct datagram datagram = {.cause = is_snapped ? DROP_TRUNCATED : DROP_MALFORMED};
+    long at = find_udp(link_type, frame, bytes, &datagram);
+    if (at == NOT_UDP || at == IS_FRAGMENT)
+        datagram.cause = at == NOT_UDP ? DROP_FOREIGN : DROP_FRAGMENT;
+    if (at < 0)
+        return datagram;
+
+    size_t length = load_be16(frame + at + 4);
+    if (length >= UDP_HEADER && (size_t)at + length <= bytes) {
+        memcpy(datagram.destination + 16, frame + at + 2, 2);
+        datagram.payload = frame + at + UDP_HEADER;
+        datagram.bytes = length - UDP_HEADER;
+    }
+    return datagram;
+}

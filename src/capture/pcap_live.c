@@ -1,0 +1,140 @@
+/* pcap://INTERFACE: live capture through libpcap, for traffic that is not addressed to this host.
+ */
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "capture/source.h"
+#include "capture/tap.h"
+
+#include <linux/if_packet.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    PACKETS_PER_TURN = 64,
+    SNAP_BYTES = MAX_DATAGRAM + 256,
+};
+
+struct live {
+    struct tap tap;
+    int timeout_ms;
+    unsigned kernel_drops;
+    int64_t counted_ns;
+};
+
+static const char *interface_name(const struct source *source)
+{
+    return source->name + strlen(source->ops->scheme);
+}
+
+static int live_check(const struct source *source, struct error *err)
+{
+    if (!*interface_name(source))
+        return config_refuse(source->config, &source->config->input.sources, err,
+                             "pcap:// needs an interface, as in pcap://eth0");
+    return tap_check_filter(source->config, err);
+}
+
+static int activate(const struct source *source, struct live *live, struct error *err)
+{
+    char reason[PCAP_ERRBUF_SIZE];
+    pcap_t *pcap = pcap_create(interface_name(source), reason);
+    if (!pcap)
+        return error_set(err, "%s: %s", source->name, reason);
+    live->tap.pcap = pcap;
+    live->tap.name = source->name;
+    pcap_set_snaplen(pcap, SNAP_BYTES);
+    pcap_set_promisc(pcap, strcmp(interface_name(source), "any") != 0);
+    pcap_set_timeout(pcap, live->timeout_ms);
+    pcap_set_buffer_size(pcap, (int)source->config->input.socket_buffer);
+    pcap_set_tstamp_precision(pcap, PCAP_TSTAMP_PRECISION_NANO);
+
+    int rc = pcap_activate(pcap);
+    if (rc == PCAP_ERROR_PERM_DENIED)
+        return error_set(err, "%s needs the capability CAP_NET_RAW: run as root, or use udp://",
+                         source->name);
+    if (rc == PCAP_ERROR_NO_SUCH_DEVICE)
+        return error_set(err, "%s: no such interface; `ip link` lists them", source->name);
+    if (rc < 0)
+        return error_set(err, "%s: %s %s", source->name, pcap_statustostr(rc), pcap_geterr(pcap));
+    if (pcap_setnonblock(pcap, 1, reason) < 0)
+        return error_set(err, "%s: %s", source->name, reason);
+
+    /* Loopback shows the kernel each packet twice, which would halve the buffer. */
+    int on = 1;
+    if (strcmp(interface_name(source), "lo") == 0)
+        setsockopt(pcap_fileno(pcap), SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on));
+    return tap_prepare(&live->tap, source->config, err);
+}
+
+static int live_open(struct source *source, struct error *err)
+{
+    struct live *live = memory_new(1, sizeof(*live));
+    source->state = live;
+    /* The kernel hands over a partly filled buffer after this long, and never if it is 0. */
+    live->timeout_ms = (int)MIN(MAX(source->config->compute.latency * 500, 1), 10);
+    if (activate(source, live, err) < 0)
+        return -1;
+    log_info("capturing on %s", source->name);
+    return 0;
+}
+
+static void count_kernel_drops(struct live *live, struct intake *intake)
+{
+    struct pcap_stat stats;
+    if (pcap_stats(live->tap.pcap, &stats) < 0)
+        return;
+    /* The counter wraps at 32 bits, which unsigned subtraction survives. */
+    unsigned fresh = stats.ps_drop - live->kernel_drops;
+    live->kernel_drops = stats.ps_drop;
+    atomic_fetch_add(&intake->lost_kernel, fresh);
+    intake_note_loss(intake, fresh);
+}
+
+static int live_pump(struct source *source, struct intake *intake, struct error *err)
+{
+    struct live *live = source->state;
+    int64_t now_ns = clock_utc_ns(), stop_ns = atomic_load(&intake->stop_ns);
+    if (stop_ns || llabs(now_ns - live->counted_ns) > 10 * NS_PER_MS) {
+        count_kernel_drops(live, intake);
+        live->counted_ns = now_ns;
+    }
+
+    for (int i = 0; i < PACKETS_PER_TURN; i++) {
+        struct datagram datagram;
+        int64_t arrival_ns;
+        int rc = tap_next(&live->tap, &datagram, &arrival_ns);
+        if (rc < 0)
+            return error_set(err, "%s: %s", source->name, pcap_geterr(live->tap.pcap));
+        if (rc == 0) {
+            /* The kernel may sit on packets for two of its timeouts, and its timer is coarse. */
+            intake->horizon_ns = now_ns - (2 * live->timeout_ms + 20) * NS_PER_MS;
+            if (stop_ns && intake->horizon_ns > stop_ns)
+                return 0;
+            intake_idle(intake, pcap_get_selectable_fd(live->tap.pcap));
+            break;
+        }
+        if (stop_ns && arrival_ns > stop_ns)
+            return 0;
+        if (tap_deliver(&live->tap, &datagram, arrival_ns, intake, err) < 0)
+            return -1;
+    }
+    return 1;
+}
+
+static void live_close(struct source *source)
+{
+    struct live *live = source->state;
+    tap_close(&live->tap);
+    free(live);
+}
+
+const struct source_ops source_pcap_live = {
+    .scheme = "pcap://",
+    .has_packets = true,
+    .check = live_check,
+    .open = live_open,
+    .pump = live_pump,
+    .close = live_close,
+};

@@ -1,0 +1,91 @@
+#include "capture/ring.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+/* Smaller packets end a block early instead of costing every block a longer list. */
+enum {
+    SMALL_PACKET_BYTES = 1024,
+    SPARE_PACKETS = 64
+};
+
+size_t ring_list_bytes(size_t block_bytes)
+{
+    return (block_bytes / SMALL_PACKET_BYTES + SPARE_PACKETS) * sizeof(struct packet);
+}
+
+int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes, const struct bell *dispatcher,
+              struct error *err)
+{
+    ring->n_blocks = n_blocks;
+    ring->block_bytes = block_bytes;
+    ring->max_packets = ring_list_bytes(block_bytes) / sizeof(struct packet);
+    ring->dispatcher = dispatcher;
+    atomic_init(&ring->horizon_ns, INT64_MIN);
+
+    struct packet *lists = memory_map(n_blocks * ring_list_bytes(block_bytes));
+    if (!lists)
+        return error_set(err, "no memory for the ring's packet lists; lower compute.ring_size");
+    ring->blocks = memory_new(n_blocks, sizeof(*ring->blocks));
+    for (size_t i = 0; i < n_blocks; i++)
+        ring->blocks[i].packets = lists + i * ring->max_packets;
+    return bell_open(&ring->capture, err);
+}
+
+void ring_close(struct ring *ring)
+{
+    if (ring->blocks)
+        memory_unmap(ring->blocks[0].packets, ring->n_blocks * ring_list_bytes(ring->block_bytes));
+    free(ring->blocks);
+    bell_close(&ring->capture);
+}
+
+struct block *ring_acquire(struct ring *ring)
+{
+    uint64_t next = atomic_load(&ring->sealed);
+    if (next - atomic_load(&ring->released) == ring->n_blocks)
+        return NULL;
+    return &ring->blocks[next % ring->n_blocks];
+}
+
+void ring_publish(struct ring *ring, uint64_t packets, int64_t horizon_ns, bool seal)
+{
+    atomic_store(&ring->published, packets);
+    if (seal) {
+        ring->blocks[atomic_load(&ring->sealed) % ring->n_blocks].end = packets;
+        atomic_fetch_add(&ring->sealed, 1);
+    }
+    atomic_store(&ring->horizon_ns, horizon_ns);
+    bell_ring(ring->dispatcher);
+}
+
+size_t ring_peek(struct ring *ring, const struct packet **packets)
+{
+    for (;;) {
+        /* In this order: a count that includes the next block's packets comes with the seal. */
+        uint64_t end = atomic_load(&ring->published);
+        bool sealed = ring->reading < atomic_load(&ring->sealed);
+        const struct block *block = &ring->blocks[ring->reading % ring->n_blocks];
+        if (sealed)
+            end = block->end;
+        if (end > ring->taken || !sealed) {
+            *packets = block->packets + (ring->taken - ring->taken_before_block);
+            return end - ring->taken;
+        }
+        ring->reading++;
+        ring->taken_before_block = ring->taken;
+    }
+}
+
+void ring_release(struct ring *ring, uint64_t block)
+{
+    if (atomic_exchange(&ring->released, block) != block && atomic_load(&ring->capture_waits))
+        bell_ring(&ring->capture);
+}
+
+double ring_fill(const struct ring *ring)
+{
+    uint64_t released = atomic_load(&ring->released);
+    return (double)(atomic_load(&ring->sealed) - released) / (double)ring->n_blocks;
+}

@@ -1,0 +1,38 @@
+#include "capture/source.h"
+
+#include <string.h>
+
+static const struct source_ops *const sources[] = {
+    &source_udp,
+    &source_pcap_live,
+    &source_pcap_file,
+    &source_raw_file,
+};
+
+int source_identify(struct source *source, const char *name, const struct config *config,
+                    struct error *err)
+{
+    *source = (struct source){.name = name, .config = config, .reader.fd = -1};
+    bool is_url = strstr(name, "://");
+    if (!is_url && reader_open(&source->reader, name, err) < 0)
+        return -1;
+
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const struct source_ops *ops = sources[i];
+        if (ops->scheme ? text_starts_with(name, ops->scheme)
+                        : !is_url && ops->recognises(&source->reader)) {
+            source->ops = ops;
+            return ops->check(source, err);
+        }
+    }
+    return config_refuse(config, &config->input.sources, err,
+                         "%s is not udp://ADDRESS:PORT, pcap://INTERFACE, a file or -", name);
+}
+
+void source_close(struct source *source)
+{
+    if (source->state)
+        source->ops->close(source);
+    source->state = NULL;
+    reader_close(&source->reader);
+}

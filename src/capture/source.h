@@ -1,0 +1,41 @@
+/* source.h: where datagrams or samples come from. A source is one file and one line in source.c. */
+#pragma once
+
+#include "capture/intake.h"
+#include "capture/reader.h"
+
+struct source {
+    const struct source_ops *ops;
+    const char *name;
+    const struct config *config;
+    struct reader reader; /* of a file or standard input */
+    void *state;
+};
+
+struct source_ops {
+    /* Live sources go by their scheme. Files have none, and go by `recognises`. */
+    const char *scheme;
+    bool (*recognises)(const struct reader *reader);
+    bool has_packets;
+
+    /* What can be checked without opening anything. */
+    int (*check)(const struct source *source, struct error *err);
+    int (*open)(struct source *source, struct error *err);
+    /* Capture thread. Takes in a little. Returns 1 while there is more, 0 at the end, or -1. */
+    int (*pump)(struct source *source, struct intake *intake, struct error *err);
+    /* Also after a failed open. */
+    void (*close)(struct source *source);
+};
+
+extern const struct source_ops source_udp, source_pcap_live, source_pcap_file, source_raw_file;
+
+/* Finds out what kind of source `name` is, reading the start of a file to do so, and checks it.
+ * source_close follows whether or not this succeeds. */
+int source_identify(struct source *source, const char *name, const struct config *config,
+                    struct error *err);
+void source_close(struct source *source);
+
+static inline bool source_is_live(const struct source *source)
+{
+    return source->ops->scheme != NULL;
+}

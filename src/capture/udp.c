@@ -1,0 +1,213 @@
+/* udp://ADDRESS:PORT: recvmmsg straight into the block.
+ *
+ * Whole blocks cross the bus, so messages should lie close together, yet their size is unknown
+ * until they arrive. Each gets a slot the size of recent messages, followed by a private spill
+ * area that takes the rest of a larger one. Only such a surprise costs a copy. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "capture/source.h"
+#include "capture/udp_socket.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MESSAGES = 64,
+    SLOT_STEP = 64,
+    /* Messages after which the slot shrinks to the largest of them. */
+    SLOT_REVIEW = 1024,
+};
+
+struct udp {
+    int fd;
+    size_t slot_bytes, largest, reviewed;
+    /* The kernel counts a dropped GRO message once, however many datagrams it held, so drops are
+     * weighed by the fullest recent message. */
+    size_t datagrams_per_message, fullest;
+    uint32_t drops_counted, drops_passed;
+
+    struct mmsghdr messages[MESSAGES];
+    struct iovec vectors[MESSAGES][2];
+    alignas(struct cmsghdr) uint8_t control[MESSAGES][96];
+    uint8_t spill[MESSAGES][MAX_DATAGRAM];
+};
+
+/* What the kernel says beside a message. */
+struct remarks {
+    int64_t arrival_ns;
+    int datagram_bytes; /* 0 unless GRO merged several */
+    uint32_t drops;
+};
+
+static int udp_address(const struct source *source, struct address *address, struct error *err)
+{
+    struct error reason;
+    if (address_parse(source->name + strlen(source->ops->scheme), address, &reason) < 0)
+        return config_refuse(source->config, &source->config->input.sources, err, "%s",
+                             reason.text);
+    return 0;
+}
+
+static int udp_check(const struct source *source, struct error *err)
+{
+    struct address address;
+    return udp_address(source, &address, err);
+}
+
+static int udp_open(struct source *source, struct error *err)
+{
+    struct address address;
+    if (udp_address(source, &address, err) < 0)
+        return -1;
+    int fd = udp_socket_open(source->name, address, &source->config->input, err);
+    if (fd < 0)
+        return -1;
+    struct udp *udp = memory_new(1, sizeof(*udp));
+    udp->fd = fd;
+    udp->slot_bytes = SLOT_STEP;
+    udp->datagrams_per_message = 1;
+    source->state = udp;
+    log_info("listening on %s", source->name);
+    return 0;
+}
+
+/* With no room in the ring, messages go wholly to the spill areas. */
+static unsigned prepare_messages(struct udp *udp, uint8_t *room, size_t room_bytes)
+{
+    size_t slot = room ? udp->slot_bytes : 0;
+    unsigned count = room ? (unsigned)MIN(MESSAGES, room_bytes / slot) : MESSAGES;
+    for (unsigned i = 0; i < count; i++) {
+        udp->vectors[i][0] = (struct iovec){room ? room + i * slot : udp->spill[i], slot};
+        udp->vectors[i][1] = (struct iovec){udp->spill[i] + slot, MAX_DATAGRAM - slot};
+        udp->messages[i].msg_hdr = (struct msghdr){
+            .msg_iov = udp->vectors[i],
+            .msg_iovlen = 2,
+            .msg_control = udp->control[i],
+            .msg_controllen = sizeof(udp->control[i]),
+        };
+    }
+    return count;
+}
+
+/* Joins a message that spilled. Its copy in the block will overwrite the slots after it, so those
+ * messages move out too. */
+static void gather_spills(struct udp *udp, int count)
+{
+    bool spilled = false;
+    for (int i = 0; i < count; i++) {
+        struct iovec *slot = &udp->vectors[i][0];
+        spilled |= udp->messages[i].msg_len > slot->iov_len;
+        if (spilled)
+            slot->iov_base = memmove(udp->spill[i], slot->iov_base,
+                                     MIN(slot->iov_len, udp->messages[i].msg_len));
+    }
+}
+
+static struct remarks read_remarks(struct msghdr *message)
+{
+    struct remarks remarks = {0};
+    for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item; item = CMSG_NXTHDR(message, item)) {
+        if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SCM_TIMESTAMPNS) {
+            struct timespec time;
+            memcpy(&time, CMSG_DATA(item), sizeof(time));
+            remarks.arrival_ns = time.tv_sec * NS_PER_S + time.tv_nsec;
+        } else if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SO_RXQ_OVFL) {
+            memcpy(&remarks.drops, CMSG_DATA(item), sizeof(remarks.drops));
+        } else if (item->cmsg_level == IPPROTO_UDP && item->cmsg_type == UDP_GRO) {
+            memcpy(&remarks.datagram_bytes, CMSG_DATA(item), sizeof(remarks.datagram_bytes));
+        }
+    }
+    return remarks;
+}
+
+static void count_drops(struct udp *udp, struct intake *intake, uint32_t drops)
+{
+    int32_t fresh = (int32_t)(drops - udp->drops_counted);
+    if (fresh <= 0)
+        return;
+    udp->drops_counted = drops;
+    atomic_fetch_add(&intake->lost_kernel, (uint64_t)fresh * udp->datagrams_per_message);
+}
+
+static void learn_size(struct udp *udp, size_t bytes, size_t datagrams)
+{
+    udp->largest = MAX(udp->largest, round_up(MAX(bytes, 1), SLOT_STEP));
+    udp->fullest = MAX(udp->fullest, datagrams);
+    udp->slot_bytes = MAX(udp->slot_bytes, udp->largest);
+    udp->datagrams_per_message = MAX(udp->datagrams_per_message, udp->fullest);
+    if (++udp->reviewed == SLOT_REVIEW) {
+        udp->slot_bytes = udp->largest;
+        udp->datagrams_per_message = udp->fullest;
+        udp->reviewed = udp->largest = udp->fullest = 0;
+    }
+}
+
+static void take_message(struct udp *udp, int index, const struct remarks *remarks,
+                         struct intake *intake)
+{
+    if (remarks->drops != udp->drops_passed) {
+        count_drops(udp, intake, remarks->drops);
+        intake_note_loss(intake, (remarks->drops - udp->drops_passed) * udp->datagrams_per_message);
+        udp->drops_passed = remarks->drops;
+    }
+    const uint8_t *data = udp->vectors[index][0].iov_base;
+    size_t bytes = udp->messages[index].msg_len, at = 0, datagrams = 0;
+    size_t step = remarks->datagram_bytes > 0 ? (size_t)remarks->datagram_bytes : MAX_DATAGRAM;
+    do {
+        intake_add(intake, data + at, MIN(step, bytes - at), remarks->arrival_ns);
+        datagrams++;
+        at += step;
+    } while (at < bytes);
+    learn_size(udp, bytes, datagrams);
+}
+
+static int udp_pump(struct source *source, struct intake *intake, struct error *err)
+{
+    struct udp *udp = source->state;
+    int64_t stop_ns = atomic_load(&intake->stop_ns), now_ns = clock_utc_ns();
+    size_t room_bytes;
+    uint8_t *room = intake_room(intake, udp->slot_bytes, &room_bytes);
+    unsigned asked = prepare_messages(udp, room, room_bytes);
+
+    int count = recvmmsg(udp->fd, udp->messages, asked, MSG_DONTWAIT, NULL);
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+        return error_set(err, "cannot receive on %s: %m", source->name);
+    gather_spills(udp, count);
+    bool past_stop = false;
+    for (int i = 0; i < count; i++) {
+        struct remarks remarks = read_remarks(&udp->messages[i].msg_hdr);
+        take_message(udp, i, &remarks, intake);
+        past_stop = stop_ns && remarks.arrival_ns > stop_ns;
+    }
+    if (count == (int)asked && !past_stop)
+        return 1;
+
+    /* Drops at the very end of a burst are told of by no later message. */
+    if (count <= 0 || stop_ns)
+        count_drops(udp, intake, udp_socket_drops(udp->fd));
+    if (stop_ns)
+        return 0;
+    intake->horizon_ns = MAX(now_ns, count > 0 ? intake->horizon_ns : now_ns);
+    intake_idle(intake, udp->fd);
+    return 1;
+}
+
+static void udp_close(struct source *source)
+{
+    struct udp *udp = source->state;
+    close(udp->fd);
+    free(udp);
+}
+
+const struct source_ops source_udp = {
+    .scheme = "udp://",
+    .has_packets = true,
+    .check = udp_check,
+    .open = udp_open,
+    .pump = udp_pump,
+    .close = udp_close,
+};

@@ -1,0 +1,63 @@
+/* arguments.h: a command's options, from a table that also makes its help. */
+#pragma once
+
+#include "config/config.h"
+
+#include <stdio.h>
+
+struct flag {
+    const char *name;
+    char letter;       /* or 0 */
+    const char *value; /* its placeholder in the help; NULL if it takes none */
+    const char *help;
+    const char *key; /* if set, the flag is short for -s KEY=VALUE */
+};
+
+struct arguments {
+    struct text_list operands;
+    struct config_request request; /* from the flags that every configurable command shares */
+    struct given {
+        const struct flag *flag;
+        char *value;
+    } * given;
+    size_t n_given;
+};
+
+struct command {
+    const char *name;
+    const char *synopsis;
+    const char *summary;
+    const struct flag *flags; /* ends with a NULL name */
+    int (*run)(struct arguments *arguments, struct error *err);
+};
+
+extern const struct command command_run, command_check, command_send, command_keys;
+
+// clang-format off
+#define CONFIG_FLAGS \
+    {"config", 'c', "FILE", "read settings from this libconfig file"}, \
+    {"set", 's', "KEY=VALUE", "set any key, over the file; `wirefft keys` lists them"}
+#define SAMPLE_FLAGS \
+    {"format", 0, "FORMAT", "sample format, such as ci16_be or cu8", "input.format"}, \
+    {"rate", 0, "RATE", "samples per second, such as 2.4M", "input.sample_rate"}, \
+    {"frequency", 0, "HZ", "true frequency of baseband 0 Hz", "input.frequency"}, \
+    {"protocol", 0, "NAME", "vita49, counter or raw", "input.protocol"}
+#define SPECTRUM_FLAGS \
+    {"output", 'o', "PATH", "add an output: NAME.npy, NAME.fil or null:"}, \
+    {"products", 0, "A,B", "what the -o outputs hold: power, complex"}, \
+    {"average", 0, "N", "frames in a row of the -o outputs"}, \
+    {"force", 0, NULL, "let -o overwrite files"}, \
+    {"fft", 0, "SIZE", "samples in a frame", "fft.size"}, \
+    {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"}
+// clang-format on
+
+/* `argv` starts at the command's name. Returns 1 if help was asked for. arguments_free follows. */
+int arguments_parse(struct arguments *arguments, const struct command *command, int argc,
+                    char **argv, struct error *err);
+void arguments_free(struct arguments *arguments);
+void arguments_print_help(const struct command *command, FILE *stream);
+
+/* The last value of a flag, "" for one that takes none, or NULL if it was not given. */
+const char *arguments_value(const struct arguments *arguments, const char *name);
+/* Adds a setting that anything the user gave overrides. */
+void arguments_add_default(struct arguments *arguments, const char *key, const char *value);

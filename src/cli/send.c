@@ -1,0 +1,160 @@
+/* wirefft send */
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "cli/arguments.h"
+#include "sender/sender.h"
+#include "service/signals.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int read_number(const char *name, const char *text, enum dimension dimension, double min,
+                       double max, double *value, struct error *err)
+{
+    long double number;
+    if (quantity_parse(text, dimension, &number, err) < 0) {
+        error_prefix(err, "--%s", name);
+        return -1;
+    }
+    if (number < min || number > max)
+        return error_usage(err, "--%s: %s is outside %.15g to %.15g", name, text, min, max);
+    *value = (double)number;
+    return 0;
+}
+
+/* HZ or HZ:DB */
+static int add_tone(struct send_request *request, const char *text, struct error *err)
+{
+    struct waveform_request *waveform = &request->waveform;
+    double nyquist_hz = (double)request->config->input.sample_rate / 2;
+    const char *level = strchr(text, ':');
+    char offset[64];
+    snprintf(offset, sizeof(offset), "%.*s", (int)strcspn(text, ":"), text);
+    if (waveform->n_tones == MAX_TONES)
+        return error_usage(err, "more than %d tones", MAX_TONES);
+    struct tone *tone = &waveform->tones[waveform->n_tones++];
+    if (read_number("tone", offset, DIMENSION_HZ, -nyquist_hz, nyquist_hz, &tone->offset_hz, err) <
+        0)
+        return -1;
+    return read_number("tone", level ? level + 1 : "-12", DIMENSION_DB, -300, 20, &tone->level_db,
+                       err);
+}
+
+static int read_numbers(const struct arguments *arguments, struct send_request *request,
+                        struct error *err)
+{
+    double payload, signals, packets, seed;
+    const struct {
+        const char *name, *preset;
+        enum dimension dimension;
+        double min, max, *value;
+    } numbers[] = {
+        {"noise", "-40", DIMENSION_DB, -1000, 20, &request->waveform.noise_db},
+        {"payload", "1440", DIMENSION_BYTES, 1, 65507, &payload},
+        {"signals", "1", DIMENSION_NONE, 1, MAX_LANES, &signals},
+        {"packets", "0", DIMENSION_NONE, 0, 1e15, &packets},
+        {"seed", "1", DIMENSION_NONE, 0, 0x1p32, &seed},
+        {"speed", "1", DIMENSION_NONE, 0, 1e9, &request->speed},
+        {"loss", "0", DIMENSION_NONE, 0, 1, &request->loss},
+        {"reorder", "0", DIMENSION_NONE, 0, 1, &request->reorder},
+        {"duplicate", "0", DIMENSION_NONE, 0, 1, &request->duplicate},
+    };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        const char *text = arguments_value(arguments, numbers[i].name);
+        if (read_number(numbers[i].name, text ? text : numbers[i].preset, numbers[i].dimension,
+                        numbers[i].min, numbers[i].max, numbers[i].value, err) < 0)
+            return -1;
+    }
+    request->payload_bytes = (uint64_t)payload;
+    request->waveform.n_lanes = (unsigned)signals;
+    request->packets = (uint64_t)packets;
+    request->waveform.seed = (uint64_t)seed;
+    return 0;
+}
+
+static int read_flags(const struct arguments *arguments, struct send_request *request,
+                      struct error *err)
+{
+    request->gso = arguments_value(arguments, "gso") != NULL;
+    for (const struct given *given = arguments->given;
+         given < arguments->given + arguments->n_given; given++) {
+        if (strcmp(given->flag->name, "also") == 0)
+            request->destinations.items[request->destinations.count++] = given->value;
+        if (strcmp(given->flag->name, "tone") == 0 && add_tone(request, given->value, err) < 0)
+            return -1;
+    }
+    if (!request->waveform.n_tones && !arguments_value(arguments, "noise"))
+        request->waveform.tones[request->waveform.n_tones++] =
+            (struct tone){(double)request->config->input.sample_rate / 8, -12};
+    return read_numbers(arguments, request, err);
+}
+
+/* A test signal has a format and a rate by default. A file's samples must be described. */
+static int load_config(struct arguments *arguments, const struct config **config, struct error *err)
+{
+    if (config_load(config, &arguments->request, err) < 0)
+        return -1;
+    if (arguments->operands.count > 1)
+        return 0;
+    if (!(*config)->input.format.bits)
+        arguments_add_default(arguments, "input.format", "ci16_be");
+    if (!(*config)->input.sample_rate)
+        arguments_add_default(arguments, "input.sample_rate", "1 MHz");
+    config_unref(*config);
+    return config_load(config, &arguments->request, err);
+}
+
+static int run(struct arguments *arguments, struct error *err)
+{
+    const struct text_list *operands = &arguments->operands;
+    if (operands->count < 1 || operands->count > 2)
+        return error_usage(
+            err, "give a destination, such as udp://127.0.0.1:4991, and at most one file");
+    struct send_request request = {.file = operands->count > 1 ? operands->items[1] : NULL,
+                                   .must_stop = signals_stop_asked};
+    if (load_config(arguments, &request.config, err) < 0)
+        return -1;
+    request.destinations =
+        (struct text_list){memory_new(arguments->n_given + 1, sizeof(char *)), 1};
+    request.destinations.items[0] = operands->items[0];
+
+    struct send_result result;
+    signals_install();
+    signals_route(NULL);
+    int rc = read_flags(arguments, &request, err) < 0 ? -1 : sender_run(&request, &result, err);
+    if (rc == 0)
+        log_info("sent %" PRIu64 " packets in %.3f s (%s); %" PRIu64 " lost, %" PRIu64
+                 " reordered and %" PRIu64 " duplicated on purpose",
+                 result.packets, result.seconds,
+                 quantity_label(8 * (double)result.bytes / result.seconds, "bit/s", 4).text,
+                 result.lost, result.reordered, result.duplicated);
+    free(request.destinations.items);
+    config_unref(request.config);
+    return rc;
+}
+
+static const struct flag flags[] = {
+    CONFIG_FLAGS,
+    SAMPLE_FLAGS,
+    {"tone", 0, "HZ[:DB]", "add a tone this far from baseband 0 Hz (default rate/8:-12)"},
+    {"noise", 0, "DB", "power of the Gaussian noise (default -40); alone, no tone"},
+    {"signals", 0, "N", "signal ids to send (default 1)"},
+    {"payload", 0, "BYTES", "most bytes of samples in a packet (default 1440)"},
+    {"duration", 0, "TIME", "stop after this sample time (default: on a signal)"},
+    {"packets", 0, "N", "stop after this many packets of each signal id"},
+    {"speed", 0, "FACTOR", "times real time; 0 is unpaced (default 1)"},
+    {"loss", 0, "SHARE", "leave out this share of the packets, such as 0.01"},
+    {"reorder", 0, "SHARE", "let up to 3 packets overtake this share"},
+    {"duplicate", 0, "SHARE", "send this share twice"},
+    {"seed", 0, "N", "of the noise and the faults (default 1)"},
+    {"also", 0, "DESTINATION", "add a destination and a thread; packets go to each in turn"},
+    {"gso", 0, NULL, "pass datagrams to the kernel in bundles, for high rates"},
+    {0},
+};
+
+const struct command command_send = {
+    "send", "udp://HOST:PORT [FILE] [OPTION]...",
+    "Send a paced test signal, a file's samples, or a capture's UDP payloads", flags, run};

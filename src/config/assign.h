@@ -1,0 +1,20 @@
+/* assign.h: sets keys in a config under construction, and remembers where each came from. */
+#pragma once
+
+#include "config/keys.h"
+
+/* Who is setting a key. */
+struct place {
+    const char *file; /* NULL for the command line */
+    unsigned line;
+    unsigned output; /* for per-output keys */
+};
+
+struct config *assign_new_config(void);
+int assign_key(struct config *config, const struct key *key, struct place place,
+               const char *const *items, size_t count, struct error *err);
+/* Appends an output with default settings. Returns its index. */
+int assign_new_output(struct config *config, struct error *err);
+void assign_clear_outputs(struct config *config);
+/* Puts "FILE:LINE: " before the error if the place is in a file. Returns -1. */
+int assign_locate(struct place place, struct error *err);

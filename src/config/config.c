@@ -1,0 +1,221 @@
+/* A config's life and the record of who set what: config.h's queries, and assign.h. */
+#include "config/assign.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/product.h"
+#include "config/value.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct origin {
+    struct origin *next;
+    const void *field;
+    char *file;
+    unsigned line;
+};
+
+static const struct origin *find_origin(const struct config *config, const void *field)
+{
+    const struct origin *origin = config->origins;
+    while (origin && origin->field != field)
+        origin = origin->next;
+    return origin;
+}
+
+static void unset_key(struct config *config, const struct key *key, unsigned output)
+{
+    void *field = key_field(key, config, output);
+    value_clear(key, field);
+    for (struct origin **link = &config->origins; *link; link = &(*link)->next) {
+        struct origin *origin = *link;
+        if (origin->field == field) {
+            *link = origin->next;
+            free(origin->file);
+            free(origin);
+            return;
+        }
+    }
+}
+
+static void reset_key(struct config *config, const struct key *key, unsigned output)
+{
+    struct error unused;
+    unset_key(config, key, output);
+    if (key->preset)
+        value_parse(key, key_field(key, config, output), &key->preset, 1, &unused);
+}
+
+static void for_keys(struct config *config, bool per_output, unsigned output,
+                     void (*action)(struct config *, const struct key *, unsigned))
+{
+    for (size_t i = 0; i < n_keys; i++)
+        if (key_is_per_output(&keys[i]) == per_output)
+            action(config, &keys[i], output);
+}
+
+struct config *assign_new_config(void)
+{
+    struct config *config = memory_new(1, sizeof(*config));
+    atomic_init(&config->references, 1);
+    for_keys(config, false, 0, reset_key);
+    return config;
+}
+
+int assign_new_output(struct config *config, struct error *err)
+{
+    if (config->n_outputs == MAX_OUTPUTS)
+        return error_usage(err, "more than %d outputs", MAX_OUTPUTS);
+    for_keys(config, true, config->n_outputs, reset_key);
+    return (int)config->n_outputs++;
+}
+
+void assign_clear_outputs(struct config *config)
+{
+    while (config->n_outputs)
+        for_keys(config, true, --config->n_outputs, unset_key);
+}
+
+int assign_locate(struct place place, struct error *err)
+{
+    if (place.file)
+        error_prefix(err, "%s:%u", place.file, place.line);
+    return -1;
+}
+
+int assign_key(struct config *config, const struct key *key, struct place place,
+               const char *const *items, size_t count, struct error *err)
+{
+    if (key->rival) {
+        const struct key *rival = key_find(key->rival);
+        const struct origin *origin = find_origin(config, key_field(rival, config, place.output));
+        if (origin && !origin->file == !place.file) {
+            error_describe(err, true, "set %s or %s, not both", rival->name, key->name);
+            return assign_locate(place, err);
+        }
+        reset_key(config, rival, place.output);
+    }
+
+    unset_key(config, key, place.output);
+    void *field = key_field(key, config, place.output);
+    if (value_parse(key, field, items, count, err) < 0) {
+        error_prefix(err, "%s", key->name);
+        return assign_locate(place, err);
+    }
+    struct origin *origin = memory_new(1, sizeof(*origin));
+    *origin = (struct origin){config->origins, field,
+                              place.file ? memory_copy_text(place.file) : NULL, place.line};
+    config->origins = origin;
+    return 0;
+}
+
+const struct config *config_ref(const struct config *config)
+{
+    atomic_fetch_add(&((struct config *)config)->references, 1);
+    return config;
+}
+
+void config_unref(const struct config *config)
+{
+    struct config *owned = (struct config *)config;
+    if (!owned || atomic_fetch_sub(&owned->references, 1) > 1)
+        return;
+    assign_clear_outputs(owned);
+    for_keys(owned, false, 0, unset_key);
+    free(owned);
+}
+
+bool config_is_set(const struct config *config, const void *field)
+{
+    return find_origin(config, field) != NULL;
+}
+
+void config_blame(const struct config *config, const void *field, struct error *err,
+                  const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->text, sizeof(err->text), format, args);
+    va_end(args);
+    err->usage = true;
+
+    for (size_t i = 0; i < n_keys; i++)
+        for (unsigned output = 0; output < (key_is_per_output(&keys[i]) ? MAX_OUTPUTS : 1);
+             output++)
+            if (key_field(&keys[i], config, output) == field)
+                error_prefix(err, "%s", keys[i].name);
+    const struct origin *origin = find_origin(config, field);
+    if (origin)
+        assign_locate((struct place){.file = origin->file, .line = origin->line}, err);
+}
+
+int64_t config_hop(const struct config *config)
+{
+    const struct fft_config *fft = &config->fft;
+    int64_t repeated = llrint((double)fft->size * (double)fft->overlap);
+    return fft->hop ? fft->hop : MAX(1, fft->size - repeated);
+}
+
+long double config_average(const struct config *config, const struct output_config *output,
+                           long double rate_hz)
+{
+    if (output->average)
+        return output->average;
+    if (products_are_per_frame(output->products))
+        return 1;
+    double frames = (double)output->integration * (double)rate_hz / (double)config_hop(config);
+    return fmax(1, rint(frames));
+}
+
+double config_per_signal(const struct number_list *list, unsigned signal, double otherwise)
+{
+    return list->count ? (double)list->items[MIN(signal, list->count - 1)] : otherwise;
+}
+
+static bool in_force(const struct config *config, const struct key *key, unsigned output)
+{
+    if (config_is_set(config, key_field(key, config, output)))
+        return true;
+    if (key->rival && config_is_set(config, key_field(key_find(key->rival), config, output)))
+        return false;
+    /* The defaults of a header field mean nothing unless that field is in use. */
+    if (text_starts_with(key->name, "input.header.signal."))
+        return key->preset && config->input.header.signal.bytes;
+    if (text_starts_with(key->name, "input.header."))
+        return key->preset && config->input.header.counter.bytes;
+    return key->preset;
+}
+
+/* Sets a dotted path in nested objects. */
+static void put(json_t *object, const char *path, json_t *value)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
+        char name[32];
+        snprintf(name, sizeof(name), "%.*s", (int)(dot - path), path);
+        if (!json_is_object(json_object_get(object, name)))
+            json_object_set_new(object, name, json_object());
+        object = json_object_get(object, name);
+    }
+    json_object_set_new(object, path, value);
+}
+
+json_t *config_to_json(const struct config *config)
+{
+    json_t *root = json_object(), *outputs = json_array();
+    for (unsigned output = 0; output < config->n_outputs; output++)
+        json_array_append_new(outputs, json_object());
+
+    for (const struct key *key = keys; key < keys + n_keys; key++) {
+        bool per_output = key_is_per_output(key);
+        for (unsigned output = 0; output < (per_output ? config->n_outputs : 1); output++)
+            if (in_force(config, key, output))
+                put(per_output ? json_array_get(outputs, output) : root,
+                    per_output ? strchr(key->name, '.') + 1 : key->name,
+                    value_to_json(key, key_field(key, config, output)));
+    }
+    json_object_set_new(root, "outputs", outputs);
+    return root;
+}

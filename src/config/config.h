@@ -1,0 +1,171 @@
+/* config.h: every setting of a run. Once loaded a config never changes, so threads may share it. */
+#pragma once
+
+#include "base/bounds.h"
+#include "base/error.h"
+#include "base/format.h"
+
+#include <stdatomic.h>
+
+struct text_list {
+    char **items;
+    size_t count;
+};
+
+struct number_list {
+    long double *items;
+    size_t count;
+};
+
+struct instant {
+    bool known;
+    int64_t ns;
+};
+
+enum byte_order {
+    ORDER_BIG,
+    ORDER_LITTLE,
+};
+
+enum counter_unit {
+    UNIT_PACKETS,
+    UNIT_SAMPLES,
+    UNIT_BYTES,
+};
+
+/* An unsigned integer in a fixed header. `bytes` is 0 where the header has none. */
+struct header_field {
+    int64_t offset, bytes, shift, bits;
+    int order;
+};
+
+struct header_config {
+    int64_t bytes;
+    struct header_field counter, signal;
+    int counter_unit;
+    int64_t counter_scale;
+    bool signal_is_source;
+};
+
+/* What is zero or empty here is left to the packets. */
+struct input_config {
+    struct text_list sources;
+    char *interface, *filter, *protocol;
+    int64_t socket_buffer;
+    bool gro;
+    struct format format;
+    long double sample_rate;
+    struct number_list frequency;
+    bool inverted, swap_iq;
+    int64_t interleave, interleave_run;
+    struct number_list signals;
+    int64_t reorder;
+    long double max_gap, max_clock_error;
+    struct instant epoch, start_time;
+    struct header_config header;
+};
+
+enum window_kind {
+    WINDOW_RECT,
+    WINDOW_HANN,
+    WINDOW_HAMMING,
+    WINDOW_BLACKMANHARRIS,
+    WINDOW_FLATTOP,
+};
+
+enum scaling {
+    SCALING_SPECTRUM,
+    SCALING_DENSITY,
+};
+
+struct calibration {
+    bool from_context;
+    struct number_list db;
+};
+
+struct fft_config {
+    int64_t size;
+    int window, scaling;
+    long double overlap;
+    int64_t hop; /* 0: from overlap */
+    struct calibration calibration;
+    long double max_missing;
+};
+
+enum backend {
+    BACKEND_AUTO,
+    BACKEND_CUDA,
+    BACKEND_CPU,
+};
+
+enum transfer {
+    TRANSFER_AUTO,
+    TRANSFER_COPY,
+    TRANSFER_MAPPED,
+};
+
+struct compute_config {
+    int backend, transfer;
+    int64_t device, streams;
+    int64_t threads, block_size, ring_size; /* 0: chosen at start */
+    long double latency;
+    char *trace;
+};
+
+struct output_config {
+    char *path;
+    unsigned products;
+    long double integration;
+    int64_t average; /* 0: from integration */
+    bool from_command_line;
+};
+
+struct config {
+    struct input_config input;
+    struct fft_config fft;
+    struct compute_config compute;
+    struct output_config outputs[MAX_OUTPUTS];
+    unsigned n_outputs;
+    bool force;
+    long double duration; /* 0: no limit */
+
+    struct origin *origins;
+    atomic_int references;
+};
+
+/* What the command line asks for, in the order in which it applies. The strings are borrowed. */
+struct config_request {
+    const char *file;
+    struct text_list outputs;
+    const char *products, *average; /* for those outputs */
+    struct text_list settings;      /* KEY=VALUE */
+    struct text_list sources;
+    const char *duration;
+    bool force;
+};
+
+/* Checks each value, and the rules between keys that need no knowledge of sources or outputs. */
+int config_load(const struct config **out, const struct config_request *request, struct error *err);
+const struct config *config_ref(const struct config *config);
+/* Accepts NULL. */
+void config_unref(const struct config *config);
+
+/* `field` points into the config. */
+bool config_is_set(const struct config *config, const void *field);
+/* A usage error that starts with the field's key, and the file and line that set it. */
+void config_blame(const struct config *config, const void *field, struct error *err,
+                  const char *format, ...) PRINTF_LIKE(4, 5);
+#define config_refuse(...) (config_blame(__VA_ARGS__), -1)
+
+/* Index of `text` in the NULL-terminated `choices`, ignoring case. Else -1, naming the nearest. */
+int config_choose(const char *text, const char *const *choices, struct error *err);
+
+int64_t config_hop(const struct config *config);
+/* Frames in one row of this output. */
+long double config_average(const struct config *config, const struct output_config *output,
+                           long double rate_hz);
+/* A list that holds one value for all signals, or one for each. */
+double config_per_signal(const struct number_list *list, unsigned signal, double otherwise);
+
+/* The settings in force, as a new JSON object. */
+struct json_t *config_to_json(const struct config *config);

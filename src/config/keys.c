@@ -1,0 +1,217 @@
+#include "config/keys.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define AT(member) offsetof(struct config, member)
+#define OUTPUT(member) offsetof(struct output_config, member)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define RANGE(low, high) .min = (low), .max = (high)
+
+#define HEADER_FIELD(name, what)                                                                   \
+    {"input.header." #name ".offset",                                                              \
+     KEY_INTEGER,                                                                                  \
+     AT(input.header.name.offset),                                                                 \
+     NULL,                                                                                         \
+     "Offset of the " what " in the header, in bytes. Default 0.",                                 \
+     RANGE(0, 65000)},                                                                             \
+        {"input.header." #name ".bytes", KEY_INTEGER, AT(input.header.name.bytes), NULL,           \
+         "Its width in bytes.",          RANGE(1, 8)},                                             \
+        {"input.header." #name ".order",                                                           \
+         KEY_CHOICE,                                                                               \
+         AT(input.header.name.order),                                                              \
+         "big",                                                                                    \
+         "Its byte order.",                                                                        \
+         CHOICES("big", "little")},                                                                \
+        {"input.header." #name ".shift",        KEY_INTEGER, AT(input.header.name.shift), NULL,    \
+         "Low bits of those bytes to discard.", RANGE(0, 63)},                                     \
+    {                                                                                              \
+        "input.header." #name ".bits", KEY_INTEGER, AT(input.header.name.bits), NULL,              \
+            "Bits to keep after the shift. Default: all.", RANGE(1, 64)                            \
+    }
+
+const struct key keys[] = {
+    {"input.source", KEY_TEXTS, AT(input.sources),
+     .help = "`udp://ADDRESS:PORT`, `pcap://INTERFACE`, a file or `-`; or a list of them."},
+    {"input.interface", KEY_TEXT, AT(input.interface),
+     .help = "Interface on which to join multicast groups. Default: the routing table decides."},
+    {"input.filter", KEY_TEXT, AT(input.filter),
+     .help = "BPF expression for `pcap://` and capture files."},
+    {"input.socket_buffer", KEY_INTEGER, AT(input.socket_buffer), "256 MiB",
+     "Kernel buffer to ask for, for each live source.", DIMENSION_BYTES, RANGE(4096, 0x1p30 - 1)},
+    {"input.gro", KEY_BOOL, AT(input.gro), "true",
+     .help = "Let the kernel hand over several datagrams as one (UDP GRO)."},
+    {"input.protocol", KEY_TEXT, AT(input.protocol), "auto",
+     .help = "`auto`, `vita49` (also DIFI), `counter` or `raw`."},
+    {"input.format", KEY_FORMAT, AT(input.format),
+     .help = "Sample format, such as `ci16_be`. Default: from the packets."},
+    {"input.sample_rate", KEY_NUMBER, AT(input.sample_rate), NULL,
+     "Samples per second of one signal. Default: from the packets.", DIMENSION_HZ,
+     RANGE(1e-3, 1e12)},
+    {"input.frequency", KEY_NUMBERS, AT(input.frequency), NULL,
+     "True frequency of baseband 0 Hz; one, or one per signal. Default: from the packets, else 0.",
+     DIMENSION_HZ, RANGE(-1e15, 1e15)},
+    {"input.inverted", KEY_BOOL, AT(input.inverted), "false",
+     .help = "Baseband f lies at frequency - f."},
+    {"input.swap_iq", KEY_BOOL, AT(input.swap_iq), "false", .help = "Q comes before I."},
+    {"input.interleave", KEY_INTEGER, AT(input.interleave), "1", "Signals that share one payload.",
+     RANGE(1, MAX_SIGNALS)},
+    {"input.interleave_run", KEY_INTEGER, AT(input.interleave_run), "1",
+     "Samples of one signal before the next takes its turn.", RANGE(1, MAX_DATAGRAM)},
+    {"input.signals", KEY_INTEGERS, AT(input.signals), NULL,
+     "Signal ids to take, in output order. Default: all that are sent, ascending.",
+     RANGE(0, 0x1p42)},
+    {"input.reorder", KEY_INTEGER, AT(input.reorder), "64",
+     "Packets by which one may be out of order; at most half the counter's range.",
+     RANGE(0, 65536)},
+    {"input.max_gap", KEY_NUMBER, AT(input.max_gap), "1 s",
+     "Longest jump, or live silence, that counts as loss and not as a new segment.",
+     DIMENSION_SECONDS, RANGE(0, 86400)},
+    {"input.max_clock_error", KEY_NUMBER, AT(input.max_clock_error), "100 ms",
+     "How far timestamps may drift from the counted time before a new segment starts.",
+     DIMENSION_SECONDS, RANGE(1e-9, 1e9)},
+    {"input.epoch", KEY_INSTANT, AT(input.epoch), .help = "UTC at counter 0, for `counter`."},
+    {"input.start_time", KEY_INSTANT, AT(input.start_time),
+     .help = "UTC of the run's first sample."},
+    {"input.header.bytes", KEY_INTEGER, AT(input.header.bytes), NULL,
+     "Length of the fixed header of protocol `counter`.", RANGE(1, 65000)},
+    HEADER_FIELD(counter, "counter"),
+    {"input.header.counter.unit", KEY_CHOICE, AT(input.header.counter_unit), "packets",
+     "What it counts.", CHOICES("packets", "samples", "bytes")},
+    {"input.header.counter.scale", KEY_INTEGER, AT(input.header.counter_scale), "1",
+     "Units in one tick of it.", RANGE(1, 0x1p24)},
+    {"input.header.signal", KEY_WORD, AT(input.header.signal_is_source), NULL,
+     "One signal per source, in place of a signal field.", CHOICES("source")},
+    HEADER_FIELD(signal, "signal id"),
+
+    {"fft.size", KEY_INTEGER, AT(fft.size), "4096", "Samples in a frame; any even number.",
+     RANGE(8, 0x1p24)},
+    {"fft.window", KEY_CHOICE, AT(fft.window), "hann", "Periodic window.",
+     CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop")},
+    {"fft.overlap", KEY_NUMBER, AT(fft.overlap), "0",
+     "Share of a frame that the next one repeats, below 1.", RANGE(0, 1), .rival = "fft.hop"},
+    {"fft.hop", KEY_INTEGER, AT(fft.hop), NULL,
+     "Samples from one frame's start to the next, in place of `overlap`.", RANGE(1, 0x1p30),
+     .rival = "fft.overlap"},
+    {"fft.scaling", KEY_CHOICE, AT(fft.scaling), "spectrum", "Power per bin, or per hertz.",
+     CHOICES("spectrum", "density")},
+    {"fft.calibration_db", KEY_CALIBRATION, AT(fft.calibration), "0",
+     "Added to every power: one value, one per signal, or `context` for the VITA reference level.",
+     DIMENSION_DB, RANGE(-300, 300)},
+    {"fft.max_missing", KEY_NUMBER, AT(fft.max_missing), "0",
+     "Share of its samples that a frame may lack and still count.", RANGE(0, 1)},
+
+    {"compute.backend", KEY_CHOICE, AT(compute.backend), "auto",
+     "The engine. `cuda` never falls back.", CHOICES("auto", "cuda", "cpu")},
+    {"compute.device", KEY_INTEGER, AT(compute.device), "0", "CUDA device number.", RANGE(0, 1023)},
+    {"compute.streams", KEY_INTEGER, AT(compute.streams), "4", "CUDA streams that run FFTs.",
+     RANGE(1, MAX_STREAMS)},
+    {"compute.threads", KEY_INTEGER, AT(compute.threads), NULL,
+     "Worker threads of the CPU engine. Default: one per processor, up to 8.",
+     RANGE(1, MAX_THREADS)},
+    {"compute.transfer", KEY_CHOICE, AT(compute.transfer), "auto",
+     "How samples and rows cross the bus.", CHOICES("auto", "copy", "mapped")},
+    {"compute.block_size", KEY_INTEGER, AT(compute.block_size), NULL,
+     "One block of the ring; raised to 64 KiB if less. Default: 8 MiB on a GPU, 1 MiB on the CPU.",
+     DIMENSION_BYTES, RANGE(1, 0x1p30)},
+    {"compute.ring_size", KEY_INTEGER, AT(compute.ring_size), NULL,
+     "All blocks together. Default: 512 MiB for live sources, the least that works for files.",
+     DIMENSION_BYTES, RANGE(1, 0x1p60)},
+    {"compute.latency", KEY_NUMBER, AT(compute.latency), "20 ms",
+     "Longest that capture keeps a packet before the dispatcher sees it.", DIMENSION_SECONDS,
+     RANGE(0, 10)},
+    {"compute.trace", KEY_TEXT, AT(compute.trace),
+     .help = "A new CSV file for the start and end of each upload, computation and download."},
+
+    {"outputs.path", KEY_TEXT, OUTPUT(path),
+     .help = "`NAME.npy`, `NAME.fil` or `null:`. `%` fields take the UTC of the file's first row."},
+    {"outputs.products", KEY_PRODUCTS, OUTPUT(products), "power", .help = "What a row holds."},
+    {"outputs.integration", KEY_NUMBER, OUTPUT(integration), "0.1 s", "Time that one row covers.",
+     DIMENSION_SECONDS, RANGE(1e-12, 1e8), .rival = "outputs.average"},
+    {"outputs.average", KEY_INTEGER, OUTPUT(average), NULL,
+     "Frames in one row, in place of `integration`.", RANGE(1, UINT32_MAX),
+     .rival = "outputs.integration"},
+};
+
+const size_t n_keys = COUNT_OF(keys);
+
+const struct key *key_find(const char *name)
+{
+    for (size_t i = 0; i < n_keys; i++)
+        if (strcmp(keys[i].name, name) == 0)
+            return &keys[i];
+    return NULL;
+}
+
+bool key_is_per_output(const struct key *key)
+{
+    return text_starts_with(key->name, "outputs.");
+}
+
+void *key_field(const struct key *key, const struct config *config, unsigned output)
+{
+    const void *base = key_is_per_output(key) ? (const void *)&config->outputs[output] : config;
+    return (char *)base + key->offset;
+}
+
+bool key_is_group(const char *name)
+{
+    for (size_t i = 0; i < n_keys; i++)
+        if (text_starts_with(keys[i].name, name) && keys[i].name[strlen(name)] == '.')
+            return true;
+    return false;
+}
+
+static const char *last_part(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+int key_refuse_unknown(const char *name, struct error *err)
+{
+    char best[64] = "";
+    unsigned best_cost = UINT_MAX;
+    for (size_t i = 0; i < n_keys; i++) {
+        char other[sizeof(best)];
+        snprintf(other, sizeof(other), "%s", keys[i].name);
+        for (char *dot = other; dot; dot = strrchr(other, '.')) {
+            if (dot != other)
+                *dot = '\0';
+            /* The last part weighs most, to find the right key in the wrong group, and a
+             * shortened word such as "rate" finds "sample_rate". */
+            unsigned last = text_distance(last_part(name), last_part(other));
+            if (strlen(last_part(name)) > 2 && strcasestr(last_part(other), last_part(name)))
+                last = MIN(last, 1);
+            unsigned cost = 4 * last + text_distance(name, other);
+            if (cost < best_cost) {
+                best_cost = cost;
+                memcpy(best, other, sizeof(best));
+            }
+        }
+    }
+    return error_usage(err, "unknown key \"%s\"; did you mean \"%s\"?", name, best);
+}
+
+static void print_key(FILE *stream, const struct key *key)
+{
+    fprintf(stream, "| `%s` | ", strchr(key->name, '.') + 1);
+    if (key->preset)
+        fprintf(stream, "`%s` ", key->preset);
+    fprintf(stream, "| %s", key->help);
+    for (const char *const *choice = key->choices; choice && *choice; choice++)
+        fprintf(stream, "%s`%s`%s", choice == key->choices ? " Values: " : ", ", *choice,
+                choice[1] ? "" : ".");
+    fprintf(stream, " |\n");
+}
+
+void keys_print(FILE *stream)
+{
+    for (size_t i = 0; i < n_keys; i++) {
+        int group = (int)strcspn(keys[i].name, ".");
+        if (i == 0 || strncmp(keys[i].name, keys[i - 1].name, (size_t)group + 1) != 0)
+            fprintf(stream, "%s### %.*s\n\n| key | default | meaning |\n|---|---|---|\n",
+                    i ? "\n" : "", group, keys[i].name);
+        print_key(stream, &keys[i]);
+    }
+}

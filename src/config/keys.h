@@ -1,0 +1,50 @@
+/* keys.h: the one table of keys. It drives parsing, -s, sidecars, help and the reference page. */
+#pragma once
+
+#include "base/quantity.h"
+#include "config/config.h"
+
+#include <stdio.h>
+
+/* The comments give the type of the field. */
+enum key_type {
+    KEY_TEXT,        /* char * */
+    KEY_TEXTS,       /* struct text_list */
+    KEY_BOOL,        /* bool */
+    KEY_WORD,        /* bool, set by the key's only choice */
+    KEY_CHOICE,      /* int */
+    KEY_INTEGER,     /* int64_t */
+    KEY_INTEGERS,    /* struct number_list */
+    KEY_NUMBER,      /* long double */
+    KEY_NUMBERS,     /* struct number_list */
+    KEY_FORMAT,      /* struct format */
+    KEY_INSTANT,     /* struct instant */
+    KEY_PRODUCTS,    /* unsigned */
+    KEY_CALIBRATION, /* struct calibration */
+};
+
+struct key {
+    const char *name; /* "outputs.*" keys have their offset in struct output_config */
+    enum key_type type;
+    size_t offset;
+    const char *preset; /* the default, as a user would write it; NULL leaves the field zero */
+    const char *help;
+    enum dimension dimension;
+    double min, max;
+    const char *const *choices;
+    const char *rival; /* a key that says the same thing in another way */
+};
+
+extern const struct key keys[];
+extern const size_t n_keys;
+
+const struct key *key_find(const char *name);
+bool key_is_per_output(const struct key *key);
+/* `output` matters only for per-output keys. */
+void *key_field(const struct key *key, const struct config *config, unsigned output);
+/* Whether some key lies below `name`. */
+bool key_is_group(const char *name);
+/* Fails, naming the key or group most like `name`. */
+int key_refuse_unknown(const char *name, struct error *err);
+/* Writes all keys as Markdown tables. */
+void keys_print(FILE *stream);

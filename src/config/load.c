@@ -1,0 +1,161 @@
+/* Builds a config from its layers: defaults, the file, then the command line. */
+#include "base/memory.h"
+#include "config/rules.h"
+#include "config/syntax.h"
+#include "config/value.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Strips blanks and one pair of quotes, in place. */
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && isblank((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    if (length < 2 || text[0] != '"' || text[length - 1] != '"')
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
+/* A shell leaves no quotes behind, so a list here is just "a,b" or "[a, b]". */
+static int assign_text(struct config *config, const struct key *key, unsigned output,
+                       const char *text, struct error *err)
+{
+    char *copy = memory_copy_text(text), *rest = copy;
+    size_t length = strlen(text), count = 0;
+    const char **items = memory_new(length + 1, sizeof(*items));
+    bool bracketed = length >= 2 && strchr("[(", text[0]) && strchr("])", text[length - 1]);
+    if (value_is_list(key) && bracketed) {
+        copy[length - 1] = '\0';
+        rest++;
+    }
+    /* A comma may be part of a file name. */
+    bool split = value_is_list(key) && (bracketed || key->type != KEY_TEXTS);
+    while (rest)
+        items[count++] = trim(strsep(&rest, split ? "," : ""));
+    int rc = assign_key(config, key, (struct place){.output = output}, items, count, err);
+    free(items);
+    free(copy);
+    return rc;
+}
+
+/* Turns "outputs.1.path" or "outputs[1].path" into "outputs.path". Returns the index. */
+static int take_output_index(const struct config *config, char *name, struct error *err)
+{
+    char *tail = name + strlen("outputs"), *digits = tail + strspn(tail, ".["), *end;
+    long index = strtol(digits, &end, 10);
+    if (end == digits && config->n_outputs == 1)
+        return 0;
+    if (end == digits || index < 0 || index >= config->n_outputs)
+        return error_usage(err,
+                           "-s %s: name one of the %u outputs, counting from 0, as in "
+                           "outputs.0.average",
+                           name, config->n_outputs);
+    end += *end == ']';
+    memmove(tail, end, strlen(end) + 1);
+    return (int)index;
+}
+
+static int apply_setting(struct config *config, const char *setting, struct error *err)
+{
+    const char *value = strchr(setting, '=');
+    if (!value)
+        return error_usage(err, "-s %s: expected KEY=VALUE", setting);
+    char buffer[128];
+    snprintf(buffer, sizeof(buffer), "%.*s", (int)(value - setting), setting);
+    char *name = trim(buffer);
+    value += 1 + strspn(value + 1, " \t");
+
+    int output = 0;
+    if (text_starts_with(name, "outputs.") || text_starts_with(name, "outputs["))
+        output = take_output_index(config, name, err);
+    if (output < 0)
+        return -1;
+    const struct key *key = key_find(name);
+    if (key_is_group(name) && (!key || *value == '{'))
+        return syntax_apply_value(config, name, (unsigned)output, value, err);
+    if (!key)
+        return key_refuse_unknown(name, err);
+    return assign_text(config, key, (unsigned)output, value, err);
+}
+
+/* A setting that replaces the list of outputs applies before -o adds to it, the others after. */
+static int apply_settings(struct config *config, const struct text_list *settings,
+                          bool whole_outputs, struct error *err)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        const char *setting = settings->items[i];
+        bool whole = text_starts_with(setting, "outputs") && strcspn(setting, " =") == 7;
+        if (whole == whole_outputs && apply_setting(config, setting, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_output(struct config *config, const struct config_request *request, const char *path,
+                      struct error *err)
+{
+    int index = assign_new_output(config, err);
+    if (index < 0)
+        return -1;
+    struct place place = {.output = (unsigned)index};
+    config->outputs[index].from_command_line = true;
+    if (request->products &&
+        assign_text(config, key_find("outputs.products"), place.output, request->products, err) < 0)
+        return -1;
+    if (request->average &&
+        assign_text(config, key_find("outputs.average"), place.output, request->average, err) < 0)
+        return -1;
+    return assign_key(config, key_find("outputs.path"), place, &path, 1, err);
+}
+
+static int apply_duration(struct config *config, const char *text, struct error *err)
+{
+    if (quantity_parse(text, DIMENSION_SECONDS, &config->duration, err) < 0) {
+        error_prefix(err, "--duration");
+        return -1;
+    }
+    if (config->duration <= 0 || config->duration > 1e9)
+        return error_usage(err, "--duration must be above 0 and below 30 years");
+    return 0;
+}
+
+static int apply_request(struct config *config, const struct config_request *request,
+                         struct error *err)
+{
+    if (request->file && syntax_apply_file(config, request->file, err) < 0)
+        return -1;
+    if (apply_settings(config, &request->settings, true, err) < 0)
+        return -1;
+    if ((request->products || request->average) && !request->outputs.count)
+        return error_usage(err, "--products and --average apply to -o outputs, and there is none");
+    for (size_t i = 0; i < request->outputs.count; i++)
+        if (add_output(config, request, request->outputs.items[i], err) < 0)
+            return -1;
+    if (apply_settings(config, &request->settings, false, err) < 0)
+        return -1;
+    /* With no output the spectra are still made, for the summary. */
+    if (!config->n_outputs && add_output(config, request, "null:", err) < 0)
+        return -1;
+    if (request->sources.count &&
+        assign_key(config, key_find("input.source"), (struct place){0},
+                   (const char *const *)request->sources.items, request->sources.count, err) < 0)
+        return -1;
+    config->force = request->force;
+    return request->duration ? apply_duration(config, request->duration, err) : 0;
+}
+
+int config_load(const struct config **out, const struct config_request *request, struct error *err)
+{
+    struct config *config = assign_new_config();
+    if (apply_request(config, request, err) < 0 || rules_check(config, err) < 0) {
+        config_unref(config);
+        return -1;
+    }
+    *out = config;
+    return 0;
+}

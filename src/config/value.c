@@ -1,0 +1,222 @@
+#include "config/value.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/product.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const size_t field_sizes[] = {
+    [KEY_TEXT] = sizeof(char *),
+    [KEY_TEXTS] = sizeof(struct text_list),
+    [KEY_BOOL] = sizeof(bool),
+    [KEY_WORD] = sizeof(bool),
+    [KEY_CHOICE] = sizeof(int),
+    [KEY_INTEGER] = sizeof(int64_t),
+    [KEY_INTEGERS] = sizeof(struct number_list),
+    [KEY_NUMBER] = sizeof(long double),
+    [KEY_NUMBERS] = sizeof(struct number_list),
+    [KEY_FORMAT] = sizeof(struct format),
+    [KEY_INSTANT] = sizeof(struct instant),
+    [KEY_PRODUCTS] = sizeof(unsigned),
+    [KEY_CALIBRATION] = sizeof(struct calibration),
+};
+
+bool value_is_list(const struct key *key)
+{
+    return key->type == KEY_TEXTS || key->type == KEY_INTEGERS || key->type == KEY_NUMBERS ||
+           key->type == KEY_PRODUCTS || key->type == KEY_CALIBRATION;
+}
+
+void value_clear(const struct key *key, void *field)
+{
+    if (key->type == KEY_TEXT) {
+        free(*(char **)field);
+    } else if (key->type == KEY_TEXTS) {
+        struct text_list *list = field;
+        for (size_t i = 0; i < list->count; i++)
+            free(list->items[i]);
+        free(list->items);
+    } else if (key->type == KEY_INTEGERS || key->type == KEY_NUMBERS) {
+        free(((struct number_list *)field)->items);
+    } else if (key->type == KEY_CALIBRATION) {
+        free(((struct calibration *)field)->db.items);
+    }
+    memset(field, 0, field_sizes[key->type]);
+}
+
+int config_choose(const char *text, const char *const *choices, struct error *err)
+{
+    char all[256] = "";
+    const char *nearest = choices[0];
+    for (int i = 0; choices[i]; i++) {
+        if (strcasecmp(text, choices[i]) == 0)
+            return i;
+        if (text_distance(text, choices[i]) < text_distance(text, nearest))
+            nearest = choices[i];
+        text_append(all, sizeof(all), "%s%s", i ? ", " : "", choices[i]);
+    }
+    return error_usage(err, "\"%s\" is not one of %s; did you mean \"%s\"?", text, all, nearest);
+}
+
+static int parse_number(const struct key *key, const char *text, long double *value,
+                        struct error *err)
+{
+    if (quantity_parse(text, key->dimension, value, err) < 0)
+        return -1;
+    if (key->dimension == DIMENSION_BYTES)
+        *value = roundl(*value);
+    if ((key->type == KEY_INTEGER || key->type == KEY_INTEGERS) && *value != floorl(*value))
+        return error_usage(err, "%s is not a whole number", text);
+    if ((double)*value < key->min || (double)*value > key->max)
+        return error_usage(err, "%s is outside %.15g to %.15g", text, key->min, key->max);
+    return 0;
+}
+
+static int parse_numbers(const struct key *key, struct number_list *list, const char *const *items,
+                         size_t count, struct error *err)
+{
+    *list = (struct number_list){memory_new(count, sizeof(*list->items)), count};
+    for (size_t i = 0; i < count; i++)
+        if (parse_number(key, items[i], &list->items[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+static int parse_products(unsigned *set, const char *const *items, size_t count, struct error *err)
+{
+    const char *names[PRODUCTS + 1] = {0};
+    for (int product = 0; product < PRODUCTS; product++)
+        names[product] = products[product].name;
+    for (size_t i = 0; i < count; i++) {
+        int product = config_choose(items[i], names, err);
+        if (product < 0)
+            return -1;
+        *set |= PRODUCT_BIT(product);
+    }
+    return 0;
+}
+
+int value_parse(const struct key *key, void *field, const char *const *items, size_t count,
+                struct error *err)
+{
+    static const char *const booleans[] = {"false", "true", NULL};
+    if (count == 0)
+        return error_usage(err, "the list is empty");
+    if (count > 1 && !value_is_list(key))
+        return error_usage(err, "takes one value, not a list");
+    for (size_t i = 0; i < count; i++)
+        if (!*items[i])
+            return error_usage(err, "the value is empty");
+
+    value_clear(key, field);
+    int rc = 0;
+    long double number = 0;
+    switch (key->type) {
+    case KEY_TEXT:
+        *(char **)field = memory_copy_text(items[0]);
+        return 0;
+    case KEY_TEXTS: {
+        struct text_list *list = field;
+        list->items = memory_new(count, sizeof(*list->items));
+        for (; list->count < count; list->count++)
+            list->items[list->count] = memory_copy_text(items[list->count]);
+        return 0;
+    }
+    case KEY_BOOL:
+        rc = config_choose(items[0], booleans, err);
+        *(bool *)field = rc == 1;
+        return rc;
+    case KEY_WORD:
+        *(bool *)field = true;
+        return config_choose(items[0], key->choices, err);
+    case KEY_CHOICE:
+        *(int *)field = config_choose(items[0], key->choices, err);
+        return *(int *)field;
+    case KEY_INTEGER:
+        if (parse_number(key, items[0], &number, err) < 0)
+            return -1;
+        *(int64_t *)field = (int64_t)number;
+        return 0;
+    case KEY_NUMBER:
+        return parse_number(key, items[0], field, err);
+    case KEY_INTEGERS:
+    case KEY_NUMBERS:
+        return parse_numbers(key, field, items, count, err);
+    case KEY_FORMAT:
+        return format_parse(items[0], field, err);
+    case KEY_INSTANT:
+        ((struct instant *)field)->known = true;
+        return clock_parse_utc(items[0], &((struct instant *)field)->ns, err);
+    case KEY_PRODUCTS:
+        return parse_products(field, items, count, err);
+    case KEY_CALIBRATION: {
+        struct calibration *calibration = field;
+        calibration->from_context = count == 1 && strcasecmp(items[0], "context") == 0;
+        return calibration->from_context ? 0
+                                         : parse_numbers(key, &calibration->db, items, count, err);
+    }
+    }
+    return -1;
+}
+
+static json_t *numbers_to_json(const struct key *key, const struct number_list *list)
+{
+    if (key->type != KEY_INTEGERS && list->count == 1)
+        return json_real((double)list->items[0]);
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, key->type == KEY_INTEGERS
+                                         ? json_integer((json_int_t)list->items[i])
+                                         : json_real((double)list->items[i]));
+    return array;
+}
+
+static json_t *texts_to_json(const struct text_list *list)
+{
+    if (list->count == 1)
+        return json_text(list->items[0]);
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_text(list->items[i]));
+    return array;
+}
+
+json_t *value_to_json(const struct key *key, const void *field)
+{
+    switch (key->type) {
+    case KEY_TEXT:
+        return json_text(*(char *const *)field);
+    case KEY_TEXTS:
+        return texts_to_json(field);
+    case KEY_BOOL:
+        return json_boolean(*(const bool *)field);
+    case KEY_WORD:
+        return json_string(key->choices[0]);
+    case KEY_CHOICE:
+        return json_string(key->choices[*(const int *)field]);
+    case KEY_INTEGER:
+        return json_integer(*(const int64_t *)field);
+    case KEY_NUMBER:
+        return json_real((double)*(const long double *)field);
+    case KEY_INTEGERS:
+    case KEY_NUMBERS:
+        return numbers_to_json(key, field);
+    case KEY_FORMAT:
+        return json_string(format_label(*(const struct format *)field).text);
+    case KEY_INSTANT:
+        return json_string(clock_label_utc(((const struct instant *)field)->ns).text);
+    case KEY_PRODUCTS:
+        return json_products(*(const unsigned *)field);
+    case KEY_CALIBRATION: {
+        const struct calibration *calibration = field;
+        return calibration->from_context ? json_string("context")
+                                         : numbers_to_json(key, &calibration->db);
+    }
+    }
+    return NULL;
+}

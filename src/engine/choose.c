@@ -1,0 +1,92 @@
+#include "engine/choose.h"
+
+#include "build_config.h"
+#include "engine/cpu/cpu.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char module_name[] = "wirefft-cuda.so";
+
+/* Looks relative to the program, so that an installed tree can be moved as a whole. */
+static bool find_module(char *path, size_t size)
+{
+    const char *chosen = secure_getenv("WIREFFT_CUDA_MODULE");
+    if (chosen)
+        return snprintf(path, size, "%s", chosen) > 0;
+
+    char program[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", program, sizeof(program) - 1) <= 0)
+        return false;
+    *strrchr(program, '/') = '\0';
+    const char *const folders[] = {".", MODULE_FOLDER_FROM_PROGRAM};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        *path = '\0';
+        text_append(path, size, "%s/%s/%s", program, folders[i], module_name);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The module is never unloaded: the CUDA runtime leaves threads and exit handlers behind. */
+static const struct engine_ops *load_cuda(struct error *err)
+{
+    char path[PATH_MAX];
+    if (!find_module(path, sizeof(path))) {
+        error_describe(err, false, "%s is not installed; build wirefft with nvcc on the PATH",
+                       module_name);
+        return NULL;
+    }
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const struct engine_ops *ops = module ? dlsym(module, ENGINE_MODULE_SYMBOL) : NULL;
+    if (!ops) {
+        error_describe(err, false, "the CUDA engine does not load: %s", dlerror());
+    } else if (ops->version != ENGINE_VERSION) {
+        error_describe(err, false, "%s belongs to another version of wirefft", path);
+        return NULL;
+    }
+    return ops;
+}
+
+static int open_with(const struct engine_ops *ops, struct engine **out, const struct config *config,
+                     unsigned n_sources, struct error *err)
+{
+    const struct compute_config *compute = &config->compute;
+    size_t block_bytes =
+        compute->block_size ? (size_t)compute->block_size : ops->default_block_bytes;
+    if (!compute->block_size && compute->ring_size)
+        block_bytes =
+            MIN(block_bytes, (size_t)compute->ring_size / n_sources / engine_least_blocks(compute));
+    block_bytes = MAX(block_bytes / (4 * KIB) * (4 * KIB), MAX_DATAGRAM);
+    return ops->open(out, compute, block_bytes, err);
+}
+
+int engine_choose(struct engine **out, const struct config *config, unsigned n_sources,
+                  struct error *why_not_cuda, struct error *err)
+{
+    *why_not_cuda = (struct error){0};
+    if (config->compute.backend != BACKEND_CPU) {
+        const struct engine_ops *cuda = load_cuda(err);
+        if (cuda && open_with(cuda, out, config, n_sources, err) == 0)
+            return 0;
+        /* A GPU that is there but cannot do what the config asks is no reason to fall back. */
+        if (err->usage)
+            return -1;
+        if (config->compute.backend == BACKEND_CUDA) {
+            error_prefix(err, "compute.backend is \"cuda\"");
+            return -1;
+        }
+        *why_not_cuda = *err;
+    }
+#if HAVE_CPU_ENGINE
+    return open_with(&engine_cpu, out, config, n_sources, err);
+#else
+    return error_set(err, "this build has no CPU engine%s%s",
+                     *why_not_cuda->text ? ", and no GPU can be used: " : "", why_not_cuda->text);
+#endif
+}

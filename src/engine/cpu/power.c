@@ -1,0 +1,41 @@
+/* power: the mean of P over the frames that went in. */
+#include "engine/cpu/products.h"
+#include "engine/cpu/vector.h"
+
+#include <math.h>
+
+VECTORISED static void add_power(const float *restrict spectrum, float gain, double *restrict sums,
+                                 size_t bins)
+{
+    for (size_t bin = 0; bin < bins; bin++) {
+        float re = spectrum[2 * bin], im = spectrum[2 * bin + 1];
+        sums[bin] += gain * (re * re + im * im);
+    }
+}
+
+static void power_take(const struct reduction *work, uint32_t frame, uint32_t signal,
+                       const float *spectrum, double *sums)
+{
+    float gain = work->gains ? work->gains[(size_t)frame * work->n_signals + signal] : 1;
+    if (gain != 0)
+        add_power(spectrum, gain, sums + (size_t)signal * work->bins, work->bins);
+}
+
+static void power_merge(const struct reduction *work, const double *from, double *into)
+{
+    for (size_t i = 0; i < (size_t)work->n_signals * work->bins; i++)
+        into[i] += from[i];
+}
+
+static void power_finish(const struct reduction *work, uint32_t row, const double *sums)
+{
+    float *values = reduction_row(work, row);
+    for (uint32_t signal = 0; signal < work->n_signals; signal++) {
+        uint32_t count = reduction_count(work, row, signal);
+        double share = count ? 1.0 / count : NAN;
+        for (uint32_t bin = 0; bin < work->bins; bin++)
+            *values++ = (float)(*sums++ * reduction_scale(work, signal, bin) * share);
+    }
+}
+
+const struct cpu_product cpu_power = {1, power_take, power_merge, power_finish};

@@ -1,0 +1,10 @@
+/* unpack.h: one frame, from the timeline to weighted floats. */
+#pragma once
+
+#include "engine/cpu/timeline.h"
+
+/* `weights` has a value for each component. */
+void unpack_frame(const struct timeline *timeline, const struct recipe *recipe,
+                  const float *weights, uint32_t signal, int64_t first_sample, float *frame);
+/* Zeroes the samples whose bits are set, from bit `first` of the mask on. */
+void unpack_blank(const struct recipe *recipe, const uint32_t *mask, size_t first, float *frame);

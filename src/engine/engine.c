@@ -1,0 +1,57 @@
+#include "engine/engine.h"
+
+bool engine_shape_equal(const struct engine_shape *a, const struct engine_shape *b)
+{
+    if (a->size != b->size || a->is_complex != b->is_complex || a->n_signals != b->n_signals ||
+        a->max_frames != b->max_frames || a->notes_bytes != b->notes_bytes ||
+        a->n_outputs != b->n_outputs)
+        return false;
+    for (unsigned i = 0; i < a->n_outputs; i++)
+        if (a->layouts[i].products != b->layouts[i].products)
+            return false;
+    return true;
+}
+
+bool engine_batch_has_work(const struct engine_shape *shape, const struct batch *batch)
+{
+    for (unsigned i = 0; i < shape->n_outputs; i++)
+        if (batch->outputs[i].n_parts)
+            return true;
+    return false;
+}
+
+struct reduction engine_reduction(const struct engine_shape *shape, const struct batch *batch,
+                                  unsigned output, enum product product)
+{
+    const struct batch_output *rows = &batch->outputs[output];
+    const struct row_layout *layout = &shape->layouts[output];
+    return (struct reduction){
+        .n_frames = batch->n_frames,
+        .n_signals = shape->n_signals,
+        .bins = shape->bins,
+        .one_sided = !shape->is_complex,
+        .average = rows->average,
+        .carried = rows->carried,
+        .n_rows = rows->n_rows,
+        .n_parts = rows->n_parts,
+        .gains = batch->gains,
+        .counts = batch->notes_bytes ? rows->counts : NULL,
+        .values = rows->rows ? rows->rows + layout->product_at[product] : NULL,
+        .row_bytes = layout->bytes,
+    };
+}
+
+struct run engine_join_run(struct run run)
+{
+    if (8 * (uint64_t)run.stride == run.bits && (uint64_t)run.bits * run.count <= UINT32_MAX) {
+        run.bits *= run.count;
+        run.count = 1;
+    }
+    return run;
+}
+
+size_t engine_timeline_growth(uint32_t n_lanes, size_t lane_bytes, const struct recipe *recipe)
+{
+    bool suffices = n_lanes == recipe->n_lanes && lane_bytes >= recipe->timeline_bytes;
+    return suffices ? 0 : recipe->n_lanes * recipe->timeline_bytes;
+}

@@ -1,0 +1,138 @@
+/* engine.h: turns packed samples into rows. An engine holds the timeline and does the arithmetic;
+ * every decision about loss, time and rows is made outside it.
+ *
+ * Work comes in jobs, each in one of `n_slots` slots, used in turn: any number of `place` calls,
+ * then one `submit`, both from the dispatcher, then `wait` from the drain. Host memory that a job
+ * names comes from `pin` and stays untouched until its `wait` returns. */
+#pragma once
+
+#include "base/row.h"
+#include "config/config.h"
+#include "engine/reduction.h"
+
+/* What decides an engine's buffers and FFT plans. */
+struct engine_shape {
+    uint32_t size, bins;
+    bool is_complex;
+    uint32_t n_signals;
+    uint32_t max_frames; /* in a batch */
+    size_t notes_bytes;  /* the most that a batch's notes take */
+    unsigned n_outputs;
+    struct row_layout layouts[MAX_OUTPUTS];
+};
+
+struct engine_signal {
+    uint32_t lane, turn;
+};
+
+/* Everything that holds for a segment. */
+struct recipe {
+    struct engine_shape shape;
+    uint32_t n_lanes;
+    size_t timeline_bytes; /* for each lane, at least; a power of two */
+    struct sample_layout layout;
+    int64_t hop;
+    /* [size]: the window over full scale, signed so that bins come out in ascending frequency. */
+    const float *weights;
+    struct engine_signal signals[MAX_SIGNALS];
+    double scales[MAX_SIGNALS]; /* from |X|^2 to P */
+};
+
+/* Payloads of one size, evenly spaced in a block, that follow each other in a lane. */
+struct run {
+    const uint8_t *source;
+    int64_t position; /* in bits */
+    uint32_t bits, count;
+    uint32_t stride; /* bytes */
+    uint32_t lane;
+};
+
+struct batch_output {
+    uint64_t average, carried;
+    uint32_t n_rows, n_parts;
+    const uint32_t *counts;
+    uint8_t *rows; /* NULL: discard them. The engine writes only their values. */
+};
+
+/* The fields mean what they do in struct reduction. A batch may have no frames: it then finishes
+ * carried rows, or merely marks the point at which its job's blocks are free. */
+struct batch {
+    int64_t first_sample;
+    uint32_t n_frames;
+    /* Where nothing is missing notes_bytes is 0 and the pointers into the notes go unused. */
+    const uint8_t *notes;
+    size_t notes_bytes;
+    const float *gains;
+    /* [lane][mask_words] or NULL: a set bit is a missing sample, counting from first_sample. */
+    const uint32_t *mask;
+    size_t mask_words;
+    struct batch_output outputs[MAX_OUTPUTS];
+};
+
+enum stage {
+    STAGE_UPLOAD,
+    STAGE_COMPUTE,
+    STAGE_DOWNLOAD,
+    STAGES
+};
+
+/* A stage that the job did not have takes no time. */
+struct job_times {
+    double begin_s[STAGES]; /* since the engine opened; sure only with compute.trace */
+    double length_s[STAGES];
+    unsigned stream;
+};
+
+struct engine {
+    const struct engine_ops *ops;
+    char description[320];
+    unsigned n_slots;
+    size_t block_bytes;   /* the largest stretch that one `place` may span */
+    size_t batch_samples; /* a good amount of work for one batch */
+};
+
+struct engine_ops {
+    /* Bump with every change to this file's types: the CUDA engine is loaded at run time. */
+    unsigned version;
+    const char *name;
+    size_t default_block_bytes;
+
+    int (*open)(struct engine **out, const struct compute_config *compute, size_t block_bytes,
+                struct error *err);
+    /* Any thread. Memory that the device can reach, or NULL if it is refused. */
+    void *(*pin)(struct engine *engine, size_t bytes);
+    void (*unpin)(struct engine *engine, void *memory, size_t bytes);
+
+    /* Allocates nothing. Fails if the device cannot hold the recipe; else gives the host memory
+     * that `prepare` would take beyond what the engine has. */
+    int (*measure)(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
+                   struct error *err);
+    /* With no job under way. The timeline keeps its samples if the number of lanes is the same. */
+    int (*prepare)(struct engine *engine, const struct recipe *recipe, struct error *err);
+
+    /* The runs lie in one block. */
+    int (*place)(struct engine *engine, unsigned slot, const struct run *runs, size_t n_runs,
+                 struct error *err);
+    int (*submit)(struct engine *engine, unsigned slot, const struct batch *batch,
+                  struct error *err);
+    int (*wait)(struct engine *engine, unsigned slot, struct job_times *times, struct error *err);
+    void (*close)(struct engine *engine);
+};
+
+enum {
+    ENGINE_VERSION = 1
+};
+
+/* The symbol under which an engine module exports its struct engine_ops. */
+#define ENGINE_MODULE_SYMBOL "wirefft_engine"
+
+bool engine_shape_equal(const struct engine_shape *a, const struct engine_shape *b);
+/* Whether the batch has frames to transform or rows to finish. */
+bool engine_batch_has_work(const struct engine_shape *shape, const struct batch *batch);
+/* With pointers into host memory, and `scales` left to the engine. */
+struct reduction engine_reduction(const struct engine_shape *shape, const struct batch *batch,
+                                  unsigned output, enum product product);
+/* Bytes of the timeline that must replace one of this size, or 0 if it suffices. */
+size_t engine_timeline_growth(uint32_t n_lanes, size_t lane_bytes, const struct recipe *recipe);
+/* A run whose payloads touch is the same as one long payload. */
+struct run engine_join_run(struct run run);

@@ -1,0 +1,48 @@
+/* reduction.h: one product of one output over one batch of frames. Compiled as C and as CUDA.
+ *
+ * The batch falls into parts, one for each row that it touches. The first part may continue a row
+ * from earlier batches, and the last may leave one unfinished. Those sums are carried from batch
+ * to batch in order and in float64, so a row does not depend on where the batches were cut. */
+#pragma once
+
+#include "engine/sample.h"
+
+struct reduction {
+    uint32_t n_frames, n_signals, bins;
+    bool one_sided;
+    uint64_t average;       /* frames in a row */
+    uint64_t carried;       /* frames of the first part's row that came before */
+    uint32_t n_rows;        /* parts that finish their row */
+    uint32_t n_parts;       /* n_rows, or one more */
+    const float *gains;     /* [frame][signal], or NULL for all 1; 0 leaves a frame out */
+    const uint32_t *counts; /* [row][signal]: frames that went in, or NULL for all */
+    const double *scales;   /* [signal]: from |X|^2 to P */
+    uint8_t *values;        /* of this product in the first row, or NULL to discard the rows */
+    size_t row_bytes;
+};
+
+/* First frame of a part, and so the end of the one before. */
+BOTH_ENGINES uint32_t reduction_part_begin(const struct reduction *work, uint32_t part)
+{
+    uint64_t frame = part ? part * work->average - work->carried : 0;
+    return frame < work->n_frames ? (uint32_t)frame : work->n_frames;
+}
+
+BOTH_ENGINES uint32_t reduction_count(const struct reduction *work, uint32_t row, uint32_t signal)
+{
+    if (work->counts)
+        return work->counts[(size_t)row * work->n_signals + signal];
+    return reduction_part_begin(work, row + 1) - reduction_part_begin(work, row) +
+           (row ? 0 : (uint32_t)work->carried);
+}
+
+/* From |X|^2 to P. A real signal's power at the negative frequency is added to its mirror's. */
+BOTH_ENGINES double reduction_scale(const struct reduction *work, uint32_t signal, uint32_t bin)
+{
+    return work->scales[signal] * (work->one_sided && bin > 0 && bin + 1 < work->bins ? 2 : 1);
+}
+
+BOTH_ENGINES float *reduction_row(const struct reduction *work, uint32_t row)
+{
+    return (float *)(work->values + row * work->row_bytes);
+}

@@ -1,0 +1,18 @@
+#include "engine/transfer.h"
+
+/* Copies carry more, and mapped memory answers sooner: see docs/performance.md. */
+static const long double mapped_below_latency_s = 0.5e-3L;
+
+int transfer_choose(const struct compute_config *compute, const struct device_abilities *device,
+                    bool *is_mapped, struct error *err)
+{
+    if (compute->transfer == TRANSFER_MAPPED && !device->can_map)
+        return error_usage(err,
+                           "compute.transfer is \"mapped\", but the %s cannot map host memory; "
+                           "use \"copy\" or \"auto\"",
+                           device->name);
+    bool pays = device->shares_memory || compute->latency < mapped_below_latency_s;
+    *is_mapped = compute->transfer == TRANSFER_AUTO ? device->can_map && pays
+                                                    : compute->transfer == TRANSFER_MAPPED;
+    return 0;
+}

@@ -1,0 +1,48 @@
+# What the CUDA module shares with the program.
+base_sources = files(
+  'base/address.c', 'base/bell.c', 'base/clock.c', 'base/counters.c', 'base/error.c',
+  'base/format.c', 'base/log.c', 'base/memory.c', 'base/product.c', 'base/quantity.c',
+  'base/ranges.c', 'base/row.c', 'base/text.c', 'base/thread.c',
+  'engine/engine.c',
+  'engine/transfer.c',
+)
+base_library = static_library('base', base_sources,
+  include_directories: includes, pic: true, gnu_symbol_visibility: 'hidden')
+
+core_sources = files(
+  'base/json.c',
+  'config/config.c', 'config/keys.c', 'config/load.c', 'config/prescan.c', 'config/rules.c',
+  'config/syntax.c', 'config/value.c',
+  'protocol/counter.c', 'protocol/protocol.c', 'protocol/raw.c', 'protocol/vita49.c',
+  'capture/capture.c', 'capture/intake.c', 'capture/link.c', 'capture/pcap_file.c',
+  'capture/pcap_live.c', 'capture/preview.c', 'capture/raw_file.c', 'capture/reader.c',
+  'capture/ring.c', 'capture/source.c', 'capture/tap.c', 'capture/udp.c', 'capture/udp_socket.c',
+  'placement/admit.c', 'placement/doubt.c', 'placement/held.c', 'placement/lane.c',
+  'placement/opening.c', 'placement/roster.c', 'placement/sequencer.c', 'placement/start_time.c',
+  'placement/study.c', 'placement/track.c',
+  'engine/choose.c',
+  'output/fil.c', 'output/naming.c', 'output/npy.c', 'output/null.c', 'output/output.c',
+  'output/queue.c', 'output/series.c', 'output/sidecar.c', 'output/writer.c',
+  'pipeline/blocks.c', 'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/framer.c',
+  'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/peaks.c', 'pipeline/pipeline.c',
+  'pipeline/plan.c', 'pipeline/window.c',
+  'sender/outlet.c', 'sender/replay.c', 'sender/sender.c', 'sender/waveform.c',
+  'service/checkup.c', 'service/service.c', 'service/signals.c', 'service/summary.c',
+)
+cpu_sources = files(
+  'engine/cpu/complex.c', 'engine/cpu/cpu.c', 'engine/cpu/power.c', 'engine/cpu/timeline.c',
+  'engine/cpu/transform.c', 'engine/cpu/unpack.c',
+)
+if get_option('fftw')
+  core_sources += cpu_sources
+endif
+core = declare_dependency(
+  link_with: [
+    static_library('core', core_sources, include_directories: includes, dependencies: libraries),
+    base_library,
+  ],
+  include_directories: includes, dependencies: libraries)
+
+cli_sources = files(
+  'cli/arguments.c', 'cli/check.c', 'cli/keys.c', 'cli/main.c', 'cli/run.c', 'cli/send.c',
+)

@@ -1,0 +1,265 @@
+/* .fil: a SIGPROC filterbank of power summed over signals, in descending frequency.
+ *
+ * The format has no times, so every row of the file's span must be there. An empty or dropped row
+ * repeats the last good one, and those before the first good one repeat that. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "output/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUFFER_BYTES = 1 << 20,
+    /* Keeps the sidecar of a very long, lossy file within bounds. */
+    MAX_LISTED_ROWS = 1 << 20,
+};
+
+struct fil {
+    size_t channels;
+    float *good; /* the last good row */
+    bool has_good;
+    uint64_t owed; /* rows before it that are still to be written */
+    int64_t next_sample;
+
+    float *buffer;
+    size_t buffered, capacity; /* rows */
+    uint64_t written;          /* rows in the file */
+    uint64_t *repeated, n_repeated;
+};
+
+/* The lowest bin that is written. Real input loses the bin at its baseband Nyquist frequency. */
+static unsigned lowest_bin(const struct series *series)
+{
+    return !series->segment.format.is_complex && series->config->input.inverted;
+}
+
+static double lowest_frequency_hz(const struct series *series)
+{
+    return series_first_frequency_hz(series, 0) + lowest_bin(series) * series_bin_width_hz(series);
+}
+
+static int fil_check(const struct config *config, const struct output_config *output,
+                     struct error *err)
+{
+    if (output->products != PRODUCT_BIT(PRODUCT_POWER))
+        return config_refuse(config, &output->products, err,
+                             "%s is a filterbank, which holds only power; use .npy for the rest",
+                             output->path);
+    const struct number_list *frequency = &config->input.frequency;
+    for (size_t i = 1; i < frequency->count; i++)
+        if (frequency->items[i] != frequency->items[0])
+            return config_refuse(config, frequency, err,
+                                 "%s sums the signals, so they must share a frequency",
+                                 output->path);
+    return 0;
+}
+
+struct header {
+    uint8_t bytes[512];
+    size_t length;
+};
+
+static void put(struct header *header, const void *value, size_t bytes)
+{
+    memcpy(header->bytes + header->length, value, bytes);
+    header->length += bytes;
+}
+
+static void put_text(struct header *header, const char *text)
+{
+    int32_t length = (int32_t)strlen(text);
+    put(header, &length, sizeof(length));
+    put(header, text, (size_t)length);
+}
+
+static void put_integer(struct header *header, const char *keyword, int32_t value)
+{
+    put_text(header, keyword);
+    put(header, &value, sizeof(value));
+}
+
+static void put_real(struct header *header, const char *keyword, double value)
+{
+    put_text(header, keyword);
+    put(header, &value, sizeof(value));
+}
+
+static int write_header(struct output_file *file, size_t channels, struct error *err)
+{
+    const long double posix_epoch_mjd = 40587, ns_per_day = 86400.0L * NS_PER_S;
+    const struct series *series = file->series;
+    double width_hz = series_bin_width_hz(series);
+    struct header header = {0};
+    put_text(&header, "HEADER_START");
+    put_text(&header, "source_name");
+    put_text(&header, "unknown");
+    put_integer(&header, "telescope_id", 0);
+    put_integer(&header, "machine_id", 0);
+    put_integer(&header, "data_type", 1);
+    put_real(&header, "src_raj", 0);
+    put_real(&header, "src_dej", 0);
+    put_real(&header, "fch1",
+             (lowest_frequency_hz(series) + (double)(channels - 1) * width_hz) / 1e6);
+    put_real(&header, "foff", -width_hz / 1e6);
+    put_integer(&header, "nchans", (int32_t)channels);
+    put_integer(&header, "nbits", 32);
+    put_integer(&header, "nifs", 1);
+    put_real(&header, "tstart", (double)(posix_epoch_mjd + file->first.time_ns / ns_per_day));
+    put_real(&header, "tsamp", series_row_seconds(series));
+    put_text(&header, "HEADER_END");
+    return output_append(file, header.bytes, header.length, 1, err) == 1 ? 0 : -1;
+}
+
+static int fil_begin(struct output_file *file, struct error *err)
+{
+    const struct series *series = file->series;
+    struct fil *fil = memory_new(1, sizeof(*fil));
+    file->state = fil;
+    fil->channels = series->layout.bins - !series->segment.format.is_complex;
+    fil->capacity = MAX(1, BUFFER_BYTES / (sizeof(float) * fil->channels));
+    fil->good = memory_new(fil->channels, sizeof(float));
+    fil->buffer = memory_new(fil->capacity * fil->channels, sizeof(float));
+    fil->next_sample = file->first.sample;
+
+    for (unsigned signal = 1; signal < series->layout.n_signals; signal++)
+        if (series_first_frequency_hz(series, signal) != series_first_frequency_hz(series, 0))
+            return error_set(err,
+                             "%s sums the signals, but their frequencies differ; choose with "
+                             "input.signals, or write .npy",
+                             file->path);
+    return write_header(file, fil->channels, err);
+}
+
+static int flush(struct output_file *file, struct error *err)
+{
+    struct fil *fil = file->state;
+    size_t count = fil->buffered;
+    size_t written = output_append(file, fil->buffer, sizeof(float) * fil->channels, count, err);
+    fil->written += written;
+    fil->buffered = 0;
+    return written == count ? 0 : -1;
+}
+
+static int emit(struct output_file *file, bool is_repeat, struct error *err)
+{
+    struct fil *fil = file->state;
+    if (is_repeat && fil->n_repeated < MAX_LISTED_ROWS) {
+        if ((fil->n_repeated & (fil->n_repeated - 1)) == 0)
+            fil->repeated = memory_resize(fil->repeated, 2 * fil->n_repeated, sizeof(uint64_t));
+        fil->repeated[fil->n_repeated] = fil->written + fil->buffered;
+    }
+    fil->n_repeated += is_repeat;
+    memcpy(fil->buffer + fil->buffered++ * fil->channels, fil->good, sizeof(float) * fil->channels);
+    return fil->buffered == fil->capacity ? flush(file, err) : 0;
+}
+
+static int pay_owed(struct output_file *file, struct error *err)
+{
+    struct fil *fil = file->state;
+    for (; fil->owed; fil->owed--)
+        if (emit(file, true, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Returns false, changing nothing, if the row is empty. */
+static bool sum_signals(struct fil *fil, const struct series *series, const uint8_t *row)
+{
+    const struct row_layout *layout = &series->layout;
+    const uint32_t *frames = row_frames(layout, row);
+    unsigned live = 0;
+    for (unsigned signal = 0; signal < layout->n_signals; signal++)
+        live += frames[signal] > 0;
+    if (!live)
+        return false;
+
+    memset(fil->good, 0, sizeof(float) * fil->channels);
+    float scale = (float)layout->n_signals / (float)live;
+    for (size_t signal = 0; signal < layout->n_signals; signal++) {
+        const float *power =
+            row_values(layout, row, PRODUCT_POWER) + signal * layout->bins + lowest_bin(series);
+        for (size_t channel = 0; channel < fil->channels && frames[signal]; channel++)
+            fil->good[channel] += scale * power[fil->channels - 1 - channel];
+    }
+    return true;
+}
+
+static int take_row(struct output_file *file, const uint8_t *row, struct error *err)
+{
+    struct fil *fil = file->state;
+    int64_t step = (int64_t)file->series->average * file->series->hop;
+    int64_t sample = ((const struct row_head *)row)->sample;
+    fil->owed += (uint64_t)((sample - fil->next_sample) / step);
+    fil->next_sample = sample + step;
+    if (fil->has_good && pay_owed(file, err) < 0)
+        return -1;
+
+    bool is_good = sum_signals(fil, file->series, row);
+    fil->has_good |= is_good;
+    if (!fil->has_good) {
+        fil->owed++;
+        return 0;
+    }
+    return pay_owed(file, err) < 0 ? -1 : emit(file, !is_good, err);
+}
+
+static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
+                     struct error *err)
+{
+    struct fil *fil = file->state;
+    const struct series *series = file->series;
+    int rc = 0;
+    for (size_t i = 0; i < n_rows && rc == 0; i++)
+        rc = take_row(file, rows + i * series->layout.bytes, err);
+    if (rc == 0 && flush(file, err) == 0) {
+        file->rows += n_rows;
+        return 0;
+    }
+    int64_t first = ((const struct row_head *)rows)->sample - file->first.sample;
+    uint64_t before = (uint64_t)first / (series->average * (uint64_t)series->hop);
+    file->rows += fil->written - MIN(before, fil->written);
+    fil->owed = fil->buffered = 0;
+    return -1;
+}
+
+/* If no row was ever good, the file holds zeros. */
+static int fil_end(struct output_file *file, struct error *err)
+{
+    return pay_owed(file, err) < 0 ? -1 : flush(file, err);
+}
+
+static void fil_describe(const struct output_file *file, json_t *sidecar)
+{
+    const struct fil *fil = file->state;
+    json_t *repeated = json_array(), *lowest = json_array();
+    for (uint64_t i = 0; i < MIN(fil->n_repeated, MAX_LISTED_ROWS); i++)
+        if (fil->repeated[i] < fil->written)
+            json_array_append_new(repeated, json_integer((json_int_t)fil->repeated[i]));
+    for (unsigned signal = 0; signal < file->series->layout.n_signals; signal++)
+        json_array_append_new(lowest, json_real(lowest_frequency_hz(file->series)));
+    json_object_update_new(sidecar,
+                           json_pack("{so sI sI so sb}", "first_frequency_hz", lowest, "bins",
+                                     (json_int_t)fil->channels, "rows", (json_int_t)fil->written,
+                                     "repeated_rows", repeated, "repeated_rows_complete",
+                                     fil->n_repeated <= MAX_LISTED_ROWS));
+}
+
+static void fil_release(struct output_file *file)
+{
+    struct fil *fil = file->state;
+    free(fil->good);
+    free(fil->buffer);
+    free(fil->repeated);
+    free(fil);
+}
+
+const struct output_ops output_fil = {
+    .suffix = ".fil",
+    .check = fil_check,
+    .begin = fil_begin,
+    .write = fil_write,
+    .end = fil_end,
+    .describe = fil_describe,
+    .release = fil_release,
+};

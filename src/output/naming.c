@@ -1,0 +1,114 @@
+#include "output/naming.h"
+
+#include "base/clock.h"
+#include "output/sidecar.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void naming_fixed_folder(const char *pattern, char folder[PATH_MAX])
+{
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "%"));
+    if (slash)
+        snprintf(folder, PATH_MAX, "%.*s", (int)MAX(slash - pattern, 1), pattern);
+    else
+        snprintf(folder, PATH_MAX, ".");
+}
+
+static bool is_source(const struct config *config, const struct stat *file)
+{
+    for (size_t i = 0; i < config->input.sources.count; i++) {
+        const char *name = config->input.sources.items[i];
+        struct stat source;
+        if ((strcmp(name, "-") == 0 ? fstat(STDIN_FILENO, &source) : stat(name, &source)) == 0 &&
+            source.st_dev == file->st_dev && source.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+static bool may_overwrite(const struct config *config, const struct output_config *output)
+{
+    return config->force && output->from_command_line;
+}
+
+int naming_check(const struct config *config, const struct output_config *output, struct error *err)
+{
+    char folder[PATH_MAX];
+    struct stat info;
+    if (!output_kind(output->path)->suffix)
+        return 0;
+    naming_fixed_folder(output->path, folder);
+    if (access(folder, W_OK | X_OK) < 0)
+        return config_refuse(config, &output->path, err, "cannot write into %s: %m", folder);
+    if (!output->from_command_line || lstat(output->path, &info) < 0)
+        return 0;
+    if (stat(output->path, &info) == 0 && is_source(config, &info))
+        return error_usage(err, "%s is also the input", output->path);
+    if (!may_overwrite(config, output))
+        return error_usage(err, "%s exists; --force overwrites it", output->path);
+    return 0;
+}
+
+static int expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err)
+{
+    struct tm fields;
+    time_t seconds = clock_timespec(time_ns).tv_sec;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+    size_t length = strftime(name, PATH_MAX - 32, pattern, gmtime_r(&seconds, &fields));
+#pragma GCC diagnostic pop
+    if (!length)
+        return error_set(err, "the path %.200s is too long", pattern);
+
+    /* Folders that are named after the time are ours to make. */
+    for (char *slash = name + MIN(strcspn(pattern, "%"), length); (slash = strchr(slash, '/'));) {
+        *slash = '\0';
+        mkdir(name, 0777);
+        *slash++ = '/';
+    }
+    return 0;
+}
+
+int naming_create(struct naming *naming, struct output_file *file, struct error *err)
+{
+    const struct series *series = file->series;
+    char name[PATH_MAX];
+    if (expand(series->output->path, file->first.time_ns, name, err) < 0)
+        return -1;
+    /* --force covers one run of numbers: a name that comes round again may be this run's own. */
+    bool overwrite = may_overwrite(series->config, series->output) &&
+                     (!*naming->last || !strchr(series->output->path, '%'));
+    if (strcmp(name, naming->last) != 0) {
+        memcpy(naming->last, name, sizeof(name));
+        naming->next = 0;
+    }
+
+    const char *suffix = strrchr(name, '.');
+    for (;; naming->next++) {
+        snprintf(file->path, sizeof(file->path), "%.*s", (int)(suffix - name), name);
+        if (naming->next)
+            text_append(file->path, sizeof(file->path), ".%u", naming->next);
+        text_append(file->path, sizeof(file->path), "%s", suffix);
+        file->fd =
+            open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666);
+        if (file->fd >= 0) {
+            naming->next++;
+            return 0;
+        }
+        if (errno != EEXIST)
+            return error_set(err, "cannot create %s: %m", file->path);
+    }
+}
+
+void naming_withdraw(struct naming *naming, const struct output_file *file)
+{
+    struct stat info;
+    if (lstat(file->path, &info) == 0 && S_ISREG(info.st_mode) && unlink(file->path) == 0)
+        naming->next--;
+    sidecar_remove(file->path);
+}

@@ -1,0 +1,20 @@
+/* naming.h: the names of an output's files. Nothing is overwritten unless --force says so. */
+#pragma once
+
+#include "output/output.h"
+
+/* Where the numbering stands. Starts zeroed. */
+struct naming {
+    char last[PATH_MAX]; /* the last name, without its number */
+    unsigned next;
+};
+
+/* Whether the output could create its first file on this host now. */
+int naming_check(const struct config *config, const struct output_config *output,
+                 struct error *err);
+/* Creates the file for a row at `time_ns`, and sets `path` and `fd`. */
+int naming_create(struct naming *naming, struct output_file *file, struct error *err);
+/* Removes a file that came to nothing, and frees its number. */
+void naming_withdraw(struct naming *naming, const struct output_file *file);
+/* The deepest folder of the path that has no % field. */
+void naming_fixed_folder(const char *pattern, char folder[PATH_MAX]);

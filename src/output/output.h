@@ -1,0 +1,51 @@
+/* output.h: kinds of output. A kind is one file and one line in output.c's table. */
+#pragma once
+
+#include "output/series.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <sys/types.h>
+
+/* One file of an output, or for a kind without files one segment. Its writer thread's alone. */
+struct output_file {
+    const struct series *series;
+    char path[PATH_MAX];
+    int fd;
+    off_t bytes;
+    uint64_t rows; /* taken from the pipeline and written */
+    struct row_head first;
+    struct counters counted_before;
+    void *state;
+};
+
+struct output_ops {
+    const char *suffix; /* of a file's name; NULL for a kind without files, */
+    const char *name;   /* which has this as its whole path */
+
+    int (*check)(const struct config *config, const struct output_config *output,
+                 struct error *err);
+    /* `end` follows whether or not this succeeds. */
+    int (*begin)(struct output_file *file, struct error *err);
+    /* Adds what it wrote to `rows`. After a failure the file holds whole rows only. */
+    int (*write)(struct output_file *file, const uint8_t *rows, size_t n_rows, struct error *err);
+    /* Writes what it has kept back. The sidecar follows. */
+    int (*end)(struct output_file *file, struct error *err);
+    /* Adds to the sidecar, or corrects it. */
+    void (*describe)(const struct output_file *file, json_t *sidecar);
+    /* Frees `state`. */
+    void (*release)(struct output_file *file);
+};
+
+extern const struct output_ops output_npy, output_fil, output_null;
+
+/* NULL if the path is of no known kind. */
+const struct output_ops *output_kind(const char *path);
+/* What the config alone can tell. */
+int output_check(const struct config *config, const struct output_config *output,
+                 struct error *err);
+
+/* Appends `count` records of `bytes` each, and returns how many. If not all, `err` says why, and
+ * the file is cut back to the last whole one. */
+size_t output_append(struct output_file *file, const void *records, size_t bytes, size_t count,
+                     struct error *err);

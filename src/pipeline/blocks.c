@@ -1,0 +1,83 @@
+#include "pipeline/blocks.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "engine/choose.h"
+
+#include <stdlib.h>
+
+/* 0.4 s at 10 Gbit/s. */
+static const size_t live_ring_bytes = 512 * MIB;
+
+static struct label ring_label(const struct blocks *blocks, size_t count)
+{
+    return quantity_label_bytes((double)count * (double)blocks->engine->block_bytes);
+}
+
+int blocks_size(struct blocks *blocks, struct engine *engine, const struct config *config,
+                unsigned n_sources, bool is_live, struct error *err)
+{
+    const struct compute_config *compute = &config->compute;
+    *blocks = (struct blocks){
+        .engine = engine, .least = engine_least_blocks(compute), .n_sources = n_sources};
+    size_t bytes = compute->ring_size ? (size_t)compute->ring_size : is_live ? live_ring_bytes : 0;
+    blocks->wanted = bytes / n_sources / engine->block_bytes;
+    if (!compute->ring_size)
+        blocks->wanted = MAX(blocks->wanted, MAX(blocks->least, engine->n_slots + 2));
+    /* A block size that was raised to the minimum takes the ring with it. */
+    if (compute->block_size && bytes / n_sources / (size_t)compute->block_size >= blocks->least)
+        blocks->wanted = MAX(blocks->wanted, blocks->least);
+    if (blocks->wanted >= blocks->least)
+        return 0;
+    return config_refuse(config, &compute->ring_size, err,
+                         "must be at least %s, for two blocks of compute.block_size for each of "
+                         "compute.streams and each source",
+                         ring_label(blocks, blocks->least * n_sources).text);
+}
+
+size_t blocks_bytes(const struct blocks *blocks)
+{
+    size_t block_bytes = blocks->engine->block_bytes;
+    return blocks->wanted * blocks->n_sources * (block_bytes + ring_list_bytes(block_bytes));
+}
+
+int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell *dispatcher,
+               struct error *err)
+{
+    struct engine *engine = blocks->engine;
+    size_t asked = blocks->wanted * blocks->n_sources;
+    blocks->pinned = memory_new(asked, sizeof(*blocks->pinned));
+    while (blocks->n_pinned < asked &&
+           (blocks->pinned[blocks->n_pinned] = engine->ops->pin(engine, engine->block_bytes)))
+        blocks->n_pinned++;
+
+    size_t each = blocks->n_pinned / blocks->n_sources;
+    if (each < blocks->least)
+        return error_set(
+            err,
+            "asked for %s of pinned memory for the ring and got %s, but it needs %s; "
+            "lower compute.block_size or compute.streams, along with compute.ring_size",
+            ring_label(blocks, asked).text, ring_label(blocks, blocks->n_pinned).text,
+            ring_label(blocks, blocks->least * blocks->n_sources).text);
+    if (each < blocks->wanted)
+        log_warning("asked for %s of pinned memory (compute.ring_size) and got %s; running on that "
+                    "smaller ring",
+                    ring_label(blocks, asked).text, ring_label(blocks, blocks->n_pinned).text);
+
+    for (unsigned source = 0; source < blocks->n_sources; source++) {
+        struct ring *ring = &capture->feeds[source].ring;
+        if (ring_open(ring, each, engine->block_bytes, dispatcher, err) < 0)
+            return -1;
+        for (size_t i = 0; i < each; i++)
+            ring->blocks[i].data = blocks->pinned[source * each + i];
+    }
+    return 0;
+}
+
+void blocks_free(struct blocks *blocks)
+{
+    for (size_t i = 0; i < blocks->n_pinned; i++)
+        blocks->engine->ops->unpin(blocks->engine, blocks->pinned[i], blocks->engine->block_bytes);
+    free(blocks->pinned);
+}

@@ -1,0 +1,96 @@
+#include "pipeline/drain.h"
+
+#include <inttypes.h>
+
+const char *const stage_names[STAGES] = {"upload", "compute", "download"};
+
+/* The engine has written the values. Everything else in the room is stale, padding included. */
+static void label_rows(const struct job *job, unsigned output)
+{
+    const struct parcel *parcel = &job->parcels[output];
+    const struct series *series = parcel->series;
+    const struct row_layout *layout = &series->layout;
+    const struct batch_output *batch = &job->batch.outputs[output];
+    double frequencies[MAX_SIGNALS];
+    for (unsigned signal = 0; signal < layout->n_signals; signal++)
+        frequencies[signal] = series_first_frequency_hz(series, signal);
+
+    size_t frames_bytes = sizeof(uint32_t) * layout->n_signals;
+    for (size_t i = 0; i < parcel->n_rows; i++) {
+        uint8_t *row = parcel->room.rows + i * layout->bytes;
+        int64_t sample =
+            (int64_t)(job->first_frame - batch->carried + i * batch->average) * series->hop;
+        *(struct row_head *)row =
+            (struct row_head){segment_time_ns(&series->segment, sample), sample};
+        memcpy(row + sizeof(struct row_head), frequencies, sizeof(double) * layout->n_signals);
+        memcpy(row + layout->segment_at, &series->segment.number, sizeof(uint32_t));
+        memcpy(row + layout->frames_at, batch->counts + i * layout->n_signals, frames_bytes);
+        memset(row + layout->frames_at + frames_bytes, 0,
+               layout->values_at - layout->frames_at - frames_bytes);
+        memset(row + layout->values_end, 0, layout->bytes - layout->values_end);
+    }
+}
+
+static void hand_on(struct drain *drain, struct job *job)
+{
+    for (unsigned i = 0; i < drain->capture->n_feeds; i++)
+        ring_release(&drain->capture->feeds[i].ring, job->release[i]);
+    for (unsigned i = 0; i < job->n_outputs; i++) {
+        struct parcel *parcel = &job->parcels[i];
+        if (!parcel->series)
+            continue;
+        label_rows(job, i);
+        if (i == 0 && parcel->n_rows)
+            peaks_add(&drain->peaks, parcel->series, parcel->room.rows, parcel->n_rows);
+        queue_push(&job->writers[i]->queue, parcel);
+        parcel->series = NULL;
+    }
+}
+
+static void record(struct drain *drain, const struct job *job, const struct job_times *times)
+{
+    monitor_enter(&drain->board->monitor);
+    for (int stage = 0; stage < STAGES; stage++)
+        drain->board->figures.stage_s[stage] += times->length_s[stage];
+    monitor_leave(&drain->board->monitor);
+
+    for (int stage = 0; stage < STAGES && drain->trace; stage++)
+        if (times->length_s[stage] > 0)
+            fprintf(drain->trace, "%" PRIu64 ",%s,%u,%u,%.7f,%.7f\n", drain->jobs->done,
+                    stage_names[stage], times->stream, job->batch.n_frames, times->begin_s[stage],
+                    times->begin_s[stage] + times->length_s[stage]);
+}
+
+static void *run_drain(void *argument)
+{
+    struct drain *drain = argument;
+    for (struct job *job; (job = jobs_take(drain->jobs));) {
+        struct job_times times;
+        struct error err;
+        unsigned slot = (unsigned)(job - drain->jobs->slots);
+        if (drain->engine->ops->wait(drain->engine, slot, &times, &err) < 0) {
+            jobs_fail(drain->jobs, &err);
+            break;
+        }
+        hand_on(drain, job);
+        record(drain, job, &times);
+        jobs_finish(drain->jobs);
+    }
+    return NULL;
+}
+
+int drain_start(struct drain *drain, const char *trace_path, struct error *err)
+{
+    if (trace_path && !(drain->trace = fopen(trace_path, "wxe")))
+        return error_usage(err, "compute.trace: cannot create %s: %m", trace_path);
+    if (drain->trace)
+        fprintf(drain->trace, "job,stage,stream,frames,begin_s,end_s\n");
+    return thread_start(&drain->thread, "drain", run_drain, drain, err);
+}
+
+void drain_close(struct drain *drain)
+{
+    if (drain->trace)
+        fclose(drain->trace);
+    peaks_free(&drain->peaks);
+}

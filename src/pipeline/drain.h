@@ -1,0 +1,24 @@
+/* drain.h: the thread that waits for jobs in order, frees their blocks and hands on their rows. */
+#pragma once
+
+#include "capture/capture.h"
+#include "pipeline/board.h"
+#include "pipeline/jobs.h"
+#include "pipeline/peaks.h"
+
+#include <stdio.h>
+
+struct drain {
+    struct engine *engine;
+    struct jobs *jobs;
+    struct capture *capture;
+    struct board *board;
+    FILE *trace; /* or NULL */
+    struct peaks peaks;
+    struct thread thread;
+};
+
+/* Main thread, with the first four fields set. `trace_path` may be NULL. */
+int drain_start(struct drain *drain, const char *trace_path, struct error *err);
+/* After the thread has ended. Accepts a zeroed drain. */
+void drain_close(struct drain *drain);

@@ -1,0 +1,35 @@
+/* framer.h: cuts settled samples into batches of frames, and says which frames count and which
+ * rows they finish. Plain bookkeeping: no I/O, no clock, no engine. */
+#pragma once
+
+#include "base/ranges.h"
+#include "pipeline/plan.h"
+
+struct framer {
+    const struct plan *plan;
+    const struct window *window;
+    int64_t origin; /* the timeline's sample at which frame 0 starts */
+    uint64_t next_frame;
+    struct ranges holes[MAX_LANES]; /* in samples of the timeline */
+    uint32_t carried_counts[MAX_OUTPUTS][MAX_SIGNALS];
+    uint64_t counted_frames; /* that went into the statistics, over all signals and segments */
+};
+
+size_t framer_notes_bytes(const struct plan *plan);
+/* Begins with frame 0 at `origin`. Holes stay known: framer_forget drops them. */
+void framer_begin(struct framer *framer, const struct plan *plan, const struct window *window,
+                  int64_t origin);
+void framer_forget(struct framer *framer);
+
+/* In ascending order for each lane. */
+void framer_add_hole(struct framer *framer, unsigned lane, struct range bits);
+/* Frames not yet in a batch that end before the settled position. */
+uint64_t framer_ready(const struct framer *framer, int64_t settled_bits);
+/* The timeline's sample at which the next frame starts, and the first bit that it needs. */
+int64_t framer_next_sample(const struct framer *framer);
+int64_t framer_next_bit(const struct framer *framer);
+
+/* Describes the next `n_frames`, writing into `notes` and leaving each output's `rows` NULL. With
+ * `is_last`, unfinished rows are finished. */
+void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *notes,
+                  struct batch *batch);

@@ -1,0 +1,102 @@
+#include "pipeline/peaks.h"
+
+#include <stdlib.h>
+
+static const double opening_credit = 1 << 21;
+static const double samples_per_value = 512;
+
+enum {
+    /* A peak is the highest bin this far to either side: a window's main lobe. */
+    NEIGHBOURS = 5
+};
+
+static bool same_axis(const struct series *a, const struct series *b)
+{
+    return a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
+           a->power_scale == b->power_scale && a->segment.rate_hz == b->segment.rate_hz &&
+           series_first_frequency_hz(a, 0) == series_first_frequency_hz(b, 0);
+}
+
+static void add_signal(struct peaks *peaks, const struct series *series, const uint8_t *row,
+                       size_t signal)
+{
+    const struct row_layout *layout = &series->layout;
+    float frames = (float)row_frames(layout, row)[signal],
+          *sums = peaks->sums + signal * layout->bins;
+    if (frames == 0)
+        return;
+    peaks->frames[signal] += frames;
+    peaks->credit -= layout->bins;
+    if (layout->products & PRODUCT_BIT(PRODUCT_POWER)) {
+        const float *power = row_values(layout, row, PRODUCT_POWER) + signal * layout->bins;
+        for (size_t bin = 0; bin < layout->bins; bin++)
+            sums[bin] += frames * power[bin];
+        return;
+    }
+    const float *x = row_values(layout, row, PRODUCT_COMPLEX) + 2 * signal * layout->bins;
+    double scale =
+        series->power_scale * pow(10, series_calibration_db(series, (unsigned)signal) / 10);
+    for (size_t bin = 0; bin < layout->bins; bin++) {
+        bool is_doubled = !series->segment.format.is_complex && bin > 0 && bin + 1 < layout->bins;
+        sums[bin] += (float)(scale * (is_doubled ? 2 : 1)) *
+                     (x[2 * bin] * x[2 * bin] + x[2 * bin + 1] * x[2 * bin + 1]);
+    }
+}
+
+void peaks_add(struct peaks *peaks, const struct series *series, const uint8_t *rows, size_t n_rows)
+{
+    size_t n_signals = MIN(series->layout.n_signals, PEAK_SIGNALS);
+    if (!peaks->series || !same_axis(peaks->series, series)) {
+        peaks_free(peaks);
+        peaks->series = series_ref(series);
+        peaks->sums = calloc(n_signals * series->layout.bins, sizeof(float));
+        peaks->credit = opening_credit;
+    }
+    double samples = (double)n_rows * (double)series->average * (double)series->hop;
+    peaks->credit = fmin(peaks->credit + samples / samples_per_value, opening_credit);
+    for (size_t i = 0; i < n_rows && peaks->credit > 0 && peaks->sums; i++)
+        for (size_t signal = 0; signal < n_signals; signal++)
+            add_signal(peaks, series, rows + i * series->layout.bytes, signal);
+}
+
+static bool is_summit(const float *sums, size_t bins, size_t bin)
+{
+    for (size_t other = bin - MIN(bin, NEIGHBOURS); other < MIN(bins, bin + NEIGHBOURS + 1);
+         other++)
+        if (other < bin ? sums[other] >= sums[bin] : sums[other] > sums[bin])
+            return false;
+    return sums[bin] > 0;
+}
+
+unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found, unsigned most)
+{
+    if (peaks->frames[signal] == 0)
+        return 0;
+    size_t bins = peaks->series->layout.bins;
+    const float *sums = peaks->sums + signal * bins;
+    unsigned count = 0;
+    for (size_t bin = 0; bin < bins; bin++) {
+        if (!is_summit(sums, bins, bin))
+            continue;
+        struct peak peak = {series_first_frequency_hz(peaks->series, signal) +
+                                (double)bin * series_bin_width_hz(peaks->series),
+                            10 * log10(sums[bin] / peaks->frames[signal])};
+        for (unsigned i = 0; i < count; i++) {
+            if (peak.level_db > found[i].level_db) {
+                struct peak weaker = found[i];
+                found[i] = peak;
+                peak = weaker;
+            }
+        }
+        if (count < most)
+            found[count++] = peak;
+    }
+    return count;
+}
+
+void peaks_free(struct peaks *peaks)
+{
+    series_unref(peaks->series);
+    free(peaks->sums);
+    *peaks = (struct peaks){0};
+}

@@ -1,0 +1,32 @@
+/* runs.h: gathers the payloads placed from one block into as few runs as it can. */
+#pragma once
+
+#include "engine/engine.h"
+
+enum {
+    MAX_RUNS = 1024
+};
+
+struct runs {
+    struct run items[MAX_RUNS];
+    unsigned count;
+    unsigned latest[MAX_LANES]; /* each lane's newest run, if still among the items */
+};
+
+/* Payloads come in ascending order of address, and there must be room for one more run. */
+static inline void runs_add(struct runs *runs, unsigned lane, int64_t position,
+                            const uint8_t *payload, uint32_t bits)
+{
+    struct run *run = &runs->items[runs->latest[lane]];
+    if (runs->latest[lane] < runs->count && run->lane == lane && run->bits == bits &&
+        position == run->position + (int64_t)run->count * bits) {
+        if (run->count == 1)
+            run->stride = (uint32_t)(payload - run->source);
+        if ((size_t)(payload - run->source) == (size_t)run->count * run->stride) {
+            run->count++;
+            return;
+        }
+    }
+    runs->latest[lane] = runs->count;
+    runs->items[runs->count++] = (struct run){payload, position, bits, .count = 1, .lane = lane};
+}

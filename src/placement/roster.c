@@ -1,0 +1,132 @@
+#include "placement/roster.h"
+
+#include "base/log.h"
+#include "base/quantity.h"
+
+void roster_init(struct roster *roster, const struct config *config, unsigned n_fixed_lanes)
+{
+    const struct number_list *signals = &config->input.signals;
+    size_t fixed = MIN(n_fixed_lanes * (size_t)config->input.interleave, MAX_SIGNALS);
+    roster->config = config;
+    roster->n_wanted = (unsigned)(signals->count ? signals->count : fixed);
+    for (unsigned i = 0; i < roster->n_wanted; i++)
+        roster->wanted[i] = signals->count ? (uint64_t)signals->items[i] : i;
+}
+
+bool roster_wants(const struct roster *roster, uint32_t lane_id)
+{
+    for (unsigned i = 0; i < roster->n_wanted; i++)
+        if (roster->wanted[i] / (uint64_t)roster->config->input.interleave == lane_id)
+            return true;
+    return roster->n_wanted == 0;
+}
+
+struct sender *roster_find(struct roster *roster, uint32_t lane_id)
+{
+    struct sender *spare = NULL;
+    for (struct sender *sender = roster->senders; sender < roster->senders + roster->n_senders;
+         sender++) {
+        if (sender->id == lane_id)
+            return sender;
+        if (!sender->waiting && !sender->context.known && !sender->is_refused)
+            spare = sender;
+    }
+    if (!spare && roster->n_senders < COUNT_OF(roster->senders))
+        spare = &roster->senders[roster->n_senders++];
+    if (spare)
+        *spare = (struct sender){.id = lane_id};
+    return spare;
+}
+
+/* The IF reference says where in the samples the RF frequency lies. Senders also use it for an
+ * analogue IF that the samples never had, which shows by lying outside their band. */
+static double baseband_frequency(const struct context *context, long double rate_hz, bool inverted)
+{
+    if (!(context->known & CONTEXT_FREQUENCY))
+        return 0;
+    double if_hz = fabs(context->if_hz) <= rate_hz / 2 ? context->if_hz : 0;
+    return context->frequency_hz + context->offset_hz + (inverted ? if_hz : -if_hz);
+}
+
+struct description roster_describe(const struct roster *roster, const struct context *context)
+{
+    const struct input_config *input = &roster->config->input;
+    unsigned known = context->known & ~(context->format.bits ? 0U : CONTEXT_FORMAT);
+    struct description description = {
+        .format = input->format.bits ? input->format : context->format,
+        .rate_hz = input->sample_rate ? input->sample_rate : context->rate_hz,
+        .missing = protocol_needed_context(roster->config) & ~known,
+    };
+    if (!input->frequency.count)
+        description.frequency_hz =
+            baseband_frequency(context, description.rate_hz, input->inverted);
+    if (roster->config->fft.calibration.from_context)
+        description.reference_db = context->reference_db;
+    return description;
+}
+
+const char *description_change(const struct description *from, const struct description *to)
+{
+    if (!format_equal(from->format, to->format))
+        return "the format changed";
+    if (from->rate_hz != to->rate_hz)
+        return "the rate changed";
+    if (from->frequency_hz != to->frequency_hz)
+        return "the frequency changed";
+    return from->reference_db != to->reference_db ? "the reference level changed" : NULL;
+}
+
+bool description_matches(const struct description *a, const struct description *b)
+{
+    return format_equal(a->format, b->format) && a->rate_hz == b->rate_hz;
+}
+
+static void report(struct roster *roster, unsigned field, const char *key, struct label ours,
+                   struct label theirs)
+{
+    if (!(roster->disagreements & field))
+        log_warning("%s is %s and overrides the packets, which say %s", key, ours.text,
+                    theirs.text);
+    roster->disagreements |= field;
+}
+
+void roster_report_overrides(struct roster *roster, const struct context *context)
+{
+    const struct input_config *input = &roster->config->input;
+    long double rate_hz = roster_describe(roster, context).rate_hz;
+    if (context->known & CONTEXT_RATE && fabsl(rate_hz - context->rate_hz) > 0x1p-20L)
+        report(roster, CONTEXT_RATE, "input.sample_rate", quantity_label((double)rate_hz, "Hz", 12),
+               quantity_label((double)context->rate_hz, "Hz", 12));
+    if (context->format.bits && input->format.bits && !format_equal(input->format, context->format))
+        report(roster, CONTEXT_FORMAT, "input.format", format_label(input->format),
+               format_label(context->format));
+
+    double theirs = baseband_frequency(context, rate_hz, input->inverted);
+    bool agrees = !input->frequency.count || !(context->known & CONTEXT_FREQUENCY);
+    for (size_t i = 0; i < input->frequency.count; i++)
+        agrees |= fabsl(input->frequency.items[i] - theirs) <= 1e-3L;
+    if (!agrees)
+        report(roster, CONTEXT_FREQUENCY, "input.frequency",
+               quantity_label((double)input->frequency.items[0], "Hz", 12),
+               quantity_label(theirs, "Hz", 12));
+}
+
+int roster_refuse_undescribed(const struct roster *roster, const struct sender *sender,
+                              struct error *err)
+{
+    unsigned missing = roster_describe(roster, &sender->context).missing;
+    if (missing & CONTEXT_FORMAT && sender->context.unsupported)
+        return error_set(err,
+                         "signal %u is sent as %s, which wirefft cannot read; if its context "
+                         "packets are mistaken, set input.format",
+                         sender->id, sender->context.unsupported);
+    if (missing == CONTEXT_REFERENCE)
+        return error_set(err,
+                         "no context packet gives the reference level of signal %u; set "
+                         "fft.calibration_db to a number",
+                         sender->id);
+    bool rate = missing & CONTEXT_RATE, format = missing & CONTEXT_FORMAT;
+    return error_set(err, "no context packet describes signal %u; set %s%s%s", sender->id,
+                     rate ? "input.sample_rate (--rate)" : "", rate && format ? " and " : "",
+                     format ? "input.format (--format)" : "");
+}

@@ -1,0 +1,51 @@
+/* roster.h: the lanes that have been heard of, which of them are wanted, and what each carries. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/segment.h"
+#include "protocol/protocol.h"
+
+struct sender {
+    uint32_t id;
+    struct context context;
+    struct stamp context_stamp;
+    size_t waiting;  /* its data packets in the opening */
+    bool is_retuned; /* a context packet that changes it waits there too */
+    bool is_refused; /* it cannot join this segment, for `refusal` */
+    enum drop_cause refusal;
+};
+
+struct roster {
+    const struct config *config;
+    struct sender senders[4 * MAX_LANES];
+    unsigned n_senders;
+    uint64_t wanted[MAX_SIGNALS]; /* signal ids in output order; none means all */
+    unsigned n_wanted;
+    unsigned disagreements; /* context fields already reported as overridden */
+};
+
+/* What a lane carries, once set keys have overridden its context. */
+struct description {
+    struct format format;
+    long double rate_hz;
+    double frequency_hz, reference_db;
+    unsigned missing; /* needed context fields that nothing gives */
+};
+
+/* `n_fixed_lanes` is 0 where the packets decide which lanes there are. */
+void roster_init(struct roster *roster, const struct config *config, unsigned n_fixed_lanes);
+bool roster_wants(const struct roster *roster, uint32_t lane_id);
+/* Adds the lane if it is new, in place of one that was not heard lately. NULL if there is no room.
+ */
+struct sender *roster_find(struct roster *roster, uint32_t lane_id);
+
+struct description roster_describe(const struct roster *roster, const struct context *context);
+/* NULL if a segment can run on from one to the other, else what changed. */
+const char *description_change(const struct description *from, const struct description *to);
+/* Whether two lanes can share a segment. */
+bool description_matches(const struct description *a, const struct description *b);
+/* Warns, once for each key, where a set key overrides the context. */
+void roster_report_overrides(struct roster *roster, const struct context *context);
+/* Fails, naming the keys that would describe the sender. */
+int roster_refuse_undescribed(const struct roster *roster, const struct sender *sender,
+                              struct error *err);

@@ -1,0 +1,77 @@
+#include "placement/start_time.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+/* An epoch is believed on a live source if it gives a time this close to the host's. */
+static const long double epoch_tolerance_ns = 5e9L;
+
+static long double bits_to_ns(const struct segment *segment, const struct track *track,
+                              long double bits)
+{
+    return bits / track->instant_bits * 1e9L / segment->rate_hz;
+}
+
+static bool set_start(struct segment *segment, long double ns, const char *source)
+{
+    if (fabsl(ns) > 9e18L)
+        return false;
+    segment->start_ns = llroundl(ns);
+    segment->time_source = source;
+    return true;
+}
+
+static bool from_packets(struct segment *segment, const struct time_evidence *evidence)
+{
+    const struct track *track = &evidence->earliest->track;
+    struct stamp stamp = evidence->earliest->lowest->stamp;
+    if (!track->is_stamped || !stamp.is_utc)
+        return false;
+    long double ns = stamp.kind == STAMP_PICOSECONDS ? stamp.fraction / 1e3L
+                                                     : stamp.fraction * 1e9L / track->stamp_rate_hz;
+    ns += bits_to_ns(segment, track, evidence->skipped_bits);
+    return set_start(segment, stamp.seconds * 1e9L + roundl(ns), "packets");
+}
+
+static bool from_epoch(struct segment *segment, const struct input_config *input,
+                       const struct time_evidence *evidence)
+{
+    if (!input->epoch.known)
+        return false;
+    const struct track *track = &evidence->earliest->track;
+    long double tick_bits = track_tick_bits(track);
+    long double bits = evidence->earliest->lowest->count * tick_bits + evidence->skipped_bits;
+    long double behind_ns =
+        evidence->arrival_ns - (input->epoch.ns + bits_to_ns(segment, track, bits));
+
+    if (evidence->is_live) {
+        long double range_bits = ldexpl(tick_bits, (int)track->counting.bits);
+        long double period_ns = bits_to_ns(segment, track, range_bits);
+        long double wraps = fmaxl(0, roundl(behind_ns / period_ns));
+        bits += wraps * range_bits;
+        behind_ns -= wraps * period_ns;
+    }
+    if ((!evidence->is_live || fabsl(behind_ns) <= epoch_tolerance_ns) &&
+        set_start(segment, input->epoch.ns + roundl(bits_to_ns(segment, track, bits)), "epoch"))
+        return true;
+    log_repeating(LEVEL_WARNING,
+                  "input.epoch and the counter give a time %.6Lg s from the packets' arrival, so "
+                  "the arrival time is used; check input.epoch and input.sample_rate",
+                  fabsl(behind_ns) / 1e9L);
+    return false;
+}
+
+void start_time_choose(struct segment *segment, const struct input_config *input,
+                       const struct time_evidence *evidence)
+{
+    bool stamped = from_packets(segment, evidence);
+    if (evidence->is_first_segment && input->start_time.known) {
+        if (stamped && segment->start_ns != input->start_time.ns)
+            log_warning("input.start_time overrides the packets, which say %s",
+                        clock_label_utc(segment->start_ns).text);
+        set_start(segment, input->start_time.ns, "start_time");
+    } else if (!stamped && !from_epoch(segment, input, evidence)) {
+        set_start(segment, evidence->has_arrivals ? evidence->arrival_ns : 0,
+                  evidence->has_arrivals ? "arrival" : "none");
+    }
+}

@@ -1,0 +1,30 @@
+/* study.h: learns a lane's habits from its first packets, some of which may be strays. */
+#pragma once
+
+#include "placement/roster.h"
+#include "placement/track.h"
+
+enum {
+    /* Packets that must agree before a jump, or the start of a lane, is believed. */
+    AGREEING_PACKETS = 3,
+    /* The same where a burst of old or foreign packets could be mistaken for a new segment. */
+    PERSISTENT_PACKETS = 8,
+};
+
+struct study {
+    uint32_t id;
+    struct description description;
+    struct track track;          /* its head is the first believable packet, at position 0 */
+    size_t agreeing;             /* packets that fit that one, itself included */
+    const struct packet *lowest; /* of those */
+    int64_t lowest_position;
+    int64_t arrival_ns; /* of the first of those to arrive */
+};
+
+/* Fills in a study whose id and description are set. `packets` are in order of arrival. */
+void study_lane(struct study *study, const struct packet *const *packets, size_t count,
+                const struct input_config *input, struct counting counting,
+                const struct context *context);
+
+/* How far ahead of one packet another may lie and still agree with it. */
+int64_t study_nearness_bits(const struct track *track, int64_t reorder);

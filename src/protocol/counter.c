@@ -1,0 +1,123 @@
+/* Any fixed header that holds a counter, as input.header describes it. */
+#include "base/bytes.h"
+#include "base/counters.h"
+#include "protocol/protocol.h"
+
+#include <inttypes.h>
+
+static unsigned field_bits(const struct header_field *field)
+{
+    return (unsigned)(field->bits ? field->bits : field->bytes * 8 - field->shift);
+}
+
+static int64_t byte_offset(const struct header_field *field, int64_t significance)
+{
+    return field->offset +
+           (field->order == ORDER_LITTLE ? significance : field->bytes - 1 - significance);
+}
+
+static uint64_t read_field(const struct header_field *field, const uint8_t *header)
+{
+    uint64_t value = 0;
+    for (int64_t i = 0; i < field->bytes; i++)
+        value |= (uint64_t)header[byte_offset(field, i)] << 8 * i;
+    return value >> field->shift & low_bits(field_bits(field));
+}
+
+static void write_field(const struct header_field *field, uint8_t *header, uint64_t value)
+{
+    value = (value & low_bits(field_bits(field))) << field->shift;
+    for (int64_t i = 0; i < field->bytes; i++)
+        header[byte_offset(field, i)] |= (uint8_t)(value >> 8 * i);
+}
+
+static int check_field(const struct config *config, const struct header_field *field,
+                       struct error *err)
+{
+    if (!field->bytes)
+        return config_refuse(config, &field->bytes, err, "must be set: the field's width, 1 to 8");
+    if (field->offset + field->bytes > config->input.header.bytes)
+        return config_refuse(config, &field->offset, err,
+                             "the field ends at byte %" PRId64 ", past input.header.bytes",
+                             field->offset + field->bytes);
+    if (field->shift + MAX(field->bits, 1) > field->bytes * 8)
+        return config_refuse(config, field->bits ? &field->bits : &field->shift, err,
+                             "shift and bits reach past the field's %" PRId64 " bits",
+                             field->bytes * 8);
+    return 0;
+}
+
+static int counter_check(const struct config *config, struct error *err)
+{
+    const struct header_config *header = &config->input.header;
+    const struct header_field *signal = &header->signal;
+    if (!header->bytes)
+        return config_refuse(config, &header->bytes, err,
+                             "protocol counter needs the header described, as in header = { bytes "
+                             "= 8; counter = { offset = 0; bytes = 8; }; };");
+    if (check_field(config, &header->counter, err) < 0)
+        return -1;
+    if (field_bits(&header->counter) < 2)
+        return config_refuse(config, &header->counter.bits, err, "a counter needs 2 bits or more");
+    if (!signal->bytes && !signal->offset && !signal->bits && !signal->shift)
+        return 0;
+    if (header->signal_is_source)
+        return config_refuse(config, &header->signal_is_source, err,
+                             "is either \"source\" or a field, not both");
+    if (check_field(config, signal, err) < 0)
+        return -1;
+    if (field_bits(signal) > 32)
+        return config_refuse(config, &signal->bytes, err,
+                             "a signal id has at most 32 bits; pick them with shift and bits");
+    return 0;
+}
+
+static struct counting counter_counting(const struct input_config *input)
+{
+    return (struct counting){
+        .bits = field_bits(&input->header.counter),
+        .unit = (enum counter_unit)input->header.counter_unit,
+        .scale = input->header.counter_scale,
+        .shared = true,
+        .per_source = input->header.signal_is_source,
+    };
+}
+
+static void counter_parse(struct parser *parser, const uint8_t *data, size_t bytes,
+                          struct packet *packet)
+{
+    const struct header_config *header = &parser->input->header;
+    if (bytes <= (size_t)header->bytes) {
+        packet_drop(packet, DROP_MALFORMED);
+        return;
+    }
+    packet->payload = data + header->bytes;
+    packet->bits = (uint32_t)(bytes - (size_t)header->bytes) * 8;
+    packet->count = read_field(&header->counter, data);
+    packet->lane =
+        header->signal_is_source ? parser->source : (uint32_t)read_field(&header->signal, data);
+}
+
+static size_t counter_write_header(const struct outgoing *outgoing, uint8_t *data)
+{
+    const struct header_config *header = &outgoing->input->header;
+    const uint64_t counts[] = {
+        [UNIT_PACKETS] = outgoing->index,
+        [UNIT_SAMPLES] = outgoing->sample,
+        [UNIT_BYTES] = outgoing->index * (outgoing->payload_bits / 8),
+    };
+    memset(data, 0, (size_t)header->bytes);
+    write_field(&header->counter, data,
+                counts[header->counter_unit] / (uint64_t)header->counter_scale);
+    write_field(&header->signal, data, outgoing->lane);
+    return (size_t)header->bytes;
+}
+
+const struct protocol_ops protocol_counter = {
+    .name = "counter",
+    .payload_step = 1,
+    .check = counter_check,
+    .counting = counter_counting,
+    .parse = counter_parse,
+    .write_header = counter_write_header,
+};

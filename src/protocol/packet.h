@@ -1,0 +1,60 @@
+/* packet.h: what a protocol makes of one datagram. */
+#pragma once
+
+#include "base/format.h"
+
+#include <stdint.h>
+
+enum packet_kind {
+    PACKET_DATA,
+    PACKET_CONTEXT, /* describes samples; the payload is the whole packet */
+    PACKET_PREVIEW, /* a context packet from further on in a file, for the data before it */
+    PACKET_OTHER,   /* belongs to the protocol, and says nothing that we use */
+    PACKET_DROP,
+};
+
+enum stamp_kind {
+    STAMP_NONE,
+    STAMP_PICOSECONDS,
+    STAMP_SAMPLES,
+};
+
+/* The sender's clock at a packet's first sample. */
+struct stamp {
+    uint64_t fraction;
+    uint32_t seconds; /* POSIX, if is_utc */
+    uint8_t kind;
+    bool is_utc;
+};
+
+struct packet {
+    const uint8_t *payload;
+    uint64_t count;
+    int64_t arrival_ns;
+    struct stamp stamp;
+    uint32_t bits;        /* of the payload */
+    uint32_t lane;        /* id of the lane: packets that share one counter */
+    uint32_t fingerprint; /* of the payload's start: tells a restart from a duplicate */
+    uint32_t lost_before; /* packets that this host lost from the same source just before it */
+    uint8_t kind;
+    uint8_t cause;   /* enum drop_cause, for PACKET_DROP */
+    bool is_invalid; /* it counts, but its samples are a gap */
+};
+
+enum context_field {
+    CONTEXT_RATE = 1,
+    CONTEXT_FORMAT = 2,
+    CONTEXT_FREQUENCY = 4,
+    CONTEXT_REFERENCE = 8,
+};
+
+/* What a sender has said about one lane. */
+struct context {
+    unsigned known; /* of enum context_field */
+    long double rate_hz;
+    struct format format;    /* 0 bits where `unsupported` says why it cannot be read */
+    const char *unsupported; /* static text */
+    double frequency_hz;     /* the true frequency of the component that lies at `if_hz` */
+    double offset_hz, if_hz;
+    double reference_db;
+};

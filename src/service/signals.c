@@ -1,0 +1,49 @@
+#include "service/signals.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+static atomic_bool is_routed;
+static _Atomic(const struct bell *) route;
+static _Atomic int64_t first_stop_ns;
+
+static void on_stop(int number)
+{
+    int saved = errno;
+    if (!atomic_load(&is_routed))
+        _exit(0);
+    /* timeout(1) and some shells send one stop twice, to the process and to its group. */
+    int64_t first_ns = 0, now_ns = clock_monotonic_ns();
+    if (!atomic_compare_exchange_strong(&first_stop_ns, &first_ns, now_ns) &&
+        now_ns - first_ns > NS_PER_S)
+        _exit(1);
+    const struct bell *bell = atomic_load(&route);
+    if (bell)
+        bell_ring(bell);
+    errno = saved;
+}
+
+void signals_install(void)
+{
+    struct sigaction stop = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    /* These come with a failed write, which is reported like any other. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+void signals_route(const struct bell *bell)
+{
+    atomic_store(&route, bell);
+    atomic_store(&is_routed, true);
+}
+
+bool signals_stop_asked(void)
+{
+    return atomic_load(&first_stop_ns) != 0;
+}

@@ -1,0 +1,129 @@
+#include "service/summary.h"
+
+#include "base/log.h"
+#include "base/quantity.h"
+
+#include <inttypes.h>
+
+static double missing_percent(const struct counters *counters)
+{
+    double missing = (double)counters->samples_missing;
+    return missing > 0 ? 100 * missing / (missing + (double)counters->samples) : 0;
+}
+
+void summary_progress(char *text, size_t size, const struct figures *now,
+                      const struct figures *before, double seconds)
+{
+    struct counters recent = counters_since(&now->counters, &before->counters);
+    if (!now->counters.received) {
+        snprintf(text, size, "waiting for packets");
+        return;
+    }
+    snprintf(text, size, "%s, %s, %.3g%% missing, %" PRIu64 " packets dropped",
+             quantity_label((double)recent.samples / seconds, "S/s", 4).text,
+             quantity_label(8 * (double)recent.bytes / seconds, "bit/s", 4).text,
+             missing_percent(&recent), counters_dropped(&now->counters));
+}
+
+static void print_peaks(const struct peaks *peaks)
+{
+    unsigned n_signals = peaks->series ? peaks->series->layout.n_signals : 0;
+    for (unsigned signal = 0; signal < MIN(n_signals, PEAK_SIGNALS); signal++) {
+        struct peak found[3];
+        char text[256] = "";
+        unsigned count = peaks_find(peaks, signal, found, COUNT_OF(found));
+        bool is_density = peaks->series->config->fft.scaling == SCALING_DENSITY;
+        for (unsigned i = 0; i < count; i++)
+            text_append(text, sizeof(text), "%s%s at %.2f dB%s", i ? ", " : "",
+                        quantity_label(found[i].frequency_hz, "Hz", 10).text, found[i].level_db,
+                        is_density ? "/Hz" : "");
+        if (count && n_signals > 1)
+            log_info("peaks    signal %" PRIu64 ": %s", peaks->series->segment.signals[signal].id,
+                     text);
+        else if (count)
+            log_info("peaks    %s", text);
+    }
+}
+
+static void print_output(struct writer *writer)
+{
+    struct writer_report report = writer_report(writer);
+    for (uint64_t i = 0; i < MIN(report.files, WRITER_LISTED_FILES); i++)
+        log_info("wrote    %s, %" PRIu64 " row%s", report.listed[i].path, report.listed[i].rows,
+                 report.listed[i].rows == 1 ? "" : "s");
+    if (report.files > WRITER_LISTED_FILES)
+        log_info("wrote    %" PRIu64 " more files for %s", report.files - WRITER_LISTED_FILES,
+                 writer->path);
+    if (!writer->ops->suffix)
+        log_info("wrote    %s %" PRIu64 " row%s", writer->path, report.rows,
+                 report.rows == 1 ? "" : "s");
+    if (report.rows_dropped)
+        log_warning("%" PRIu64 " rows for %s were dropped", report.rows_dropped, writer->path);
+}
+
+void summary_print(struct pipeline *pipeline, double seconds)
+{
+    struct figures figures = pipeline_figures(pipeline);
+    const struct counters *counters = &figures.counters;
+    const struct issuer *issuer = &pipeline->dispatcher.issuer;
+    /* A live run may have waited long for its sender. */
+    double busy = (double)(figures.last_placed_ns - figures.first_placed_ns) * 1e-9;
+    seconds = pipeline->capture.is_live && busy > 0.1 ? busy : seconds;
+
+    log_info("engine   %s: %s", pipeline->engine->ops->name, pipeline->engine->description);
+    log_info("samples  %" PRIu64 " in %.3g s (%s, %s), in %" PRIu64 " segment%s", counters->samples,
+             seconds, quantity_label((double)counters->samples / seconds, "S/s", 4).text,
+             quantity_label(8 * (double)counters->bytes / seconds, "bit/s", 4).text,
+             figures.segments, figures.segments == 1 ? "" : "s");
+    char drops[512] = "";
+    counters_list_drops(counters, drops, sizeof(drops));
+    if (pipeline->capture.has_packets)
+        log_info("packets  %" PRIu64 " placed; dropped: %s", counters->packets, drops);
+    log_info("missing  %" PRIu64 " samples (%.3g%%)", counters->samples_missing,
+             missing_percent(counters));
+    print_peaks(&pipeline->drain.peaks);
+    for (unsigned i = 0; i < issuer->config->n_outputs; i++)
+        print_output(issuer->writers[i]);
+
+    for (int cause = 0; cause < DROP_CAUSES && figures.frames; cause++)
+        if (counters->dropped[cause] > counters->received / 100)
+            log_warning("%" PRIu64 " packets were dropped as %s: %s", counters->dropped[cause],
+                        drop_causes[cause].name, drop_causes[cause].advice);
+}
+
+int summary_require_frames(struct pipeline *pipeline, struct error *err)
+{
+    struct figures figures = pipeline_figures(pipeline);
+    const struct counters *counters = &figures.counters;
+    const struct config *config = pipeline->dispatcher.issuer.config;
+    if (figures.frames)
+        return 0;
+    if (!counters->received)
+        return error_set(err, "no spectrum: no packets %s%s",
+                         pipeline->capture.is_live
+                             ? "arrived; check the sender's address and port, and the firewall"
+                             : "are in the input",
+                         config->input.filter ? ", or input.filter lets none through" : "");
+
+    int worst = 0;
+    for (int cause = 0; cause < DROP_CAUSES; cause++)
+        worst = counters->dropped[cause] > counters->dropped[worst] ? cause : worst;
+    if (counters->dropped[worst] > counters->packets)
+        return error_set(err,
+                         "no spectrum: read as %s, %" PRIu64 " of %" PRIu64
+                         " packets were dropped as %s: %s",
+                         pipeline->capture.protocol->name, counters->dropped[worst],
+                         counters->received, drop_causes[worst].name, drop_causes[worst].advice);
+    if (!counters->packets)
+        return error_set(err, "no spectrum: the input held no samples, only context packets");
+    if (counters->samples_missing)
+        return error_set(err,
+                         "no spectrum: no frame of %" PRId64 " samples was whole; lower "
+                         "fft.size or raise fft.max_missing",
+                         config->fft.size);
+    return error_set(err,
+                     "no spectrum: %" PRIu64 " samples in %" PRIu64 " segment%s make no "
+                     "whole frame of %" PRId64 "; lower fft.size",
+                     counters->samples, figures.segments, figures.segments == 1 ? "" : "s",
+                     config->fft.size);
+}

@@ -1,0 +1,64 @@
+/* An engine module for tests: the CPU engine, with the fault that WIREFFT_FAULT names.
+ *
+ *   unmappable  a device that cannot map host memory
+ *   blocks:N    only N blocks can be pinned
+ *   slow:N      each job takes N milliseconds longer
+ *   error:N     job N fails
+ *   hang:N      job N never ends */
+#include "base/clock.h"
+#include "engine/cpu/cpu.h"
+#include "engine/transfer.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+__attribute__((visibility("default"))) struct engine_ops wirefft_engine;
+
+static long blocks, jobs;
+
+/* The fault's number, or -1 if it is another fault. */
+static long fault(const char *name)
+{
+    const char *text = getenv("WIREFFT_FAULT");
+    return text && text_starts_with(text, name) ? strtol(text + strlen(name), NULL, 10) : -1;
+}
+
+static int faulty_open(struct engine **out, const struct compute_config *compute,
+                       size_t block_bytes, struct error *err)
+{
+    struct device_abilities device = {.name = "faulty device", .can_map = fault("unmappable") < 0};
+    bool is_mapped;
+    if (transfer_choose(compute, &device, &is_mapped, err) < 0 ||
+        engine_cpu.open(out, compute, block_bytes, err) < 0)
+        return -1;
+    (*out)->ops = &wirefft_engine;
+    return 0;
+}
+
+static void *faulty_pin(struct engine *engine, size_t bytes)
+{
+    if (bytes == engine->block_bytes && fault("blocks:") >= 0 && blocks++ >= fault("blocks:"))
+        return NULL;
+    return engine_cpu.pin(engine, bytes);
+}
+
+static int faulty_wait(struct engine *engine, unsigned slot, struct job_times *times,
+                       struct error *err)
+{
+    long job = jobs++;
+    if (fault("slow:") > 0)
+        clock_sleep_until(clock_monotonic_ns() + fault("slow:") * NS_PER_MS);
+    while (job == fault("hang:"))
+        pause();
+    if (job == fault("error:"))
+        return error_set(err, "the engine was made to fail");
+    return engine_cpu.wait(engine, slot, times, err);
+}
+
+__attribute__((constructor)) static void fill_table(void)
+{
+    wirefft_engine = engine_cpu;
+    wirefft_engine.open = faulty_open;
+    wirefft_engine.pin = faulty_pin;
+    wirefft_engine.wait = faulty_wait;
+}

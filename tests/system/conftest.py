@@ -1,0 +1,73 @@
+import os
+import subprocess
+import uuid
+
+import pytest
+
+pytest.register_assert_rewrite("harness", "oracle")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture
+def wirefft(tmp_path):
+    program = harness.Wirefft(tmp_path)
+    yield program
+    for daemon in program.daemons:
+        daemon.close()
+
+
+@pytest.fixture
+def corpus():
+    if not harness.CORPUS.is_dir():
+        pytest.skip("no corpus of real captures: set WIREFFT_CORPUS")
+    return harness.CORPUS
+
+
+@pytest.fixture
+def port():
+    return harness.free_port()
+
+
+class Network:
+    """Two hosts, `near` (10.9.0.1) and `far` (10.9.0.2), in namespaces joined by a veth pair."""
+
+    def __init__(self):
+        self.near, self.far = (f"wirefft-{uuid.uuid4().hex[:8]}" for _ in range(2))
+
+    def ip(self, host, words):
+        subprocess.run(["ip", "-n", host, *words.split()], check=True, timeout=30)
+
+    def connect(self):
+        self.ip(self.near, f"link add wire0 type veth peer name wire0 netns {self.far}")
+        for number, host in enumerate((self.near, self.far), 1):
+            self.ip(host, f"address add 10.9.0.{number}/24 dev wire0")
+            self.ip(host, f"address add fd09::{number}/64 dev wire0 nodad")
+            self.ip(host, "link set wire0 mtu 9000 up")
+        for host in (self.near, self.far):
+            harness.wait_for(lambda host=host: self.is_up(host), "the link")
+
+    def is_up(self, host):
+        routes = subprocess.check_output(["ip", "-n", host, "-6", "route", "show", "table", "all"])
+        return b"ff00::/8 dev wire0" in routes and b"linkdown" not in routes
+
+    def inside(self, host):
+        return ["ip", "netns", "exec", host]
+
+
+@pytest.fixture
+def network():
+    hosts = Network()
+    try:
+        if os.geteuid() != 0:
+            raise PermissionError
+        subprocess.run(["ip", "netns", "add", hosts.near], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("network namespaces need root and iproute2")
+    try:
+        subprocess.run(["ip", "netns", "add", hosts.far], check=True)
+        hosts.connect()
+        yield hosts
+    finally:
+        for host in (hosts.near, hosts.far):
+            subprocess.run(["ip", "netns", "delete", host], check=False)

@@ -1,0 +1,171 @@
+"""Row files, filterbanks, their names and their sidecars."""
+
+import resource
+import struct
+
+import harness
+import numpy as np
+import oracle
+import pytest
+import wire
+
+CODES = wire.random_codes("ci16_be", 64_000)
+X = wire.values("ci16_be", CODES)
+DATA = wire.vita_data("ci16_be", CODES, 640, 1e6)
+PACKETS = [wire.vita_context("ci16_be", 1e6, 1420e6), *DATA]
+FLAGS = ["--fft", 64, "--average", 10]
+
+
+def read_fil(path):
+    """Knows only SIGPROC's standard keywords, as PRESTO and blimpy do."""
+    types = dict.fromkeys(
+        ["telescope_id", "machine_id", "data_type", "nchans", "nbits", "nifs"], "<i"
+    )
+    types |= dict.fromkeys(["tstart", "tsamp", "fch1", "foff", "src_raj", "src_dej"], "<d")
+    with path.open("rb") as stream:
+
+        def take(code):
+            return struct.unpack(code, stream.read(struct.calcsize(code)))[0]
+
+        def text():
+            return stream.read(take("<i")).decode()
+
+        assert text() == "HEADER_START"
+        header = {}
+        while (key := text()) != "HEADER_END":
+            header[key] = text() if key == "source_name" else take(types[key])
+        return header, np.frombuffer(stream.read(), "<f4").reshape(-1, header["nchans"])
+
+
+def test_npy_fields_and_sidecar(wirefft):
+    wirefft.analyse(PACKETS, *FLAGS)
+    rows = np.load(wirefft.folder / "out.npy", mmap_mode="r")
+    assert {
+        name: (rows.dtype[name].base.str, rows.dtype[name].shape) for name in rows.dtype.names
+    } == {
+        "time_ns": ("<i8", ()),
+        "sample": ("<i8", ()),
+        "segment": ("<u4", ()),
+        "first_frequency_hz": ("<f8", (1,)),
+        "frames": ("<u4", (1,)),
+        "power": ("<f4", (1, 64)),
+    }
+    sidecar = wirefft.sidecar()
+    expected = {
+        "format_version": 1,
+        "first_frequency_hz": [1419.5e6],
+        "bin_width_hz": 15625,
+        "bins": 64,
+        "noise_bandwidth_hz": pytest.approx(1.5 * 15625),
+        "unit": "FS^2",
+        "sample_rate_hz": 1e6,
+        "signals": [0],
+        "time_source": "packets",
+        "backend": harness.BACKEND,
+        "rows": 100,
+        "closed": True,
+    }
+    assert {key: sidecar[key] for key in expected} == expected
+    assert sidecar["config"]["fft"]["size"] == 64
+    assert sidecar["config"]["outputs"] == [
+        {"path": "out.npy", "products": ["power"], "average": 10}
+    ]
+
+
+def test_fil_describes_the_same_spectra(wirefft):
+    wirefft.run(wirefft.capture(PACKETS), "-o", "out.fil", *FLAGS)
+    header, data = read_fil(wirefft.folder / "out.fil")
+    oracle.assert_close(data[:, ::-1], oracle.rows(X, 64, 10)[0])
+    assert (header["nifs"], header["nbits"], header["tsamp"]) == (1, 32, 640e-6)
+    assert header["foff"] == -0.015625
+    assert header["fch1"] == pytest.approx(1420.5 - 0.015625, abs=1e-12)
+    assert header["tstart"] == pytest.approx(40587 + wire.T0 / 86400, abs=1e-11)
+
+
+@pytest.mark.parametrize(("inverted", "top_mhz"), [(False, 1484.375), (True, 1000)])
+def test_fil_of_real_input_leaves_out_the_nyquist_bin(wirefft, inverted, top_mhz):
+    codes = wire.random_codes("ri8", 6400)
+    flags = ["--format", "ri8", "--rate", "1G", "--frequency", "1G", *FLAGS]
+    settings = {"input.inverted": inverted}
+    wirefft.run("-", "-o", "out.fil", *flags, stdin=wire.pack("ri8", codes), settings=settings)
+    header, data = read_fil(wirefft.folder / "out.fil")
+    baseband = oracle.rows(wire.values("ri8", codes), 64, 10)[0][:, :-1]
+    oracle.assert_close(data, baseband if inverted else baseband[:, ::-1])
+    assert header["fch1"] == top_mhz
+
+
+def test_fil_sums_signals_and_fills_gaps(wirefft):
+    other = wire.random_codes("ci16_be", 64_000, 1)
+    second = wire.vita_data("ci16_be", other, 640, 1e6, stream=1)
+    lost = {2 * 10, 2 * 20, 2 * 20 + 1, 2 * 21, 2 * 21 + 1}
+    packets = [p for i, p in enumerate(wire.in_turn(DATA, second)) if i not in lost]
+    contexts = [wire.vita_context("ci16_be", 1e6, stream=stream) for stream in (0, 1)]
+    wirefft.run(wirefft.capture(contexts + packets), "-o", "out.fil", *FLAGS)
+
+    y_power = oracle.rows(wire.values("ci16_be", other), 64, 10)[0]
+    expected = oracle.rows(X, 64, 10)[0] + y_power
+    expected[10] = 2 * y_power[10]
+    expected[20:22] = expected[19]
+    oracle.assert_close(read_fil(wirefft.folder / "out.fil")[1][:, ::-1], expected)
+    assert wirefft.sidecar("out.fil")["repeated_rows"] == [20, 21]
+
+
+def test_fil_that_begins_with_an_empty_row(wirefft):
+    packets = wirefft.capture(PACKETS[:2] + PACKETS[3:])
+    wirefft.run(packets, "-o", "out.fil", "--fft", 1280, "--average", 1)
+    expected = oracle.rows(X, 1280, 1)[0]
+    expected[0] = expected[1]
+    oracle.assert_close(read_fil(wirefft.folder / "out.fil")[1][:, ::-1], expected)
+    assert wirefft.sidecar("out.fil")["repeated_rows"] == [0]
+
+
+def test_several_outputs_from_one_pass(wirefft):
+    outputs = """outputs = ( { path = "a.npy"; average = 7; }, { path = "b.npy"; products = ["complex"]; },
+                             { path = "%Y/%m%d-%H%M%S.npy"; integration = "6.4 ms"; }, { path = "null:"; } );"""
+    log = wirefft.run(
+        wirefft.capture(PACKETS), "-c", wirefft.write("c.conf", outputs), "-o", "c.npy", *FLAGS
+    )
+    oracle.assert_rows(wirefft.rows("a.npy"), X, 64, 7)
+    oracle.assert_close(wirefft.rows("b.npy")["complex"][:, 0], oracle.spectra(X, 64))
+    oracle.assert_rows(wirefft.rows("2025/0615-150640.npy"), X, 64, 100)
+    oracle.assert_rows(wirefft.rows("c.npy"), X, 64, 10)
+    assert "wrote    a.npy, 143 rows" in log
+
+
+def test_nothing_is_overwritten(wirefft):
+    source = wirefft.capture(PACKETS)
+    wirefft.write("out.npy", "precious")
+    assert "--force" in wirefft.run(source, "-o", "out.npy", status=2)
+    wirefft.run(source, "-c", wirefft.write("c.conf", 'outputs = ({ path = "out.npy"; });'))
+    assert (wirefft.folder / "out.npy").read_text() == "precious"
+    wirefft.run(source, "-o", "out.npy", "--force")
+    np.testing.assert_array_equal(wirefft.rows(), wirefft.rows("out.1.npy"))
+    (wirefft.folder / "link.npy").symlink_to(source)
+    assert "also the input" in wirefft.run(source, "-o", "link.npy", "--force", status=2)
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.fil"])
+def test_a_write_error_fails_the_run_and_leaves_whole_rows(wirefft, name):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    log = wirefft.run(wirefft.capture(PACKETS), "-o", name, *FLAGS, status=1, preexec_fn=limit)
+    assert f"cannot write {name}: File too large" in log
+    path = wirefft.folder / name
+    power = np.load(path)["power"][:, 0] if name == "out.npy" else read_fil(path)[1][:, ::-1]
+    assert 60 < len(power) == wirefft.sidecar(name)["rows"]
+    oracle.assert_close(power, oracle.rows(X, 64, 10)[0][: len(power)])
+
+
+def test_the_summary_names_engine_rate_loss_peaks_and_files(wirefft):
+    data = wire.vita_data("ci16_be", wire.tone_codes(64_000, 0.125), 640, 1e6)
+    wirefft.analyse([PACKETS[0], *data[:50], data[49], *data[51:]], *FLAGS)
+    for words in (
+        f"engine   {harness.BACKEND}",
+        "samples  63360 in",
+        "99 placed; dropped: 1 duplicate",
+        "missing  640 samples (1%)",
+        "peaks    1.420125 GHz at -6.02 dB",
+        "wrote    out.npy, 100 rows",
+    ):
+        assert words in wirefft.log

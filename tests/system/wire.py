@@ -1,0 +1,171 @@
+"""The tests' own writers of samples, packets and captures. They share no code with wirefft."""
+
+import re
+import struct
+from fractions import Fraction
+
+import numpy as np
+
+T0 = 1_750_000_000  # POSIX seconds at which test signals begin
+ARRIVAL_NS = (T0 + 1000) * 10**9
+
+
+def parse_format(name):
+    domain, kind, bits, order = re.fullmatch(r"([rc])([iuf])(\d+)(_[lb]e)?", name).groups()
+    return domain == "c", kind, int(bits), order == "_be"
+
+
+def random_codes(name, count, seed=0):
+    """Random components of `count` samples over the format's whole range."""
+    is_complex, kind, bits, _ = parse_format(name)
+    rng = np.random.default_rng(seed)
+    shape = (count, 2 if is_complex else 1)
+    if kind == "f":
+        return rng.standard_normal(shape).astype(f"f{bits // 8}")
+    low = -(2 ** (bits - 1)) if kind == "i" else 0
+    return rng.integers(low, low + 2**bits, shape)
+
+
+def values(name, codes):
+    """What the codes stand for, in float64."""
+    is_complex, kind, bits, _ = parse_format(name)
+    x = codes.astype(np.float64)
+    if kind == "u":
+        x = x - (2 ** (bits - 1) if bits >= 8 else (2**bits - 1) / 2)
+    if kind != "f":
+        x = x / 2 ** (bits - 1)
+    return x[:, 0] + 1j * x[:, 1] if is_complex else x[:, 0]
+
+
+def pack(name, codes):
+    _, kind, bits, big = parse_format(name)
+    flat = codes.reshape(-1)
+    if bits % 8 == 0:
+        return flat.astype(f"{'>' if big else '<'}{kind}{bits // 8}").tobytes()
+    shifts = np.arange(bits)[::-1] if big else np.arange(bits)
+    stream = (flat[:, None] >> shifts & 1).astype(np.uint8)
+    return np.packbits(stream.reshape(-1), bitorder="big" if big else "little").tobytes()
+
+
+def tone_codes(count, cycles_per_sample, amplitude=0.5):
+    z = amplitude * 32768 * np.exp(2j * np.pi * cycles_per_sample * np.arange(count))
+    return np.rint(np.stack([z.real, z.imag], axis=1)).astype(np.int64)
+
+
+def payloads(name, codes, per_packet):
+    return [pack(name, codes[at : at + per_packet]) for at in range(0, len(codes), per_packet)]
+
+
+def vita_packet(kind, count, body, *, stream=0, time_ps=None, pad_bits=0, trailer=None, stamp=None):
+    """`stamp` is (tsi, tsf, seconds, fraction), for clocks other than POSIX picoseconds."""
+    if time_ps is not None:
+        stamp = (3, 2, *divmod(int(time_ps), 10**12))
+    tsi, tsf, seconds, fraction = stamp or (0, 0, 0, 0)
+    rest = struct.pack(">I", stream) if kind else b""
+    rest += struct.pack(">II", pad_bits << 27 | 0x6A621E, int(kind == 4))
+    rest += struct.pack(">I", seconds) if tsi else b""
+    rest += struct.pack(">Q", fraction) if tsf else b""
+    rest += body + bytes(-len(body) % 4)
+    rest += b"" if trailer is None else struct.pack(">I", trailer)
+    header = kind << 28 | 1 << 27 | (trailer is not None) << 26 | tsi << 22 | tsf << 20
+    return struct.pack(">I", header | (count % 16) << 16 | len(rest) // 4 + 1) + rest
+
+
+def vita_context(name=None, rate=None, frequency=None, *, reference=None, if_hz=None, **keywords):
+    fields = {29: struct.pack(">q", 5 << 20), 23: struct.pack(">I", 0x1234)}
+    for bit, hz in ((28, if_hz), (27, frequency), (21, rate)):
+        if hz is not None:
+            fields[bit] = struct.pack(">q", round(hz * 2**20))
+    if reference is not None:
+        fields[24] = struct.pack(">hh", 0, round(reference * 128))
+    if isinstance(name, int):
+        fields[15] = struct.pack(">II", name, 0)
+    elif name:
+        is_complex, kind, bits, _ = parse_format(name)
+        item = {"i": 0, "u": 0x10, "f": 0x0E + (bits == 64)}[kind]
+        word = 1 << 31 | is_complex << 29 | item << 24 | (bits - 1) << 6 | bits - 1
+        fields[15] = struct.pack(">II", word, 0)
+    body = struct.pack(">I", sum(1 << bit for bit in fields))
+    body += b"".join(fields[bit] for bit in sorted(fields, reverse=True))
+    return vita_packet(4, 0, body, **keywords)
+
+
+def sample_ps(sample, rate):
+    return T0 * 10**12 + round(Fraction(sample) * 10**12 / Fraction(rate))
+
+
+def vita_data(name, codes, per_packet, rate, *, first=0, clock=None, **keywords):
+    """Data packets from packet number `first` on. `clock(number, ps)` may bend the timestamps."""
+    is_complex, _, bits, _ = parse_format(name)
+    pad_bits = -per_packet * bits * (1 + is_complex) % 32
+    packets = []
+    for number, body in enumerate(payloads(name, codes, per_packet), first):
+        ps = sample_ps(number * per_packet, rate)
+        ps = clock(number, ps) if clock else ps
+        packets.append(vita_packet(1, number, body, time_ps=ps, pad_bits=pad_bits, **keywords))
+    return packets
+
+
+COUNTER_HEADER = {
+    "input.header.bytes": 12,
+    "input.header.counter.bytes": 8,
+    "input.header.signal.offset": 8,
+    "input.header.signal.bytes": 2,
+}
+
+
+def counter_packet(count, body, signal=0):
+    return struct.pack(">QH2x", count, signal) + body
+
+
+def counter_data(name, codes, per_packet, *, first=0, signal=0, step=1):
+    return [
+        counter_packet((first + index * step) % 2**64, body, signal)
+        for index, body in enumerate(payloads(name, codes, per_packet))
+    ]
+
+
+def in_turn(*lanes):
+    return [packet for turn in zip(*lanes, strict=True) for packet in turn]
+
+
+def udp_ip(payload, *, port=4991, ipv6=False, fragment=0, protocol=17):
+    udp = struct.pack(">HHHH", 50000, port, len(payload) + 8, 0) + payload
+    if ipv6:
+        options = bytes([17, 0, 1, 4, 0, 0, 0, 0])
+        home = bytes(15) + b"\1"
+        return struct.pack(">IHBB", 6 << 28, len(udp) + 8, 60, 64) + home * 2 + options + udp
+    header = struct.pack(">BBHHHBBH", 0x45, 0, len(udp) + 20, 0, fragment, 64, protocol, 0)
+    return header + bytes([127, 0, 0, 1]) * 2 + udp
+
+
+def ethernet(payload, *, tags=0, **keywords):
+    ethertype = b"\x86\xdd" if keywords.get("ipv6") else b"\x08\x00"
+    return bytes(12) + b"\x81\x00\x00\x07" * tags + ethertype + udp_ip(payload, **keywords)
+
+
+def pcap(frames, *, link=1, snap=262144):
+    """A nanosecond pcap whose frames arrive a microsecond apart."""
+    parts = [struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, snap, link)]
+    for index, frame in enumerate(frames):
+        seconds, ns = divmod(ARRIVAL_NS + 1000 * index, 10**9)
+        parts += [
+            struct.pack("<IIII", seconds, ns, min(len(frame), snap), len(frame)),
+            frame[:snap],
+        ]
+    return b"".join(parts)
+
+
+def pcapng(frames):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return struct.pack(">II", kind, len(body) + 12) + body + struct.pack(">I", len(body) + 12)
+
+    parts = [
+        block(0x0A0D0D0A, struct.pack(">IHHq", 0x1A2B3C4D, 1, 0, -1)),
+        block(1, struct.pack(">HHI", 1, 0, 0)),
+    ]
+    for index, frame in enumerate(frames):
+        head = struct.pack(">IQII", 0, ARRIVAL_NS // 1000 + index, len(frame), len(frame))
+        parts.append(block(6, head + frame))
+    return b"".join(parts)

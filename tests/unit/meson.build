@@ -1,0 +1,4 @@
+foreach name : ['base', 'placement']
+  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
+  test(name, program, timeout: 900)
+endforeach
