@@ -18,6 +18,7 @@ fftw = get_option('fftw') ? dependency('fftw3f') : declare_dependency()
 libraries = [
   threads, maths, libdl, fftw,
   dependency('libpcap'), dependency('libconfig'), dependency('jansson'), dependency('libsystemd'),
+  dependency('libmicrohttpd'),
 ]
 
 module_folder = get_option('libdir') / 'wirefft'
@@ -52,5 +53,8 @@ if cmocka.found()
     link_with: base_library, gnu_symbol_visibility: 'hidden')
   subdir('tests/unit')
 endif
+doc_folder = get_option('datadir') / 'doc' / 'wirefft'
+install_subdir('docs', install_dir: doc_folder, strip_directory: true)
+subdir('systemd')
 install_subdir('config', install_dir: get_option('datadir') / 'wirefft')
 summary({'CUDA engine': have_cuda, 'CPU engine': get_option('fftw')}, bool_yn: true)

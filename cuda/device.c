@@ -33,6 +33,8 @@ int device_open(struct device *device, const struct compute_config *compute, str
     TRY_CUDA(cudaGetDeviceProperties, &properties, device->number);
     TRY_CUDA(cudaSetDevice, device->number);
     snprintf(device->name, sizeof(device->name), "%s", properties.name);
+    snprintf(device->bus_address, sizeof(device->bus_address), "%04x:%02x:%02x.0",
+             properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
     cudaError_t status = kernel_probe();
     if (status != cudaSuccess)
         return error_set(err, "this build cannot run on the %s (compute capability %d.%d): %s",

@@ -6,6 +6,7 @@
 struct device {
     int number;
     char name[256];
+    char bus_address[32];
     bool is_mapped; /* the transfer in force */
 };
 

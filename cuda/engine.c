@@ -87,6 +87,7 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
     snprintf(cuda->engine.description, sizeof(cuda->engine.description),
              "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
              device.is_mapped ? "mapped" : "copy");
+    snprintf(cuda->engine.bus_address, sizeof(cuda->engine.bus_address), "%s", device.bus_address);
     if (upload_open(&cuda->upload, device.is_mapped, block_bytes, err) < 0 ||
         compute_open(&cuda->compute, n_streams, cuda->engine.n_slots, device.is_mapped, err) < 0 ||
         create_events(cuda, err) < 0) {
@@ -233,6 +234,7 @@ __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = 
     .version = ENGINE_VERSION,
     .name = "cuda",
     .default_block_bytes = 8 * MIB,
+    .can_hang = true,
     .open = cuda_open,
     .pin = cuda_pin,
     .unpin = cuda_unpin,

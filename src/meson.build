@@ -1,8 +1,8 @@
 # What the CUDA module shares with the program.
 base_sources = files(
   'base/address.c', 'base/bell.c', 'base/clock.c', 'base/counters.c', 'base/error.c',
-  'base/format.c', 'base/log.c', 'base/memory.c', 'base/product.c', 'base/quantity.c',
-  'base/ranges.c', 'base/row.c', 'base/text.c', 'base/thread.c',
+  'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c', 'base/product.c',
+  'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/text.c', 'base/thread.c',
   'engine/engine.c',
   'engine/transfer.c',
 )
@@ -11,8 +11,8 @@ base_library = static_library('base', base_sources,
 
 core_sources = files(
   'base/json.c',
-  'config/config.c', 'config/keys.c', 'config/load.c', 'config/prescan.c', 'config/rules.c',
-  'config/syntax.c', 'config/value.c',
+  'config/config.c', 'config/export.c', 'config/keys.c', 'config/load.c', 'config/prescan.c',
+  'config/rules.c', 'config/syntax.c', 'config/value.c',
   'protocol/counter.c', 'protocol/protocol.c', 'protocol/raw.c', 'protocol/vita49.c',
   'capture/capture.c', 'capture/intake.c', 'capture/link.c', 'capture/pcap_file.c',
   'capture/pcap_live.c', 'capture/preview.c', 'capture/raw_file.c', 'capture/reader.c',
@@ -21,13 +21,18 @@ core_sources = files(
   'placement/opening.c', 'placement/roster.c', 'placement/sequencer.c', 'placement/start_time.c',
   'placement/study.c', 'placement/track.c',
   'engine/choose.c',
-  'output/fil.c', 'output/naming.c', 'output/npy.c', 'output/null.c', 'output/output.c',
-  'output/queue.c', 'output/series.c', 'output/sidecar.c', 'output/writer.c',
+  'output/fil.c', 'output/keep.c', 'output/ledger.c', 'output/naming.c', 'output/npy.c',
+  'output/null.c', 'output/output.c', 'output/queue.c', 'output/series.c', 'output/sidecar.c',
+  'output/writer.c',
   'pipeline/blocks.c', 'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/framer.c',
-  'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/peaks.c', 'pipeline/pipeline.c',
-  'pipeline/plan.c', 'pipeline/window.c',
+  'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/levels.c', 'pipeline/outputs.c',
+  'pipeline/peaks.c', 'pipeline/pipeline.c', 'pipeline/plan.c', 'pipeline/provision.c',
+  'pipeline/window.c',
   'sender/outlet.c', 'sender/replay.c', 'sender/sender.c', 'sender/waveform.c',
-  'service/checkup.c', 'service/service.c', 'service/signals.c', 'service/summary.c',
+  'service/checkup.c', 'service/client.c', 'service/control.c', 'service/host.c',
+  'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/reading.c',
+  'service/service.c', 'service/signals.c', 'service/status.c', 'service/summary.c',
+  'service/vitals.c',
 )
 cpu_sources = files(
   'engine/cpu/complex.c', 'engine/cpu/cpu.c', 'engine/cpu/power.c', 'engine/cpu/timeline.c',
@@ -44,5 +49,6 @@ core = declare_dependency(
   include_directories: includes, dependencies: libraries)
 
 cli_sources = files(
-  'cli/arguments.c', 'cli/check.c', 'cli/keys.c', 'cli/main.c', 'cli/run.c', 'cli/send.c',
+  'cli/arguments.c', 'cli/check.c', 'cli/keys.c', 'cli/main.c', 'cli/remote.c', 'cli/run.c',
+  'cli/send.c',
 )

@@ -4,7 +4,8 @@
  *   blocks:N    only N blocks can be pinned
  *   slow:N      each job takes N milliseconds longer
  *   error:N     job N fails
- *   hang:N      job N never ends */
+ *   hang:N      job N never ends
+ *   freeze:N    the same where no timeout applies, so that only the watchdog can tell */
 #include "base/clock.h"
 #include "engine/cpu/cpu.h"
 #include "engine/transfer.h"
@@ -48,7 +49,7 @@ static int faulty_wait(struct engine *engine, unsigned slot, struct job_times *t
     long job = jobs++;
     if (fault("slow:") > 0)
         clock_sleep_until(clock_monotonic_ns() + fault("slow:") * NS_PER_MS);
-    while (job == fault("hang:"))
+    while (job == fault("hang:") || job == fault("freeze:"))
         pause();
     if (job == fault("error:"))
         return error_set(err, "the engine was made to fail");
@@ -58,6 +59,8 @@ static int faulty_wait(struct engine *engine, unsigned slot, struct job_times *t
 __attribute__((constructor)) static void fill_table(void)
 {
     wirefft_engine = engine_cpu;
+    wirefft_engine.name = "faulty";
+    wirefft_engine.can_hang = fault("freeze:") < 0;
     wirefft_engine.open = faulty_open;
     wirefft_engine.pin = faulty_pin;
     wirefft_engine.wait = faulty_wait;

@@ -23,7 +23,7 @@ int address_parse(const char *text, struct address *address, struct error *err)
 
     struct addrinfo hints = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV}, *found;
     int rc = getaddrinfo(*host ? host : "0.0.0.0", colon + 1, &hints, &found);
-    if (rc)
+    if (rc || !found)
         return error_usage(err, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
     /* A name such as localhost may have both kinds, and digitisers mostly speak IPv4. */
     const struct addrinfo *chosen = found;
@@ -41,4 +41,14 @@ bool address_is_multicast(const struct address *address)
     if (address->any.sa_family == AF_INET6)
         return IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
     return IN_MULTICAST(ntohl(address->v4.sin_addr.s_addr));
+}
+
+int address_parse_local(const char *path, struct sockaddr_un *address, struct error *err)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof(address->sun_path))
+        return error_usage(err, "a socket's path has at most %zu bytes, and %s has more",
+                           sizeof(address->sun_path) - 1, path);
+    memcpy(address->sun_path, path, strlen(path));
+    return 0;
 }

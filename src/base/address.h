@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <netinet/in.h>
+#include <sys/un.h>
 
 struct address {
     union {
@@ -17,3 +18,5 @@ struct address {
 /* An empty host is the IPv4 wildcard. */
 int address_parse(const char *text, struct address *address, struct error *err);
 bool address_is_multicast(const struct address *address);
+/* The address of a UNIX socket. */
+int address_parse_local(const char *path, struct sockaddr_un *address, struct error *err);

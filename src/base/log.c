@@ -36,14 +36,7 @@ static bool writes_to_journal(void)
 
 static void emit(enum log_level level, char *line)
 {
-    /* Names from files and packets must not be able to steer a terminal or forge a line. */
-    for (unsigned char *c = (unsigned char *)line; *c; c++) {
-        if (*c == 0xC2 && c[1] >= 0x80 && c[1] <= 0x9F)
-            c[0] = c[1] = '?';
-        else if (*c < ' ' || *c == 0x7F)
-            *c = '?';
-    }
-
+    text_defuse(line);
     const char *word = level == LEVEL_ERROR ? "error: " : level == LEVEL_WARNING ? "warning: " : "";
     if (writes_to_journal())
         fprintf(stderr, "<%d>%s\n", level, line);

@@ -14,10 +14,10 @@ void ranges_free(struct ranges *set)
 
 static void insert(struct ranges *set, size_t at, struct range range)
 {
-    if (!set->storage || set->items + set->count == set->storage + set->capacity) {
+    if (!set->items || set->items + set->count == set->storage + set->capacity) {
         size_t capacity = 2 * set->count + 16;
         struct range *storage = memory_new(capacity, sizeof(*storage));
-        if (set->count)
+        if (set->items)
             memcpy(storage, set->items, set->count * sizeof(*storage));
         free(set->storage);
         set->items = set->storage = storage;

@@ -16,5 +16,8 @@ void text_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE
 bool text_starts_with(const char *text, const char *prefix);
 /* Ignores letter case. */
 bool text_ends_with(const char *text, const char *suffix);
+/* Replaces control characters, so that a name from a file or a packet can neither steer a terminal
+ * nor forge a line. */
+void text_defuse(char *text);
 /* Edits needed to turn one word into the other, ignoring case. A swap of neighbours is one. */
 unsigned text_distance(const char *a, const char *b);

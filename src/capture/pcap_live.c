@@ -92,10 +92,31 @@ static void count_kernel_drops(struct live *live, struct intake *intake)
     intake_note_loss(intake, fresh);
 }
 
+/* While the interface is gone the source is merely silent. */
+static void reopen(const struct source *source, struct live *live, struct intake *intake,
+                   int64_t now_ns)
+{
+    struct error unused;
+    intake->horizon_ns = now_ns;
+    intake_idle(intake, -1);
+    if (llabs(now_ns - live->counted_ns) < NS_PER_S / 2)
+        return;
+    live->counted_ns = now_ns;
+    live->kernel_drops = 0;
+    if (activate(source, live, &unused) < 0)
+        tap_close(&live->tap);
+    else
+        log_repeating(LEVEL_INFO, "capturing on %s again", source->name);
+}
+
 static int live_pump(struct source *source, struct intake *intake, struct error *err)
 {
     struct live *live = source->state;
     int64_t now_ns = clock_utc_ns(), stop_ns = atomic_load(&intake->stop_ns);
+    if (!live->tap.pcap) {
+        reopen(source, live, intake, now_ns);
+        return !stop_ns;
+    }
     if (stop_ns || llabs(now_ns - live->counted_ns) > 10 * NS_PER_MS) {
         count_kernel_drops(live, intake);
         live->counted_ns = now_ns;
@@ -105,8 +126,13 @@ static int live_pump(struct source *source, struct intake *intake, struct error 
         struct datagram datagram;
         int64_t arrival_ns;
         int rc = tap_next(&live->tap, &datagram, &arrival_ns);
-        if (rc < 0)
-            return error_set(err, "%s: %s", source->name, pcap_geterr(live->tap.pcap));
+        if (rc < 0) {
+            log_repeating(LEVEL_WARNING, "%s: %s; waiting for it to return", source->name,
+                          pcap_geterr(live->tap.pcap));
+            tap_close(&live->tap);
+            intake_note_loss(intake, 1);
+            break;
+        }
         if (rc == 0) {
             /* The kernel may sit on packets for two of its timeouts, and its timer is coarse. */
             intake->horizon_ns = now_ns - (2 * live->timeout_ms + 20) * NS_PER_MS;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/quantity.h"
 #include "capture/source.h"
 #include "capture/udp_socket.h"
 
@@ -24,6 +25,8 @@ enum {
 
 struct udp {
     int fd;
+    struct address address;
+    int64_t quiet_since_ns;
     size_t slot_bytes, largest, reviewed;
     /* The kernel counts a dropped GRO message once, however many datagrams it held, so drops are
      * weighed by the fullest recent message. */
@@ -68,20 +71,27 @@ static int udp_open(struct source *source, struct error *err)
         return -1;
     struct udp *udp = memory_new(1, sizeof(*udp));
     udp->fd = fd;
+    udp->address = address;
     udp->slot_bytes = SLOT_STEP;
     udp->datagrams_per_message = 1;
     source->state = udp;
     log_info("listening on %s", source->name);
+    int64_t asked = source->config->input.socket_buffer, granted = udp_socket_buffer_bytes(fd);
+    if (granted < asked / 2 * 2)
+        log_info(
+            "its kernel buffer is only %s; for high rates: sudo sysctl -w net.core.rmem_max=%jd",
+            quantity_label_bytes((double)granted).text, (intmax_t)asked);
     return 0;
 }
 
 /* With no room in the ring, messages go wholly to the spill areas. */
-static unsigned prepare_messages(struct udp *udp, uint8_t *room, size_t room_bytes)
+static unsigned prepare_messages(struct udp *udp, void *room, size_t room_bytes)
 {
     size_t slot = room ? udp->slot_bytes : 0;
     unsigned count = room ? (unsigned)MIN(MESSAGES, room_bytes / slot) : MESSAGES;
     for (unsigned i = 0; i < count; i++) {
-        udp->vectors[i][0] = (struct iovec){room ? room + i * slot : udp->spill[i], slot};
+        udp->vectors[i][0] =
+            (struct iovec){room ? (uint8_t *)room + i * slot : udp->spill[i], slot};
         udp->vectors[i][1] = (struct iovec){udp->spill[i] + slot, MAX_DATAGRAM - slot};
         udp->messages[i].msg_hdr = (struct msghdr){
             .msg_iov = udp->vectors[i],
@@ -165,6 +175,25 @@ static void take_message(struct udp *udp, int index, const struct remarks *remar
     learn_size(udp, bytes, datagrams);
 }
 
+/* A membership outlasts a link that goes down, but not an interface that is removed. */
+static void keep_membership(const struct source *source, struct udp *udp, int64_t now_ns)
+{
+    if (llabs(now_ns - udp->quiet_since_ns) < NS_PER_S / 2)
+        return;
+    udp->quiet_since_ns = now_ns;
+    const struct input_config *input = &source->config->input;
+    if (!udp_socket_has_lapsed(udp->fd, &udp->address, input))
+        return;
+    struct error unused;
+    int fd = udp_socket_open(source->name, udp->address, input, &unused);
+    if (fd < 0)
+        return;
+    close(udp->fd);
+    udp->fd = fd;
+    udp->drops_counted = udp->drops_passed = 0;
+    log_repeating(LEVEL_INFO, "joined %s again", source->name);
+}
+
 static int udp_pump(struct source *source, struct intake *intake, struct error *err)
 {
     struct udp *udp = source->state;
@@ -183,6 +212,8 @@ static int udp_pump(struct source *source, struct intake *intake, struct error *
         take_message(udp, i, &remarks, intake);
         past_stop = stop_ns && remarks.arrival_ns > stop_ns;
     }
+    if (count > 0)
+        udp->quiet_since_ns = now_ns;
     if (count == (int)asked && !past_stop)
         return 1;
 
@@ -192,6 +223,7 @@ static int udp_pump(struct source *source, struct intake *intake, struct error *
     if (stop_ns)
         return 0;
     intake->horizon_ns = MAX(now_ns, count > 0 ? intake->horizon_ns : now_ns);
+    keep_membership(source, udp, now_ns);
     intake_idle(intake, udp->fd);
     return 1;
 }

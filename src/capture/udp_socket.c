@@ -1,10 +1,6 @@
 #include "capture/udp_socket.h"
 
-#include "base/log.h"
-#include "base/quantity.h"
-
 #include <errno.h>
-#include <inttypes.h>
 #include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netinet/udp.h>
@@ -15,11 +11,9 @@ static int set_option(int fd, int level, int option, int value)
     return setsockopt(fd, level, option, &value, sizeof(value));
 }
 
-int64_t udp_socket_grow_buffer(int fd, int64_t bytes)
+int64_t udp_socket_buffer_bytes(int fd)
 {
-    /* SO_RCVBUF clamps to rmem_max in silence. Either way the kernel reports twice the figure. */
-    if (set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, (int)bytes) < 0)
-        set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)bytes);
+    /* The kernel reports twice the figure, to allow for its own overhead. */
     int doubled = 0;
     socklen_t length = sizeof(doubled);
     getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &doubled, &length);
@@ -79,7 +73,9 @@ int udp_socket_open(const char *name, struct address address, const struct input
     int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return error_set(err, "cannot open a socket for %s: %m", name);
-    int64_t granted = udp_socket_grow_buffer(fd, input->socket_buffer);
+    /* The first needs CAP_NET_ADMIN, and the second clamps to rmem_max in silence. */
+    if (set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, (int)input->socket_buffer) < 0)
+        set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)input->socket_buffer);
     set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
     set_option(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
     set_option(fd, IPPROTO_UDP, UDP_GRO, input->gro);
@@ -87,9 +83,16 @@ int udp_socket_open(const char *name, struct address address, const struct input
         close(fd);
         return -1;
     }
-    if (granted < input->socket_buffer)
-        log_info("%s has a kernel buffer of only %s; for high rates: sudo sysctl -w "
-                 "net.core.rmem_max=%" PRId64,
-                 name, quantity_label_bytes((double)granted).text, input->socket_buffer);
     return fd;
+}
+
+bool udp_socket_has_lapsed(int fd, const struct address *address, const struct input_config *input)
+{
+    if (!address_is_multicast(address))
+        return false;
+    unsigned interface = input->interface ? if_nametoindex(input->interface) : 0;
+    if (!input->interface && address->any.sa_family == AF_INET6)
+        interface = address->v6.sin6_scope_id;
+    /* A member cannot join again. */
+    return (interface || !input->interface) && join_group(fd, address, interface) == 0;
 }

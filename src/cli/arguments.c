@@ -36,7 +36,7 @@ void arguments_add_default(struct arguments *arguments, const char *key, const c
 const char *arguments_value(const struct arguments *arguments, const char *name)
 {
     for (size_t i = arguments->n_given; i-- > 0;)
-        if (strcmp(arguments->given[i].flag->name, name) == 0)
+        if (arguments->given[i].flag->name && strcmp(arguments->given[i].flag->name, name) == 0)
             return arguments->given[i].value ? arguments->given[i].value : "";
     return NULL;
 }

@@ -31,7 +31,8 @@ struct command {
     int (*run)(struct arguments *arguments, struct error *err);
 };
 
-extern const struct command command_run, command_check, command_send, command_keys;
+extern const struct command command_run, command_check, command_send, command_keys, command_status,
+    command_metrics, command_reload;
 
 // clang-format off
 #define CONFIG_FLAGS \

@@ -4,13 +4,8 @@
 
 static int run(struct arguments *arguments, struct error *err)
 {
-    const struct config *config;
     arguments->request.sources = arguments->operands;
-    if (config_load(&config, &arguments->request, err) < 0)
-        return -1;
-    int rc = service_run(config, err);
-    config_unref(config);
-    return rc;
+    return service_run(&arguments->request, err);
 }
 
 static const struct flag flags[] = {

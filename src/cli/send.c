@@ -101,7 +101,7 @@ static int load_config(struct arguments *arguments, const struct config **config
         return 0;
     if (!(*config)->input.format.bits)
         arguments_add_default(arguments, "input.format", "ci16_be");
-    if (!(*config)->input.sample_rate)
+    if ((*config)->input.sample_rate == 0)
         arguments_add_default(arguments, "input.sample_rate", "1 MHz");
     config_unref(*config);
     return config_load(config, &arguments->request, err);
@@ -122,7 +122,7 @@ static int run(struct arguments *arguments, struct error *err)
     request.destinations.items[0] = operands->items[0];
 
     struct send_result result;
-    signals_install();
+    signals_install(false);
     signals_route(NULL);
     int rc = read_flags(arguments, &request, err) < 0 ? -1 : sender_run(&request, &result, err);
     if (rc == 0)

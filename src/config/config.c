@@ -1,7 +1,6 @@
 /* A config's life and the record of who set what: config.h's queries, and assign.h. */
 #include "config/assign.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/product.h"
 #include "config/value.h"
@@ -173,49 +172,4 @@ long double config_average(const struct config *config, const struct output_conf
 double config_per_signal(const struct number_list *list, unsigned signal, double otherwise)
 {
     return list->count ? (double)list->items[MIN(signal, list->count - 1)] : otherwise;
-}
-
-static bool in_force(const struct config *config, const struct key *key, unsigned output)
-{
-    if (config_is_set(config, key_field(key, config, output)))
-        return true;
-    if (key->rival && config_is_set(config, key_field(key_find(key->rival), config, output)))
-        return false;
-    /* The defaults of a header field mean nothing unless that field is in use. */
-    if (text_starts_with(key->name, "input.header.signal."))
-        return key->preset && config->input.header.signal.bytes;
-    if (text_starts_with(key->name, "input.header."))
-        return key->preset && config->input.header.counter.bytes;
-    return key->preset;
-}
-
-/* Sets a dotted path in nested objects. */
-static void put(json_t *object, const char *path, json_t *value)
-{
-    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
-        char name[32];
-        snprintf(name, sizeof(name), "%.*s", (int)(dot - path), path);
-        if (!json_is_object(json_object_get(object, name)))
-            json_object_set_new(object, name, json_object());
-        object = json_object_get(object, name);
-    }
-    json_object_set_new(object, path, value);
-}
-
-json_t *config_to_json(const struct config *config)
-{
-    json_t *root = json_object(), *outputs = json_array();
-    for (unsigned output = 0; output < config->n_outputs; output++)
-        json_array_append_new(outputs, json_object());
-
-    for (const struct key *key = keys; key < keys + n_keys; key++) {
-        bool per_output = key_is_per_output(key);
-        for (unsigned output = 0; output < (per_output ? config->n_outputs : 1); output++)
-            if (in_force(config, key, output))
-                put(per_output ? json_array_get(outputs, output) : root,
-                    per_output ? strchr(key->name, '.') + 1 : key->name,
-                    value_to_json(key, key_field(key, config, output)));
-    }
-    json_object_set_new(root, "outputs", outputs);
-    return root;
 }

@@ -108,8 +108,14 @@ struct compute_config {
     int backend, transfer;
     int64_t device, streams;
     int64_t threads, block_size, ring_size; /* 0: chosen at start */
-    long double latency;
+    long double latency, timeout;
     char *trace;
+};
+
+/* A time or a size; both are 0 where there is no limit. */
+struct span {
+    long double seconds;
+    int64_t bytes;
 };
 
 struct output_config {
@@ -117,7 +123,12 @@ struct output_config {
     unsigned products;
     long double integration;
     int64_t average; /* 0: from integration */
+    struct span rotate, keep;
     bool from_command_line;
+};
+
+struct control_config {
+    char *socket, *http;
 };
 
 struct config {
@@ -126,6 +137,7 @@ struct config {
     struct compute_config compute;
     struct output_config outputs[MAX_OUTPUTS];
     unsigned n_outputs;
+    struct control_config control;
     bool force;
     long double duration; /* 0: no limit */
 
@@ -160,6 +172,9 @@ void config_blame(const struct config *config, const void *field, struct error *
 /* Index of `text` in the NULL-terminated `choices`, ignoring case. Else -1, naming the nearest. */
 int config_choose(const char *text, const char *const *choices, struct error *err);
 
+/* Fails unless each per-signal list suits this many signals. */
+int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err);
+
 int64_t config_hop(const struct config *config);
 /* Frames in one row of this output. */
 long double config_average(const struct config *config, const struct output_config *output,
@@ -169,3 +184,7 @@ double config_per_signal(const struct number_list *list, unsigned signal, double
 
 /* The settings in force, as a new JSON object. */
 struct json_t *config_to_json(const struct config *config);
+
+/* Compares the settings in force. Returns whether any differs, or -1, naming the keys, if one that
+ * a running process cannot change does. */
+int config_compare(const struct config *old, const struct config *next, struct error *err);

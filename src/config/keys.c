@@ -120,6 +120,9 @@ const struct key keys[] = {
     {"compute.latency", KEY_NUMBER, AT(compute.latency), "20 ms",
      "Longest that capture keeps a packet before the dispatcher sees it.", DIMENSION_SECONDS,
      RANGE(0, 10)},
+    {"compute.timeout", KEY_NUMBER, AT(compute.timeout), "10 s",
+     "How long the GPU may leave a job unanswered before the run fails.", DIMENSION_SECONDS,
+     RANGE(0.5, 3600)},
     {"compute.trace", KEY_TEXT, AT(compute.trace),
      .help = "A new CSV file for the start and end of each upload, computation and download."},
 
@@ -131,6 +134,17 @@ const struct key keys[] = {
     {"outputs.average", KEY_INTEGER, OUTPUT(average), NULL,
      "Frames in one row, in place of `integration`.", RANGE(1, UINT32_MAX),
      .rival = "outputs.integration"},
+    {"outputs.rotate", KEY_SPAN, OUTPUT(rotate),
+     .help = "Start a new file after this sample time, or at this size.", DIMENSION_SECONDS},
+    {"outputs.keep", KEY_SPAN, OUTPUT(keep),
+     .help = "Delete this output's oldest files beyond this size in all, or this age.",
+     DIMENSION_BYTES},
+
+    {"control.socket", KEY_TEXT, AT(control.socket),
+     .help = "UNIX socket for metrics, status, health and reload. Default: none."},
+    {"control.http", KEY_TEXT, AT(control.http),
+     .help =
+         "`ADDRESS:PORT` that serves the GET routes, to anyone who can reach it. Default: none."},
 };
 
 const size_t n_keys = COUNT_OF(keys);
@@ -146,6 +160,11 @@ const struct key *key_find(const char *name)
 bool key_is_per_output(const struct key *key)
 {
     return text_starts_with(key->name, "outputs.");
+}
+
+bool key_is_reloadable(const struct key *key)
+{
+    return key_is_per_output(key) || text_starts_with(key->name, "fft.");
 }
 
 void *key_field(const struct key *key, const struct config *config, unsigned output)
@@ -210,8 +229,10 @@ void keys_print(FILE *stream)
     for (size_t i = 0; i < n_keys; i++) {
         int group = (int)strcspn(keys[i].name, ".");
         if (i == 0 || strncmp(keys[i].name, keys[i - 1].name, (size_t)group + 1) != 0)
-            fprintf(stream, "%s### %.*s\n\n| key | default | meaning |\n|---|---|---|\n",
-                    i ? "\n" : "", group, keys[i].name);
+            fprintf(stream, "%s### %.*s\n\n%s\n\n| key | default | meaning |\n|---|---|---|\n",
+                    i ? "\n" : "", group, keys[i].name,
+                    key_is_reloadable(&keys[i]) ? "A reload applies these."
+                                                : "These need a restart.");
         print_key(stream, &keys[i]);
     }
 }

@@ -20,6 +20,7 @@ enum key_type {
     KEY_FORMAT,      /* struct format */
     KEY_INSTANT,     /* struct instant */
     KEY_PRODUCTS,    /* unsigned */
+    KEY_SPAN,        /* struct span; the key's dimension is that of a bare number */
     KEY_CALIBRATION, /* struct calibration */
 };
 
@@ -40,6 +41,8 @@ extern const size_t n_keys;
 
 const struct key *key_find(const char *name);
 bool key_is_per_output(const struct key *key);
+/* Whether a reload can change it. */
+bool key_is_reloadable(const struct key *key);
 /* `output` matters only for per-output keys. */
 void *key_field(const struct key *key, const struct config *config, unsigned output);
 /* Whether some key lies below `name`. */

@@ -23,6 +23,7 @@ static const size_t field_sizes[] = {
     [KEY_FORMAT] = sizeof(struct format),
     [KEY_INSTANT] = sizeof(struct instant),
     [KEY_PRODUCTS] = sizeof(unsigned),
+    [KEY_SPAN] = sizeof(struct span),
     [KEY_CALIBRATION] = sizeof(struct calibration),
 };
 
@@ -101,6 +102,23 @@ static int parse_products(unsigned *set, const char *const *items, size_t count,
     return 0;
 }
 
+static int parse_span(const struct key *key, struct span *span, const char *text, struct error *err)
+{
+    long double seconds = 0, bytes = 0;
+    bool is_time = quantity_parse(text, DIMENSION_SECONDS, &seconds, err) == 0;
+    bool is_size = quantity_parse(text, DIMENSION_BYTES, &bytes, err) == 0;
+    /* "10m" would pass for 10 MB, and may as well mean minutes. */
+    is_size &= !text_ends_with(text, "m") && (!is_time || key->dimension == DIMENSION_BYTES);
+    if (is_size && bytes >= 1 && bytes <= 0x1p62L)
+        span->bytes = (int64_t)bytes;
+    else if (!is_size && is_time && seconds >= 1e-6L && seconds <= 1e9L)
+        span->seconds = seconds;
+    else
+        return error_usage(
+            err, "\"%s\" is neither a time, like \"10 min\", nor a size, like \"100 GiB\"", text);
+    return 0;
+}
+
 int value_parse(const struct key *key, void *field, const char *const *items, size_t count,
                 struct error *err)
 {
@@ -154,6 +172,8 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
         return clock_parse_utc(items[0], &((struct instant *)field)->ns, err);
     case KEY_PRODUCTS:
         return parse_products(field, items, count, err);
+    case KEY_SPAN:
+        return parse_span(key, field, items[0], err);
     case KEY_CALIBRATION: {
         struct calibration *calibration = field;
         calibration->from_context = count == 1 && strcasecmp(items[0], "context") == 0;
@@ -212,6 +232,11 @@ json_t *value_to_json(const struct key *key, const void *field)
         return json_string(clock_label_utc(((const struct instant *)field)->ns).text);
     case KEY_PRODUCTS:
         return json_products(*(const unsigned *)field);
+    case KEY_SPAN: {
+        const struct span *span = field;
+        return span->bytes ? json_sprintf("%jd B", (intmax_t)span->bytes)
+                           : json_sprintf("%.15Lg s", span->seconds);
+    }
     case KEY_CALIBRATION: {
         const struct calibration *calibration = field;
         return calibration->from_context ? json_string("context")

@@ -86,6 +86,7 @@ struct job_times {
 struct engine {
     const struct engine_ops *ops;
     char description[320];
+    char bus_address[32]; /* of a GPU, as sysfs names it; empty otherwise */
     unsigned n_slots;
     size_t block_bytes;   /* the largest stretch that one `place` may span */
     size_t batch_samples; /* a good amount of work for one batch */
@@ -96,6 +97,7 @@ struct engine_ops {
     unsigned version;
     const char *name;
     size_t default_block_bytes;
+    bool can_hang; /* it waits for a device, so compute.timeout applies */
 
     int (*open)(struct engine **out, const struct compute_config *compute, size_t block_bytes,
                 struct error *err);

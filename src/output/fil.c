@@ -39,6 +39,11 @@ static double lowest_frequency_hz(const struct series *series)
     return series_first_frequency_hz(series, 0) + lowest_bin(series) * series_bin_width_hz(series);
 }
 
+static size_t fil_row_bytes(const struct row_layout *layout)
+{
+    return sizeof(float) * layout->bins;
+}
+
 static int fil_check(const struct config *config, const struct output_config *output,
                      struct error *err)
 {
@@ -256,6 +261,7 @@ static void fil_release(struct output_file *file)
 
 const struct output_ops output_fil = {
     .suffix = ".fil",
+    .row_bytes = fil_row_bytes,
     .check = fil_check,
     .begin = fil_begin,
     .write = fil_write,

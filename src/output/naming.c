@@ -19,6 +19,23 @@ void naming_fixed_folder(const char *pattern, char folder[PATH_MAX])
         snprintf(folder, PATH_MAX, ".");
 }
 
+void naming_glob(const char *pattern, char glob[PATH_MAX])
+{
+    const char *suffix = strrchr(pattern, '.');
+    *glob = '\0';
+    for (const char *at = pattern; *at; at++) {
+        if (at == suffix)
+            text_append(glob, PATH_MAX, "*");
+        if (*at != '%') {
+            text_append(glob, PATH_MAX, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+            continue;
+        }
+        text_append(glob, PATH_MAX, "*");
+        at += strspn(at + 1, "_-0^#EO");
+        at += at + 1 < suffix;
+    }
+}
+
 static bool is_source(const struct config *config, const struct stat *file)
 {
     for (size_t i = 0; i < config->input.sources.count; i++) {

@@ -16,5 +16,7 @@ int naming_check(const struct config *config, const struct output_config *output
 int naming_create(struct naming *naming, struct output_file *file, struct error *err);
 /* Removes a file that came to nothing, and frees its number. */
 void naming_withdraw(struct naming *naming, const struct output_file *file);
+/* A glob pattern that matches at least every name that the output can give. */
+void naming_glob(const char *pattern, char glob[PATH_MAX]);
 /* The deepest folder of the path that has no % field. */
 void naming_fixed_folder(const char *pattern, char folder[PATH_MAX]);

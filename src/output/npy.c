@@ -67,6 +67,11 @@ static size_t make_header(const struct output_file *file, char header[HEADER_BYT
     return length;
 }
 
+static size_t npy_row_bytes(const struct row_layout *layout)
+{
+    return layout->bytes;
+}
+
 static int npy_check(const struct config *config, const struct output_config *output,
                      struct error *err)
 {
@@ -114,6 +119,7 @@ static void npy_release(struct output_file *file)
 
 const struct output_ops output_npy = {
     .suffix = ".npy",
+    .row_bytes = npy_row_bytes,
     .check = npy_check,
     .begin = npy_begin,
     .write = npy_write,

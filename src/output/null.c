@@ -1,9 +1,16 @@
 /* null: takes rows and discards them. */
 #include "output/output.h"
 
+static size_t null_row_bytes(const struct row_layout *layout)
+{
+    return 0;
+}
+
 static int null_check(const struct config *config, const struct output_config *output,
                       struct error *err)
 {
+    if (config_is_set(config, &output->rotate) || config_is_set(config, &output->keep))
+        return config_refuse(config, &output->path, err, "null: has no files to rotate or keep");
     return 0;
 }
 
@@ -29,6 +36,7 @@ static void null_release(struct output_file *file)
 
 const struct output_ops output_null = {
     .name = "null:",
+    .row_bytes = null_row_bytes,
     .check = null_check,
     .begin = null_succeed,
     .write = null_write,

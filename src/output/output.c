@@ -12,22 +12,23 @@ static const struct output_ops *const kinds[] = {
 
 const struct output_ops *output_kind(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (kinds[i]->suffix ? text_ends_with(path, kinds[i]->suffix)
-                             : strcmp(path, kinds[i]->name) == 0)
-            return kinds[i];
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const struct output_ops *ops = kinds[i];
+        if (ops->suffix ? text_ends_with(path, ops->suffix) : strcmp(path, ops->name) == 0)
+            return ops;
+    }
     return NULL;
 }
 
 int output_check(const struct config *config, const struct output_config *output, struct error *err)
 {
-    const struct output_ops *ops = output_kind(output->path);
-    if (ops)
-        return ops->check(config, output, err);
     char known[128] = "";
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         text_append(known, sizeof(known), "%s%s%s", i ? ", " : "", kinds[i]->suffix ? "NAME" : "",
                     kinds[i]->suffix ? kinds[i]->suffix : kinds[i]->name);
+    const struct output_ops *ops = output_kind(output->path);
+    if (ops)
+        return ops->check(config, output, err);
     return config_refuse(config, &output->path, err, "%s is of no known kind; use one of %s",
                          output->path, known);
 }

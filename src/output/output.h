@@ -23,6 +23,8 @@ struct output_ops {
     const char *suffix; /* of a file's name; NULL for a kind without files, */
     const char *name;   /* which has this as its whole path */
 
+    /* The most that a row adds to a file. */
+    size_t (*row_bytes)(const struct row_layout *layout);
     int (*check)(const struct config *config, const struct output_config *output,
                  struct error *err);
     /* `end` follows whether or not this succeeds. */

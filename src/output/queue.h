@@ -26,6 +26,7 @@ struct parcel {
     struct room room;            /* zero if there are no rows */
     size_t n_rows;
     bool ends_series;
+    int64_t made_ns;          /* when the rows were ready, on the monotonic clock */
     struct counters counters; /* of the run, about where the rows end */
 };
 

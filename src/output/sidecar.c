@@ -5,11 +5,19 @@
 #include "build_config.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
     FORMAT_VERSION = 1
 };
+
+struct sidecar_path sidecar_path(const char *data_path)
+{
+    struct sidecar_path path;
+    snprintf(path.text, sizeof(path.text), "%s.json", data_path);
+    return path;
+}
 
 static json_t *describe(const struct output_file *file, const struct counters *counters,
                         bool is_closed)
@@ -27,6 +35,8 @@ static json_t *describe(const struct output_file *file, const struct counters *c
     const struct json_member members[] = {
         {"format_version", json_integer(FORMAT_VERSION)},
         {"writer", json_string("wirefft " WIREFFT_VERSION)},
+        {"file", json_text(basename(file->path))},
+        {"output", json_text(series->output->path)},
         {"closed", json_boolean(is_closed)},
         {"rows", json_integer((json_int_t)file->rows)},
         {"products", json_products(series->layout.products)},
@@ -55,9 +65,9 @@ static json_t *describe(const struct output_file *file, const struct counters *c
 int sidecar_write(const struct output_file *file, const struct output_ops *ops,
                   const struct counters *counters, bool is_closed, struct error *err)
 {
-    char path[PATH_MAX + 16], draft[PATH_MAX + 16];
-    snprintf(path, sizeof(path), "%s.json", file->path);
-    snprintf(draft, sizeof(draft), "%s.json.tmp", file->path);
+    struct sidecar_path final = sidecar_path(file->path), temporary = final;
+    text_append(temporary.text, sizeof(temporary.text), ".tmp");
+    const char *path = final.text, *draft = temporary.text;
     json_t *sidecar = describe(file, counters, is_closed);
     ops->describe(file, sidecar);
 
@@ -75,7 +85,17 @@ int sidecar_write(const struct output_file *file, const struct output_ops *ops,
 
 void sidecar_remove(const char *data_path)
 {
-    char path[PATH_MAX + 16];
-    snprintf(path, sizeof(path), "%s.json", data_path);
-    unlink(path);
+    unlink(sidecar_path(data_path).text);
+}
+
+bool sidecar_claims(const char *data_path, const char *output_path)
+{
+    json_t *sidecar = json_load_file(sidecar_path(data_path).text, 0, NULL);
+    json_t *file = json_text(basename(data_path)), *output = json_text(output_path);
+    bool claims = json_equal(json_object_get(sidecar, "file"), file) &&
+                  json_equal(json_object_get(sidecar, "output"), output);
+    json_decref(sidecar);
+    json_decref(file);
+    json_decref(output);
+    return claims;
 }

@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "output/sidecar.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,37 +13,13 @@ static const int64_t retry_period_ns = NS_PER_S;
 
 static void report_error(struct writer *writer, const struct error *err)
 {
-    monitor_enter(&writer->monitor);
-    writer->report.errors++;
-    writer->report.is_failing = true;
-    writer->report.error = *err;
-    monitor_leave(&writer->monitor);
+    ledger_enter_error(&writer->ledger, err);
     writer->retry_ns = clock_monotonic_ns() + retry_period_ns;
     if (writer->is_live)
         log_repeating(LEVEL_ERROR, "%s; rows are dropped until a new file can be written",
                       err->text);
     else
         atomic_store(&writer->has_given_up, true);
-}
-
-static void report_rows(struct writer *writer, uint64_t rows)
-{
-    struct writer_report *report = &writer->report;
-    const struct output_file *file = &writer->file;
-    monitor_enter(&writer->monitor);
-    bool has_recovered = report->is_failing && rows;
-    report->is_failing &= !rows;
-    report->rows += rows;
-    report->files += writer->ops->suffix && rows && rows == file->rows;
-    if (rows && report->files && report->files <= WRITER_LISTED_FILES) {
-        char *path = report->listed[report->files - 1].path;
-        if (!*path)
-            text_append(path, sizeof(report->listed->path), "%s", file->path);
-        report->listed[report->files - 1].rows = file->rows;
-    }
-    monitor_leave(&writer->monitor);
-    if (has_recovered)
-        log_repeating(LEVEL_INFO, "writing again, to %s", file->path);
 }
 
 static int write_sidecar(struct writer *writer, bool is_closed, struct error *err)
@@ -55,7 +30,7 @@ static int write_sidecar(struct writer *writer, bool is_closed, struct error *er
     return sidecar_write(&writer->file, writer->ops, &writer->counters, is_closed, err);
 }
 
-/* Keeps the first error. */
+/* Reports its first error, unless the file has failed already. */
 static void close_file(struct writer *writer, bool has_failed)
 {
     struct output_file *file = &writer->file;
@@ -67,7 +42,9 @@ static void close_file(struct writer *writer, bool has_failed)
         rc = -1;
     if (file->fd >= 0 && close(file->fd) < 0 && rc == 0)
         rc = error_set(&err, "cannot write %s: %m", file->path);
-    if (file->fd >= 0 && !file->rows)
+    if (file->fd >= 0 && file->rows)
+        keeper_add(&writer->keeper, file->path);
+    else if (file->fd >= 0)
         naming_withdraw(&writer->naming, file);
     if (rc < 0 && !has_failed)
         report_error(writer, &err);
@@ -89,38 +66,74 @@ static int open_file(struct writer *writer, const struct series *series, const u
         return -1;
     }
     series_ref(series);
+    /* Here too, since on a full disk nothing can be written until room is made. */
+    keeper_prune(&writer->keeper, file);
     return writer->ops->begin(file, err) < 0 ? -1 : write_sidecar(writer, false, err);
 }
 
-static void write_rows(struct writer *writer, const struct parcel *parcel)
+/* How many rows from this one on belong in the open file. Times count from the segment's start,
+ * so that rounding to whole rows does not add up. */
+static size_t rows_before_rotation(const struct writer *writer, const uint8_t *row)
+{
+    const struct output_file *file = &writer->file;
+    const struct series *series = file->series;
+    struct span rotate = series->output->rotate;
+    if (rotate.bytes) {
+        size_t room = (size_t)MAX(rotate.bytes - file->bytes, 0);
+        return MAX(room / writer->ops->row_bytes(&series->layout), !file->rows);
+    }
+    long double period = fmaxl(1, roundl(rotate.seconds * series->segment.rate_hz));
+    if (rotate.seconds == 0 || period > 0x1p61L)
+        return SIZE_MAX;
+    int64_t end = (file->first.sample / (int64_t)period + 1) * (int64_t)period;
+    int64_t step = (int64_t)series->average * series->hop;
+    return (size_t)((MAX(end - ((const struct row_head *)row)->sample, 0) + step - 1) / step);
+}
+
+/* Writes some of the rows into one file, and returns how many it has dealt with. */
+static size_t write_some(struct writer *writer, const struct parcel *parcel, const uint8_t *rows,
+                         size_t n_rows)
 {
     struct output_file *file = &writer->file;
+    if (file->series && !rows_before_rotation(writer, rows))
+        close_file(writer, false);
     if (!file->series &&
         (atomic_load(&writer->has_given_up) || clock_monotonic_ns() < writer->retry_ns)) {
-        writer_count_dropped(writer, parcel->n_rows);
-        file->counted_before = writer->counters;
-        return;
+        ledger_count_dropped(&writer->ledger, n_rows);
+        file->counted_before = writer->counters = parcel->counters;
+        return n_rows;
     }
+
     struct error err;
     uint64_t before = file->rows;
-    int rc = file->series ? 0 : open_file(writer, parcel->series, parcel->room.rows, &err);
-    if (rc == 0)
-        rc = writer->ops->write(file, parcel->room.rows, parcel->n_rows, &err);
-    report_rows(writer, file->rows - before);
+    int rc = file->series ? 0 : open_file(writer, parcel->series, rows, &err);
+    writer->counters = parcel->counters;
+    if (rc == 0) {
+        size_t fitting = rows_before_rotation(writer, rows);
+        rc = writer->ops->write(file, rows, MIN(n_rows, fitting), &err);
+        keeper_prune(&writer->keeper, file);
+    }
+    size_t written = file->rows - before;
+    if (written && ledger_enter_rows(&writer->ledger, file, rows, written, parcel->made_ns) &&
+        rc == 0)
+        log_repeating(LEVEL_INFO, "writing again, to %s", file->path);
     if (rc < 0) {
-        writer_count_dropped(writer, parcel->n_rows - (file->rows - before));
         report_error(writer, &err);
         close_file(writer, true);
     }
+    return written;
 }
 
 static void take_parcel(struct writer *writer, const struct parcel *parcel)
 {
+    int64_t begun_ns = clock_monotonic_ns();
+    for (size_t done = 0; done < parcel->n_rows;)
+        done += write_some(writer, parcel, parcel->room.rows + done * parcel->series->layout.bytes,
+                           parcel->n_rows - done);
     writer->counters = parcel->counters;
-    if (parcel->n_rows)
-        write_rows(writer, parcel);
     if (parcel->ends_series)
         close_file(writer, false);
+    ledger_enter_time(&writer->ledger, clock_monotonic_ns() - begun_ns);
 }
 
 static void *run_writer(void *argument)
@@ -148,9 +161,9 @@ int writer_start(struct writer **out, const struct output_config *output, bool i
     writer->path = memory_copy_text(output->path);
     writer->ops = output_kind(output->path);
     writer->is_live = is_live;
-    writer->file.counted_before = *counted;
+    writer->file.counted_before = writer->counters = *counted;
     queue_init(&writer->queue, pinner);
-    monitor_init(&writer->monitor);
+    monitor_init(&writer->ledger.monitor);
     if (thread_start(&writer->thread, "writer", run_writer, writer, err) < 0) {
         writer_destroy(writer);
         return -1;
@@ -159,33 +172,25 @@ int writer_start(struct writer **out, const struct output_config *output, bool i
     return 0;
 }
 
-void writer_finish(struct writer *writer)
+bool writer_finish(struct writer *writer, int64_t patience_ns)
 {
     queue_close(&writer->queue);
-    thread_join(&writer->thread);
+    for (;;) {
+        uint64_t before = ledger_read(&writer->ledger).rows;
+        if (thread_join_within(&writer->thread, patience_ns))
+            return true;
+        if (!patience_ns || ledger_read(&writer->ledger).rows == before)
+            return false;
+    }
 }
 
 void writer_destroy(struct writer *writer)
 {
     if (!writer)
         return;
+    keeper_free(&writer->keeper);
     queue_destroy(&writer->queue);
-    monitor_destroy(&writer->monitor);
-    free((char *)writer->path);
+    monitor_destroy(&writer->ledger.monitor);
+    free(writer->path);
     free(writer);
-}
-
-struct writer_report writer_report(struct writer *writer)
-{
-    monitor_enter(&writer->monitor);
-    struct writer_report report = writer->report;
-    monitor_leave(&writer->monitor);
-    return report;
-}
-
-void writer_count_dropped(struct writer *writer, uint64_t rows)
-{
-    monitor_enter(&writer->monitor);
-    writer->report.rows_dropped += rows;
-    monitor_leave(&writer->monitor);
 }

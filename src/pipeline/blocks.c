@@ -42,8 +42,7 @@ size_t blocks_bytes(const struct blocks *blocks)
     return blocks->wanted * blocks->n_sources * (block_bytes + ring_list_bytes(block_bytes));
 }
 
-int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell *dispatcher,
-               struct error *err)
+size_t blocks_pin_some(struct blocks *blocks)
 {
     struct engine *engine = blocks->engine;
     size_t asked = blocks->wanted * blocks->n_sources;
@@ -51,8 +50,14 @@ int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell
     while (blocks->n_pinned < asked &&
            (blocks->pinned[blocks->n_pinned] = engine->ops->pin(engine, engine->block_bytes)))
         blocks->n_pinned++;
+    return blocks->n_pinned / blocks->n_sources;
+}
 
-    size_t each = blocks->n_pinned / blocks->n_sources;
+int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell *dispatcher,
+               struct error *err)
+{
+    struct engine *engine = blocks->engine;
+    size_t asked = blocks->wanted * blocks->n_sources, each = blocks_pin_some(blocks);
     if (each < blocks->least)
         return error_set(
             err,

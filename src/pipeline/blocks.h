@@ -17,6 +17,8 @@ int blocks_size(struct blocks *blocks, struct engine *engine, const struct confi
                 unsigned n_sources, bool is_live, struct error *err);
 /* Host memory that the wanted ring takes. */
 size_t blocks_bytes(const struct blocks *blocks);
+/* Pins until the wanted ring is had or a block is refused. Returns the blocks for each source. */
+size_t blocks_pin_some(struct blocks *blocks);
 /* Opens every feed's ring with what can be pinned, and warns if that is less than wanted. */
 int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell *dispatcher,
                struct error *err);

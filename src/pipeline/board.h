@@ -2,17 +2,26 @@
 #pragma once
 
 #include "base/counters.h"
+#include "base/histogram.h"
 #include "base/thread.h"
-#include "engine/engine.h"
+#include "pipeline/levels.h"
 
 extern const char *const stage_names[STAGES];
 
 struct figures {
     struct counters counters;
     uint64_t segments;
-    uint64_t frames;        /* that went into the first output's rows, over all signals */
-    double stage_s[STAGES]; /* time spent */
+    uint64_t frames; /* that went into the first output's rows, over all signals */
     int64_t first_placed_ns, last_placed_ns; /* on the monotonic clock */
+
+    double stage_s[STAGES];   /* time spent */
+    struct histogram latency; /* live: from a row's last packet to the row in host memory */
+
+    /* Of the running segment; with no signals while there is none. */
+    double rate_hz, clock_offset_s;
+    struct format format;
+    unsigned n_signals;
+    struct level levels[MAX_SIGNALS];
 };
 
 struct board {

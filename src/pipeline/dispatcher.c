@@ -51,7 +51,8 @@ static bool feed(struct issuer *issuer, int64_t *horizon_ns)
         if (!front->count)
             return has_fed;
 
-        issuer_select(issuer, source, ring->blocks[ring->reading % ring->n_blocks].data);
+        issuer_select(issuer, source, ring->blocks[ring->reading % ring->n_blocks].data,
+                      front->time_ns);
         do {
             sequencer_feed(issuer->sequencer, front->packets++);
             ring->taken++;
@@ -88,15 +89,29 @@ static void post(struct dispatcher *dispatcher)
     figures->counters = counters;
     figures->segments = issuer->segments;
     figures->frames = issuer->framer.counted_frames;
+    figures->rate_hz = (double)issuer->segment.rate_hz;
+    figures->format = issuer->segment.format;
+    figures->clock_offset_s = sequencer_clock_offset_s(issuer->sequencer);
+    figures->n_signals = issuer->is_running ? issuer->levels.n_signals : 0;
+    memcpy(figures->levels, issuer->levels.signals, figures->n_signals * sizeof(struct level));
     monitor_leave(&dispatcher->board->monitor);
 }
 
 static bool must_stop(const struct issuer *issuer)
 {
-    for (unsigned i = 0; i < issuer->config->n_outputs; i++)
-        if (atomic_load(&issuer->writers[i]->has_given_up))
+    for (unsigned i = 0; i < issuer->setup.config->n_outputs; i++)
+        if (atomic_load(&issuer->setup.writers[i]->has_given_up))
             return true;
     return sequencer_is_done(issuer->sequencer) || jobs_failed(issuer->jobs, NULL);
+}
+
+static void answer_reload(struct dispatcher *dispatcher)
+{
+    if (atomic_load(&dispatcher->reload_state) != RELOAD_ASKED)
+        return;
+    int rc = issuer_reload(&dispatcher->issuer, &dispatcher->proposal, &dispatcher->refusal);
+    atomic_store(&dispatcher->reload_state, rc < 0 ? RELOAD_REFUSED : RELOAD_DONE);
+    bell_ring(dispatcher->attention);
 }
 
 static void *run_dispatcher(void *argument)
@@ -105,6 +120,8 @@ static void *run_dispatcher(void *argument)
     struct issuer *issuer = &dispatcher->issuer;
     while (!must_stop(issuer)) {
         int64_t horizon_ns;
+        atomic_fetch_add(&issuer->turns, 1);
+        answer_reload(dispatcher);
         bool has_fed = feed(issuer, &horizon_ns);
         if (!has_fed && horizon_ns == HORIZON_END)
             break;
@@ -118,8 +135,9 @@ static void *run_dispatcher(void *argument)
     sequencer_finish(issuer->sequencer);
     post(dispatcher);
     jobs_close(issuer->jobs);
+    jobs_wait(issuer->jobs, 0);
     atomic_store(&dispatcher->has_finished, true);
-    bell_ring(dispatcher->finished);
+    bell_ring(dispatcher->attention);
     return NULL;
 }
 

@@ -5,13 +5,25 @@
 #include "pipeline/board.h"
 #include "pipeline/issuer.h"
 
+/* The main thread moves from NONE to ASKED and from either answer back; the dispatcher answers. */
+enum reload_state {
+    RELOAD_NONE,
+    RELOAD_ASKED,
+    RELOAD_DONE,
+    RELOAD_REFUSED,
+};
+
 struct dispatcher {
     struct issuer issuer;
     struct board *board;
-    struct bell work;            /* rung by the rings */
-    const struct bell *finished; /* rung when the thread has no more to do */
+    struct bell work;             /* rung by the rings */
+    const struct bell *attention; /* rung when it has finished, or answered a reload */
     atomic_bool has_finished;
     struct thread thread;
+
+    atomic_int reload_state;
+    struct setup proposal;
+    struct error refusal;
 };
 
 /* Main thread, with the issuer open. */

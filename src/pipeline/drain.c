@@ -1,5 +1,7 @@
 #include "pipeline/drain.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 
 const char *const stage_names[STAGES] = {"upload", "compute", "download"};
@@ -40,6 +42,7 @@ static void hand_on(struct drain *drain, struct job *job)
         if (!parcel->series)
             continue;
         label_rows(job, i);
+        parcel->made_ns = clock_monotonic_ns();
         if (i == 0 && parcel->n_rows)
             peaks_add(&drain->peaks, parcel->series, parcel->room.rows, parcel->n_rows);
         queue_push(&job->writers[i]->queue, parcel);
@@ -49,7 +52,13 @@ static void hand_on(struct drain *drain, struct job *job)
 
 static void record(struct drain *drain, const struct job *job, const struct job_times *times)
 {
+    uint64_t rows = 0;
+    for (unsigned i = 0; i < job->n_outputs && job->arrival_ns; i++)
+        rows += job->parcels[i].n_rows;
     monitor_enter(&drain->board->monitor);
+    if (rows)
+        histogram_add(&drain->board->figures.latency,
+                      (double)(clock_utc_ns() - job->arrival_ns) * 1e-9, rows);
     for (int stage = 0; stage < STAGES; stage++)
         drain->board->figures.stage_s[stage] += times->length_s[stage];
     monitor_leave(&drain->board->monitor);

@@ -10,110 +10,11 @@
 /* How long a live run waits for a full output queue, as long as the ring has room to spare. */
 static const int64_t queue_patience_ns = 200 * NS_PER_MS;
 
-void issuer_open(struct issuer *issuer)
-{
-    issuer->pending = memory_new(issuer->capture->n_feeds + 1, sizeof(*issuer->pending));
-}
-
-static void release_series(struct issuer *issuer)
-{
-    for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
-        series_unref(issuer->series[i]);
-        issuer->series[i] = NULL;
-    }
-}
-
-void issuer_close(struct issuer *issuer)
-{
-    if (issuer->spare)
-        issuer->engine->ops->unpin(issuer->engine, issuer->spare, issuer->engine->block_bytes);
-    if (issuer->notes)
-        issuer->engine->ops->unpin(issuer->engine, issuer->notes, issuer->notes_bytes);
-    release_series(issuer);
-    framer_forget(&issuer->framer);
-    window_free(&issuer->window);
-    free(issuer->pending);
-}
-
 struct counters issuer_counters(const struct issuer *issuer)
 {
     struct counters counters = sequencer_counters(issuer->sequencer);
     capture_add_losses(issuer->capture, &counters);
     return counters;
-}
-
-int issuer_measure(struct issuer *issuer, const struct plan *plan, size_t other_bytes,
-                   struct error *err)
-{
-    size_t bytes;
-    if (issuer->engine->ops->measure(issuer->engine, &plan->recipe, &bytes, err) < 0)
-        return -1;
-    bytes += plan_window_bytes(plan) + issuer->jobs->n_slots * plan->recipe.shape.notes_bytes;
-    for (unsigned i = 0; i < plan->config->n_outputs; i++)
-        bytes += issuer->writers[i] ? queue_growth(&issuer->writers[i]->queue, plan->queue_bytes[i])
-                                    : plan->queue_bytes[i];
-    size_t available = memory_available();
-    if (bytes + other_bytes <= available)
-        return 0;
-    return error_usage(err, "this needs %s of memory, and %s is available; lower %s",
-                       quantity_label_bytes((double)(bytes + other_bytes)).text,
-                       quantity_label_bytes((double)available).text,
-                       other_bytes > bytes ? "compute.ring_size"
-                                           : "fft.size, input.reorder or the number of signals");
-}
-
-static int refuse_pinning(size_t bytes, const char *purpose, struct error *err)
-{
-    return error_set(err,
-                     "asked for %s of pinned memory for %s and got none; lower "
-                     "compute.block_size, compute.streams or fft.size",
-                     quantity_label_bytes((double)bytes).text, purpose);
-}
-
-static int pin_buffers(struct issuer *issuer, struct error *err)
-{
-    struct engine *engine = issuer->engine;
-    const struct plan *plan = &issuer->plan;
-    if (!issuer->spare && !(issuer->spare = engine->ops->pin(engine, engine->block_bytes)))
-        return refuse_pinning(engine->block_bytes, "a block", err);
-    issuer->pending[issuer->capture->n_feeds].block = issuer->spare;
-
-    size_t slot_bytes = plan->recipe.shape.notes_bytes, bytes = engine->n_slots * slot_bytes;
-    if (bytes > issuer->notes_bytes) {
-        if (issuer->notes)
-            engine->ops->unpin(engine, issuer->notes, issuer->notes_bytes);
-        issuer->notes = engine->ops->pin(engine, bytes);
-        issuer->notes_bytes = issuer->notes ? bytes : 0;
-        if (!issuer->notes)
-            return refuse_pinning(bytes, "loss masks", err);
-    }
-    for (unsigned slot = 0; slot < engine->n_slots; slot++)
-        issuer->jobs->slots[slot].notes = issuer->notes + slot * slot_bytes;
-    for (unsigned i = 0; i < plan->config->n_outputs; i++)
-        if (!queue_provide(&issuer->writers[i]->queue, plan->queue_bytes[i]))
-            return refuse_pinning(plan->queue_bytes[i], "an output's rows", err);
-    return 0;
-}
-
-int issuer_rehearse(struct issuer *issuer, const struct segment *segment, struct error *err)
-{
-    struct engine *engine = issuer->engine;
-    struct plan *plan = &issuer->plan, next;
-    if (plan_make(&next, issuer->config, segment, engine, err) < 0)
-        return -1;
-    /* A fast scan retunes hundreds of times a second, and asking what memory is free is slow. */
-    bool is_known =
-        plan->config == next.config &&
-        engine_shape_equal(&plan->recipe.shape, &next.recipe.shape) &&
-        !engine_timeline_growth(plan->recipe.n_lanes, plan->recipe.timeline_bytes, &next.recipe);
-    if (!is_known && issuer_measure(issuer, &next, 0, err) < 0)
-        return -1;
-    *plan = next;
-    release_series(issuer);
-    if (plan_complete(plan, segment, engine->ops->name, &issuer->window, issuer->series, err) < 0 ||
-        pin_buffers(issuer, err) < 0)
-        return -1;
-    return engine->ops->prepare(engine, &plan->recipe, err);
 }
 
 /* The job to add to, once its slot is free. NULL after a failure. */
@@ -133,26 +34,28 @@ static void upload(struct issuer *issuer, struct pending *pending)
     pending->runs.count = 0;
 }
 
-void issuer_select(struct issuer *issuer, unsigned source, const uint8_t *block)
+void issuer_select(struct issuer *issuer, unsigned source, const uint8_t *block, int64_t arrival_ns)
 {
     struct pending *pending = &issuer->pending[source];
     if (pending->block != block)
         upload(issuer, pending);
     pending->block = block;
     issuer->source = source;
+    if (!issuer->arrival_ns && issuer->capture->is_live)
+        issuer->arrival_ns = arrival_ns;
 }
 
 /* A file waits for its outputs. A live run drops the rows of one that cannot keep up, and goes on
  * dropping until its queue is half empty, so that the gap is one stretch. */
 static bool reserve_rows(struct issuer *issuer, unsigned output, size_t bytes, struct room *room)
 {
-    struct writer *writer = issuer->writers[output];
-    bool *is_shedding = &issuer->is_shedding[output];
-    if (*is_shedding && queue_fill(&writer->queue) > 0.5)
+    struct writer *writer = issuer->setup.writers[output];
+    if (writer->is_shedding && queue_fill(&writer->queue) > 0.5)
         return false;
     int64_t give_up_ns = clock_monotonic_ns() + queue_patience_ns;
     for (int64_t wait_ns = 0; !queue_reserve(&writer->queue, bytes, wait_ns, room);
          wait_ns = NS_PER_MS) {
+        atomic_fetch_add(&issuer->turns, 1);
         if (jobs_failed(issuer->jobs, NULL))
             return false;
         if (issuer->capture->is_live &&
@@ -161,33 +64,33 @@ static bool reserve_rows(struct issuer *issuer, unsigned output, size_t bytes, s
                           "the output %s cannot keep up, and its rows are dropped; use a faster "
                           "disk or a longer integration",
                           writer->path);
-            *is_shedding = true;
+            writer->is_shedding = true;
             return false;
         }
     }
-    *is_shedding = false;
+    writer->is_shedding = false;
     return true;
 }
 
 static void address_rows(struct issuer *issuer, struct job *job, bool is_last)
 {
     struct counters counters = issuer_counters(issuer);
-    job->n_outputs = issuer->config->n_outputs;
+    job->n_outputs = issuer->setup.config->n_outputs;
     for (unsigned i = 0; i < job->n_outputs; i++) {
         struct batch_output *output = &job->batch.outputs[i];
         struct parcel *parcel = &job->parcels[i];
-        size_t bytes = output->n_rows * issuer->series[i]->layout.bytes;
+        size_t bytes = output->n_rows * issuer->provision.series[i]->layout.bytes;
         *parcel = (struct parcel){.ends_series = is_last, .counters = counters};
         if (bytes && reserve_rows(issuer, i, bytes, &parcel->room)) {
             parcel->n_rows = output->n_rows;
             output->rows = parcel->room.rows;
             issuer->has_rows[i] = true;
         } else if (bytes) {
-            writer_count_dropped(issuer->writers[i], output->n_rows);
+            ledger_count_dropped(&issuer->setup.writers[i]->ledger, output->n_rows);
         }
         if (parcel->n_rows || (is_last && issuer->has_rows[i]))
-            parcel->series = series_ref(issuer->series[i]);
-        job->writers[i] = issuer->writers[i];
+            parcel->series = series_ref(issuer->provision.series[i]);
+        job->writers[i] = issuer->setup.writers[i];
     }
 }
 
@@ -203,6 +106,7 @@ static bool issue(struct issuer *issuer, uint32_t n_frames, bool is_last, int64_
     for (unsigned i = 0; i < issuer->capture->n_feeds; i++)
         job->release[i] = issuer->released[i] = issuer->capture->feeds[i].ring.reading;
     job->keep_bit = issuer->keep_bit;
+    job->arrival_ns = is_last ? 0 : issuer->arrival_ns;
     job->n_outputs = 0;
     job->batch = (struct batch){0};
     if (n_frames || is_last) {
@@ -220,12 +124,13 @@ static bool issue(struct issuer *issuer, uint32_t n_frames, bool is_last, int64_
         return false;
     }
     jobs_issue(issuer->jobs);
+    atomic_fetch_add(&issuer->turns, 1);
     return true;
 }
 
 static void issue_frames(struct issuer *issuer, int64_t settled, uint32_t least)
 {
-    uint32_t most = issuer->plan.recipe.shape.max_frames;
+    uint32_t most = issuer->provision.plan.recipe.shape.max_frames;
     uint64_t ready;
     while ((ready = framer_ready(&issuer->framer, settled)) >= least &&
            issue(issuer, (uint32_t)MIN(ready, most), false, settled))
@@ -242,7 +147,9 @@ void issuer_flush(struct issuer *issuer, bool more)
 {
     int64_t settled = settled_bits(issuer);
     if (issuer->is_running)
-        issue_frames(issuer, settled, more ? issuer->plan.recipe.shape.max_frames : 1);
+        issue_frames(issuer, settled, more ? issuer->provision.plan.recipe.shape.max_frames : 1);
+    if (!issuer->is_running || !framer_ready(&issuer->framer, settled))
+        issuer->arrival_ns = 0;
     /* Blocks go back through a job even when it has no frames. */
     bool has_blocks = false;
     for (unsigned i = 0; i < issuer->capture->n_feeds; i++)
@@ -254,7 +161,7 @@ void issuer_flush(struct issuer *issuer, bool more)
 /* Waits until the timeline can take samples up to `end` without overwriting any still needed. */
 static void make_room(struct issuer *issuer, int64_t end)
 {
-    int64_t capacity = 8 * (int64_t)issuer->plan.recipe.timeline_bytes - 64;
+    int64_t capacity = 8 * (int64_t)issuer->provision.plan.recipe.timeline_bytes - 64;
     if (end > issuer->keep_bit + capacity) {
         int64_t settled = settled_bits(issuer);
         issue_frames(issuer, settled, 1);
@@ -282,7 +189,7 @@ static const uint8_t *pin_copy(struct issuer *issuer, const uint8_t *payload, si
             return NULL;
         issuer->spare_used = 0;
     }
-    uint8_t *copy = memcpy(issuer->spare + issuer->spare_used, payload, bytes);
+    uint8_t *copy = memcpy(issuer->provision.spare + issuer->spare_used, payload, bytes);
     issuer->spare_used += bytes;
     return copy;
 }
@@ -295,6 +202,8 @@ static void place(void *user, unsigned lane, int64_t position, const uint8_t *pa
         return;
     if (position + bits > issuer->room_bit)
         make_room(issuer, position + bits);
+    if (position >= issuer->levels.due[lane])
+        levels_measure(&issuer->levels, &issuer->provision.plan, lane, position, payload, bits);
     struct pending *pending = &issuer->pending[issuer->source];
     if ((uintptr_t)payload - (uintptr_t)pending->block >= issuer->engine->block_bytes) {
         pending = &issuer->pending[issuer->capture->n_feeds];
@@ -329,25 +238,41 @@ static void announce(const struct segment *segment)
                       text);
 }
 
-static void begin(void *user, const struct segment *found)
+static int provide(struct issuer *issuer, const struct setup *setup, struct error *err)
+{
+    atomic_store(&issuer->is_planning, true);
+    int rc = provision_make(&issuer->provision, setup, &issuer->segment, err);
+    atomic_store(&issuer->is_planning, false);
+    return rc;
+}
+
+/* Frame 0 begins at sample `origin` of the timeline. */
+static void begin_rows(struct issuer *issuer, int64_t origin)
+{
+    announce(&issuer->segment);
+    framer_begin(&issuer->framer, &issuer->provision.plan, &issuer->provision.window, origin);
+    memset(issuer->has_rows, 0, sizeof(issuer->has_rows));
+    issuer->room_bit = 0;
+    issuer->spare_used = 0;
+    issuer->is_running = true;
+}
+
+static void begin(void *user, const struct segment *segment)
 {
     struct issuer *issuer = user;
-    struct segment segment = *found;
     struct error err;
-    segment.number = issuer->segments++;
-    announce(&segment);
     if (jobs_wait(issuer->jobs, 0) < 0)
         return;
-    if (issuer_rehearse(issuer, &segment, &err) < 0) {
+    issuer->segment = *segment;
+    issuer->segment.number = issuer->segments++;
+    if (provide(issuer, &issuer->setup, &err) < 0) {
         jobs_fail(issuer->jobs, &err);
         return;
     }
     framer_forget(&issuer->framer);
-    framer_begin(&issuer->framer, &issuer->plan, &issuer->window, 0);
-    memset(issuer->has_rows, 0, sizeof(issuer->has_rows));
-    issuer->keep_bit = issuer->room_bit = 0;
-    issuer->spare_used = 0;
-    issuer->is_running = true;
+    levels_begin(&issuer->levels, &issuer->provision.plan, segment);
+    issuer->keep_bit = 0;
+    begin_rows(issuer, 0);
 }
 
 static void end(void *user, int64_t position)
@@ -360,7 +285,62 @@ static void end(void *user, int64_t position)
     issuer->is_running = false;
 }
 
-struct sequencer_sink issuer_sink(struct issuer *issuer)
+int issuer_reload(struct issuer *issuer, const struct setup *setup, struct error *err)
 {
-    return (struct sequencer_sink){issuer, begin, place, missing, end};
+    bool was_running = issuer->is_running;
+    struct segment *segment = &issuer->segment;
+    if ((was_running && config_check_signal_count(setup->config, segment->n_signals, err) < 0) ||
+        provision_check(&issuer->provision, setup, segment, 0, err) < 0)
+        return -1;
+
+    end(issuer, settled_bits(issuer));
+    if (jobs_wait(issuer->jobs, 0) < 0)
+        return error_set(err, "the run has failed");
+    int64_t origin = was_running ? framer_next_sample(&issuer->framer) : 0;
+    if (was_running) {
+        segment->start_ns = segment_time_ns(segment, origin - issuer->framer.origin);
+        segment->number = issuer->segments++;
+        segment->reason = "the config was reloaded";
+    }
+
+    struct error worse;
+    int rc = provide(issuer, setup, err);
+    if (rc == 0) {
+        issuer->setup = *setup;
+        sequencer_reconfigure(issuer->sequencer, setup->config);
+    } else if (provide(issuer, &issuer->setup, &worse) < 0) {
+        jobs_fail(issuer->jobs, &worse);
+        return -1;
+    }
+    if (was_running)
+        begin_rows(issuer, origin);
+    return rc;
+}
+
+void issuer_open(struct issuer *issuer, struct engine *engine, struct jobs *jobs,
+                 struct capture *capture)
+{
+    const struct config *config = capture->config;
+    issuer->engine = issuer->provision.engine = engine;
+    issuer->jobs = issuer->provision.jobs = jobs;
+    issuer->capture = capture;
+    issuer->pending = memory_new(capture->n_feeds + 1, sizeof(*issuer->pending));
+    issuer->sequencer = sequencer_create(&(struct sequencer_setup){
+        .config = config,
+        .protocol = capture->protocol,
+        .n_sources = capture->n_feeds,
+        .is_live = capture->is_live,
+        .has_arrivals = capture->has_packets,
+        .sink = {issuer, begin, place, missing, end},
+    });
+    bool per_source = capture->protocol->counting(&config->input).per_source;
+    plan_guess_segment(&issuer->segment, config, per_source ? capture->n_feeds : 1);
+}
+
+void issuer_close(struct issuer *issuer)
+{
+    sequencer_destroy(issuer->sequencer);
+    provision_free(&issuer->provision);
+    framer_forget(&issuer->framer);
+    free(issuer->pending);
 }

@@ -6,7 +6,8 @@
 
 #include "capture/capture.h"
 #include "pipeline/framer.h"
-#include "pipeline/jobs.h"
+#include "pipeline/levels.h"
+#include "pipeline/provision.h"
 #include "pipeline/runs.h"
 #include "placement/sequencer.h"
 
@@ -21,45 +22,42 @@ struct issuer {
     struct jobs *jobs;
     struct capture *capture;
     struct sequencer *sequencer;
-    const struct config *config;
-    struct writer *writers[MAX_OUTPUTS];
+    struct setup setup;
+    struct provision provision;
 
-    struct pending *pending; /* one for each source, then one for `spare` */
+    /* For the main thread, which watches for a dispatcher that is stuck. */
+    _Atomic uint64_t turns;
+    atomic_bool is_planning;
+
+    struct pending *pending; /* one for each source, then one for the spare block */
     unsigned source;         /* whose packets are being fed */
-    uint8_t *spare;          /* a pinned block for packets that were held */
     size_t spare_used;
-    uint8_t *notes;
-    size_t notes_bytes;
     uint64_t released[MAX_SOURCES];
+    int64_t arrival_ns; /* of the oldest packet that may complete a frame not yet issued; or 0 */
 
     bool is_running;
-    struct plan plan;
-    struct window window;
+    struct segment segment; /* the running one, else the last, else a guess */
     struct framer framer;
-    const struct series *series[MAX_OUTPUTS];
-    bool has_rows[MAX_OUTPUTS];    /* in this segment */
-    bool is_shedding[MAX_OUTPUTS]; /* its queue is full, and its rows are dropped */
-    int64_t keep_bit;              /* the timeline before it is of no more use to later jobs */
-    int64_t room_bit;              /* placing up to here is known to overwrite nothing needed */
+    struct levels levels;
+    bool has_rows[MAX_OUTPUTS]; /* in this segment */
+    int64_t keep_bit;           /* the timeline before it is of no more use to later jobs */
+    int64_t room_bit;           /* placing up to here is known to overwrite nothing needed */
     uint32_t segments;
 };
 
-/* With the engine, jobs, capture and config set. */
-void issuer_open(struct issuer *issuer);
+/* Also makes the sequencer, and guesses the first segment. The caller then sets `setup`. */
+void issuer_open(struct issuer *issuer, struct engine *engine, struct jobs *jobs,
+                 struct capture *capture);
 /* Accepts a zeroed issuer. */
 void issuer_close(struct issuer *issuer);
 
-/* Fails if the plan does not fit in memory together with `other_bytes` more on the host. */
-int issuer_measure(struct issuer *issuer, const struct plan *plan, size_t other_bytes,
-                   struct error *err);
-/* Makes the engine and the queues ready for such a segment, so that it can begin at once. */
-int issuer_rehearse(struct issuer *issuer, const struct segment *segment, struct error *err);
-
-/* The sink for the sequencer. */
-struct sequencer_sink issuer_sink(struct issuer *issuer);
-/* The packets that follow lie in this block of this source. */
-void issuer_select(struct issuer *issuer, unsigned source, const uint8_t *block);
+/* The packets that follow, from this arrival time on, lie in this block of this source. */
+void issuer_select(struct issuer *issuer, unsigned source, const uint8_t *block,
+                   int64_t arrival_ns);
 /* Issues what is settled. While `more` input waits, only in full batches. */
 void issuer_flush(struct issuer *issuer, bool more);
+/* Ends the running segment at its next frame and goes on from there with another setup. Once it
+ * returns, no job names the old one. If it fails, the old one stays in force. */
+int issuer_reload(struct issuer *issuer, const struct setup *setup, struct error *err);
 /* The run's counters, those of the sources included. */
 struct counters issuer_counters(const struct issuer *issuer);

@@ -41,6 +41,15 @@ bool jobs_failed(struct jobs *jobs, struct error *err)
     return has_failed;
 }
 
+uint64_t jobs_progress(struct jobs *jobs, bool *is_idle)
+{
+    monitor_enter(&jobs->monitor);
+    uint64_t done = jobs->done;
+    *is_idle = done == jobs->issued;
+    monitor_leave(&jobs->monitor);
+    return done;
+}
+
 int jobs_wait(struct jobs *jobs, unsigned most)
 {
     monitor_enter(&jobs->monitor);

@@ -10,6 +10,7 @@ struct job {
     int64_t keep_bit;              /* the timeline from here on is needed until the job is done */
     uint64_t release[MAX_SOURCES]; /* each ring's blocks before this are then free */
 
+    int64_t arrival_ns;   /* no row's last packet arrived before it; 0 if unknown */
     uint64_t first_frame; /* counting from the start of the rows' segment */
     unsigned n_outputs;
     struct writer *writers[MAX_OUTPUTS];
@@ -33,6 +34,9 @@ void jobs_destroy(struct jobs *jobs);
 void jobs_fail(struct jobs *jobs, const struct error *err);
 /* Any thread. Copies the error out if there is one and `err` is not NULL. */
 bool jobs_failed(struct jobs *jobs, struct error *err);
+
+/* Any thread. Jobs done so far, and in `is_idle` whether none is under way. */
+uint64_t jobs_progress(struct jobs *jobs, bool *is_idle);
 
 /* Dispatcher. Waits until at most `most` jobs are under way, and returns how many are, or -1. */
 int jobs_wait(struct jobs *jobs, unsigned most);

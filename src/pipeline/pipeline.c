@@ -1,37 +1,24 @@
 #include "pipeline/pipeline.h"
 
-#include "base/log.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "engine/choose.h"
 
 #include <stdlib.h>
 
-int pipeline_check_outputs(const struct config *config, struct error *err)
-{
-    for (unsigned i = 0; i < config->n_outputs; i++)
-        if (output_check(config, &config->outputs[i], err) < 0)
-            return -1;
-    return 0;
-}
-
 struct pipeline *pipeline_create(void)
 {
     struct pipeline *pipeline = memory_new(1, sizeof(*pipeline));
     monitor_init(&pipeline->board.monitor);
+    pipeline->board.figures.clock_offset_s = NAN;
     return pipeline;
 }
 
 int pipeline_identify(struct pipeline *pipeline, const struct config *config, struct error *err)
 {
-    if (pipeline_check_outputs(config, err) < 0 || bell_open(&pipeline->attention, err) < 0)
+    if (outputs_check(config, err) < 0 || bell_open(&pipeline->attention, err) < 0)
         return -1;
     return capture_identify(&pipeline->capture, config, err);
-}
-
-static void guess_segment(const struct capture *capture, struct segment *segment)
-{
-    bool per_source = capture->protocol->counting(&capture->config->input).per_source;
-    plan_guess_segment(segment, capture->config, per_source ? capture->n_feeds : 1);
 }
 
 int pipeline_size(struct pipeline *pipeline, struct error *err)
@@ -44,93 +31,48 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
                     err) < 0)
         return -1;
 
-    jobs_init(&pipeline->jobs, pipeline->engine->n_slots);
     struct issuer *issuer = &pipeline->dispatcher.issuer;
-    issuer->engine = pipeline->engine;
-    issuer->jobs = &pipeline->jobs;
-    issuer->capture = capture;
-    issuer->config = config;
-    issuer_open(issuer);
-
-    struct segment segment;
-    struct plan plan;
-    guess_segment(capture, &segment);
-    if (plan_make(&plan, config, &segment, pipeline->engine, err) < 0)
-        return -1;
-    return issuer_measure(issuer, &plan, blocks_bytes(&pipeline->blocks), err);
-}
-
-static void *pin(void *user, size_t bytes)
-{
-    struct engine *engine = user;
-    return engine->ops->pin(engine, bytes);
-}
-
-static void unpin(void *user, void *memory, size_t bytes)
-{
-    struct engine *engine = user;
-    engine->ops->unpin(engine, memory, bytes);
+    jobs_init(&pipeline->jobs, pipeline->engine->n_slots);
+    issuer_open(issuer, pipeline->engine, &pipeline->jobs, capture);
+    return provision_check(&issuer->provision, &(struct setup){.config = config}, &issuer->segment,
+                           blocks_bytes(&pipeline->blocks), err);
 }
 
 int pipeline_start(struct pipeline *pipeline, struct error *err)
 {
     struct capture *capture = &pipeline->capture;
-    const struct config *config = capture->config;
     struct dispatcher *dispatcher = &pipeline->dispatcher;
     struct issuer *issuer = &dispatcher->issuer;
     struct engine *engine = pipeline->engine;
-    log_info("engine %s: %s%s%s", engine->ops->name, engine->description,
-             *pipeline->why_not_cuda.text ? "; no GPU is used because " : "",
-             pipeline->why_not_cuda.text);
-
-    for (unsigned i = 0; i < config->n_outputs; i++)
-        if (writer_start(&issuer->writers[i], &config->outputs[i], capture->is_live,
-                         (struct pinner){pin, unpin, engine}, &(struct counters){0}, err) < 0)
-            return -1;
-    issuer->sequencer = sequencer_create(&(struct sequencer_setup){
-        .config = config,
-        .protocol = capture->protocol,
-        .n_sources = capture->n_feeds,
-        .is_live = capture->is_live,
-        .has_arrivals = capture->has_packets,
-        .sink = issuer_sink(issuer),
-    });
+    pipeline->outputs = (struct outputs){engine, capture->is_live};
+    if (outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0}, &issuer->setup,
+                        err) < 0)
+        return -1;
+    outputs_adopt(&pipeline->outputs, &issuer->setup);
     dispatcher->board = &pipeline->board;
-    dispatcher->finished = &pipeline->attention;
+    dispatcher->attention = &pipeline->attention;
     pipeline->drain = (struct drain){engine, &pipeline->jobs, capture, &pipeline->board};
 
     /* The ring is pinned last, since it alone can make do with less. */
-    struct segment segment;
-    guess_segment(capture, &segment);
-    if (issuer_rehearse(issuer, &segment, err) < 0 || bell_open(&dispatcher->work, err) < 0 ||
+    if (provision_make(&issuer->provision, &issuer->setup, &issuer->segment, err) < 0 ||
+        bell_open(&dispatcher->work, err) < 0 ||
         blocks_pin(&pipeline->blocks, capture, &dispatcher->work, err) < 0 ||
-        drain_start(&pipeline->drain, config->compute.trace, err) < 0 ||
+        drain_start(&pipeline->drain, capture->config->compute.trace, err) < 0 ||
         capture_start(capture, err) < 0)
         return -1;
     return dispatcher_start(dispatcher, err);
 }
 
-void pipeline_stop(struct pipeline *pipeline)
+int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err)
 {
-    capture_stop(&pipeline->capture);
-}
-
-bool pipeline_has_finished(const struct pipeline *pipeline)
-{
-    return atomic_load(&pipeline->dispatcher.has_finished);
-}
-
-static void join_threads(struct pipeline *pipeline)
-{
-    struct issuer *issuer = &pipeline->dispatcher.issuer;
-    capture_stop(&pipeline->capture);
-    capture_join(&pipeline->capture);
-    thread_join(&pipeline->dispatcher.thread);
-    if (pipeline->jobs.slots)
-        jobs_close(&pipeline->jobs);
-    thread_join(&pipeline->drain.thread);
-    for (unsigned i = 0; i < MAX_OUTPUTS && issuer->writers[i]; i++)
-        writer_finish(issuer->writers[i]);
+    struct dispatcher *dispatcher = &pipeline->dispatcher;
+    struct counters counted = pipeline_figures(pipeline).counters;
+    if (outputs_check(config, err) < 0 ||
+        outputs_propose(&pipeline->outputs, config, &counted, &dispatcher->proposal, err) < 0)
+        return -1;
+    atomic_store(&dispatcher->reload_state, RELOAD_ASKED);
+    bell_ring(&dispatcher->work);
+    return 0;
 }
 
 static int fail_with(const struct error *cause, struct error *err)
@@ -139,31 +81,82 @@ static int fail_with(const struct error *cause, struct error *err)
     return -1;
 }
 
+int pipeline_poll_reload(struct pipeline *pipeline, struct error *err)
+{
+    struct dispatcher *dispatcher = &pipeline->dispatcher;
+    bool has_finished = atomic_load(&dispatcher->has_finished);
+    int state = atomic_load(&dispatcher->reload_state);
+    if (state == RELOAD_ASKED && !has_finished)
+        return 1;
+    atomic_store(&dispatcher->reload_state, RELOAD_NONE);
+    if (state == RELOAD_DONE)
+        outputs_adopt(&pipeline->outputs, &dispatcher->proposal);
+    else if (state != RELOAD_NONE)
+        outputs_discard(&pipeline->outputs, &dispatcher->proposal);
+    if (state == RELOAD_ASKED)
+        return error_set(err, "the run has ended");
+    return state == RELOAD_REFUSED ? fail_with(&dispatcher->refusal, err) : 0;
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+    capture_stop(&pipeline->capture);
+}
+
+void pipeline_abandon(struct pipeline *pipeline, const struct error *reason)
+{
+    jobs_fail(&pipeline->jobs, reason);
+    pipeline->is_abandoned = true;
+}
+
+bool pipeline_has_finished(const struct pipeline *pipeline)
+{
+    return pipeline->is_abandoned || atomic_load(&pipeline->dispatcher.has_finished);
+}
+
+static int join_threads(struct pipeline *pipeline, struct error *err)
+{
+    capture_stop(&pipeline->capture);
+    capture_join(&pipeline->capture);
+    if (pipeline->is_abandoned) {
+        thread_join_within(&pipeline->dispatcher.thread, NS_PER_S);
+    } else {
+        thread_join(&pipeline->dispatcher.thread);
+        if (pipeline->jobs.slots)
+            jobs_close(&pipeline->jobs);
+        thread_join(&pipeline->drain.thread);
+        pipeline_poll_reload(pipeline, err);
+    }
+    int rc = outputs_finish(&pipeline->outputs, err);
+    pipeline->is_abandoned |= rc < 0;
+    return rc;
+}
+
 int pipeline_join(struct pipeline *pipeline, struct error *err)
 {
-    const struct issuer *issuer = &pipeline->dispatcher.issuer;
-    join_threads(pipeline);
-    if (jobs_failed(&pipeline->jobs, err))
+    int rc = join_threads(pipeline, err);
+    if (jobs_failed(&pipeline->jobs, err) || rc < 0)
         return -1;
     for (unsigned i = 0; i < pipeline->capture.n_feeds; i++)
         if (pipeline->capture.feeds[i].failed)
             return fail_with(&pipeline->capture.feeds[i].error, err);
-    if (sequencer_error(issuer->sequencer))
-        return fail_with(sequencer_error(issuer->sequencer), err);
-    for (unsigned i = 0; i < issuer->config->n_outputs; i++)
-        if (atomic_load(&issuer->writers[i]->has_given_up))
-            return fail_with(&issuer->writers[i]->report.error, err);
+    const struct error *misread = sequencer_error(pipeline->dispatcher.issuer.sequencer);
+    if (misread)
+        return fail_with(misread, err);
+    for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
+        struct writer *writer = pipeline->outputs.current.writers[i];
+        if (atomic_load(&writer->has_given_up))
+            return fail_with(&writer->ledger.report.error, err);
+    }
     return 0;
 }
 
 void pipeline_destroy(struct pipeline *pipeline)
 {
-    struct issuer *issuer = &pipeline->dispatcher.issuer;
-    join_threads(pipeline);
-    for (unsigned i = 0; i < MAX_OUTPUTS; i++)
-        writer_destroy(issuer->writers[i]);
-    sequencer_destroy(issuer->sequencer);
-    issuer_close(issuer);
+    struct error unused;
+    join_threads(pipeline, &unused);
+    outputs_close(&pipeline->outputs);
+    issuer_close(&pipeline->dispatcher.issuer);
     drain_close(&pipeline->drain);
     jobs_destroy(&pipeline->jobs);
     blocks_free(&pipeline->blocks);

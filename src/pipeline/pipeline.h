@@ -5,6 +5,7 @@
 #include "pipeline/blocks.h"
 #include "pipeline/dispatcher.h"
 #include "pipeline/drain.h"
+#include "pipeline/outputs.h"
 
 struct pipeline {
     struct capture capture;
@@ -15,11 +16,10 @@ struct pipeline {
     struct board board;
     struct dispatcher dispatcher;
     struct drain drain;
-    struct bell attention; /* rung when the run has finished; others may ring it too */
+    struct outputs outputs;
+    struct bell attention; /* rung at the end and when a reload is answered; others may ring too */
+    bool is_abandoned;     /* some thread is stuck, so nothing that it uses may be freed */
 };
-
-/* What can be told of the outputs from the config alone. */
-int pipeline_check_outputs(const struct config *config, struct error *err);
 
 struct pipeline *pipeline_create(void);
 /* Identifies the sources, which may wait for the first bytes of a pipe. */
@@ -29,11 +29,25 @@ int pipeline_size(struct pipeline *pipeline, struct error *err);
 /* Plans, pins, opens the sources and starts the threads. Packets are taken once it returns. */
 int pipeline_start(struct pipeline *pipeline, struct error *err);
 
+/* Asks for a config that differs only in what a reload can change. One at a time. */
+int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err);
+/* Returns 1 while the answer is awaited, 0 once the config is in force, or -1. */
+int pipeline_poll_reload(struct pipeline *pipeline, struct error *err);
+
 /* Asks it to finish what has been received. */
 void pipeline_stop(struct pipeline *pipeline);
+/* Fails the run because the engine does not answer. pipeline_join still closes the files. */
+void pipeline_abandon(struct pipeline *pipeline, const struct error *reason);
 bool pipeline_has_finished(const struct pipeline *pipeline);
 /* Waits for the last rows to be written. Fails if any part of the run did. */
 int pipeline_join(struct pipeline *pipeline, struct error *err);
+/* Unless it is abandoned: then only the end of the process can release it. */
 void pipeline_destroy(struct pipeline *pipeline);
+
+/* The config in force. */
+static inline const struct config *pipeline_config(const struct pipeline *pipeline)
+{
+    return pipeline->outputs.current.config;
+}
 
 struct figures pipeline_figures(struct pipeline *pipeline);

@@ -15,7 +15,7 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
         input->signals.count ? input->signals.count : MAX(n_lanes * interleave, listed);
     *segment = (struct segment){
         .format = input->format.bits ? input->format : usual,
-        .rate_hz = input->sample_rate ? input->sample_rate : 1e6L,
+        .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
     };
     segment->n_lanes = (unsigned)((segment->n_signals + interleave - 1) / interleave);
@@ -86,7 +86,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     size_t samples = shape->size + engine->n_slots / 2 * advance + 2 * (size_t)plan->group_samples;
     size_t bits = (size_t)segment->reach_bits + samples * (size_t)instant_bits;
     recipe->timeline_bytes =
-        next_power_of_two(bits / 8 + 2 * engine->block_bytes / recipe->n_lanes);
+        next_power_of_two(bits / 8 + 2 * engine->block_bytes / MAX(recipe->n_lanes, 1));
     return 0;
 }
 

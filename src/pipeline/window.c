@@ -42,12 +42,12 @@ bool window_make(struct window *window, enum window_kind kind, size_t size, doub
         window->alternates == alternates && (window->energy != NULL) == with_energy)
         return true;
     window_free(window);
-    *window = (struct window){kind,
-                              size,
-                              scale,
-                              alternates,
-                              malloc(size * sizeof(float)),
-                              with_energy ? calloc(size + 1, sizeof(double)) : NULL};
+    window->kind = kind;
+    window->size = size;
+    window->scale = scale;
+    window->alternates = alternates;
+    window->weights = malloc(size * sizeof(float));
+    window->energy = with_energy ? calloc(size + 1, sizeof(double)) : NULL;
     if (!window->weights || (with_energy && !window->energy)) {
         window_free(window);
         return false;

@@ -21,8 +21,7 @@ static void drop(struct sequencer *seq, struct held *held, enum drop_cause cause
 static bool agrees(const struct sequencer *seq, const struct track *track, uint32_t lane_id,
                    const struct held *held, int64_t *position)
 {
-    return held->packet.lane == lane_id && held->doubt.cause != DROP_LATE &&
-           track_locate(track, &held->packet, position) == FIT_OK &&
+    return held->packet.lane == lane_id && track_locate(track, &held->packet, position) == FIT_OK &&
            llabs(*position) <= study_nearness_bits(track, seq->input->reorder);
 }
 
@@ -36,7 +35,9 @@ static struct cluster find_cluster(struct sequencer *seq, const struct lane *lan
     struct cluster cluster = {.track = track_restart(lane ? &lane->track : &blank, packet)};
     int64_t seen[PERSISTENT_PACKETS], position, lowest = INT64_MAX;
     HELD_FOREACH (held, &seq->doubts) {
-        if (!agrees(seq, &cluster.track, packet->lane, held, &position))
+        /* However many come late together, they are no sign of a restart. */
+        if (held->doubt.cause == DROP_LATE ||
+            !agrees(seq, &cluster.track, packet->lane, held, &position))
             continue;
         size_t at = 0;
         while (at < cluster.count && seen[at] != position)
@@ -70,7 +71,7 @@ static void drop_lane(struct sequencer *seq, uint32_t lane_id, enum drop_cause c
             drop(seq, held, cause);
 }
 
-static bool begin_newcomer(struct sequencer *seq, const struct cluster *cluster, uint32_t id)
+static void begin_newcomer(struct sequencer *seq, uint32_t id)
 {
     struct sender *sender = roster_find(&seq->roster, id);
     struct description own = {.missing = CONTEXT_FORMAT};
@@ -92,13 +93,11 @@ static bool begin_newcomer(struct sequencer *seq, const struct cluster *cluster,
             sender->refusal = cause;
         }
         drop_lane(seq, id, cause);
-        return false;
+        return;
     }
-    replay_cluster(seq, cluster, id);
     sequencer_cut(seq, seq->end, "a new signal began");
     seq->has_newcomer = true;
     seq->newcomer = id;
-    return true;
 }
 
 /* Acts on a cluster of at least `least` packets, or `least_behind` where it lies far behind. */
@@ -126,11 +125,16 @@ static bool settle_jump(struct sequencer *seq, struct lane *lane, const struct c
     const char *reason = "the sender restarted";
     if (fit == FIT_WRONG_SIZE)
         reason = "the packet size changed";
-    else if (has_drifted)
+    else if (has_drifted || fit == FIT_CLOCK_STEP)
         reason = "timestamps moved more than input.max_clock_error from the counted time";
     else if (fit == FIT_OK && gap > seq->gap_bits && !from_zero)
         reason = "the counter jumped further than input.max_gap";
-    replay_cluster(seq, cluster, lane->id);
+    /* Some of the cluster may have overtaken the old segment's last packets, or seemed to belong in
+     * its holes. */
+    HELD_FOREACH (held, &seq->doubts)
+        if (agrees(seq, &cluster->track, held->packet.lane, held, &position) &&
+            (held->packet.lane == lane->id || held->doubt.cause == DROP_LATE))
+            held->doubt = (struct doubt){DROP_STRAY, seq->tick};
     sequencer_cut(seq, seq->end, reason);
     lane->stragglers = 0;
     return true;
@@ -149,7 +153,7 @@ void doubt_hold(struct sequencer *seq, struct lane *lane, const struct packet *p
         return;
     }
     /* Before its first packet a segment cannot end, or the same opening would come round again. */
-    if (cause == DROP_LATE || !seq->has_placed) {
+    if (!seq->has_placed) {
         seq->counters.dropped[cause]++;
         return;
     }
@@ -167,7 +171,7 @@ void doubt_hold(struct sequencer *seq, struct lane *lane, const struct packet *p
     if (lane && cluster.count >= AGREEING_PACKETS)
         settle_jump(seq, lane, &cluster, PERSISTENT_PACKETS);
     else if (!lane && cluster.count >= PERSISTENT_PACKETS)
-        begin_newcomer(seq, &cluster, packet->lane);
+        begin_newcomer(seq, packet->lane);
 }
 
 /* A stray just beyond the window must not be let in merely because the head creeps up on it. A
@@ -218,7 +222,8 @@ void doubt_hand_over(struct sequencer *seq)
     held_init(&recent);
     HELD_FOREACH (held, &seq->doubts) {
         const struct lane *lane = admit_find_lane(seq, held->packet.lane);
-        if (lane && lane->is_tracked && held->doubt.tick < lane->advanced_tick)
+        if (held->doubt.cause == DROP_LATE ||
+            (lane && lane->is_tracked && held->doubt.tick < lane->advanced_tick))
             drop(seq, held, held->doubt.cause);
         else
             held_move(&seq->doubts, held, &recent);

@@ -103,7 +103,7 @@ static double measure_start(const struct study *reference, const struct study *l
     if (track->counting.local)
         return 0;
     if (track->is_stamped && lane->track.is_stamped) {
-        double bits = track_stamp_distance(track, reference->lowest->stamp, lane->lowest->stamp);
+        double bits = study_stamp_distance(reference, lane);
         double packets = rint(bits / usual) * usual;
         double jitter = track->jitter_bits + lane->track.jitter_bits - track->instant_bits / 2.0;
         return fabs(bits - packets) <= jitter
@@ -152,16 +152,6 @@ static int compare_ids(const void *a, const void *b)
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static int check_list(const struct config *config, const void *field, size_t count,
-                      unsigned n_signals, struct error *err)
-{
-    if (count > 1 && count != n_signals)
-        return config_refuse(config, field, err,
-                             "%zu values, but %u signals are sent; name them in input.signals",
-                             count, n_signals);
-    return 0;
-}
-
 /* Returns how many signal ids it wrote, in output order. */
 static int list_signals(struct roster *roster, const struct field *field, uint64_t *ids,
                         struct error *err)
@@ -182,15 +172,7 @@ static int list_signals(struct roster *roster, const struct field *field, uint64
     if (!roster->n_wanted)
         qsort(ids, count, sizeof(*ids), compare_ids);
 
-    size_t frequencies = config->input.frequency.count, levels = config->fft.calibration.db.count;
-    if (check_list(config, &config->input.frequency, frequencies, count, err) < 0 ||
-        check_list(config, &config->fft.calibration, levels, count, err) < 0)
-        return -1;
-    /* Values given per signal must stay with their signals if one falls silent. */
-    if (frequencies > 1 || levels > 1)
-        for (roster->n_wanted = 0; roster->n_wanted < count; roster->n_wanted++)
-            roster->wanted[roster->n_wanted] = ids[roster->n_wanted];
-    return (int)count;
+    return config_check_signal_count(config, count, err) < 0 ? -1 : (int)count;
 }
 
 static int assign_signals(struct opening *opening, struct field *field, struct error *err)
@@ -312,6 +294,7 @@ static int resolve(struct opening *opening, struct field *field, struct error *e
         segment->n_lanes = 0;
         return -1;
     }
+    roster_hold_signals(opening->roster, segment);
     open_lanes(opening, field, choose_origin(opening, field));
     return 1;
 }

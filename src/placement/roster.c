@@ -21,6 +21,15 @@ bool roster_wants(const struct roster *roster, uint32_t lane_id)
     return roster->n_wanted == 0;
 }
 
+void roster_hold_signals(struct roster *roster, const struct segment *segment)
+{
+    if (roster->config->input.frequency.count <= 1 && roster->config->fft.calibration.db.count <= 1)
+        return;
+    roster->n_wanted = segment->n_signals;
+    for (unsigned i = 0; i < segment->n_signals; i++)
+        roster->wanted[i] = segment->signals[i].id;
+}
+
 struct sender *roster_find(struct roster *roster, uint32_t lane_id)
 {
     struct sender *spare = NULL;
@@ -54,7 +63,7 @@ struct description roster_describe(const struct roster *roster, const struct con
     unsigned known = context->known & ~(context->format.bits ? 0U : CONTEXT_FORMAT);
     struct description description = {
         .format = input->format.bits ? input->format : context->format,
-        .rate_hz = input->sample_rate ? input->sample_rate : context->rate_hz,
+        .rate_hz = input->sample_rate > 0 ? input->sample_rate : context->rate_hz,
         .missing = protocol_needed_context(roster->config) & ~known,
     };
     if (!input->frequency.count)

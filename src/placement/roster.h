@@ -35,6 +35,9 @@ struct description {
 /* `n_fixed_lanes` is 0 where the packets decide which lanes there are. */
 void roster_init(struct roster *roster, const struct config *config, unsigned n_fixed_lanes);
 bool roster_wants(const struct roster *roster, uint32_t lane_id);
+/* If the config gives values per signal, wants just these from now on, so that each keeps its value
+ * when another falls silent. */
+void roster_hold_signals(struct roster *roster, const struct segment *segment);
 /* Adds the lane if it is new, in place of one that was not heard lately. NULL if there is no room.
  */
 struct sender *roster_find(struct roster *roster, uint32_t lane_id);

@@ -18,12 +18,13 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup)
     seq->setup = *setup;
     seq->input = &setup->config->input;
     seq->counting = setup->protocol->counting(seq->input);
-    roster_init(&seq->roster, setup->config, seq->counting.per_source ? setup->n_sources : 0);
+    roster_init(&seq->roster, config_ref(setup->config),
+                seq->counting.per_source ? setup->n_sources : 0);
     held_init(&seq->waiting);
     held_init(&seq->doubts);
     held_init(&seq->replay);
     seq->seconds_left =
-        setup->config->duration && !setup->is_live ? setup->config->duration : INFINITY;
+        setup->config->duration > 0 && !setup->is_live ? setup->config->duration : INFINITY;
     seq->is_opening = true;
     seq->reason = "the input began";
     return seq;
@@ -38,6 +39,7 @@ void sequencer_destroy(struct sequencer *seq)
     held_clear(&seq->waiting);
     held_clear(&seq->doubts);
     held_clear(&seq->replay);
+    config_unref(seq->roster.config);
     free(seq);
 }
 
@@ -82,6 +84,23 @@ bool sequencer_is_done(const struct sequencer *seq)
 const struct error *sequencer_error(const struct sequencer *seq)
 {
     return seq->has_failed ? &seq->error : NULL;
+}
+
+double sequencer_clock_offset_s(const struct sequencer *seq)
+{
+    if (!seq->is_running || seq->is_opening || !seq->setup.has_arrivals)
+        return NAN;
+    return (double)((long double)segment_time_ns(&seq->segment, seq->end / instant_bits(seq)) -
+                    seq->last_arrival_ns) *
+           1e-9;
+}
+
+void sequencer_reconfigure(struct sequencer *seq, const struct config *config)
+{
+    config_unref(seq->roster.config);
+    seq->roster.config = config_ref(config);
+    if (seq->is_running)
+        roster_hold_signals(&seq->roster, &seq->segment);
 }
 
 static void fail(struct sequencer *seq)

@@ -53,3 +53,7 @@ struct counters sequencer_counters(const struct sequencer *sequencer);
 bool sequencer_is_done(const struct sequencer *sequencer);
 /* NULL unless the input could not be understood. */
 const struct error *sequencer_error(const struct sequencer *sequencer);
+/* Seconds by which the running segment's time is ahead of the packets' arrival, or NaN. */
+double sequencer_clock_offset_s(const struct sequencer *sequencer);
+/* Follows a reload, which leaves input.* as it was. */
+void sequencer_reconfigure(struct sequencer *sequencer, const struct config *config);

@@ -105,6 +105,8 @@ static struct study follow(struct study study, const struct packet *start,
             position > head.position + study_nearness_bits(&head, reorder))
             continue;
         study.agreeing++;
+        study.stamp_error_bits +=
+            track_stamp_distance(&head, start->stamp, packets[i]->stamp) - (double)position;
         if (position > head.position)
             track_advance(&head, packets[i], position);
         if (position < study.lowest_position) {
@@ -125,6 +127,7 @@ void study_lane(struct study *study, const struct packet *const *packets, size_t
         .instant_bits = format_sample_bits(study->description.format) * (unsigned)input->interleave,
         .stamp_rate_hz = (double)study->description.rate_hz,
     };
+    track->step_bits = (double)input->max_clock_error * track->stamp_rate_hz * track->instant_bits;
     track->usual_bits = counting.local ? 8 * MAX_DATAGRAM : usual_bits(track, packets, count);
 
     if (counting.padded)
@@ -138,4 +141,16 @@ void study_lane(struct study *study, const struct packet *const *packets, size_t
     }
     if (counting.local)
         study->agreeing = MAX(study->agreeing, PERSISTENT_PACKETS);
+}
+
+/* Bits from the track's timestamp to where that of the lowest packet should be. */
+static double lowest_offset(const struct study *study)
+{
+    return (double)study->lowest_position + study->stamp_error_bits / (double)study->agreeing;
+}
+
+double study_stamp_distance(const struct study *from, const struct study *to)
+{
+    return track_stamp_distance(&from->track, from->track.stamp, to->track.stamp) +
+           lowest_offset(to) - lowest_offset(from);
 }

@@ -18,13 +18,18 @@ struct study {
     size_t agreeing;             /* packets that fit that one, itself included */
     const struct packet *lowest; /* of those */
     int64_t lowest_position;
-    int64_t arrival_ns; /* of the first of those to arrive */
+    double stamp_error_bits; /* their timestamps' total lead over the track's */
+    int64_t arrival_ns;      /* of the first of those to arrive */
 };
 
 /* Fills in a study whose id and description are set. `packets` are in order of arrival. */
 void study_lane(struct study *study, const struct packet *const *packets, size_t count,
                 const struct input_config *input, struct counting counting,
                 const struct context *context);
+
+/* Bits from the lowest packet of one lane to that of another, by timestamps with their jitter
+ * averaged out. */
+double study_stamp_distance(const struct study *from, const struct study *to);
 
 /* How far ahead of one packet another may lie and still agree with it. */
 int64_t study_nearness_bits(const struct track *track, int64_t reorder);

@@ -108,7 +108,9 @@ static enum fit locate_padded(const struct track *track, const struct packet *pa
         return FIT_OK;
     }
     /* No number of wraps explains the timestamp. If the count runs on, the clock has stepped. */
-    return ticks == 1 ? FIT_OK : FIT_NOWHERE;
+    if (ticks != 1)
+        return FIT_NOWHERE;
+    return fabs(error) <= track->step_bits ? FIT_OK : FIT_CLOCK_STEP;
 }
 
 enum fit track_locate(const struct track *track, const struct packet *packet, int64_t *position)

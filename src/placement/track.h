@@ -14,6 +14,7 @@ struct track {
     bool is_timed;        /* and are good enough to tell how often the count wrapped */
     double stamp_rate_hz; /* samples in one second of the sender's clock */
     double jitter_bits;
+    double step_bits; /* the largest step of that clock that is no break */
 
     /* The head: the furthest packet so far. */
     uint64_t count;
@@ -27,7 +28,8 @@ struct track {
 enum fit {
     FIT_OK,
     FIT_WRONG_SIZE,
-    FIT_NOWHERE, /* too far away, or the count and the timestamp contradict each other */
+    FIT_CLOCK_STEP, /* the count runs on, but the timestamp has leapt */
+    FIT_NOWHERE,    /* too far away, or the count and the timestamp contradict each other */
 };
 
 /* The packet's bits without padding. */

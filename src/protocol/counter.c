@@ -1,6 +1,5 @@
 /* Any fixed header that holds a counter, as input.header describes it. */
 #include "base/bytes.h"
-#include "base/counters.h"
 #include "protocol/protocol.h"
 
 #include <inttypes.h>

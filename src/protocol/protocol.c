@@ -12,7 +12,7 @@ static int check_description(const struct config *config, const struct protocol_
     const struct input_config *input = &config->input;
     if (protocol->describes_itself)
         return 0;
-    if (!input->format.bits && !input->sample_rate)
+    if (!input->format.bits && input->sample_rate == 0)
         return error_usage(err,
                            "%s input does not describe itself: set input.format and "
                            "input.sample_rate (--format, --rate)",
@@ -20,7 +20,7 @@ static int check_description(const struct config *config, const struct protocol_
     if (!input->format.bits)
         return error_usage(err, "%s input does not give its format: set input.format (--format)",
                            protocol->name);
-    if (!input->sample_rate)
+    if (input->sample_rate == 0)
         return error_usage(err, "%s input does not give its rate: set input.sample_rate (--rate)",
                            protocol->name);
     if (config->fft.calibration.from_context)
@@ -62,7 +62,7 @@ int protocol_choose(const struct protocol_ops **out, const struct config *config
 
 unsigned protocol_needed_context(const struct config *config)
 {
-    return (config->input.sample_rate ? 0 : CONTEXT_RATE) |
+    return (config->input.sample_rate > 0 ? 0 : CONTEXT_RATE) |
            (config->input.format.bits ? 0 : CONTEXT_FORMAT) |
            (config->fft.calibration.from_context ? CONTEXT_REFERENCE : 0);
 }

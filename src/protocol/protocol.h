@@ -1,6 +1,7 @@
 /* protocol.h: packet layouts. A protocol is one file and one line in protocol.c's table. */
 #pragma once
 
+#include "base/counters.h"
 #include "config/config.h"
 #include "protocol/packet.h"
 
@@ -61,7 +62,7 @@ int protocol_choose(const struct protocol_ops **out, const struct config *config
 /* The context fields without which this config cannot place a lane's samples. */
 unsigned protocol_needed_context(const struct config *config);
 
-static inline void packet_drop(struct packet *packet, int cause)
+static inline void packet_drop(struct packet *packet, enum drop_cause cause)
 {
     packet->kind = PACKET_DROP;
     packet->cause = (uint8_t)cause;

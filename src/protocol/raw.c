@@ -1,5 +1,4 @@
 /* Bare samples with no header, in order of arrival. Each source is a lane. */
-#include "base/counters.h"
 #include "protocol/protocol.h"
 
 static int raw_check(const struct config *config, struct error *err)

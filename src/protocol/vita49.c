@@ -1,7 +1,6 @@
 /* VITA 49 signal data and context packets, and so DIFI. Each stream id is a lane. */
 #include "base/bytes.h"
 #include "base/clock.h"
-#include "base/counters.h"
 #include "protocol/protocol.h"
 
 #include <math.h>

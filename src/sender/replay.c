@@ -19,7 +19,7 @@ static int send_all(const struct send_request *request, struct tap *tap, struct 
             continue;
         first_ns = result->packets ? first_ns : arrival_ns;
         double offset_ns = (double)(arrival_ns - first_ns);
-        if ((duration && offset_ns >= duration * 1e9L) ||
+        if ((duration > 0 && offset_ns >= duration * 1e9L) ||
             (request->packets && result->packets == request->packets))
             break;
         int64_t due_ns =

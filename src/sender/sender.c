@@ -224,7 +224,7 @@ static int plan_schedule(struct schedule *schedule, struct send_request *request
         return -1;
     schedule->packet_s = (double)(waveform->packet_samples / input->sample_rate);
     waveform->packets = request->packets ? request->packets : UINT64_MAX / MAX_LANES / 2;
-    if (config->duration)
+    if (config->duration > 0)
         waveform->packets =
             (uint64_t)fminl(waveform->packets, ceill(roundl(config->duration * input->sample_rate) /
                                                      waveform->packet_samples));
@@ -285,7 +285,7 @@ int sender_run(struct send_request *request, struct send_result *result, struct 
         rc = error_usage(
             err, "a file's samples go out as one lane; use input.interleave, not --signals");
     else if (rc == 0 &&
-             (!request->config->input.format.bits || !request->config->input.sample_rate))
+             (!request->config->input.format.bits || request->config->input.sample_rate == 0))
         rc = error_usage(err, "%s holds bare samples; give --format and --rate", request->file);
     else if (rc == 0)
         rc = send_samples(request, &reader, result, err);

@@ -1,7 +1,6 @@
 #include "service/checkup.h"
 
-#include "base/log.h"
-#include "pipeline/pipeline.h"
+#include "service/host.h"
 
 #include <string.h>
 
@@ -14,21 +13,34 @@ static bool can_identify(const struct config *config)
     return config->input.sources.count > 0;
 }
 
+static int check_config(struct pipeline *pipeline, const struct config *config, struct error *err)
+{
+    const struct protocol_ops *protocol;
+    if (can_identify(config))
+        return pipeline_identify(pipeline, config, err) < 0 ? -1 : pipeline_size(pipeline, err);
+    return outputs_check(config, err) < 0 ? -1 : protocol_choose(&protocol, config, true, err);
+}
+
 int checkup_run(const struct config *config, struct error *err)
 {
+    struct findings findings = {.out = stdout};
     struct pipeline *pipeline = pipeline_create();
-    const struct protocol_ops *protocol;
-    int rc;
-    if (can_identify(config))
-        rc = pipeline_identify(pipeline, config, err) < 0 ? -1 : pipeline_size(pipeline, err);
-    else
-        rc = pipeline_check_outputs(config, err) < 0
-                 ? -1
-                 : protocol_choose(&protocol, config, true, err);
-    for (unsigned i = 0; i < config->n_outputs && rc == 0; i++)
-        rc = naming_check(config, &config->outputs[i], err);
-    if (rc == 0)
-        log_info("the config is valid");
+    int rc = check_config(pipeline, config, err);
+    if (rc < 0 && err->usage) {
+        pipeline_destroy(pipeline);
+        return -1;
+    }
+    host_report(&findings, VERDICT_OK, NULL, "the config is valid");
+    if (rc < 0) {
+        host_report(&findings, VERDICT_FAILURE, pipeline->capture.protocol ? "nvidia-smi" : NULL,
+                    "%s", err->text);
+    } else if (pipeline->engine) {
+        host_check_engine(&findings, pipeline);
+        host_check_pinning(&findings, pipeline);
+    }
     pipeline_destroy(pipeline);
-    return rc;
+    host_check_network(&findings, config);
+    host_check_folders(&findings, config);
+    fflush(stdout);
+    return findings.n_failures ? error_set(err, "the config cannot run on this host as it is") : 0;
 }

@@ -2,75 +2,236 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "service/control.h"
+#include "service/metrics.h"
+#include "service/notify.h"
 #include "service/signals.h"
+#include "service/status.h"
 #include "service/summary.h"
+#include "service/vitals.h"
 
-#include <systemd/sd-daemon.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static const int64_t report_period_ns = 500 * NS_PER_MS;
 
-static int start(struct pipeline *pipeline, const struct config *config, struct error *err)
+struct service {
+    const struct config_request *request;
+    struct pipeline *pipeline;
+    struct control *control;
+    struct history history;
+    struct vitals vitals;
+    bool is_reloading, is_stopping;
+
+    int64_t reported_ns;
+    struct counters reported;
+    struct log_limit drop_limits[DROP_CAUSES];
+};
+
+static unsigned serve_view(void *user, FILE *body, void (*view)(const struct reading *, FILE *))
 {
+    struct service *service = user;
+    struct reading *reading = reading_take(service->pipeline, &service->history);
+    view(reading, body);
+    free(reading);
+    return 200;
+}
+
+static unsigned serve_metrics(void *user, FILE *body)
+{
+    return serve_view(user, body, metrics_write);
+}
+
+static unsigned serve_status(void *user, FILE *body)
+{
+    return serve_view(user, body, status_write);
+}
+
+static int check_health(struct service *service, struct error *why)
+{
+    struct reading *reading = reading_take(service->pipeline, &service->history);
+    int rc = reading_health(reading, why);
+    free(reading);
+    return rc;
+}
+
+static unsigned serve_health(void *user, FILE *body)
+{
+    struct error why;
+    bool is_healthy = check_health(user, &why) == 0;
+    fprintf(body, "%s\n", is_healthy ? "ok" : why.text);
+    return is_healthy ? 200 : 503;
+}
+
+static const struct route routes[] = {
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", serve_metrics},
+    {"/status", "application/json", serve_status},
+    {"/health", "text/plain; charset=utf-8", serve_health},
+    {0},
+};
+
+static int start(struct service *service, const struct config *config, struct error *err)
+{
+    struct pipeline *pipeline = service->pipeline;
     if (pipeline_identify(pipeline, config, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (naming_check(config, &config->outputs[i], err) < 0)
             return -1;
-    if (pipeline_size(pipeline, err) < 0)
-        return -1;
     signals_route(&pipeline->attention);
+    if (control_open(&service->control, &config->control, routes, service, err) < 0 ||
+        pipeline_size(pipeline, err) < 0)
+        return -1;
+    log_info("engine %s: %s%s%s", pipeline->engine->ops->name, pipeline->engine->description,
+             *pipeline->why_not_cuda.text ? "; no GPU is used because " : "",
+             pipeline->why_not_cuda.text);
     return pipeline_start(pipeline, err);
 }
 
-static void watch(struct pipeline *pipeline, const struct config *config, int64_t started_ns)
+/* `rc` is as from pipeline_poll_reload. */
+static void end_reload(struct service *service, int rc, const char *outcome, struct error *err)
 {
-    bool is_timed = pipeline->capture.is_live && config->duration;
-    int64_t stop_ns = is_timed ? started_ns + (int64_t)(config->duration * 1e9L) : INT64_MAX;
-    int64_t reported_ns = started_ns;
-    struct figures before = {0};
+    service->is_reloading = rc > 0;
+    if (rc > 0)
+        return;
+    if (rc < 0)
+        error_prefix(err, "not reloaded, and nothing has changed");
+    *(rc < 0 ? &service->history.reloads_refused : &service->history.reloads) += 1;
+    log_repeating(rc < 0 ? LEVEL_ERROR : LEVEL_INFO, "%s", rc < 0 ? err->text : outcome);
+    if (!service->is_stopping)
+        notify_ready();
+    control_answer_reloads(service->control,
+                           rc == 0      ? 200
+                           : err->usage ? 400
+                                        : 500,
+                           rc < 0 ? err->text : outcome);
+}
+
+static void tend_reload(struct service *service)
+{
+    struct error err;
+    if (service->is_reloading)
+        end_reload(service, pipeline_poll_reload(service->pipeline, &err), "reloaded", &err);
+    if (service->is_reloading || service->is_stopping)
+        return;
+    bool is_signalled = signals_take_reload();
+    if (!control_take_reloads(service->control) && !is_signalled)
+        return;
+
+    notify_reloading();
+    const struct config *config = NULL;
+    int rc = config_load(&config, service->request, &err);
+    if (rc == 0)
+        rc = config_compare(pipeline_config(service->pipeline), config, &err);
+    if (rc > 0 && pipeline_ask_reload(service->pipeline, config, &err) < 0)
+        rc = -1;
+    config_unref(config);
+    end_reload(service, rc, "reloaded; the config is as it was", &err);
+}
+
+static void log_drops(struct service *service)
+{
+    for (int cause = 0; cause < DROP_CAUSES; cause++)
+        if (service->history.recent.dropped[cause])
+            log_limited(&service->drop_limits[cause], LEVEL_WARNING,
+                        "%ju packets dropped as %s: %s",
+                        (uintmax_t)service->history.recent.dropped[cause], drop_causes[cause].name,
+                        drop_causes[cause].advice);
+}
+
+static void report(struct service *service, int64_t now_ns)
+{
+    struct history *history = &service->history;
+    struct counters counters = pipeline_figures(service->pipeline).counters;
+    history->recent = counters_since(&counters, &service->reported);
+    history->recent_s = (double)(now_ns - service->reported_ns) * 1e-9;
+    service->reported = counters;
+    service->reported_ns = now_ns;
+
+    if (service->pipeline->capture.is_live)
+        log_drops(service);
+    if (vitals_check(&service->vitals, service->pipeline, history->recent_s))
+        notify_watchdog();
+    outputs_reap(&service->pipeline->outputs);
+
+    char text[1200];
+    struct error why;
+    summary_progress(text, sizeof(text), &counters, &history->recent, history->recent_s);
+    if (isatty(STDERR_FILENO))
+        log_progress(text);
+    if (counters.received && check_health(service, &why) < 0)
+        text_append(text, sizeof(text), "; unhealthy: %s", why.text);
+    if (!service->is_stopping)
+        notify_status(text);
+}
+
+static void watch(struct service *service)
+{
+    struct pipeline *pipeline = service->pipeline;
+    long double duration = pipeline->capture.is_live ? pipeline_config(pipeline)->duration : 0;
+    int64_t period_ns = notify_watchdog_period_ns(report_period_ns);
+    int64_t stop_ns =
+        duration > 0 ? service->history.started_ns + (int64_t)(duration * 1e9L) : INT64_MAX;
 
     while (!pipeline_has_finished(pipeline)) {
         int64_t now_ns = clock_monotonic_ns();
-        if (signals_stop_asked() || now_ns >= stop_ns) {
-            pipeline_stop(pipeline);
+        if (!service->is_stopping && (signals_stop_asked() || now_ns >= stop_ns)) {
+            service->is_stopping = true;
             stop_ns = INT64_MAX;
+            notify_stopping();
+            pipeline_stop(pipeline);
         }
-        if (now_ns - reported_ns >= report_period_ns) {
-            struct figures figures = pipeline_figures(pipeline);
-            char text[160];
-            summary_progress(text, sizeof(text), &figures, &before,
-                             (double)(now_ns - reported_ns) * 1e-9);
-            if (isatty(STDERR_FILENO))
-                log_progress(text);
-            before = figures;
-            reported_ns = now_ns;
-        }
-        bell_wait(&pipeline->attention, MIN(reported_ns + report_period_ns, stop_ns) - now_ns);
+        if (now_ns - service->reported_ns >= period_ns)
+            report(service, now_ns);
+        control_serve(service->control);
+        tend_reload(service);
+        bell_wait_for_input(&pipeline->attention, control_fd(service->control),
+                            MIN(service->reported_ns + period_ns, stop_ns) - clock_monotonic_ns());
     }
 }
 
-int service_run(const struct config *config, struct error *err)
+static int finish(struct service *service, struct error *err)
 {
-    signals_install();
-    struct pipeline *pipeline = pipeline_create();
-    int rc = start(pipeline, config, err);
+    struct pipeline *pipeline = service->pipeline;
+    if (!service->is_stopping)
+        notify_stopping();
+    int rc = pipeline_join(pipeline, err);
+    summary_print(pipeline, (double)(clock_monotonic_ns() - service->history.started_ns) * 1e-9);
+    if (rc < 0 || summary_require_frames(pipeline, err) == 0)
+        return rc;
+    /* Being told to stop is no failure, even for a daemon whose sender never came. */
+    if (!signals_stop_asked())
+        return -1;
+    log_warning("%s", err->text);
+    return 0;
+}
+
+int service_run(const struct config_request *request, struct error *err)
+{
+    const struct config *config;
+    signals_install(true);
+    if (config_load(&config, request, err) < 0)
+        return -1;
+    struct service service = {.request = request, .pipeline = pipeline_create()};
+    struct startup startup;
+    notify_begin_startup(&startup);
+    int rc = start(&service, config, err);
+    notify_end_startup(&startup);
+    config_unref(config);
+
     if (rc == 0) {
-        int64_t started_ns = clock_monotonic_ns();
-        sd_notify(0, "READY=1");
-        watch(pipeline, config, started_ns);
-        sd_notify(0, "STOPPING=1");
-        rc = pipeline_join(pipeline, err);
-        summary_print(pipeline, (double)(clock_monotonic_ns() - started_ns) * 1e-9);
-        /* Being told to stop is no failure, even for a daemon whose sender never came. */
-        if (rc == 0 && summary_require_frames(pipeline, err) < 0) {
-            if (signals_stop_asked())
-                log_warning("%s", err->text);
-            else
-                rc = -1;
-        }
+        service.history.started_ns = service.reported_ns = clock_monotonic_ns();
+        notify_ready();
+        watch(&service);
+        rc = finish(&service, err);
     }
+    control_close(service.control);
     signals_route(NULL);
-    pipeline_destroy(pipeline);
+    if (service.pipeline->is_abandoned) {
+        /* Exit handlers, the CUDA runtime's among them, would wait for what is stuck. */
+        log_error("%s", err->text);
+        _exit(1);
+    }
+    pipeline_destroy(service.pipeline);
     return rc;
 }

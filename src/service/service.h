@@ -3,4 +3,6 @@
 
 #include "config/config.h"
 
-int service_run(const struct config *config, struct error *err);
+/* The request is loaded again at each reload. If a thread is stuck at the end, this logs the error
+ * itself and ends the process with status 1. */
+int service_run(const struct config_request *request, struct error *err);

@@ -7,13 +7,27 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-static atomic_bool is_routed;
+static atomic_bool is_routed, reload_asked;
 static _Atomic(const struct bell *) route;
 static _Atomic int64_t first_stop_ns;
 
-static void on_stop(int number)
+static void ring(void)
 {
     int saved = errno;
+    const struct bell *bell = atomic_load(&route);
+    if (bell)
+        bell_ring(bell);
+    errno = saved;
+}
+
+static void on_reload(int number)
+{
+    atomic_store(&reload_asked, true);
+    ring();
+}
+
+static void on_stop(int number)
+{
     if (!atomic_load(&is_routed))
         _exit(0);
     /* timeout(1) and some shells send one stop twice, to the process and to its group. */
@@ -21,17 +35,17 @@ static void on_stop(int number)
     if (!atomic_compare_exchange_strong(&first_stop_ns, &first_ns, now_ns) &&
         now_ns - first_ns > NS_PER_S)
         _exit(1);
-    const struct bell *bell = atomic_load(&route);
-    if (bell)
-        bell_ring(bell);
-    errno = saved;
+    ring();
 }
 
-void signals_install(void)
+void signals_install(bool with_reload)
 {
     struct sigaction stop = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &stop, NULL);
     sigaction(SIGTERM, &stop, NULL);
+    if (with_reload)
+        sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_reload, .sa_flags = SA_RESTART},
+                  NULL);
     /* These come with a failed write, which is reported like any other. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -46,4 +60,9 @@ void signals_route(const struct bell *bell)
 bool signals_stop_asked(void)
 {
     return atomic_load(&first_stop_ns) != 0;
+}
+
+bool signals_take_reload(void)
+{
+    return atomic_exchange(&reload_asked, false);
 }

@@ -11,18 +11,17 @@ static double missing_percent(const struct counters *counters)
     return missing > 0 ? 100 * missing / (missing + (double)counters->samples) : 0;
 }
 
-void summary_progress(char *text, size_t size, const struct figures *now,
-                      const struct figures *before, double seconds)
+void summary_progress(char *text, size_t size, const struct counters *total,
+                      const struct counters *recent, double seconds)
 {
-    struct counters recent = counters_since(&now->counters, &before->counters);
-    if (!now->counters.received) {
+    if (!total->received) {
         snprintf(text, size, "waiting for packets");
         return;
     }
     snprintf(text, size, "%s, %s, %.3g%% missing, %" PRIu64 " packets dropped",
-             quantity_label((double)recent.samples / seconds, "S/s", 4).text,
-             quantity_label(8 * (double)recent.bytes / seconds, "bit/s", 4).text,
-             missing_percent(&recent), counters_dropped(&now->counters));
+             quantity_label((double)recent->samples / seconds, "S/s", 4).text,
+             quantity_label(8 * (double)recent->bytes / seconds, "bit/s", 4).text,
+             missing_percent(recent), counters_dropped(total));
 }
 
 static void print_peaks(const struct peaks *peaks)
@@ -47,12 +46,12 @@ static void print_peaks(const struct peaks *peaks)
 
 static void print_output(struct writer *writer)
 {
-    struct writer_report report = writer_report(writer);
-    for (uint64_t i = 0; i < MIN(report.files, WRITER_LISTED_FILES); i++)
+    struct output_report report = ledger_read(&writer->ledger);
+    for (uint64_t i = 0; i < MIN(report.files, LISTED_FILES); i++)
         log_info("wrote    %s, %" PRIu64 " row%s", report.listed[i].path, report.listed[i].rows,
                  report.listed[i].rows == 1 ? "" : "s");
-    if (report.files > WRITER_LISTED_FILES)
-        log_info("wrote    %" PRIu64 " more files for %s", report.files - WRITER_LISTED_FILES,
+    if (report.files > LISTED_FILES)
+        log_info("wrote    %" PRIu64 " more files for %s", report.files - LISTED_FILES,
                  writer->path);
     if (!writer->ops->suffix)
         log_info("wrote    %s %" PRIu64 " row%s", writer->path, report.rows,
@@ -65,7 +64,6 @@ void summary_print(struct pipeline *pipeline, double seconds)
 {
     struct figures figures = pipeline_figures(pipeline);
     const struct counters *counters = &figures.counters;
-    const struct issuer *issuer = &pipeline->dispatcher.issuer;
     /* A live run may have waited long for its sender. */
     double busy = (double)(figures.last_placed_ns - figures.first_placed_ns) * 1e-9;
     seconds = pipeline->capture.is_live && busy > 0.1 ? busy : seconds;
@@ -81,9 +79,10 @@ void summary_print(struct pipeline *pipeline, double seconds)
         log_info("packets  %" PRIu64 " placed; dropped: %s", counters->packets, drops);
     log_info("missing  %" PRIu64 " samples (%.3g%%)", counters->samples_missing,
              missing_percent(counters));
-    print_peaks(&pipeline->drain.peaks);
-    for (unsigned i = 0; i < issuer->config->n_outputs; i++)
-        print_output(issuer->writers[i]);
+    if (!pipeline->drain.thread.running)
+        print_peaks(&pipeline->drain.peaks);
+    for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++)
+        print_output(pipeline->outputs.current.writers[i]);
 
     for (int cause = 0; cause < DROP_CAUSES && figures.frames; cause++)
         if (counters->dropped[cause] > counters->received / 100)
@@ -95,7 +94,7 @@ int summary_require_frames(struct pipeline *pipeline, struct error *err)
 {
     struct figures figures = pipeline_figures(pipeline);
     const struct counters *counters = &figures.counters;
-    const struct config *config = pipeline->dispatcher.issuer.config;
+    const struct config *config = pipeline_config(pipeline);
     if (figures.frames)
         return 0;
     if (!counters->received)

@@ -3,9 +3,9 @@
 
 #include "pipeline/pipeline.h"
 
-/* One line on the last `seconds`, between two readings. */
-void summary_progress(char *text, size_t size, const struct figures *now,
-                      const struct figures *before, double seconds);
+/* One line on the run so far, and on its last `seconds`. */
+void summary_progress(char *text, size_t size, const struct counters *total,
+                      const struct counters *recent, double seconds);
 /* After pipeline_join. */
 void summary_print(struct pipeline *pipeline, double seconds);
 /* Fails, saying why, if not one frame was whole. */

@@ -90,6 +90,8 @@ static void send_lane(struct trial *trial, uint32_t run, uint32_t lane, uint64_t
     double loss = below(trial, 2) * 0.2 * random_share(&trial->random);
     unsigned in_a_row = 0, burst_at = 200 + below(trial, 100);
     unsigned burst = below(trial, 3) ? 0 : below(trial, trial->counter_bits == 8 ? 90 : 250);
+    /* A jump that lands on count 0 is taken for a restart. */
+    burst += ((first_count + burst_at + burst) & low_bits(trial->counter_bits)) == 0;
 
     for (uint32_t index = 0; index < PACKETS; index++) {
         bool near_burst = index + CALM > burst_at && index < burst_at + burst + CALM;

@@ -1,0 +1,77 @@
+/* wirefft status, metrics and reload: the commands that talk to a running wirefft. */
+#include "base/log.h"
+#include "cli/arguments.h"
+#include "service/client.h"
+#include "service/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_SOCKET "/run/wirefft/wirefft.sock"
+
+/* Gives the body of a successful answer, to free. */
+static int ask(const struct arguments *arguments, const char *method, const char *route,
+               char **body, struct error *err)
+{
+    const char *path = arguments_value(arguments, "socket");
+    if (arguments->operands.count)
+        return error_usage(err, "unexpected %s; a socket is named with --socket",
+                           arguments->operands.items[0]);
+    int status = client_request(path ? path : DEFAULT_SOCKET, method, route, body, err);
+    if (status < 0 || status == 200)
+        return status < 0 ? -1 : 0;
+    error_describe(err, status == 400, "%.*s", (int)strcspn(*body, "\n"), *body);
+    free(*body);
+    return -1;
+}
+
+static int run_status(struct arguments *arguments, struct error *err)
+{
+    char *body;
+    if (ask(arguments, "GET", "/status", &body, err) < 0)
+        return -1;
+    int rc = 0;
+    if (arguments_value(arguments, "json"))
+        fputs(body, stdout);
+    else
+        rc = status_print(body, stdout, err);
+    free(body);
+    return rc;
+}
+
+static int run_metrics(struct arguments *arguments, struct error *err)
+{
+    char *body;
+    if (ask(arguments, "GET", "/metrics", &body, err) < 0)
+        return -1;
+    fputs(body, stdout);
+    free(body);
+    return 0;
+}
+
+static int run_reload(struct arguments *arguments, struct error *err)
+{
+    char *body;
+    if (ask(arguments, "POST", "/reload", &body, err) < 0)
+        return -1;
+    log_info("%.*s", (int)strcspn(body, "\n"), body);
+    free(body);
+    return 0;
+}
+
+// clang-format off
+#define SOCKET_FLAG {"socket", 0, "PATH", "its control.socket (default " DEFAULT_SOCKET ")"}
+// clang-format on
+
+static const struct flag socket_flags[] = {SOCKET_FLAG, {0}};
+static const struct flag status_flags[] = {
+    SOCKET_FLAG, {"json", 0, NULL, "print everything, as JSON"}, {0}};
+
+const struct command command_status = {"status", "[--socket PATH] [--json]",
+                                       "Show how a running wirefft is doing", status_flags,
+                                       run_status};
+const struct command command_metrics = {"metrics", "[--socket PATH]",
+                                        "Print its metrics, as Prometheus text", socket_flags,
+                                        run_metrics};
+const struct command command_reload = {"reload", "[--socket PATH]", "Have it read its config again",
+                                       socket_flags, run_reload};

@@ -1,0 +1,82 @@
+/* The settings in force as JSON, and the comparison of two configs that rests on it. */
+#include "base/json.h"
+#include "config/value.h"
+
+#include <string.h>
+
+static bool in_force(const struct config *config, const struct key *key, unsigned output)
+{
+    if (config_is_set(config, key_field(key, config, output)))
+        return true;
+    if (key->rival && config_is_set(config, key_field(key_find(key->rival), config, output)))
+        return false;
+    /* The defaults of a header field mean nothing unless that field is in use. */
+    if (text_starts_with(key->name, "input.header.signal."))
+        return key->preset && config->input.header.signal.bytes;
+    if (text_starts_with(key->name, "input.header."))
+        return key->preset && config->input.header.counter.bytes;
+    return key->preset;
+}
+
+/* Sets a dotted path in nested objects. */
+static void put(json_t *object, const char *path, json_t *value)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
+        char name[32];
+        snprintf(name, sizeof(name), "%.*s", (int)(dot - path), path);
+        if (!json_is_object(json_object_get(object, name)))
+            json_object_set_new(object, name, json_object());
+        object = json_object_get(object, name);
+    }
+    json_object_set_new(object, path, value);
+}
+
+json_t *config_to_json(const struct config *config)
+{
+    json_t *root = json_object(), *outputs = json_array();
+    for (unsigned output = 0; output < config->n_outputs; output++)
+        json_array_append_new(outputs, json_object());
+
+    for (const struct key *key = keys; key < keys + n_keys; key++) {
+        bool per_output = key_is_per_output(key);
+        for (unsigned output = 0; output < (per_output ? config->n_outputs : 1); output++)
+            if (in_force(config, key, output))
+                put(per_output ? json_array_get(outputs, output) : root,
+                    per_output ? strchr(key->name, '.') + 1 : key->name,
+                    value_to_json(key, key_field(key, config, output)));
+    }
+    json_object_set_new(root, "outputs", outputs);
+    return root;
+}
+
+static bool differs(const struct config *old, const struct config *next, const struct key *key)
+{
+    if (!in_force(old, key, 0) || !in_force(next, key, 0))
+        return in_force(old, key, 0) != in_force(next, key, 0);
+    json_t *before = value_to_json(key, key_field(key, old, 0));
+    json_t *after = value_to_json(key, key_field(key, next, 0));
+    bool is_equal = json_equal(before, after);
+    json_decref(before);
+    json_decref(after);
+    return !is_equal;
+}
+
+int config_compare(const struct config *old, const struct config *next, struct error *err)
+{
+    char names[512] = "";
+    for (const struct key *key = keys; key < keys + n_keys; key++)
+        if (!key_is_reloadable(key) && differs(old, next, key))
+            text_append(names, sizeof(names), "%s%s", *names ? ", " : "", key->name);
+    /* It decides which context packets end a segment. */
+    if (old->fft.calibration.from_context != next->fft.calibration.from_context)
+        text_append(names, sizeof(names), "%sfft.calibration_db to or from \"context\"",
+                    *names ? ", " : "");
+    if (*names)
+        return error_usage(err, "changing %s needs a restart", names);
+
+    json_t *before = config_to_json(old), *after = config_to_json(next);
+    bool is_equal = json_equal(before, after);
+    json_decref(before);
+    json_decref(after);
+    return !is_equal;
+}

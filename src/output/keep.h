@@ -1,0 +1,21 @@
+/* keep.h: deletes an output's oldest files. Its writer thread's alone.
+ *
+ * A file is the output's if its sidecar names both it and the output, so files from before a
+ * restart count too, and anything else in the folder is left alone. */
+#pragma once
+
+#include "output/output.h"
+
+/* Starts zeroed. */
+struct keeper {
+    bool has_looked;    /* for earlier files */
+    struct kept *files; /* oldest first */
+    size_t first, count;
+    int64_t bytes;
+};
+
+/* Takes note of a file that has just been closed. */
+void keeper_add(struct keeper *keeper, const char *path);
+/* Deletes what exceeds the limit. `open` counts towards it, and is never deleted. */
+void keeper_prune(struct keeper *keeper, const struct output_file *open);
+void keeper_free(struct keeper *keeper);

@@ -1,0 +1,63 @@
+#include "pipeline/levels.h"
+
+/* About 30 measurements make up a reading, which so follows the signal within a second. */
+static const double period_s = 0.02, newest_share = 1.0 / 16;
+
+enum {
+    MOST_SAMPLES = 1024,
+    /* Keeps the cost small on a file, which runs far ahead of real time. */
+    LEAST_PERIOD_SAMPLES = 16 * MOST_SAMPLES,
+};
+
+void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment)
+{
+    double samples = fmax(period_s * (double)segment->rate_hz, LEAST_PERIOD_SAMPLES);
+    levels->period_bits = (int64_t)samples * (plan->group_bits / plan->group_samples);
+    levels->n_signals = segment->n_signals;
+    for (unsigned i = 0; i < segment->n_signals; i++)
+        levels->signals[i] = (struct level){segment->signals[i].id, NAN, NAN};
+    memset(levels->due, 0, sizeof(levels->due));
+}
+
+static struct level measure(const struct sample_layout *layout, uint32_t turn,
+                            const uint8_t *payload, uint64_t n_samples)
+{
+    struct format format = layout->format;
+    uint64_t parts = format.is_complex ? 2 : 1, clipped = 0;
+    double scale = format_scale(format), sum = 0;
+    /* Below 3 bits the outer codes are in ordinary use. */
+    double limit = format.kind == NUMBER_FLOAT ? 1 : format.bits < 3 ? INFINITY : 1 - scale;
+    for (uint64_t n = 0; n < n_samples; n++) {
+        for (uint64_t part = 0; part < parts; part++) {
+            uint64_t component = parts * sample_index(layout, n, turn) + part;
+            double value =
+                scale * sample_value(format, sample_code(format, payload, UINT64_MAX, component));
+            sum += value * value;
+            clipped += value >= limit || value < -limit;
+        }
+    }
+    return (struct level){0, sum / (double)n_samples,
+                          (double)clipped / (double)(parts * n_samples)};
+}
+
+static void blend(double *mean, double value)
+{
+    *mean = isfinite(*mean) ? *mean + newest_share * (value - *mean) : value;
+}
+
+void levels_measure(struct levels *levels, const struct plan *plan, unsigned lane, int64_t position,
+                    const uint8_t *payload, uint32_t bits)
+{
+    int64_t n_samples = MIN(bits / plan->group_bits * plan->group_samples, MOST_SAMPLES);
+    if (position % plan->group_bits || !n_samples)
+        return;
+    levels->due[lane] = position + levels->period_bits;
+    for (unsigned i = 0; i < levels->n_signals; i++) {
+        if (plan->recipe.signals[i].lane != lane)
+            continue;
+        struct level now = measure(&plan->recipe.layout, plan->recipe.signals[i].turn, payload,
+                                   (uint64_t)n_samples);
+        blend(&levels->signals[i].power, now.power);
+        blend(&levels->signals[i].clipped, now.clipped);
+    }
+}

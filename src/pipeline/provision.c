@@ -1,0 +1,107 @@
+#include "pipeline/provision.h"
+
+#include "base/memory.h"
+#include "base/quantity.h"
+
+static int measure(const struct provision *provision, const struct setup *setup,
+                   const struct plan *plan, size_t other_bytes, struct error *err)
+{
+    struct engine *engine = provision->engine;
+    size_t bytes;
+    if (engine->ops->measure(engine, &plan->recipe, &bytes, err) < 0)
+        return -1;
+    bytes += plan_window_bytes(plan) + engine->n_slots * plan->recipe.shape.notes_bytes;
+    for (unsigned i = 0; i < setup->config->n_outputs; i++)
+        bytes += setup->writers[i] ? queue_growth(&setup->writers[i]->queue, plan->queue_bytes[i])
+                                   : plan->queue_bytes[i];
+    size_t available = memory_available();
+    if (bytes + other_bytes <= available)
+        return 0;
+    return error_usage(err, "this needs %s of memory, and %s is available; lower %s",
+                       quantity_label_bytes((double)(bytes + other_bytes)).text,
+                       quantity_label_bytes((double)available).text,
+                       other_bytes > bytes ? "compute.ring_size"
+                                           : "fft.size, input.reorder or the number of signals");
+}
+
+int provision_check(const struct provision *provision, const struct setup *setup,
+                    const struct segment *segment, size_t other_bytes, struct error *err)
+{
+    struct plan plan;
+    if (plan_make(&plan, setup->config, segment, provision->engine, err) < 0)
+        return -1;
+    return measure(provision, setup, &plan, other_bytes, err);
+}
+
+static int refuse_pinning(size_t bytes, const char *purpose, struct error *err)
+{
+    return error_set(err,
+                     "asked for %s of pinned memory for %s and got none; lower "
+                     "compute.block_size, compute.streams or fft.size",
+                     quantity_label_bytes((double)bytes).text, purpose);
+}
+
+static int pin_buffers(struct provision *provision, const struct setup *setup, struct error *err)
+{
+    struct engine *engine = provision->engine;
+    const struct plan *plan = &provision->plan;
+    if (!provision->spare && !(provision->spare = engine->ops->pin(engine, engine->block_bytes)))
+        return refuse_pinning(engine->block_bytes, "a block", err);
+
+    size_t slot_bytes = plan->recipe.shape.notes_bytes, bytes = engine->n_slots * slot_bytes;
+    if (bytes > provision->notes_bytes) {
+        if (provision->notes)
+            engine->ops->unpin(engine, provision->notes, provision->notes_bytes);
+        provision->notes = engine->ops->pin(engine, bytes);
+        provision->notes_bytes = provision->notes ? bytes : 0;
+        if (!provision->notes)
+            return refuse_pinning(bytes, "loss masks", err);
+    }
+    for (unsigned slot = 0; slot < engine->n_slots; slot++)
+        provision->jobs->slots[slot].notes = provision->notes + slot * slot_bytes;
+    for (unsigned i = 0; i < setup->config->n_outputs; i++)
+        if (!queue_provide(&setup->writers[i]->queue, plan->queue_bytes[i]))
+            return refuse_pinning(plan->queue_bytes[i], "an output's rows", err);
+    return 0;
+}
+
+static void release_series(struct provision *provision)
+{
+    for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
+        series_unref(provision->series[i]);
+        provision->series[i] = NULL;
+    }
+}
+
+int provision_make(struct provision *provision, const struct setup *setup,
+                   const struct segment *segment, struct error *err)
+{
+    struct engine *engine = provision->engine;
+    struct plan *plan = &provision->plan, next;
+    if (plan_make(&next, setup->config, segment, engine, err) < 0)
+        return -1;
+    /* A fast scan retunes hundreds of times a second, and asking what memory is free is slow. */
+    const struct recipe *last = &plan->recipe;
+    bool is_known = engine_shape_equal(&last->shape, &next.recipe.shape) &&
+                    !engine_timeline_growth(last->n_lanes, last->timeline_bytes, &next.recipe);
+    if (!is_known && measure(provision, setup, &next, 0, err) < 0)
+        return -1;
+    *plan = next;
+    release_series(provision);
+    if (plan_complete(plan, segment, engine->ops->name, &provision->window, provision->series,
+                      err) < 0 ||
+        pin_buffers(provision, setup, err) < 0)
+        return -1;
+    return engine->ops->prepare(engine, &plan->recipe, err);
+}
+
+void provision_free(struct provision *provision)
+{
+    struct engine *engine = provision->engine;
+    if (provision->spare)
+        engine->ops->unpin(engine, provision->spare, engine->block_bytes);
+    if (provision->notes)
+        engine->ops->unpin(engine, provision->notes, provision->notes_bytes);
+    release_series(provision);
+    window_free(&provision->window);
+}

@@ -1,0 +1,29 @@
+/* provision.h: the memory and the plans that a segment needs, checked before they are taken.
+ * Dispatcher thread, or the main thread before that starts. */
+#pragma once
+
+#include "pipeline/jobs.h"
+#include "pipeline/plan.h"
+#include "pipeline/setup.h"
+
+struct provision {
+    struct engine *engine;
+    struct jobs *jobs;
+
+    struct plan plan;
+    struct window window;
+    const struct series *series[MAX_OUTPUTS];
+    uint8_t *spare; /* a pinned block for packets that were held */
+    uint8_t *notes;
+    size_t notes_bytes;
+};
+
+/* Allocates nothing. Fails unless the segment fits in memory beside `other_bytes` more on the
+ * host. Writers may be NULL. */
+int provision_check(const struct provision *provision, const struct setup *setup,
+                    const struct segment *segment, size_t other_bytes, struct error *err);
+/* With no job under way. Quick where the last segment was much the same. */
+int provision_make(struct provision *provision, const struct setup *setup,
+                   const struct segment *segment, struct error *err);
+/* Accepts a zeroed one. */
+void provision_free(struct provision *provision);

@@ -1,0 +1,239 @@
+#include "service/control.h"
+
+#include "base/memory.h"
+#include "service/listener.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    MOST_CONNECTIONS = 2048,
+    IDLE_SECONDS = 10,
+};
+
+static const char plain_text[] = "text/plain; charset=utf-8";
+
+/* A POST /reload, suspended until the main loop has its answer. */
+struct request {
+    struct request *next;
+    struct MHD_Connection *connection;
+    bool is_taken;
+    unsigned status;
+    char text[1100];
+};
+
+struct server {
+    struct control *control;
+    struct MHD_Daemon *daemon;
+    bool is_read_only;
+};
+
+struct control {
+    const struct route *routes;
+    void *user;
+    int epoll;
+    struct server local, tcp;
+    char *socket_path;
+    struct request *waiting;
+};
+
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+                               const char *body, const char *allowed)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    if (allowed)
+        MHD_add_response_header(response, "Allow", allowed);
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result serve_route(const struct control *control, struct MHD_Connection *connection,
+                                   const struct route *route)
+{
+    char *body = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&body, &length);
+    if (!stream)
+        return MHD_NO;
+    unsigned status = route->serve(control->user, stream);
+    enum MHD_Result result =
+        fclose(stream) == 0 ? respond(connection, status, route->content_type, body, NULL) : MHD_NO;
+    free(body);
+    return result;
+}
+
+static enum MHD_Result serve_reload(const struct server *server, struct MHD_Connection *connection,
+                                    const char *method, struct request *request)
+{
+    if (server->is_read_only)
+        return respond(connection, MHD_HTTP_FORBIDDEN, plain_text,
+                       "this port is read-only; reload through control.socket\n", NULL);
+    if (strcmp(method, "POST") != 0)
+        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use POST\n", "POST");
+    if (request->status)
+        return respond(connection, request->status, plain_text, request->text, NULL);
+    request->connection = connection;
+    request->next = server->control->waiting;
+    server->control->waiting = request;
+    MHD_suspend_connection(connection);
+    return MHD_YES;
+}
+
+/* Called once for the headers, once for each piece of a body, and then for the answer. */
+static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *body,
+                                  size_t *body_bytes, void **state)
+{
+    const struct server *server = user;
+    if (!*state || *body_bytes) {
+        *state = *state ? *state : memory_new(1, sizeof(struct request));
+        *body_bytes = 0;
+        return MHD_YES;
+    }
+    if (strcmp(path, "/reload") == 0)
+        return serve_reload(server, connection, method, *state);
+
+    char known[160] = "no such route; try";
+    for (const struct route *route = server->control->routes; route->path; route++) {
+        text_append(known, sizeof(known), " %s%s", route->path, route[1].path ? "," : "\n");
+        if (strcmp(path, route->path) != 0)
+            continue;
+        if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+            return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use GET\n",
+                           "GET, HEAD");
+        return serve_route(server->control, connection, route);
+    }
+    return respond(connection, MHD_HTTP_NOT_FOUND, plain_text, known, NULL);
+}
+
+static void on_completion(void *user, struct MHD_Connection *connection, void **state,
+                          enum MHD_RequestTerminationCode code)
+{
+    free(*state);
+    *state = NULL;
+}
+
+/* Clients must not be able to use up the descriptors that the outputs need. */
+static unsigned connection_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 4UL * MOST_CONNECTIONS));
+    if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    return (unsigned)MIN(limit.rlim_cur / 4, MOST_CONNECTIONS);
+}
+
+static int start_server(struct control *control, struct server *server, int fd, struct error *err)
+{
+    if (fd < 0)
+        return -1;
+    server->control = control;
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
+                         server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+                         connection_limit(), MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                         MHD_OPTION_NOTIFY_COMPLETED, on_completion, NULL, MHD_OPTION_END);
+    const union MHD_DaemonInfo *info =
+        server->daemon ? MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
+    if (!info || epoll_ctl(control->epoll, EPOLL_CTL_ADD, info->epoll_fd,
+                           &(struct epoll_event){.events = EPOLLIN}) < 0)
+        return error_set(err, "cannot start the HTTP server");
+    return 0;
+}
+
+int control_open(struct control **out, const struct control_config *config,
+                 const struct route *routes, void *user, struct error *err)
+{
+    struct control *control = memory_new(1, sizeof(*control));
+    *control =
+        (struct control){routes, user, epoll_create1(EPOLL_CLOEXEC), .tcp.is_read_only = true};
+    *out = control;
+    if (config->socket) {
+        if (start_server(control, &control->local, listener_open_local(config->socket, err), err) <
+            0)
+            return -1;
+        control->socket_path = memory_copy_text(config->socket);
+    }
+    return config->http
+               ? start_server(control, &control->tcp, listener_open_tcp(config->http, err), err)
+               : 0;
+}
+
+void control_close(struct control *control)
+{
+    if (!control)
+        return;
+    control_take_reloads(control);
+    control_answer_reloads(control, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
+    /* Serving those answers may have let in more, and none may stay suspended. */
+    for (struct request *request = control->waiting; request; request = request->next)
+        MHD_resume_connection(request->connection);
+    if (control->socket_path)
+        unlink(control->socket_path);
+    if (control->local.daemon)
+        MHD_stop_daemon(control->local.daemon);
+    if (control->tcp.daemon)
+        MHD_stop_daemon(control->tcp.daemon);
+    close(control->epoll);
+    free(control->socket_path);
+    free(control);
+}
+
+int control_fd(const struct control *control)
+{
+    return control->epoll;
+}
+
+static void run_server(const struct server *server)
+{
+    /* A timeout of 0 means work that its descriptor will not announce again. */
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    for (int turn = 0; server->daemon && timeout_ms == 0 && turn < 64; turn++)
+        if (MHD_run(server->daemon) != MHD_YES ||
+            MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
+            return;
+}
+
+void control_serve(struct control *control)
+{
+    run_server(&control->local);
+    run_server(&control->tcp);
+}
+
+bool control_take_reloads(struct control *control)
+{
+    for (struct request *request = control->waiting; request; request = request->next)
+        request->is_taken = true;
+    return control->waiting != NULL;
+}
+
+void control_answer_reloads(struct control *control, unsigned status, const char *text)
+{
+    bool has_answered = false;
+    for (struct request **link = &control->waiting; *link;) {
+        struct request *request = *link;
+        if (!request->is_taken) {
+            link = &request->next;
+            continue;
+        }
+        *link = request->next;
+        request->status = status;
+        snprintf(request->text, sizeof(request->text), "%s\n", text);
+        MHD_resume_connection(request->connection);
+        has_answered = true;
+    }
+    if (has_answered)
+        run_server(&control->local);
+}

@@ -1,0 +1,165 @@
+#include "service/metrics.h"
+
+#include "base/json.h"
+#include "build_config.h"
+
+#include <inttypes.h>
+
+/* A name that ends in _total is a counter's. */
+static void begin_family(FILE *out, const char *name, const char *help)
+{
+    fprintf(out, "# HELP wirefft_%s %s\n# TYPE wirefft_%s %s\n", name, help, name,
+            text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+static void write_label(FILE *out, const char *label, const char *value)
+{
+    /* Label values must be UTF-8, and a path need not be. */
+    json_t *text = json_text(value);
+    fprintf(out, "%s=\"", label);
+    for (const char *c = json_string_value(text); *c; c++) {
+        if (*c == '\\' || *c == '"' || *c == '\n')
+            fputc('\\', out);
+        fputc(*c == '\n' ? 'n' : *c, out);
+    }
+    fputc('"', out);
+    json_decref(text);
+}
+
+/* A value that is not known is left out. `label` may be NULL. */
+static void write_sample(FILE *out, const char *name, const char *label, const char *label_value,
+                         double value)
+{
+    if (isnan(value))
+        return;
+    fprintf(out, "wirefft_%s", name);
+    if (label) {
+        fputc('{', out);
+        write_label(out, label, label_value);
+        fputc('}', out);
+    }
+    if (isinf(value))
+        fprintf(out, " %cInf\n", value > 0 ? '+' : '-');
+    else
+        fprintf(out, value == floor(value) ? " %.0f\n" : " %.9g\n", value);
+}
+
+static void write_totals(const struct reading *reading, FILE *out)
+{
+    const struct figures *figures = &reading->figures;
+    const struct counters *counters = &figures->counters;
+    const struct history *history = &reading->history;
+    struct error why;
+    const struct {
+        const char *name, *help;
+        double value;
+    } totals[] = {
+        {"healthy", "1 while /health gives 200.", reading_health(reading, &why) == 0},
+        {"uptime_seconds", "Time since the start.",
+         (double)(reading->now_ns - history->started_ns) * 1e-9},
+        {"packets_received_total",
+         "Packets that reached this host: the sum of placed, context, held and dropped.",
+         (double)counters->received},
+        {"packets_total", "Packets whose samples were placed.", (double)counters->packets},
+        {"context_packets_total", "Packets that described the samples.", (double)counters->context},
+        {"packets_held", "Packets that wait for a verdict.", (double)counters->held},
+        {"payload_bytes_total", "Bytes of placed samples.", (double)counters->bytes},
+        {"samples_total", "Samples placed, over all signals.", (double)counters->samples},
+        {"samples_missing_total", "Samples missing within segments, over all signals.",
+         (double)counters->samples_missing},
+        {"segments_total", "Segments begun.", (double)figures->segments},
+        {"sample_rate_hertz", "Sample rate of the running segment.",
+         figures->n_signals ? figures->rate_hz : NAN},
+        {"clock_offset_seconds", "Time of the newest sample less the host's time at its arrival.",
+         figures->clock_offset_s},
+        {"ring_size_bytes", "Pinned memory in the ring.", reading->ring_bytes},
+        {"ring_fill_ratio", "Share of the fullest ring that waits for the engine.",
+         reading->ring_fill},
+        {"reloads_total", "Reloads that succeeded.", (double)history->reloads},
+        {"reloads_refused_total", "Reloads that were refused.", (double)history->reloads_refused},
+    };
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        begin_family(out, totals[i].name, totals[i].help);
+        write_sample(out, totals[i].name, NULL, NULL, totals[i].value);
+    }
+
+    begin_family(out, "packets_dropped_total", "Packets that were not used, by cause.");
+    for (int cause = 0; cause < DROP_CAUSES; cause++)
+        write_sample(out, "packets_dropped_total", "cause", drop_causes[cause].name,
+                     (double)counters->dropped[cause]);
+    begin_family(out, "stage_seconds_total",
+                 "Time spent in each stage, summed over streams and outputs.");
+    for (int stage = 0; stage < STAGES; stage++)
+        write_sample(out, "stage_seconds_total", "stage", stage_names[stage],
+                     figures->stage_s[stage]);
+    write_sample(out, "stage_seconds_total", "stage", "write", reading->write_s);
+}
+
+static void write_latency(const struct histogram *latency, FILE *out)
+{
+    fputs("# HELP wirefft_latency_seconds From a row's last packet to the row in host memory.\n"
+          "# TYPE wirefft_latency_seconds histogram\n",
+          out);
+    uint64_t below = 0;
+    for (unsigned bucket = 0; bucket + 1 < HISTOGRAM_BUCKETS; bucket++) {
+        below += latency->buckets[bucket];
+        if (bucket % HISTOGRAM_STEPS == 0 && bucket >= 5 * HISTOGRAM_STEPS)
+            fprintf(out, "wirefft_latency_seconds_bucket{le=\"%.9g\"} %" PRIu64 "\n",
+                    histogram_bound_s(bucket), below);
+    }
+    write_sample(out, "latency_seconds_bucket", "le", "+Inf", (double)latency->count);
+    write_sample(out, "latency_seconds_sum", NULL, NULL, latency->sum_s);
+    write_sample(out, "latency_seconds_count", NULL, NULL, (double)latency->count);
+}
+
+static void write_signals(const struct figures *figures, FILE *out)
+{
+    static const char *const families[][2] = {
+        {"signal_level_dbfs", "Mean power of the samples, where a full-scale complex tone is 0."},
+        {"signal_clipped_ratio", "Share of the components at either end of their range."},
+    };
+    for (size_t family = 0; family < COUNT_OF(families); family++) {
+        begin_family(out, families[family][0], families[family][1]);
+        for (const struct level *level = figures->levels;
+             level < figures->levels + figures->n_signals; level++) {
+            const double values[] = {10 * log10(level->power), level->clipped};
+            char id[24];
+            snprintf(id, sizeof(id), "%" PRIu64, level->id);
+            write_sample(out, families[family][0], "signal", id, values[family]);
+        }
+    }
+}
+
+static void write_outputs(const struct reading *reading, FILE *out)
+{
+    static const char *const families[][2] = {
+        {"rows_total", "Rows written."},
+        {"rows_dropped_total", "Rows lost to a full queue or a write error."},
+        {"output_errors_total", "Write errors."},
+        {"output_files_total", "Files begun."},
+        {"output_queue_fill_ratio", "Share of the output's queue that is in use."},
+        {"row_age_seconds", "Time since the newest row that was written was made."},
+    };
+    for (size_t family = 0; family < COUNT_OF(families); family++) {
+        begin_family(out, families[family][0], families[family][1]);
+        for (unsigned i = 0; i < reading->config->n_outputs; i++) {
+            const struct output_reading *output = &reading->outputs[i];
+            const struct output_report *report = &output->report;
+            const double values[] = {(double)report->rows,   (double)report->rows_dropped,
+                                     (double)report->errors, (double)report->files,
+                                     output->queue_fill,     output->row_age_s};
+            write_sample(out, families[family][0], "output", output->path, values[family]);
+        }
+    }
+}
+
+void metrics_write(const struct reading *reading, FILE *out)
+{
+    begin_family(out, "build_info", "Always 1.");
+    fprintf(out, "wirefft_build_info{version=\"%s\",backend=\"%s\"} 1\n", WIREFFT_VERSION,
+            reading->engine->ops->name);
+    write_totals(reading, out);
+    write_latency(&reading->figures.latency, out);
+    write_signals(&reading->figures, out);
+    write_outputs(reading, out);
+}

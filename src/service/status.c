@@ -1,0 +1,172 @@
+#include "service/status.h"
+
+#include "base/json.h"
+#include "base/quantity.h"
+#include "build_config.h"
+
+static json_t *number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *count(uint64_t value)
+{
+    return json_integer((json_int_t)value);
+}
+
+static json_t *describe_signals(const struct figures *figures)
+{
+    json_t *signals = json_array();
+    for (const struct level *level = figures->levels; level < figures->levels + figures->n_signals;
+         level++)
+        json_array_append_new(signals, json_pack("{so so so}", "id", count(level->id), "level_dbfs",
+                                                 number(10 * log10(level->power)), "clipped",
+                                                 number(level->clipped)));
+    return signals;
+}
+
+static json_t *describe_output(const struct output_reading *output)
+{
+    const struct output_report *report = &output->report;
+    const struct json_member members[] = {
+        {"path", json_text(output->path)},
+        {"file", *report->path ? json_text(report->path) : json_null()},
+        {"rows", count(report->rows)},
+        {"rows_dropped", count(report->rows_dropped)},
+        {"files", count(report->files)},
+        {"errors", count(report->errors)},
+        {"last_error", report->errors ? json_text(report->error.text) : json_null()},
+        {"queue_fill", number(output->queue_fill)},
+        {"row_age_s", number(output->row_age_s)},
+    };
+    return json_members(members, COUNT_OF(members));
+}
+
+void status_write(const struct reading *reading, FILE *out)
+{
+    const struct figures *figures = &reading->figures;
+    const struct history *history = &reading->history;
+    struct error why;
+    bool is_healthy = reading_health(reading, &why) == 0;
+    json_t *counters = json_counters(&figures->counters), *outputs = json_array(),
+           *stages = json_object();
+    json_object_set_new(counters, "received", count(figures->counters.received));
+    json_object_set_new(counters, "held", count(figures->counters.held));
+    for (unsigned i = 0; i < reading->config->n_outputs; i++)
+        json_array_append_new(outputs, describe_output(&reading->outputs[i]));
+    for (int stage = 0; stage < STAGES; stage++)
+        json_object_set_new(stages, stage_names[stage], number(figures->stage_s[stage]));
+    json_object_set_new(stages, "write", number(reading->write_s));
+
+    const struct json_member members[] = {
+        {"version", json_string(WIREFFT_VERSION)},
+        {"healthy", json_boolean(is_healthy)},
+        {"problem", is_healthy ? json_null() : json_text(why.text)},
+        {"uptime_s", number((double)(reading->now_ns - history->started_ns) * 1e-9)},
+        {"backend", json_string(reading->engine->ops->name)},
+        {"engine", json_text(reading->engine->description)},
+        {"segments", count(figures->segments)},
+        {"format",
+         figures->n_signals ? json_string(format_label(figures->format).text) : json_null()},
+        {"sample_rate_hz", number(figures->n_signals ? figures->rate_hz : NAN)},
+        {"clock_offset_s", number(figures->clock_offset_s)},
+        {"bits_per_s", number(8 * (double)history->recent.bytes / history->recent_s)},
+        {"counters", counters},
+        {"ring_fill", number(reading->ring_fill)},
+        {"stage_s", stages},
+        {"latency_s",
+         json_pack("{so so so}", "p50", number(histogram_quantile_s(&figures->latency, 0.5)), "p99",
+                   number(histogram_quantile_s(&figures->latency, 0.99)), "p999",
+                   number(histogram_quantile_s(&figures->latency, 0.999)))},
+        {"signals", describe_signals(figures)},
+        {"outputs", outputs},
+        {"reloads", count(history->reloads)},
+        {"reloads_refused", count(history->reloads_refused)},
+        {"config", config_to_json(reading->config)},
+    };
+    json_t *status = json_members(members, COUNT_OF(members));
+    json_dumpf(status, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    fputc('\n', out);
+    json_decref(status);
+}
+
+static double number_at(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static const char *text_at(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}
+
+PRINTF_LIKE(3, 4) static void print_line(FILE *out, const char *heading, const char *format, ...)
+{
+    char line[1400];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    text_defuse(line);
+    fprintf(out, "%-9s%s\n", heading, line);
+}
+
+static void print_input(const json_t *status, FILE *out)
+{
+    json_t *counters = json_object_get(status, "counters"),
+           *latency = json_object_get(status, "latency_s"), *item;
+    struct counters drops = {0};
+    char text[512] = "";
+    for (int cause = 0; cause < DROP_CAUSES; cause++)
+        drops.dropped[cause] = (uint64_t)json_integer_value(
+            json_object_get(json_object_get(counters, "dropped"), drop_causes[cause].name));
+    counters_list_drops(&drops, text, sizeof(text));
+
+    if (*text_at(status, "format"))
+        print_line(out, "input", "%s at %s, %s; sender's clock %+.3g s from this host's",
+                   text_at(status, "format"),
+                   quantity_label(number_at(status, "sample_rate_hz"), "S/s", 9).text,
+                   quantity_label(number_at(status, "bits_per_s"), "bit/s", 4).text,
+                   number_at(status, "clock_offset_s"));
+    print_line(out, "packets", "%.0f placed; dropped: %s", number_at(counters, "packets"), text);
+    print_line(out, "samples", "%.0f placed, %.0f missing; segments: %.0f",
+               number_at(counters, "samples"), number_at(counters, "samples_missing"),
+               number_at(status, "segments"));
+    print_line(out, "ring", "%.0f%% full", 100 * number_at(status, "ring_fill"));
+    if (!isnan(number_at(latency, "p50")))
+        print_line(out, "latency", "%s at the median, %s at the 99th percentile",
+                   quantity_label(number_at(latency, "p50"), "s", 3).text,
+                   quantity_label(number_at(latency, "p99"), "s", 3).text);
+    size_t i;
+    json_array_foreach (json_object_get(status, "signals"), i, item) {
+        if (isnan(number_at(item, "level_dbfs")))
+            print_line(out, "signal", "%.0f: no level", number_at(item, "id"));
+        else
+            print_line(out, "signal", "%.0f: %.1f dBFS, %.3g%% clipped", number_at(item, "id"),
+                       number_at(item, "level_dbfs"), 100 * number_at(item, "clipped"));
+    }
+}
+
+int status_print(const char *json_text, FILE *out, struct error *err)
+{
+    json_t *status = json_loads(json_text, 0, NULL), *output;
+    if (!json_object_get(status, "healthy")) {
+        json_decref(status);
+        return error_set(err, "the answer is not wirefft's status");
+    }
+    const char *problem = text_at(status, "problem");
+    print_line(out, "health", "%s%s", *problem ? "NOT OK: " : "ok", problem);
+    print_line(out, "engine", "%s: %s; up %.0f s", text_at(status, "backend"),
+               text_at(status, "engine"), number_at(status, "uptime_s"));
+    print_input(status, out);
+    size_t i;
+    json_array_foreach (json_object_get(status, "outputs"), i, output)
+        print_line(out, "output", "%s: %.0f rows, %.0f dropped, %.0f errors",
+                   text_at(output, *text_at(output, "file") ? "file" : "path"),
+                   number_at(output, "rows"), number_at(output, "rows_dropped"),
+                   number_at(output, "errors"));
+    json_decref(status);
+    return 0;
+}

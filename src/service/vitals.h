@@ -1,0 +1,22 @@
+/* vitals.h: whether the pipeline's threads are alive. Main thread.
+ *
+ * An idle thread still turns its loop several times a second, so a silent sender is no hang. The
+ * writers are not watched: a restart would not mend a stalled disk, and would cost the other
+ * outputs their rows. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+struct pulse {
+    uint64_t turns;
+    double still_s;
+};
+
+/* Starts zeroed. */
+struct vitals {
+    struct pulse capture[MAX_SOURCES], dispatcher, drain;
+};
+
+/* Returns whether every thread has moved lately. Abandons the pipeline if the GPU has left it
+ * waiting for longer than compute.timeout. `seconds` have passed since the last call. */
+bool vitals_check(struct vitals *vitals, struct pipeline *pipeline, double seconds);

@@ -1,0 +1,34 @@
+"""Each config in config/ finds a tone at its true frequency."""
+
+import harness
+import pytest
+import wire
+
+EXAMPLES = harness.ROOT / "config"
+LIVE = {
+    "wirefft.conf": (["--tone", "125k"], "125 kHz"),
+    "difi.conf": (["--frequency", "2G", "--tone", "125k"], "2.000125 GHz"),
+    "fpga-board.conf": (["--signals", 2, "--tone", "100M", "--speed", 0.002], "700 MHz"),
+}
+
+
+def test_every_example_is_covered():
+    assert {path.name for path in EXAMPLES.glob("*.conf")} == {*LIVE, "rtl-sdr.conf"}
+
+
+@pytest.mark.parametrize("name", LIVE)
+def test_live_examples(wirefft, port, name):
+    signal, peak = LIVE[name]
+    url = f"udp://127.0.0.1:{port}"
+    wirefft.call("check", "-c", EXAMPLES / name)
+    daemon = wirefft.start(url, "-c", EXAMPLES / name)
+    wirefft.call("send", url, "-c", EXAMPLES / name, "--packets", 200, *signal)
+    assert f" {peak} at -12.0" in daemon.stop()
+    assert len(wirefft.files("*.npy")) == 1
+
+
+def test_rtl_sdr(wirefft):
+    codes = wire.tone_codes(100_000, 0.25) // 256 + 128
+    log = wirefft.run("-c", EXAMPLES / "rtl-sdr.conf", stdin=wire.pack("cu8", codes))
+    assert "peaks    434.52 MHz" in log
+    assert wirefft.sidecar("rtl-sdr.npy")["unit"] == "FS^2/Hz"
