@@ -1,6 +1,7 @@
 #include "service/service.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "service/control.h"
 #include "service/metrics.h"
@@ -59,7 +60,9 @@ static unsigned serve_health(void *user, FILE *body)
 {
     struct error why;
     bool is_healthy = check_health(user, &why) == 0;
-    fprintf(body, "%s\n", is_healthy ? "ok" : why.text);
+    json_t *text = json_text(is_healthy ? "ok" : why.text);
+    fprintf(body, "%s\n", json_string_value(text));
+    json_decref(text);
     return is_healthy ? 200 : 503;
 }
 

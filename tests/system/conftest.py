@@ -15,6 +15,9 @@ def wirefft(tmp_path):
     yield program
     for daemon in program.daemons:
         daemon.close()
+    for sender in program.senders:
+        sender.kill()
+        sender.wait()
 
 
 @pytest.fixture
@@ -27,6 +30,23 @@ def corpus():
 @pytest.fixture
 def port():
     return harness.free_port()
+
+
+@pytest.fixture
+def url(port):
+    return f"udp://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A tmpfs of 1 MiB at disk/ in the test's folder."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=1M", "tmpfs", folder]
+    if os.geteuid() != 0 or subprocess.run(command, check=False).returncode != 0:
+        pytest.skip("mounting a tmpfs needs root")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 class Network:

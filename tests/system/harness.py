@@ -7,13 +7,16 @@ WIREFFT_WRAPPER   a command to put before the program, such as compute-sanitizer
 WIREFFT_CORPUS    a folder of real captures (default: ../shared/corpus); skipped if absent
 """
 
+import http.client
 import json
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -75,14 +78,47 @@ def assert_no_sanitizer_report(text):
     assert "runtime error" not in text, text
 
 
+def find_tool(name):
+    """Also in the unpacked copy that `scripts/setup ci` makes."""
+    return shutil.which(name, path=f"{ROOT}/.tools/usr/bin:{os.environ['PATH']}")
+
+
+def request(address, route, method="GET"):
+    """`address` is a UNIX socket's path, or a TCP port on loopback. Returns status and body."""
+    connection = http.client.HTTPConnection(
+        "127.0.0.1", address if isinstance(address, int) else 0, 30
+    )
+    if not isinstance(address, int):
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.settimeout(30)
+        connection.sock.connect(address)
+    try:
+        connection.request(method, route)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        connection.close()
+
+
 class Daemon:
     """A live run, started and stopped as systemd would."""
 
     def __init__(self, command, folder, env):
-        self.notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        # A test's own folder can be too deep for a socket's path.
         self.private = tempfile.TemporaryDirectory(prefix="wirefft-")
+        self.socket = f"{self.private.name}/control"
         address = f"{self.private.name}/notify"
+        self.notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.notices.bind(address)
+        self.heard = []
+        self.listener = threading.Thread(target=self.listen)
+        self.listener.start()
+        command = [
+            *command[: command.index("run") + 1],
+            "-s",
+            f"control.socket={self.socket}",
+            *command[command.index("run") + 1 :],
+        ]
         self.log_path = Path(self.private.name) / "log"
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
@@ -93,16 +129,30 @@ class Daemon:
     def log(self):
         return self.log_path.read_text()
 
-    def wait_for_notice(self, text, seconds=60):
-        deadline = time.monotonic() + seconds
-        self.notices.settimeout(0.1)
-        while time.monotonic() < deadline:
-            try:
-                if text in (notice := self.notices.recv(4096).decode()):
-                    return notice
-            except TimeoutError:
-                assert self.process.poll() is None, self.log
-        raise AssertionError(f"no {text} notice: {self.log}")
+    def listen(self):
+        """Without pause, as systemd does: a full socket would block the daemon."""
+        while notice := self.notices.recv(4096):
+            self.heard += notice.decode().splitlines()
+
+    def wait_for_notice(self, text, since=0):
+        def has_come():
+            return any(text in line for line in self.heard[since:])
+
+        wait_for(lambda: has_come() or self.process.poll() is not None, text, 60)
+        assert has_come(), self.log
+
+    def get(self, route):
+        return request(self.socket, route)
+
+    def status(self):
+        return json.loads(self.get("/status")[1])
+
+    def wait_for_health(self, status, words=""):
+        def has_it():
+            answer = self.get("/health")
+            return answer[0] == status and words in answer[1]
+
+        wait_for(has_it, f"health {status} {words}")
 
     def wait(self, status=0):
         self.process.wait(PATIENCE_S)
@@ -117,6 +167,9 @@ class Daemon:
     def close(self):
         self.process.kill()
         self.process.wait()
+        if self.listener.is_alive():
+            self.notices.shutdown(socket.SHUT_RD)
+            self.listener.join()
         self.notices.close()
         self.private.cleanup()
 
@@ -129,11 +182,19 @@ class Wirefft:
         self.env = dict(os.environ)
         self.prefix = []
         self.daemons = []
+        self.senders = []
 
     def command(self, name, arguments, settings):
         base = {"compute.backend": BACKEND, **SETTINGS} if name in ("run", "check") else {}
         flags = as_flags({**base, **(settings or {})})
-        return [*self.prefix, *WRAPPER, str(PROGRAM), name, *flags, *map(str, arguments)]
+        return [
+            *self.prefix,
+            *(WRAPPER if base else []),
+            str(PROGRAM),
+            name,
+            *flags,
+            *map(str, arguments),
+        ]
 
     def call(self, name, *arguments, settings=None, status=0, stdin=b"", **keywords):
         """Returns all that it printed."""
@@ -161,6 +222,14 @@ class Wirefft:
         self.daemons.append(Daemon(command, self.folder, self.env))
         self.daemons[-1].wait_for_notice("READY=1")
         return self.daemons[-1]
+
+    def keep_sending(self, url, *arguments):
+        """A tone at 1/8 of 256 kS/s, for as long as the test lasts, or a minute."""
+        flags = [url, "--rate", "256k", "--payload", 1024, "--duration", 60, *arguments]
+        self.senders.append(
+            subprocess.Popen(self.command("send", flags, None), stderr=subprocess.DEVNULL)
+        )
+        return self.senders[-1]
 
     def write(self, name, data):
         (self.folder / name).write_bytes(data.encode() if isinstance(data, str) else data)

@@ -1,5 +1,7 @@
 """What rows should hold, from SciPy in float64, and the accuracy that wirefft promises."""
 
+import struct
+
 import numpy as np
 import scipy.fft
 import scipy.signal
@@ -75,3 +77,24 @@ def assert_rows(actual, x, size, average, *, signal=0, **keywords):
     power, counts = rows(x, size, average, **keywords)
     np.testing.assert_array_equal(actual["frames"][:, signal], counts)
     assert_close(actual["power"][:, signal], power)
+
+
+def read_fil(path):
+    """Knows only SIGPROC's standard keywords, as PRESTO and blimpy do."""
+    types = dict.fromkeys(
+        ["telescope_id", "machine_id", "data_type", "nchans", "nbits", "nifs"], "<i"
+    )
+    types |= dict.fromkeys(["tstart", "tsamp", "fch1", "foff", "src_raj", "src_dej"], "<d")
+    with path.open("rb") as stream:
+
+        def take(code):
+            return struct.unpack(code, stream.read(struct.calcsize(code)))[0]
+
+        def text():
+            return stream.read(take("<i")).decode()
+
+        assert text() == "HEADER_START"
+        header = {}
+        while (key := text()) != "HEADER_END":
+            header[key] = text() if key == "source_name" else take(types[key])
+        return header, np.frombuffer(stream.read(), "<f4").reshape(-1, header["nchans"])

@@ -17,9 +17,9 @@ def test_every_example_is_covered():
 
 
 @pytest.mark.parametrize("name", LIVE)
-def test_live_examples(wirefft, port, name):
+def test_live_examples(wirefft, url, name):
     signal, peak = LIVE[name]
-    url = f"udp://127.0.0.1:{port}"
+
     wirefft.call("check", "-c", EXAMPLES / name)
     daemon = wirefft.start(url, "-c", EXAMPLES / name)
     wirefft.call("send", url, "-c", EXAMPLES / name, "--packets", 200, *signal)

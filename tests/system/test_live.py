@@ -58,8 +58,8 @@ def test_live_libpcap(wirefft, port):
     oracle.assert_rows(wirefft.rows(), X, 256, 50)
 
 
-def test_rows_appear_while_it_runs_and_survive_a_kill(wirefft, port):
-    daemon = wirefft.start(f"udp://127.0.0.1:{port}", *FLAGS, settings=PATIENT)
+def test_rows_appear_while_it_runs_and_survive_a_kill(wirefft, url, port):
+    daemon = wirefft.start(url, *FLAGS, settings=PATIENT)
     send([CONTEXT, *DATA], port)
     wait_for(lambda: rows_so_far(wirefft) == 23, "every finished row")
     daemon.close()
@@ -67,8 +67,8 @@ def test_rows_appear_while_it_runs_and_survive_a_kill(wirefft, port):
     assert wirefft.sidecar()["closed"] is False
 
 
-def test_silence_ends_a_segment(wirefft, port):
-    daemon = wirefft.start(f"udp://127.0.0.1:{port}", *FLAGS, settings={"input.max_gap": "0.5 s"})
+def test_silence_ends_a_segment(wirefft, url, port):
+    daemon = wirefft.start(url, *FLAGS, settings={"input.max_gap": "0.5 s"})
     send([CONTEXT, *DATA[:20]], port)
     wait_for(lambda: rows_so_far(wirefft) and wirefft.sidecar()["closed"], "the first file's end")
     send(DATA[20:40], port)
@@ -77,16 +77,14 @@ def test_silence_ends_a_segment(wirefft, port):
     oracle.assert_rows(wirefft.rows("out.1.npy"), X[20_000:40_000], 256, 50)
 
 
-def test_datagrams_of_any_size_in_small_blocks(wirefft, port):
+def test_datagrams_of_any_size_in_small_blocks(wirefft, url, port):
     edges = np.cumsum([0, *np.random.default_rng(0).choice([1, 30, 2000, 16_000], 60)])
     packets = [
         wire.counter_packet(int(a), wire.pack("ci16_be", CODES[a:b]))
         for a, b in zip(edges, edges[1:], strict=False)
     ]
     settings = {**COUNTER, **PATIENT, "input.header.counter.unit": "samples"}
-    daemon = wirefft.start(
-        f"udp://127.0.0.1:{port}", *FLAGS, settings={**settings, "compute.block_size": "64KiB"}
-    )
+    daemon = wirefft.start(url, *FLAGS, settings={**settings, "compute.block_size": "64KiB"})
     send(packets, port, pause_every=4)
     daemon.stop()
     oracle.assert_rows(wirefft.rows(), X[: edges[-1]], 256, 50)
@@ -121,14 +119,14 @@ def test_one_signal_spread_over_sockets_with_one_idle(wirefft):
 
 
 @pytest.mark.parametrize("protocol", ["counter", "raw"])
-def test_what_the_kernel_drops_is_counted_and_shifts_nothing(wirefft, port, protocol):
+def test_what_the_kernel_drops_is_counted_and_shifts_nothing(wirefft, url, port, protocol):
     bodies = wire.payloads("ci16_be", CODES, 1000)
     packets = bodies if protocol == "raw" else wire.counter_data("ci16_be", CODES, 1000)
     settings = {
         key: value for key, value in COUNTER.items() if protocol != "raw" or "header" not in key
     }
     settings |= {**PATIENT, "input.socket_buffer": "100KiB", "input.protocol": protocol}
-    daemon = wirefft.start(f"udp://127.0.0.1:{port}", *FLAGS, settings=settings)
+    daemon = wirefft.start(url, *FLAGS, settings=settings)
     daemon.process.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
     send(packets[:290], port)
@@ -146,12 +144,12 @@ def test_what_the_kernel_drops_is_counted_and_shifts_nothing(wirefft, port, prot
         oracle.assert_rows(wirefft.rows(), X, 256, 50, missing=missing)
 
 
-def test_a_full_ring_drops_and_counts(wirefft, port):
+def test_a_full_ring_drops_and_counts(wirefft, url, port):
     wirefft.break_engine("slow:30")
     settings = {**COUNTER, **PATIENT, "compute.backend": "cuda", "compute.streams": 1}
     settings |= {"compute.block_size": "64KiB", "compute.ring_size": "128KiB"}
     flags = ["-o", "out.npy", "--fft", 1000, "--average", 1]
-    daemon = wirefft.start(f"udp://127.0.0.1:{port}", *flags, settings=settings)
+    daemon = wirefft.start(url, *flags, settings=settings)
     send(wire.counter_data("ci16_be", CODES, 1000), port, pause_every=2)
     assert "compute.ring_size" in daemon.stop()
 
@@ -163,11 +161,11 @@ def test_a_full_ring_drops_and_counts(wirefft, port):
 
 
 @pytest.mark.parametrize(("age_s", "source"), [(1000, "epoch"), (-(10**6), "arrival")])
-def test_a_live_epoch_allows_for_wraps_and_yields_to_the_clock(wirefft, port, age_s, source):
+def test_a_live_epoch_allows_for_wraps_and_yields_to_the_clock(wirefft, url, port, age_s, source):
     epoch = int(time.time()) - age_s
     settings = {**COUNTER, "input.header.counter.offset": 6, "input.header.counter.bytes": 2}
     settings["input.epoch"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(epoch))
-    daemon = wirefft.start(f"udp://127.0.0.1:{port}", *FLAGS, settings=settings)
+    daemon = wirefft.start(url, *FLAGS, settings=settings)
     now = time.time()
     first = abs(round((now - epoch) * 1000))
     send(wire.counter_data("ci16_be", CODES[:20_000], 1000, first=first), port)
@@ -180,14 +178,14 @@ def test_a_live_epoch_allows_for_wraps_and_yields_to_the_clock(wirefft, port, ag
         assert now <= start_ns / 1e9 <= time.time()
 
 
-def test_packets_that_nothing_describes_stop_the_run(wirefft, port):
-    daemon = wirefft.start(f"udp://127.0.0.1:{port}", *FLAGS)
+def test_packets_that_nothing_describes_stop_the_run(wirefft, url, port):
+    daemon = wirefft.start(url, *FLAGS)
     send(DATA[:20], port)
     assert "set input.sample_rate" in daemon.wait(status=1)
 
 
-def test_a_timed_run_without_packets_fails_and_a_stopped_one_does_not(wirefft, port):
-    url = f"udp://127.0.0.1:{port}"
+def test_a_timed_run_without_packets_fails_and_a_stopped_one_does_not(wirefft, url):
+
     assert "no packets arrived" in wirefft.start(url, "--duration", "0.2").wait(status=1)
     daemon = wirefft.start(url)
     assert "Address already in use" in wirefft.run(
@@ -209,11 +207,9 @@ def test_a_signal_ends_a_pipe_that_stays_open(wirefft):
     oracle.assert_rows(wirefft.rows(), X[:256_000], 256, 50)
 
 
-def test_a_terminal_gets_a_progress_line(wirefft, port):
+def test_a_terminal_gets_a_progress_line(wirefft, url):
     ours, theirs = pty.openpty()
-    command = wirefft.command(
-        "run", [f"udp://127.0.0.1:{port}", "--duration", 1.2], {"compute.ring_size": "8M"}
-    )
+    command = wirefft.command("run", [url, "--duration", 1.2], {"compute.ring_size": "8M"})
     subprocess.run(command, stderr=theirs, timeout=harness.PATIENCE_S, check=False)
     assert b"\r\x1b[Kwaiting for packets" in os.read(ours, 65536)
     os.close(ours)

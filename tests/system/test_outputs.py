@@ -1,40 +1,20 @@
 """Row files, filterbanks, their names and their sidecars."""
 
+import os
 import resource
-import struct
 
 import harness
 import numpy as np
 import oracle
 import pytest
 import wire
+from oracle import read_fil
 
 CODES = wire.random_codes("ci16_be", 64_000)
 X = wire.values("ci16_be", CODES)
 DATA = wire.vita_data("ci16_be", CODES, 640, 1e6)
 PACKETS = [wire.vita_context("ci16_be", 1e6, 1420e6), *DATA]
 FLAGS = ["--fft", 64, "--average", 10]
-
-
-def read_fil(path):
-    """Knows only SIGPROC's standard keywords, as PRESTO and blimpy do."""
-    types = dict.fromkeys(
-        ["telescope_id", "machine_id", "data_type", "nchans", "nbits", "nifs"], "<i"
-    )
-    types |= dict.fromkeys(["tstart", "tsamp", "fch1", "foff", "src_raj", "src_dej"], "<d")
-    with path.open("rb") as stream:
-
-        def take(code):
-            return struct.unpack(code, stream.read(struct.calcsize(code)))[0]
-
-        def text():
-            return stream.read(take("<i")).decode()
-
-        assert text() == "HEADER_START"
-        header = {}
-        while (key := text()) != "HEADER_END":
-            header[key] = text() if key == "source_name" else take(types[key])
-        return header, np.frombuffer(stream.read(), "<f4").reshape(-1, header["nchans"])
 
 
 def test_npy_fields_and_sidecar(wirefft):
@@ -169,3 +149,61 @@ def test_the_summary_names_engine_rate_loss_peaks_and_files(wirefft):
         "wrote    out.npy, 100 rows",
     ):
         assert words in wirefft.log
+
+
+@pytest.mark.parametrize(
+    ("rotate", "lengths"),
+    [("16 ms", [25] * 4), ("20 ms", [32, 31, 31, 6]), ("10 KiB", [34, 34, 32])],
+)
+def test_rotation_loses_and_doubles_no_row(wirefft, rotate, lengths):
+    whole = wirefft.analyse(PACKETS, *FLAGS)
+    wirefft.analyse(PACKETS, *FLAGS, settings={"outputs.0.rotate": rotate})
+    parts = [wirefft.rows(name) for name in wirefft.files()]
+    assert [len(part) for part in parts] == lengths
+    np.testing.assert_array_equal(np.concatenate(parts), whole)
+    assert sum(wirefft.sidecar(name)["counters"]["packets"] for name in wirefft.files()) == 100
+
+
+def test_each_rotated_filterbank_has_its_own_start(wirefft):
+    wirefft.run(
+        wirefft.capture(PACKETS), "-o", "out.fil", *FLAGS, settings={"outputs.0.rotate": "32 ms"}
+    )
+    (first, early), (second, late) = (
+        read_fil(wirefft.folder / name) for name in wirefft.files("*.fil")
+    )
+    oracle.assert_close(np.concatenate([early, late])[:, ::-1], oracle.rows(X, 64, 10)[0])
+    assert (second["tstart"] - first["tstart"]) * 86400 == pytest.approx(0.032, abs=2e-6)
+
+
+def test_keep_deletes_its_own_oldest_files_and_no_others(wirefft):
+    config = (
+        'outputs = ({ path = "%Y/out.npy"; average = 10; rotate = "6.4 ms"; keep = "20 KiB"; });'
+    )
+    arguments = [wirefft.capture(PACKETS), "--fft", 64, "-c", wirefft.write("c.conf", config)]
+    wirefft.run(*arguments)
+    folder = wirefft.folder / "2025"
+    assert wirefft.files("2025/*.npy") == [f"out.{n}.npy" for n in range(6, 10)]
+
+    for suffix in ("", ".json"):
+        (folder / f"out.7.npy{suffix}").rename(folder / f"out.saved.npy{suffix}")
+    (folder / "out.77.npy").write_bytes(bytes(100_000))
+    wirefft.run(*arguments)
+    ours = set(wirefft.files("2025/*.npy")) - {"out.77.npy", "out.saved.npy"}
+    assert (
+        len(ours) + 2 == len(wirefft.files("2025/*.npy")) == len(wirefft.files("2025/*.json")) + 1
+    )
+    assert sorted(wirefft.rows(f"2025/{name}")["sample"][0] for name in ours) == [
+        38400,
+        44800,
+        51200,
+        57600,
+    ]
+
+
+def test_keep_by_age(wirefft):
+    config = 'outputs = ({ path = "out.npy"; rotate = "32 ms"; average = 10; keep = "1 h"; });'
+    arguments = [wirefft.capture(PACKETS), "--fft", 64, "-c", wirefft.write("c.conf", config)]
+    wirefft.run(*arguments)
+    os.utime(wirefft.folder / "out.1.npy", (0, 0))
+    wirefft.run(*arguments)
+    assert wirefft.files() == ["out.npy", "out.2.npy", "out.3.npy"]

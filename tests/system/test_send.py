@@ -59,8 +59,8 @@ def test_a_file_of_samples_goes_out_under_a_described_header(wirefft, port):
         ("raw", "cf32_le", []),
     ],
 )
-def test_tones_and_noise_read_as_asked(wirefft, port, protocol, name, extra):
-    url = f"udp://127.0.0.1:{port}"
+def test_tones_and_noise_read_as_asked(wirefft, url, protocol, name, extra):
+
     described = {"input.protocol": protocol, "input.format": name, "input.sample_rate": "1.024M"}
     described |= wire.COUNTER_HEADER if protocol == "counter" else {}
     settings = {**({} if protocol == "vita49" else described), "input.max_gap": 30}
@@ -80,8 +80,8 @@ def test_tones_and_noise_read_as_asked(wirefft, port, protocol, name, extra):
         assert np.median(level) == pytest.approx(noise, abs=0.4)
 
 
-def test_its_faults_are_the_ones_that_run_counts(wirefft, port):
-    url = f"udp://127.0.0.1:{port}"
+def test_its_faults_are_the_ones_that_run_counts(wirefft, url):
+
     flags = ["-o", "out.npy", "--fft", 360, "--average", 1, "-s", "input.max_gap=30"]
     signal = ["--packets", 1000, "--seed", 5]
     daemon = wirefft.start(url, *flags)
