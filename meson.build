@@ -1,7 +1,7 @@
 project('wirefft', 'c',
   version: '0.1.0',
   meson_version: '>= 1.0.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true'])
+  default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true', 'b_lto=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments(

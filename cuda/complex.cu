@@ -22,6 +22,11 @@ void reduce(const reduction *work, const reduction_buffers *buffers, cudaStream_
         fill_rows<<<(total - 1) / threads + 1, threads, 0, stream>>>(*work, buffers->spectra);
 }
 
+cudaError_t load()
+{
+    return load_kernels(fill_rows);
+}
+
 } // namespace
 
-const cuda_product cuda_complex = {0, reduce};
+const cuda_product cuda_complex = {0, reduce, load};

@@ -15,7 +15,10 @@ int compute_open(struct compute *compute, unsigned n_streams, unsigned n_slots, 
     for (; compute->n_streams < n_streams; compute->n_streams++)
         TRY_CUDA(cudaStreamCreateWithFlags, &compute->streams[compute->n_streams].stream,
                  cudaStreamNonBlocking);
-    return 0;
+    for (int product = 0; product < PRODUCTS; product++)
+        if (status_cuda(product_table[product]->load(), "loading the kernels", err) < 0)
+            return -1;
+    return status_cuda(kernel_load_unpack(), "loading the kernels", err);
 }
 
 static void unplan(struct compute *compute)

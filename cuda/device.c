@@ -35,7 +35,9 @@ int device_open(struct device *device, const struct compute_config *compute, str
     snprintf(device->name, sizeof(device->name), "%s", properties.name);
     snprintf(device->bus_address, sizeof(device->bus_address), "%04x:%02x:%02x.0",
              properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
-    cudaError_t status = kernel_probe();
+    device->can_register =
+        properties.hostRegisterSupported && properties.canUseHostPointerForRegisteredMem;
+    cudaError_t status = kernel_load_place();
     if (status != cudaSuccess)
         return error_set(err, "this build cannot run on the %s (compute capability %d.%d): %s",
                          device->name, properties.major, properties.minor,

@@ -7,7 +7,8 @@ struct device {
     int number;
     char name[256];
     char bus_address[32];
-    bool is_mapped; /* the transfer in force */
+    bool can_register; /* memory that is already mapped, under the same address */
+    bool is_mapped;    /* the transfer in force */
 };
 
 /* Makes the device current. A usage error means that it exists but cannot do what is asked. */

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "compute.h"
+#include "copies.h"
 #include "device.h"
 #include "status.h"
 #include "upload.h"
@@ -46,7 +47,7 @@ static void cuda_close(struct engine *engine)
     cudaDeviceSynchronize();
     compute_close(&cuda->compute);
     upload_close(&cuda->upload);
-    for (unsigned i = 0; i < engine->n_slots; i++)
+    for (size_t i = 0; i < COUNT_OF(cuda->slots); i++)
         for (int mark = 0; mark < MARKS && cuda->slots[i].marks[mark]; mark++)
             cudaEventDestroy(cuda->slots[i].marks[mark]);
     if (cuda->opened)
@@ -81,8 +82,9 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
     cuda->engine = (struct engine){
         .ops = &wirefft_engine,
         .n_slots = 2 * n_streams + 4,
+        .n_workers = n_streams,
         .block_bytes = block_bytes,
-        .batch_samples = MIN(block_bytes / 2, 4 * MIB),
+        .batch_samples = MIN(block_bytes / 2, 8 * MIB),
     };
     snprintf(cuda->engine.description, sizeof(cuda->engine.description),
              "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
@@ -106,11 +108,17 @@ static struct cuda *enter(struct engine *engine)
     return cuda;
 }
 
+/* Memory that we map and then register lies on huge pages and follows compute.numa_node. */
 static void *cuda_pin(struct engine *engine, size_t bytes)
 {
-    unsigned flags = enter(engine)->device.is_mapped ? cudaHostAllocMapped : cudaHostAllocDefault;
-    void *memory = NULL;
-    if (cudaHostAlloc(&memory, bytes, flags) == cudaSuccess)
+    const struct device *device = &enter(engine)->device;
+    void *memory = device->can_register ? memory_map(bytes) : NULL;
+    if (memory && cudaHostRegister(memory, bytes, device->is_mapped ? cudaHostRegisterMapped : 0) ==
+                      cudaSuccess)
+        return memory;
+    memory_unmap(memory, bytes);
+    if (!device->can_register &&
+        cudaHostAlloc(&memory, bytes, device->is_mapped ? cudaHostAllocMapped : 0) == cudaSuccess)
         return memory;
     /* A refusal is the caller's to judge, and must not surface at the next launch. */
     cudaGetLastError();
@@ -119,8 +127,18 @@ static void *cuda_pin(struct engine *engine, size_t bytes)
 
 static void cuda_unpin(struct engine *engine, void *memory, size_t bytes)
 {
+    if (!enter(engine)->device.can_register) {
+        cudaFreeHost(memory);
+        return;
+    }
+    cudaHostUnregister(memory);
+    memory_unmap(memory, bytes);
+}
+
+static int cuda_time_copies(struct engine *engine, struct copy_rates *rates, struct error *err)
+{
     enter(engine);
-    cudaFreeHost(memory);
+    return copies_time(rates, err);
 }
 
 static int cuda_measure(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
@@ -170,13 +188,14 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
 {
     struct cuda *cuda = enter(engine);
     struct slot *slot = &cuda->slots[index];
-    const struct upload *upload = &cuda->upload;
+    struct upload *upload = &cuda->upload;
     if (batch->notes_bytes)
         TRY_CUDA(cudaMemcpyAsync, compute_notes(&cuda->compute, index), batch->notes,
                  batch->notes_bytes, cudaMemcpyHostToDevice, upload->bus);
     TRY_CUDA(cudaEventRecord, slot->marks[UPLOADED], upload->bus);
     if (!upload->is_mapped)
         TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->marks[UPLOADED], 0);
+    upload_turn(upload);
     if (!engine_batch_has_work(&cuda->compute.shape, batch)) {
         TRY_CUDA(cudaEventRecord, slot->marks[DONE], upload->placing);
         return 0;
@@ -233,11 +252,12 @@ static int cuda_wait(struct engine *engine, unsigned index, struct job_times *ti
 __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = {
     .version = ENGINE_VERSION,
     .name = "cuda",
-    .default_block_bytes = 8 * MIB,
+    .default_block_bytes = 16 * MIB,
     .can_hang = true,
     .open = cuda_open,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .time_copies = cuda_time_copies,
     .measure = cuda_measure,
     .prepare = cuda_prepare,
     .place = cuda_place,

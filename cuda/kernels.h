@@ -61,6 +61,7 @@ struct cuda_product {
     unsigned sums;
     void (*reduce)(const struct reduction *work, const struct reduction_buffers *buffers,
                    cudaStream_t stream);
+    cudaError_t (*load)(void);
 };
 
 extern const struct cuda_product cuda_complex, cuda_power;
@@ -71,9 +72,18 @@ static inline size_t kernel_partial_sets(size_t max_frames)
     return max_frames <= CHUNK_FRAMES ? 0 : 4 * (max_frames / CHUNK_FRAMES + 2);
 }
 
-/* Fails if this build holds no code that the current device can run. */
-cudaError_t kernel_probe(void);
+/* CUDA loads a kernel at its first launch, which would stall the first packets for milliseconds.
+ * These load them at once, and fail if this build holds no code that the current device can run. */
+cudaError_t kernel_load_place(void);
+cudaError_t kernel_load_unpack(void);
 
 #ifdef __cplusplus
+}
+
+template <typename... Kernels> cudaError_t load_kernels(Kernels... kernels)
+{
+    cudaFuncAttributes attributes;
+    (cudaFuncGetAttributes(&attributes, kernels), ...);
+    return cudaGetLastError();
 }
 #endif

@@ -46,7 +46,7 @@ if get_option('werror')
   nvcc_arguments += ['-Werror=all-warnings', '-Xcompiler=-Werror']
 endif
 
-cuda_sources = files('compute.c', 'device.c', 'engine.c', 'fft.c', 'upload.c')
+cuda_sources = files('compute.c', 'copies.c', 'device.c', 'engine.c', 'fft.c', 'upload.c')
 foreach kernel : ['complex', 'place', 'power', 'unpack']
   cuda_sources += custom_target(kernel + '.cu',
     input: kernel + '.cu', output: kernel + '.o', depfile: kernel + '.d',

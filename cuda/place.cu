@@ -93,8 +93,7 @@ void kernel_place(device_timeline timeline, const device_run *runs, unsigned n_r
     place<<<table.first_tile[n_runs], threads, 0, stream>>>(timeline, table, big_endian);
 }
 
-cudaError_t kernel_probe(void)
+cudaError_t kernel_load_place(void)
 {
-    cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, place);
+    return load_kernels(place);
 }

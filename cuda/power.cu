@@ -27,4 +27,4 @@ struct mean_power {
 
 } // namespace
 
-const cuda_product cuda_power = {1, statistic::reduce<mean_power>};
+const cuda_product cuda_power = {1, statistic::reduce<mean_power>, statistic::load<mean_power>};

@@ -102,4 +102,9 @@ void reduce(const reduction *work, const reduction_buffers *buffers, cudaStream_
         <<<(total - 1) / block.x + 1, block, 0, stream>>>(*work, *buffers, chunks);
 }
 
+template <typename Statistic> cudaError_t load()
+{
+    return load_kernels(add_chunks<Statistic>, finish_parts<Statistic>);
+}
+
 } // namespace statistic

@@ -83,6 +83,11 @@ template <typename Reader> void launch(const unpacking &job, cudaStream_t stream
         unpack<Reader, false><<<blocks, threads, 0, stream>>>(job, total);
 }
 
+template <typename... Readers> cudaError_t load()
+{
+    return load_kernels(unpack<Readers, true>..., unpack<Readers, false>...);
+}
+
 } // namespace
 
 void kernel_unpack(const unpacking *job, cudaStream_t stream)
@@ -96,4 +101,10 @@ void kernel_unpack(const unpacking *job, cudaStream_t stream)
         launch<aligned_reader<uint32_t>>(*job, stream);
     else
         launch<any_reader>(*job, stream);
+}
+
+cudaError_t kernel_load_unpack(void)
+{
+    return load<aligned_reader<uint8_t>, aligned_reader<uint16_t>, aligned_reader<uint32_t>,
+                any_reader>();
 }

@@ -19,6 +19,7 @@ int upload_open(struct upload *upload, bool is_mapped, size_t block_bytes, struc
         return 0;
     }
     TRY_CUDA(cudaStreamCreateWithPriority, &upload->placing, cudaStreamNonBlocking, highest);
+    TRY_CUDA(cudaStreamCreateWithPriority, &upload->other_bus, cudaStreamNonBlocking, highest);
     for (struct staging *at = upload->staging; at < upload->staging + STAGING_BUFFERS; at++) {
         TRY_CUDA(cudaMalloc, (void **)&at->memory, block_bytes);
         TRY_CUDA(cudaEventCreateWithFlags, &at->filled, cudaEventDisableTiming);
@@ -39,6 +40,8 @@ void upload_close(struct upload *upload)
     cudaFree(upload->timeline.memory);
     if (upload->placing && !upload->is_mapped)
         cudaStreamDestroy(upload->placing);
+    if (upload->other_bus)
+        cudaStreamDestroy(upload->other_bus);
     if (upload->bus)
         cudaStreamDestroy(upload->bus);
 }
@@ -127,4 +130,13 @@ int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, st
         return -1;
     TRY_CUDA(cudaEventRecord, staging->emptied, upload->placing);
     return 0;
+}
+
+void upload_turn(struct upload *upload)
+{
+    if (!upload->other_bus)
+        return;
+    cudaStream_t last = upload->bus;
+    upload->bus = upload->other_bus;
+    upload->other_bus = last;
 }

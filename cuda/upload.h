@@ -16,8 +16,9 @@ struct upload {
     bool is_mapped, big_endian;
     struct device_timeline timeline;
     uint32_t n_lanes;
-    cudaStream_t bus;     /* carries everything that crosses to the GPU */
-    cudaStream_t placing; /* the same stream, where memory is mapped */
+    cudaStream_t bus;       /* carries all of one job that crosses to the GPU */
+    cudaStream_t other_bus; /* and the next job, since the bus idles between one stream's copies */
+    cudaStream_t placing;   /* the same as `bus`, where memory is mapped */
     struct staging {
         uint8_t *memory;
         cudaEvent_t filled, emptied;
@@ -33,3 +34,5 @@ void upload_close(struct upload *upload);
 size_t upload_growth(const struct upload *upload, const struct recipe *recipe);
 int upload_prepare(struct upload *upload, const struct recipe *recipe, struct error *err);
 int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);
+/* After each job. */
+void upload_turn(struct upload *upload);

@@ -1,8 +1,9 @@
 # What the CUDA module shares with the program.
 base_sources = files(
-  'base/address.c', 'base/bell.c', 'base/clock.c', 'base/counters.c', 'base/error.c',
-  'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c', 'base/product.c',
-  'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/text.c', 'base/thread.c',
+  'base/address.c', 'base/affinity.c', 'base/bell.c', 'base/clock.c', 'base/counters.c',
+  'base/error.c', 'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c',
+  'base/product.c', 'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/text.c',
+  'base/thread.c',
   'engine/engine.c',
   'engine/transfer.c',
 )
@@ -28,15 +29,17 @@ core_sources = files(
   'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/levels.c', 'pipeline/outputs.c',
   'pipeline/peaks.c', 'pipeline/pipeline.c', 'pipeline/plan.c', 'pipeline/provision.c',
   'pipeline/window.c',
-  'sender/outlet.c', 'sender/replay.c', 'sender/sender.c', 'sender/waveform.c',
+  'sender/outlet.c', 'sender/replay.c', 'sender/schedule.c', 'sender/sender.c', 'sender/waveform.c',
+  'bench/bare.c', 'bench/bench.c', 'bench/firehose.c', 'bench/memory_source.c', 'bench/report.c',
+  'bench/trial.c', 'bench/witness.c', 'bench/workload.c',
   'service/checkup.c', 'service/client.c', 'service/control.c', 'service/host.c',
   'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/reading.c',
   'service/service.c', 'service/signals.c', 'service/status.c', 'service/summary.c',
   'service/vitals.c',
 )
 cpu_sources = files(
-  'engine/cpu/complex.c', 'engine/cpu/cpu.c', 'engine/cpu/power.c', 'engine/cpu/timeline.c',
-  'engine/cpu/transform.c', 'engine/cpu/unpack.c',
+  'engine/cpu/complex.c', 'engine/cpu/cpu.c', 'engine/cpu/planner.c', 'engine/cpu/power.c',
+  'engine/cpu/timeline.c', 'engine/cpu/transform.c', 'engine/cpu/unpack.c',
 )
 if get_option('fftw')
   core_sources += cpu_sources
@@ -49,6 +52,6 @@ core = declare_dependency(
   include_directories: includes, dependencies: libraries)
 
 cli_sources = files(
-  'cli/arguments.c', 'cli/check.c', 'cli/keys.c', 'cli/main.c', 'cli/remote.c', 'cli/run.c',
-  'cli/send.c',
+  'cli/arguments.c', 'cli/bench.c', 'cli/check.c', 'cli/keys.c', 'cli/main.c', 'cli/remote.c',
+  'cli/run.c', 'cli/send.c',
 )

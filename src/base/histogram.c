@@ -12,6 +12,14 @@ void histogram_add(struct histogram *histogram, double seconds, uint64_t count)
     histogram->sum_s += fmax(seconds, 0) * (double)count;
 }
 
+void histogram_remove(struct histogram *histogram, const struct histogram *earlier)
+{
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        histogram->buckets[bucket] -= earlier->buckets[bucket];
+    histogram->count -= earlier->count;
+    histogram->sum_s -= earlier->sum_s;
+}
+
 double histogram_bound_s(unsigned bucket)
 {
     return bucket + 1 < HISTOGRAM_BUCKETS ? least_s * exp2((double)bucket / HISTOGRAM_STEPS)

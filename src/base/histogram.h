@@ -15,6 +15,8 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, double seconds, uint64_t count);
+/* Leaves what was added since `earlier`, a copy from before. */
+void histogram_remove(struct histogram *histogram, const struct histogram *earlier);
 /* The most that a bucket holds: infinity for the last. */
 double histogram_bound_s(unsigned bucket);
 /* A duration that this share of the counts does not exceed, or NaN if there are none. */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/product.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 json_t *json_text(const char *text)
@@ -17,6 +18,11 @@ json_t *json_text(const char *text)
     string = json_string(copy);
     free(copy);
     return string;
+}
+
+json_t *json_figure(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 json_t *json_products(unsigned set)

@@ -20,7 +20,7 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool progress_shown;
+static bool progress_shown, is_hushed;
 
 /* systemd names the device and inode of the journal's stream in the environment. */
 static bool writes_to_journal(void)
@@ -67,7 +67,7 @@ static void write_line(struct log_limit *limit, enum log_level level, const char
                        va_list args)
 {
     pthread_mutex_lock(&lock);
-    if (!limit || allow(limit)) {
+    if ((level != LEVEL_INFO || !is_hushed) && (!limit || allow(limit))) {
         char line[LINE_BYTES];
         vsnprintf(line, sizeof(line), format, args);
         if (limit && limit->withheld) {
@@ -93,6 +93,13 @@ void log_limited(struct log_limit *limit, enum log_level level, const char *form
     va_start(args, format);
     write_line(limit, level, format, args);
     va_end(args);
+}
+
+void log_hush(void)
+{
+    pthread_mutex_lock(&lock);
+    is_hushed = true;
+    pthread_mutex_unlock(&lock);
 }
 
 void log_progress(const char *text)

@@ -24,6 +24,8 @@ void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Writes a burst of messages, then ever fewer, down to one in ten minutes. */
 void log_limited(struct log_limit *limit, enum log_level level, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* From now on, only warnings and errors are written. */
+void log_hush(void);
 /* Draws a line on the terminal that the next message or progress line replaces. */
 void log_progress(const char *text);
 

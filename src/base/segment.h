@@ -33,3 +33,10 @@ static inline int64_t segment_time_ns(const struct segment *segment, int64_t sam
     long double ns = segment->start_ns + roundl((long double)sample * 1e9L / segment->rate_hz);
     return (int64_t)fminl(ns, 9e18L);
 }
+
+/* How far one lane may lag behind the others, unless input.reorder allows more. A silent lane
+ * delays them by this much, and the timeline must hold it. */
+static inline double segment_lag_bits(double lane_bits_per_s)
+{
+    return fmin(0.25 * lane_bits_per_s, 8.0 * 96 * MIB);
+}

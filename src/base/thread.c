@@ -31,6 +31,15 @@ bool thread_join_within(struct thread *thread, int64_t timeout_ns)
     return !thread->running;
 }
 
+double thread_busy_s(const struct thread *thread)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    if (thread->running && pthread_getcpuclockid(thread->handle, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+}
+
 void monitor_init(struct monitor *monitor)
 {
     pthread_condattr_t attributes;

@@ -18,6 +18,9 @@ void thread_join(struct thread *thread);
 /* Returns false, leaving the thread running, if it has not ended in time. */
 bool thread_join_within(struct thread *thread, int64_t timeout_ns);
 
+/* Processor time that a running thread has used. */
+double thread_busy_s(const struct thread *thread);
+
 /* A mutex and the condition that goes with it. */
 struct monitor {
     pthread_mutex_t mutex;

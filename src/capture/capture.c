@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include "base/affinity.h"
 #include "base/clock.h"
 
 #include <stdlib.h>
@@ -28,7 +29,8 @@ static int check_together(const struct capture *capture, struct error *err)
     return 0;
 }
 
-int capture_identify(struct capture *capture, const struct config *config, struct error *err)
+int capture_identify(struct capture *capture, const struct config *config,
+                     const struct source *stand_in, struct error *err)
 {
     const struct text_list *names = &config->input.sources;
     *capture = (struct capture){.config = config_ref(config)};
@@ -41,7 +43,11 @@ int capture_identify(struct capture *capture, const struct config *config, struc
     memset(capture->feeds, 0, names->count * sizeof(struct feed));
     while (capture->n_feeds < names->count) {
         unsigned i = capture->n_feeds++;
-        if (source_identify(&capture->feeds[i].source, names->items[i], config, err) < 0)
+        struct source *source = &capture->feeds[i].source;
+        if (stand_in)
+            *source = (struct source){stand_in->ops, names->items[i], config, .reader.fd = -1,
+                                      .user = stand_in->user};
+        else if (source_identify(source, names->items[i], config, err) < 0)
             return -1;
     }
     capture->is_live = source_is_live(&capture->feeds[0].source);
@@ -51,11 +57,22 @@ int capture_identify(struct capture *capture, const struct config *config, struc
     return protocol_choose(&capture->protocol, config, capture->has_packets, err);
 }
 
+static int take_processor(struct feed *feed)
+{
+    const struct config *config = feed->capture->config;
+    const struct number_list *cpus = &config->input.cpus;
+    struct error reason;
+    if (cpus->count &&
+        affinity_set_processors(&cpus->items[feed->intake.parser.source], 1, &reason) < 0)
+        return config_refuse(config, cpus, &feed->error, "%s", reason.text);
+    return 0;
+}
+
 static void *run_feed(void *argument)
 {
     struct feed *feed = argument;
-    int rc;
-    while ((rc = feed->source.ops->pump(&feed->source, &feed->intake, &feed->error)) > 0)
+    int rc = take_processor(feed);
+    while (rc >= 0 && (rc = feed->source.ops->pump(&feed->source, &feed->intake, &feed->error)) > 0)
         intake_tick(&feed->intake);
     if (rc < 0) {
         feed->failed = true;

@@ -22,9 +22,11 @@ struct capture {
     struct feed *feeds;
 };
 
-/* Works out the kinds of source and the protocol. Opens files, but no socket. capture_close
- * follows whether or not this succeeds. */
-int capture_identify(struct capture *capture, const struct config *config, struct error *err);
+/* Works out the kinds of source and the protocol. Opens files, but no socket. With `stand_in`,
+ * every source has its `ops` and `user` instead. capture_close follows whether or not this
+ * succeeds. */
+int capture_identify(struct capture *capture, const struct config *config,
+                     const struct source *stand_in, struct error *err);
 /* Opens the sources and starts their threads. Every feed's ring must be open. */
 int capture_start(struct capture *capture, struct error *err);
 /* Any thread. Live sources first take in what has already reached the host. */

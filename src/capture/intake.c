@@ -113,6 +113,12 @@ void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_n
         packet_drop(packet, cause);
 }
 
+void intake_seal(struct intake *intake)
+{
+    if (intake->block)
+        publish(intake, true);
+}
+
 static int64_t publication_due_ns(const struct intake *intake)
 {
     bool has_news = intake->total != atomic_load(&intake->ring->published);

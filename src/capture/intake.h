@@ -38,6 +38,8 @@ void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_n
 /* Says that packets were lost just before the next one. */
 void intake_note_loss(struct intake *intake, uint64_t packets);
 
+/* Ends the current block, if there is one, before it is full. */
+void intake_seal(struct intake *intake);
 /* Publishes if `latency` has passed. */
 void intake_tick(struct intake *intake);
 /* Sleeps until `fd` is readable, a publication is due or a stop is asked for. Returns whether

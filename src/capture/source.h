@@ -10,6 +10,7 @@ struct source {
     const struct config *config;
     struct reader reader; /* of a file or standard input */
     void *state;
+    void *user; /* of a source that stands in for another */
 };
 
 struct source_ops {

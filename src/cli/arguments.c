@@ -127,3 +127,29 @@ void arguments_print_help(const struct command *command, FILE *stream)
         fprintf(stream, "  %-22s %s\n", left, flag->help);
     }
 }
+
+int arguments_parse_number(const char *name, const char *text, enum dimension dimension, double min,
+                           double max, double *value, struct error *err)
+{
+    long double number;
+    if (quantity_parse(text, dimension, &number, err) < 0) {
+        error_prefix(err, "--%s", name);
+        return -1;
+    }
+    if (number < min || number > max)
+        return error_usage(err, "--%s: %s is outside %.15g to %.15g", name, text, min, max);
+    *value = (double)number;
+    return 0;
+}
+
+int arguments_read_numbers(const struct arguments *arguments, const struct number_flag *flags,
+                           size_t count, struct error *err)
+{
+    for (const struct number_flag *flag = flags; flag < flags + count; flag++) {
+        const char *text = arguments_value(arguments, flag->name);
+        if (arguments_parse_number(flag->name, text ? text : flag->preset, flag->dimension,
+                                   flag->min, flag->max, flag->value, err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,6 +1,7 @@
 /* arguments.h: a command's options, from a table that also makes its help. */
 #pragma once
 
+#include "base/quantity.h"
 #include "config/config.h"
 
 #include <stdio.h>
@@ -31,8 +32,8 @@ struct command {
     int (*run)(struct arguments *arguments, struct error *err);
 };
 
-extern const struct command command_run, command_check, command_send, command_keys, command_status,
-    command_metrics, command_reload;
+extern const struct command command_run, command_check, command_send, command_keys, command_bench,
+    command_status, command_metrics, command_reload;
 
 // clang-format off
 #define CONFIG_FLAGS \
@@ -62,3 +63,15 @@ void arguments_print_help(const struct command *command, FILE *stream);
 const char *arguments_value(const struct arguments *arguments, const char *name);
 /* Adds a setting that anything the user gave overrides. */
 void arguments_add_default(struct arguments *arguments, const char *key, const char *value);
+
+struct number_flag {
+    const char *name, *preset;
+    enum dimension dimension;
+    double min, max, *value;
+};
+
+int arguments_read_numbers(const struct arguments *arguments, const struct number_flag *flags,
+                           size_t count, struct error *err);
+/* `name` is that of the flag, for the error. */
+int arguments_parse_number(const char *name, const char *text, enum dimension dimension, double min,
+                           double max, double *value, struct error *err);

@@ -11,20 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int read_number(const char *name, const char *text, enum dimension dimension, double min,
-                       double max, double *value, struct error *err)
-{
-    long double number;
-    if (quantity_parse(text, dimension, &number, err) < 0) {
-        error_prefix(err, "--%s", name);
-        return -1;
-    }
-    if (number < min || number > max)
-        return error_usage(err, "--%s: %s is outside %.15g to %.15g", name, text, min, max);
-    *value = (double)number;
-    return 0;
-}
-
 /* HZ or HZ:DB */
 static int add_tone(struct send_request *request, const char *text, struct error *err)
 {
@@ -36,22 +22,18 @@ static int add_tone(struct send_request *request, const char *text, struct error
     if (waveform->n_tones == MAX_TONES)
         return error_usage(err, "more than %d tones", MAX_TONES);
     struct tone *tone = &waveform->tones[waveform->n_tones++];
-    if (read_number("tone", offset, DIMENSION_HZ, -nyquist_hz, nyquist_hz, &tone->offset_hz, err) <
-        0)
+    if (arguments_parse_number("tone", offset, DIMENSION_HZ, -nyquist_hz, nyquist_hz,
+                               &tone->offset_hz, err) < 0)
         return -1;
-    return read_number("tone", level ? level + 1 : "-12", DIMENSION_DB, -300, 20, &tone->level_db,
-                       err);
+    return arguments_parse_number("tone", level ? level + 1 : "-12", DIMENSION_DB, -300, 20,
+                                  &tone->level_db, err);
 }
 
 static int read_numbers(const struct arguments *arguments, struct send_request *request,
                         struct error *err)
 {
     double payload, signals, packets, seed;
-    const struct {
-        const char *name, *preset;
-        enum dimension dimension;
-        double min, max, *value;
-    } numbers[] = {
+    const struct number_flag numbers[] = {
         {"noise", "-40", DIMENSION_DB, -1000, 20, &request->waveform.noise_db},
         {"payload", "1440", DIMENSION_BYTES, 1, 65507, &payload},
         {"signals", "1", DIMENSION_NONE, 1, MAX_LANES, &signals},
@@ -62,12 +44,8 @@ static int read_numbers(const struct arguments *arguments, struct send_request *
         {"reorder", "0", DIMENSION_NONE, 0, 1, &request->reorder},
         {"duplicate", "0", DIMENSION_NONE, 0, 1, &request->duplicate},
     };
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        const char *text = arguments_value(arguments, numbers[i].name);
-        if (read_number(numbers[i].name, text ? text : numbers[i].preset, numbers[i].dimension,
-                        numbers[i].min, numbers[i].max, numbers[i].value, err) < 0)
-            return -1;
-    }
+    if (arguments_read_numbers(arguments, numbers, COUNT_OF(numbers), err) < 0)
+        return -1;
     request->payload_bytes = (uint64_t)payload;
     request->waveform.n_lanes = (unsigned)signals;
     request->packets = (uint64_t)packets;

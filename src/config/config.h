@@ -53,6 +53,7 @@ struct input_config {
     char *interface, *filter, *protocol;
     int64_t socket_buffer;
     bool gro;
+    struct number_list cpus;
     struct format format;
     long double sample_rate;
     struct number_list frequency;
@@ -109,6 +110,8 @@ struct compute_config {
     int64_t device, streams;
     int64_t threads, block_size, ring_size; /* 0: chosen at start */
     long double latency, timeout;
+    struct number_list cpus;
+    int64_t numa_node; /* only if it is set */
     char *trace;
 };
 

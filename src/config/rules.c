@@ -32,6 +32,10 @@ static int check_input(const struct config *config, struct error *err)
     const struct number_list *signals = &input->signals;
     if (input->sources.count > MAX_SOURCES)
         return config_refuse(config, &input->sources, err, "more than %d sources", MAX_SOURCES);
+    if (input->cpus.count && input->sources.count && input->cpus.count != input->sources.count)
+        return config_refuse(
+            config, &input->cpus, err, "%zu processors for %zu source%s; give one for each",
+            input->cpus.count, input->sources.count, input->sources.count == 1 ? "" : "s");
     if (signals->count > MAX_SIGNALS)
         return config_refuse(config, signals, err, "more than %d signals", MAX_SIGNALS);
     for (size_t i = 0; i < signals->count; i++)

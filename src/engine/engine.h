@@ -83,11 +83,18 @@ struct job_times {
     unsigned stream;
 };
 
+/* Bits per second of bare copies. */
+struct copy_rates {
+    double upload, download;
+    double both_ways; /* each way, with both at once */
+};
+
 struct engine {
     const struct engine_ops *ops;
     char description[320];
     char bus_address[32]; /* of a GPU, as sysfs names it; empty otherwise */
     unsigned n_slots;
+    unsigned n_workers;   /* streams or threads that compute side by side */
     size_t block_bytes;   /* the largest stretch that one `place` may span */
     size_t batch_samples; /* a good amount of work for one batch */
 };
@@ -105,6 +112,8 @@ struct engine_ops {
     void *(*pin)(struct engine *engine, size_t bytes);
     void (*unpin)(struct engine *engine, void *memory, size_t bytes);
 
+    /* For an engine with no bus, only `upload` is set: to the rate of memcpy. */
+    int (*time_copies)(struct engine *engine, struct copy_rates *rates, struct error *err);
     /* Allocates nothing. Fails if the device cannot hold the recipe; else gives the host memory
      * that `prepare` would take beyond what the engine has. */
     int (*measure)(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,

@@ -1,7 +1,6 @@
 #include "output/output.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 static const struct output_ops *const kinds[] = {
@@ -14,7 +13,7 @@ const struct output_ops *output_kind(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const struct output_ops *ops = kinds[i];
-        if (ops->suffix ? text_ends_with(path, ops->suffix) : strcmp(path, ops->name) == 0)
+        if (ops->suffix ? text_ends_with(path, ops->suffix) : text_starts_with(path, ops->name))
             return ops;
     }
     return NULL;

@@ -21,7 +21,7 @@ struct output_file {
 
 struct output_ops {
     const char *suffix; /* of a file's name; NULL for a kind without files, */
-    const char *name;   /* which has this as its whole path */
+    const char *name;   /* whose paths start with this */
 
     /* The most that a row adds to a file. */
     size_t (*row_bytes)(const struct row_layout *layout);

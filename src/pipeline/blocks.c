@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-/* 0.4 s at 10 Gbit/s. */
-static const size_t live_ring_bytes = 512 * MIB;
+/* 0.2 s at 10 Gbit/s. A lone source gets twice this. */
+static const size_t live_ring_bytes = 256 * MIB;
 
 static struct label ring_label(const struct blocks *blocks, size_t count)
 {
@@ -21,7 +21,9 @@ int blocks_size(struct blocks *blocks, struct engine *engine, const struct confi
     const struct compute_config *compute = &config->compute;
     *blocks = (struct blocks){
         .engine = engine, .least = engine_least_blocks(compute), .n_sources = n_sources};
-    size_t bytes = compute->ring_size ? (size_t)compute->ring_size : is_live ? live_ring_bytes : 0;
+    size_t bytes = compute->ring_size ? (size_t)compute->ring_size
+                   : is_live          ? live_ring_bytes * MAX(n_sources, 2)
+                                      : 0;
     blocks->wanted = bytes / n_sources / engine->block_bytes;
     if (!compute->ring_size)
         blocks->wanted = MAX(blocks->wanted, MAX(blocks->least, engine->n_slots + 2));

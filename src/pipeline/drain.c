@@ -45,6 +45,9 @@ static void hand_on(struct drain *drain, struct job *job)
         parcel->made_ns = clock_monotonic_ns();
         if (i == 0 && parcel->n_rows)
             peaks_add(&drain->peaks, parcel->series, parcel->room.rows, parcel->n_rows);
+        if (i == 0 && parcel->n_rows && drain->viewer.see)
+            drain->viewer.see(drain->viewer.user, parcel->series, parcel->room.rows,
+                              parcel->n_rows);
         queue_push(&job->writers[i]->queue, parcel);
         parcel->series = NULL;
     }

@@ -8,17 +8,24 @@
 
 #include <stdio.h>
 
+/* Is shown the first output's rows, on the drain thread. */
+struct viewer {
+    void (*see)(void *user, const struct series *series, const uint8_t *rows, size_t n_rows);
+    void *user;
+};
+
 struct drain {
     struct engine *engine;
     struct jobs *jobs;
     struct capture *capture;
     struct board *board;
-    FILE *trace; /* or NULL */
+    struct viewer viewer; /* or zero */
+    FILE *trace;          /* or NULL */
     struct peaks peaks;
     struct thread thread;
 };
 
-/* Main thread, with the first four fields set. `trace_path` may be NULL. */
+/* Main thread, with the first five fields set. `trace_path` may be NULL. */
 int drain_start(struct drain *drain, const char *trace_path, struct error *err);
 /* After the thread has ended. Accepts a zeroed drain. */
 void drain_close(struct drain *drain);

@@ -270,7 +270,7 @@ static void begin(void *user, const struct segment *segment)
         return;
     }
     framer_forget(&issuer->framer);
-    levels_begin(&issuer->levels, &issuer->provision.plan, segment);
+    levels_begin(&issuer->levels, &issuer->provision.plan, segment, issuer->capture->is_live);
     issuer->keep_bit = 0;
     begin_rows(issuer, 0);
 }

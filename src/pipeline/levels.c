@@ -1,17 +1,18 @@
 #include "pipeline/levels.h"
 
-/* About 30 measurements make up a reading, which so follows the signal within a second. */
+/* Sample time between measurements, and the newest one's share in a reading. */
 static const double period_s = 0.02, newest_share = 1.0 / 16;
 
 enum {
     MOST_SAMPLES = 1024,
-    /* Keeps the cost small on a file, which runs far ahead of real time. */
-    LEAST_PERIOD_SAMPLES = 16 * MOST_SAMPLES,
+    /* A file runs far ahead of real time, and would be slowed by measurements at that pace. */
+    FILE_PERIOD_SAMPLES = 1 << 22,
 };
 
-void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment)
+void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment,
+                  bool is_live)
 {
-    double samples = fmax(period_s * (double)segment->rate_hz, LEAST_PERIOD_SAMPLES);
+    double samples = fmax(period_s * (double)segment->rate_hz, is_live ? 0 : FILE_PERIOD_SAMPLES);
     levels->period_bits = (int64_t)samples * (plan->group_bits / plan->group_samples);
     levels->n_signals = segment->n_signals;
     for (unsigned i = 0; i < segment->n_signals; i++)

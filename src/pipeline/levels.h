@@ -17,7 +17,8 @@ struct levels {
     int64_t due[MAX_LANES]; /* the position from which the next payload is measured */
 };
 
-void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment);
+void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment,
+                  bool is_live);
 /* For a payload at or past its lane's `due`. */
 void levels_measure(struct levels *levels, const struct plan *plan, unsigned lane, int64_t position,
                     const uint8_t *payload, uint32_t bits);

@@ -1,5 +1,6 @@
 #include "pipeline/pipeline.h"
 
+#include "base/affinity.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/choose.h"
@@ -18,16 +19,33 @@ int pipeline_identify(struct pipeline *pipeline, const struct config *config, st
 {
     if (outputs_check(config, err) < 0 || bell_open(&pipeline->attention, err) < 0)
         return -1;
-    return capture_identify(&pipeline->capture, config, err);
+    return capture_identify(&pipeline->capture, config, pipeline->probes.source, err);
+}
+
+/* First of all, so that every thread and buffer inherits it. */
+static int take_place(const struct config *config, struct error *err)
+{
+    const struct compute_config *compute = &config->compute;
+    struct error reason;
+    if (compute->cpus.count &&
+        affinity_set_processors(compute->cpus.items, compute->cpus.count, &reason) < 0)
+        return config_refuse(config, &compute->cpus, err, "%s", reason.text);
+    if (config_is_set(config, &compute->numa_node) &&
+        affinity_prefer_node((unsigned)compute->numa_node, &reason) < 0)
+        return config_refuse(config, &compute->numa_node, err, "%s", reason.text);
+    return 0;
 }
 
 int pipeline_size(struct pipeline *pipeline, struct error *err)
 {
     struct capture *capture = &pipeline->capture;
     const struct config *config = capture->config;
-    if (engine_choose(&pipeline->engine, config, capture->n_feeds, &pipeline->why_not_cuda, err) <
-            0 ||
-        blocks_size(&pipeline->blocks, pipeline->engine, config, capture->n_feeds, capture->is_live,
+    if (take_place(config, err) < 0 || engine_choose(&pipeline->engine, config, capture->n_feeds,
+                                                     &pipeline->why_not_cuda, err) < 0)
+        return -1;
+    if (pipeline->probes.adapt_engine)
+        pipeline->probes.adapt_engine(pipeline->engine);
+    if (blocks_size(&pipeline->blocks, pipeline->engine, config, capture->n_feeds, capture->is_live,
                     err) < 0)
         return -1;
 
@@ -51,7 +69,8 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
     outputs_adopt(&pipeline->outputs, &issuer->setup);
     dispatcher->board = &pipeline->board;
     dispatcher->attention = &pipeline->attention;
-    pipeline->drain = (struct drain){engine, &pipeline->jobs, capture, &pipeline->board};
+    pipeline->drain =
+        (struct drain){engine, &pipeline->jobs, capture, &pipeline->board, pipeline->probes.viewer};
 
     /* The ring is pinned last, since it alone can make do with less. */
     if (provision_make(&issuer->provision, &issuer->setup, &issuer->segment, err) < 0 ||

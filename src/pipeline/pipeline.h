@@ -7,7 +7,15 @@
 #include "pipeline/drain.h"
 #include "pipeline/outputs.h"
 
+/* How `wirefft bench` reaches into an otherwise ordinary run. Zero for any other. */
+struct probes {
+    const struct source *source; /* stands in for each one named */
+    void (*adapt_engine)(struct engine *engine);
+    struct viewer viewer;
+};
+
 struct pipeline {
+    struct probes probes;
     struct capture capture;
     struct engine *engine;
     struct error why_not_cuda;

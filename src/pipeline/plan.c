@@ -19,7 +19,11 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
     };
     segment->n_lanes = (unsigned)((segment->n_signals + interleave - 1) / interleave);
-    segment->reach_bits = 8 * (input->reorder * 9000 + MAX_DATAGRAM);
+    double window_bits = 8.0 * 9000 * (double)input->reorder;
+    double lag_bits = segment_lag_bits((double)segment->rate_hz *
+                                       format_sample_bits(segment->format) * (double)interleave);
+    segment->reach_bits =
+        (int64_t)fmax(window_bits, segment->n_lanes > 1 ? lag_bits : 0) + 8L * MAX_DATAGRAM;
 }
 
 static int plan_outputs(struct plan *plan, const struct segment *segment, unsigned n_slots,
@@ -75,7 +79,13 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     shape->bins = shape->is_complex ? shape->size : shape->size / 2 + 1;
     shape->n_signals = segment->n_signals;
     size_t stride = (size_t)MAX(recipe->hop, config->fft.size);
-    shape->max_frames = (uint32_t)MAX(1, engine->batch_samples / stride / shape->n_signals);
+    /* A row for each frame takes queues of many batches, all pinned, so those batches stay small.
+     */
+    size_t batch_samples = engine->batch_samples;
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        if (products_are_per_frame(config->outputs[i].products))
+            batch_samples = MIN(batch_samples, 2 * MIB);
+    shape->max_frames = (uint32_t)MAX(1, batch_samples / stride / shape->n_signals);
     if (plan_outputs(plan, segment, engine->n_slots, err) < 0)
         return -1;
     shape->notes_bytes = framer_notes_bytes(plan);

@@ -8,10 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A silent lane delays the others by this much at most, and needs no longer a timeline. */
-static const double longest_lag_s = 0.25;
-static const double longest_lag_bits = 8.0 * 32 * MIB;
-
 struct candidate {
     struct study study;
     const struct packet **packets;
@@ -124,7 +120,7 @@ static int align(struct opening *opening, struct field *field, struct error *err
     double bits_per_s = (double)reference->description.rate_hz * reference->track.instant_bits;
     double packets_bits =
         (double)(input->reorder + 2L * PERSISTENT_PACKETS) * reference->track.usual_bits;
-    double lag_bits = fmax(packets_bits, fmin(longest_lag_s * bits_per_s, longest_lag_bits));
+    double lag_bits = fmax(packets_bits, segment_lag_bits(bits_per_s));
     opening->lag_bits = (int64_t)lag_bits;
 
     for (struct candidate *lane = field->lanes; lane < field->lanes + field->count; lane++) {

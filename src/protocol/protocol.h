@@ -29,6 +29,7 @@ struct outgoing {
     uint32_t lane;
     uint64_t index;  /* of the packet in its lane */
     uint64_t sample; /* index of its first sample */
+    double rate_hz;
     int64_t start_s; /* UTC of sample 0 */
     uint32_t payload_bits;
 };

@@ -223,10 +223,11 @@ static void vita_read_context(const struct packet *packet, struct context *conte
 static uint8_t *write_prologue(const struct outgoing *outgoing, uint8_t *at, enum packet_type type,
                                uint32_t body_bits)
 {
-    const uint64_t ps_per_s = 1000 * NS_PER_S;
-    long double seconds = (long double)outgoing->sample / outgoing->input->sample_rate;
-    uint64_t whole = (uint64_t)seconds;
-    uint64_t ps = (uint64_t)((seconds - whole) * ps_per_s + 0.5L);
+    const int64_t ps_per_s = 1000 * NS_PER_S;
+    double sample = (double)(int64_t)outgoing->sample;
+    int64_t whole = (int64_t)(sample / outgoing->rate_hz);
+    int64_t ps =
+        (int64_t)((sample - (double)whole * outgoing->rate_hz) / outgoing->rate_hz * 1e12 + 0.5);
     uint32_t words = (body_bits + 31) / 32;
 
     at = store_be32(at, (uint32_t)type << 28 | HAS_CLASS | TSI_OTHER << 22 | TSF_PICOSECONDS << 20 |
@@ -234,8 +235,8 @@ static uint8_t *write_prologue(const struct outgoing *outgoing, uint8_t *at, enu
     at = store_be32(at, outgoing->lane);
     at = store_be32(at, (32 * words - body_bits) << 27 | DIFI_OUI);
     at = store_be32(at, type == TYPE_CONTEXT ? DIFI_CLASS_CONTEXT : 0);
-    at = store_be32(at, (uint32_t)((uint64_t)outgoing->start_s + whole + ps / ps_per_s));
-    return store_be64(at, ps % ps_per_s);
+    at = store_be32(at, (uint32_t)(outgoing->start_s + whole + ps / ps_per_s));
+    return store_be64(at, (uint64_t)MAX(ps % ps_per_s, 0));
 }
 
 static size_t vita_write_header(const struct outgoing *outgoing, uint8_t *data)

@@ -10,32 +10,22 @@
 #include "sender/outlet.h"
 #include "sender/replay.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum {
     /* A reordered packet is overtaken by up to this many, few enough for VITA's 4-bit count. */
     REORDER_DEPTH = 3,
-    LARGEST_DATAGRAM = 65507,
 };
 
 /* Packets that fall due within this time leave together. */
 static const double burst_s = 100e-6;
 static const double context_period_s = 0.1;
 
-/* What all threads send. Packet number k is packet k / n_lanes of lane k % n_lanes. */
-struct schedule {
-    const struct send_request *request;
-    const struct protocol_ops *protocol;
-    struct waveform waveform;
-    uint64_t total;
-    double packet_s; /* the time that one packet's samples cover */
-    int64_t start_s, started_ns;
-};
-
 struct courier {
+    const struct send_request *request;
     const struct schedule *schedule;
+    int64_t started_ns;
     unsigned number;
     struct outlet *outlet;
     uint64_t seed;
@@ -58,24 +48,10 @@ bool sender_wait_until(const struct send_request *request, int64_t due_ns)
     return false;
 }
 
-static struct outgoing describe(const struct schedule *schedule, uint64_t number)
-{
-    const struct waveform_request *waveform = &schedule->request->waveform;
-    uint64_t index = number / waveform->n_lanes;
-    return (struct outgoing){
-        .input = waveform->input,
-        .lane = (uint32_t)(number % waveform->n_lanes),
-        .index = index,
-        .sample = index * waveform->packet_samples,
-        .start_s = schedule->start_s,
-        .payload_bits = (uint32_t)schedule->waveform.packet_bytes * 8,
-    };
-}
-
 static int send_data(struct courier *courier, uint64_t number)
 {
     const struct schedule *schedule = courier->schedule;
-    struct outgoing outgoing = describe(schedule, number);
+    struct outgoing outgoing = schedule_describe(schedule, number);
     courier->result.packets++;
     courier->result.bytes += schedule->waveform.packet_bytes;
     return outlet_add(courier->outlet,
@@ -89,7 +65,7 @@ static int send_context_if_due(struct courier *courier, uint64_t number)
     const struct schedule *schedule = courier->schedule;
     if (!schedule->protocol->describes_itself)
         return 0;
-    struct outgoing outgoing = describe(schedule, number);
+    struct outgoing outgoing = schedule_describe(schedule, number);
     uint64_t *sent = &courier->contexts[outgoing.lane];
     if ((double)outgoing.index * schedule->packet_s < (double)*sent * context_period_s)
         return 0;
@@ -108,7 +84,7 @@ static bool happens(struct courier *courier, double share, uint64_t *count)
 
 static int send_with_faults(struct courier *courier, uint64_t number)
 {
-    const struct send_request *request = courier->schedule->request;
+    const struct send_request *request = courier->request;
     struct send_result *result = &courier->result;
     if (happens(courier, request->loss, &result->lost))
         return courier->delay && --courier->delay == 0 ? send_data(courier, courier->delayed) : 0;
@@ -127,16 +103,16 @@ static int send_with_faults(struct courier *courier, uint64_t number)
 static int deliver(struct courier *courier)
 {
     const struct schedule *schedule = courier->schedule;
-    const struct send_request *request = schedule->request;
+    const struct send_request *request = courier->request;
     uint64_t step = request->destinations.count;
     double number_s =
-        request->speed > 0 ? schedule->packet_s / request->waveform.n_lanes / request->speed : 0;
+        request->speed > 0 ? schedule->packet_s / schedule->signal.n_lanes / request->speed : 0;
     uint64_t burst = (uint64_t)fmin(256, fmax(1, burst_s / (number_s * (double)step)));
 
     for (uint64_t number = courier->number; number < schedule->total;) {
         uint64_t end = MIN(number + burst * step, schedule->total);
         if (!sender_wait_until(request,
-                               schedule->started_ns + (int64_t)((double)end * number_s * 1e9)))
+                               courier->started_ns + (int64_t)((double)end * number_s * 1e9)))
             break;
         for (; number < end; number += step)
             if (send_context_if_due(courier, number) < 0 || send_with_faults(courier, number) < 0)
@@ -156,16 +132,16 @@ static void *run_courier(void *argument)
     return NULL;
 }
 
-static int run_couriers(struct schedule *schedule, struct courier *couriers,
-                        struct send_result *result, struct error *err)
+static int run_couriers(struct courier *couriers, size_t count, struct send_result *result,
+                        struct error *err)
 {
-    size_t count = schedule->request->destinations.count;
-    const struct instant *start = &schedule->request->config->input.start_time;
-    schedule->start_s = (start->known ? start->ns : clock_utc_ns()) / NS_PER_S;
-    schedule->started_ns = clock_monotonic_ns();
+    /* Late enough for all threads to begin together. */
+    int64_t started_ns = clock_monotonic_ns() + (int64_t)(count - 1) * NS_PER_MS;
     int rc = 0;
-    for (size_t i = 0; i < count && rc == 0; i++)
+    for (size_t i = 0; i < count && rc == 0; i++) {
+        couriers[i].started_ns = started_ns;
         rc = thread_start(&couriers[i].thread, "send", run_courier, &couriers[i], err);
+    }
     for (struct courier *courier = couriers; courier < couriers + count; courier++) {
         thread_join(&courier->thread);
         result->packets += courier->result.packets;
@@ -178,103 +154,64 @@ static int run_couriers(struct schedule *schedule, struct courier *couriers,
             rc = -1;
         }
     }
-    result->seconds = (double)(clock_monotonic_ns() - schedule->started_ns) * 1e-9;
+    result->seconds = (double)(clock_monotonic_ns() - started_ns) * 1e-9;
     return rc;
 }
 
-/* The most samples that fit the payload and end where the protocol and its counter want. */
-static int size_packets(const struct schedule *schedule, struct send_request *request,
-                        struct error *err)
+int sender_transmit(const struct send_request *request, const struct schedule *schedule,
+                    struct send_result *result, struct error *err)
 {
-    const struct input_config *input = &request->config->input;
-    struct counting counting = schedule->protocol->counting(input);
-    uint64_t instant_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
-    uint64_t scale = (uint64_t)counting.scale;
-    uint64_t samples = MIN(request->payload_bytes, LARGEST_DATAGRAM) * 8 / instant_bits;
-    for (; samples; samples--) {
-        const uint64_t counts[] = {[UNIT_PACKETS] = 1,
-                                   [UNIT_SAMPLES] = samples,
-                                   [UNIT_BYTES] = samples * instant_bits / 8};
-        if (samples * instant_bits % (8 * (uint64_t)schedule->protocol->payload_step) == 0 &&
-            samples % (uint64_t)input->interleave_run == 0 && counts[counting.unit] % scale == 0)
-            break;
-    }
-    request->waveform.packet_samples = samples;
-    if (!samples)
-        return error_usage(err,
-                           "no payload of up to %" PRIu64 " bytes holds whole samples and whole "
-                           "ticks of the counter; raise --payload",
-                           request->payload_bytes);
-    if (request->waveform.n_lanes > 1 && !counting.padded && !input->header.signal.bytes &&
-        request->waveform.n_lanes != request->destinations.count)
-        return error_usage(err, "these packets have no signal id, so --signals needs as many "
-                                "destinations");
-    return 0;
-}
-
-static int plan_schedule(struct schedule *schedule, struct send_request *request,
-                         const struct reader *reader, struct error *err)
-{
-    const struct config *config = request->config;
-    const struct input_config *input = &config->input;
-    struct waveform_request *waveform = &request->waveform;
-    waveform->input = input;
-    if (protocol_choose(&schedule->protocol, config, true, err) < 0 ||
-        size_packets(schedule, request, err) < 0)
-        return -1;
-    schedule->packet_s = (double)(waveform->packet_samples / input->sample_rate);
-    waveform->packets = request->packets ? request->packets : UINT64_MAX / MAX_LANES / 2;
-    if (config->duration > 0)
-        waveform->packets =
-            (uint64_t)fminl(waveform->packets, ceill(roundl(config->duration * input->sample_rate) /
-                                                     waveform->packet_samples));
-    waveform->packets = MAX(waveform->packets, 1);
-
-    size_t bytes = waveform->packet_samples * (size_t)input->interleave *
-                   format_sample_bits(input->format) / 8;
-    if (request->file ? waveform_map(&schedule->waveform, reader->fd, request->file, bytes, err) < 0
-                      : waveform_make(&schedule->waveform, waveform, err) < 0)
-        return -1;
-    if (request->file)
-        waveform->packets = MIN(waveform->packets, schedule->waveform.packets);
-    schedule->total = waveform->packets * waveform->n_lanes;
-
-    log_info("sending %s of %s at %s, in payloads of %zu bytes", schedule->protocol->name,
-             format_label(input->format).text,
-             quantity_label((double)input->sample_rate, "S/s", 12).text, bytes);
-    for (unsigned i = 0; i < waveform->n_tones && !request->file; i++)
-        log_info("a tone at %s from baseband 0 Hz, %.2f dB",
-                 quantity_label(waveform->tones[i].offset_hz, "Hz", 12).text,
-                 waveform->tones[i].level_db);
-    return 0;
-}
-
-static int send_samples(struct send_request *request, const struct reader *reader,
-                        struct send_result *result, struct error *err)
-{
+    const struct input_config *input = schedule->signal.input;
     size_t count = request->destinations.count;
-    struct schedule schedule = {.request = request};
+    bool has_ids = schedule->protocol->describes_itself || input->header.signal.bytes;
+    if (schedule->signal.n_lanes > 1 && !has_ids && schedule->signal.n_lanes != count)
+        return error_usage(
+            err, "these packets have no signal id, so each signal needs a destination of its own");
+
     struct courier *couriers = memory_new(count, sizeof(*couriers));
     int rc = 0;
     for (unsigned i = 0; i < count && rc == 0; i++) {
-        couriers[i].schedule = &schedule;
+        couriers[i].request = request;
+        couriers[i].schedule = schedule;
         couriers[i].number = i;
-        couriers[i].seed = ~request->waveform.seed + ((uint64_t)i << 40);
-        rc = outlet_open(&couriers[i].outlet, request->destinations.items[i],
-                         request->config->input.interface, request->gso, err);
+        couriers[i].seed = ~schedule->signal.seed + ((uint64_t)i << 40);
+        rc = outlet_open(&couriers[i].outlet, request->destinations.items[i], input->interface,
+                         request->gso, err);
     }
+    *result = (struct send_result){0};
     if (rc == 0)
-        rc = plan_schedule(&schedule, request, reader, err);
-    if (rc == 0)
-        rc = run_couriers(&schedule, couriers, result, err);
+        rc = run_couriers(couriers, count, result, err);
     for (size_t i = 0; i < count; i++)
         outlet_close(couriers[i].outlet);
     free(couriers);
-    waveform_free(&schedule.waveform);
     return rc;
 }
 
-int sender_run(struct send_request *request, struct send_result *result, struct error *err)
+static int send_samples(const struct send_request *request, const struct reader *reader,
+                        struct send_result *result, struct error *err)
+{
+    const struct input_config *input = &request->config->input;
+    struct waveform_request signal = request->waveform;
+    struct schedule schedule;
+    signal.packets = request->packets;
+    int rc = schedule_make(&schedule, request->config, &signal, request->payload_bytes,
+                           request->file, reader->fd, err);
+    if (rc == 0) {
+        log_info("sending %s of %s at %s, in payloads of %zu bytes", schedule.protocol->name,
+                 format_label(input->format).text,
+                 quantity_label((double)input->sample_rate, "S/s", 12).text,
+                 schedule.waveform.packet_bytes);
+        for (const struct tone *tone = schedule.signal.tones;
+             tone < schedule.signal.tones + signal.n_tones && !request->file; tone++)
+            log_info("a tone at %s from baseband 0 Hz, %.2f dB",
+                     quantity_label(tone->offset_hz, "Hz", 12).text, tone->level_db);
+        rc = sender_transmit(request, &schedule, result, err);
+    }
+    schedule_free(&schedule);
+    return rc;
+}
+
+int sender_run(const struct send_request *request, struct send_result *result, struct error *err)
 {
     struct reader reader = {.fd = -1};
     *result = (struct send_result){0};

@@ -1,7 +1,7 @@
 /* sender.h: `wirefft send`. A paced test signal, a file's samples as packets, or a replay. */
 #pragma once
 
-#include "sender/waveform.h"
+#include "sender/schedule.h"
 
 struct send_request {
     const struct config *config; /* input.* describes the packets, as it would for a receiver */
@@ -24,6 +24,9 @@ struct send_result {
     double seconds;
 };
 
-int sender_run(struct send_request *request, struct send_result *result, struct error *err);
+int sender_run(const struct send_request *request, struct send_result *result, struct error *err);
+/* The same for a schedule that is already made. */
+int sender_transmit(const struct send_request *request, const struct schedule *schedule,
+                    struct send_result *result, struct error *err);
 /* Sleeps until a time on the monotonic clock. False if a stop was asked for. */
 bool sender_wait_until(const struct send_request *request, int64_t due_ns);

@@ -94,6 +94,12 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
     }
 }
 
+static size_t payload_bytes(const struct waveform_request *request)
+{
+    return request->packet_samples * (size_t)request->input->interleave *
+           format_sample_bits(request->input->format) / 8;
+}
+
 int waveform_make(struct waveform *waveform, struct waveform_request *request, struct error *err)
 {
     const struct input_config *input = request->input;
@@ -106,8 +112,7 @@ int waveform_make(struct waveform *waveform, struct waveform_request *request, s
         request->tones[i].offset_hz = rint(request->tones[i].offset_hz / step_hz) * step_hz;
 
     waveform->packets = MIN(packets, request->packets);
-    waveform->packet_bytes = request->packet_samples * (uint64_t)input->interleave *
-                             format_sample_bits(input->format) / 8;
+    waveform->packet_bytes = payload_bytes(request);
     waveform->size = request->n_lanes * waveform->packets * waveform->packet_bytes;
     waveform->bytes = memory_map(waveform->size);
     if (!waveform->bytes)
@@ -117,9 +122,10 @@ int waveform_make(struct waveform *waveform, struct waveform_request *request, s
     return 0;
 }
 
-int waveform_map(struct waveform *waveform, int fd, const char *name, size_t packet_bytes,
-                 struct error *err)
+int waveform_map(struct waveform *waveform, const struct waveform_request *request, int fd,
+                 const char *name, struct error *err)
 {
+    size_t packet_bytes = payload_bytes(request);
     struct stat info;
     if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || (size_t)info.st_size < packet_bytes)
         return error_usage(err, "%s is not a file of at least one packet, %zu bytes", name,

@@ -33,8 +33,8 @@ struct waveform {
 /* Moves each tone to the nearest frequency that runs on smoothly where the stretch repeats. */
 int waveform_make(struct waveform *waveform, struct waveform_request *request, struct error *err);
 /* The whole packets in a file of bare samples. */
-int waveform_map(struct waveform *waveform, int fd, const char *name, size_t packet_bytes,
-                 struct error *err);
+int waveform_map(struct waveform *waveform, const struct waveform_request *request, int fd,
+                 const char *name, struct error *err);
 void waveform_free(struct waveform *waveform);
 
 static inline const uint8_t *waveform_payload(const struct waveform *waveform, unsigned lane,

@@ -4,11 +4,6 @@
 #include "base/quantity.h"
 #include "build_config.h"
 
-static json_t *number(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *count(uint64_t value)
 {
     return json_integer((json_int_t)value);
@@ -20,8 +15,8 @@ static json_t *describe_signals(const struct figures *figures)
     for (const struct level *level = figures->levels; level < figures->levels + figures->n_signals;
          level++)
         json_array_append_new(signals, json_pack("{so so so}", "id", count(level->id), "level_dbfs",
-                                                 number(10 * log10(level->power)), "clipped",
-                                                 number(level->clipped)));
+                                                 json_figure(10 * log10(level->power)), "clipped",
+                                                 json_figure(level->clipped)));
     return signals;
 }
 
@@ -36,8 +31,8 @@ static json_t *describe_output(const struct output_reading *output)
         {"files", count(report->files)},
         {"errors", count(report->errors)},
         {"last_error", report->errors ? json_text(report->error.text) : json_null()},
-        {"queue_fill", number(output->queue_fill)},
-        {"row_age_s", number(output->row_age_s)},
+        {"queue_fill", json_figure(output->queue_fill)},
+        {"row_age_s", json_figure(output->row_age_s)},
     };
     return json_members(members, COUNT_OF(members));
 }
@@ -55,29 +50,29 @@ void status_write(const struct reading *reading, FILE *out)
     for (unsigned i = 0; i < reading->config->n_outputs; i++)
         json_array_append_new(outputs, describe_output(&reading->outputs[i]));
     for (int stage = 0; stage < STAGES; stage++)
-        json_object_set_new(stages, stage_names[stage], number(figures->stage_s[stage]));
-    json_object_set_new(stages, "write", number(reading->write_s));
+        json_object_set_new(stages, stage_names[stage], json_figure(figures->stage_s[stage]));
+    json_object_set_new(stages, "write", json_figure(reading->write_s));
 
     const struct json_member members[] = {
         {"version", json_string(WIREFFT_VERSION)},
         {"healthy", json_boolean(is_healthy)},
         {"problem", is_healthy ? json_null() : json_text(why.text)},
-        {"uptime_s", number((double)(reading->now_ns - history->started_ns) * 1e-9)},
+        {"uptime_s", json_figure((double)(reading->now_ns - history->started_ns) * 1e-9)},
         {"backend", json_string(reading->engine->ops->name)},
         {"engine", json_text(reading->engine->description)},
         {"segments", count(figures->segments)},
         {"format",
          figures->n_signals ? json_string(format_label(figures->format).text) : json_null()},
-        {"sample_rate_hz", number(figures->n_signals ? figures->rate_hz : NAN)},
-        {"clock_offset_s", number(figures->clock_offset_s)},
-        {"bits_per_s", number(8 * (double)history->recent.bytes / history->recent_s)},
+        {"sample_rate_hz", json_figure(figures->n_signals ? figures->rate_hz : NAN)},
+        {"clock_offset_s", json_figure(figures->clock_offset_s)},
+        {"bits_per_s", json_figure(8 * (double)history->recent.bytes / history->recent_s)},
         {"counters", counters},
-        {"ring_fill", number(reading->ring_fill)},
+        {"ring_fill", json_figure(reading->ring_fill)},
         {"stage_s", stages},
         {"latency_s",
-         json_pack("{so so so}", "p50", number(histogram_quantile_s(&figures->latency, 0.5)), "p99",
-                   number(histogram_quantile_s(&figures->latency, 0.99)), "p999",
-                   number(histogram_quantile_s(&figures->latency, 0.999)))},
+         json_pack("{so so so}", "p50", json_figure(histogram_quantile_s(&figures->latency, 0.5)),
+                   "p99", json_figure(histogram_quantile_s(&figures->latency, 0.99)), "p999",
+                   json_figure(histogram_quantile_s(&figures->latency, 0.999)))},
         {"signals", describe_signals(figures)},
         {"outputs", outputs},
         {"reloads", count(history->reloads)},

@@ -179,7 +179,8 @@ class Wirefft:
 
     def __init__(self, folder):
         self.folder = folder
-        self.env = dict(os.environ)
+        # Shared by the tests of one worker, which so measure each FFT plan once.
+        self.env = {**os.environ, "XDG_CACHE_HOME": str(folder.parent)}
         self.prefix = []
         self.daemons = []
         self.senders = []

@@ -94,3 +94,20 @@ def test_the_trace_covers_every_frame(wirefft):
         lines = [line for line in csv.DictReader(stream) if line["stage"] == "compute"]
     assert sum(int(line["frames"]) for line in lines) == len(CODES) // 256
     assert all(float(line["end_s"]) >= float(line["begin_s"]) > 0 for line in lines)
+
+
+def test_fftw_plans_are_kept_and_a_damaged_one_is_replaced(wirefft):
+    wirefft.env["XDG_CACHE_HOME"] = str(wirefft.folder / "cache")
+    arguments = [*FLAGS, "--backend", "cpu", "--force"]
+    wirefft.run(*arguments, stdin=SAMPLES)
+    (kept,) = (wirefft.folder / "cache/wirefft").iterdir()
+    first, rows = kept.stat().st_ino, wirefft.rows()
+    wirefft.run(*arguments, stdin=SAMPLES)
+    assert (kept.stat().st_ino, wirefft.rows().tobytes()) == (first, rows.tobytes())
+
+    kept.write_text("(fftw-0.1 nonsense")
+    wirefft.run(*arguments, stdin=SAMPLES)
+    assert "fftwf_codelet" in kept.read_text()
+    wirefft.env["XDG_CACHE_HOME"] = "/proc/none"
+    wirefft.run(*arguments, stdin=SAMPLES)
+    assert_result(wirefft)

@@ -105,6 +105,7 @@ static int cpu_open(struct engine **out, const struct compute_config *compute, s
     cpu->engine = (struct engine){
         .ops = &engine_cpu,
         .n_slots = 2 * cpu->n_workers + 2,
+        .n_workers = cpu->n_workers,
         .block_bytes = block_bytes,
         .batch_samples = MIN(block_bytes / 4, BATCH_SAMPLES),
     };
@@ -133,6 +134,23 @@ static void *cpu_pin(struct engine *engine, size_t bytes)
 static void cpu_unpin(struct engine *engine, void *memory, size_t bytes)
 {
     memory_unmap(memory, bytes);
+}
+
+static int cpu_time_copies(struct engine *engine, struct copy_rates *rates, struct error *err)
+{
+    const size_t bytes = 256 * MIB;
+    uint8_t *memory = memory_map(2 * bytes);
+    if (!memory)
+        return error_set(err, "no memory to time a copy");
+    *rates = (struct copy_rates){0};
+    for (int round = 0; round < 3; round++) {
+        int64_t begun_ns = clock_monotonic_ns();
+        memcpy(memory + bytes, memory, bytes);
+        double rate = 8e9 * (double)bytes / (double)(clock_monotonic_ns() - begun_ns);
+        rates->upload = MAX(rates->upload, rate);
+    }
+    memory_unmap(memory, 2 * bytes);
+    return 0;
 }
 
 static int cpu_measure(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
@@ -212,6 +230,7 @@ const struct engine_ops engine_cpu = {
     .open = cpu_open,
     .pin = cpu_pin,
     .unpin = cpu_unpin,
+    .time_copies = cpu_time_copies,
     .measure = cpu_measure,
     .prepare = cpu_prepare,
     .place = cpu_place,

@@ -4,12 +4,22 @@
 
 #include <math.h>
 
+/* In two steps, since the compiler makes poor code of a loop that both pairs floats and widens
+ * them. */
 VECTORISED static void add_power(const float *restrict spectrum, float gain, double *restrict sums,
                                  size_t bins)
 {
-    for (size_t bin = 0; bin < bins; bin++) {
-        float re = spectrum[2 * bin], im = spectrum[2 * bin + 1];
-        sums[bin] += gain * (re * re + im * im);
+    enum {
+        STEP = 256
+    };
+    float power[STEP];
+    for (size_t first = 0; first < bins; first += STEP) {
+        size_t count = bins - first < STEP ? bins - first : STEP;
+        const float *x = spectrum + 2 * first;
+        for (size_t i = 0; i < count; i++)
+            power[i] = gain * (x[2 * i] * x[2 * i] + x[2 * i + 1] * x[2 * i + 1]);
+        for (size_t i = 0; i < count; i++)
+            sums[first + i] += power[i];
     }
 }
 

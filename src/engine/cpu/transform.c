@@ -1,10 +1,10 @@
 #include "engine/cpu/transform.h"
 
 #include "base/memory.h"
+#include "engine/cpu/planner.h"
 #include "engine/cpu/products.h"
 #include "engine/cpu/unpack.h"
 
-#include <fftw3.h>
 #include <stdlib.h>
 
 enum {
@@ -95,14 +95,8 @@ struct transform *transform_create(const struct engine_shape *shape, unsigned n_
     }
     lay_out(transform, shape, n_workers, n_slots);
 
-    /* A measured plan differs from run to run, and with it the last bit of every result. */
-    float *frame = transform->workers[0].frame;
-    fftwf_complex *spectrum = (fftwf_complex *)transform->workers[0].spectrum;
-    unsigned flags = FFTW_ESTIMATE | FFTW_DESTROY_INPUT;
-    transform->plan = shape->is_complex
-                          ? fftwf_plan_dft_1d((int)shape->size, (fftwf_complex *)frame, spectrum,
-                                              FFTW_FORWARD, flags)
-                          : fftwf_plan_dft_r2c_1d((int)shape->size, frame, spectrum, flags);
+    transform->plan = planner_plan((int)shape->size, shape->is_complex, transform->workers[0].frame,
+                                   (fftwf_complex *)transform->workers[0].spectrum);
     return transform;
 }
 

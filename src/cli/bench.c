@@ -1,0 +1,62 @@
+/* wirefft bench */
+#include "bench/bench.h"
+#include "cli/arguments.h"
+
+static int read_feedings(const struct text_list *operands, struct bench_request *request,
+                         struct error *err)
+{
+    static const char *const names[] = {"memory", "udp", "pcap", NULL};
+    bool *const wanted[] = {&request->memory, &request->udp, &request->pcap};
+    request->memory = request->udp = operands->count == 0;
+    for (size_t i = 0; i < operands->count; i++) {
+        int choice = config_choose(operands->items[i], names, err);
+        if (choice < 0)
+            return -1;
+        *wanted[choice] = true;
+    }
+    return 0;
+}
+
+static int run(struct arguments *arguments, struct error *err)
+{
+    struct bench_request request = {
+        .config = &arguments->request,
+        .compares = !arguments_value(arguments, "no-compare"),
+        .as_json = arguments_value(arguments, "json") != NULL,
+    };
+    double sockets, payload;
+    const struct number_flag numbers[] = {
+        {"duration", "2", DIMENSION_SECONDS, 0.05, 3600, &request.seconds},
+        {"line-rate", "0", DIMENSION_NONE, 0, 1e13, &request.bits_per_s},
+        {"faults", "0", DIMENSION_NONE, 0, 0.1, &request.faults},
+        {"sockets", "0", DIMENSION_NONE, 0, MAX_SOURCES, &sockets},
+        {"payload", "8192", DIMENSION_BYTES, 16, 65000, &payload},
+    };
+    if (read_feedings(&arguments->operands, &request, err) < 0 ||
+        arguments_read_numbers(arguments, numbers, COUNT_OF(numbers), err) < 0)
+        return -1;
+    request.n_sockets = (unsigned)sockets;
+    request.payload_bytes = (size_t)payload;
+    return bench_run(&request, err);
+}
+
+static const struct flag flags[] = {
+    CONFIG_FLAGS,
+    {"format", 0, "FORMAT", "sample format (default ci16_be)", "input.format"},
+    {"fft", 0, "SIZE", "samples in a frame", "fft.size"},
+    {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"},
+    {"products", 0, "A,B", "what the rows hold: power, complex"},
+    {"average", 0, "N", "frames in a row"},
+    {"payload", 0, "BYTES", "most bytes of samples in a packet (default 8192)"},
+    {"sockets", 0, "N", "sockets and sender threads (default: the config's sources)"},
+    {"duration", 0, "TIME", "of each timed run (default 2 s; 30 s proves no loss)"},
+    {"line-rate", 0, "BITS/S", "try just this rate on the network, such as 10G"},
+    {"faults", 0, "SHARE", "add a memory run with this share lost and reordered"},
+    {"no-compare", 0, NULL, "time only the configured compute settings"},
+    {"json", 0, NULL, "print the results as JSON"},
+    {0},
+};
+
+const struct command command_bench = {"bench", "[memory] [udp] [pcap] [-c FILE] [OPTION]...",
+                                      "Measure what this host can take, and with which settings",
+                                      flags, run};

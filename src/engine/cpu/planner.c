@@ -1,0 +1,93 @@
+#include "engine/cpu/planner.h"
+
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    /* Small sizes are one codelet anyway, and large ones take too long to measure. */
+    SMALLEST_MEASURED = 256,
+    LARGEST_MEASURED = 1 << 16,
+};
+
+struct problem {
+    int size;
+    bool is_complex;
+    float *frame;
+    fftwf_complex *spectrum;
+};
+
+static fftwf_plan plan(const struct problem *problem, unsigned flags)
+{
+    flags |= FFTW_DESTROY_INPUT;
+    if (problem->is_complex)
+        return fftwf_plan_dft_1d(problem->size, (fftwf_complex *)problem->frame, problem->spectrum,
+                                 FFTW_FORWARD, flags);
+    return fftwf_plan_dft_r2c_1d(problem->size, problem->frame, problem->spectrum, flags);
+}
+
+static bool name_file(const struct problem *problem, char path[PATH_MAX])
+{
+    const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    *path = '\0';
+    if (cache && *cache == '/')
+        text_append(path, PATH_MAX, "%s", cache);
+    else if (home && *home == '/')
+        text_append(path, PATH_MAX, "%s/.cache", home);
+    else
+        return false;
+    mkdir(path, 0700);
+    text_append(path, PATH_MAX, "/wirefft");
+    mkdir(path, 0700);
+    text_append(path, PATH_MAX, "/%c%d.wisdom", problem->is_complex ? 'c' : 'r', problem->size);
+    return true;
+}
+
+/* NULL if the file is absent, or is another FFTW's or another processor's. */
+static fftwf_plan recall(const struct problem *problem, const char *path)
+{
+    fftwf_forget_wisdom();
+    return fftwf_import_wisdom_from_filename(path) ? plan(problem, FFTW_MEASURE | FFTW_WISDOM_ONLY)
+                                                   : NULL;
+}
+
+/* Of two processes that measure at once, the first to finish decides for both. */
+static void measure(const struct problem *problem, const char *path, bool replaces)
+{
+    char draft[PATH_MAX + 8] = "";
+    text_append(draft, sizeof(draft), "%s.XXXXXX", path);
+    int fd = mkstemp(draft);
+    if (fd < 0)
+        return;
+    close(fd);
+    fftwf_forget_wisdom();
+    fftwf_destroy_plan(plan(problem, FFTW_MEASURE));
+    bool is_kept = fftwf_export_wisdom_to_filename(draft) &&
+                   (replaces ? rename(draft, path) : link(draft, path)) == 0;
+    if (!is_kept || !replaces)
+        unlink(draft);
+}
+
+fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *spectrum)
+{
+    struct problem problem = {size, is_complex};
+    problem.frame = frame;
+    problem.spectrum = spectrum;
+    char path[PATH_MAX];
+    fftwf_plan found = NULL;
+    /* Sizes with large factors, too, take long. */
+    bool is_power_of_two = (size & (size - 1)) == 0;
+    if (is_power_of_two && size >= SMALLEST_MEASURED && size <= LARGEST_MEASURED &&
+        name_file(&problem, path)) {
+        bool exists = access(path, F_OK) == 0;
+        if (!exists || !(found = recall(&problem, path))) {
+            measure(&problem, path, exists);
+            found = recall(&problem, path);
+        }
+    }
+    fftwf_forget_wisdom();
+    return found ? found : plan(&problem, FFTW_ESTIMATE);
+}
