@@ -7,8 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    COPY_BYTES = 256 << 20,
-    COPIES = 4,
+    /* As the benchmark's ring, so that caches favour neither. */
+    COPY_BYTES = 512 << 20,
+    COPIES = 2,
     ROUNDS = 7,
 };
 

@@ -2,6 +2,7 @@
  *
  *   unmappable  a device that cannot map host memory
  *   blocks:N    only N blocks can be pinned
+ *   skewed      every power is 0.001 dB too high
  *   slow:N      each job takes N milliseconds longer
  *   error:N     job N fails
  *   hang:N      job N never ends
@@ -43,6 +44,13 @@ static void *faulty_pin(struct engine *engine, size_t bytes)
     return engine_cpu.pin(engine, bytes);
 }
 
+static int faulty_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
+{
+    struct recipe changed = *recipe;
+    changed.scales[0] *= fault("skewed") < 0 ? 1 : 1.00023;
+    return engine_cpu.prepare(engine, &changed, err);
+}
+
 static int faulty_wait(struct engine *engine, unsigned slot, struct job_times *times,
                        struct error *err)
 {
@@ -63,5 +71,6 @@ __attribute__((constructor)) static void fill_table(void)
     wirefft_engine.can_hang = fault("freeze:") < 0;
     wirefft_engine.open = faulty_open;
     wirefft_engine.pin = faulty_pin;
+    wirefft_engine.prepare = faulty_prepare;
     wirefft_engine.wait = faulty_wait;
 }

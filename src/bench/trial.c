@@ -171,6 +171,8 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
     sched_setaffinity(0, sizeof(anywhere), &anywhere);
     if (rc == 0)
         rc = time_pipeline(pipeline, trial, &witness, outcome, err);
+    if (pipeline->is_abandoned)
+        pipeline_exit(err);
     pipeline_destroy(pipeline);
     /* A network that loses packets all the time leaves no row whose input is known. */
     outcome->spectrum_error = NAN;

@@ -12,7 +12,7 @@ enum {
     OUR_SETTINGS = 16,
     /* A row must be short enough to work out again. */
     ROW_SAMPLES = 1 << 24,
-    ROW_FRAMES = 32,
+    ROW_FRAMES = 96,
 };
 
 static void add(struct config_request *request, const char *setting)
@@ -45,7 +45,8 @@ static void describe_outputs(const struct config *config, unsigned n_signals, ch
                              size_t size)
 {
     long double rate_hz = config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L;
-    long double most = MAX(ROW_FRAMES, ROW_SAMPLES / config->fft.size / MIN(n_signals, 2));
+    long double most = MAX(MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config->fft.size),
+                           ROW_SAMPLES / config->fft.size / MIN(n_signals, 2));
     text_append(text, size, "outputs=(");
     for (unsigned i = 0; i < config->n_outputs; i++) {
         long double average = config_average(config, &config->outputs[i], rate_hz);

@@ -266,6 +266,8 @@ static void begin(void *user, const struct segment *segment)
     issuer->segment = *segment;
     issuer->segment.number = issuer->segments++;
     if (provide(issuer, &issuer->setup, &err) < 0) {
+        /* A config that has worked is not wrong, and a restart may well get past this. */
+        err.usage &= issuer->segments == 1;
         jobs_fail(issuer->jobs, &err);
         return;
     }

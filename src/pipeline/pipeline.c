@@ -2,10 +2,12 @@
 
 #include "base/affinity.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "engine/choose.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct pipeline *pipeline_create(void)
 {
@@ -146,8 +148,12 @@ static int join_threads(struct pipeline *pipeline, struct error *err)
         thread_join(&pipeline->drain.thread);
         pipeline_poll_reload(pipeline, err);
     }
+    /* After a failure, jobs may be left that still write into the queues. */
+    bool is_idle = true;
+    if (pipeline->jobs.slots)
+        jobs_progress(&pipeline->jobs, &is_idle);
     int rc = outputs_finish(&pipeline->outputs, err);
-    pipeline->is_abandoned |= rc < 0;
+    pipeline->is_abandoned |= rc < 0 || !is_idle;
     return rc;
 }
 
@@ -186,6 +192,13 @@ void pipeline_destroy(struct pipeline *pipeline)
     bell_close(&pipeline->attention);
     monitor_destroy(&pipeline->board.monitor);
     free(pipeline);
+}
+
+void pipeline_exit(const struct error *err)
+{
+    /* Exit handlers, the CUDA runtime's among them, would wait for what is stuck. */
+    log_error("%s", err->text);
+    _exit(1);
 }
 
 struct figures pipeline_figures(struct pipeline *pipeline)

@@ -26,7 +26,7 @@ struct pipeline {
     struct drain drain;
     struct outputs outputs;
     struct bell attention; /* rung at the end and when a reload is answered; others may ring too */
-    bool is_abandoned;     /* some thread is stuck, so nothing that it uses may be freed */
+    bool is_abandoned;     /* a thread or a job has not ended, so nothing may be freed */
 };
 
 struct pipeline *pipeline_create(void);
@@ -49,8 +49,9 @@ void pipeline_abandon(struct pipeline *pipeline, const struct error *reason);
 bool pipeline_has_finished(const struct pipeline *pipeline);
 /* Waits for the last rows to be written. Fails if any part of the run did. */
 int pipeline_join(struct pipeline *pipeline, struct error *err);
-/* Unless it is abandoned: then only the end of the process can release it. */
+/* Not for one that is abandoned: that takes pipeline_exit, which logs the error and exits 1. */
 void pipeline_destroy(struct pipeline *pipeline);
+_Noreturn void pipeline_exit(const struct error *err);
 
 /* The config in force. */
 static inline const struct config *pipeline_config(const struct pipeline *pipeline)

@@ -230,11 +230,8 @@ int service_run(const struct config_request *request, struct error *err)
     }
     control_close(service.control);
     signals_route(NULL);
-    if (service.pipeline->is_abandoned) {
-        /* Exit handlers, the CUDA runtime's among them, would wait for what is stuck. */
-        log_error("%s", err->text);
-        _exit(1);
-    }
+    if (service.pipeline->is_abandoned)
+        pipeline_exit(err);
     pipeline_destroy(service.pipeline);
     return rc;
 }

@@ -1,0 +1,104 @@
+"""`wirefft bench` gives whole, checked results, whatever their speed; and threads go where told."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import harness
+import pytest
+
+QUICK = {
+    "compute.backend": harness.BACKEND,
+    **harness.SETTINGS,
+    "compute.ring_size": "16MiB",
+    "compute.block_size": "256KiB",
+}
+
+
+def bench(wirefft, *arguments, settings=None, **keywords):
+    text = wirefft.call(
+        "bench", "--duration", 0.3, *arguments, settings={**QUICK, **(settings or {})}, **keywords
+    )
+    return json.JSONDecoder().raw_decode(text)[0] if "--json" in arguments else text
+
+
+def test_the_report_compares_settings_and_advises(wirefft):
+    text = bench(wirefft, "memory", "--average", 8, "--fft", 128)
+    assert re.search(r"as configured +[\d.]+ Gbit/s +\d+% of \w+ +busiest: \w+", text)
+    assert "serial" in text
+    assert "Settings to use\n  compute" in text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--average", 8, "--faults", 0.01],
+        ["--products", "complex", "--format", "ri10_be", "-s", "input.inverted=true"],
+        [
+            "--average",
+            3,
+            "-s",
+            "input.interleave=2",
+            "-s",
+            "input.swap_iq=true",
+            "-s",
+            "fft.hop=999",
+        ],
+        ["--average", 8, "--sockets", 2, "-s", "input.protocol=raw"],
+        ["-c", harness.ROOT / "config/fpga-board.conf", "--faults", 0.02],
+    ],
+)
+def test_each_memory_run_is_checked(wirefft, arguments):
+    runs = bench(wirefft, "memory", "--no-compare", "--json", *arguments)["runs"]
+    assert len(runs) == 1 + ("--faults" in arguments)
+    assert all(0 < run["spectrum_error"] < 1e-5 and run["bits_per_s"] > 0 for run in runs)
+    assert list(wirefft.folder.iterdir()) == []
+
+
+def test_wrong_spectra_fail_the_benchmark(wirefft):
+    wirefft.break_engine("skewed")
+    settings = {"compute.backend": "cuda"}
+    assert "a spectrum is wrong" in bench(
+        wirefft, "memory", "--average", 8, settings=settings, status=1
+    )
+
+
+@pytest.mark.parametrize("feeding", ["udp", "pcap"])
+def test_a_rate_on_loopback_is_counted_to_the_packet(wirefft, feeding):
+    if feeding == "pcap" and os.geteuid() != 0:
+        pytest.skip("capturing needs root")
+    arguments = [feeding, "--line-rate", "100M", "--sockets", 2, "--average", 4, "--json"]
+    (run,) = bench(wirefft, *arguments, settings={"input.socket_buffer": "32MiB"})["runs"]
+    assert run["placed"] == run["sent"] > 100
+    assert run["spectrum_error"] < 1e-5
+
+
+def test_the_search_measures_its_baseline(wirefft):
+    text = bench(wirefft, "udp", "--average", 4, settings={"input.socket_buffer": "2MiB"})
+    assert "not a NIC" in text
+    assert re.search(r"bare recvmmsg.*\n +flat out .* of recvmmsg.*\n(.*\n)? +paced at", text)
+
+
+def test_threads_run_on_the_processors_that_are_named(wirefft, url):
+    allowed = sorted(os.sched_getaffinity(0))
+    settings = {"input.cpus": allowed[0], "compute.cpus": allowed[-1]}
+    if Path("/sys/devices/system/node/node0").exists():
+        settings["compute.numa_node"] = 0
+    daemon = wirefft.start(url, settings=settings)
+    tasks = Path(f"/proc/{daemon.process.pid}/task")
+
+    def processors(name):
+        (task,) = (task for task in tasks.iterdir() if (task / "comm").read_text() == f"{name}\n")
+        return os.sched_getaffinity(int(task.name))
+
+    harness.wait_for(lambda: processors("capture") == {allowed[0]}, "the capture thread's move")
+    assert processors("dispatcher") == processors("drain") == {allowed[-1]}
+    if "compute.numa_node" in settings:
+        assert "prefer:0" in (tasks.parent / "numa_maps").read_text()
+
+
+@pytest.mark.parametrize("key", ["input.cpus", "compute.cpus", "compute.numa_node"])
+def test_a_place_that_does_not_exist_is_refused(wirefft, url, key):
+    settings = {key: 63 if "node" in key else 1023, "compute.ring_size": "8MiB"}
+    assert f"{key}: " in wirefft.run(url, settings=settings, status=2)
