@@ -4,8 +4,7 @@ base_sources = files(
   'base/error.c', 'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c',
   'base/product.c', 'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/text.c',
   'base/thread.c',
-  'engine/engine.c',
-  'engine/transfer.c',
+  'engine/engine.c', 'engine/transfer.c',
 )
 base_library = static_library('base', base_sources,
   include_directories: includes, pic: true, gnu_symbol_visibility: 'hidden')

@@ -24,7 +24,8 @@ static bool is_checkable(const struct witness *witness, const struct series *ser
                                          : frames != series->average)
             return false;
     }
-    return series->segment.number == 0;
+    return series->segment.number == 0 &&
+           (witness->traffic->faults == 0 || !atomic_load(&witness->has_left));
 }
 
 void witness_see(void *user, const struct series *series, const uint8_t *rows, size_t n_rows)
@@ -32,8 +33,7 @@ void witness_see(void *user, const struct series *series, const uint8_t *rows, s
     struct witness *witness = user;
     int64_t now_ns = clock_monotonic_ns();
     const uint8_t *row = rows + (n_rows - 1) * series->layout.bytes;
-    if (atomic_load(&witness->has_left) || now_ns - witness->taken_ns < 200 * NS_PER_MS ||
-        !is_checkable(witness, series, row))
+    if (now_ns - witness->taken_ns < 200 * NS_PER_MS || !is_checkable(witness, series, row))
         return;
     if (!witness->series) {
         witness->series = series_ref(series);

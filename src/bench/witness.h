@@ -11,7 +11,8 @@ struct witness {
     const struct series *series;
     uint8_t *row;
     int64_t taken_ns;
-    atomic_bool has_left; /* set before the run stops, since its last row is unfinished */
+    atomic_bool has_left; /* set before the run stops, whose unfinished last row would pass for a
+                             lossy one */
 };
 
 /* As struct viewer's `see`. */

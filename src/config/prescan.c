@@ -30,8 +30,11 @@ struct scan {
 static void copy(struct scan *scan, size_t length)
 {
     for (; length > 0; length--) {
-        scan->line += *scan->in == '\n';
-        *scan->out++ = *scan->in++;
+        /* Where a lone CR ends the lines, a comment would otherwise swallow the whole file. */
+        bool ends_line = scan->in[0] == '\n' || (scan->in[0] == '\r' && scan->in[1] != '\n');
+        scan->line += ends_line;
+        *scan->out++ = (char)(ends_line ? '\n' : *scan->in);
+        scan->in++;
     }
 }
 
@@ -92,8 +95,11 @@ static int scan_token(struct scan *scan, struct error *err)
     bool number = isdigit((unsigned char)*at) || strchr("+-.", *at);
     if (isspace((unsigned char)*at)) {
         copy(scan, 1);
+    } else if (text_starts_with(at, "\xC2\xA0")) {
+        *scan->out++ = ' ';
+        scan->in += 2;
     } else if (*at == '#' || text_starts_with(at, "//")) {
-        scan->in += strcspn(at, "\n");
+        scan->in += strcspn(at, "\r\n");
     } else if (text_starts_with(at, "/*")) {
         const char *end = strstr(at + 2, "*/");
         if (!end)

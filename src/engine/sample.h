@@ -72,7 +72,7 @@ BOTH_ENGINES uint8_t sample_splice(const uint8_t *payload, uint32_t bits, int64_
             continue;
         unsigned to = big_endian ? 7 - i : i;
         cover |= 1U << to;
-        value |= (payload[from / 8] >> (big_endian ? 7 - from % 8 : from % 8) & 1U) << to;
+        value |= ((unsigned)payload[from / 8] >> (big_endian ? 7 - from % 8 : from % 8) & 1U) << to;
     }
     *covered = (uint8_t)cover;
     return (uint8_t)value;

@@ -85,7 +85,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (products_are_per_frame(config->outputs[i].products))
             batch_samples = MIN(batch_samples, 2 * MIB);
-    shape->max_frames = (uint32_t)MAX(1, batch_samples / stride / shape->n_signals);
+    shape->max_frames = (uint32_t)MAX(1, batch_samples / stride / MAX(shape->n_signals, 1));
     if (plan_outputs(plan, segment, engine->n_slots, err) < 0)
         return -1;
     shape->notes_bytes = framer_notes_bytes(plan);

@@ -21,6 +21,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 import wire
 
 ROOT = Path(__file__).resolve().parents[2]

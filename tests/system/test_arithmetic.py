@@ -1,9 +1,10 @@
 """Formats, windows, scalings and products, on files of bare samples."""
 
 import numpy as np
-import oracle
 import pytest
 import scipy.signal
+
+import oracle
 import wire
 
 

@@ -5,8 +5,9 @@ import os
 import re
 from pathlib import Path
 
-import harness
 import pytest
+
+import harness
 
 QUICK = {
     "compute.backend": harness.BACKEND,
@@ -69,7 +70,9 @@ def test_a_rate_on_loopback_is_counted_to_the_packet(wirefft, feeding):
     if feeding == "pcap" and os.geteuid() != 0:
         pytest.skip("capturing needs root")
     arguments = [feeding, "--line-rate", "100M", "--sockets", 2, "--average", 4, "--json"]
-    (run,) = bench(wirefft, *arguments, settings={"input.socket_buffer": "32MiB"})["runs"]
+    (run,) = bench(
+        wirefft, *arguments, settings={"input.socket_buffer": "32MiB", "input.reorder": 100}
+    )["runs"]
     assert run["placed"] == run["sent"] > 100
     assert run["spectrum_error"] < 1e-5
 

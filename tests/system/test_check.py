@@ -4,8 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-import harness
 import pytest
+
+import harness
 
 SMALL = {"compute.ring_size": "8MiB"}
 

@@ -2,8 +2,9 @@
 
 import resource
 
-import harness
 import pytest
+
+import harness
 import wire
 
 SAMPLES = wire.pack("ci8", wire.random_codes("ci8", 10_000))
@@ -34,9 +35,14 @@ def test_quantities(wirefft, literal, hz):
     assert in_force(wirefft, BASE % f"frequency = {literal};")["input"]["frequency"] == hz
 
 
-def test_files_as_people_save_them(wirefft):
-    text = "\ufeff" + BASE % "" + '/* 2 "é */ fft: { window = "HANN"; size = 1e3 } # 5000000000'
-    fft = in_force(wirefft, text.replace("\n", "\r\n"))["fft"]
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_files_as_people_save_them(wirefft, newline):
+    text = (
+        "\ufeff# a comment\n"
+        + BASE % ""
+        + '/* 2 "é */ fft: { window\u00a0= "HANN"; size = 1e3 } # 5000000000'
+    )
+    fft = in_force(wirefft, text.replace("\n", newline))["fft"]
     assert (fft["window"], fft["size"]) == ("hann", 1000)
 
 

@@ -10,9 +10,10 @@ import time
 import urllib.parse
 from pathlib import Path
 
-import harness
 import numpy as np
 import pytest
+
+import harness
 import wire
 from harness import request, send, wait_for
 

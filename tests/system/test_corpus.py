@@ -3,8 +3,9 @@
 import struct
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 
 DIFI = [
     ("Example1_1Msps_8bits", 8, 1e6, 1950e6, 1740688471_106369572, (-13, 28), 72000),

@@ -2,9 +2,10 @@
 
 import csv
 
+import pytest
+
 import harness
 import oracle
-import pytest
 import wire
 
 CODES = wire.random_codes("ci8", 2_000_000)

@@ -1,7 +1,8 @@
 """Each config in config/ finds a tone at its true frequency."""
 
-import harness
 import pytest
+
+import harness
 import wire
 
 EXAMPLES = harness.ROOT / "config"

@@ -5,8 +5,9 @@ import signal
 import time
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 from harness import wait_for
 
 FLAGS = ["--fft", 256, "--average", 10]

@@ -4,8 +4,9 @@ import gzip
 import struct
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 import wire
 
 CODES = wire.random_codes("ci16_be", 20_000)

@@ -7,10 +7,11 @@ import socket
 import subprocess
 import time
 
-import harness
 import numpy as np
-import oracle
 import pytest
+
+import harness
+import oracle
 import wire
 from harness import send, wait_for
 

@@ -1,8 +1,9 @@
 """docs/loss-and-time.md, for packets with a counter. A packet is 100 samples and a frame 64."""
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 import wire
 
 NAME, PER_PACKET, SIZE = "ci16_be", 100, 64

@@ -3,10 +3,11 @@
 import os
 import resource
 
-import harness
 import numpy as np
-import oracle
 import pytest
+
+import harness
+import oracle
 import wire
 from oracle import read_fil
 

@@ -3,8 +3,9 @@
 import signal
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 import wire
 from harness import send, wait_for
 

@@ -4,10 +4,11 @@ import re
 import socket
 import struct
 
-import harness
 import numpy as np
-import oracle
 import pytest
+
+import harness
+import oracle
 import wire
 
 

@@ -1,8 +1,9 @@
 """VITA 49: context, timestamps and the 4-bit count. A packet is 100 samples and a frame 64."""
 
 import numpy as np
-import oracle
 import pytest
+
+import oracle
 import wire
 
 NAME, PER_PACKET, RATE = "ci16_be", 100, 1e6

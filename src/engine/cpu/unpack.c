@@ -46,6 +46,41 @@ static converter *find_converter(const struct sample_layout *layout)
     return NULL;
 }
 
+/* Integers of up to 16 bits, each taken from one 32-bit load. `bit` is that of the first in `in`.
+ */
+VECTORISED static void convert_packed(struct format format, const uint8_t *restrict in, size_t bit,
+                                      const float *restrict weights, float *restrict out,
+                                      size_t count)
+{
+    uint32_t half = 1U << (format.bits - 1), flip = format.kind == NUMBER_SIGNED ? half : 0;
+    float zero = format.kind == NUMBER_SIGNED ? (float)half : (float)format_zero(format);
+    for (size_t i = 0; i < count; i++, bit += format.bits) {
+        uint32_t word;
+        memcpy(&word, in + bit / 8, sizeof(word));
+        word = format.big_endian ? be32toh(word) >> (32 - format.bits - bit % 8)
+                                 : le32toh(word) >> bit % 8;
+        out[i] = ((float)(int32_t)((word & (2 * half - 1)) ^ flip) - zero) * weights[i];
+    }
+}
+
+/* Does the samples whose loads stay within the frame and before the timeline's end. Returns how
+ * many. */
+static size_t unpack_packed(const struct timeline *timeline, const struct recipe *recipe,
+                            const float *weights, const uint8_t *lane, int64_t first_sample,
+                            float *frame)
+{
+    const struct sample_layout *layout = &recipe->layout;
+    if (layout->interleave > 1 || layout->swap_iq || layout->format.bits > 16)
+        return 0;
+    size_t sample_bits = format_sample_bits(layout->format), lane_bits = 8 * timeline->lane_bytes;
+    size_t bit = (size_t)first_sample * sample_bits & (lane_bits - 1);
+    size_t room = MIN(recipe->shape.size * sample_bits, lane_bits - bit);
+    size_t samples = (room - MIN(room, 32)) / sample_bits;
+    convert_packed(layout->format, lane, bit, weights, frame,
+                   samples * (layout->format.is_complex ? 2 : 1));
+    return samples;
+}
+
 void unpack_frame(const struct timeline *timeline, const struct recipe *recipe,
                   const float *weights, uint32_t signal, int64_t first_sample, float *frame)
 {
@@ -64,7 +99,8 @@ void unpack_frame(const struct timeline *timeline, const struct recipe *recipe,
         return;
     }
     size_t swap = layout->swap_iq && format.is_complex;
-    for (size_t n = 0; n < recipe->shape.size; n++) {
+    size_t done = unpack_packed(timeline, recipe, weights, lane, first_sample, frame);
+    for (size_t n = done; n < recipe->shape.size; n++) {
         uint64_t index =
             sample_index(layout, (uint64_t)first_sample + n, recipe->signals[signal].turn);
         for (size_t part = 0; part < parts; part++) {
