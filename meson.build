@@ -11,6 +11,10 @@ add_project_arguments(
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 threads = dependency('threads')
 maths = cc.find_library('m')
 libdl = cc.find_library('dl', required: false)
@@ -18,7 +22,7 @@ fftw = get_option('fftw') ? dependency('fftw3f') : declare_dependency()
 libraries = [
   threads, maths, libdl, fftw,
   dependency('libpcap'), dependency('libconfig'), dependency('jansson'), dependency('libsystemd'),
-  dependency('libmicrohttpd'),
+  dependency('libmicrohttpd'), dependency('libarchive'), dependency('sndfile'),
 ]
 
 module_folder = get_option('libdir') / 'wirefft'
@@ -52,6 +56,7 @@ if cmocka.found()
     name_prefix: '', include_directories: includes, dependencies: [fftw, threads, maths],
     link_with: base_library, gnu_symbol_visibility: 'hidden')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif
 doc_folder = get_option('datadir') / 'doc' / 'wirefft'
 install_subdir('docs', install_dir: doc_folder, strip_directory: true)

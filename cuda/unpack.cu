@@ -93,7 +93,9 @@ template <typename... Readers> cudaError_t load()
 void kernel_unpack(const unpacking *job, cudaStream_t stream)
 {
     format format = job->layout.format;
-    if (format.bits == 8)
+    if (format.kind == NUMBER_VDIF)
+        launch<any_reader>(*job, stream);
+    else if (format.bits == 8)
         launch<aligned_reader<uint8_t>>(*job, stream);
     else if (format.bits == 16)
         launch<aligned_reader<uint16_t>>(*job, stream);

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures the figures of docs/performance.md, and prints each with its command.
 
-All traffic goes to loopback. `cpu` needs GNU Radio and 2 GB in /dev/shm; the rest is for a GPU host.
+All traffic goes to loopback. `cpu` needs GNU Radio and 2 GB in /dev/shm; the rest need a GPU.
 """
 
 import argparse
@@ -39,7 +39,8 @@ def bench(words: str) -> Any:
         line += f", {run['ratio']:.0%} of {run['ceiling']}" if run["ratio"] else ""
         line += f"; {run['busiest_stage']} {run['load']:.0%}; error {run['spectrum_error']}"
         if run.get("asked_bits_per_s"):
-            line += f"; placed {run['placed']} of {run['sent']}, lossless {run['lossless']}; {run['latency_s']}"
+            line += f"; placed {run['placed']} of {run['sent']}, lossless {run['lossless']}"
+            line += f"; {run['latency_s']}"
         print(line, flush=True)
     return result
 
@@ -66,7 +67,8 @@ def network() -> None:
     bench("pcap --duration 30 --line-rate 10G --sockets 2")
     bench("udp --duration 10 --line-rate 10G --products complex -s compute.latency=0")
     bench(
-        "udp --duration 4 --line-rate 10G --products complex -s compute.latency=0 -s compute.transfer=copy"
+        "udp --duration 4 --line-rate 10G --products complex -s compute.latency=0"
+        " -s compute.transfer=copy"
     )
 
 
@@ -103,7 +105,8 @@ def overlap() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.csv"
         bench(
-            f"memory --duration 1 --no-compare --format cf32_be --products complex -s compute.trace={path}"
+            "memory --duration 1 --no-compare --format cf32_be --products complex"
+            f" -s compute.trace={path}"
         )
         with path.open() as stream:
             spans = [

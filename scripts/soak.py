@@ -102,7 +102,8 @@ def judge(soak: Soak, readings: list[Reading]) -> bool:
         f"{len(readings)} sender runs, {status['reloads']} reloads, {status['segments']} segments"
     )
     print(
-        f"{status['outputs'][0]['files']} .npy files, {kept / 2**20:.1f} MiB kept, {rows_dropped} rows dropped"
+        f"{status['outputs'][0]['files']} .npy files, {kept / 2**20:.1f} MiB kept, "
+        f"{rows_dropped} rows dropped"
     )
     print(f"{soak.sent} packets sent, {accounted} placed or dropped: {counters['dropped']}")
     print(f"first and last third: {memory} KiB resident, {descriptors} descriptors")

@@ -7,7 +7,7 @@
 enum {
     MAX_SOURCES = 64,
     MAX_LANES = 256,
-    MAX_SIGNALS = 1024,
+    MAX_SIGNALS = 4096,
     MAX_OUTPUTS = 16,
     MAX_STREAMS = 32,
     MAX_THREADS = 64,

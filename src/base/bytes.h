@@ -22,6 +22,16 @@ static inline uint64_t load_be64(const uint8_t *at)
     return (uint64_t)load_be32(at) << 32 | load_be32(at + 4);
 }
 
+static inline uint32_t load_le32(const uint8_t *at)
+{
+    return __builtin_bswap32(load_be32(at));
+}
+
+static inline uint64_t load_le64(const uint8_t *at)
+{
+    return __builtin_bswap64(load_be64(at));
+}
+
 /* The stores return the address after the value. */
 static inline uint8_t *store_be32(uint8_t *at, uint32_t value)
 {
@@ -33,6 +43,16 @@ static inline uint8_t *store_be32(uint8_t *at, uint32_t value)
 static inline uint8_t *store_be64(uint8_t *at, uint64_t value)
 {
     return store_be32(store_be32(at, (uint32_t)(value >> 32)), (uint32_t)value);
+}
+
+static inline uint8_t *store_le32(uint8_t *at, uint32_t value)
+{
+    return store_be32(at, __builtin_bswap32(value));
+}
+
+static inline uint8_t *store_le64(uint8_t *at, uint64_t value)
+{
+    return store_be64(at, __builtin_bswap64(value));
 }
 
 static inline uint64_t low_bits(unsigned count)

@@ -19,3 +19,4 @@ int clock_parse_utc(const char *text, int64_t *ns, struct error *err);
 struct label clock_label_utc(int64_t ns);
 /* POSIX seconds for a count of seconds since the GPS epoch, which includes leap seconds. */
 int64_t clock_posix_from_gps(int64_t gps_s);
+int64_t clock_gps_from_posix(int64_t posix_s);

@@ -15,17 +15,20 @@ const struct drop_info drop_causes[DROP_CAUSES] = {
                         "their place was already filled; if two senders share a signal "
                         "id, part them with input.filter or by port"},
     [DROP_STRAY] = {"stray", "their counter or signal id fitted no packets around them; if most "
-                             "are, check input.header"},
-    [DROP_MALFORMED] = {"malformed", "their length does not fit their header or their neighbours; "
-                                     "check input.protocol and input.header"},
+                             "are, check input.header with `wirefft inspect`"},
+    [DROP_MALFORMED] = {"malformed",
+                        "their length does not fit their header or their neighbours, or their VDIF "
+                        "frame number does not fit the rate; check input.protocol, input.header "
+                        "and input.sample_rate with `wirefft inspect`"},
     [DROP_FOREIGN] = {"foreign", "they are not samples of this protocol and these signals; check "
-                                 "input.protocol and input.signals"},
+                                 "input.protocol and input.signals with `wirefft inspect`"},
     [DROP_NO_CONTEXT] = {"no_context", "no context packet gave their rate and format; set "
                                        "input.sample_rate and input.format"},
     [DROP_TRUNCATED] = {"truncated", "the capture's snap length cut them short; capture again with "
                                      "tcpdump -s 0"},
-    [DROP_FRAGMENT] = {"fragment", "they are IP fragments, which only udp:// sources reassemble; "
-                                   "raise the MTU or send smaller packets"},
+    [DROP_FRAGMENT] =
+        {"fragment",
+         "some of their IP fragments never came; raise the MTU or send smaller packets"},
     [DROP_INVALID] = {"invalid", "the sender flagged their samples as not valid"},
 };
 

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-static const char kind_letters[] = "iuf";
+static const char kind_letters[] = "iufv";
 
 static const char *resolve_alias(const char *text)
 {
@@ -35,8 +35,10 @@ int format_parse(const char *text, struct format *format, struct error *err)
 
     char *order;
     unsigned long bits = strtoul(name + 2, &order, 10);
-    if (*kind == 'f' ? bits != 32 && bits != 64 : bits == 0 || (bits > 16 && bits != 32))
-        return error_usage(err, "\"%s\": integers have 1 to 16 or 32 bits, floats 32 or 64", text);
+    if (*kind == 'f' ? bits != 32 && bits != 64
+                     : bits == 0 || (bits > 16 && bits != 24 && bits != 32))
+        return error_usage(err, "\"%s\": integers have 1 to 16, 24 or 32 bits, floats 32 or 64",
+                           text);
 
     bool big = strcasecmp(order, "_be") == 0;
     if (!big && strcasecmp(order, "_le") != 0 && (*order || bits != 8))
@@ -69,9 +71,10 @@ bool format_equal(struct format a, struct format b)
 
 double format_zero(struct format format)
 {
-    if (format.kind != NUMBER_UNSIGNED)
+    if (format.kind != NUMBER_UNSIGNED && format.kind != NUMBER_VDIF)
         return 0;
-    return ldexp(1, (int)format.bits - 1) - (format.bits < 8 ? 0.5 : 0);
+    return ldexp(1, (int)format.bits - 1) -
+           (format.bits < 8 || format.kind == NUMBER_VDIF ? 0.5 : 0);
 }
 
 double format_scale(struct format format)

@@ -9,6 +9,7 @@ enum number_kind {
     NUMBER_SIGNED,
     NUMBER_UNSIGNED,
     NUMBER_FLOAT,
+    NUMBER_VDIF, /* unsigned, symmetric about zero, and at 2 bits with wider outer levels */
 };
 
 struct format {
@@ -21,7 +22,7 @@ struct format {
 int format_parse(const char *text, struct format *format, struct error *err);
 struct label format_label(struct format format);
 bool format_equal(struct format a, struct format b);
-/* A component's value is (code - format_zero) * format_scale. */
+/* A component's value is (code - format_zero) * format_scale, but for VDIF's outer levels. */
 double format_zero(struct format format);
 double format_scale(struct format format);
 

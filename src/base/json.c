@@ -34,16 +34,21 @@ json_t *json_products(unsigned set)
     return array;
 }
 
-json_t *json_counters(const struct counters *counters)
+json_t *json_drops(const struct counters *counters)
 {
     json_t *dropped = json_object();
     for (int cause = 0; cause < DROP_CAUSES; cause++)
         json_object_set_new(dropped, drop_causes[cause].name,
                             json_integer((json_int_t)counters->dropped[cause]));
+    return dropped;
+}
+
+json_t *json_counters(const struct counters *counters)
+{
     return json_pack("{sI sI sI sI so}", "packets", (json_int_t)counters->packets,
                      "context_packets", (json_int_t)counters->context, "samples",
                      (json_int_t)counters->samples, "samples_missing",
-                     (json_int_t)counters->samples_missing, "dropped", dropped);
+                     (json_int_t)counters->samples_missing, "dropped", json_drops(counters));
 }
 
 json_t *json_members(const struct json_member *members, size_t count)
@@ -52,4 +57,27 @@ json_t *json_members(const struct json_member *members, size_t count)
     for (size_t i = 0; i < count; i++)
         json_object_set_new(object, members[i].name, members[i].value);
     return object;
+}
+
+struct drop_list json_list_drops(const json_t *drops)
+{
+    struct counters counters = {0};
+    struct drop_list list = {""};
+    for (int cause = 0; cause < DROP_CAUSES; cause++)
+        counters.dropped[cause] =
+            (uint64_t)json_integer_value(json_object_get(drops, drop_causes[cause].name));
+    counters_list_drops(&counters, list.text, sizeof(list.text));
+    return list;
+}
+
+double json_number_at(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *json_text_at(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
 }

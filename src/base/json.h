@@ -18,3 +18,14 @@ struct json_member {
 };
 
 json_t *json_members(const struct json_member *members, size_t count);
+
+/* Packets by drop cause, and the same as "3 late, 1 stray" or "none". */
+json_t *json_drops(const struct counters *counters);
+struct drop_list {
+    char text[512];
+};
+struct drop_list json_list_drops(const json_t *drops);
+
+/* A member's value, or else NaN and "". */
+double json_number_at(const json_t *object, const char *name);
+const char *json_text_at(const json_t *object, const char *name);

@@ -19,6 +19,8 @@ struct segment {
     const char *reason; /* why it began */
     struct format format;
     long double rate_hz;
+    unsigned interleave; /* signals that take turns in each lane, taken or not */
+    bool inverted;
     int64_t start_ns;
     const char *time_source;
     int64_t reach_bits; /* how far past the settled position a packet can end */
@@ -26,6 +28,12 @@ struct segment {
     unsigned n_signals;
     struct signal_info signals[MAX_SIGNALS];
 };
+
+/* One sample of each signal in a lane. */
+static inline int64_t segment_instant_bits(const struct segment *segment)
+{
+    return (int64_t)format_sample_bits(segment->format) * segment->interleave;
+}
 
 /* Computed from the start each time, so that rounding never adds up. Saturates in the year 2255. */
 static inline int64_t segment_time_ns(const struct segment *segment, int64_t sample)

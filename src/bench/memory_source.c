@@ -19,7 +19,7 @@ struct memory {
     uint8_t scratch[MAX_DATAGRAM];
 };
 
-static int memory_check(const struct source *source, struct error *err)
+static int memory_check(struct source *source, struct error *err)
 {
     return 0;
 }
@@ -108,6 +108,7 @@ static void memory_close(struct source *source)
 
 const struct source_ops source_memory = {
     .has_packets = true,
+    .has_arrivals = true,
     .check = memory_check,
     .open = memory_open,
     .pump = memory_pump,

@@ -3,6 +3,7 @@
 #include "base/affinity.h"
 #include "base/clock.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,19 +14,21 @@ static int check_together(const struct capture *capture, struct error *err)
     for (unsigned i = 0; i < capture->n_feeds; i++) {
         const struct source *source = &capture->feeds[i].source;
         if (source_is_live(source) != capture->is_live ||
-            source->ops->has_packets != capture->has_packets)
+            source->ops->has_packets != capture->has_packets ||
+            source->ops->has_arrivals != capture->has_arrivals ||
+            source->offer.protocol != first->offer.protocol)
             return config_refuse(config, &config->input.sources, err,
-                                 "%s and %s cannot share a run: sources are all live, all captures "
-                                 "or all bare samples",
+                                 "%s and %s cannot share a run: sources are all live, all "
+                                 "captures, all bare packets of one protocol or all samples",
                                  first->name, source->name);
         for (unsigned j = 0; j < i; j++)
             if (strcmp(source->name, capture->feeds[j].source.name) == 0)
                 return config_refuse(config, &config->input.sources, err, "%s is named twice",
                                      source->name);
     }
-    if (config->input.filter && !capture->has_packets)
+    if (config->input.filter && !capture->has_arrivals)
         return config_refuse(config, &config->input.filter, err,
-                             "applies to packets, but %s is not a capture", first->name);
+                             "applies to captured packets, but %s is not a capture", first->name);
     return 0;
 }
 
@@ -52,9 +55,13 @@ int capture_identify(struct capture *capture, const struct config *config,
     }
     capture->is_live = source_is_live(&capture->feeds[0].source);
     capture->has_packets = capture->feeds[0].source.ops->has_packets;
+    capture->has_arrivals = capture->feeds[0].source.ops->has_arrivals;
     if (check_together(capture, err) < 0)
         return -1;
-    return protocol_choose(&capture->protocol, config, capture->has_packets, err);
+    struct offer offer = {capture->has_packets, capture->feeds[0].source.offer.protocol, UINT_MAX};
+    for (unsigned i = 0; i < capture->n_feeds; i++)
+        offer.described &= capture->feeds[i].source.offer.described;
+    return choice_make(&capture->choice, config, offer, err);
 }
 
 static int take_processor(struct feed *feed)
@@ -89,7 +96,7 @@ int capture_start(struct capture *capture, struct error *err)
         struct feed *feed = &capture->feeds[i];
         feed->capture = capture;
         feed->intake.ring = &feed->ring;
-        feed->intake.protocol = capture->protocol;
+        feed->intake.choice = &capture->choice;
         feed->intake.parser = (struct parser){.input = &capture->config->input, .source = i};
         feed->intake.waits = !capture->is_live;
         feed->intake.latency_ns = latency_ns;

@@ -16,8 +16,8 @@ struct feed {
 
 struct capture {
     const struct config *config;
-    const struct protocol_ops *protocol;
-    bool is_live, has_packets;
+    struct choice choice;
+    bool is_live, has_packets, has_arrivals;
     unsigned n_feeds;
     struct feed *feeds;
 };

@@ -61,19 +61,6 @@ static struct packet *list(struct intake *intake, int64_t arrival_ns)
     return packet;
 }
 
-/* Only the first bytes are read, since they share a cache line with the header. */
-static uint32_t fingerprint(const struct packet *packet)
-{
-    uint64_t words[2] = {0};
-    if (packet->bits >= 8 * sizeof(words))
-        memcpy(words, packet->payload, sizeof(words));
-    else
-        memcpy(words, packet->payload, packet->bits / 8);
-    uint64_t mixed = words[0] * UINT64_C(0x9E3779B97F4A7C15);
-    mixed = ((mixed ^ mixed >> 32) + words[1]) * UINT64_C(0xD6E8FEB86659FD93);
-    return (uint32_t)(mixed >> 32);
-}
-
 static bool lies_in_room(const struct intake *intake, const uint8_t *data)
 {
     if (!intake->block || intake->listed == intake->ring->max_packets)
@@ -82,8 +69,9 @@ static bool lies_in_room(const struct intake *intake, const uint8_t *data)
     return offset >= intake->used && offset < intake->ring->block_bytes;
 }
 
-struct packet *intake_add(struct intake *intake, const uint8_t *data, size_t bytes,
-                          int64_t arrival_ns)
+/* Lists the bytes as they lie in the block, with only their payload set. */
+static struct packet *keep(struct intake *intake, const uint8_t *data, size_t bytes,
+                           int64_t arrival_ns)
 {
     if (!lies_in_room(intake, data)) {
         size_t room;
@@ -95,17 +83,69 @@ struct packet *intake_add(struct intake *intake, const uint8_t *data, size_t byt
     if (!packet)
         return NULL;
     intake->used = (size_t)(data - intake->block->data) + bytes;
-    intake->protocol->parse(&intake->parser, data, bytes, packet);
-    if (packet->kind == PACKET_DATA) {
-        packet->fingerprint = fingerprint(packet);
+    packet->payload = data;
+    return packet;
+}
+
+static struct packet *add_packet(struct intake *intake, const struct protocol_ops *protocol,
+                                 const uint8_t *data, size_t bytes, int64_t arrival_ns)
+{
+    struct packet *packet = keep(intake, data, bytes, arrival_ns);
+    if (!packet)
+        return NULL;
+    packet->flow = intake->flow ? flow_code(intake->flow) : 0;
+    if (protocol) {
+        protocol_read(protocol, &intake->parser, packet->payload, bytes, packet);
+    } else {
+        packet->kind = PACKET_UNREAD;
+        packet->bits = (uint32_t)(8 * bytes);
+        packet->lane = intake->parser.source;
+        packet->count = intake->parser.bytes_seen;
+        intake->parser.bytes_seen += bytes;
+    }
+    if (packet->kind == PACKET_DATA || packet->kind == PACKET_UNREAD) {
         packet->lost_before = intake->lost_before;
         intake->lost_before = 0;
     }
     return packet;
 }
 
+struct packet *intake_add(struct intake *intake, const uint8_t *data, size_t bytes,
+                          int64_t arrival_ns)
+{
+    if (intake->watcher.see) {
+        intake->watcher.see(intake->watcher.user, intake->flow, data, bytes, arrival_ns);
+        return NULL;
+    }
+    const struct protocol_ops *protocol = atomic_load(&intake->choice->protocol);
+    for (;;) {
+        size_t length =
+            protocol ? protocol_split(protocol, &intake->parser, data, bytes, intake->flow) : bytes;
+        struct packet *packet = add_packet(intake, protocol, data, length, arrival_ns);
+        if (length == bytes)
+            return packet;
+        data += length;
+        bytes -= length;
+    }
+}
+
+void intake_note(struct intake *intake, uint32_t lane, const void *data, size_t bytes,
+                 int64_t arrival_ns)
+{
+    struct packet *packet = intake->watcher.see ? NULL : keep(intake, data, bytes, arrival_ns);
+    if (!packet)
+        return;
+    packet->kind = PACKET_NOTE;
+    packet->bits = (uint32_t)(8 * bytes);
+    packet->lane = lane;
+}
+
 void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_ns)
 {
+    if (intake->watcher.miss) {
+        intake->watcher.miss(intake->watcher.user, cause);
+        return;
+    }
     size_t room;
     intake_room(intake, 0, &room);
     struct packet *packet = list(intake, arrival_ns);

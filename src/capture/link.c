@@ -65,16 +65,50 @@ static long skip_ipv4(const uint8_t *ip, size_t bytes, struct datagram *datagram
     long length = 4L * (ip[0] & 15);
     if (ip[9] != IPPROTO_UDP || length < 20)
         return NOT_UDP;
-    memcpy(datagram->destination, ip + 16, 4);
-    return load_be16(ip + 6) & 0x3FFF ? IS_FRAGMENT : length;
+    memcpy(datagram->flow.source, ip + 12, 4);
+    memcpy(datagram->flow.destination, ip + 16, 4);
+    size_t flags = load_be16(ip + 6), total = load_be16(ip + 2);
+    if (!(flags & 0x3FFF))
+        return length;
+    if (total > bytes || total <= (size_t)length)
+        return TOO_SHORT;
+    datagram->fragment = (struct fragment){
+        .data_at = (size_t)length,
+        .bytes = total - (size_t)length,
+        .offset = 8 * (flags & 0x1FFF),
+        .id = load_be16(ip + 4),
+        .is_last = !(flags & 0x2000),
+    };
+    return IS_FRAGMENT;
+}
+
+static long read_ipv6_fragment(const uint8_t *ip, size_t bytes, size_t at, size_t named_at,
+                               struct datagram *datagram)
+{
+    size_t total = 40 + (size_t)load_be16(ip + 4);
+    if (ip[at] != IPPROTO_UDP && ip[at] != IPPROTO_DSTOPTS)
+        return NOT_UDP;
+    if (total > bytes || total <= at + 8)
+        return TOO_SHORT;
+    datagram->fragment = (struct fragment){
+        .data_at = at + 8,
+        .bytes = total - at - 8,
+        .next_header_at = named_at,
+        .offset = load_be16(ip + at + 2) & 0xFFF8U,
+        .id = load_be32(ip + at + 4),
+        .is_last = !(ip[at + 3] & 1),
+    };
+    return IS_FRAGMENT;
 }
 
 static long skip_ipv6(const uint8_t *ip, size_t bytes, struct datagram *datagram)
 {
     if (bytes < 40)
         return TOO_SHORT;
-    memcpy(datagram->destination, ip + 24, 16);
-    size_t at = 40;
+    memcpy(datagram->flow.source, ip + 8, 16);
+    memcpy(datagram->flow.destination, ip + 24, 16);
+    datagram->flow.is_ipv6 = true;
+    size_t at = 40, named_at = 6;
     for (unsigned next = ip[6]; next != IPPROTO_UDP;) {
         if (next != IPPROTO_HOPOPTS && next != IPPROTO_ROUTING && next != IPPROTO_DSTOPTS &&
             next != IPPROTO_FRAGMENT)
@@ -82,7 +116,8 @@ static long skip_ipv6(const uint8_t *ip, size_t bytes, struct datagram *datagram
         if (at + 8 > bytes)
             return TOO_SHORT;
         if (next == IPPROTO_FRAGMENT && load_be16(ip + at + 2) & 0xFFF9)
-            return ip[at] == IPPROTO_UDP ? IS_FRAGMENT : NOT_UDP;
+            return read_ipv6_fragment(ip, bytes, at, named_at, datagram);
+        named_at = at;
         next = ip[at];
         at += 8 * ((size_t)ip[at + 1] + 1);
     }
@@ -99,6 +134,9 @@ static long find_udp(int link_type, const uint8_t *frame, size_t bytes, struct d
         length = skip_ipv4(frame + ip, bytes - (size_t)ip, datagram);
     else if (frame[ip] >> 4 == 6)
         length = skip_ipv6(frame + ip, bytes - (size_t)ip, datagram);
+    datagram->fragment.ip_at = (size_t)ip;
+    datagram->fragment.data_at += (size_t)ip;
+    datagram->fragment.next_header_at += (size_t)ip;
     if (length < 0)
         return length;
     return (size_t)(ip + length) + UDP_HEADER > bytes ? TOO_SHORT : ip + length;
@@ -115,8 +153,9 @@ struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, b
         return datagram;
 
     size_t length = load_be16(frame + at + 4);
+    datagram.flow.port = load_be16(frame + at + 2);
     if (length >= UDP_HEADER && (size_t)at + length <= bytes) {
-        memcpy(datagram.destination + 16, frame + at + 2, 2);
+
         datagram.payload = frame + at + UDP_HEADER;
         datagram.bytes = length - UDP_HEADER;
     }

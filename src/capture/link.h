@@ -2,14 +2,25 @@
 #pragma once
 
 #include "base/counters.h"
+#include "capture/flow.h"
 
 #include <stdbool.h>
+
+/* Where a frame's parts lie, if it holds an IP fragment of a UDP datagram. */
+struct fragment {
+    size_t ip_at, data_at, bytes;
+    size_t next_header_at; /* IPv6: of the byte that names the fragment header */
+    size_t offset;         /* of its data in the whole */
+    uint32_t id;
+    bool is_last;
+};
 
 struct datagram {
     const uint8_t *payload; /* NULL if the frame is of no use, for `cause` */
     size_t bytes;
     enum drop_cause cause;
-    uint8_t destination[16 + 2]; /* address, zero-padded, and port */
+    struct flow flow;
+    struct fragment fragment; /* if the cause is DROP_FRAGMENT */
 };
 
 /* `link_type` is a libpcap DLT_ value. */

@@ -10,18 +10,12 @@ enum {
     PACKETS_PER_TURN = 64
 };
 
-static bool file_recognises(const struct reader *reader)
+static bool file_recognises(struct source *source)
 {
-    static const char *const magics[] = {
-        "\xA1\xB2\xC3\xD4", "\xD4\xC3\xB2\xA1", "\xA1\xB2\x3C\x4D", "\x4D\x3C\xB2\xA1", "\n\r\r\n",
-    };
-    for (size_t i = 0; i < COUNT_OF(magics); i++)
-        if (reader_starts_with(reader, magics[i]))
-            return true;
-    return false;
+    return tap_recognises(&source->reader);
 }
 
-static int file_check(const struct source *source, struct error *err)
+static int file_check(struct source *source, struct error *err)
 {
     return tap_check_filter(source->config, err);
 }
@@ -43,6 +37,8 @@ static int file_pump(struct source *source, struct intake *intake, struct error 
         struct datagram datagram;
         int64_t arrival_ns;
         int rc = tap_next(tap, &datagram, &arrival_ns);
+        if (rc != 1)
+            tap_give_up(tap, intake);
         if (rc == PCAP_ERROR_BREAK || atomic_load(&intake->stop_ns))
             return 0;
         if (rc != 1 && source->reader.at_end) {
@@ -69,6 +65,7 @@ static void file_close(struct source *source)
 const struct source_ops source_pcap_file = {
     .recognises = file_recognises,
     .has_packets = true,
+    .has_arrivals = true,
     .check = file_check,
     .open = file_open,
     .pump = file_pump,

@@ -28,7 +28,7 @@ static const char *interface_name(const struct source *source)
     return source->name + strlen(source->ops->scheme);
 }
 
-static int live_check(const struct source *source, struct error *err)
+static int live_check(struct source *source, struct error *err)
 {
     if (!*interface_name(source))
         return config_refuse(source->config, &source->config->input.sources, err,
@@ -159,6 +159,7 @@ static void live_close(struct source *source)
 const struct source_ops source_pcap_live = {
     .scheme = "pcap://",
     .has_packets = true,
+    .has_arrivals = true,
     .check = live_check,
     .open = live_open,
     .pump = live_pump,

@@ -45,7 +45,7 @@ static bool knows(const struct survey *survey, unsigned fields)
 static void look_at(struct survey *survey, const struct datagram *datagram, struct intake *intake)
 {
     struct packet packet = {0};
-    intake->protocol->parse(&intake->parser, datagram->payload, datagram->bytes, &packet);
+    protocol_vita49.parse(&intake->parser, datagram->payload, datagram->bytes, &packet);
     if (packet.kind != PACKET_DATA && packet.kind != PACKET_CONTEXT)
         return;
     unsigned lane = find_lane(survey, packet.lane);
@@ -57,18 +57,15 @@ static void look_at(struct survey *survey, const struct datagram *datagram, stru
     }
     struct context *context = &survey->lanes[lane].context;
     unsigned known = context->known;
-    intake->protocol->read_context(&packet, context);
-    if (context->known == known)
-        return;
-    struct packet *listed = intake_add(intake, datagram->payload, datagram->bytes, INT64_MIN);
-    if (listed)
-        listed->kind = PACKET_PREVIEW;
+    protocol_vita49.read_context(&packet, context);
+    if (context->known != known)
+        intake_note(intake, packet.lane, packet.payload, packet.bits / 8, INT64_MIN);
 }
 
 void preview_context(const struct source *source, struct intake *intake)
 {
-    if (!intake->protocol->describes_itself || !source->reader.is_regular ||
-        strcmp(source->name, "-") == 0)
+    if (intake->watcher.see || choice_usual(intake->choice) != &protocol_vita49 ||
+        !source->reader.is_regular || strcmp(source->name, "-") == 0)
         return;
     unsigned needed = protocol_needed_context(source->config);
     struct survey *survey = memory_new(1, sizeof(*survey));

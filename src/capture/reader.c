@@ -1,7 +1,10 @@
 #include "capture/reader.h"
 
+#include "base/memory.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,32 +28,25 @@ int reader_open(struct reader *reader, const char *name, struct error *err)
     else
         fcntl(reader->fd, F_SETPIPE_SZ, (int)MIB);
 
-    ssize_t got = 1;
-    while (got > 0 && reader->head_bytes < sizeof(reader->head)) {
-        got = read(reader->fd, reader->head + reader->head_bytes,
-                   sizeof(reader->head) - reader->head_bytes);
-        if (got < 0)
-            return error_usage(err, "cannot read %s: %m", reader->name);
-        reader->head_bytes += (size_t)got;
-    }
-    return reader->head_bytes ? 0 : error_set(err, "%s is empty", reader->name);
+    reader->size = info.st_size;
+    reader->next = reader->buffer = memory_new(2, READER_LOOKAHEAD);
+    if (reader_peek(reader, 1))
+        return 0;
+    errno = reader->failure;
+    return errno ? error_usage(err, "cannot read %s: %m", reader->name)
+                 : error_set(err, "%s is empty", reader->name);
 }
 
 void reader_close(struct reader *reader)
 {
     if (reader->fd >= 0)
         close(reader->fd);
-    reader->fd = -1;
+    free(reader->buffer);
+    *reader = (struct reader){.fd = -1};
 }
 
-ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
+static ssize_t read_fresh(struct reader *reader, void *buffer, size_t bytes)
 {
-    if (reader->head_read < reader->head_bytes) {
-        bytes = MIN(bytes, reader->head_bytes - reader->head_read);
-        memcpy(buffer, reader->head + reader->head_read, bytes);
-        reader->head_read += bytes;
-        return (ssize_t)bytes;
-    }
     while (reader->intake && !reader->is_regular && !intake_idle(reader->intake, reader->fd))
         if (atomic_load(&reader->intake->stop_ns))
             return 0;
@@ -62,7 +58,38 @@ ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
     return got;
 }
 
-bool reader_starts_with(const struct reader *reader, const char *magic)
+ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
 {
-    return reader->head_bytes >= strlen(magic) && memcmp(reader->head, magic, strlen(magic)) == 0;
+    if (!reader->ahead)
+        return read_fresh(reader, buffer, bytes);
+    bytes = MIN(bytes, reader->ahead);
+    memcpy(buffer, reader->next, bytes);
+    reader_skip(reader, bytes);
+    return (ssize_t)bytes;
+}
+
+bool reader_peek(struct reader *reader, size_t bytes)
+{
+    while (reader->ahead < bytes && bytes <= READER_LOOKAHEAD) {
+        if (reader->next - reader->buffer > READER_LOOKAHEAD / 2)
+            reader->next = memmove(reader->buffer, reader->next, reader->ahead);
+        size_t end = (size_t)(reader->next - reader->buffer) + reader->ahead;
+        ssize_t got = read_fresh(reader, reader->buffer + end, READER_LOOKAHEAD / 4);
+        reader->failure = got < 0 ? errno : reader->failure;
+        if (got <= 0)
+            break;
+        reader->ahead += (size_t)got;
+    }
+    return reader->ahead >= bytes;
+}
+
+void reader_skip(struct reader *reader, size_t bytes)
+{
+    reader->next += bytes;
+    reader->ahead -= bytes;
+}
+
+bool reader_starts_with(struct reader *reader, const char *magic)
+{
+    return reader_peek(reader, strlen(magic)) && memcmp(reader->next, magic, strlen(magic)) == 0;
 }

@@ -1,24 +1,35 @@
-/* reader.h: the bytes of a file or a pipe, with a look at the first few before they are read. */
+/* reader.h: the bytes of a file or a pipe, with a look ahead before they are read. */
 #pragma once
 
 #include "capture/intake.h"
 
 #include <sys/types.h>
 
+enum {
+    READER_LOOKAHEAD = 1 << 20
+};
+
 struct reader {
     int fd;
     const char *name;
     bool is_regular;
+    off_t size; /* of a regular file */
     bool at_end;
-    uint8_t head[16];
-    size_t head_bytes, head_read;
+    int failure; /* errno of a look ahead */
+    uint8_t *buffer;
+    const uint8_t *next; /* the bytes seen but not yet read, */
+    size_t ahead;        /* and how many */
     /* While set, a wait for input keeps publishing, and a stop ends the input. */
     struct intake *intake;
 };
 
-/* "-" is standard input. */
+/* "-" is standard input. reader_close follows whether or not this succeeds. */
 int reader_open(struct reader *reader, const char *name, struct error *err);
 void reader_close(struct reader *reader);
 /* As read(2). */
 ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes);
-bool reader_starts_with(const struct reader *reader, const char *magic);
+/* Whether `next` now holds this many bytes. It moves `next`. Beyond the lookahead, it does not. */
+bool reader_peek(struct reader *reader, size_t bytes);
+/* Passes over bytes that have been peeked at. */
+void reader_skip(struct reader *reader, size_t bytes);
+bool reader_starts_with(struct reader *reader, const char *magic);

@@ -3,10 +3,7 @@
 #include <string.h>
 
 static const struct source_ops *const sources[] = {
-    &source_udp,
-    &source_pcap_live,
-    &source_pcap_file,
-    &source_raw_file,
+    &source_udp, &source_pcap_live, &source_pcap_file, &source_packet_file, &source_recording,
 };
 
 int source_identify(struct source *source, const char *name, const struct config *config,
@@ -20,8 +17,9 @@ int source_identify(struct source *source, const char *name, const struct config
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         const struct source_ops *ops = sources[i];
         if (ops->scheme ? text_starts_with(name, ops->scheme)
-                        : !is_url && ops->recognises(&source->reader)) {
+                        : !is_url && ops->recognises(source)) {
             source->ops = ops;
+            source->offer.has_packets = ops->has_packets;
             return ops->check(source, err);
         }
     }

@@ -9,6 +9,8 @@ struct source {
     const char *name;
     const struct config *config;
     struct reader reader; /* of a file or standard input */
+    struct offer offer;
+    const struct recording *recording; /* or NULL */
     void *state;
     void *user; /* of a source that stands in for another */
 };
@@ -16,11 +18,11 @@ struct source {
 struct source_ops {
     /* Live sources go by their scheme. Files have none, and go by `recognises`. */
     const char *scheme;
-    bool (*recognises)(const struct reader *reader);
-    bool has_packets;
+    bool (*recognises)(struct source *source);
+    bool has_packets, has_arrivals;
 
-    /* What can be checked without opening anything. */
-    int (*check)(const struct source *source, struct error *err);
+    /* What can be checked without opening a socket. It may add to the offer. */
+    int (*check)(struct source *source, struct error *err);
     int (*open)(struct source *source, struct error *err);
     /* Capture thread. Takes in a little. Returns 1 while there is more, 0 at the end, or -1. */
     int (*pump)(struct source *source, struct intake *intake, struct error *err);
@@ -28,7 +30,8 @@ struct source_ops {
     void (*close)(struct source *source);
 };
 
-extern const struct source_ops source_udp, source_pcap_live, source_pcap_file, source_raw_file;
+extern const struct source_ops source_udp, source_pcap_live, source_pcap_file, source_packet_file,
+    source_recording;
 
 /* Finds out what kind of source `name` is, reading the start of a file to do so, and checks it.
  * source_close follows whether or not this succeeds. */

@@ -10,24 +10,47 @@ enum {
     FILE_BUFFER_BYTES = 256 << 10
 };
 
-static int compile_filter(pcap_t *pcap, const struct config *config, bool with_tags,
-                          struct bpf_program *program, struct error *err)
+bool tap_recognises(struct reader *reader)
+{
+    static const char *const magics[] = {
+        "\xA1\xB2\xC3\xD4", "\xD4\xC3\xB2\xA1", "\xA1\xB2\x3C\x4D", "\x4D\x3C\xB2\xA1", "\n\r\r\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(magics); i++)
+        if (reader_starts_with(reader, magics[i]))
+            return true;
+    return false;
+}
+
+/* `also` names more packets to let through, or is NULL. */
+static int compile_filter(pcap_t *pcap, const struct config *config, const char *also,
+                          bool with_tags, struct bpf_program *program, struct error *err)
 {
     const char *filter = config->input.filter;
-    size_t size = 3 * strlen(filter) + 64;
-    char *text = memory_new(size, 1);
+    size_t size = 3 * (strlen(filter) + (also ? strlen(also) : 0) + 32);
+    char *plain = memory_new(2, size), *tagged = plain + size;
+    snprintf(plain, size, also ? "(%s) or (%s)" : "%s%s", also ? also : "", filter);
     /* In a file, VLAN tags shift the headers past where a plain filter looks for them. */
-    if (with_tags && !strstr(filter, "vlan"))
-        snprintf(text, size, "(%s) or (vlan and ((%s) or (vlan and (%s))))", filter, filter,
-                 filter);
-    else
-        snprintf(text, size, "%s", filter);
-    int rc = pcap_compile(pcap, program, text, 1, PCAP_NETMASK_UNKNOWN);
-    free(text);
+    text_append(tagged, size, "(%s) or (vlan and ((%s) or (vlan and (%s))))", plain, plain, plain);
+    int rc = pcap_compile(pcap, program, with_tags && !strstr(filter, "vlan") ? tagged : plain, 1,
+                          PCAP_NETMASK_UNKNOWN);
+    free(plain);
     if (rc < 0)
         return config_refuse(config, &config->input.filter, err, "\"%s\": %s", filter,
                              pcap_geterr(pcap));
     return 0;
+}
+
+static bool passes(const struct tap *tap, struct frame frame)
+{
+    struct pcap_pkthdr header = {.caplen = (uint32_t)frame.bytes, .len = (uint32_t)frame.bytes};
+    return !tap->filter.bf_insns ||
+           (frame.data && pcap_offline_filter(&tap->filter, &header, frame.data));
+}
+
+static void note_loss(void *user, struct frame first)
+{
+    struct tap *tap = user;
+    tap->abandoned += passes(tap, first);
 }
 
 int tap_check_filter(const struct config *config, struct error *err)
@@ -36,7 +59,7 @@ int tap_check_filter(const struct config *config, struct error *err)
         return 0;
     pcap_t *pcap = pcap_open_dead(DLT_EN10MB, MAX_DATAGRAM);
     struct bpf_program program;
-    int rc = compile_filter(pcap, config, false, &program, err);
+    int rc = compile_filter(pcap, config, NULL, false, &program, err);
     if (rc == 0)
         pcap_freecode(&program);
     pcap_close(pcap);
@@ -52,28 +75,68 @@ int tap_prepare(struct tap *tap, const struct config *config, struct error *err)
                          "%s has link type %s; wirefft reads Ethernet, Linux cooked, raw IP "
                          "and loopback",
                          tap->name, pcap_datalink_val_to_description_or_dlt(tap->link_type));
+    tap->fragments = fragments_create(note_loss, tap);
     if (!config->input.filter)
         return 0;
 
+    /* Only a first fragment has ports, so fragments are let in and the filter judges the whole. One
+     * that needs a live interface cannot, and then judges them as they come. */
+    static const char any_fragment[] = "(ip[9] == 17 and ip[6:2] & 0x3fff != 0) or ip6[6] == 44";
+    bool is_ethernet = tap->link_type == DLT_EN10MB;
+    pcap_t *dead = pcap_open_dead(tap->link_type, 2 * MAX_DATAGRAM);
+    bool judges_whole = compile_filter(tap->file_buffer ? tap->pcap : dead, config, NULL,
+                                       is_ethernet, &tap->filter, err) == 0;
+    pcap_close(dead);
     struct bpf_program program;
-    bool with_tags = tap->file_buffer && tap->link_type == DLT_EN10MB;
-    if (compile_filter(tap->pcap, config, with_tags, &program, err) < 0)
+    if (compile_filter(tap->pcap, config, judges_whole ? any_fragment : NULL,
+                       tap->file_buffer && is_ethernet, &program, err) < 0)
         return -1;
     int rc = pcap_setfilter(tap->pcap, &program);
     pcap_freecode(&program);
     return rc < 0 ? error_set(err, "%s: %s", tap->name, pcap_geterr(tap->pcap)) : 0;
 }
 
-static ssize_t read_cookie(void *reader, char *buffer, size_t bytes)
+/* libpcap refuses a pcapng file whose interfaces differ in snap length, as in merged captures. So
+ * each interface's is shown to it as 0, for none. Packets give their own lengths. */
+static void begin_block(struct tap *tap)
 {
-    return reader_read(reader, buffer, bytes);
+    enum {
+        INTERFACE_BLOCK = 1,
+        SECTION_BLOCK = 0x0A0D0D0A,
+        SNAP_LENGTH_AT = 12
+    };
+    struct reader *reader = tap->reader;
+    tap->is_pcapng = reader_peek(reader, SNAP_LENGTH_AT + 4);
+    if (!tap->is_pcapng)
+        return;
+    uint8_t *block = reader->buffer + (reader->next - reader->buffer);
+    if (load_be32(block) == SECTION_BLOCK)
+        tap->is_big_endian = block[8] == 0x1A;
+    uint32_t (*load)(const uint8_t *) = tap->is_big_endian ? load_be32 : load_le32;
+    if (load(block) == INTERFACE_BLOCK)
+        store_be32(block + SNAP_LENGTH_AT, 0);
+    tap->block_left = MAX(load(block + 4), 1);
+}
+
+static ssize_t read_cookie(void *cookie, char *buffer, size_t bytes)
+{
+    struct tap *tap = cookie;
+    if (tap->is_pcapng && !tap->block_left)
+        begin_block(tap);
+    ssize_t got =
+        reader_read(tap->reader, buffer, tap->is_pcapng ? MIN(bytes, tap->block_left) : bytes);
+    tap->block_left -= tap->is_pcapng ? (size_t)MAX(got, 0) : 0;
+    return got;
 }
 
 int tap_open_file(struct tap *tap, struct reader *reader, const struct config *config,
                   struct error *err)
 {
-    *tap = (struct tap){.name = reader->name, .file_buffer = memory_new(FILE_BUFFER_BYTES, 1)};
-    FILE *stream = fopencookie(reader, "r", (cookie_io_functions_t){.read = read_cookie});
+    *tap = (struct tap){.name = reader->name,
+                        .reader = reader,
+                        .file_buffer = memory_new(FILE_BUFFER_BYTES, 1),
+                        .is_pcapng = reader_starts_with(reader, "\n\r\r\n")};
+    FILE *stream = fopencookie(tap, "r", (cookie_io_functions_t){.read = read_cookie});
     if (!stream)
         return error_set(err, "cannot read %s: %m", tap->name);
     setvbuf(stream, tap->file_buffer, _IOFBF, FILE_BUFFER_BYTES);
@@ -92,6 +155,8 @@ void tap_close(struct tap *tap)
 {
     if (tap->pcap)
         pcap_close(tap->pcap);
+    pcap_freecode(&tap->filter);
+    free(tap->fragments);
     free(tap->file_buffer);
     *tap = (struct tap){0};
 }
@@ -105,13 +170,30 @@ int tap_next(struct tap *tap, struct datagram *datagram, int64_t *arrival_ns)
         return rc;
     *datagram = link_decode(tap->link_type, frame, header->caplen, header->caplen < header->len);
     /* The pcap format has 32 unsigned bits of seconds, which libpcap 1.10 sign-extends. */
-    *arrival_ns = (uint32_t)header->ts.tv_sec * NS_PER_S + header->ts.tv_usec * tap->tick_ns;
+    *arrival_ns =
+        (uint32_t)header->ts.tv_sec * NS_PER_S + (uint32_t)header->ts.tv_usec * tap->tick_ns;
+    tap->last_arrival_ns = *arrival_ns;
+    if (datagram->payload || datagram->cause != DROP_FRAGMENT)
+        return 1;
+    struct frame whole = fragments_add(tap->fragments, frame, datagram, *arrival_ns);
+    if (whole.data && passes(tap, whole))
+        *datagram = link_decode(tap->link_type, whole.data, whole.bytes, false);
     return 1;
+}
+
+static void count_abandoned(struct tap *tap, struct intake *intake)
+{
+    intake_note_loss(intake, tap->abandoned);
+    for (; tap->abandoned; tap->abandoned--)
+        intake_drop(intake, DROP_FRAGMENT, tap->last_arrival_ns);
 }
 
 int tap_deliver(struct tap *tap, const struct datagram *datagram, int64_t arrival_ns,
                 struct intake *intake, struct error *err)
 {
+    count_abandoned(tap, intake);
+    if (!datagram->payload && datagram->cause == DROP_FRAGMENT)
+        return 0;
     if (!datagram->payload) {
         intake_drop(intake, datagram->cause, arrival_ns);
         if (datagram->cause != DROP_FOREIGN)
@@ -119,14 +201,23 @@ int tap_deliver(struct tap *tap, const struct datagram *datagram, int64_t arriva
         return 0;
     }
     if (!tap->has_flow)
-        tap->flow = *datagram;
+        tap->flow = datagram->flow;
     tap->has_flow = true;
-    if (intake->protocol == &protocol_raw &&
-        memcmp(datagram->destination, tap->flow.destination, sizeof(datagram->destination)) != 0)
-        return error_usage(err,
-                           "%s holds UDP for more than one destination, and raw samples have "
-                           "no header to tell them apart; pick one with input.filter",
-                           tap->name);
+    if (memcmp(&datagram->flow, &tap->flow, sizeof(tap->flow)) != 0 && !intake->watcher.see &&
+        choice_usual(intake->choice)->counting(intake->parser.input).local)
+        return error_usage(
+            err,
+            "%s holds more than one UDP flow, and these samples have no header to tell them apart; "
+            "pick one with input.filter (`wirefft inspect` lists them)",
+            tap->name);
+    intake->flow = &datagram->flow;
     intake_add(intake, datagram->payload, datagram->bytes, arrival_ns);
+    intake->flow = NULL;
     return 0;
+}
+
+void tap_give_up(struct tap *tap, struct intake *intake)
+{
+    fragments_give_up(tap->fragments);
+    count_abandoned(tap, intake);
 }

@@ -1,7 +1,7 @@
 /* tap.h: a libpcap handle read as UDP datagrams, for live and file sources alike. */
 #pragma once
 
-#include "capture/link.h"
+#include "capture/fragments.h"
 #include "capture/reader.h"
 
 #include <pcap/pcap.h>
@@ -11,11 +11,19 @@ struct tap {
     const char *name;
     int link_type;
     int64_t tick_ns; /* unit of a header's tv_usec */
+    struct reader *reader;
     char *file_buffer;
+    bool is_pcapng, is_big_endian;
+    size_t block_left; /* bytes of the pcapng block being read */
+    struct fragments *fragments;
+    struct bpf_program filter; /* for what they make; zero if there is none */
+    unsigned abandoned;        /* datagrams that stayed in pieces, not yet counted */
+    int64_t last_arrival_ns;
     bool has_flow;
-    struct datagram flow; /* the first datagram, for its destination */
+    struct flow flow; /* the first */
 };
 
+bool tap_recognises(struct reader *reader);
 /* Reads a pcap or pcapng capture from `reader`, which must outlive the tap. */
 int tap_open_file(struct tap *tap, struct reader *reader, const struct config *config,
                   struct error *err);
@@ -25,7 +33,10 @@ int tap_prepare(struct tap *tap, const struct config *config, struct error *err)
 void tap_close(struct tap *tap);
 int tap_check_filter(const struct config *config, struct error *err);
 
-/* Returns what pcap_next_ex does. The payload is valid until the next call. */
+/* Returns what pcap_next_ex does. The payload is valid until the next call. A fragment that
+ * completes nothing has the cause DROP_FRAGMENT, and is not yet lost. */
 int tap_next(struct tap *tap, struct datagram *datagram, int64_t *arrival_ns);
 int tap_deliver(struct tap *tap, const struct datagram *datagram, int64_t arrival_ns,
                 struct intake *intake, struct error *err);
+/* At the end: counts the datagrams whose fragments are still awaited. */
+void tap_give_up(struct tap *tap, struct intake *intake);

@@ -55,7 +55,7 @@ static int udp_address(const struct source *source, struct address *address, str
     return 0;
 }
 
-static int udp_check(const struct source *source, struct error *err)
+static int udp_check(struct source *source, struct error *err)
 {
     struct address address;
     return udp_address(source, &address, err);
@@ -238,6 +238,7 @@ static void udp_close(struct source *source)
 const struct source_ops source_udp = {
     .scheme = "udp://",
     .has_packets = true,
+    .has_arrivals = true,
     .check = udp_check,
     .open = udp_open,
     .pump = udp_pump,

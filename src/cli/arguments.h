@@ -33,7 +33,7 @@ struct command {
 };
 
 extern const struct command command_run, command_check, command_send, command_keys, command_bench,
-    command_status, command_metrics, command_reload;
+    command_inspect, command_status, command_metrics, command_reload;
 
 // clang-format off
 #define CONFIG_FLAGS \
@@ -43,7 +43,7 @@ extern const struct command command_run, command_check, command_send, command_ke
     {"format", 0, "FORMAT", "sample format, such as ci16_be or cu8", "input.format"}, \
     {"rate", 0, "RATE", "samples per second, such as 2.4M", "input.sample_rate"}, \
     {"frequency", 0, "HZ", "true frequency of baseband 0 Hz", "input.frequency"}, \
-    {"protocol", 0, "NAME", "vita49, counter or raw", "input.protocol"}
+    {"protocol", 0, "NAME", "vita49, vdif, spead, gnuradio, counter or raw", "input.protocol"}
 #define SPECTRUM_FLAGS \
     {"output", 'o', "PATH", "add an output: NAME.npy, NAME.fil or null:"}, \
     {"products", 0, "A,B", "what the -o outputs hold: power, complex"}, \

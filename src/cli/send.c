@@ -77,8 +77,13 @@ static int load_config(struct arguments *arguments, const struct config **config
         return -1;
     if (arguments->operands.count > 1)
         return 0;
+    const struct protocol_ops *protocol;
+    if (schedule_protocol(&protocol, *config, err) < 0) {
+        config_unref(*config);
+        return -1;
+    }
     if (!(*config)->input.format.bits)
-        arguments_add_default(arguments, "input.format", "ci16_be");
+        arguments_add_default(arguments, "input.format", protocol->test_format);
     if ((*config)->input.sample_rate == 0)
         arguments_add_default(arguments, "input.sample_rate", "1 MHz");
     config_unref(*config);

@@ -6,6 +6,7 @@
 #include "base/format.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 struct text_list {
     char **items;
@@ -57,7 +58,7 @@ struct input_config {
     struct format format;
     long double sample_rate;
     struct number_list frequency;
-    bool inverted, swap_iq;
+    bool inverted, swap_iq, leap_seconds;
     int64_t interleave, interleave_run;
     struct number_list signals;
     int64_t reorder;
@@ -191,3 +192,6 @@ struct json_t *config_to_json(const struct config *config);
 /* Compares the settings in force. Returns whether any differs, or -1, naming the keys, if one that
  * a running process cannot change does. */
 int config_compare(const struct config *old, const struct config *next, struct error *err);
+/* Writes the group's keys that were set as a config file, marking those that `guesses` names. */
+void config_print_group(const struct config *config, const char *group, struct json_t *guesses,
+                        FILE *out);

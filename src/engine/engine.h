@@ -131,7 +131,7 @@ struct engine_ops {
 };
 
 enum {
-    ENGINE_VERSION = 1
+    ENGINE_VERSION = 2
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */

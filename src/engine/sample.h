@@ -58,7 +58,10 @@ BOTH_ENGINES float sample_value(struct format format, uint64_t code)
     int64_t half = INT64_C(1) << (format.bits - 1);
     if (format.kind == NUMBER_SIGNED)
         return (float)(((int64_t)code ^ half) - half);
-    return (float)((int64_t)code - half) + (format.bits < 8 ? 0.5F : 0.0F);
+    float level = (float)((int64_t)code - half);
+    if (format.kind == NUMBER_VDIF && format.bits == 2 && (code == 0 || code == 3))
+        return (code ? 0.5F : -0.5F) * 3.316505F;
+    return level + (format.bits < 8 || format.kind == NUMBER_VDIF ? 0.5F : 0.0F);
 }
 
 /* The bits of timeline byte `byte` that a payload at `position` covers, and their values. */

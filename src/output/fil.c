@@ -31,7 +31,7 @@ struct fil {
 /* The lowest bin that is written. Real input loses the bin at its baseband Nyquist frequency. */
 static unsigned lowest_bin(const struct series *series)
 {
-    return !series->segment.format.is_complex && series->config->input.inverted;
+    return !series->segment.format.is_complex && series->segment.inverted;
 }
 
 static double lowest_frequency_hz(const struct series *series)

@@ -36,7 +36,7 @@ double series_bin_width_hz(const struct series *series)
 double series_first_frequency_hz(const struct series *series, unsigned signal)
 {
     const struct segment *segment = &series->segment;
-    bool reaches_below = segment->format.is_complex || series->config->input.inverted;
+    bool reaches_below = segment->format.is_complex || segment->inverted;
     return (double)(segment->signals[signal].frequency_hz -
                     (reaches_below ? segment->rate_hz / 2 : 0));
 }

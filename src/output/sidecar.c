@@ -49,6 +49,7 @@ static json_t *describe(const struct output_file *file, const struct counters *c
         {"calibration_db", calibration},
         {"sample_rate_hz", json_real((double)segment->rate_hz)},
         {"format", json_string(format_label(segment->format).text)},
+        {"inverted", json_boolean(segment->inverted)},
         {"hop", json_integer(series->hop)},
         {"average", json_integer((json_int_t)series->average)},
         {"segment", json_integer(segment->number)},

@@ -225,12 +225,13 @@ static void missing(void *user, unsigned lane, struct range bits)
 static void announce(const struct segment *segment)
 {
     char text[256] = "";
-    text_append(text, sizeof(text), "%u signal%s of %s at %s, tuned to %s, from %s (%s)",
+    text_append(text, sizeof(text), "%u signal%s of %s at %s, tuned to %s%s, from %s (%s)",
                 segment->n_signals, segment->n_signals > 1 ? "s" : "",
                 format_label(segment->format).text,
                 quantity_label((double)segment->rate_hz, "S/s", 12).text,
                 quantity_label(segment->signals[0].frequency_hz, "Hz", 12).text,
-                clock_label_utc(segment->start_ns).text, segment->time_source);
+                segment->inverted ? " and inverted" : "", clock_label_utc(segment->start_ns).text,
+                segment->time_source);
     if (segment->number == 0)
         log_info("%s", text);
     else
@@ -329,13 +330,13 @@ void issuer_open(struct issuer *issuer, struct engine *engine, struct jobs *jobs
     issuer->pending = memory_new(capture->n_feeds + 1, sizeof(*issuer->pending));
     issuer->sequencer = sequencer_create(&(struct sequencer_setup){
         .config = config,
-        .protocol = capture->protocol,
+        .choice = &capture->choice,
         .n_sources = capture->n_feeds,
         .is_live = capture->is_live,
-        .has_arrivals = capture->has_packets,
+        .has_arrivals = capture->has_arrivals,
         .sink = {issuer, begin, place, missing, end},
     });
-    bool per_source = capture->protocol->counting(&config->input).per_source;
+    bool per_source = choice_usual(&capture->choice)->counting(&config->input).per_source;
     plan_guess_segment(&issuer->segment, config, per_source ? capture->n_feeds : 1);
 }
 

@@ -16,6 +16,8 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
     *segment = (struct segment){
         .format = input->format.bits ? input->format : usual,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
+        .interleave = (unsigned)interleave,
+        .inverted = input->inverted,
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
     };
     segment->n_lanes = (unsigned)((segment->n_signals + interleave - 1) / interleave);
@@ -57,19 +59,19 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     const struct input_config *input = &config->input;
     *plan = (struct plan){
         .config = config,
-        .group_samples = input->interleave > 1 ? input->interleave_run : 1,
+        .group_samples = segment->interleave > 1 ? input->interleave_run : 1,
         .needs_mask = config->fft.max_missing > 0,
     };
-    int64_t instant_bits = format_sample_bits(segment->format) * input->interleave;
+    int64_t instant_bits = segment_instant_bits(segment);
     plan->group_bits = plan->group_samples * instant_bits;
 
     struct recipe *recipe = &plan->recipe;
     struct engine_shape *shape = &recipe->shape;
     recipe->hop = config_hop(config);
     recipe->n_lanes = segment->n_lanes;
-    recipe->layout = (struct sample_layout){
-        segment->format, (uint32_t)input->interleave, (uint32_t)plan->group_samples,
-        input->swap_iq && segment->format.is_complex, input->inverted};
+    recipe->layout =
+        (struct sample_layout){segment->format, segment->interleave, (uint32_t)plan->group_samples,
+                               input->swap_iq && segment->format.is_complex, segment->inverted};
     for (unsigned i = 0; i < segment->n_signals; i++)
         recipe->signals[i] =
             (struct engine_signal){segment->signals[i].lane, segment->signals[i].turn};
@@ -112,7 +114,7 @@ int plan_complete(struct plan *plan, const struct segment *segment, const char *
     struct recipe *recipe = &plan->recipe;
     /* Changing every other sign moves the spectrum by half the rate. For complex samples that puts
      * the lowest frequency first; for real ones it reverses and conjugates the bins. */
-    bool alternates = segment->format.is_complex || config->input.inverted;
+    bool alternates = segment->format.is_complex || segment->inverted;
     if (!window_make(window, (enum window_kind)config->fft.window, recipe->shape.size,
                      format_scale(segment->format), alternates, config->fft.max_missing > 0))
         return error_set(err, "no memory for the window; lower fft.size");

@@ -65,6 +65,8 @@ void admit_at(struct sequencer *seq, struct lane *lane, const struct packet *pac
         seq->setup.sink.place(seq->setup.sink.user, (unsigned)(lane - seq->lanes), bits.begin,
                               packet->payload + (bits.begin - position) / 8,
                               (uint32_t)(bits.end - bits.begin));
+        lane->has_flows |= lane->placed_bits && lane->flow != packet->flow;
+        lane->flow = packet->flow;
         lane_fill(lane, bits, packet->fingerprint);
         seq->counters.packets++;
     }
@@ -131,8 +133,16 @@ bool admit_packet(struct sequencer *seq, const struct packet *packet)
         doubt_hold(seq, NULL, packet, DROP_STRAY, false);
         return true;
     }
-    if (follows_unknown_loss(lane, packet)) {
-        sequencer_cut(seq, seq->end, "this host lost more packets than their counter can tell");
+    if (seq->ousted.flow)
+        rival_watch_ousted(seq, lane, packet);
+    if (seq->has_failed) {
+        seq->counters.dropped[DROP_STRAY]++;
+        return true;
+    }
+    if (follows_unknown_loss(lane, packet) || (packet->is_break && lane->placed_bits)) {
+        sequencer_cut(seq, seq->end,
+                      packet->is_break ? "the recording's next capture began"
+                                       : "this host lost more packets than their counter can tell");
         lane->stragglers = 0;
         return false;
     }
@@ -140,7 +150,8 @@ bool admit_packet(struct sequencer *seq, const struct packet *packet)
     int64_t position, old_head = lane->track.position;
     enum fit fit = track_locate(&lane->track, packet, &position);
     int64_t gap = position - (old_head + lane->track.bits);
-    if (fit != FIT_OK || gap > MIN(lane->window_bits, seq->gap_bits)) {
+    /* A gap that this host has counted needs no confirming. */
+    if (fit != FIT_OK || (gap > MIN(lane->window_bits, seq->gap_bits) && !seq->counting.local)) {
         doubt_hold(seq, lane, packet, fit == FIT_WRONG_SIZE ? DROP_MALFORMED : DROP_STRAY,
                    fit == FIT_OK && gap <= lane->window_bits);
         return true;

@@ -30,7 +30,7 @@ static struct cluster find_cluster(struct sequencer *seq, const struct lane *lan
 {
     struct track blank = {
         .counting = seq->counting,
-        .instant_bits = format_sample_bits(seq->segment.format) * (unsigned)seq->input->interleave,
+        .instant_bits = (unsigned)segment_instant_bits(&seq->segment),
     };
     struct cluster cluster = {.track = track_restart(lane ? &lane->track : &blank, packet)};
     int64_t seen[PERSISTENT_PACKETS], position, lowest = INT64_MAX;
@@ -75,12 +75,15 @@ static void begin_newcomer(struct sequencer *seq, uint32_t id)
 {
     struct sender *sender = roster_find(&seq->roster, id);
     struct description own = {.missing = CONTEXT_FORMAT};
-    struct description others = {.format = seq->segment.format, .rate_hz = seq->segment.rate_hz};
+    struct description others = {.format = seq->segment.format,
+                                 .rate_hz = seq->segment.rate_hz,
+                                 .interleave = seq->segment.interleave,
+                                 .inverted = seq->segment.inverted};
     if (sender)
         own = roster_describe(&seq->roster, &sender->context);
-    bool has_room =
-        seq->roster.n_wanted || (seq->segment.n_lanes < MAX_LANES &&
-                                 seq->segment.n_signals + seq->input->interleave <= MAX_SIGNALS);
+    bool has_room = roster_is_fixed(&seq->roster) ||
+                    (seq->segment.n_lanes < MAX_LANES &&
+                     seq->segment.n_signals + seq->segment.interleave <= MAX_SIGNALS);
 
     if (own.missing || !description_matches(&own, &others) || !has_room) {
         enum drop_cause cause = own.missing ? DROP_NO_CONTEXT : DROP_FOREIGN;
@@ -116,12 +119,14 @@ static bool settle_jump(struct sequencer *seq, struct lane *lane, const struct c
     bool from_zero = first->count == 0 && !lane->track.is_timed && gap > lane->window_bits;
     bool has_drifted = fit == FIT_OK && admit_has_drifted(seq, lane, first, position);
     if (fit == FIT_OK && gap >= 0 && gap <= seq->gap_bits && !from_zero && !has_drifted) {
+        lane->rivalry = 0;
         struct held *held = held_remove(&seq->doubts, cluster->lowest);
         admit_at(seq, lane, &held->packet, position);
         free(held);
         replay_cluster(seq, cluster, lane->id);
         return true;
     }
+    rival_note_restart(seq, lane, first);
     const char *reason = "the sender restarted";
     if (fit == FIT_WRONG_SIZE)
         reason = "the packet size changed";
@@ -165,7 +170,10 @@ void doubt_hold(struct sequencer *seq, struct lane *lane, const struct packet *p
         drop(seq, oldest, oldest->doubt.cause);
     held_append(&seq->doubts, packet)->doubt = (struct doubt){cause, seq->tick, is_early};
 
-    if (lane && ++lane->doubts_in_a_row < AGREEING_PACKETS)
+    if (lane && packet->flow != lane->flow && cause != DROP_LATE &&
+        (cause == DROP_DUPLICATE || find_cluster(seq, lane, packet).count >= AGREEING_PACKETS))
+        rival_note_dissent(seq, lane, packet);
+    if (seq->is_done || (lane && ++lane->doubts_in_a_row < AGREEING_PACKETS))
         return;
     struct cluster cluster = find_cluster(seq, lane, packet);
     if (lane && cluster.count >= AGREEING_PACKETS)

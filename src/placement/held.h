@@ -18,12 +18,15 @@ struct held {
     struct packet packet;
     struct doubt doubt;
     bool is_retuned; /* a context packet that changes its lane waits before it */
+    unsigned vote;   /* of an unread one: the candidate that recognised it */
+    size_t bytes;    /* that it takes */
     uint8_t payload[];
 };
 
 struct held_queue {
     TAILQ_HEAD(held_list, held) list;
     size_t count, bytes;
+    size_t notes; /* of `count`: they were never received */
 };
 
 void held_init(struct held_queue *queue);

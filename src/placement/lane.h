@@ -19,6 +19,10 @@ struct lane {
 
     uint64_t advanced_tick; /* the sequencer's tick when the head last moved */
     unsigned doubts_in_a_row;
+    uint32_t flow;      /* of the packet placed last */
+    bool has_flows;     /* not all were of that one */
+    unsigned rivalry;   /* times that another flow has lately contradicted it */
+    int64_t rival_bits; /* `placed_bits` at the last of them */
     int64_t stragglers; /* packets for which a segment that is ending still waits */
 };
 

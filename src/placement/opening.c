@@ -66,6 +66,17 @@ static void study_all(const struct opening *opening, struct field *field)
     }
 }
 
+static struct label label_description(const struct description *description)
+{
+    struct label label = format_label(description->format);
+    if (description->interleave > 1)
+        text_append(label.text, sizeof(label.text), " x %u", description->interleave);
+    text_append(label.text, sizeof(label.text), " at %s%s",
+                quantity_label((double)description->rate_hz, "S/s", 9).text,
+                description->inverted ? ", inverted" : "");
+    return label;
+}
+
 /* Lanes that take no part are left with no agreeing packets. */
 static int weed(const struct opening *opening, struct field *field, struct error *err)
 {
@@ -73,19 +84,17 @@ static int weed(const struct opening *opening, struct field *field, struct error
     size_t enough = MIN(PERSISTENT_PACKETS, (reference->agreeing + 1) / 2);
     for (struct candidate *lane = field->lanes; lane < field->lanes + field->count; lane++) {
         const struct description *own = &lane->study.description, *other = &reference->description;
-        if (lane->study.agreeing < enough && !opening->roster->n_wanted)
+        if (lane->study.agreeing < enough && !roster_is_fixed(opening->roster))
             lane->study.agreeing = 0;
         if (!lane->study.agreeing || description_matches(own, other))
             continue;
         if (opening->is_first_segment)
             return error_set(
                 err,
-                "signal %u is %s at %s but signal %u is %s at %s; one process takes one rate and "
-                "format, so choose with input.signals",
-                reference->id, format_label(other->format).text,
-                quantity_label((double)other->rate_hz, "S/s", 9).text, lane->study.id,
-                format_label(own->format).text,
-                quantity_label((double)own->rate_hz, "S/s", 9).text);
+                "signal %ju is %s but signal %ju is %s; one process takes one rate and format, so "
+                "choose with input.signals",
+                (uintmax_t)reference->id * other->interleave, label_description(other).text,
+                (uintmax_t)lane->study.id * own->interleave, label_description(own).text);
         lane->study.agreeing = 0;
     }
     return 0;
@@ -96,8 +105,11 @@ static double measure_start(const struct study *reference, const struct study *l
 {
     const struct track *track = &reference->track;
     double usual = track->usual_bits;
-    if (track->counting.local)
-        return 0;
+    if (track->counting.local) {
+        struct stamp from = reference->lowest->stamp, to = lane->lowest->stamp;
+        double bits = from.is_utc && to.is_utc ? track_stamp_distance(track, from, to) : 0;
+        return rint(bits / track->instant_bits) * track->instant_bits;
+    }
     if (track->is_stamped && lane->track.is_stamped) {
         double bits = study_stamp_distance(reference, lane);
         double packets = rint(bits / usual) * usual;
@@ -153,16 +165,20 @@ static int list_signals(struct roster *roster, const struct field *field, uint64
                         struct error *err)
 {
     const struct config *config = roster->config;
-    uint64_t interleave = (uint64_t)config->input.interleave;
+    uint64_t interleave = field->reference->study.description.interleave;
+    size_t n_lanes = roster->n_fixed_lanes ? roster->n_fixed_lanes : field->count;
     unsigned count = 0;
     for (; count < roster->n_wanted; count++)
         ids[count] = roster->wanted[count];
-    for (size_t i = 0; i < field->count && !roster->n_wanted; i++) {
-        for (uint64_t turn = 0; turn < interleave && field->lanes[i].study.agreeing; turn++) {
+    for (size_t i = 0; i < n_lanes && !roster->n_wanted; i++) {
+        if (!roster->n_fixed_lanes && !field->lanes[i].study.agreeing)
+            continue;
+        for (uint64_t turn = 0; turn < interleave; turn++) {
             if (count == MAX_SIGNALS)
                 return error_set(err, "more than %d signals; choose with input.signals",
                                  MAX_SIGNALS);
-            ids[count++] = field->lanes[i].study.id * interleave + turn;
+            ids[count++] =
+                (roster->n_fixed_lanes ? i : field->lanes[i].study.id) * interleave + turn;
         }
     }
     if (!roster->n_wanted)
@@ -175,7 +191,7 @@ static int assign_signals(struct opening *opening, struct field *field, struct e
 {
     struct roster *roster = opening->roster;
     struct segment *segment = opening->segment;
-    uint64_t ids[MAX_SIGNALS], interleave = (uint64_t)roster->config->input.interleave;
+    uint64_t ids[MAX_SIGNALS], interleave = segment->interleave;
     int count = list_signals(roster, field, ids, err);
 
     for (int i = 0; i < count; i++) {
@@ -212,10 +228,12 @@ static int64_t bits_to_whole_sample(const struct study *study, const struct inpu
     uint64_t step = track->instant_bits * (uint64_t)input->interleave_run;
     if (!track->counting.shared || track->usual_bits % step == 0)
         return 0;
-    log_repeating(LEVEL_WARNING,
-                  "payloads of %u bytes do not hold a whole number of samples; unless the sender "
-                  "splits samples between packets, input.header.bytes or input.format is wrong",
-                  track->usual_bits / 8);
+    if (!track->counting.straddles)
+        log_repeating(
+            LEVEL_WARNING,
+            "payloads of %u bytes do not hold a whole number of samples; unless the sender "
+            "splits samples between packets, input.header.bytes or input.format is wrong",
+            track->usual_bits / 8);
     while (step % 8)
         step *= 2;
     uint64_t into = study->lowest->count % step * ((uint64_t)track_tick_bits(track) % step) % step;
@@ -284,7 +302,12 @@ static int resolve(struct opening *opening, struct field *field, struct error *e
     struct segment *segment = opening->segment;
     segment->format = field->reference->study.description.format;
     segment->rate_hz = field->reference->study.description.rate_hz;
+    segment->interleave = field->reference->study.description.interleave;
+    segment->inverted = field->reference->study.description.inverted;
     segment->n_lanes = segment->n_signals = 0;
+    if (segment->interleave > MAX_SIGNALS)
+        return error_set(err, "%u channels share a payload, and the most is %d",
+                         segment->interleave, MAX_SIGNALS);
     if (weed(opening, field, err) < 0 || align(opening, field, err) < 0 ||
         assign_signals(opening, field, err) < 0) {
         segment->n_lanes = 0;

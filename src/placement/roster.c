@@ -3,20 +3,31 @@
 #include "base/log.h"
 #include "base/quantity.h"
 
-void roster_init(struct roster *roster, const struct config *config, unsigned n_fixed_lanes)
+void roster_init(struct roster *roster, const struct config *config)
 {
     const struct number_list *signals = &config->input.signals;
-    size_t fixed = MIN(n_fixed_lanes * (size_t)config->input.interleave, MAX_SIGNALS);
     roster->config = config;
-    roster->n_wanted = (unsigned)(signals->count ? signals->count : fixed);
+    roster->n_wanted = (unsigned)signals->count;
     for (unsigned i = 0; i < roster->n_wanted; i++)
-        roster->wanted[i] = signals->count ? (uint64_t)signals->items[i] : i;
+        roster->wanted[i] = (uint64_t)signals->items[i];
+}
+
+static unsigned interleave_of(const struct roster *roster, const struct context *context)
+{
+    const struct config *config = roster->config;
+    bool is_given = context && context->known & CONTEXT_INTERLEAVE &&
+                    !config_is_set(config, &config->input.interleave);
+    return is_given ? context->interleave : (unsigned)config->input.interleave;
 }
 
 bool roster_wants(const struct roster *roster, uint32_t lane_id)
 {
+    const struct context *context = NULL;
+    for (unsigned i = 0; i < roster->n_senders && roster->n_wanted; i++)
+        context = roster->senders[i].id == lane_id ? &roster->senders[i].context : context;
+    uint64_t interleave = interleave_of(roster, context);
     for (unsigned i = 0; i < roster->n_wanted; i++)
-        if (roster->wanted[i] / (uint64_t)roster->config->input.interleave == lane_id)
+        if (roster->wanted[i] / interleave == lane_id)
             return true;
     return roster->n_wanted == 0;
 }
@@ -65,10 +76,13 @@ struct description roster_describe(const struct roster *roster, const struct con
         .format = input->format.bits ? input->format : context->format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : context->rate_hz,
         .missing = protocol_needed_context(roster->config) & ~known,
+        .interleave = interleave_of(roster, context),
+        .inverted =
+            config_is_set(roster->config, &input->inverted) ? input->inverted : context->inverted,
     };
     if (!input->frequency.count)
         description.frequency_hz =
-            baseband_frequency(context, description.rate_hz, input->inverted);
+            baseband_frequency(context, description.rate_hz, description.inverted);
     if (roster->config->fft.calibration.from_context)
         description.reference_db = context->reference_db;
     return description;
@@ -80,6 +94,10 @@ const char *description_change(const struct description *from, const struct desc
         return "the format changed";
     if (from->rate_hz != to->rate_hz)
         return "the rate changed";
+    if (from->interleave != to->interleave)
+        return "the number of channels changed";
+    if (from->inverted != to->inverted)
+        return "the spectral inversion changed";
     if (from->frequency_hz != to->frequency_hz)
         return "the frequency changed";
     return from->reference_db != to->reference_db ? "the reference level changed" : NULL;
@@ -87,22 +105,37 @@ const char *description_change(const struct description *from, const struct desc
 
 bool description_matches(const struct description *a, const struct description *b)
 {
-    return format_equal(a->format, b->format) && a->rate_hz == b->rate_hz;
+    return format_equal(a->format, b->format) && a->rate_hz == b->rate_hz &&
+           a->interleave == b->interleave && a->inverted == b->inverted;
 }
 
 static void report(struct roster *roster, unsigned field, const char *key, struct label ours,
                    struct label theirs)
 {
     if (!(roster->disagreements & field))
-        log_warning("%s is %s and overrides the packets, which say %s", key, ours.text,
+        log_warning("%s is %s and overrides the %s %s", key, ours.text,
+                    roster->is_recording ? "recording, which says" : "packets, which say",
                     theirs.text);
     roster->disagreements |= field;
+}
+
+static struct label truth(bool value)
+{
+    return value ? (struct label){"true"} : (struct label){"false"};
 }
 
 void roster_report_overrides(struct roster *roster, const struct context *context)
 {
     const struct input_config *input = &roster->config->input;
-    long double rate_hz = roster_describe(roster, context).rate_hz;
+    struct description description = roster_describe(roster, context);
+    long double rate_hz = description.rate_hz;
+    if (context->known & CONTEXT_INVERSION && description.inverted != context->inverted)
+        report(roster, CONTEXT_INVERSION, "input.inverted", truth(description.inverted),
+               truth(context->inverted));
+    if (context->known & CONTEXT_INTERLEAVE && description.interleave != context->interleave)
+        report(roster, CONTEXT_INTERLEAVE, "input.interleave",
+               quantity_label(description.interleave, "channels", 9),
+               quantity_label(context->interleave, "channels", 9));
     if (context->known & CONTEXT_RATE && fabsl(rate_hz - context->rate_hz) > 0x1p-20L)
         report(roster, CONTEXT_RATE, "input.sample_rate", quantity_label((double)rate_hz, "Hz", 12),
                quantity_label((double)context->rate_hz, "Hz", 12));
@@ -110,7 +143,7 @@ void roster_report_overrides(struct roster *roster, const struct context *contex
         report(roster, CONTEXT_FORMAT, "input.format", format_label(input->format),
                format_label(context->format));
 
-    double theirs = baseband_frequency(context, rate_hz, input->inverted);
+    double theirs = baseband_frequency(context, rate_hz, description.inverted);
     bool agrees = !input->frequency.count || !(context->known & CONTEXT_FREQUENCY);
     for (size_t i = 0; i < input->frequency.count; i++)
         agrees |= fabsl(input->frequency.items[i] - theirs) <= 1e-3L;
@@ -126,14 +159,18 @@ int roster_refuse_undescribed(const struct roster *roster, const struct sender *
     unsigned missing = roster_describe(roster, &sender->context).missing;
     if (missing & CONTEXT_FORMAT && sender->context.unsupported)
         return error_set(err,
-                         "signal %u is sent as %s, which wirefft cannot read; if its context "
-                         "packets are mistaken, set input.format",
+                         "signal %u is sent as %s, which wirefft cannot read; if you know "
+                         "better, set input.format",
                          sender->id, sender->context.unsupported);
     if (missing == CONTEXT_REFERENCE)
         return error_set(err,
                          "no context packet gives the reference level of signal %u; set "
                          "fft.calibration_db to a number",
                          sender->id);
+    if (sender->context.known & CONTEXT_INTERLEAVE)
+        return error_usage(err,
+                           "the headers of thread %u give no rate; set input.sample_rate (--rate)",
+                           sender->id);
     bool rate = missing & CONTEXT_RATE, format = missing & CONTEXT_FORMAT;
     return error_set(err, "no context packet describes signal %u; set %s%s%s", sender->id,
                      rate ? "input.sample_rate (--rate)" : "", rate && format ? " and " : "",

@@ -9,6 +9,7 @@ struct sender {
     uint32_t id;
     struct context context;
     struct stamp context_stamp;
+    uint64_t traits; /* of its latest data packet that had any */
     size_t waiting;  /* its data packets in the opening */
     bool is_retuned; /* a context packet that changes it waits there too */
     bool is_refused; /* it cannot join this segment, for `refusal` */
@@ -21,6 +22,8 @@ struct roster {
     unsigned n_senders;
     uint64_t wanted[MAX_SIGNALS]; /* signal ids in output order; none means all */
     unsigned n_wanted;
+    unsigned n_fixed_lanes; /* 0 where the packets decide which lanes there are */
+    bool is_recording;      /* context comes from metadata */
     unsigned disagreements; /* context fields already reported as overridden */
 };
 
@@ -29,11 +32,17 @@ struct description {
     struct format format;
     long double rate_hz;
     double frequency_hz, reference_db;
+    unsigned interleave;
+    bool inverted;
     unsigned missing; /* needed context fields that nothing gives */
 };
 
-/* `n_fixed_lanes` is 0 where the packets decide which lanes there are. */
-void roster_init(struct roster *roster, const struct config *config, unsigned n_fixed_lanes);
+void roster_init(struct roster *roster, const struct config *config);
+/* Whether the signals are known without the packets. */
+static inline bool roster_is_fixed(const struct roster *roster)
+{
+    return roster->n_wanted || roster->n_fixed_lanes;
+}
 bool roster_wants(const struct roster *roster, uint32_t lane_id);
 /* If the config gives values per signal, wants just these from now on, so that each keeps its value
  * when another falls silent. */

@@ -17,9 +17,8 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup)
     struct sequencer *seq = memory_new(1, sizeof(*seq));
     seq->setup = *setup;
     seq->input = &setup->config->input;
-    seq->counting = setup->protocol->counting(seq->input);
-    roster_init(&seq->roster, config_ref(setup->config),
-                seq->counting.per_source ? setup->n_sources : 0);
+    roster_init(&seq->roster, config_ref(setup->config));
+    held_init(&seq->unread);
     held_init(&seq->waiting);
     held_init(&seq->doubts);
     held_init(&seq->replay);
@@ -27,6 +26,8 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup)
         setup->config->duration > 0 && !setup->is_live ? setup->config->duration : INFINITY;
     seq->is_opening = true;
     seq->reason = "the input began";
+    if (atomic_load(&setup->choice->protocol))
+        detect_adopt(seq, choice_usual(setup->choice));
     return seq;
 }
 
@@ -36,6 +37,7 @@ void sequencer_destroy(struct sequencer *seq)
         return;
     for (unsigned i = 0; i < seq->segment.n_lanes; i++)
         lane_close(&seq->lanes[i]);
+    held_clear(&seq->unread);
     held_clear(&seq->waiting);
     held_clear(&seq->doubts);
     held_clear(&seq->replay);
@@ -45,7 +47,7 @@ void sequencer_destroy(struct sequencer *seq)
 
 static int64_t instant_bits(const struct sequencer *seq)
 {
-    return format_sample_bits(seq->segment.format) * seq->input->interleave;
+    return segment_instant_bits(&seq->segment);
 }
 
 static void add_lane_counts(const struct sequencer *seq, struct counters *counters)
@@ -61,7 +63,8 @@ static void add_lane_counts(const struct sequencer *seq, struct counters *counte
 struct counters sequencer_counters(const struct sequencer *seq)
 {
     struct counters counters = seq->counters;
-    counters.held = seq->waiting.count + seq->doubts.count + seq->replay.count;
+    counters.held = seq->unread.count + seq->waiting.count + seq->doubts.count + seq->replay.count -
+                    seq->unread.notes - seq->waiting.notes - seq->replay.notes;
     add_lane_counts(seq, &counters);
     return counters;
 }
@@ -103,7 +106,7 @@ void sequencer_reconfigure(struct sequencer *seq, const struct config *config)
         roster_hold_signals(&seq->roster, &seq->segment);
 }
 
-static void fail(struct sequencer *seq)
+void sequencer_fail(struct sequencer *seq)
 {
     seq->is_done = seq->has_failed = true;
 }
@@ -171,8 +174,8 @@ static void drop_first_waiting(struct sequencer *seq)
         seq->counters.dropped[is_described(seq, sender) ? DROP_STRAY : DROP_NO_CONTEXT]++;
         sender->waiting--;
     } else {
-        seq->setup.protocol->read_context(&held->packet, &sender->context);
-        seq->counters.context++;
+        seq->protocol->read_context(&held->packet, &sender->context);
+        seq->counters.context += held->packet.kind == PACKET_CONTEXT;
     }
     free(held);
 }
@@ -201,6 +204,10 @@ static void resolve_opening(struct sequencer *seq, bool is_final)
         if (seq->roster.senders[i].is_retuned)
             opening.least_agreeing = 1;
 
+    HELD_FOREACH (held, &seq->waiting)
+        if (seq->has_packing && held->packet.kind == PACKET_DATA && !held->is_retuned)
+            describe_squeeze(seq, &held->packet, held->payload);
+
     int rc = opening_resolve(&opening, &seq->error);
     if (rc == 0 && seq->undescribed && !is_described(seq, seq->undescribed))
         rc = roster_refuse_undescribed(&seq->roster, seq->undescribed, &seq->error);
@@ -218,7 +225,7 @@ static void resolve_opening(struct sequencer *seq, bool is_final)
     }
     held_move_all_before(&seq->waiting, &seq->replay);
     if (rc < 0)
-        fail(seq);
+        sequencer_fail(seq);
     if (rc > 0)
         begin_segment(seq, opening.lag_bits);
 }
@@ -261,70 +268,21 @@ static void wait_in_opening(struct sequencer *seq, const struct packet *packet)
         resolve_opening(seq, false);
 }
 
-/* A context packet takes effect at its timestamp if that lies just ahead, else where it arrives. */
-static int64_t retune_position(const struct sequencer *seq, const struct lane *lane,
-                               const struct packet *packet)
-{
-    const struct track *track = &lane->track;
-    if (!track->is_timed || packet->stamp.kind != track->stamp.kind)
-        return seq->end;
-    double ahead = track_stamp_distance(track, track->stamp, packet->stamp) +
-                   (double)(track->stamp_position - seq->end);
-    return seq->end + (ahead > 0 && ahead <= (double)lane->window_bits ? (int64_t)ahead : 0);
-}
-
-/* Whether a newer context packet has overtaken this one. */
-static bool is_stale(const struct sequencer *seq, const struct sender *sender,
-                     const struct packet *packet)
-{
-    struct stamp last = sender->context_stamp;
-    const struct lane *lane = NULL;
-    for (unsigned i = 0; i < seq->segment.n_lanes; i++)
-        lane = seq->lanes[i].id == sender->id ? &seq->lanes[i] : lane;
-    if (!lane || !lane->track.is_timed || lane->doubts_in_a_row || packet->stamp.kind != last.kind)
-        return false;
-    double behind = track_stamp_distance(&lane->track, packet->stamp, last);
-    double age = track_stamp_distance(&lane->track, packet->stamp, lane->track.stamp);
-    return behind > 0 && age <= (double)lane->window_bits;
-}
-
-static void take_context(struct sequencer *seq, const struct packet *packet)
-{
-    struct sender *sender =
-        roster_wants(&seq->roster, packet->lane) ? roster_find(&seq->roster, packet->lane) : NULL;
-    if (!sender || is_stale(seq, sender, packet)) {
-        seq->counters.context += packet->kind == PACKET_CONTEXT;
-        return;
-    }
-    struct context context = sender->context;
-    seq->setup.protocol->read_context(packet, &context);
-    struct description before = roster_describe(&seq->roster, &sender->context);
-    struct description after = roster_describe(&seq->roster, &context);
-    const char *change = description_change(&before, &after);
-
-    /* Packets that wait are described by the first context to come, but not by a later change. */
-    bool is_first_word = before.missing || !sender->context.known;
-    if (sender->waiting && (sender->is_retuned || (change && !is_first_word))) {
-        held_append(&seq->waiting, packet);
-        sender->is_retuned = true;
-        return;
-    }
-    sender->context = context;
-    sender->context_stamp = packet->kind == PACKET_CONTEXT ? packet->stamp : (struct stamp){0};
-    sender->is_refused &= !change;
-    seq->counters.context += packet->kind == PACKET_CONTEXT;
-    roster_report_overrides(&seq->roster, &context);
-
-    struct lane *lane = admit_find_lane(seq, packet->lane);
-    if (change && lane && lane->is_tracked && !seq->is_opening)
-        sequencer_cut(seq, retune_position(seq, lane, packet), change);
-}
-
 static void take(struct sequencer *seq, const struct packet *packet)
 {
-    if (packet->kind != PACKET_DATA)
-        take_context(seq, packet);
-    else if (seq->is_opening ? !admit_straggler(seq, packet) : !admit_packet(seq, packet))
+    if (packet->kind != PACKET_DATA) {
+        describe_context(seq, packet);
+        return;
+    }
+    /* One that must wait stays as it came, since its context may yet change. */
+    struct packet squeezed;
+    const struct packet *tight = packet;
+    if (seq->has_packing) {
+        squeezed = *packet;
+        describe_squeeze(seq, &squeezed, seq->squeezed);
+        tight = &squeezed;
+    }
+    if (seq->is_opening ? !admit_straggler(seq, tight) : !admit_packet(seq, tight))
         wait_in_opening(seq, packet);
 }
 
@@ -353,10 +311,13 @@ static void flush(struct sequencer *seq)
 
 void sequencer_pass_time(struct sequencer *seq, int64_t horizon_ns)
 {
-    if (!seq->setup.is_live || (!seq->is_running && !seq->waiting.count) || seq->is_done ||
+    if (!seq->setup.is_live || (!seq->is_running && !seq->waiting.count && !seq->unread.count) ||
+        seq->is_done ||
         (double)horizon_ns - (double)seq->last_arrival_ns <= (double)seq->input->max_gap * 1e9 ||
         awaits_context(seq, horizon_ns))
         return;
+    if (seq->unread.count)
+        detect_conclude(seq);
     /* On a network, a lone packet before the silence is as likely a stray as one after it. */
     seq->follows_silence |= !seq->is_running;
     flush(seq);
@@ -365,23 +326,39 @@ void sequencer_pass_time(struct sequencer *seq, int64_t horizon_ns)
         seq->reason = "the input was silent for longer than input.max_gap";
 }
 
-void sequencer_feed(struct sequencer *seq, const struct packet *packet)
+void sequencer_take(struct sequencer *seq, const struct packet *packet)
 {
-    sequencer_pass_time(seq, packet->arrival_ns);
-    if (seq->is_done)
-        return;
-    seq->counters.received += packet->kind != PACKET_PREVIEW;
+    if (packet->kind == PACKET_DATA && packet->traits)
+        describe_traits(seq, packet);
     if (packet->kind == PACKET_DROP)
         seq->counters.dropped[packet->cause]++;
     else if (packet->kind == PACKET_OTHER)
         seq->counters.context++;
+    else if (seq->is_done)
+        seq->counters.received -= packet->kind != PACKET_NOTE;
     else
         take(seq, packet);
     run_replay(seq);
 }
 
+void sequencer_feed(struct sequencer *seq, const struct packet *packet)
+{
+    sequencer_pass_time(seq, packet->arrival_ns);
+    if (seq->is_done)
+        return;
+    seq->counters.received += packet->kind != PACKET_NOTE;
+    if (packet->kind == PACKET_NOTE && !seq->protocol)
+        held_append(&seq->unread, packet);
+    else if (packet->kind == PACKET_UNREAD)
+        detect_take(seq, packet);
+    else
+        sequencer_take(seq, packet);
+}
+
 void sequencer_finish(struct sequencer *seq)
 {
+    if (seq->unread.count && !seq->is_done)
+        detect_conclude(seq);
     awaits_context(seq, seq->last_arrival_ns);
     flush(seq);
 }

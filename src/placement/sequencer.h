@@ -8,7 +8,7 @@
 #include "base/counters.h"
 #include "base/ranges.h"
 #include "base/segment.h"
-#include "protocol/protocol.h"
+#include "protocol/choice.h"
 
 struct sequencer;
 
@@ -28,7 +28,7 @@ struct sequencer_sink {
 
 struct sequencer_setup {
     const struct config *config; /* must outlive the sequencer */
-    const struct protocol_ops *protocol;
+    struct choice *choice;       /* settled here, if it is open */
     unsigned n_sources;
     bool is_live;      /* silence ends a segment, and --duration is not ours to enforce */
     bool has_arrivals; /* arrival times are real */

@@ -25,12 +25,13 @@ static bool from_packets(struct segment *segment, const struct time_evidence *ev
 {
     const struct track *track = &evidence->earliest->track;
     struct stamp stamp = evidence->earliest->lowest->stamp;
-    if (!track->is_stamped || !stamp.is_utc)
+    if (!(track->is_stamped || track->counting.dated) || !stamp.is_utc)
         return false;
     long double ns = stamp.kind == STAMP_PICOSECONDS ? stamp.fraction / 1e3L
                                                      : stamp.fraction * 1e9L / track->stamp_rate_hz;
     ns += bits_to_ns(segment, track, evidence->skipped_bits);
-    return set_start(segment, stamp.seconds * 1e9L + roundl(ns), "packets");
+    return set_start(segment, stamp.seconds * 1e9L + roundl(ns),
+                     track->counting.local ? "metadata" : "packets");
 }
 
 static bool from_epoch(struct segment *segment, const struct input_config *input,
@@ -67,7 +68,7 @@ void start_time_choose(struct segment *segment, const struct input_config *input
     bool stamped = from_packets(segment, evidence);
     if (evidence->is_first_segment && input->start_time.known) {
         if (stamped && segment->start_ns != input->start_time.ns)
-            log_warning("input.start_time overrides the packets, which say %s",
+            log_warning("input.start_time overrides the %s, at %s", segment->time_source,
                         clock_label_utc(segment->start_ns).text);
         set_start(segment, input->start_time.ns, "start_time");
     } else if (!stamped && !from_epoch(segment, input, evidence)) {

@@ -1,8 +1,11 @@
-/* state.h: the sequencer's inside, shared by its three parts.
+/* state.h: the sequencer's inside, shared by its parts.
  *
- *   sequencer.c  begins and ends segments, and follows context packets
+ *   detect.c     holds the first datagrams, until they tell which protocol they are
+ *   sequencer.c  begins and ends segments
+ *   describe.c   follows what context packets and headers say of the samples
  *   admit.c      places the packets that fit a running segment
  *   doubt.c      holds those that do not, until later ones tell what they were
+ *   rival.c      tells two senders in a capture from one that is spread over several flows
  *
  * A segment is opening while its first packets gather in `waiting`. The segment before it stays
  * running meanwhile, for stragglers from before the cut. Once the opening is resolved, the packets
@@ -17,14 +20,22 @@
 struct sequencer {
     struct sequencer_setup setup;
     const struct input_config *input;
+    const struct protocol_ops *protocol; /* NULL until it is known */
     struct counting counting;
     struct roster roster;
     struct counters counters; /* samples and bytes: of ended segments only */
-    struct held_queue waiting, doubts, replay;
+    struct held_queue unread, waiting, doubts, replay;
     bool is_done, has_failed;
     struct error error;
     int64_t last_arrival_ns; /* of a packet that was placed or may yet be */
     long double seconds_left;
+
+    unsigned votes[MAX_CANDIDATES];
+    uint32_t unread_loss; /* before the next data packet */
+    size_t single_bytes;  /* as in struct parser */
+
+    bool has_packing; /* some lane's payloads must be squeezed */
+    uint8_t squeezed[MAX_DATAGRAM];
 
     bool is_opening;
     const char *reason;   /* for the segment that is opening */
@@ -44,10 +55,33 @@ struct sequencer {
     int64_t limit; /* where --duration ends */
     int64_t lag_bits, gap_bits;
     uint64_t tick; /* packets that have moved a head on */
+
+    /* A flow whose segment another has lately ended; or zero. */
+    struct ousted {
+        uint32_t lane, flow, by_flow;
+        unsigned returns; /* its packets since */
+    } ousted;
 };
 
-/* sequencer.c. Starts an opening. Packets before `position` still go to the running segment. */
+/* detect.c */
+void detect_take(struct sequencer *seq, const struct packet *unread);
+/* Decides by the datagrams so far, of which there must be some. */
+void detect_conclude(struct sequencer *seq);
+void detect_adopt(struct sequencer *seq, const struct protocol_ops *protocol);
+
+/* sequencer.c. A parsed packet that has been counted as received. */
+void sequencer_take(struct sequencer *seq, const struct packet *packet);
+/* Starts an opening. Packets before `position` still go to the running segment. */
 void sequencer_cut(struct sequencer *seq, int64_t position, const char *reason);
+/* With `error` set. */
+void sequencer_fail(struct sequencer *seq);
+
+/* describe.c. A context packet or a note. */
+void describe_context(struct sequencer *seq, const struct packet *packet);
+/* A data packet, once and in order of arrival. */
+void describe_traits(struct sequencer *seq, const struct packet *packet);
+/* Rewrites a data packet's payload into `out` if its lane is loosely packed. */
+void describe_squeeze(struct sequencer *seq, struct packet *packet, uint8_t *out);
 
 /* admit.c */
 struct lane *admit_find_lane(struct sequencer *seq, uint32_t id);
@@ -75,3 +109,13 @@ void doubt_review(struct sequencer *seq, struct lane *lane, int64_t old_head);
 bool doubt_conclude(struct sequencer *seq);
 /* At a cut: doubts that may be the next segment's first packets go to `replay`; the rest drop. */
 void doubt_hand_over(struct sequencer *seq);
+
+/* rival.c. The first two may fail the sequencer. A packet of another flow than the lane's last
+ * makes sense with its own flow's packets, and none with the lane's. */
+void rival_note_dissent(struct sequencer *seq, struct lane *lane, const struct packet *packet);
+/* Each packet, while a flow is ousted. */
+void rival_watch_ousted(struct sequencer *seq, const struct lane *lane,
+                        const struct packet *packet);
+/* This packet is about to begin a new segment. */
+void rival_note_restart(struct sequencer *seq, const struct lane *lane,
+                        const struct packet *packet);

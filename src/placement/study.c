@@ -124,7 +124,8 @@ void study_lane(struct study *study, const struct packet *const *packets, size_t
     struct track *track = &study->track;
     *track = (struct track){
         .counting = counting,
-        .instant_bits = format_sample_bits(study->description.format) * (unsigned)input->interleave,
+        .instant_bits =
+            format_sample_bits(study->description.format) * study->description.interleave,
         .stamp_rate_hz = (double)study->description.rate_hz,
     };
     track->step_bits = (double)input->max_clock_error * track->stamp_rate_hz * track->instant_bits;

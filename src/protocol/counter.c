@@ -115,6 +115,7 @@ static size_t counter_write_header(const struct outgoing *outgoing, uint8_t *dat
 const struct protocol_ops protocol_counter = {
     .name = "counter",
     .payload_step = 1,
+    .test_format = "ci16_be",
     .check = counter_check,
     .counting = counter_counting,
     .parse = counter_parse,

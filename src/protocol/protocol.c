@@ -1,63 +1,92 @@
 #include "protocol/protocol.h"
 
-static const struct protocol_ops *const protocols[] = {
-    &protocol_vita49,
-    &protocol_counter,
-    &protocol_raw,
+#include "base/bytes.h"
+
+enum {
+    MOST_MERGED = 128,
+    /* Counter bits that must agree before a frame is split at a length not seen before. */
+    CONVINCING_BITS = 24,
 };
 
-static int check_description(const struct config *config, const struct protocol_ops *protocol,
-                             struct error *err)
+/* Only the first bytes are read, since they share a cache line with the header. */
+static uint32_t fingerprint(const struct packet *packet)
 {
-    const struct input_config *input = &config->input;
-    if (protocol->describes_itself)
-        return 0;
-    if (!input->format.bits && input->sample_rate == 0)
-        return error_usage(err,
-                           "%s input does not describe itself: set input.format and "
-                           "input.sample_rate (--format, --rate)",
-                           protocol->name);
-    if (!input->format.bits)
-        return error_usage(err, "%s input does not give its format: set input.format (--format)",
-                           protocol->name);
-    if (input->sample_rate == 0)
-        return error_usage(err, "%s input does not give its rate: set input.sample_rate (--rate)",
-                           protocol->name);
-    if (config->fft.calibration.from_context)
-        return config_refuse(config, &config->fft.calibration, err,
-                             "%s input has no context packets", protocol->name);
-    return 0;
+    uint64_t words[2] = {0};
+    if (packet->bits >= 8 * sizeof(words))
+        memcpy(words, packet->payload, sizeof(words));
+    else
+        memcpy(words, packet->payload, packet->bits / 8);
+    uint64_t mixed = words[0] * UINT64_C(0x9E3779B97F4A7C15);
+    mixed = ((mixed ^ mixed >> 32) + words[1]) * UINT64_C(0xD6E8FEB86659FD93);
+    return (uint32_t)(mixed >> 32);
 }
 
-int protocol_choose(const struct protocol_ops **out, const struct config *config, bool has_packets,
-                    struct error *err)
+void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
+                   size_t bytes, struct packet *packet)
 {
-    const struct input_config *input = &config->input;
-    const char *names[COUNT_OF(protocols) + 2] = {"auto"};
-    for (size_t i = 0; i < COUNT_OF(protocols); i++)
-        names[i + 1] = protocols[i]->name;
+    protocol->parse(parser, data, bytes, packet);
+    if (packet->kind == PACKET_DATA)
+        packet->fingerprint = fingerprint(packet);
+}
 
-    struct error reason;
-    int choice = config_choose(input->protocol, names, &reason);
-    if (choice < 0)
-        return config_refuse(config, &input->protocol, err, "%s", reason.text);
+bool protocol_fills(const struct protocol_ops *protocol, const uint8_t *data, size_t bytes)
+{
+    size_t at = 0, length = protocol->measure && bytes;
+    while (at < bytes && length)
+        at += length = protocol->measure(data + at, bytes - at);
+    return length && at == bytes;
+}
 
-    bool has_header = input->header.bytes || input->header.counter.bytes;
-    if (choice > 0)
-        *out = protocols[choice - 1];
-    else if (has_header)
-        *out = &protocol_counter;
-    else
-        *out = has_packets ? &protocol_vita49 : &protocol_raw;
+/* Whether the counters at every `length` bytes are those of packets sent one after the other. */
+static bool counts_on(const struct protocol_ops *protocol, struct parser parser,
+                      const uint8_t *data, size_t bytes, size_t length)
+{
+    const struct input_config *input = parser.input;
+    struct counting counting = protocol->counting(input);
+    uint64_t instant_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    struct packet last = {0};
+    for (size_t at = 0; at < bytes; at += length) {
+        struct packet packet = {0};
+        protocol->parse(&parser, data + at, length, &packet);
+        const uint64_t unit_bits[] = {
+            [UNIT_PACKETS] = packet.bits, [UNIT_SAMPLES] = instant_bits, [UNIT_BYTES] = 8};
+        uint64_t ticks = (packet.count - last.count) & low_bits(counting.bits);
+        uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
+        /* Silent samples read as count 0, so that proves nothing. */
+        bool follows =
+            ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
+                  : packet.lane != last.lane && (packet.count || length == parser.single_bytes);
+        if (packet.kind != PACKET_DATA || (at && !follows))
+            return false;
+        last = packet;
+    }
+    return true;
+}
 
-    if (has_header && *out != &protocol_counter)
-        return config_refuse(config, &input->protocol, err,
-                             "input.header describes protocol counter, not %s", (*out)->name);
-    if (!has_packets && *out != &protocol_raw)
-        return config_refuse(config, &input->protocol, err,
-                             "%s needs packets, but the input is not a pcap or pcapng capture",
-                             (*out)->name);
-    return (*out)->check(config, err) < 0 ? -1 : check_description(config, *out, err);
+static size_t split_by_counter(const struct protocol_ops *protocol, const struct parser *parser,
+                               const uint8_t *data, size_t bytes)
+{
+    struct counting counting = protocol->counting(parser->input);
+    for (size_t count = 2; count <= MOST_MERGED && !counting.local && bytes; count++) {
+        size_t length = bytes / count;
+        if (bytes % count == 0 &&
+            (length == parser->single_bytes || (count - 1) * counting.bits >= CONVINCING_BITS) &&
+            counts_on(protocol, *parser, data, bytes, length))
+            return length;
+    }
+    return bytes;
+}
+
+size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser,
+                      const uint8_t *data, size_t bytes, bool is_captured)
+{
+    if (protocol->measure) {
+        size_t length = protocol->measure(data, bytes);
+        return length < bytes && protocol_fills(protocol, data, bytes) ? length : bytes;
+    }
+    if (is_captured && bytes != parser->single_bytes)
+        return parser->single_bytes = split_by_counter(protocol, parser, data, bytes);
+    return bytes;
 }
 
 unsigned protocol_needed_context(const struct config *config)

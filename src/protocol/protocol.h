@@ -1,4 +1,4 @@
-/* protocol.h: packet layouts. A protocol is one file and one line in protocol.c's table. */
+/* protocol.h: packet layouts. A protocol is one file and one line in choice.c's table. */
 #pragma once
 
 #include "base/counters.h"
@@ -14,6 +14,8 @@ struct counting {
     bool padded;     /* packets hold whole samples, vary in size, and may end in padding */
     bool local;      /* this host counts, so nothing is ever out of order, and loss is unseen */
     bool per_source; /* lane N is source N */
+    bool dated;      /* a timestamp is exact, and serves only to date a segment */
+    bool straddles;  /* the sender is known to split samples between packets */
 };
 
 /* One source's view of the protocol. */
@@ -21,6 +23,7 @@ struct parser {
     const struct input_config *input;
     unsigned source;
     uint64_t bytes_seen;
+    size_t single_bytes; /* of the last packet that protocol_split found in a capture */
 };
 
 /* A packet that `wirefft send` is about to write. */
@@ -36,29 +39,38 @@ struct outgoing {
 
 struct protocol_ops {
     const char *name;
-    bool describes_itself; /* packets can give the rate and the format */
-    unsigned payload_step; /* payloads are padded to a multiple of this many bytes */
+    unsigned gives;          /* the context fields that its packets can give */
+    bool has_ids;            /* its header always tells lanes apart */
+    bool fills_seconds;      /* a second is a whole number of packets */
+    unsigned payload_step;   /* payloads are padded to a multiple of this many bytes */
+    const char *test_format; /* that `wirefft send` uses unless told */
 
     int (*check)(const struct config *config, struct error *err);
     struct counting (*counting)(const struct input_config *input);
+    /* The length that the packet at `data` claims, which may be more or less than `bytes`; 0 if it
+     * is none of ours. NULL where headers give no length. */
+    size_t (*measure)(const uint8_t *data, size_t bytes);
     /* Capture thread. Reads the header only, into a zeroed packet. */
     void (*parse)(struct parser *parser, const uint8_t *data, size_t bytes, struct packet *packet);
-
-    /* Returns the header's length. */
-    size_t (*write_header)(const struct outgoing *outgoing, uint8_t *data);
-
-    /* These two exist only where the protocol describes itself. The first updates the fields of
-     * `context` that a PACKET_CONTEXT gives; the second writes one, and returns its length. */
+    /* Updates the fields of `context` that a context packet or a note gives. NULL if none can. */
     void (*read_context)(const struct packet *packet, struct context *context);
+    /* Both return a length. The second is NULL where there are no context packets. */
+    size_t (*write_header)(const struct outgoing *outgoing, uint8_t *data);
     size_t (*write_context)(const struct outgoing *outgoing, uint8_t *data);
 };
 
-extern const struct protocol_ops protocol_vita49, protocol_counter, protocol_raw;
+extern const struct protocol_ops protocol_vita49, protocol_vdif, protocol_spead, protocol_counter,
+    protocol_raw, protocol_gnuradio_sized, protocol_gnuradio_numbered, protocol_gnuradio_bare;
 
-/* Resolves input.protocol and checks that the config suits it. `has_packets` is false for sources
- * of bare samples. */
-int protocol_choose(const struct protocol_ops **out, const struct config *config, bool has_packets,
-                    struct error *err);
+/* Parses one packet into `packet`, of which only the arrival and the flow may be set. */
+void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
+                   size_t bytes, struct packet *packet);
+/* Whether the datagram is one or more whole packets, by their own lengths. */
+bool protocol_fills(const struct protocol_ops *protocol, const uint8_t *data, size_t bytes);
+/* The length of the datagram's first packet. There are several where a sender bundles them, or
+ * where offload has merged them before they were captured. */
+size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser,
+                      const uint8_t *data, size_t bytes, bool is_captured);
 
 /* The context fields without which this config cannot place a lane's samples. */
 unsigned protocol_needed_context(const struct config *config);

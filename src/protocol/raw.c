@@ -1,18 +1,25 @@
 /* Bare samples with no header, in order of arrival. Each source is a lane. */
 #include "protocol/protocol.h"
 
+#include <string.h>
+
 static int raw_check(const struct config *config, struct error *err)
 {
     if (config->input.epoch.known)
-        return config_refuse(config, &config->input.epoch, err,
-                             "raw input has no counter; set input.start_time instead");
+        return config_refuse(
+            config, &config->input.epoch, err,
+            "this input has no counter that tells the time; set input.start_time instead");
     return 0;
 }
 
 static struct counting raw_counting(const struct input_config *input)
 {
-    return (struct counting){
-        .bits = 64, .unit = UNIT_BYTES, .scale = 1, .local = true, .per_source = true};
+    return (struct counting){.bits = 64,
+                             .unit = UNIT_BYTES,
+                             .scale = 1,
+                             .local = true,
+                             .per_source = true,
+                             .dated = true};
 }
 
 static void raw_parse(struct parser *parser, const uint8_t *data, size_t bytes,
@@ -27,6 +34,12 @@ static void raw_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     parser->bytes_seen += bytes;
 }
 
+/* A recording's note holds the context as it is. */
+static void raw_read_context(const struct packet *packet, struct context *context)
+{
+    memcpy(context, packet->payload, sizeof(*context));
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): the ops table fixes the signature
 static size_t raw_write_header(const struct outgoing *outgoing, uint8_t *data)
 {
@@ -36,8 +49,10 @@ static size_t raw_write_header(const struct outgoing *outgoing, uint8_t *data)
 const struct protocol_ops protocol_raw = {
     .name = "raw",
     .payload_step = 1,
+    .test_format = "ci16_be",
     .check = raw_check,
     .counting = raw_counting,
     .parse = raw_parse,
+    .read_context = raw_read_context,
     .write_header = raw_write_header,
 };

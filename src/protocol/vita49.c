@@ -24,6 +24,14 @@ enum {
     TSF_FREE_RUNNING = 3,
     TRAILER_VALID_ENABLED = 1 << 30,
     TRAILER_VALID = 1 << 18,
+    /* These two lie in the same places in a context packet's state field. */
+    TRAILER_INVERSION_ENABLED = 1 << 26,
+    TRAILER_INVERSION = 1 << 14,
+    VRL_MAGIC = 0x56524C50,
+    VRL_HEADER_BYTES = 8,
+    VRL_BYTES = 12,
+    /* The longest prologue, indicator words and fields down to the payload format. */
+    CONTEXT_BYTES = 160,
     DIFI_OUI = 0x6A621E,
     DIFI_CLASS_CONTEXT = 1,
     DIFI_CLASS_VERSION = 4,
@@ -37,6 +45,7 @@ enum context_bit {
     CIF_RF_OFFSET = 26,
     CIF_REFERENCE = 24,
     CIF_RATE = 21,
+    CIF_STATE = 16,
     CIF_FORMAT = 15,
     CIF_ATTRIBUTES = 7,
 };
@@ -94,10 +103,42 @@ static bool find_fields(const uint8_t *data, size_t bytes, const uint8_t *fields
     return at <= bytes;
 }
 
-static void parse_data(const uint8_t *data, size_t bytes, uint32_t class_word,
+static size_t claimed_bytes(uint32_t header)
+{
+    size_t claimed = 4 * (size_t)(header & 0xFFFF);
+    return header >> 28 <= TYPE_LAST && claimed >= prologue_bytes(header) ? claimed : 0;
+}
+
+/* Some libraries leave every word in a little-endian host's order. */
+static bool is_swapped(const uint8_t *data, size_t bytes)
+{
+    return claimed_bytes(load_be32(data)) != bytes && claimed_bytes(load_le32(data)) == bytes;
+}
+
+/* The packet's first words in network order: `data` itself, or a copy. */
+static const uint8_t *straighten(const uint8_t *data, size_t bytes, uint8_t copy[CONTEXT_BYTES])
+{
+    if (!is_swapped(data, bytes))
+        return data;
+    memset(copy, 0, CONTEXT_BYTES);
+    for (size_t at = 0; at < MIN(bytes, CONTEXT_BYTES); at += 4)
+        store_be32(copy + at, load_le32(data + at));
+    return copy;
+}
+
+static size_t vita_measure(const uint8_t *data, size_t bytes)
+{
+    if (bytes >= VRL_BYTES && load_be32(data) == VRL_MAGIC)
+        return 4 * (size_t)(load_be32(data + 4) & 0xFFFFF);
+    if (bytes < 4)
+        return 0;
+    return is_swapped(data, bytes) ? bytes : claimed_bytes(load_be32(data));
+}
+
+static void parse_data(const uint8_t *data, size_t bytes, const uint8_t *words, uint32_t class_word,
                        struct packet *packet)
 {
-    uint32_t header = load_be32(data);
+    uint32_t header = load_be32(words);
     size_t prologue = prologue_bytes(header), trailer = header & HAS_TRAILER ? 4 : 0;
     size_t pad_bits = class_word >> 27;
     if (8 * bytes <= 8 * (prologue + trailer) + pad_bits) {
@@ -108,28 +149,45 @@ static void parse_data(const uint8_t *data, size_t bytes, uint32_t class_word,
     packet->bits = (uint32_t)(8 * (bytes - prologue - trailer) - pad_bits);
     packet->count = header >> 16 & 15;
     if (trailer) {
-        uint32_t flags = load_be32(data + bytes - 4);
+        uint32_t flags = words == data ? load_be32(data + bytes - 4) : load_le32(data + bytes - 4);
         packet->is_invalid = (flags & TRAILER_VALID_ENABLED) && !(flags & TRAILER_VALID);
+        if (flags & TRAILER_INVERSION_ENABLED)
+            packet->traits = flags & (TRAILER_INVERSION_ENABLED | TRAILER_INVERSION);
     }
+}
+
+/* FlexRadio's meters, spectra and discovery share the port with its samples, and go by their class
+ * whatever their type. */
+static bool is_flex_display(uint64_t class_id)
+{
+    enum {
+        FLEX_OUI = 0x001C2D,
+        FLEX_NOT_SAMPLES = 0x8000
+    };
+    return (class_id >> 32 & 0xFFFFFF) == FLEX_OUI && class_id & FLEX_NOT_SAMPLES;
 }
 
 static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
                        struct packet *packet)
 {
+    if (bytes >= VRL_BYTES && load_be32(data) == VRL_MAGIC) {
+        data += VRL_HEADER_BYTES;
+        bytes -= VRL_BYTES;
+    }
     if (bytes < 4) {
         packet_drop(packet, DROP_MALFORMED);
         return;
     }
-    uint32_t header = load_be32(data);
+    uint8_t copy[CONTEXT_BYTES];
+    const uint8_t *words = straighten(data, bytes, copy), *at = words + 4;
+    uint32_t header = load_be32(words);
     unsigned type = header >> 28;
-    size_t claimed = 4 * (size_t)(header & 0xFFFF), prologue = prologue_bytes(header);
-    if (type > TYPE_LAST || claimed != bytes || prologue > bytes) {
+    if (claimed_bytes(header) != bytes) {
         bool is_ours = type <= TYPE_DATA || type == TYPE_CONTEXT;
-        packet_drop(packet, is_ours && claimed >= prologue ? DROP_MALFORMED : DROP_FOREIGN);
+        packet_drop(packet, is_ours && claimed_bytes(header) ? DROP_MALFORMED : DROP_FOREIGN);
         return;
     }
 
-    const uint8_t *at = data + 4;
     if (type != TYPE_DATA_WITHOUT_ID && type != TYPE_EXTENSION_WITHOUT_ID) {
         packet->lane = load_be32(at);
         at += 4;
@@ -137,16 +195,16 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     uint64_t class_id = header & HAS_CLASS ? load_be64(at) : 0;
     bool is_version =
         (class_id >> 32 & 0xFFFFFF) == DIFI_OUI && (class_id & 0xFFFF) == DIFI_CLASS_VERSION;
-    packet->stamp = read_stamp(header, data + prologue);
+    packet->stamp = read_stamp(header, words + prologue_bytes(header));
 
     const uint8_t *fields[31];
-    if (type <= TYPE_DATA && !(header & IS_SPECTRUM)) {
-        parse_data(data, bytes, (uint32_t)(class_id >> 32), packet);
+    if (type <= TYPE_DATA && !(header & IS_SPECTRUM) && !is_flex_display(class_id)) {
+        parse_data(data, bytes, words, (uint32_t)(class_id >> 32), packet);
     } else if (type <= TYPE_EXTENSION) {
         packet_drop(packet, DROP_FOREIGN);
     } else if (type != TYPE_CONTEXT || is_version) {
         packet->kind = PACKET_OTHER;
-    } else if (!find_fields(data, bytes, fields)) {
+    } else if (!find_fields(words, bytes, fields)) {
         packet_drop(packet, DROP_MALFORMED);
     } else {
         packet->kind = PACKET_CONTEXT;
@@ -156,34 +214,43 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
 }
 
 /* Returns why the format cannot be read, or NULL. */
-static const char *read_format(uint64_t field, struct format *format)
+static const char *read_format(uint64_t field, struct context *context)
 {
     uint32_t word = (uint32_t)(field >> 32);
     unsigned domain = word >> 29 & 3, item = word >> 24 & 31;
-    unsigned width = (word >> 6 & 63) + 1, item_width = (word & 63) + 1;
-    bool is_float = (item == 0x0E && width == 32) || (item == 0x0F && width == 64);
-
+    unsigned field_bits = (word >> 6 & 63) + 1, bits = (word & 63) + 1;
+    bool is_float = (item == 0x0E && bits == 32) || (item == 0x0F && bits == 64);
+    bool leaves_bits = !(word >> 31) && field_bits % 32 && 32 % field_bits;
     if (domain > 1)
         return "polar samples";
     if (item != 0 && item != 0x10 && !is_float)
         return "items that are neither fixed point nor IEEE floats";
-    if (width != item_width || word >> 16 & 0x7F)
-        return "items with tags or padding";
+    if (bits > field_bits)
+        return "items wider than their fields";
     if (word >> 23 & 1)
         return "runs of I followed by runs of Q";
-    if (!is_float && width > 16 && width != 32)
-        return "integers of 17 to 31 or over 32 bits";
-    if (!(word >> 31) && width < 32 && 32 % width)
-        return "processing-efficient packing that leaves bits unused";
-    *format = (struct format){
-        .bits = width,
+    if (field_bits > 32 && (!is_float || bits != field_bits))
+        return "fields of over 32 bits";
+
+    context->format = (struct format){
+        .bits = bits,
         .kind = is_float ? NUMBER_FLOAT
                 : item   ? NUMBER_UNSIGNED
                          : NUMBER_SIGNED,
         .is_complex = domain == 1,
-        .big_endian = width != 8,
+        .big_endian = bits != 8,
     };
+    if (bits < field_bits || leaves_bits)
+        context->packing = (struct packing){field_bits, leaves_bits};
     return NULL;
+}
+
+static void read_inversion(uint32_t flags, struct context *context)
+{
+    if (!(flags & TRAILER_INVERSION_ENABLED))
+        return;
+    context->known |= CONTEXT_INVERSION;
+    context->inverted = flags & TRAILER_INVERSION;
 }
 
 static long double read_hz(const uint8_t *field)
@@ -193,9 +260,15 @@ static long double read_hz(const uint8_t *field)
 
 static void vita_read_context(const struct packet *packet, struct context *context)
 {
-    const uint8_t *fields[31];
-    if (!find_fields(packet->payload, packet->bits / 8, fields))
+    read_inversion((uint32_t)packet->traits, context);
+    if (packet->traits)
         return;
+    uint8_t copy[CONTEXT_BYTES];
+    const uint8_t *fields[31], *words = straighten(packet->payload, packet->bits / 8, copy);
+    if (!find_fields(words, packet->bits / 8, fields))
+        return;
+    if (fields[CIF_STATE])
+        read_inversion(load_be32(fields[CIF_STATE]), context);
     if (fields[CIF_RATE] && read_hz(fields[CIF_RATE]) >= 1e-3L) {
         context->known |= CONTEXT_RATE;
         context->rate_hz = read_hz(fields[CIF_RATE]);
@@ -203,7 +276,10 @@ static void vita_read_context(const struct packet *packet, struct context *conte
     if (fields[CIF_FORMAT]) {
         context->known |= CONTEXT_FORMAT;
         context->format = (struct format){0};
-        context->unsupported = read_format(load_be64(fields[CIF_FORMAT]), &context->format);
+        context->packing = (struct packing){0};
+        context->unsupported =
+            words == copy ? "little-endian words, with samples in an order that nothing gives"
+                          : read_format(load_be64(fields[CIF_FORMAT]), context);
     }
     if (fields[CIF_RF]) {
         context->known |= CONTEXT_FREQUENCY;
@@ -250,7 +326,8 @@ static size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data)
         DIFI_FIELDS = 0x7BB98000,
         BODY_BYTES = 80
     };
-    static const uint64_t items[] = {[NUMBER_UNSIGNED] = 0x10, [NUMBER_FLOAT] = 0x0E};
+    static const uint64_t items[] = {
+        [NUMBER_UNSIGNED] = 0x10, [NUMBER_FLOAT] = 0x0E, [NUMBER_VDIF] = 0x10};
     const struct input_config *input = outgoing->input;
     struct format format = input->format;
     uint64_t rate = (uint64_t)llroundl(input->sample_rate / hz_per_tick);
@@ -289,10 +366,13 @@ static struct counting vita_counting(const struct input_config *input)
 
 const struct protocol_ops protocol_vita49 = {
     .name = "vita49",
-    .describes_itself = true,
+    .gives = CONTEXT_RATE | CONTEXT_FORMAT | CONTEXT_FREQUENCY | CONTEXT_REFERENCE,
+    .has_ids = true,
     .payload_step = 4,
+    .test_format = "ci16_be",
     .check = vita_check,
     .counting = vita_counting,
+    .measure = vita_measure,
     .parse = vita_parse,
     .write_header = vita_write_header,
     .read_context = vita_read_context,

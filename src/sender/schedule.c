@@ -1,6 +1,7 @@
 #include "sender/schedule.h"
 
 #include "base/clock.h"
+#include "protocol/choice.h"
 
 #include <math.h>
 
@@ -21,10 +22,22 @@ static uint64_t packet_samples(const struct protocol_ops *protocol,
                                    [UNIT_BYTES] = samples * instant_bits / 8};
         if (samples * instant_bits % (8 * (uint64_t)protocol->payload_step) == 0 &&
             samples % (uint64_t)input->interleave_run == 0 &&
-            counts[counting.unit] % (uint64_t)counting.scale == 0)
+            counts[counting.unit] % (uint64_t)counting.scale == 0 &&
+            (!protocol->fills_seconds || fmodl(input->sample_rate, samples) == 0))
             break;
     }
     return samples;
+}
+
+int schedule_protocol(const struct protocol_ops **out, const struct config *config,
+                      struct error *err)
+{
+    struct choice choice;
+    const struct offer offer = {.has_packets = true, .described = CONTEXT_RATE | CONTEXT_FORMAT};
+    if (choice_make(&choice, config, offer, err) < 0)
+        return -1;
+    *out = choice_usual(&choice)->write_header ? choice_usual(&choice) : choice.candidates[0];
+    return (*out)->check(config, err);
 }
 
 int schedule_make(struct schedule *schedule, const struct config *config,
@@ -34,7 +47,7 @@ int schedule_make(struct schedule *schedule, const struct config *config,
     const struct input_config *input = &config->input;
     struct waveform_request *signal = &schedule->signal;
     *schedule = (struct schedule){.signal = *request};
-    if (protocol_choose(&schedule->protocol, config, true, err) < 0)
+    if (schedule_protocol(&schedule->protocol, config, err) < 0)
         return -1;
     signal->input = input;
     signal->packet_samples = packet_samples(schedule->protocol, input, payload_bytes);

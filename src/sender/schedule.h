@@ -37,3 +37,7 @@ static inline struct outgoing schedule_describe(const struct schedule *schedule,
         .payload_bits = (uint32_t)schedule->waveform.packet_bytes * 8,
     };
 }
+
+/* The protocol in which this config sends. */
+int schedule_protocol(const struct protocol_ops **out, const struct config *config,
+                      struct error *err);

@@ -6,7 +6,7 @@
 #include "base/quantity.h"
 #include "base/random.h"
 #include "base/thread.h"
-#include "capture/source.h"
+#include "capture/tap.h"
 #include "sender/outlet.h"
 #include "sender/replay.h"
 
@@ -63,7 +63,7 @@ static int send_data(struct courier *courier, uint64_t number)
 static int send_context_if_due(struct courier *courier, uint64_t number)
 {
     const struct schedule *schedule = courier->schedule;
-    if (!schedule->protocol->describes_itself)
+    if (!schedule->protocol->write_context)
         return 0;
     struct outgoing outgoing = schedule_describe(schedule, number);
     uint64_t *sent = &courier->contexts[outgoing.lane];
@@ -163,7 +163,7 @@ int sender_transmit(const struct send_request *request, const struct schedule *s
 {
     const struct input_config *input = schedule->signal.input;
     size_t count = request->destinations.count;
-    bool has_ids = schedule->protocol->describes_itself || input->header.signal.bytes;
+    bool has_ids = schedule->protocol->has_ids || input->header.signal.bytes;
     if (schedule->signal.n_lanes > 1 && !has_ids && schedule->signal.n_lanes != count)
         return error_usage(
             err, "these packets have no signal id, so each signal needs a destination of its own");
@@ -216,7 +216,7 @@ int sender_run(const struct send_request *request, struct send_result *result, s
     struct reader reader = {.fd = -1};
     *result = (struct send_result){0};
     int rc = request->file ? reader_open(&reader, request->file, err) : 0;
-    if (rc == 0 && request->file && source_pcap_file.recognises(&reader))
+    if (rc == 0 && request->file && tap_recognises(&reader))
         rc = replay_capture(request, &reader, result, err);
     else if (rc == 0 && request->file && request->waveform.n_lanes > 1)
         rc = error_usage(

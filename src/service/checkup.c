@@ -15,10 +15,12 @@ static bool can_identify(const struct config *config)
 
 static int check_config(struct pipeline *pipeline, const struct config *config, struct error *err)
 {
-    const struct protocol_ops *protocol;
+    struct choice choice;
     if (can_identify(config))
         return pipeline_identify(pipeline, config, err) < 0 ? -1 : pipeline_size(pipeline, err);
-    return outputs_check(config, err) < 0 ? -1 : protocol_choose(&protocol, config, true, err);
+    return outputs_check(config, err) < 0
+               ? -1
+               : choice_make(&choice, config, (struct offer){.has_packets = true}, err);
 }
 
 int checkup_run(const struct config *config, struct error *err)
@@ -32,8 +34,8 @@ int checkup_run(const struct config *config, struct error *err)
     }
     host_report(&findings, VERDICT_OK, NULL, "the config is valid");
     if (rc < 0) {
-        host_report(&findings, VERDICT_FAILURE, pipeline->capture.protocol ? "nvidia-smi" : NULL,
-                    "%s", err->text);
+        host_report(&findings, VERDICT_FAILURE,
+                    pipeline->capture.choice.n_candidates ? "nvidia-smi" : NULL, "%s", err->text);
     } else if (pipeline->engine) {
         host_check_engine(&findings, pipeline);
         host_check_pinning(&findings, pipeline);

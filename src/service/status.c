@@ -85,18 +85,6 @@ void status_write(const struct reading *reading, FILE *out)
     json_decref(status);
 }
 
-static double number_at(const json_t *object, const char *name)
-{
-    const json_t *value = json_object_get(object, name);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-static const char *text_at(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
 PRINTF_LIKE(3, 4) static void print_line(FILE *out, const char *heading, const char *format, ...)
 {
     char line[1400];
@@ -112,35 +100,29 @@ static void print_input(const json_t *status, FILE *out)
 {
     json_t *counters = json_object_get(status, "counters"),
            *latency = json_object_get(status, "latency_s"), *item;
-    struct counters drops = {0};
-    char text[512] = "";
-    for (int cause = 0; cause < DROP_CAUSES; cause++)
-        drops.dropped[cause] = (uint64_t)json_integer_value(
-            json_object_get(json_object_get(counters, "dropped"), drop_causes[cause].name));
-    counters_list_drops(&drops, text, sizeof(text));
-
-    if (*text_at(status, "format"))
+    if (*json_text_at(status, "format"))
         print_line(out, "input", "%s at %s, %s; sender's clock %+.3g s from this host's",
-                   text_at(status, "format"),
-                   quantity_label(number_at(status, "sample_rate_hz"), "S/s", 9).text,
-                   quantity_label(number_at(status, "bits_per_s"), "bit/s", 4).text,
-                   number_at(status, "clock_offset_s"));
-    print_line(out, "packets", "%.0f placed; dropped: %s", number_at(counters, "packets"), text);
+                   json_text_at(status, "format"),
+                   quantity_label(json_number_at(status, "sample_rate_hz"), "S/s", 9).text,
+                   quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text,
+                   json_number_at(status, "clock_offset_s"));
+    print_line(out, "packets", "%.0f placed; dropped: %s", json_number_at(counters, "packets"),
+               json_list_drops(json_object_get(counters, "dropped")).text);
     print_line(out, "samples", "%.0f placed, %.0f missing; segments: %.0f",
-               number_at(counters, "samples"), number_at(counters, "samples_missing"),
-               number_at(status, "segments"));
-    print_line(out, "ring", "%.0f%% full", 100 * number_at(status, "ring_fill"));
-    if (!isnan(number_at(latency, "p50")))
+               json_number_at(counters, "samples"), json_number_at(counters, "samples_missing"),
+               json_number_at(status, "segments"));
+    print_line(out, "ring", "%.0f%% full", 100 * json_number_at(status, "ring_fill"));
+    if (!isnan(json_number_at(latency, "p50")))
         print_line(out, "latency", "%s at the median, %s at the 99th percentile",
-                   quantity_label(number_at(latency, "p50"), "s", 3).text,
-                   quantity_label(number_at(latency, "p99"), "s", 3).text);
+                   quantity_label(json_number_at(latency, "p50"), "s", 3).text,
+                   quantity_label(json_number_at(latency, "p99"), "s", 3).text);
     size_t i;
     json_array_foreach (json_object_get(status, "signals"), i, item) {
-        if (isnan(number_at(item, "level_dbfs")))
-            print_line(out, "signal", "%.0f: no level", number_at(item, "id"));
+        if (isnan(json_number_at(item, "level_dbfs")))
+            print_line(out, "signal", "%.0f: no level", json_number_at(item, "id"));
         else
-            print_line(out, "signal", "%.0f: %.1f dBFS, %.3g%% clipped", number_at(item, "id"),
-                       number_at(item, "level_dbfs"), 100 * number_at(item, "clipped"));
+            print_line(out, "signal", "%.0f: %.1f dBFS, %.3g%% clipped", json_number_at(item, "id"),
+                       json_number_at(item, "level_dbfs"), 100 * json_number_at(item, "clipped"));
     }
 }
 
@@ -151,17 +133,17 @@ int status_print(const char *json_text, FILE *out, struct error *err)
         json_decref(status);
         return error_set(err, "the answer is not wirefft's status");
     }
-    const char *problem = text_at(status, "problem");
+    const char *problem = json_text_at(status, "problem");
     print_line(out, "health", "%s%s", *problem ? "NOT OK: " : "ok", problem);
-    print_line(out, "engine", "%s: %s; up %.0f s", text_at(status, "backend"),
-               text_at(status, "engine"), number_at(status, "uptime_s"));
+    print_line(out, "engine", "%s: %s; up %.0f s", json_text_at(status, "backend"),
+               json_text_at(status, "engine"), json_number_at(status, "uptime_s"));
     print_input(status, out);
     size_t i;
     json_array_foreach (json_object_get(status, "outputs"), i, output)
         print_line(out, "output", "%s: %.0f rows, %.0f dropped, %.0f errors",
-                   text_at(output, *text_at(output, "file") ? "file" : "path"),
-                   number_at(output, "rows"), number_at(output, "rows_dropped"),
-                   number_at(output, "errors"));
+                   json_text_at(output, *json_text_at(output, "file") ? "file" : "path"),
+                   json_number_at(output, "rows"), json_number_at(output, "rows_dropped"),
+                   json_number_at(output, "errors"));
     json_decref(status);
     return 0;
 }

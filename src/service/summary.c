@@ -107,11 +107,18 @@ int summary_require_frames(struct pipeline *pipeline, struct error *err)
     int worst = 0;
     for (int cause = 0; cause < DROP_CAUSES; cause++)
         worst = counters->dropped[cause] > counters->dropped[worst] ? cause : worst;
+    const struct protocol_ops *protocol = atomic_load(&pipeline->capture.choice.protocol);
+    if (!protocol && (worst == DROP_FOREIGN || worst == DROP_MALFORMED))
+        return error_set(err,
+                         "no spectrum: none of the %" PRIu64
+                         " packets is VITA 49, VDIF or SPEAD; set input.protocol or input.header, "
+                         "which `wirefft inspect --config %s` works out",
+                         counters->received, config->input.sources.items[0]);
     if (counters->dropped[worst] > counters->packets)
         return error_set(err,
                          "no spectrum: read as %s, %" PRIu64 " of %" PRIu64
                          " packets were dropped as %s: %s",
-                         pipeline->capture.protocol->name, counters->dropped[worst],
+                         protocol ? protocol->name : "UDP", counters->dropped[worst],
                          counters->received, drop_causes[worst].name, drop_causes[worst].advice);
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");

@@ -218,6 +218,10 @@ class Wirefft:
     def run(self, *arguments, **keywords):
         return self.call("run", *arguments, **keywords)
 
+    def inspect(self, *arguments, **keywords):
+        command = self.command("inspect", [*arguments, "--json"], keywords.pop("settings", None))
+        return json.loads(subprocess.check_output(command, cwd=self.folder, **keywords))
+
     def start(self, *arguments, settings=None):
         small = {"compute.ring_size": "64MiB", "input.socket_buffer": "16MiB"}
         command = self.command("run", arguments, {**small, **(settings or {})})

@@ -1,5 +1,6 @@
 """Live sources, on loopback and between network namespaces."""
 
+import itertools
 import os
 import pty
 import signal
@@ -82,7 +83,7 @@ def test_datagrams_of_any_size_in_small_blocks(wirefft, url, port):
     edges = np.cumsum([0, *np.random.default_rng(0).choice([1, 30, 2000, 16_000], 60)])
     packets = [
         wire.counter_packet(int(a), wire.pack("ci16_be", CODES[a:b]))
-        for a, b in zip(edges, edges[1:], strict=False)
+        for a, b in itertools.pairwise(edges)
     ]
     settings = {**COUNTER, **PATIENT, "input.header.counter.unit": "samples"}
     daemon = wirefft.start(url, *FLAGS, settings={**settings, "compute.block_size": "64KiB"})

@@ -101,8 +101,9 @@ def test_fil_that_begins_with_an_empty_row(wirefft):
 
 
 def test_several_outputs_from_one_pass(wirefft):
-    outputs = """outputs = ( { path = "a.npy"; average = 7; }, { path = "b.npy"; products = ["complex"]; },
-                             { path = "%Y/%m%d-%H%M%S.npy"; integration = "6.4 ms"; }, { path = "null:"; } );"""
+    outputs = """outputs = (
+        { path = "a.npy"; average = 7; }, { path = "b.npy"; products = ["complex"]; },
+        { path = "%Y/%m%d-%H%M%S.npy"; integration = "6.4 ms"; }, { path = "null:"; } );"""
     log = wirefft.run(
         wirefft.capture(PACKETS), "-c", wirefft.write("c.conf", outputs), "-o", "c.npy", *FLAGS
     )

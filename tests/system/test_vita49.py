@@ -1,5 +1,7 @@
 """VITA 49: context, timestamps and the 4-bit count. A packet is 100 samples and a frame 64."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -186,7 +188,7 @@ def test_packets_that_vary_in_size(wirefft):
     codes = wire.random_codes(NAME, edges[-1])
     packets = [
         wire.vita_packet(1, n, wire.pack(NAME, codes[a:b]), time_ps=wire.sample_ps(int(a), RATE))
-        for n, (a, b) in enumerate(zip(edges, edges[1:], strict=False))
+        for n, (a, b) in enumerate(itertools.pairwise(edges))
     ]
     packets[100], packets[102] = packets[102], packets[100]
     rows = analyse(wirefft, [CONTEXT, *packets[:200], *packets[216:]])
@@ -251,7 +253,7 @@ def test_set_keys_beat_the_packets_and_say_so_once(wirefft):
         ([], "input.sample_rate (--rate) and input.format"),
         ([wire.vita_context(NAME)], "set input.sample_rate"),
         ([wire.vita_context(0xC00003CF, RATE)], "polar samples"),
-        ([wire.vita_context(0x200002CB, RATE)], "processing-efficient"),
+        ([wire.vita_context(0xA08003CF, RATE)], "runs of I"),
     ],
 )
 def test_samples_that_nothing_describes_are_refused(wirefft, contexts, words):
@@ -263,3 +265,102 @@ def test_streams_of_different_rates_are_refused_until_one_is_chosen(wirefft):
     packets = [CONTEXT, wire.vita_context(NAME, 2e6, stream=1), *wire.in_turn(first, second)]
     assert "input.signals" in wirefft.run(wirefft.capture(packets), status=1)
     assert_signal(analyse(wirefft, packets, settings={"input.signals": 0}), x)
+
+
+@pytest.mark.parametrize(
+    ("bits", "field", "by_words"),
+    [
+        (12, 12, True),
+        (10, 10, True),
+        (14, 16, True),
+        (12, 14, False),
+        (24, 24, True),
+        (8, 16, False),
+    ],
+)
+@pytest.mark.parametrize("context_at", [0, 60])
+def test_loosely_packed_payloads(wirefft, bits, field, by_words, context_at):
+    """The bits between the items are all set."""
+    codes = wire.random_codes(f"ci{bits}_be", 24_000)
+    fields = codes.reshape(-1) % 2**bits << field - bits | 2 ** (field - bits) - 1
+    if by_words:
+        count = 32 // field
+        fields = fields.reshape(-1, count) @ (1 << 32 - field * np.arange(1, count + 1))
+        fields |= 2 ** (32 % field) - 1
+    bodies = [
+        wire.pack(f"ru{32 if by_words else field}_be", part) for part in np.split(fields, 100)
+    ]
+    packets = [
+        wire.vita_packet(1, n, body, time_ps=wire.sample_ps(240 * n, RATE))
+        for n, body in enumerate(bodies)
+    ]
+    word = (not by_words) << 31 | 1 << 29 | field - 1 << 6 | bits - 1
+    packets.insert(context_at, wire.vita_context(word, RATE))
+    data = wire.pcap(map(wire.ethernet, packets))
+    wirefft.run("-", "-o", "out.npy", "--fft", 256, "--average", 10, stdin=data)
+    oracle.assert_rows(wirefft.rows(), wire.values(f"ci{bits}_be", codes), 256, 10)
+
+
+def test_the_inversion_flag_is_followed_unless_the_key_is_set(wirefft):
+    codes = wire.random_codes(NAME, 60_000)
+    x, enable, flag = wire.values(NAME, codes), 1 << 26, 1 << 14
+    packets = [CONTEXT]
+    for part, trailer in enumerate([enable | flag, enable, flag]):
+        packets += wire.vita_data(
+            NAME, codes[20_000 * part :][:20_000], 200, RATE, first=100 * part, trailer=trailer
+        )
+    wirefft.analyse(packets, "--fft", 256, "--average", 10)
+    oracle.assert_rows(wirefft.rows(), x[:20_000].conj(), 256, 10)
+    oracle.assert_rows(wirefft.rows("out.1.npy"), x[20_000:], 256, 10)
+    rows = wirefft.analyse(
+        packets, "--fft", 256, "--average", 10, settings={"input.inverted": False}
+    )
+    oracle.assert_rows(rows, x, 256, 10)
+    assert "input.inverted is false and overrides" in wirefft.log
+
+
+@pytest.mark.parametrize("name", ["in.vrt", "unnamed", "-"])
+def test_files_of_bare_packets(wirefft, name):
+    x, packets = stream(100)
+    data = b"".join([*packets[:40], CONTEXT, *packets[40:]])
+    wirefft.write(name.strip("-") or "unused", data)
+    wirefft.run(name, "-o", "out.npy", "--fft", 256, "--average", 10, stdin=data)
+    oracle.assert_rows(wirefft.rows(), x, 256, 10)
+
+
+def test_link_frames_around_packets(wirefft):
+    x, packets = stream(100)
+    framed = [
+        b"VRLP" + (len(packet) // 4 + 3).to_bytes(4) + packet + b"VEND"
+        for packet in [CONTEXT, *packets]
+    ]
+    oracle.assert_rows(wirefft.analyse(framed, "--fft", 256, "--average", 10), x, 256, 10)
+
+
+def test_little_endian_words_need_the_format(wirefft):
+    codes = wire.random_codes("cf32_le", 20_000)
+    packets = [wire.vita_context("cf32_be", RATE), *wire.vita_data("cf32_be", codes, 200, RATE)]
+    swapped = [np.frombuffer(packet, "u4").byteswap().tobytes() for packet in packets]
+    assert "input.format" in wirefft.run(wirefft.capture(swapped), status=1)
+    rows = wirefft.analyse(swapped, "--fft", 256, "--average", 10, "--format", "cf32_le")
+    oracle.assert_rows(rows, wire.values("cf32_le", codes), 256, 10)
+
+
+def test_meters_are_never_samples(wirefft):
+    x, packets = stream(100)
+    meters = [
+        packet[:4] + bytes.fromhex("00000700 00001c2d 534c8002") + packet[16:] for packet in packets
+    ]
+    rows = wirefft.analyse(
+        wire.in_turn(packets, meters),
+        "--fft",
+        256,
+        "--average",
+        10,
+        "--format",
+        NAME,
+        "--rate",
+        RATE,
+    )
+    oracle.assert_rows(rows, x, 256, 10)
+    assert (wirefft.sidecar()["signals"], wirefft.dropped()) == ([0], {"foreign": 100})

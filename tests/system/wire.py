@@ -125,6 +125,50 @@ def counter_data(name, codes, per_packet, *, first=0, signal=0, step=1):
     ]
 
 
+def vdif_values(bits, codes):
+    """The documented levels: symmetric about zero, over 2^(bits - 1)."""
+    levels = np.arange(2**bits) - (2**bits - 1) / 2
+    if bits == 2:
+        levels = np.array([-3.316505, -1, 1, 3.316505]) / 2
+    x = levels[codes] / 2 ** (bits - 1)
+    return x[..., 0] + 1j * x[..., 1] if codes.shape[-1] == 2 else x[..., 0]
+
+
+def vdif_data(bits, codes, per_frame, rate, *, thread=0, edv=3, epoch=50, second=1000, first=0):
+    """`codes` is [sample, channel, component]. An `edv` of None makes legacy headers."""
+    _, channels, parts = codes.shape
+    frames = []
+    for number, body in enumerate(payloads(f"ru{bits}_le", codes, per_frame), first):
+        seconds, frame = divmod(number, rate // per_frame)
+        rate_khz = (rate * parts // 2000) if edv else 0
+        extension = struct.pack("<II8x", (edv or 0) << 24 | rate_khz, 0xACABFEED if edv else 0)
+        extension = b"" if edv is None else extension
+        words = (
+            (edv is None) << 30 | second + seconds,
+            epoch << 24 | frame,
+            channels.bit_length() - 1 << 24 | (16 + len(extension) + len(body)) // 8,
+            parts - 1 << 31 | bits - 1 << 26 | thread << 16 | 0x4142,
+        )
+        frames.append(struct.pack("<4I", *words) + extension + body)
+    return frames
+
+
+def spead_packet(items, body=b""):
+    """`items` maps ids to immediate values, but for 5 and 0x3300, which are offsets."""
+    items = {1: 7, 2: len(body), 3: 0, 4: len(body), **items}
+    words = [(id not in (5, 0x3300)) << 63 | id << 48 | value for id, value in items.items()]
+    return struct.pack(f">4B2xH{len(words)}Q", 0x53, 4, 2, 6, len(words), *words) + body
+
+
+def spead_data(codes, polarisation, first=0):
+    return [
+        spead_packet(
+            {0x3300: 0, 0x3101: 6 + polarisation, 0x1600: (first + 4096 * index) % 2**48}, body
+        )
+        for index, body in enumerate(payloads("ri10_be", codes, 4096))
+    ]
+
+
 def in_turn(*lanes):
     return [packet for turn in zip(*lanes, strict=True) for packet in turn]
 
@@ -142,6 +186,22 @@ def udp_ip(payload, *, port=4991, ipv6=False, fragment=0, protocol=17):
 def ethernet(payload, *, tags=0, **keywords):
     ethertype = b"\x86\xdd" if keywords.get("ipv6") else b"\x08\x00"
     return bytes(12) + b"\x81\x00\x00\x07" * tags + ethertype + udp_ip(payload, **keywords)
+
+
+def fragments(payload, identity, *, size=1000, ipv6=False, port=4991):
+    """Ethernet frames that together hold one datagram."""
+    udp = struct.pack(">HHHH", 50000, port, len(payload) + 8, 0) + payload
+    frames = []
+    for at in range(0, len(udp), size):
+        part, more = udp[at : at + size], at + size < len(udp)
+        if ipv6:
+            head = b"\x86\xdd" + struct.pack(">IHBB", 6 << 28, len(part) + 8, 44, 64)
+            head += (bytes(15) + b"\1") * 2 + struct.pack(">BxHI", 17, at | more, identity)
+        else:
+            fields = (0x45, len(part) + 20, identity, more << 13 | at // 8, 64, 17)
+            head = b"\x08\0" + struct.pack(">BxHHHBB2x", *fields) + bytes([127, 0, 0, 1]) * 2
+        frames.append(bytes(12) + head + part)
+    return frames
 
 
 def pcap(frames, *, link=1, snap=262144):

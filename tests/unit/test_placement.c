@@ -215,9 +215,10 @@ static void run_trial(struct trial *trial)
 {
     make_traffic(trial);
     const struct config *config = make_config(trial);
+    struct choice choice = {.protocol = trial->is_vita ? &protocol_vita49 : &protocol_counter};
     trial->sequencer = sequencer_create(&(struct sequencer_setup){
         .config = config,
-        .protocol = trial->is_vita ? &protocol_vita49 : &protocol_counter,
+        .choice = &choice,
         .n_sources = 1,
         .sink = {trial, on_begin, on_place, on_missing, on_end},
     });

@@ -37,7 +37,7 @@ static converter *find_converter(const struct sample_layout *layout)
     struct format format = layout->format;
     if (layout->interleave > 1 || layout->swap_iq)
         return NULL;
-    if (format.bits == 8)
+    if (format.bits == 8 && format.kind != NUMBER_VDIF)
         return format.kind == NUMBER_SIGNED ? convert_i8 : convert_u8;
     if (format.bits == 16 && format.kind == NUMBER_SIGNED)
         return format.big_endian ? convert_i16_be : convert_i16_le;
@@ -70,7 +70,8 @@ static size_t unpack_packed(const struct timeline *timeline, const struct recipe
                             float *frame)
 {
     const struct sample_layout *layout = &recipe->layout;
-    if (layout->interleave > 1 || layout->swap_iq || layout->format.bits > 16)
+    if (layout->interleave > 1 || layout->swap_iq || layout->format.bits > 16 ||
+        (layout->format.kind == NUMBER_VDIF && layout->format.bits == 2))
         return 0;
     size_t sample_bits = format_sample_bits(layout->format), lane_bits = 8 * timeline->lane_bytes;
     size_t bit = (size_t)first_sample * sample_bits & (lane_bits - 1);

@@ -1,0 +1,103 @@
+/* WAV and RF64: two channels are I and Q, and any other number are real signals. libsndfile reads
+ * the header, and the samples then go to the engine as they are. */
+#include "capture/recording/kinds.h"
+
+#include <sndfile.h>
+#include <stdio.h>
+
+/* The file as libsndfile sees it: its start, and nothing after that. */
+struct view {
+    struct reader *reader;
+    sf_count_t at, length;
+};
+
+static sf_count_t view_length(void *user)
+{
+    return ((struct view *)user)->length;
+}
+
+static sf_count_t view_tell(void *user)
+{
+    return ((struct view *)user)->at;
+}
+
+static sf_count_t view_seek(sf_count_t offset, int whence, void *user)
+{
+    struct view *view = user;
+    sf_count_t from = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? view->at : view->length;
+    if (offset < -from || offset > INT64_MAX - from)
+        return -1;
+    return view->at = from + offset;
+}
+
+static sf_count_t view_read(void *buffer, sf_count_t bytes, void *user)
+{
+    struct view *view = user;
+    if (view->at >= READER_LOOKAHEAD || bytes <= 0)
+        return 0;
+    reader_peek(view->reader, (size_t)(view->at + MIN(bytes, READER_LOOKAHEAD - view->at)));
+    bytes = MAX(0, MIN(bytes, (sf_count_t)view->reader->ahead - view->at));
+    memcpy(buffer, view->reader->next + view->at, (size_t)bytes);
+    view->at += bytes;
+    return bytes;
+}
+
+bool wav_recognises(struct reader *reader)
+{
+    return reader_starts_with(reader, "RIFF") || reader_starts_with(reader, "RF64");
+}
+
+static struct format sample_format(const SF_INFO *info)
+{
+    static const struct format formats[] = {
+        [SF_FORMAT_PCM_U8] = {8, NUMBER_UNSIGNED},
+        [SF_FORMAT_PCM_16] = {16},
+        [SF_FORMAT_PCM_24] = {24},
+        [SF_FORMAT_PCM_32] = {32},
+        [SF_FORMAT_FLOAT] = {32, NUMBER_FLOAT},
+        [SF_FORMAT_DOUBLE] = {64, NUMBER_FLOAT},
+    };
+    size_t encoding = (size_t)info->format & SF_FORMAT_SUBMASK;
+    struct format format = encoding < COUNT_OF(formats) ? formats[encoding] : (struct format){0};
+    format.is_complex = info->channels == 2;
+    return format;
+}
+
+int wav_open(struct recording *recording, struct reader *reader, const struct config *config,
+             struct error *err)
+{
+    struct view view = {reader, 0, reader->is_regular ? reader->size : INT64_C(1) << 60};
+    SF_VIRTUAL_IO io = {view_length, view_seek, view_read, NULL, view_tell};
+    SF_INFO info = {0};
+    SNDFILE *file = sf_open_virtual(&io, SFM_READ, &info, &view);
+    if (!file)
+        return error_usage(err, "%s is not a readable WAV file: %s", reader->name,
+                           sf_strerror(NULL));
+    struct format format = sample_format(&info);
+    bool is_found = format.bits && sf_seek(file, 0, SEEK_SET) == 0;
+    uint64_t data_at = (uint64_t)view.at;
+    sf_close(file);
+    if (!is_found)
+        return error_usage(err, "%s is a compressed WAV file; convert it to PCM or floats",
+                           reader->name);
+
+    bool is_complex =
+        config->input.format.bits ? config->input.format.is_complex : format.is_complex;
+    recording->kind = "wav";
+    recording->context = (struct context){
+        .known = CONTEXT_RATE | CONTEXT_FORMAT | CONTEXT_INTERLEAVE,
+        .rate_hz = info.samplerate,
+        .format = format,
+        .interleave = (unsigned)MAX(info.channels / (is_complex ? 2 : 1), 1),
+    };
+    /* Writers that stream, were killed or outgrew 32 bits leave no true length. */
+    uint64_t bytes = (uint64_t)info.frames * (uint64_t)info.channels * (format.bits / 8);
+    bool is_open_ended =
+        bytes == 0 ||
+        (reader->is_regular ? (uint64_t)reader->size - bytes > UINT32_MAX : bytes >= 0x7FF00000) ||
+        (reader_starts_with(reader, "RIFF") && bytes >= 0xFFFF0000);
+    recording->pieces->skip_bytes = data_at;
+    recording->pieces->bytes = is_open_ended ? TO_THE_END : bytes;
+    name_describe_wav(recording, reader->name, config);
+    return 0;
+}

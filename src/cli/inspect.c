@@ -1,0 +1,35 @@
+/* wirefft inspect */
+#include "inspect/inspect.h"
+#include "cli/arguments.h"
+#include "service/signals.h"
+
+static int run(struct arguments *arguments, struct error *err)
+{
+    bool as_json = arguments_value(arguments, "json"),
+         as_config = arguments_value(arguments, "config");
+    if (as_json && as_config)
+        return error_usage(err, "give --json or --config, not both");
+    /* Here --config asks for one, and names none. */
+    arguments->request.file = NULL;
+    arguments->request.sources = arguments->operands;
+    signals_install(false);
+    signals_route(NULL);
+    return inspect_run(&arguments->request,
+                       as_json     ? INSPECT_JSON
+                       : as_config ? INSPECT_CONFIG
+                                   : INSPECT_TEXT,
+                       signals_stop_asked, err);
+}
+
+static const struct flag flags[] = {
+    {"json", 0, NULL, "print everything, as JSON"},
+    {"config", 0, NULL, "print a config that runs the busiest flow"},
+    {"duration", 0, "TIME", "how long to listen to a live source (default 2 s)"},
+    {"set", 's', "KEY=VALUE", "set any key that you already know"},
+    SAMPLE_FLAGS,
+    {0},
+};
+
+const struct command command_inspect = {
+    "inspect", "SOURCE [--json | --config]",
+    "Show what is on a wire or in a file, and work out its header", flags, run};

@@ -1,0 +1,206 @@
+#include "inspect/proposal.h"
+
+#include "base/memory.h"
+#include "capture/recording/recording.h"
+#include "inspect/rate.h"
+#include "inspect/samples.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+struct job {
+    struct proposal *proposal;
+    const struct config_request *request;
+    struct bundle bundle;
+};
+
+/* The user's own settings come last, and so win. */
+static void reload(struct job *job)
+{
+    struct proposal *proposal = job->proposal;
+    struct config_request request = *job->request;
+    const struct text_list own = request.settings;
+    request.settings =
+        (struct text_list){memory_new(proposal->count + own.count + 1, sizeof(char *))};
+    for (size_t i = 0; i < proposal->count + own.count; i++)
+        request.settings.items[request.settings.count++] =
+            i < proposal->count ? proposal->items[i].setting : own.items[i - proposal->count];
+    const struct config *config;
+    struct error unused;
+    if (config_load(&config, &request, &unused) == 0) {
+        config_unref(proposal->config);
+        proposal->config = config;
+    }
+    free(request.settings.items);
+}
+
+PRINTF_LIKE(3, 4) static void propose(struct job *job, bool is_guess, const char *format, ...)
+{
+    struct proposed *item = &job->proposal->items[job->proposal->count++];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(item->setting, sizeof(item->setting), format, args);
+    va_end(args);
+    item->is_guess = is_guess;
+    reload(job);
+}
+
+const struct protocol_ops *proposal_recognise(struct bundle bundle)
+{
+    static const struct protocol_ops *const known[] = {&protocol_spead, &protocol_vdif,
+                                                       &protocol_vita49, &protocol_gnuradio_sized};
+    for (size_t kind = 0; kind < COUNT_OF(known); kind++) {
+        size_t count = 0;
+        for (size_t i = 0; i < bundle.count; i++)
+            count += protocol_fills(known[kind], bundle.items[i]->data, bundle.items[i]->bytes);
+        if (2 * count > bundle.count)
+            return known[kind];
+    }
+    return NULL;
+}
+
+/* The first datagrams of the commonest size. */
+static void pick_specimens(struct bundle bundle, struct specimens *specimens)
+{
+    uint32_t *counts = memory_new(MAX_DATAGRAM + 1, sizeof(*counts));
+    specimens->bytes = specimens->count = 0;
+    for (size_t i = 0; i < bundle.count; i++)
+        if (++counts[bundle.items[i]->bytes] > counts[specimens->bytes])
+            specimens->bytes = bundle.items[i]->bytes;
+    free(counts);
+    for (size_t i = 0; i < bundle.count && specimens->count < HEADER_MOST_PACKETS; i++)
+        if (bundle.items[i]->bytes == specimens->bytes)
+            specimens->packets[specimens->count++] = bundle.items[i]->data;
+}
+
+/* What the first signal's packets say of it, and their payloads in place of the specimens. */
+static struct context read_ahead(const struct job *job, struct specimens *specimens)
+{
+    const struct protocol_ops *protocol = job->proposal->protocol;
+    struct parser parser = {.input = &job->proposal->config->input};
+    struct context context = {0};
+    specimens->count = 0;
+    for (size_t i = 0; i < job->bundle.count; i++) {
+        const struct kept_datagram *datagram = job->bundle.items[i];
+        struct packet packet = {0};
+        protocol->parse(&parser, datagram->data,
+                        protocol_split(protocol, &parser, datagram->data, datagram->bytes, false),
+                        &packet);
+        if (packet.kind == PACKET_CONTEXT || (packet.kind == PACKET_DATA && packet.traits))
+            protocol->read_context(&packet, &context);
+        if (packet.kind == PACKET_DATA && !specimens->count)
+            specimens->bytes = packet.bits / 8;
+        if (packet.kind == PACKET_DATA && packet.bits / 8 == specimens->bytes &&
+            specimens->count < HEADER_MOST_PACKETS)
+            specimens->packets[specimens->count++] = packet.payload;
+    }
+    return context;
+}
+
+static void propose_header(struct job *job)
+{
+    const struct header_guess *header = &job->proposal->header;
+    propose(job, true, "input.header.bytes=%zu", header->bytes);
+    propose(job, false, "input.header.counter.offset=%jd", (intmax_t)header->counter.offset);
+    propose(job, true, "input.header.counter.bytes=%jd", (intmax_t)header->counter.bytes);
+    propose(job, false, "input.header.counter.order=%s",
+            header->counter.order == ORDER_BIG ? "big" : "little");
+    if (header->signal.bytes) {
+        propose(job, true, "input.header.signal.offset=%jd", (intmax_t)header->signal.offset);
+        propose(job, true, "input.header.signal.bytes=1");
+    }
+}
+
+/* Finds the unit in which a packet is one step long. False if there is none. */
+static bool propose_unit(struct job *job, size_t payload_bytes)
+{
+    const struct input_config *input = &job->proposal->config->input;
+    uint64_t step = job->proposal->header.step;
+    uint64_t samples =
+        8 * payload_bytes / format_sample_bits(input->format) / (uint64_t)input->interleave;
+    if (step == 1 || step == samples || step == payload_bytes) {
+        propose(job, false, "input.header.counter.unit=%s",
+                step == 1         ? "packets"
+                : step == samples ? "samples"
+                                  : "bytes");
+    } else if (samples % step == 0 && step >= 64) {
+        propose(job, true, "input.header.counter.unit=samples");
+        propose(job, true, "input.%s=%ju",
+                samples / step <= 8 && input->interleave == 1 ? "interleave"
+                                                              : "header.counter.scale",
+                (uintmax_t)(samples / step));
+    } else if ((step & (step - 1)) == 0) {
+        propose(job, true, "input.header.counter.shift=%d", __builtin_ctzll(step));
+    } else if (step % samples == 0 && (step / samples & (step / samples - 1)) == 0) {
+        propose(job, true, "input.header.counter.unit=samples");
+        propose(job, true, "input.header.counter.shift=%d", __builtin_ctzll(step / samples));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static const struct protocol_ops *find_protocol(struct job *job, const struct source *source,
+                                                struct specimens *specimens)
+{
+    const struct config *config = job->proposal->config;
+    const struct protocol_ops *known =
+        source->recording ? &protocol_raw : proposal_recognise(job->bundle);
+    struct choice choice;
+    struct error unused;
+    const struct offer offer = {source->offer.has_packets,
+                                .described = CONTEXT_RATE | CONTEXT_FORMAT};
+    if (choice_make(&choice, config, offer, &unused) == 0 && choice.n_candidates == 1)
+        return choice_usual(&choice);
+
+    pick_specimens(job->bundle, specimens);
+    if (!known && header_guess(specimens, &job->proposal->header)) {
+        propose_header(job);
+        known = &protocol_counter;
+    }
+    if (known)
+        propose(job, false, "input.protocol=%s", known->name);
+    return known;
+}
+
+void proposal_make(struct proposal *proposal, const struct gathering *gathering,
+                   struct bundle bundle, const struct config_request *request, const char *filter)
+{
+    const struct source *source = &gathering->source;
+    struct job job = {proposal, request, bundle};
+    struct specimens *specimens = memory_new(1, sizeof(*specimens));
+    *proposal = (struct proposal){.config = config_ref(source->config)};
+    proposal->protocol = find_protocol(&job, source, specimens);
+    struct context context = proposal->protocol ? read_ahead(&job, specimens) : (struct context){0};
+    context = source->recording ? source->recording->context : context;
+    bool is_usable = proposal->protocol && specimens->count && specimens->bytes >= 16;
+
+    if (is_usable && *filter && !source->config->input.filter)
+        propose(&job, false, "input.filter=%s", filter);
+    uint64_t step = proposal->header.step;
+    if (is_usable && !context.format.bits && !proposal->config->input.format.bits) {
+        bool counts_samples = step >= 64 && step <= 2 * specimens->bytes &&
+                              8 * specimens->bytes % step == 0 && step != specimens->bytes;
+        struct format format = samples_guess(specimens->packets, specimens->count, specimens->bytes,
+                                             counts_samples ? step : 0);
+        propose(&job, true, "input.format=%s", format_label(format).text);
+    }
+    is_usable = is_usable && (!step || propose_unit(&job, specimens->bytes));
+    if (is_usable && !(context.known & CONTEXT_RATE) && proposal->config->input.sample_rate == 0) {
+        double rate_hz = rate_guess(proposal->protocol, &proposal->config->input, &context, bundle,
+                                    source->ops->has_arrivals);
+        if (rate_hz >= 1 && rate_hz <= 1e12)
+            propose(&job, true, "input.sample_rate=%.0f", rate_hz);
+    }
+    free(specimens);
+    if (!is_usable)
+        proposal_free(proposal);
+}
+
+void proposal_free(struct proposal *proposal)
+{
+    config_unref(proposal->config);
+    proposal->config = NULL;
+}

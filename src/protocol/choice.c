@@ -1,0 +1,78 @@
+#include "protocol/choice.h"
+
+static const struct {
+    const char *name;
+    const struct protocol_ops *candidates[MAX_CANDIDATES];
+} options[] = {
+    {"auto", {&protocol_spead, &protocol_vdif, &protocol_vita49}},
+    {"vita49", {&protocol_vita49}},
+    {"vdif", {&protocol_vdif}},
+    {"spead", {&protocol_spead}},
+    {"gnuradio", {&protocol_gnuradio_sized, &protocol_gnuradio_numbered, &protocol_gnuradio_bare}},
+    {"counter", {&protocol_counter}},
+    {"raw", {&protocol_raw}},
+};
+
+int choice_check(const struct protocol_ops *protocol, const struct config *config,
+                 unsigned described, struct error *err)
+{
+    unsigned missing = protocol_needed_context(config) & ~(protocol->gives | described);
+    const char *what = described ? "this" : protocol->name;
+    if (protocol->check(config, err) < 0)
+        return -1;
+    if (missing & CONTEXT_FORMAT && missing & CONTEXT_RATE)
+        return error_usage(err,
+                           "%s input does not describe itself: set input.format and "
+                           "input.sample_rate (--format, --rate), or ask `wirefft inspect`",
+                           what);
+    if (missing & CONTEXT_FORMAT)
+        return error_usage(err, "%s input does not give its format: set input.format (--format)",
+                           what);
+    if (missing & CONTEXT_RATE)
+        return error_usage(err, "%s input does not give its rate: set input.sample_rate (--rate)",
+                           what);
+    if (missing)
+        return config_refuse(config, &config->fft.calibration, err,
+                             "%s input has no context packets", what);
+    return 0;
+}
+
+int choice_make(struct choice *choice, const struct config *config, struct offer offer,
+                struct error *err)
+{
+    const struct input_config *input = &config->input;
+    const char *names[COUNT_OF(options) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        names[i] = options[i].name;
+    struct error reason;
+    int option = config_choose(input->protocol, names, &reason);
+    if (option < 0)
+        return config_refuse(config, &input->protocol, err, "%s", reason.text);
+
+    bool has_header = input->header.bytes || input->header.counter.bytes;
+    *choice = (struct choice){.n_candidates = 1};
+    if (option == 0 && (has_header || offer.protocol || !offer.has_packets))
+        choice->candidates[0] = has_header       ? &protocol_counter
+                                : offer.protocol ? offer.protocol
+                                                 : &protocol_raw;
+    else
+        for (unsigned i = 0; i < MAX_CANDIDATES && options[option].candidates[i]; i++) {
+            choice->candidates[i] = options[option].candidates[i];
+            choice->n_candidates = i + 1;
+        }
+
+    const struct protocol_ops *usual = choice_usual(choice);
+    if (has_header && usual != &protocol_counter)
+        return config_refuse(config, &input->protocol, err,
+                             "input.header describes protocol counter, not %s", usual->name);
+    if (!offer.has_packets && usual != &protocol_raw)
+        return config_refuse(config, &input->protocol, err,
+                             "%s needs packets, but the input is not a pcap or pcapng capture",
+                             usual->name);
+    if (choice->n_candidates == 1)
+        atomic_store(&choice->protocol, usual);
+    /* The variants of one protocol ask the same of the config, and the first asks the least. */
+    return option == 0 && choice->n_candidates > 1
+               ? 0
+               : choice_check(choice->candidates[0], config, offer.described, err);
+}

@@ -1,0 +1,40 @@
+/* choice.h: which protocol a run reads. The config may leave several open, for the packets to
+ * settle. */
+#pragma once
+
+#include "protocol/protocol.h"
+
+#include <stdatomic.h>
+
+enum {
+    MAX_CANDIDATES = 3
+};
+
+struct choice {
+    const struct protocol_ops *candidates[MAX_CANDIDATES]; /* the surest to recognise first */
+    unsigned n_candidates;
+    /* NULL until the sequencer has seen enough. Capture threads list datagrams unread till then. */
+    const struct protocol_ops *_Atomic protocol;
+};
+
+/* What the sources are, as far as the choice depends on it. */
+struct offer {
+    bool has_packets;
+    const struct protocol_ops *protocol; /* that a file of bare packets holds; or NULL */
+    unsigned described;                  /* context fields that every recording gives */
+};
+
+/* Resolves input.protocol, and checks the config against it if that leaves only one. */
+int choice_make(struct choice *choice, const struct config *config, struct offer offer,
+                struct error *err);
+/* Whether the config suits this protocol. */
+int choice_check(const struct protocol_ops *protocol, const struct config *config,
+                 unsigned described, struct error *err);
+
+/* The protocol, or while that is open the last candidate: what is sent, and what unknown packets
+ * are judged by. */
+static inline const struct protocol_ops *choice_usual(const struct choice *choice)
+{
+    const struct protocol_ops *protocol = atomic_load(&choice->protocol);
+    return protocol ? protocol : choice->candidates[choice->n_candidates - 1];
+}

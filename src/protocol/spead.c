@@ -1,0 +1,144 @@
+/* SPEAD-64-48 heaps of one packet each, as MeerKAT's digitisers send them. Each polarisation is a
+ * lane. */
+#include "base/bytes.h"
+#include "protocol/protocol.h"
+
+enum {
+    MAGIC = 0x53040206,
+    ITEM_BYTES = 8, /* and the header before them */
+    VALUE_BITS = 48,
+    IS_IMMEDIATE = 0x8000,
+};
+
+enum item_id {
+    ITEM_HEAP = 1,
+    ITEM_HEAP_BYTES,
+    ITEM_HEAP_OFFSET,
+    ITEM_PAYLOAD_BYTES,
+    ITEM_DESCRIPTOR,
+    ITEM_CONTROL,
+    ITEM_TIMESTAMP = 0x1600,
+    ITEM_DIGITISER = 0x3101,
+    ITEM_STATUS = 0x3102,
+    ITEM_SAMPLES = 0x3300,
+};
+
+static const uint64_t absent = UINT64_MAX;
+
+static size_t header_bytes(const uint8_t *data)
+{
+    return ITEM_BYTES * (1 + (size_t)load_be16(data + 6));
+}
+
+static uint64_t item_value(const uint8_t *item)
+{
+    return load_be64(item) & low_bits(VALUE_BITS);
+}
+
+/* `id` includes IS_IMMEDIATE for a value, and not for an offset. */
+static uint64_t find_item(const uint8_t *data, unsigned id)
+{
+    for (size_t at = ITEM_BYTES, end = header_bytes(data); at < end; at += ITEM_BYTES)
+        if (load_be16(data + at) == id)
+            return item_value(data + at);
+    return absent;
+}
+
+static size_t spead_measure(const uint8_t *data, size_t bytes)
+{
+    if (bytes < ITEM_BYTES || load_be32(data) != MAGIC || header_bytes(data) > bytes)
+        return 0;
+    uint64_t payload_bytes = find_item(data, IS_IMMEDIATE | ITEM_PAYLOAD_BYTES);
+    return payload_bytes == absent ? 0 : header_bytes(data) + payload_bytes;
+}
+
+/* An item in the payload reaches to the next one. */
+static uint64_t item_end(const uint8_t *data, uint64_t begin, uint64_t end)
+{
+    for (size_t at = ITEM_BYTES; at < header_bytes(data); at += ITEM_BYTES) {
+        unsigned id = load_be16(data + at);
+        if (id && !(id & IS_IMMEDIATE) && item_value(data + at) > begin)
+            end = MIN(end, item_value(data + at));
+    }
+    return end;
+}
+
+static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes,
+                        struct packet *packet)
+{
+    if (!bytes || spead_measure(data, bytes) != bytes) {
+        packet_drop(packet, bytes >= 4 && load_be32(data) == MAGIC ? DROP_MALFORMED : DROP_FOREIGN);
+        return;
+    }
+    uint64_t begin = find_item(data, ITEM_SAMPLES), payload_bytes = bytes - header_bytes(data);
+    uint64_t offset = find_item(data, IS_IMMEDIATE | ITEM_HEAP_OFFSET);
+    if (begin == absent) {
+        if (find_item(data, ITEM_DESCRIPTOR) != absent ||
+            find_item(data, IS_IMMEDIATE | ITEM_CONTROL) != absent)
+            packet->kind = PACKET_OTHER;
+        else
+            packet_drop(packet, DROP_FOREIGN);
+        return;
+    }
+
+    uint64_t heap_bytes = find_item(data, IS_IMMEDIATE | ITEM_HEAP_BYTES);
+    uint64_t digitiser = find_item(data, IS_IMMEDIATE | ITEM_DIGITISER);
+    packet->count = find_item(data, IS_IMMEDIATE | ITEM_TIMESTAMP);
+    if (packet->count == absent || offset != 0 || begin >= payload_bytes ||
+        (heap_bytes != absent && heap_bytes != payload_bytes)) {
+        packet_drop(packet, DROP_MALFORMED);
+        return;
+    }
+    packet->payload = data + header_bytes(data) + begin;
+    packet->bits = (uint32_t)(8 * (item_end(data, begin, payload_bytes) - begin));
+    packet->lane = digitiser == absent ? 0 : digitiser & 1;
+    packet->traits = 1;
+}
+
+static void spead_read_context(const struct packet *packet, struct context *context)
+{
+    *context =
+        (struct context){.known = CONTEXT_FORMAT, .format = {.bits = 10, .big_endian = true}};
+}
+
+static size_t spead_write_header(const struct outgoing *outgoing, uint8_t *data)
+{
+    const uint64_t items[][2] = {
+        {IS_IMMEDIATE | ITEM_HEAP, 2 * outgoing->index + outgoing->lane},
+        {IS_IMMEDIATE | ITEM_HEAP_BYTES, outgoing->payload_bits / 8},
+        {IS_IMMEDIATE | ITEM_HEAP_OFFSET, 0},
+        {IS_IMMEDIATE | ITEM_PAYLOAD_BYTES, outgoing->payload_bits / 8},
+        {IS_IMMEDIATE | ITEM_TIMESTAMP, outgoing->sample},
+        {IS_IMMEDIATE | ITEM_DIGITISER, outgoing->lane},
+        {IS_IMMEDIATE | ITEM_STATUS, 0},
+        {ITEM_SAMPLES, 0},
+    };
+    uint8_t *at = store_be32(store_be32(data, MAGIC), COUNT_OF(items));
+    for (size_t i = 0; i < COUNT_OF(items); i++)
+        at = store_be64(at, items[i][0] << VALUE_BITS | (items[i][1] & low_bits(VALUE_BITS)));
+    return (size_t)(at - data);
+}
+
+static int spead_check(const struct config *config, struct error *err)
+{
+    return 0;
+}
+
+static struct counting spead_counting(const struct input_config *input)
+{
+    return (struct counting){.bits = VALUE_BITS, .unit = UNIT_SAMPLES, .scale = 1, .shared = true};
+}
+
+const struct protocol_ops protocol_spead = {
+    .name = "spead",
+    .gives = CONTEXT_FORMAT,
+    .has_ids = true,
+    .payload_step = 1,
+    .test_format = "ri10_be",
+    .check = spead_check,
+    .counting = spead_counting,
+    .measure = spead_measure,
+    .parse = spead_parse,
+    .read_context = spead_read_context,
+    .write_header = spead_write_header,
+};

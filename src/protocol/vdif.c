@@ -1,0 +1,203 @@
+/* VDIF frames, bare or behind VTP's sequence number. Each thread is a lane, and its channels take
+ * turns in it. The count is that of samples since the GPS epoch, so it needs the rate. */
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "protocol/protocol.h"
+
+#include <math.h>
+
+enum {
+    VTP_BYTES = 8,
+    LEGACY_BYTES = 16,
+    HEADER_BYTES = 32,
+    IS_LEGACY = 1 << 30,
+    RATE_IN_MHZ = 1 << 23,
+    /* Traits: the rate field, then these. */
+    TRAIT_CHANNELS = 24,
+    TRAIT_BITS = 32,
+    TRAIT_COMPLEX = 37,
+    TRAIT_ALWAYS = 38,
+};
+
+static const uint32_t sync_word = 0xACABFEED;
+
+static size_t header_bytes(const uint8_t *frame)
+{
+    return load_le32(frame) & IS_LEGACY ? LEGACY_BYTES : HEADER_BYTES;
+}
+
+/* Including the prefix; 0 if no frame lies behind it. */
+static size_t claimed_bytes(const uint8_t *data, size_t bytes, size_t prefix)
+{
+    if (bytes < prefix + LEGACY_BYTES)
+        return 0;
+    size_t length = 8 * (size_t)(load_le32(data + prefix + 8) & 0xFFFFFF);
+    return length > header_bytes(data + prefix) ? prefix + length : 0;
+}
+
+static size_t vdif_measure(const uint8_t *data, size_t bytes)
+{
+    size_t bare = claimed_bytes(data, bytes, 0), prefixed = claimed_bytes(data, bytes, VTP_BYTES);
+    bool is_prefixed = prefixed && bare != bytes && bytes % prefixed == 0 &&
+                       (prefixed == bytes || !bare || bare > MAX_DATAGRAM);
+    return is_prefixed ? prefixed : bare;
+}
+
+static uint64_t read_traits(const uint8_t *frame)
+{
+    uint32_t extension = header_bytes(frame) == HEADER_BYTES ? load_le32(frame + 16) : 0;
+    bool has_rate =
+        (extension >> 24 == 1 || extension >> 24 == 3) && load_le32(frame + 20) == sync_word;
+    return (has_rate ? extension & 0xFFFFFF : 0) | (uint64_t)(frame[11] & 31) << TRAIT_CHANNELS |
+           (uint64_t)(frame[15] >> 2) << TRAIT_BITS | UINT64_C(1) << TRAIT_ALWAYS;
+}
+
+static struct format traits_format(uint64_t traits)
+{
+    return (struct format){(unsigned)(traits >> TRAIT_BITS & 31) + 1, NUMBER_VDIF,
+                           traits >> TRAIT_COMPLEX & 1};
+}
+
+/* The header gives the rate of complex samples, or half that of real ones. */
+static uint64_t traits_rate_hz(uint64_t traits)
+{
+    uint64_t rate = (traits & (RATE_IN_MHZ - 1)) * (traits & RATE_IN_MHZ ? 1000000 : 1000);
+    return traits_format(traits).is_complex ? rate : 2 * rate;
+}
+
+/* Epochs are half-years since 2000. All 64 of them lie where every fourth year is a leap year. */
+static int64_t epoch_posix_s(int64_t epoch)
+{
+    int64_t years = epoch / 2, days = 365 * years + (years + 3) / 4;
+    return 946684800 + 86400 * (days + (epoch % 2 ? 181 + (years % 4 == 0) : 0));
+}
+
+static void read_time(const struct input_config *input, const uint8_t *frame, struct packet *packet)
+{
+    uint64_t traits = packet->traits;
+    struct format format = input->format.bits ? input->format : traits_format(traits);
+    uint64_t channels = input->interleave > 1 ? (uint64_t)input->interleave
+                                              : UINT64_C(1) << (traits >> TRAIT_CHANNELS & 31);
+    uint64_t samples = packet->bits / (format_sample_bits(format) * channels);
+    uint64_t first = (load_le32(frame + 4) & 0xFFFFFF) * samples;
+    uint64_t rate = input->sample_rate > 0 ? (uint64_t)((double)input->sample_rate + 0.5)
+                                           : traits_rate_hz(traits);
+    if (!samples || (rate && first >= rate)) {
+        packet_drop(packet, DROP_MALFORMED);
+        return;
+    }
+
+    int64_t epoch_s = epoch_posix_s(frame[7] & 63), since = load_le32(frame) & 0x3FFFFFFF;
+    int64_t second = (input->leap_seconds ? clock_gps_from_posix(epoch_s) : epoch_s) + since;
+    packet->count = (uint64_t)second * rate + first;
+    packet->stamp = (struct stamp){
+        .fraction = first,
+        .seconds = (uint32_t)(input->leap_seconds ? clock_posix_from_gps(second) : second),
+        .kind = STAMP_SAMPLES,
+        .is_utc = true,
+    };
+}
+
+static void vdif_parse(struct parser *parser, const uint8_t *data, size_t bytes,
+                       struct packet *packet)
+{
+    size_t prefix = claimed_bytes(data, bytes, 0) == bytes ? 0 : VTP_BYTES;
+    if (!bytes || claimed_bytes(data, bytes, prefix) != bytes) {
+        packet_drop(packet, DROP_MALFORMED);
+        return;
+    }
+    /* Its place is left empty, since senders fill the rest of such a header with anything. */
+    const uint8_t *frame = data + prefix;
+    if (frame[3] & 0x80) {
+        packet_drop(packet, DROP_INVALID);
+        return;
+    }
+    packet->payload = frame + header_bytes(frame);
+    packet->bits = (uint32_t)(8 * (bytes - prefix - header_bytes(frame)));
+    packet->lane = load_le32(frame + 12) >> 16 & 0x3FF;
+    packet->traits = read_traits(frame);
+    read_time(parser->input, frame, packet);
+}
+
+static void vdif_read_context(const struct packet *packet, struct context *context)
+{
+    struct format format = traits_format(packet->traits);
+    unsigned channels_log2 = packet->traits >> TRAIT_CHANNELS & 31;
+    *context = (struct context){
+        .known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE,
+        .rate_hz = traits_rate_hz(packet->traits),
+        .interleave = 1U << channels_log2,
+    };
+    context->known |= context->rate_hz > 0 ? CONTEXT_RATE : 0;
+    if (32 % format.bits)
+        context->unsupported = "VDIF of a width that is no power of two";
+    else
+        context->format = format;
+}
+
+/* Extended data version 1 if that can hold the rate, else 0. */
+static uint32_t rate_field(const struct outgoing *outgoing)
+{
+    double hz = outgoing->rate_hz / (outgoing->input->format.is_complex ? 1 : 2);
+    if (fmod(hz, 1e6) == 0)
+        return 1 << 24 | RATE_IN_MHZ | (uint32_t)(hz / 1e6);
+    return fmod(hz, 1e3) == 0 && hz / 1e3 < RATE_IN_MHZ ? 1 << 24 | (uint32_t)(hz / 1e3) : 0;
+}
+
+static size_t vdif_write_header(const struct outgoing *outgoing, uint8_t *data)
+{
+    const struct input_config *input = outgoing->input;
+    uint64_t samples =
+        outgoing->payload_bits / format_sample_bits(input->format) / (uint64_t)input->interleave;
+    uint64_t rate = (uint64_t)outgoing->rate_hz;
+    int64_t second = outgoing->start_s + (int64_t)(outgoing->sample / rate), epoch = 0;
+    while (epoch < 63 && epoch_posix_s(epoch + 1) <= outgoing->start_s)
+        epoch++;
+    uint32_t extension = rate_field(outgoing);
+
+    memset(data, 0, HEADER_BYTES);
+    uint8_t *at = store_le32(data, (uint32_t)(second - epoch_posix_s(epoch)) & 0x3FFFFFFF);
+    at = store_le32(at, (uint32_t)epoch << 24 | (uint32_t)(outgoing->sample % rate / samples));
+    at = store_le32(at, (uint32_t)__builtin_ctzll((uint64_t)input->interleave) << 24 |
+                            (HEADER_BYTES + outgoing->payload_bits / 8) / 8);
+    at = store_le32(at, (uint32_t)input->format.is_complex << 31 |
+                            (input->format.bits - 1) % 32 << 26 | outgoing->lane << 16);
+    store_le32(store_le32(at, extension), extension ? sync_word : 0);
+    return HEADER_BYTES;
+}
+
+static int vdif_check(const struct config *config, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    if (input->epoch.known)
+        return config_refuse(config, &input->epoch, err,
+                             "VDIF has its own epoch; set input.start_time to override its times");
+    if (input->sample_rate != floorl(input->sample_rate))
+        return config_refuse(config, &input->sample_rate, err,
+                             "VDIF has a whole number of samples in a second");
+    if (input->interleave & (input->interleave - 1))
+        return config_refuse(config, &input->interleave, err,
+                             "VDIF's channels number a power of two");
+    return 0;
+}
+
+static struct counting vdif_counting(const struct input_config *input)
+{
+    return (struct counting){
+        .bits = 64, .unit = UNIT_SAMPLES, .scale = 1, .shared = true, .dated = true};
+}
+
+const struct protocol_ops protocol_vdif = {
+    .name = "vdif",
+    .gives = CONTEXT_RATE | CONTEXT_FORMAT,
+    .has_ids = true,
+    .fills_seconds = true,
+    .payload_step = 8,
+    .test_format = "cv8",
+    .check = vdif_check,
+    .counting = vdif_counting,
+    .measure = vdif_measure,
+    .parse = vdif_parse,
+    .read_context = vdif_read_context,
+    .write_header = vdif_write_header,
+};

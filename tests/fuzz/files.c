@@ -1,0 +1,19 @@
+/* Files as `wirefft inspect` reads them: captures, bare packets and WAV, and the guesses at a
+ * header, a format and a rate. */
+#include "fuzz.h"
+
+#include "inspect/inspect.h"
+
+static bool never(void)
+{
+    return false;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    char *path = (char *)fuzz_file(data, bytes);
+    struct error err;
+    inspect_run(&(struct config_request){.sources = {&path, 1}},
+                bytes % 2 ? INSPECT_TEXT : INSPECT_CONFIG, never, &err);
+    return 0;
+}

@@ -1,0 +1,73 @@
+/* Every protocol's parser, and the sequencer behind it. The first byte picks the config. */
+#include "fuzz.h"
+
+#include "placement/sequencer.h"
+
+#define SAMPLES " input.format=ci12_be input.sample_rate=1k"
+
+static void begin(void *user, const struct segment *segment)
+{
+    *(unsigned *)user = segment->n_lanes;
+}
+
+static void place(void *user, unsigned lane, int64_t position, const uint8_t *payload,
+                  uint32_t bits)
+{
+    static volatile uint8_t ends;
+    if (lane >= *(unsigned *)user || position < 0 || !bits)
+        abort();
+    ends = payload[0] ^ payload[(bits - 1) / 8] ^ ends;
+}
+
+static void missing(void *user, unsigned lane, struct range bits)
+{
+    if (lane >= *(unsigned *)user || bits.begin >= bits.end)
+        abort();
+}
+
+static void end(void *user, int64_t position)
+{
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    static const char *const settings[] = {
+        "input.reorder=2",
+        "input.reorder=2 input.sample_rate=64k",
+        "input.reorder=4 input.protocol=vita49" SAMPLES,
+        "input.reorder=0 input.protocol=vdif input.signals=0,3",
+        "input.reorder=2 input.protocol=spead input.sample_rate=1G "
+        "input.epoch=2026-01-01T00:00:00Z",
+        "input.reorder=2 input.protocol=gnuradio" SAMPLES,
+        "input.reorder=2 input.header.bytes=12 input.header.counter.bytes=8 "
+        "input.header.signal.offset=8 input.header.signal.bytes=2" SAMPLES,
+        "input.header.bytes=2 input.header.counter.bytes=2 input.header.counter.unit=samples "
+        "input.interleave=2" SAMPLES,
+    };
+    if (!bytes--)
+        return 0;
+    const struct config *config = fuzz_config(settings[*data++ % COUNT_OF(settings)], NULL);
+    struct choice choice;
+    struct error err;
+    unsigned n_lanes = 0;
+    if (choice_make(&choice, config, (struct offer){.has_packets = true}, &err) < 0)
+        abort();
+    struct sequencer *sequencer = sequencer_create(&(struct sequencer_setup){
+        config, &choice, .n_sources = 1, .sink = {&n_lanes, begin, place, missing, end}});
+
+    size_t length, offset = 0;
+    for (uint8_t *datagram; (datagram = fuzz_record(&data, &bytes, &length)); offset += length) {
+        sequencer_feed(sequencer, &(struct packet){datagram, offset, .bits = (uint32_t)(8 * length),
+                                                   .flow = 1 + length % 2, .kind = PACKET_UNREAD});
+        free(datagram);
+    }
+    sequencer_finish(sequencer);
+
+    struct counters books = sequencer_counters(sequencer);
+    if (!sequencer_error(sequencer) &&
+        books.received != books.packets + books.context + counters_dropped(&books))
+        abort();
+    sequencer_destroy(sequencer);
+    config_unref(config);
+    return 0;
+}

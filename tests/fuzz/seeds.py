@@ -1,0 +1,91 @@
+"""Writes a few valid inputs for each target into FOLDER/TARGET, to start from."""
+
+import io
+import json
+import struct
+import sys
+from pathlib import Path
+
+import scipy.io.wavfile
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests/system"))
+
+import wire  # noqa: E402
+
+
+def records(first, items):
+    return bytes([first]) + b"".join(struct.pack(">H", len(item)) + item for item in items)
+
+
+codes = wire.random_codes("ci16_be", 320)
+vita = [
+    wire.vita_context("ci16_be", 1e6, 1e9),
+    *wire.vita_data("ci16_be", codes, 16, 1e6, trailer=1 << 26),
+]
+loose = [wire.vita_context(0x200002CB, 1e6), *vita[1:]]
+vdif = wire.vdif_data(2, codes.reshape(-1, 2, 1).repeat(8, 0) % 4, 128, 64_000)
+spead = [
+    wire.spead_packet({0x3300: 0, 0x3101: n % 2, 0x1600: n // 2 * 8}, bytes(10)) for n in range(30)
+]
+gnuradio = [struct.pack("<QH14x", n, 24) for n in range(1, 20)]
+counter = wire.counter_data("ci16_be", codes, 16)
+streams = [
+    (0, vita),
+    (0, loose),
+    (2, vita),
+    (0, vdif),
+    (3, vdif),
+    (1, spead),
+    (4, spead),
+    (5, gnuradio),
+    (6, counter),
+    (7, counter),
+]
+frames = [wire.ethernet(vita[0], tags=2), wire.ethernet(vita[0], ipv6=True)]
+frames += wire.fragments(vita[1], 1, size=40) + wire.fragments(vita[1], 1, size=40, ipv6=True)
+capture = {
+    "core:sample_start": 5,
+    "core:frequency": 1,
+    "core:global_index": 9,
+    "core:header_bytes": 4,
+    "core:datetime": "2026-01-01T00:00:00Z",
+}
+members = {
+    "datatype": "ci8",
+    "sample_rate": 1e3,
+    "num_channels": 2,
+    "offset": 1,
+    "dataset": "a",
+    "trailing_bytes": 1,
+}
+meta = {
+    "global": {f"core:{name}": value for name, value in members.items()},
+    "captures": [capture, {**capture, "core:sample_start": 9}],
+}
+wav = io.BytesIO()
+scipy.io.wavfile.write(wav, 8000, codes.astype("i2"))
+
+seeds = {
+    "packets": [records(*stream) for stream in streams],
+    "frames": [records(0, frames)],
+    "config": [path.read_bytes() for path in (ROOT / "config").glob("*.conf")],
+    "metadata": [
+        json.dumps(meta).encode(),
+        b"g_433.92M_250k.cu8",
+        b"gqrx_20260301_120000_1_2_fc.raw",
+        b"a_7kHz_IQ.wav",
+    ],
+    "files": [
+        wav.getvalue(),
+        b"".join(vita),
+        b"".join(vdif),
+        wire.pcapng(frames),
+        *(wire.pcap(map(wire.ethernet, each)) for each in (vita, spead, counter)),
+    ],
+}
+for target, inputs in seeds.items():
+    folder = Path(sys.argv[1]) / target
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, data in enumerate(inputs):
+        (folder / f"seed-{number}").write_bytes(data)
