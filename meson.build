@@ -50,6 +50,11 @@ if have_cuda
     install: true, install_dir: module_folder)
 endif
 
+doc_folder = get_option('datadir') / 'doc' / 'wirefft'
+subdir('reader')
+executable('ring-probe', 'tests/ring_probe.c', dependencies: [ring_reader, maths],
+  include_directories: includes, link_with: base_library)
+
 cmocka = dependency('cmocka', required: get_option('tests').require(get_option('fftw')))
 if cmocka.found()
   shared_module('faulty-engine', 'tests/faulty_engine.c', cpu_sources,
@@ -58,7 +63,7 @@ if cmocka.found()
   subdir('tests/unit')
   subdir('tests/fuzz')
 endif
-doc_folder = get_option('datadir') / 'doc' / 'wirefft'
+
 install_subdir('docs', install_dir: doc_folder, strip_directory: true)
 subdir('systemd')
 install_subdir('config', install_dir: get_option('datadir') / 'wirefft')

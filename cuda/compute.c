@@ -2,11 +2,6 @@
 
 #include "status.h"
 
-static const struct cuda_product *const product_table[PRODUCTS] = {
-    [PRODUCT_COMPLEX] = &cuda_complex,
-    [PRODUCT_POWER] = &cuda_power,
-};
-
 int compute_open(struct compute *compute, unsigned n_streams, unsigned n_slots, bool is_mapped,
                  struct error *err)
 {
@@ -15,15 +10,17 @@ int compute_open(struct compute *compute, unsigned n_streams, unsigned n_slots, 
     for (; compute->n_streams < n_streams; compute->n_streams++)
         TRY_CUDA(cudaStreamCreateWithFlags, &compute->streams[compute->n_streams].stream,
                  cudaStreamNonBlocking);
-    for (int product = 0; product < PRODUCTS; product++)
-        if (status_cuda(product_table[product]->load(), "loading the kernels", err) < 0)
+    cudaError_t (*const loaders[])(void) = {kernel_load_unpack, kernel_load_filter,
+                                            kernel_load_reduce};
+    for (size_t i = 0; i < COUNT_OF(loaders); i++)
+        if (status_cuda(loaders[i](), "loading the kernels", err) < 0)
             return -1;
-    return status_cuda(kernel_load_unpack(), "loading the kernels", err);
+    return 0;
 }
 
-static void unplan(struct compute *compute)
+static void unplan(struct compute *compute, bool keeps_ffts)
 {
-    for (unsigned i = 0; i < compute->n_streams; i++)
+    for (unsigned i = 0; i < compute->n_streams && !keeps_ffts; i++)
         fft_close(&compute->streams[i].fft);
     cudaFree(compute->memory);
     compute->memory = NULL;
@@ -32,7 +29,7 @@ static void unplan(struct compute *compute)
 
 void compute_close(struct compute *compute)
 {
-    unplan(compute);
+    unplan(compute, false);
     for (unsigned i = 0; i < compute->n_streams; i++)
         cudaStreamDestroy(compute->streams[i].stream);
 }
@@ -48,17 +45,20 @@ static void *carve(struct compute *compute, size_t bytes)
 static void lay_out(struct compute *compute)
 {
     const struct engine_shape *shape = &compute->shape;
-    size_t elements = (size_t)shape->n_signals * shape->bins, most_sums = 0;
+    size_t most_partials = 0;
     compute->memory_bytes = 0;
-    compute->weights = carve(compute, sizeof(float) * shape->size);
+    compute->weights = carve(compute, sizeof(float) * shape->taps * shape->size);
     compute->signals = carve(compute, sizeof(uint2) * shape->n_signals);
     compute->scales = carve(compute, sizeof(double) * shape->n_signals);
     compute->notes = carve(compute, compute->n_slots * shape->notes_bytes);
     for (unsigned output = 0; output < shape->n_outputs; output++) {
-        for (int product = 0; product < PRODUCTS; product++) {
+        for (enum product product = 0; product < PRODUCTS; product++) {
             bool is_made = shape->layouts[output].products & PRODUCT_BIT(product);
-            size_t sums = is_made ? product_table[product]->sums * elements : 0;
-            most_sums = MAX(most_sums, sums);
+            size_t elements =
+                (size_t)statistic_subjects(product, shape->n_signals) * shape->layouts[output].bins;
+            size_t sums = is_made ? statistic_sums(product) * elements : 0;
+            most_partials =
+                MAX(most_partials, sums * kernel_partial_sets(shape->max_frames, elements));
             for (int side = 0; side < 2; side++)
                 compute->carries[output][product][side] = carve(compute, sizeof(double) * sums);
         }
@@ -66,13 +66,13 @@ static void lay_out(struct compute *compute)
 
     for (struct stream_state *on = compute->streams; on < compute->streams + compute->n_streams;
          on++) {
-        size_t spectra_bytes = sizeof(float2) * elements * shape->max_frames;
+        size_t spectra_bytes = sizeof(float2) * shape->n_signals * shape->bins * shape->max_frames;
         on->spectra = carve(compute, spectra_bytes);
         on->frames = shape->is_complex ? on->spectra : carve(compute, spectra_bytes);
-        on->partials =
-            carve(compute, sizeof(double) * most_sums * kernel_partial_sets(shape->max_frames));
+        on->partials = carve(compute, sizeof(double) * most_partials);
         for (unsigned output = 0; output < shape->n_outputs && !compute->is_mapped; output++)
-            on->rows[output] = carve(compute, shape->layouts[output].bytes * shape->max_frames);
+            on->rows[output] =
+                carve(compute, shape->layouts[output].bytes * shape->max_rows[output]);
     }
 }
 
@@ -90,15 +90,17 @@ size_t compute_bytes(const struct compute *compute, const struct engine_shape *s
 
 static int plan(struct compute *compute, const struct engine_shape *shape, struct error *err)
 {
-    unplan(compute);
+    /* A band's bins change with the tuning, and that must not cost new FFT plans. */
+    bool keeps_ffts = compute->is_planned && engine_ffts_equal(&compute->shape, shape);
+    unplan(compute, keeps_ffts);
     compute->shape = *shape;
     lay_out(compute);
     TRY_CUDA(cudaMalloc, (void **)&compute->memory, compute->memory_bytes);
     TRY_CUDA(cudaMemset, compute->memory, 0, compute->memory_bytes);
     TRY_CUDA(cudaStreamSynchronize, 0);
     lay_out(compute);
-    for (struct stream_state *on = compute->streams; on < compute->streams + compute->n_streams;
-         on++) {
+    for (struct stream_state *on = compute->streams;
+         on < compute->streams + compute->n_streams && !keeps_ffts; on++) {
         if (fft_open(&on->fft, shape, on->stream, err) < 0)
             return -1;
         /* A plan's first run loads its kernels, which must not happen while packets arrive. */
@@ -118,8 +120,8 @@ int compute_prepare(struct compute *compute, const struct recipe *recipe, struct
         return -1;
     compute->layout = recipe->layout;
     compute->hop = recipe->hop;
-    TRY_CUDA(cudaMemcpy, compute->weights, recipe->weights, sizeof(float) * shape->size,
-             cudaMemcpyHostToDevice);
+    TRY_CUDA(cudaMemcpy, compute->weights, recipe->weights,
+             sizeof(float) * shape->taps * shape->size, cudaMemcpyHostToDevice);
     TRY_CUDA(cudaMemcpy, compute->signals, recipe->signals, sizeof(uint2) * shape->n_signals,
              cudaMemcpyHostToDevice);
     TRY_CUDA(cudaMemcpy, compute->scales, recipe->scales, sizeof(double) * shape->n_signals,
@@ -152,16 +154,17 @@ static void reduce_output(struct compute *compute, const struct stream_state *on
         work.gains = on_device(compute, slot, batch, work.gains);
         work.counts = on_device(compute, slot, batch, work.counts);
         work.scales = compute->scales;
-        if (work.values && !compute->is_mapped)
-            work.values = on->rows[output] + layout->product_at[product];
+        if (work.rows && !compute->is_mapped)
+            work.rows = on->rows[output];
         struct reduction_buffers buffers = {
-            .spectra = on->spectra,
+            .spectra = on->spectra +
+                       (size_t)batch->outputs[output].skipped * work.n_signals * work.all_bins,
             .partials = on->partials,
             .carry_in = compute->carries[output][product][side],
             .carry_out = compute->carries[output][product][!side],
             .carry_ready = previous,
         };
-        product_table[product]->reduce(&work, &buffers, on->stream);
+        kernel_reduce(&work, &buffers, on->stream);
     }
 }
 
@@ -179,17 +182,20 @@ int compute_batch(struct compute *compute, struct stream_state *on, struct devic
             .first_sample = batch->first_sample,
             .hop = compute->hop,
             .size = compute->shape.size,
+            .taps = compute->shape.taps,
             .n_frames = batch->n_frames,
             .n_signals = compute->shape.n_signals,
             .frames = on->frames,
         };
-        kernel_unpack(&unpacking, on->stream);
+        (unpacking.taps > 1 ? kernel_filter : kernel_unpack)(&unpacking, on->stream);
         if (fft_run(&on->fft, on->frames, on->spectra, batch->n_frames, err) < 0)
             return -1;
     }
     for (unsigned output = 0; output < compute->shape.n_outputs; output++)
         if (batch->outputs[output].n_parts)
             reduce_output(compute, on, slot, batch, output, previous);
+    /* Also where no sum was touched, so that the next batch waits for all before it. */
+    TRY_CUDA(cudaStreamWaitEvent, on->stream, previous, 0);
     return status_cuda(cudaGetLastError(), "a kernel launch", err);
 }
 

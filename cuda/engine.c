@@ -108,13 +108,29 @@ static struct cuda *enter(struct engine *engine)
     return cuda;
 }
 
+static bool cuda_adopt(struct engine *engine, void *memory, size_t bytes)
+{
+    const struct device *device = &enter(engine)->device;
+    if (device->can_register &&
+        cudaHostRegister(memory, bytes, device->is_mapped ? cudaHostRegisterMapped : 0) ==
+            cudaSuccess)
+        return true;
+    cudaGetLastError();
+    return false;
+}
+
+static void cuda_disown(struct engine *engine, void *memory)
+{
+    enter(engine);
+    cudaHostUnregister(memory);
+}
+
 /* Memory that we map and then register lies on huge pages and follows compute.numa_node. */
 static void *cuda_pin(struct engine *engine, size_t bytes)
 {
     const struct device *device = &enter(engine)->device;
     void *memory = device->can_register ? memory_map(bytes) : NULL;
-    if (memory && cudaHostRegister(memory, bytes, device->is_mapped ? cudaHostRegisterMapped : 0) ==
-                      cudaSuccess)
+    if (memory && cuda_adopt(engine, memory, bytes))
         return memory;
     memory_unmap(memory, bytes);
     if (!device->can_register &&
@@ -152,14 +168,12 @@ static int cuda_measure(struct engine *engine, const struct recipe *recipe, size
         free_bytes += compute_bytes(&cuda->compute, &cuda->compute.shape);
     size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, recipe);
     if (needed > free_bytes)
-        return error_usage(err,
-                           "this needs %s of GPU memory, and %s is free; lower fft.size, "
-                           "compute.streams or input.reorder",
+        return error_usage(err, "this needs %s of GPU memory, and %s is free",
                            quantity_label_bytes((double)needed).text,
                            quantity_label_bytes((double)free_bytes).text);
     /* The kernels index a batch with 32 bits. */
     if ((uint64_t)shape->size * shape->n_signals * shape->max_frames > INT32_MAX)
-        return error_usage(err, "fft.size times the number of signals must stay below 2^31");
+        return error_usage(err, "a GPU takes at most 2^31 samples at once");
     *host_bytes = 0;
     return 0;
 }
@@ -196,7 +210,7 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     if (!upload->is_mapped)
         TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->marks[UPLOADED], 0);
     upload_turn(upload);
-    if (!engine_batch_has_work(&cuda->compute.shape, batch)) {
+    if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->fetch.bytes) {
         TRY_CUDA(cudaEventRecord, slot->marks[DONE], upload->placing);
         return 0;
     }
@@ -206,6 +220,12 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     struct stream_state *on = &cuda->compute.streams[slot->stream];
     TRY_CUDA(cudaEventRecord, slot->marks[PLACED], upload->placing);
     TRY_CUDA(cudaStreamWaitEvent, on->stream, slot->marks[PLACED], 0);
+    if (batch->fetch.bytes) {
+        if (upload_fetch(upload, &batch->fetch, on->stream, err) < 0)
+            return -1;
+        TRY_CUDA(cudaEventRecord, slot->marks[DONE], on->stream);
+        return 0;
+    }
     TRY_CUDA(cudaEventRecord, slot->marks[COMPUTE_BEGUN], on->stream);
     if (compute_batch(&cuda->compute, on, upload->timeline, index, batch, cuda->last_computed,
                       err) < 0)
@@ -257,6 +277,8 @@ __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = 
     .open = cuda_open,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .adopt = cuda_adopt,
+    .disown = cuda_disown,
     .time_copies = cuda_time_copies,
     .measure = cuda_measure,
     .prepare = cuda_prepare,

@@ -3,13 +3,13 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <math.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#include "base/product.h"
-#include "engine/reduction.h"
+#include "engine/statistics.h"
 
 struct device_timeline {
     uint8_t *memory;
@@ -42,11 +42,13 @@ struct unpacking {
     const uint32_t *mask;
     size_t mask_words;
     int64_t first_sample, hop;
-    uint32_t size, n_frames, n_signals;
+    uint32_t size, taps, n_frames, n_signals;
     float2 *frames; /* [frame][signal][size], real or complex */
 };
 
-void kernel_unpack(const struct unpacking *unpacking, cudaStream_t stream);
+/* For one tap, and for more. */
+void kernel_unpack(const struct unpacking *job, cudaStream_t stream);
+void kernel_filter(const struct unpacking *job, cudaStream_t stream);
 
 struct reduction_buffers {
     const float2 *spectra; /* [frame][signal][bin] */
@@ -56,26 +58,21 @@ struct reduction_buffers {
     cudaEvent_t carry_ready; /* wait for it before touching the carry */
 };
 
-struct cuda_product {
-    /* Doubles that it keeps for each signal and bin. */
-    unsigned sums;
-    void (*reduce)(const struct reduction *work, const struct reduction_buffers *buffers,
+void kernel_reduce(const struct reduction *work, const struct reduction_buffers *buffers,
                    cudaStream_t stream);
-    cudaError_t (*load)(void);
-};
 
-extern const struct cuda_product cuda_complex, cuda_power;
-
-/* The most sets of partial sums that a batch makes. */
-static inline size_t kernel_partial_sets(size_t max_frames)
+/* The most sets of partial sums that so many frames make. Many elements are threads enough. */
+static inline size_t kernel_partial_sets(size_t frames, size_t elements)
 {
-    return max_frames <= CHUNK_FRAMES ? 0 : 4 * (max_frames / CHUNK_FRAMES + 2);
+    return frames <= CHUNK_FRAMES || elements > 1 << 18 ? 0 : 4 * (frames / CHUNK_FRAMES + 2);
 }
 
 /* CUDA loads a kernel at its first launch, which would stall the first packets for milliseconds.
  * These load them at once, and fail if this build holds no code that the current device can run. */
 cudaError_t kernel_load_place(void);
 cudaError_t kernel_load_unpack(void);
+cudaError_t kernel_load_filter(void);
+cudaError_t kernel_load_reduce(void);
 
 #ifdef __cplusplus
 }

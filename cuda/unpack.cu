@@ -1,37 +1,11 @@
 // Reads frames out of the timeline as weighted floats, ready for cuFFT.
-#include "kernels.h"
+#include "readers.cuh"
 
 namespace
 {
 
 constexpr unsigned threads = 256;
 constexpr unsigned pairs_per_thread = 4;
-
-// Reads one component. Whole-byte formats are aligned, and so never straddle the timeline's end.
-template <typename Code> struct aligned_reader {
-    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
-    {
-        uint32_t code = *reinterpret_cast<const Code *>(lane + (index * sizeof(Code) & mask));
-        if (sizeof(Code) > 1 && format.big_endian)
-            code = __byte_perm(code, 0, sizeof(Code) == 2 ? 0x4401 : 0x0123);
-        if (sizeof(Code) == 4)
-            return __uint_as_float(code);
-        int half = 1 << (8 * sizeof(Code) - 1);
-        return (float)((int)(format.kind == NUMBER_SIGNED ? code ^ half : code) - half);
-    }
-};
-
-struct any_reader {
-    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
-    {
-        return sample_value(format, sample_code(format, lane, mask, index));
-    }
-};
-
-__device__ bool is_missing(const unpacking &job, uint32_t lane, uint64_t offset)
-{
-    return job.mask && job.mask[lane * job.mask_words + offset / 32] >> offset % 32 & 1;
-}
 
 // A pair is one complex sample, or two real ones.
 template <typename Reader, bool is_complex>
@@ -92,21 +66,10 @@ template <typename... Readers> cudaError_t load()
 
 void kernel_unpack(const unpacking *job, cudaStream_t stream)
 {
-    format format = job->layout.format;
-    if (format.kind == NUMBER_VDIF)
-        launch<any_reader>(*job, stream);
-    else if (format.bits == 8)
-        launch<aligned_reader<uint8_t>>(*job, stream);
-    else if (format.bits == 16)
-        launch<aligned_reader<uint16_t>>(*job, stream);
-    else if (format.bits == 32 && format.kind == NUMBER_FLOAT)
-        launch<aligned_reader<uint32_t>>(*job, stream);
-    else
-        launch<any_reader>(*job, stream);
+    with_reader(job->layout.format, [&](auto reader) { launch<decltype(reader)>(*job, stream); });
 }
 
 cudaError_t kernel_load_unpack(void)
 {
-    return load<aligned_reader<uint8_t>, aligned_reader<uint16_t>, aligned_reader<uint32_t>,
-                any_reader>();
+    return load<ALL_READERS>();
 }

@@ -140,3 +140,19 @@ void upload_turn(struct upload *upload)
     upload->bus = upload->other_bus;
     upload->other_bus = last;
 }
+
+int upload_fetch(const struct upload *upload, const struct fetch *fetch, cudaStream_t stream,
+                 struct error *err)
+{
+    size_t lane_bytes = upload->timeline.lane_bytes, at = fetch->first_byte % lane_bytes;
+    size_t first = MIN(fetch->bytes, lane_bytes - at);
+    for (size_t lane = 0; lane < upload->n_lanes; lane++) {
+        const uint8_t *source = upload->timeline.memory + lane * lane_bytes;
+        uint8_t *target = fetch->target + lane * fetch->bytes;
+        TRY_CUDA(cudaMemcpyAsync, target, source + at, first, cudaMemcpyDeviceToHost, stream);
+        if (first < fetch->bytes)
+            TRY_CUDA(cudaMemcpyAsync, target + first, source, fetch->bytes - first,
+                     cudaMemcpyDeviceToHost, stream);
+    }
+    return 0;
+}

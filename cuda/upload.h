@@ -1,4 +1,4 @@
-/* upload.h: the timeline in GPU memory, and the way into it.
+/* upload.h: the timeline in GPU memory, and the ways in and out.
  *
  * With copies, a stretch of a block goes to a staging buffer on one stream, and a kernel on a
  * second stream spreads its payloads, so that the next copy need not wait for it. With mapped
@@ -36,3 +36,6 @@ int upload_prepare(struct upload *upload, const struct recipe *recipe, struct er
 int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);
 /* After each job. */
 void upload_turn(struct upload *upload);
+/* Queues the copies on `stream`, which has waited for the placing. */
+int upload_fetch(const struct upload *upload, const struct fetch *fetch, cudaStream_t stream,
+                 struct error *err);

@@ -56,6 +56,14 @@ def memory() -> None:
     bench("memory --duration 1 --format cf32_be --products complex")
 
 
+def instrument() -> None:
+    for words in (
+        "--format ri10_be --fft 65536 -s fft.taps=16 --products stokes",
+        "-s fft.overlap=0.5 --products power,max,kurtosis",
+    ):
+        bench(f"memory --duration 1.5 --no-compare {words}")
+
+
 def network() -> None:
     """Each case against bare recvmmsg, then for 30 s at its target, or at what this host can do."""
     for words, target in (("", 20e9), ("-s input.gro=false", 20e9), ("--payload 1444", 10e9)):
@@ -98,6 +106,26 @@ def daemon() -> None:
                     print(f"  resident: {resident_mib(receiver.pid):.1f} MiB", flush=True)
         finally:
             receiver.terminate()
+
+
+def ring(seconds: float = 30) -> None:
+    """A C reader in another process takes every complex FFT of 10 Gbit/s."""
+    name = f"wirefft-benchmark-{os.getpid()}"
+    run = f"run {URL} --format ci16_be --products complex -o shm:{name} -s compute.latency=0"
+    send = f"send {URL} --rate 312.5M --payload 8192 --duration {seconds}"
+    print(f"wirefft {run} &\nring-probe {name} time &\nwirefft {send}", flush=True)
+    probe = [str(Path(PROGRAM).with_name("ring-probe")), name, "time"]
+    with (
+        subprocess.Popen([PROGRAM, *run.split()]) as receiver,
+        subprocess.Popen(probe, stdout=subprocess.PIPE, text=True) as reader,
+    ):
+        try:
+            time.sleep(3)
+            subprocess.run([PROGRAM, *send.split()], check=True)
+        finally:
+            receiver.terminate()
+        print(" ", reader.communicate()[0].splitlines()[0])
+    Path("/dev/shm", name).unlink()
 
 
 def overlap() -> None:
@@ -151,7 +179,7 @@ def cpu() -> None:
 
 def main() -> None:
     groups: dict[str, Callable[[], None]] = {
-        group.__name__: group for group in (memory, network, daemon, overlap, cpu)
+        group.__name__: group for group in (memory, instrument, network, daemon, ring, overlap, cpu)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)

@@ -26,13 +26,16 @@ core_sources = files(
   'placement/roster.c', 'placement/sequencer.c', 'placement/squeeze.c', 'placement/start_time.c',
   'placement/study.c', 'placement/track.c',
   'engine/choose.c',
-  'output/fil.c', 'output/keep.c', 'output/ledger.c', 'output/naming.c', 'output/npy.c',
-  'output/null.c', 'output/output.c', 'output/queue.c', 'output/series.c', 'output/sidecar.c',
-  'output/writer.c',
+  'output/csv.c', 'output/event.c', 'output/fil.c', 'output/fil_header.c', 'output/keep.c',
+  'output/ledger.c', 'output/naming.c', 'output/npy.c', 'output/npy_header.c', 'output/null.c',
+  'output/output.c', 'output/pipe.c', 'output/quantiser.c', 'output/queue.c', 'output/series.c',
+  'output/shm.c', 'output/shm_ring.c', 'output/sidecar.c', 'output/view.c', 'output/writer.c',
+  'detect/detector.c', 'detect/floor.c', 'detect/lookout.c',
+  'snapshot/album.c', 'snapshot/samples.c', 'snapshot/snapshots.c',
   'pipeline/blocks.c', 'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/framer.c',
-  'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/levels.c', 'pipeline/outputs.c',
-  'pipeline/peaks.c', 'pipeline/pipeline.c', 'pipeline/plan.c', 'pipeline/provision.c',
-  'pipeline/window.c',
+  'pipeline/issue.c', 'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/levels.c',
+  'pipeline/outputs.c', 'pipeline/peaks.c', 'pipeline/pipeline.c', 'pipeline/plan.c',
+  'pipeline/provision.c', 'pipeline/recorder.c', 'pipeline/window.c',
   'inspect/examine.c', 'inspect/gather.c', 'inspect/header.c', 'inspect/inspect.c',
   'inspect/print.c', 'inspect/proposal.c', 'inspect/rate.c', 'inspect/samples.c',
   'sender/outlet.c', 'sender/replay.c', 'sender/schedule.c', 'sender/sender.c', 'sender/waveform.c',
@@ -40,13 +43,17 @@ core_sources = files(
   'bench/trial.c', 'bench/witness.c', 'bench/workload.c',
   'service/checkup.c', 'service/client.c', 'service/control.c', 'service/host.c',
   'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/reading.c',
-  'service/service.c', 'service/signals.c', 'service/status.c', 'service/summary.c',
-  'service/vitals.c',
+  'service/routes.c', 'service/service.c', 'service/signals.c', 'service/status.c',
+  'service/summary.c', 'service/vitals.c',
 )
 cpu_sources = files(
-  'engine/cpu/complex.c', 'engine/cpu/cpu.c', 'engine/cpu/planner.c', 'engine/cpu/power.c',
-  'engine/cpu/timeline.c', 'engine/cpu/transform.c', 'engine/cpu/unpack.c',
+  'engine/cpu/cpu.c', 'engine/cpu/planner.c', 'engine/cpu/reduce.c', 'engine/cpu/timeline.c',
+  'engine/cpu/transform.c', 'engine/cpu/unpack.c',
 )
+core_sources += custom_target('page.c', output: 'page.c', capture: true,
+  input: ['../web/index.html', '../web/page.css', '../web/main.js', '../web/plots.js'],
+  command: [find_program('../web/embed'),
+            'html', '@INPUT0@', 'css', '@INPUT1@', 'main_js', '@INPUT2@', 'plots_js', '@INPUT3@'])
 if get_option('fftw')
   core_sources += cpu_sources
 endif

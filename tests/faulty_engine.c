@@ -1,6 +1,7 @@
 /* An engine module for tests: the CPU engine, with the fault that WIREFFT_FAULT names.
  *
  *   unmappable  a device that cannot map host memory
+ *   unadoptable  one that cannot reach memory that others have mapped
  *   blocks:N    only N blocks can be pinned
  *   skewed      every power is 0.001 dB too high
  *   slow:N      each job takes N milliseconds longer
@@ -44,6 +45,11 @@ static void *faulty_pin(struct engine *engine, size_t bytes)
     return engine_cpu.pin(engine, bytes);
 }
 
+static bool faulty_adopt(struct engine *engine, void *memory, size_t bytes)
+{
+    return fault("unadoptable") < 0;
+}
+
 static int faulty_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
 {
     struct recipe changed = *recipe;
@@ -71,6 +77,7 @@ __attribute__((constructor)) static void fill_table(void)
     wirefft_engine.can_hang = fault("freeze:") < 0;
     wirefft_engine.open = faulty_open;
     wirefft_engine.pin = faulty_pin;
+    wirefft_engine.adopt = faulty_adopt;
     wirefft_engine.prepare = faulty_prepare;
     wirefft_engine.wait = faulty_wait;
 }

@@ -8,7 +8,9 @@ enum {
     MAX_SOURCES = 64,
     MAX_LANES = 256,
     MAX_SIGNALS = 4096,
-    MAX_OUTPUTS = 16,
+    MAX_LISTED_OUTPUTS = 16,
+    MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* with the rows for detection and for the live view */
+    MAX_TAPS = 32,
     MAX_STREAMS = 32,
     MAX_THREADS = 64,
     MAX_DATAGRAM = 65536,

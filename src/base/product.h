@@ -1,11 +1,18 @@
-/* product.h: what a row can hold. Each engine has a table of the same length for the arithmetic. */
+/* product.h: what a row can hold. The arithmetic is in engine/statistics.h. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum product {
     PRODUCT_COMPLEX,
     PRODUCT_POWER,
+    PRODUCT_MAX,
+    PRODUCT_MIN,
+    PRODUCT_KURTOSIS,
+    PRODUCT_OCCUPANCY,
+    PRODUCT_CROSS,
+    PRODUCT_STOKES,
     PRODUCTS
 };
 
@@ -13,11 +20,16 @@ struct product_info {
     const char *name;
     bool is_complex; /* complex64 values rather than float32 */
     bool per_frame;  /* a row for each frame, so it cannot be averaged */
+    unsigned planes; /* for each signal, or for each pair of them */
 };
 
 extern const struct product_info products[PRODUCTS];
 
 /* A set of products is a mask of these bits. */
 #define PRODUCT_BIT(product) (1U << (product))
+/* Those that are made of pairs of signals. */
+#define PAIR_PRODUCTS (PRODUCT_BIT(PRODUCT_CROSS) | PRODUCT_BIT(PRODUCT_STOKES))
 
 bool products_are_per_frame(unsigned set);
+/* Spectra of this product in one row. */
+size_t product_planes(enum product product, size_t n_signals);

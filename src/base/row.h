@@ -6,10 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A row opens with these, then first_frequency_hz[signals], segment, frames[signals]. */
+/* A row opens with these, then first_frequency_hz[signals], segment, frames[signals] and, if it
+ * holds a product of pairs, pair_frames[pairs]. */
 struct row_head {
     int64_t time_ns;
     int64_t sample;
+    double bin_width_hz;
 };
 
 struct row_layout {
@@ -18,6 +20,8 @@ struct row_layout {
     unsigned products;
     size_t segment_at;
     size_t frames_at;
+    size_t pair_frames_at;
+    size_t counts_end;
     size_t values_at;  /* padding may lie before this offset */
     size_t values_end; /* and after this one */
     size_t product_at[PRODUCTS];
@@ -25,6 +29,20 @@ struct row_layout {
 };
 
 struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set);
+
+enum {
+    MAX_ROW_FIELDS = 7 + PRODUCTS
+};
+
+struct row_field {
+    const char *name;
+    char kind; /* NumPy's letter: i, u, f or c */
+    size_t item_bytes, at;
+    size_t planes, bins; /* its shape; 0 for a dimension that it lacks */
+};
+
+/* In ascending order of offset. Returns how many there are. */
+unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX_ROW_FIELDS]);
 
 static inline const uint32_t *row_frames(const struct row_layout *layout, const uint8_t *row)
 {

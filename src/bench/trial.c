@@ -56,14 +56,14 @@ static struct tally take_tally(struct pipeline *pipeline, const struct trial *tr
     };
     for (unsigned i = 0; i < pipeline->capture.n_feeds; i++)
         tally.capture_s[i] = thread_busy_s(&pipeline->capture.feeds[i].thread);
-    unsigned size = (unsigned)config->fft.size,
-             bins = config->input.format.is_complex ? size : size / 2 + 1;
-    for (unsigned i = 0; i < config->n_outputs; i++)
-        tally.row_bits += 8 *
-                          (double)ledger_read(&pipeline->outputs.current.writers[i]->ledger).rows *
-                          (double)row_layout_make((unsigned)config->input.signals.count, bins,
-                                                  config->outputs[i].products)
-                              .bytes;
+    struct segment guess;
+    plan_guess_segment(&guess, config, 1);
+    for (unsigned i = 0; i < config->n_outputs; i++) {
+        uint32_t first_bin;
+        tally.row_bits +=
+            8 * (double)ledger_read(&pipeline->outputs.current.writers[i]->ledger).rows *
+            (double)plan_layout(config, &config->outputs[i], &guess, &first_bin).bytes;
+    }
     return tally;
 }
 
@@ -158,7 +158,7 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
         .adapt_engine = trial->is_pageable ? make_pageable
                         : trial->is_serial ? make_serial
                                            : NULL,
-        .viewer = {witness_see, &witness},
+        .spy = {witness_see, &witness},
     };
     *outcome = (struct outcome){0};
 

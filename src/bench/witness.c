@@ -43,16 +43,24 @@ void witness_see(void *user, const struct series *series, const uint8_t *rows, s
     witness->taken_ns = now_ns;
 }
 
+/* What one of the two signals that are checked adds up to, over its whole frames. */
+struct tally {
+    double complex spectrum[BINS]; /* of the last */
+    double power[BINS], squares[BINS], most[BINS], least[BINS], above[BINS];
+    double energy, frames;
+};
+
 struct reference {
     const struct witness *witness;
-    struct signal_info signal;
     struct window window;
-    double complex *turns; /* [n]: e^(-2 pi i n / size) */
-    size_t bins[BINS];     /* as in the row */
-
-    /* Summed over the frames that are whole. `spectrum` is the last one's. */
-    double complex spectrum[BINS];
-    double power[BINS], energy, frames;
+    double complex *turns;  /* [n]: e^(-2 pi i n / size) */
+    double complex *folded; /* one frame */
+    size_t bins[BINS];      /* as in the row */
+    unsigned signals[2];
+    struct tally tallies[2];
+    /* Over the frames that are whole in both. */
+    double complex cross[BINS];
+    double paired[2][BINS], paired_frames;
 };
 
 static double complex read_sample(const struct input_config *input, const uint8_t *payload,
@@ -71,90 +79,168 @@ static double complex read_sample(const struct input_config *input, const uint8_
     return re + (input->inverted ? -im : im) * I;
 }
 
-static void add_frame(struct reference *reference, uint64_t first_sample)
+/* False if the frame lacks a packet. */
+static bool fold_frame(const struct reference *reference, const struct signal_info *signal,
+                       uint64_t first_sample)
 {
     const struct traffic *traffic = reference->witness->traffic;
     const struct waveform_request *sent = &traffic->schedule->signal;
-    size_t size = reference->window.size, steps[BINS], at[BINS] = {0};
-    bool is_mirrored = !sent->input->format.is_complex && sent->input->inverted;
-    for (int i = 0; i < BINS; i++)
-        steps[i] = sent->input->format.is_complex ? (reference->bins[i] + size / 2) % size
-                   : is_mirrored                  ? size / 2 - reference->bins[i]
-                                                  : reference->bins[i];
-
-    double complex sums[BINS] = {0};
-    double energy = 0;
-    for (size_t n = 0; n < size;) {
+    size_t size = reference->window.request.size, span = reference->window.span;
+    memset(reference->folded, 0, size * sizeof(*reference->folded));
+    for (size_t n = 0, at = 0; n < span;) {
         uint64_t index = (first_sample + n) / sent->packet_samples,
                  offset = (first_sample + n) % sent->packet_samples;
-        const uint8_t *payload =
-            traffic_payload(traffic, index * sent->n_lanes + reference->signal.lane);
+        const uint8_t *payload = traffic_payload(traffic, index * sent->n_lanes + signal->lane);
         if (!payload)
-            return;
-        for (; n < size && offset < sent->packet_samples; n++, offset++) {
-            double complex x = read_sample(sent->input, payload, offset, reference->signal.turn) *
-                               reference->window.weights[n];
-            energy += creal(x) * creal(x) + cimag(x) * cimag(x);
-            for (int i = 0; i < BINS; i++) {
-                sums[i] += x * reference->turns[at[i]];
-                at[i] += at[i] + steps[i] < size ? steps[i] : steps[i] - size;
-            }
-        }
+            return false;
+        for (; n < span && offset < sent->packet_samples;
+             n++, offset++, at = at + 1 < size ? at + 1 : 0)
+            reference->folded[at] += read_sample(sent->input, payload, offset, signal->turn) *
+                                     reference->window.weights[n];
     }
-    for (int i = 0; i < BINS; i++) {
-        reference->spectrum[i] = is_mirrored ? conj(sums[i]) : sums[i];
-        reference->power[i] += creal(sums[i] * conj(sums[i]));
-    }
-    reference->energy += energy * (double)size;
-    reference->frames++;
+    return true;
 }
 
 static double mirror_factor(const struct series *series, size_t bin)
 {
-    return !series->segment.format.is_complex && bin > 0 && bin + 1 < series->layout.bins ? 2 : 1;
+    bin += series->first_bin;
+    return !series->segment.format.is_complex && bin > 0 &&
+                   bin < (size_t)series->config->fft.size / 2
+               ? 2
+               : 1;
 }
 
-/* Errors in bins are relative to the row's norm, as the promise is. */
-static double compare(const struct reference *reference, unsigned signal)
+static double signal_scale(const struct series *series, unsigned signal)
+{
+    return series->power_scale * pow(10, series_calibration_db(series, signal) / 10);
+}
+
+static double squared(double complex x)
+{
+    return creal(x) * creal(x) + cimag(x) * cimag(x);
+}
+
+static double complex transform_bin(const struct reference *reference, size_t bin)
 {
     const struct series *series = reference->witness->series;
-    const struct row_layout *layout = &series->layout;
-    const uint8_t *row = reference->witness->row;
-    bool is_complex = layout->products & PRODUCT_BIT(PRODUCT_COMPLEX);
-    const float *power = row_values(layout, row, PRODUCT_POWER) + (size_t)signal * layout->bins;
-    const float complex *x = (const float complex *)row_values(layout, row, PRODUCT_COMPLEX) +
-                             (size_t)signal * layout->bins;
-    double scale = is_complex
-                       ? 1
-                       : series->power_scale * pow(10, series_calibration_db(series, signal) / 10) /
-                             reference->frames;
-
-    double total = 0, squares = 0;
-    for (size_t bin = 0; bin < layout->bins; bin++) {
-        double magnitude = is_complex ? cabsf(x[bin]) : power[bin];
-        total += is_complex ? mirror_factor(series, bin) * magnitude * magnitude : magnitude;
-        squares += magnitude * magnitude;
-    }
-    double error = fabs(total / (scale * reference->energy) - 1);
-    for (int i = 0; i < BINS; i++) {
-        size_t bin = reference->bins[i];
-        double off =
-            is_complex
-                ? cabs(x[bin] - reference->spectrum[i])
-                : fabs(power[bin] - scale * mirror_factor(series, bin) * reference->power[i]);
-        error = off / sqrt(squares) > error ? off / sqrt(squares) : error;
-    }
-    return reference->frames == row_frames(layout, row)[signal] && !isnan(error) ? error : INFINITY;
+    size_t size = reference->window.request.size;
+    bool is_complex = series->segment.format.is_complex,
+         is_mirrored = !is_complex && series->segment.inverted;
+    bin += series->first_bin;
+    size_t step = is_complex ? (bin + size / 2) % size : is_mirrored ? size / 2 - bin : bin;
+    double complex sum = 0;
+    for (size_t n = 0, at = 0; n < size; n++, at += at + step < size ? step : step - size)
+        sum += reference->folded[n] * reference->turns[at];
+    return is_mirrored ? conj(sum) : sum;
 }
 
-static double judge_signal(struct reference reference, unsigned signal)
+static void add_frame(struct reference *reference, uint64_t first_sample)
 {
-    const struct series *series = reference.witness->series;
-    uint64_t first = (uint64_t)((const struct row_head *)reference.witness->row)->sample;
-    reference.signal = series->segment.signals[signal];
-    for (uint64_t frame = 0; frame < series->average; frame++)
-        add_frame(&reference, first + frame * (uint64_t)series->hop);
-    return compare(&reference, signal);
+    const struct series *series = reference->witness->series;
+    size_t size = reference->window.request.size;
+    double complex scaled[2][BINS];
+    int whole = 0;
+    for (int which = 0; which < (series->layout.n_signals > 1 ? 2 : 1); which++) {
+        unsigned signal = reference->signals[which];
+        struct tally *tally = &reference->tallies[which];
+        if (!fold_frame(reference, &series->segment.signals[signal], first_sample))
+            continue;
+        for (size_t n = 0; n < size; n++)
+            tally->energy += (double)size * squared(reference->folded[n]);
+        for (int i = 0; i < BINS; i++) {
+            tally->spectrum[i] = transform_bin(reference, reference->bins[i]);
+            scaled[which][i] = tally->spectrum[i] * sqrt(signal_scale(series, signal) *
+                                                         mirror_factor(series, reference->bins[i]));
+            double power = squared(scaled[which][i]);
+            tally->power[i] += power;
+            tally->squares[i] += power * power;
+            tally->most[i] = fmax(tally->most[i], power);
+            tally->least[i] = tally->frames > 0 ? fmin(tally->least[i], power) : power;
+            tally->above[i] += 10 * log10(power) > series->output->threshold_db;
+        }
+        tally->frames++;
+        whole++;
+    }
+    for (int i = 0; i < BINS && whole == 2; i++) {
+        reference->cross[i] += scaled[0][i] * conj(scaled[1][i]);
+        reference->paired[0][i] += squared(scaled[0][i]);
+        reference->paired[1][i] += squared(scaled[1][i]);
+    }
+    reference->paired_frames += whole == 2;
+}
+
+/* `which` is one of the two signals, or a plane of stokes. */
+static double complex expected(const struct reference *reference, enum product product,
+                               unsigned which, int i)
+{
+    const struct tally *tally = &reference->tallies[which % 2];
+    double frames = tally->frames, xx = reference->paired[0][i], yy = reference->paired[1][i];
+    const double stokes[] = {xx + yy, xx - yy, 2 * creal(reference->cross[i]),
+                             2 * cimag(reference->cross[i])};
+    const double complex values[PRODUCTS] = {
+        [PRODUCT_COMPLEX] = tally->spectrum[i],
+        [PRODUCT_POWER] = tally->power[i] / frames,
+        [PRODUCT_MAX] = tally->most[i],
+        [PRODUCT_MIN] = tally->least[i],
+        [PRODUCT_KURTOSIS] = (frames + 1) / (frames - 1) *
+                             (frames * tally->squares[i] / squared(tally->power[i]) - 1),
+        [PRODUCT_OCCUPANCY] = tally->above[i] / frames,
+        [PRODUCT_CROSS] = reference->cross[i] / reference->paired_frames,
+        [PRODUCT_STOKES] = stokes[which] / reference->paired_frames,
+    };
+    return values[product];
+}
+
+static double complex value_at(const struct witness *witness, enum product product, size_t plane,
+                               size_t bin)
+{
+    const float *values = row_values(&witness->series->layout, witness->row, product);
+    size_t at = plane * witness->series->layout.bins + bin;
+    return products[product].is_complex ? values[2 * at] + values[2 * at + 1] * I : values[at];
+}
+
+/* Errors in bins are relative to the norm of the plane, as the promise is. */
+static double compare(const struct reference *reference, enum product product, unsigned which,
+                      size_t plane)
+{
+    const struct witness *witness = reference->witness;
+    const struct series *series = witness->series;
+    double total = 0, squares = 0, error = 0;
+    for (size_t bin = 0; bin < series->layout.bins; bin++) {
+        double complex value = value_at(witness, product, plane, bin);
+        total +=
+            product == PRODUCT_COMPLEX ? mirror_factor(series, bin) * squared(value) : creal(value);
+        squares += squared(value);
+    }
+    if (product <= PRODUCT_POWER && series->output->band.low_hz == series->output->band.high_hz) {
+        const struct tally *tally = &reference->tallies[which];
+        double scale =
+            product == PRODUCT_COMPLEX ? 1 : signal_scale(series, (unsigned)plane) / tally->frames;
+        error = fabs(total / (scale * tally->energy) - 1);
+    }
+    for (int i = 0; i < BINS; i++) {
+        double off = cabs(value_at(witness, product, plane, reference->bins[i]) -
+                          expected(reference, product, which, i));
+        error = isnan(off) || isnan(error) ? INFINITY : fmax(error, off / sqrt(squares));
+    }
+    return error;
+}
+
+static double judge_product(const struct reference *reference, enum product product)
+{
+    const struct row_layout *layout = &reference->witness->series->layout;
+    if (product == PRODUCT_CROSS)
+        return compare(reference, product, 0, layout->n_signals - 2);
+    double error = 0;
+    bool is_stokes = product == PRODUCT_STOKES;
+    for (unsigned which = 0; which < (is_stokes ? 4 : MIN(layout->n_signals, 2)); which++) {
+        size_t plane = is_stokes ? which : reference->signals[which];
+        if (!is_stokes &&
+            reference->tallies[which].frames != row_frames(layout, reference->witness->row)[plane])
+            return INFINITY;
+        error = fmax(error, compare(reference, product, which, plane));
+    }
+    return error;
 }
 
 int witness_judge(const struct witness *witness, double *error, struct error *err)
@@ -164,18 +250,26 @@ int witness_judge(const struct witness *witness, double *error, struct error *er
         return error_set(err, "the run made no whole row to check; raise --duration");
     const struct fft_config *fft = &series->config->fft;
     size_t size = (size_t)fft->size, bins = series->layout.bins;
-    struct reference reference = {.witness = witness, .bins = {1, bins / 3, bins - 1}};
-    if (!window_make(&reference.window, (enum window_kind)fft->window, size,
-                     format_scale(series->segment.format), false, false))
+    struct reference reference = {witness, .bins = {MIN(1, bins - 1), bins / 3, bins - 1},
+                                  .signals = {0, series->layout.n_signals - 1}};
+    if (!window_make(&reference.window,
+                     (struct window_request){(enum window_kind)fft->window, size, (size_t)fft->taps,
+                                             format_scale(series->segment.format)}))
         return error_set(err, "no memory for the reference");
     reference.turns = memory_new(size, sizeof(*reference.turns));
+    reference.folded = memory_new(size, sizeof(*reference.folded));
     for (size_t n = 0; n < size; n++)
         reference.turns[n] = cexp(-2 * M_PI * I * ((double)n / (double)size));
 
-    *error = judge_signal(reference, 0);
-    if (series->layout.n_signals > 1)
-        *error = fmax(*error, judge_signal(reference, series->layout.n_signals - 1));
+    uint64_t first = (uint64_t)((const struct row_head *)witness->row)->sample;
+    for (uint64_t frame = 0; frame < series->average; frame++)
+        add_frame(&reference, first + frame * (uint64_t)series->hop);
+    *error = 0;
+    for (enum product product = 0; product < PRODUCTS; product++)
+        if (series->layout.products & PRODUCT_BIT(product))
+            *error = fmax(*error, judge_product(&reference, product));
     free(reference.turns);
+    free(reference.folded);
     window_free(&reference.window);
     return *error <= tolerance ? 0
                                : error_set(err, "a spectrum is wrong, by %.3g of its norm", *error);

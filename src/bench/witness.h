@@ -15,7 +15,7 @@ struct witness {
                              lossy one */
 };
 
-/* As struct viewer's `see`. */
+/* As struct spy's `see`. */
 void witness_see(void *user, const struct series *series, const uint8_t *rows, size_t n_rows);
 /* After the run. Gives the largest relative error, and fails if it is beyond what is promised. */
 int witness_judge(const struct witness *witness, double *error, struct error *err);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    OUR_SETTINGS = 16,
+    OUR_SETTINGS = 20,
     /* A row must be short enough to work out again. */
     ROW_SAMPLES = 1 << 24,
     ROW_FRAMES = 96,
@@ -45,15 +45,22 @@ static void describe_outputs(const struct config *config, unsigned n_signals, ch
                              size_t size)
 {
     long double rate_hz = config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L;
-    long double most = MAX(MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config->fft.size),
-                           ROW_SAMPLES / config->fft.size / MIN(n_signals, 2));
+    long double most = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_span(config))),
+                           ROW_SAMPLES / config_span(config) / MIN(n_signals, 2));
     text_append(text, size, "outputs=(");
-    for (unsigned i = 0; i < config->n_outputs; i++) {
-        long double average = config_average(config, &config->outputs[i], rate_hz);
-        text_append(text, size, "{ path = \"null:%u\"; average = %.0Lf; products = [", i,
+    for (unsigned i = 0; i < MIN(config_visible_outputs(config), MAX_LISTED_OUTPUTS); i++) {
+        const struct output_config *output = &config->outputs[i];
+        long double average = config_average(config, output, rate_hz);
+        text_append(text, size, "{ path = \"null:%u\"; average = %.0Lf; ", i,
                     i ? average : MIN(average, most));
+        if (output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY))
+            text_append(text, size, "threshold_db = %Lf; ", output->threshold_db);
+        if (output->band.low_hz < output->band.high_hz)
+            text_append(text, size, "band = [%Lf, %Lf]; ", output->band.low_hz,
+                        output->band.high_hz);
+        text_append(text, size, "products = [");
         for (int product = 0; product < PRODUCTS; product++)
-            if (config->outputs[i].products & PRODUCT_BIT(product))
+            if (output->products & PRODUCT_BIT(product))
                 text_append(text, size, "\"%s\",", products[product].name);
         text_append(text, size, "]; },");
     }
@@ -68,9 +75,11 @@ static int bend(struct workload *workload, const struct config *config, unsigned
     size_t interleave = (size_t)input->interleave, size = sizeof(workload->texts[0]);
     size_t named =
         MAX(input->signals.count, MAX(input->frequency.count, config->fft.calibration.db.count));
+    named = MAX(named, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
     workload->n_sockets = n_sockets ? n_sockets : (unsigned)MAX(input->sources.count, 1);
-    bool is_raw = strcasecmp(input->protocol, "raw") == 0;
-    workload->is_per_source = is_raw || input->header.signal_is_source;
+    bool has_no_ids =
+        strcasecmp(input->protocol, "raw") == 0 || strcasecmp(input->protocol, "gnuradio") == 0;
+    workload->is_per_source = has_no_ids || input->header.signal_is_source;
     bool has_one_lane =
         input->header.bytes && !input->header.signal.bytes && !workload->is_per_source;
     workload->n_lanes = has_one_lane ? 1
@@ -89,6 +98,8 @@ static int bend(struct workload *workload, const struct config *config, unsigned
     add(request, workload->texts[0]);
     add(request, workload->texts[1]);
     add(request, "fft.max_missing=0");
+    add(request, "fft.align=first");
+    add(request, "fft.offset=0");
     /* Sender threads start and run less evenly than a digitiser's links. */
     if (workload->n_sockets > 1 && !config_is_set(config, &input->reorder))
         add(request,
@@ -98,6 +109,7 @@ static int bend(struct workload *workload, const struct config *config, unsigned
     if (input->sample_rate == 0)
         add(request, "input.sample_rate=1G");
     request->outputs.count = 0;
+    request->is_bare = true;
     request->products = request->average = NULL;
     workload->n_settings = request->settings.count;
     return pick_ports(workload, err);

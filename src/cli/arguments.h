@@ -33,7 +33,7 @@ struct command {
 };
 
 extern const struct command command_run, command_check, command_send, command_keys, command_bench,
-    command_inspect, command_status, command_metrics, command_reload;
+    command_inspect, command_status, command_metrics, command_reload, command_snapshot;
 
 // clang-format off
 #define CONFIG_FLAGS \
@@ -45,8 +45,8 @@ extern const struct command command_run, command_check, command_send, command_ke
     {"frequency", 0, "HZ", "true frequency of baseband 0 Hz", "input.frequency"}, \
     {"protocol", 0, "NAME", "vita49, vdif, spead, gnuradio, counter or raw", "input.protocol"}
 #define SPECTRUM_FLAGS \
-    {"output", 'o', "PATH", "add an output: NAME.npy, NAME.fil or null:"}, \
-    {"products", 0, "A,B", "what the -o outputs hold: power, complex"}, \
+    {"output", 'o', "PATH", "add an output: NAME.npy, .fil or .csv, shm:NAME, - or null:"}, \
+    {"products", 0, "A,B", "what the -o outputs hold, such as power,max or complex"}, \
     {"average", 0, "N", "frames in a row of the -o outputs"}, \
     {"force", 0, NULL, "let -o overwrite files"}, \
     {"fft", 0, "SIZE", "samples in a frame", "fft.size"}, \

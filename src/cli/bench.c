@@ -45,7 +45,7 @@ static const struct flag flags[] = {
     {"format", 0, "FORMAT", "sample format (default ci16_be)", "input.format"},
     {"fft", 0, "SIZE", "samples in a frame", "fft.size"},
     {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"},
-    {"products", 0, "A,B", "what the rows hold: power, complex"},
+    {"products", 0, "A,B", "what the rows hold, such as power,max or complex"},
     {"average", 0, "N", "frames in a row"},
     {"payload", 0, "BYTES", "most bytes of samples in a packet (default 8192)"},
     {"sockets", 0, "N", "sockets and sender threads (default: the config's sources)"},

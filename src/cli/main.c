@@ -5,15 +5,15 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &command_run,     &command_check,  &command_inspect, &command_send, &command_status,
-    &command_metrics, &command_reload, &command_bench,   &command_keys,
+    &command_run,     &command_check,  &command_inspect,  &command_send,  &command_status,
+    &command_metrics, &command_reload, &command_snapshot, &command_bench, &command_keys,
 };
 
 static void print_usage(FILE *stream)
 {
     fprintf(stream, "usage: wirefft COMMAND [OPTION]...\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fprintf(stream, "\n`wirefft COMMAND --help` lists a command's options. To begin:\n\n"
                     "  wirefft run capture.pcap -o out.npy\n"
                     "  wirefft run udp://0.0.0.0:4991 -o out.fil\n");

@@ -1,4 +1,5 @@
-/* wirefft status, metrics and reload: the commands that talk to a running wirefft. */
+/* wirefft status, top, metrics, reload and snapshot: the commands that talk to a running wirefft.
+ */
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "service/client.h"
@@ -39,14 +40,20 @@ static int run_status(struct arguments *arguments, struct error *err)
     return rc;
 }
 
-static int run_metrics(struct arguments *arguments, struct error *err)
+static int print_answer(const struct arguments *arguments, const char *method, const char *route,
+                        struct error *err)
 {
     char *body;
-    if (ask(arguments, "GET", "/metrics", &body, err) < 0)
+    if (ask(arguments, method, route, &body, err) < 0)
         return -1;
     fputs(body, stdout);
     free(body);
     return 0;
+}
+
+static int run_metrics(struct arguments *arguments, struct error *err)
+{
+    return print_answer(arguments, "GET", "/metrics", err);
 }
 
 static int run_reload(struct arguments *arguments, struct error *err)
@@ -57,6 +64,11 @@ static int run_reload(struct arguments *arguments, struct error *err)
     log_info("%.*s", (int)strcspn(body, "\n"), body);
     free(body);
     return 0;
+}
+
+static int run_snapshot(struct arguments *arguments, struct error *err)
+{
+    return print_answer(arguments, "POST", "/snapshot", err);
 }
 
 // clang-format off
@@ -75,3 +87,7 @@ const struct command command_metrics = {"metrics", "[--socket PATH]",
                                         run_metrics};
 const struct command command_reload = {"reload", "[--socket PATH]", "Have it read its config again",
                                        socket_flags, run_reload};
+const struct command command_snapshot = {
+    "snapshot", "[--socket PATH]",
+    "Have it save the samples around this moment, and print the file's name", socket_flags,
+    run_snapshot};

@@ -16,5 +16,9 @@ int assign_key(struct config *config, const struct key *key, struct place place,
 /* Appends an output with default settings. Returns its index. */
 int assign_new_output(struct config *config, struct error *err);
 void assign_clear_outputs(struct config *config);
+/* Back to its defaults. */
+void assign_clear_group(struct config *config, const char *group);
+/* Last of all. Appends the outputs that other groups imply, which own nothing. */
+void assign_derived_outputs(struct config *config);
 /* Puts "FILE:LINE: " before the error if the place is in a file. Returns -1. */
 int assign_locate(struct place place, struct error *err);

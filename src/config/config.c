@@ -66,16 +66,39 @@ struct config *assign_new_config(void)
 
 int assign_new_output(struct config *config, struct error *err)
 {
-    if (config->n_outputs == MAX_OUTPUTS)
-        return error_usage(err, "more than %d outputs", MAX_OUTPUTS);
+    if (config->n_outputs == MAX_LISTED_OUTPUTS)
+        return error_usage(err, "more than %d outputs", MAX_LISTED_OUTPUTS);
     for_keys(config, true, config->n_outputs, reset_key);
+    config->n_listed++;
     return (int)config->n_outputs++;
 }
 
 void assign_clear_outputs(struct config *config)
 {
-    while (config->n_outputs)
-        for_keys(config, true, --config->n_outputs, unset_key);
+    while (config->n_listed)
+        for_keys(config, true, --config->n_listed, unset_key);
+    config->n_outputs = 0;
+}
+
+void assign_clear_group(struct config *config, const char *group)
+{
+    for (const struct key *key = keys; key < keys + n_keys; key++)
+        if (text_starts_with(key->name, group))
+            reset_key(config, key, 0);
+}
+
+void assign_derived_outputs(struct config *config)
+{
+    if (config_has_group(config, "detect")) {
+        struct output_config *rows = &config->outputs[config->n_outputs++];
+        *rows = config->detect.rows;
+        rows->role = ROLE_DETECT;
+        rows->path = rows->path ? rows->path : "detect:";
+        rows->products = PRODUCT_BIT(PRODUCT_POWER);
+    }
+    if (config->control.socket || config->control.http)
+        config->outputs[config->n_outputs++] = (struct output_config){
+            ROLE_VIEW, "view:", PRODUCT_BIT(PRODUCT_POWER), .integration = 0.05L};
 }
 
 int assign_locate(struct place place, struct error *err)
@@ -132,6 +155,15 @@ bool config_is_set(const struct config *config, const void *field)
     return find_origin(config, field) != NULL;
 }
 
+bool config_has_group(const struct config *config, const char *group)
+{
+    for (const struct key *key = keys; key < keys + n_keys; key++)
+        if (text_starts_with(key->name, group) && key->name[strlen(group)] == '.' &&
+            config_is_set(config, key_field(key, config, 0)))
+            return true;
+    return false;
+}
+
 void config_blame(const struct config *config, const void *field, struct error *err,
                   const char *format, ...)
 {
@@ -140,6 +172,11 @@ void config_blame(const struct config *config, const void *field, struct error *
     vsnprintf(err->text, sizeof(err->text), format, args);
     va_end(args);
     err->usage = true;
+    /* Detection's output is a copy, and the keys lie in the original. */
+    int detect = config_find_role(config, ROLE_DETECT);
+    size_t within = (uintptr_t)field - (uintptr_t)&config->outputs[MAX(detect, 0)];
+    if (detect >= 0 && within < sizeof(struct output_config))
+        field = (const char *)&config->detect.rows + within;
 
     for (size_t i = 0; i < n_keys; i++)
         for (unsigned output = 0; output < (key_is_per_output(&keys[i]) ? MAX_OUTPUTS : 1);
@@ -149,6 +186,32 @@ void config_blame(const struct config *config, const void *field, struct error *
     const struct origin *origin = find_origin(config, field);
     if (origin)
         assign_locate((struct place){.file = origin->file, .line = origin->line}, err);
+}
+
+int config_find_role(const struct config *config, enum output_role role)
+{
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        if (config->outputs[i].role == role)
+            return (int)i;
+    return -1;
+}
+
+unsigned config_visible_outputs(const struct config *config)
+{
+    return config->n_outputs - (config_find_role(config, ROLE_VIEW) >= 0);
+}
+
+unsigned config_products(const struct config *config)
+{
+    unsigned set = 0;
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        set |= config->outputs[i].products;
+    return set;
+}
+
+int64_t config_span(const struct config *config)
+{
+    return config->fft.taps * config->fft.size;
 }
 
 int64_t config_hop(const struct config *config)

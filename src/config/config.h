@@ -85,9 +85,15 @@ struct calibration {
     struct number_list db;
 };
 
+enum alignment {
+    ALIGN_FIRST,
+    ALIGN_COUNTER,
+};
+
 struct fft_config {
-    int64_t size;
-    int window, scaling;
+    int64_t size, taps;
+    int window, scaling, align;
+    int64_t offset;
     long double overlap;
     int64_t hop; /* 0: from overlap */
     struct calibration calibration;
@@ -122,13 +128,46 @@ struct span {
     int64_t bytes;
 };
 
+/* True frequencies; both are 0 for all bins. */
+struct band {
+    long double low_hz, high_hz;
+};
+
+struct fil_config {
+    char *source_name, *ra, *dec;
+    int64_t telescope_id, machine_id, bits;
+};
+
+enum output_role {
+    ROLE_LISTED, /* one of `outputs` */
+    ROLE_DETECT, /* the rows that detection looks at */
+    ROLE_VIEW,   /* the rows of the live page, made only while someone watches */
+};
+
 struct output_config {
+    enum output_role role;
     char *path;
     unsigned products;
     long double integration;
     int64_t average; /* 0: from integration */
+    long double threshold_db;
+    struct band band;
     struct span rotate, keep;
+    int64_t ring_size; /* 0: chosen at start */
+    struct fil_config fil;
     bool from_command_line;
+};
+
+struct detect_config {
+    struct output_config rows; /* its path is that of the events, or NULL */
+    long double above_noise_db, noise_time, max_duration;
+};
+
+struct snapshot_config {
+    char *path; /* NULL: no snapshots */
+    long double before, after, holdoff;
+    bool on_detect;
+    struct span keep;
 };
 
 struct control_config {
@@ -139,8 +178,11 @@ struct config {
     struct input_config input;
     struct fft_config fft;
     struct compute_config compute;
+    /* Those listed, of which there is at least one; then detection's; then the view's. */
     struct output_config outputs[MAX_OUTPUTS];
-    unsigned n_outputs;
+    unsigned n_listed, n_outputs;
+    struct detect_config detect;
+    struct snapshot_config snapshot;
     struct control_config control;
     bool force;
     long double duration; /* 0: no limit */
@@ -158,6 +200,7 @@ struct config_request {
     struct text_list sources;
     const char *duration;
     bool force;
+    bool is_bare; /* leave out detection, snapshots and the control socket */
 };
 
 /* Checks each value, and the rules between keys that need no knowledge of sources or outputs. */
@@ -168,6 +211,8 @@ void config_unref(const struct config *config);
 
 /* `field` points into the config. */
 bool config_is_set(const struct config *config, const void *field);
+/* Whether any key below this one is set. */
+bool config_has_group(const struct config *config, const char *group);
 /* A usage error that starts with the field's key, and the file and line that set it. */
 void config_blame(const struct config *config, const void *field, struct error *err,
                   const char *format, ...) PRINTF_LIKE(4, 5);
@@ -176,9 +221,17 @@ void config_blame(const struct config *config, const void *field, struct error *
 /* Index of `text` in the NULL-terminated `choices`, ignoring case. Else -1, naming the nearest. */
 int config_choose(const char *text, const char *const *choices, struct error *err);
 
-/* Fails unless each per-signal list suits this many signals. */
+/* Fails unless each per-signal list, and each product, suits this many signals. */
 int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err);
 
+/* The index of the output with this role, or -1. */
+int config_find_role(const struct config *config, enum output_role role);
+/* Outputs but for the view's, which users neither configure nor monitor. */
+unsigned config_visible_outputs(const struct config *config);
+/* Those of all outputs together. */
+unsigned config_products(const struct config *config);
+/* Samples in a frame. */
+int64_t config_span(const struct config *config);
 int64_t config_hop(const struct config *config);
 /* Frames in one row of this output. */
 long double config_average(const struct config *config, const struct output_config *output,

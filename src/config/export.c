@@ -15,6 +15,10 @@ static bool in_force(const struct config *config, const struct key *key, unsigne
         return key->preset && config->input.header.signal.bytes;
     if (text_starts_with(key->name, "input.header."))
         return key->preset && config->input.header.counter.bytes;
+    if (text_starts_with(key->name, "detect."))
+        return key->preset && config_find_role(config, ROLE_DETECT) >= 0;
+    if (text_starts_with(key->name, "snapshot."))
+        return key->preset && config->snapshot.path;
     return key->preset;
 }
 
@@ -34,12 +38,12 @@ static void put(json_t *object, const char *path, json_t *value)
 json_t *config_to_json(const struct config *config)
 {
     json_t *root = json_object(), *outputs = json_array();
-    for (unsigned output = 0; output < config->n_outputs; output++)
+    for (unsigned output = 0; output < config->n_listed; output++)
         json_array_append_new(outputs, json_object());
 
     for (const struct key *key = keys; key < keys + n_keys; key++) {
         bool per_output = key_is_per_output(key);
-        for (unsigned output = 0; output < (per_output ? config->n_outputs : 1); output++)
+        for (unsigned output = 0; output < (per_output ? config->n_listed : 1); output++)
             if (in_force(config, key, output))
                 put(per_output ? json_array_get(outputs, output) : root,
                     per_output ? strchr(key->name, '.') + 1 : key->name,

@@ -89,7 +89,7 @@ const struct key keys[] = {
      "One signal per source, in place of a signal field.", CHOICES("source")},
     HEADER_FIELD(signal, "signal id"),
 
-    {"fft.size", KEY_INTEGER, AT(fft.size), "4096", "Samples in a frame; any even number.",
+    {"fft.size", KEY_INTEGER, AT(fft.size), "4096", "Length of the FFT; any even number.",
      RANGE(8, 0x1p24)},
     {"fft.window", KEY_CHOICE, AT(fft.window), "hann", "Periodic window.",
      CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop")},
@@ -98,6 +98,9 @@ const struct key keys[] = {
     {"fft.hop", KEY_INTEGER, AT(fft.hop), NULL,
      "Samples from one frame's start to the next, in place of `overlap`.", RANGE(1, 0x1p30),
      .rival = "fft.overlap"},
+    {"fft.taps", KEY_INTEGER, AT(fft.taps), "1",
+     "Above 1, a polyphase filter bank whose frames span `taps` times `size` samples.",
+     RANGE(1, MAX_TAPS)},
     {"fft.scaling", KEY_CHOICE, AT(fft.scaling), "spectrum", "Power per bin, or per hertz.",
      CHOICES("spectrum", "density")},
     {"fft.calibration_db", KEY_CALIBRATION, AT(fft.calibration), "0",
@@ -105,6 +108,12 @@ const struct key keys[] = {
      DIMENSION_DB, RANGE(-300, 300)},
     {"fft.max_missing", KEY_NUMBER, AT(fft.max_missing), "0",
      "Share of its samples that a frame may lack and still count.", RANGE(0, 1)},
+    {"fft.align", KEY_CHOICE, AT(fft.align), "first",
+     "Start frames and rows at the first sample, or at multiples of the sender's sample count.",
+     CHOICES("first", "counter")},
+    {"fft.offset", KEY_INTEGER, AT(fft.offset), "0",
+     "With `align = \"counter\"`, a count at which a frame and every row start.",
+     RANGE(-0x1p62, 0x1p62)},
 
     {"compute.backend", KEY_CHOICE, AT(compute.backend), "auto",
      "The engine. `cuda` never falls back.", CHOICES("auto", "cuda", "cpu")},
@@ -138,21 +147,82 @@ const struct key keys[] = {
      .help = "A new CSV file for the start and end of each upload, computation and download."},
 
     {"outputs.path", KEY_TEXT, OUTPUT(path),
-     .help = "`NAME.npy`, `NAME.fil` or `null:`. `%` fields take the UTC of the file's first row."},
-    {"outputs.products", KEY_PRODUCTS, OUTPUT(products), "power", .help = "What a row holds."},
+     .help = "`NAME.npy`, `NAME.fil`, `NAME.csv`, `shm:NAME`, `-` or `null:`. `%` fields take the "
+             "UTC of a file's first row."},
+    {"outputs.products", KEY_PRODUCTS, OUTPUT(products), "power",
+     .help = "What a row holds: `complex`, `power`, `max`, `min`, `kurtosis`, `occupancy`, "
+             "`cross`, `stokes`."},
     {"outputs.integration", KEY_NUMBER, OUTPUT(integration), "0.1 s", "Time that one row covers.",
      DIMENSION_SECONDS, RANGE(1e-12, 1e8), .rival = "outputs.average"},
     {"outputs.average", KEY_INTEGER, OUTPUT(average), NULL,
      "Frames in one row, in place of `integration`.", RANGE(1, UINT32_MAX),
      .rival = "outputs.integration"},
+    {"outputs.threshold_db", KEY_NUMBER, OUTPUT(threshold_db), NULL,
+     "Level above which `occupancy` counts a frame.", DIMENSION_DB, RANGE(-600, 600)},
+    {"outputs.band", KEY_BAND, OUTPUT(band), NULL,
+     "Keep only the bins whose centres lie between these two true frequencies.", DIMENSION_HZ,
+     RANGE(-1e15, 1e15)},
     {"outputs.rotate", KEY_SPAN, OUTPUT(rotate),
      .help = "Start a new file after this sample time, or at this size.", DIMENSION_SECONDS},
     {"outputs.keep", KEY_SPAN, OUTPUT(keep),
      .help = "Delete this output's oldest files beyond this size in all, or this age.",
      DIMENSION_BYTES},
+    {"outputs.ring_size", KEY_INTEGER, OUTPUT(ring_size), NULL,
+     "`shm:` only. Default: 256 MiB for `complex`, else 32 MiB, and at most a quarter of /dev/shm.",
+     DIMENSION_BYTES, RANGE(4096, 0x1p40)},
+    {"outputs.source_name", KEY_TEXT, OUTPUT(fil.source_name),
+     .help = "`.fil` only, as are the rest. Default: `unknown`."},
+    {"outputs.ra", KEY_TEXT, OUTPUT(fil.ra), .help = "Right ascension, as `HH:MM:SS.S`."},
+    {"outputs.dec", KEY_TEXT, OUTPUT(fil.dec), .help = "Declination, as `+DD:MM:SS.S`."},
+    {"outputs.telescope_id", KEY_INTEGER, OUTPUT(fil.telescope_id), NULL,
+     "SIGPROC's number for the telescope. Default 0.", RANGE(0, INT32_MAX)},
+    {"outputs.machine_id", KEY_INTEGER, OUTPUT(fil.machine_id), NULL,
+     "Its number for the recorder. Default 0.", RANGE(0, INT32_MAX)},
+    {"outputs.bits", KEY_INTEGER, OUTPUT(fil.bits), NULL,
+     "8 for bytes, whose scaling is in the sidecar. Default: 32, for float32.", RANGE(1, 64)},
+
+    {"detect.path", KEY_TEXT, AT(detect.rows.path),
+     .help = "File to which events are appended as JSON lines; it may have `%` fields. Default: "
+             "none. Any key of this group turns detection on."},
+    {"detect.above_noise_db", KEY_NUMBER, AT(detect.above_noise_db), "10",
+     "How far a bin must rise above its running noise floor.", DIMENSION_DB, RANGE(0.01, 300),
+     .rival = "detect.threshold_db"},
+    {"detect.threshold_db", KEY_NUMBER, AT(detect.rows.threshold_db), NULL,
+     "A fixed level of `power`, in place of `above_noise_db`.", DIMENSION_DB, RANGE(-600, 600),
+     .rival = "detect.above_noise_db"},
+    {"detect.integration", KEY_NUMBER, AT(detect.rows.integration), "10 ms",
+     "Time that one row of the detector covers.", DIMENSION_SECONDS, RANGE(1e-12, 1e8),
+     .rival = "detect.average"},
+    {"detect.average", KEY_INTEGER, AT(detect.rows.average), NULL,
+     "Frames in such a row, in place of `integration`.", RANGE(1, UINT32_MAX),
+     .rival = "detect.integration"},
+    {"detect.band", KEY_BAND, AT(detect.rows.band), NULL,
+     "Look only between these two true frequencies.", DIMENSION_HZ, RANGE(-1e15, 1e15)},
+    {"detect.noise_time", KEY_NUMBER, AT(detect.noise_time), "5 s",
+     "Time over which the noise floor is averaged; 64 rows at least.", DIMENSION_SECONDS,
+     RANGE(0, 1e6)},
+    {"detect.max_duration", KEY_NUMBER, AT(detect.max_duration), "60 s",
+     "A longer event is cut off and written, and its level becomes the noise floor.",
+     DIMENSION_SECONDS, RANGE(1e-9, 1e6)},
+
+    {"snapshot.path", KEY_TEXT, AT(snapshot.path),
+     .help = "Name of a SigMF recording, without its extension. `%` fields take the UTC of its "
+             "first sample. Default: no snapshots."},
+    {"snapshot.before", KEY_NUMBER, AT(snapshot.before), "50 ms",
+     "Samples to save from before an event's start, or a request.", DIMENSION_SECONDS,
+     RANGE(0, 100)},
+    {"snapshot.after", KEY_NUMBER, AT(snapshot.after), "200 ms",
+     "Samples to save from that moment on.", DIMENSION_SECONDS, RANGE(0, 100)},
+    {"snapshot.on_detect", KEY_BOOL, AT(snapshot.on_detect), "true",
+     .help = "An event takes a snapshot, if detection is on."},
+    {"snapshot.holdoff", KEY_NUMBER, AT(snapshot.holdoff), "10 s",
+     "Least sample time between two events that do.", DIMENSION_SECONDS, RANGE(0, 1e8)},
+    {"snapshot.keep", KEY_SPAN, AT(snapshot.keep),
+     .help = "Delete the oldest snapshots beyond this size in all, or this age.", DIMENSION_BYTES},
 
     {"control.socket", KEY_TEXT, AT(control.socket),
-     .help = "UNIX socket for metrics, status, health and reload. Default: none."},
+     .help = "UNIX socket for metrics, status, health, the live page, reloads and snapshots. "
+             "Default: none."},
     {"control.http", KEY_TEXT, AT(control.http),
      .help =
          "`ADDRESS:PORT` that serves the GET routes, to anyone who can reach it. Default: none."},
@@ -175,7 +245,8 @@ bool key_is_per_output(const struct key *key)
 
 bool key_is_reloadable(const struct key *key)
 {
-    return key_is_per_output(key) || text_starts_with(key->name, "fft.");
+    return key_is_per_output(key) || text_starts_with(key->name, "fft.") ||
+           text_starts_with(key->name, "detect.");
 }
 
 void *key_field(const struct key *key, const struct config *config, unsigned output)

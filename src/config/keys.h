@@ -22,6 +22,7 @@ enum key_type {
     KEY_PRODUCTS,    /* unsigned */
     KEY_SPAN,        /* struct span; the key's dimension is that of a bare number */
     KEY_CALIBRATION, /* struct calibration */
+    KEY_BAND,        /* struct band */
 };
 
 struct key {

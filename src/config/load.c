@@ -145,6 +145,10 @@ static int apply_request(struct config *config, const struct config_request *req
         assign_key(config, key_find("input.source"), (struct place){0},
                    (const char *const *)request->sources.items, request->sources.count, err) < 0)
         return -1;
+    static const char *const extras[] = {"detect.", "snapshot.", "control."};
+    for (size_t i = 0; i < COUNT_OF(extras) && request->is_bare; i++)
+        assign_clear_group(config, extras[i]);
+    assign_derived_outputs(config);
     config->force = request->force;
     return request->duration ? apply_duration(config, request->duration, err) : 0;
 }

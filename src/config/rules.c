@@ -17,11 +17,27 @@ static int check_list(const struct config *config, const void *field, size_t cou
     return 0;
 }
 
+static int check_pairs(const struct config *config, size_t n_signals, struct error *err)
+{
+    for (const struct output_config *output = config->outputs;
+         output < config->outputs + config->n_listed; output++) {
+        bool is_stokes = output->products & PRODUCT_BIT(PRODUCT_STOKES);
+        if (is_stokes ? n_signals != 2 : output->products & PAIR_PRODUCTS && n_signals < 2)
+            return config_refuse(config, &output->products, err,
+                                 "%s, and the input has %zu; input.signals names them",
+                                 is_stokes ? "stokes needs exactly two signals"
+                                           : "cross needs at least two signals",
+                                 n_signals);
+    }
+    return 0;
+}
+
 int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err)
 {
     const struct number_list *frequency = &config->input.frequency;
     const struct calibration *calibration = &config->fft.calibration;
-    if (check_list(config, frequency, frequency->count, n_signals, err) < 0)
+    if (check_list(config, frequency, frequency->count, n_signals, err) < 0 ||
+        check_pairs(config, n_signals, err) < 0)
         return -1;
     return check_list(config, calibration, calibration->db.count, n_signals, err);
 }
@@ -45,7 +61,12 @@ static int check_input(const struct config *config, struct error *err)
                                      signals->items[i]);
     if (input->swap_iq && input->format.bits && !input->format.is_complex)
         return config_refuse(config, &input->swap_iq, err, "real samples have no I and Q");
-    return signals->count ? config_check_signal_count(config, signals->count, err) : 0;
+    size_t n_signals = signals->count
+                           ? signals->count
+                           : MAX(input->frequency.count, config->fft.calibration.db.count);
+    if (signals->count)
+        return config_check_signal_count(config, n_signals, err);
+    return n_signals > 1 ? check_pairs(config, n_signals, err) : 0;
 }
 
 static int check_fft(const struct config *config, struct error *err)
@@ -57,6 +78,9 @@ static int check_fft(const struct config *config, struct error *err)
     if (fft->overlap >= 1)
         return config_refuse(config, &fft->overlap, err,
                              "must be below 1; 0.5 repeats half a frame");
+    if (fft->offset && fft->align != ALIGN_COUNTER)
+        return config_refuse(config, &fft->offset, err,
+                             "has a meaning only with fft.align = \"counter\"");
     return 0;
 }
 
@@ -69,9 +93,40 @@ static int check_output(const struct config *config, const struct output_config 
                              "complex gives a row for each frame and cannot be averaged; remove "
                              "average or integration from %s",
                              output->path);
+    if (output->products & PRODUCT_BIT(PRODUCT_KURTOSIS) &&
+        (output->average == 1 || products_are_per_frame(output->products)))
+        return config_refuse(config, &output->products, err,
+                             "kurtosis needs at least two frames in a row, and %s has one",
+                             output->path);
+    bool has_occupancy = output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY);
+    if (has_occupancy && !config_is_set(config, &output->threshold_db))
+        return config_refuse(config, &output->products, err, "occupancy needs a threshold_db in %s",
+                             output->path);
+    if (!has_occupancy && config_is_set(config, &output->threshold_db))
+        return config_refuse(config, &output->threshold_db, err,
+                             "only occupancy has a threshold, and %s lacks that product",
+                             output->path);
     for (const struct output_config *other = config->outputs; other < output; other++)
         if (strcmp(other->path, output->path) == 0)
             return config_refuse(config, &output->path, err, "%s is named twice", output->path);
+    return 0;
+}
+
+static int check_snapshot(const struct config *config, struct error *err)
+{
+    const struct snapshot_config *snapshot = &config->snapshot;
+    if (!snapshot->path)
+        return config_has_group(config, "snapshot")
+                   ? config_refuse(config, &snapshot->path, err,
+                                   "must be set, since other snapshot keys are")
+                   : 0;
+    if (snapshot->before + snapshot->after == 0)
+        return config_refuse(config, &snapshot->after, err,
+                             "before and after are both 0, so a snapshot would be empty");
+    if (snapshot->on_detect && config_is_set(config, &snapshot->on_detect) &&
+        config_find_role(config, ROLE_DETECT) < 0)
+        return config_refuse(config, &snapshot->on_detect, err,
+                             "nothing is detected without a detect group");
     return 0;
 }
 
@@ -91,7 +146,7 @@ static int check_control(const struct config *config, struct error *err)
 int rules_check(const struct config *config, struct error *err)
 {
     if (check_input(config, err) < 0 || check_fft(config, err) < 0 ||
-        check_control(config, err) < 0)
+        check_snapshot(config, err) < 0 || check_control(config, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (check_output(config, &config->outputs[i], err) < 0)

@@ -25,12 +25,13 @@ static const size_t field_sizes[] = {
     [KEY_PRODUCTS] = sizeof(unsigned),
     [KEY_SPAN] = sizeof(struct span),
     [KEY_CALIBRATION] = sizeof(struct calibration),
+    [KEY_BAND] = sizeof(struct band),
 };
 
 bool value_is_list(const struct key *key)
 {
     return key->type == KEY_TEXTS || key->type == KEY_INTEGERS || key->type == KEY_NUMBERS ||
-           key->type == KEY_PRODUCTS || key->type == KEY_CALIBRATION;
+           key->type == KEY_PRODUCTS || key->type == KEY_CALIBRATION || key->type == KEY_BAND;
 }
 
 void value_clear(const struct key *key, void *field)
@@ -119,6 +120,18 @@ static int parse_span(const struct key *key, struct span *span, const char *text
     return 0;
 }
 
+static int parse_band(const struct key *key, struct band *band, const char *const *items,
+                      size_t count, struct error *err)
+{
+    if (count == 2 && (parse_number(key, items[0], &band->low_hz, err) < 0 ||
+                       parse_number(key, items[1], &band->high_hz, err) < 0))
+        return -1;
+    if (band->low_hz >= band->high_hz)
+        return error_usage(err,
+                           "takes two frequencies, the lower first: [\"1.94 GHz\", \"1.96 GHz\"]");
+    return 0;
+}
+
 int value_parse(const struct key *key, void *field, const char *const *items, size_t count,
                 struct error *err)
 {
@@ -172,6 +185,8 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
         return clock_parse_utc(items[0], &((struct instant *)field)->ns, err);
     case KEY_PRODUCTS:
         return parse_products(field, items, count, err);
+    case KEY_BAND:
+        return parse_band(key, field, items, count, err);
     case KEY_SPAN:
         return parse_span(key, field, items[0], err);
     case KEY_CALIBRATION: {
@@ -232,6 +247,10 @@ json_t *value_to_json(const struct key *key, const void *field)
         return json_string(clock_label_utc(((const struct instant *)field)->ns).text);
     case KEY_PRODUCTS:
         return json_products(*(const unsigned *)field);
+    case KEY_BAND: {
+        const struct band *band = field;
+        return json_pack("[ff]", (double)band->low_hz, (double)band->high_hz);
+    }
     case KEY_SPAN: {
         const struct span *span = field;
         return span->bytes ? json_sprintf("%jd B", (intmax_t)span->bytes)

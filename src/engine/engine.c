@@ -1,13 +1,19 @@
 #include "engine/engine.h"
 
+bool engine_ffts_equal(const struct engine_shape *a, const struct engine_shape *b)
+{
+    return a->size == b->size && a->is_complex == b->is_complex && a->n_signals == b->n_signals &&
+           a->max_frames == b->max_frames;
+}
+
 bool engine_shape_equal(const struct engine_shape *a, const struct engine_shape *b)
 {
-    if (a->size != b->size || a->is_complex != b->is_complex || a->n_signals != b->n_signals ||
-        a->max_frames != b->max_frames || a->notes_bytes != b->notes_bytes ||
+    if (!engine_ffts_equal(a, b) || a->taps != b->taps || a->notes_bytes != b->notes_bytes ||
         a->n_outputs != b->n_outputs)
         return false;
     for (unsigned i = 0; i < a->n_outputs; i++)
-        if (a->layouts[i].products != b->layouts[i].products)
+        if (a->layouts[i].products != b->layouts[i].products ||
+            a->layouts[i].bins != b->layouts[i].bins || a->max_rows[i] != b->max_rows[i])
             return false;
     return true;
 }
@@ -26,18 +32,25 @@ struct reduction engine_reduction(const struct engine_shape *shape, const struct
     const struct batch_output *rows = &batch->outputs[output];
     const struct row_layout *layout = &shape->layouts[output];
     return (struct reduction){
-        .n_frames = batch->n_frames,
+        .product = product,
+        .n_frames = rows->n_frames,
         .n_signals = shape->n_signals,
-        .bins = shape->bins,
+        .all_bins = shape->bins,
+        .first_bin = rows->first_bin,
+        .bins = layout->bins,
         .one_sided = !shape->is_complex,
+        .needs_whole = rows->needs_whole,
+        .threshold = rows->threshold,
         .average = rows->average,
         .carried = rows->carried,
         .n_rows = rows->n_rows,
         .n_parts = rows->n_parts,
-        .gains = batch->gains,
+        .gains = batch->gains ? batch->gains + (size_t)rows->skipped * shape->n_signals : NULL,
         .counts = batch->notes_bytes ? rows->counts : NULL,
-        .values = rows->rows ? rows->rows + layout->product_at[product] : NULL,
+        .rows = rows->rows,
         .row_bytes = layout->bytes,
+        .values_at = layout->product_at[product],
+        .pair_frames_at = layout->pair_frames_at,
     };
 }
 

@@ -12,13 +12,14 @@
 
 /* What decides an engine's buffers and FFT plans. */
 struct engine_shape {
-    uint32_t size, bins;
+    uint32_t size, taps, bins;
     bool is_complex;
     uint32_t n_signals;
     uint32_t max_frames; /* in a batch */
     size_t notes_bytes;  /* the most that a batch's notes take */
     unsigned n_outputs;
     struct row_layout layouts[MAX_OUTPUTS];
+    uint32_t max_rows[MAX_OUTPUTS]; /* that a batch finishes */
 };
 
 struct engine_signal {
@@ -32,7 +33,7 @@ struct recipe {
     size_t timeline_bytes; /* for each lane, at least; a power of two */
     struct sample_layout layout;
     int64_t hop;
-    /* [size]: the window over full scale, signed so that bins come out in ascending frequency. */
+    /* [taps * size]: the window over full scale, signed so that bins come out ascending. */
     const float *weights;
     struct engine_signal signals[MAX_SIGNALS];
     double scales[MAX_SIGNALS]; /* from |X|^2 to P */
@@ -48,10 +49,21 @@ struct run {
 };
 
 struct batch_output {
+    uint32_t skipped, n_frames; /* the frames of the batch that this output takes */
+    uint32_t first_bin;
+    bool needs_whole;
+    double threshold;
     uint64_t average, carried;
     uint32_t n_rows, n_parts;
     const uint32_t *counts;
-    uint8_t *rows; /* NULL: discard them. The engine writes only their values. */
+    uint8_t *rows; /* NULL: discard them. The engine writes values and pair_frames. */
+};
+
+/* The same stretch of every lane of the timeline, to be copied out as it is. */
+struct fetch {
+    uint8_t *target; /* [lane][bytes] */
+    uint64_t first_byte;
+    size_t bytes;
 };
 
 /* The fields mean what they do in struct reduction. A batch may have no frames: it then finishes
@@ -67,6 +79,7 @@ struct batch {
     const uint32_t *mask;
     size_t mask_words;
     struct batch_output outputs[MAX_OUTPUTS];
+    struct fetch fetch; /* only in a batch with no other work */
 };
 
 enum stage {
@@ -111,6 +124,9 @@ struct engine_ops {
     /* Any thread. Memory that the device can reach, or NULL if it is refused. */
     void *(*pin)(struct engine *engine, size_t bytes);
     void (*unpin)(struct engine *engine, void *memory, size_t bytes);
+    /* Any thread. Makes memory that the caller has mapped as good as pinned, or returns false. */
+    bool (*adopt)(struct engine *engine, void *memory, size_t bytes);
+    void (*disown)(struct engine *engine, void *memory);
 
     /* For an engine with no bus, only `upload` is set: to the rate of memcpy. */
     int (*time_copies)(struct engine *engine, struct copy_rates *rates, struct error *err);
@@ -131,12 +147,20 @@ struct engine_ops {
 };
 
 enum {
-    ENGINE_VERSION = 2
+    ENGINE_VERSION = 3
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */
 #define ENGINE_MODULE_SYMBOL "wirefft_engine"
 
+/* Samples in a frame. */
+static inline int64_t engine_span(const struct engine_shape *shape)
+{
+    return (int64_t)shape->taps * shape->size;
+}
+
+/* Whether the same FFT plans serve both. */
+bool engine_ffts_equal(const struct engine_shape *a, const struct engine_shape *b);
 bool engine_shape_equal(const struct engine_shape *a, const struct engine_shape *b);
 /* Whether the batch has frames to transform or rows to finish. */
 bool engine_batch_has_work(const struct engine_shape *shape, const struct batch *batch);

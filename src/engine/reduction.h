@@ -5,21 +5,34 @@
  * to batch in order and in float64, so a row does not depend on where the batches were cut. */
 #pragma once
 
+#include "base/product.h"
 #include "engine/sample.h"
 
 struct reduction {
-    uint32_t n_frames, n_signals, bins;
+    enum product product;
+    uint32_t n_frames, n_signals;
+    uint32_t all_bins;        /* of a spectrum */
+    uint32_t first_bin, bins; /* of those, the ones in the output's band */
     bool one_sided;
-    uint64_t average;       /* frames in a row */
-    uint64_t carried;       /* frames of the first part's row that came before */
-    uint32_t n_rows;        /* parts that finish their row */
-    uint32_t n_parts;       /* n_rows, or one more */
-    const float *gains;     /* [frame][signal], or NULL for all 1; 0 leaves a frame out */
+    bool needs_whole; /* a frame that lacks samples stays out, even if it has a gain */
+    double threshold; /* of P, for occupancy */
+    uint64_t average; /* frames in a row */
+    uint64_t carried; /* frames of the first part's row that came before */
+    uint32_t n_rows;  /* parts that finish their row */
+    uint32_t n_parts; /* n_rows, or one more */
+
+    const float *gains;     /* [frame][signal], or NULL for all 1; 1 is whole, and 0 stays out */
     const uint32_t *counts; /* [row][signal]: frames that went in, or NULL for all */
     const double *scales;   /* [signal]: from |X|^2 to P */
-    uint8_t *values;        /* of this product in the first row, or NULL to discard the rows */
-    size_t row_bytes;
+    uint8_t *rows;          /* NULL to discard them */
+    size_t row_bytes, values_at, pair_frames_at;
 };
+
+BOTH_ENGINES float reduction_gain(const struct reduction *work, uint32_t frame, uint32_t signal)
+{
+    float gain = work->gains ? work->gains[(size_t)frame * work->n_signals + signal] : 1;
+    return work->needs_whole && gain != 1 ? 0 : gain;
+}
 
 /* First frame of a part, and so the end of the one before. */
 BOTH_ENGINES uint32_t reduction_part_begin(const struct reduction *work, uint32_t part)
@@ -39,10 +52,11 @@ BOTH_ENGINES uint32_t reduction_count(const struct reduction *work, uint32_t row
 /* From |X|^2 to P. A real signal's power at the negative frequency is added to its mirror's. */
 BOTH_ENGINES double reduction_scale(const struct reduction *work, uint32_t signal, uint32_t bin)
 {
-    return work->scales[signal] * (work->one_sided && bin > 0 && bin + 1 < work->bins ? 2 : 1);
+    bin += work->first_bin;
+    return work->scales[signal] * (work->one_sided && bin > 0 && bin + 1 < work->all_bins ? 2 : 1);
 }
 
 BOTH_ENGINES float *reduction_row(const struct reduction *work, uint32_t row)
 {
-    return (float *)(work->values + row * work->row_bytes);
+    return (float *)(work->rows + row * work->row_bytes + work->values_at);
 }

@@ -27,11 +27,11 @@ BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t 
     return (n / layout->run * layout->interleave + turn) * layout->run + n % layout->run;
 }
 
-/* The code of a component, from a circular buffer of `mask` + 1 bytes. */
-BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *lane, uint64_t mask,
-                                  uint64_t component)
+/* The code of the component at this bit, from a circular buffer of `mask` + 1 bytes. */
+BOTH_ENGINES uint64_t sample_code_at(struct format format, const uint8_t *lane, uint64_t mask,
+                                     uint64_t bit)
 {
-    uint64_t bit = component * format.bits, code = 0;
+    uint64_t code = 0;
     unsigned skip = (unsigned)(bit % 8), bytes = (skip + format.bits + 7) / 8;
     for (unsigned i = 0; i < bytes; i++) {
         uint64_t byte = lane[(bit / 8 + i) & mask];
@@ -39,6 +39,12 @@ BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *lane, uin
     }
     code >>= format.big_endian ? 8 * bytes - skip - format.bits : skip;
     return format.bits < 64 ? code & ((UINT64_C(1) << format.bits) - 1) : code;
+}
+
+BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *lane, uint64_t mask,
+                                  uint64_t component)
+{
+    return sample_code_at(format, lane, mask, component * format.bits);
 }
 
 /* Its value about zero. Integers are not yet divided by full scale: the weights do that. */

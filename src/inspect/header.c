@@ -116,7 +116,12 @@ static double judge_counter(const struct specimens *specimens, struct header_fie
     points += *step == 1 ? 30 : fits_payload(specimens, field, *step) ? 25 : 0;
     points += ldexp(1, 8 * (int)field.bytes) > 256 * (double)*step ? 20 : 0;
     int64_t word = (int64_t)next_power_of_two((size_t)field.bytes);
-    points += field.offset % word == 0 || (field.offset + field.bytes) % word == 0 ? 6 : 0;
+    /* A narrow count in a wider word has its low byte at that word's end. */
+    bool is_aligned =
+        (field.order == ORDER_BIG ? field.offset + field.bytes : field.offset) % word == 0;
+    points += is_aligned                                                             ? 12
+              : field.offset % word == 0 || (field.offset + field.bytes) % word == 0 ? 6
+                                                                                     : 0;
     return points + (owns_top ? 2 : -2) * (double)field.bytes - 0.01 * (double)field.offset;
 }
 

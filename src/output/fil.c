@@ -2,9 +2,11 @@
  *
  * The format has no times, so every row of the file's span must be there. An empty or dropped row
  * repeats the last good one, and those before the first good one repeat that. */
-#include "base/clock.h"
+
 #include "base/memory.h"
-#include "output/output.h"
+#include "output/fil_header.h"
+#include "output/quantiser.h"
+#include "output/sidecar.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,9 @@ enum {
     BUFFER_BYTES = 1 << 20,
     /* Keeps the sidecar of a very long, lossy file within bounds. */
     MAX_LISTED_ROWS = 1 << 20,
+    /* Bytes are scaled to the first second's rows, or to as many as these allow. */
+    MOST_FITTED_ROWS = 256,
+    MOST_FITTED_BYTES = 64 << 20,
 };
 
 struct fil {
@@ -26,12 +31,23 @@ struct fil {
     size_t buffered, capacity; /* rows */
     uint64_t written;          /* rows in the file */
     uint64_t *repeated, n_repeated;
+
+    bool is_bytes;
+    struct quantiser quantiser;
 };
 
-/* The lowest bin that is written. Real input loses the bin at its baseband Nyquist frequency. */
+/* Real input loses the bin at its baseband Nyquist frequency, unless that is all there is. */
+static bool has_nyquist_bin(const struct series *series)
+{
+    unsigned nyquist = series->segment.inverted ? 0 : (unsigned)series->config->fft.size / 2;
+    return !series->segment.format.is_complex && series->layout.bins > 1 &&
+           nyquist - series->first_bin < series->layout.bins;
+}
+
+/* The lowest that is written. */
 static unsigned lowest_bin(const struct series *series)
 {
-    return !series->segment.format.is_complex && series->segment.inverted;
+    return has_nyquist_bin(series) && series->segment.inverted;
 }
 
 static double lowest_frequency_hz(const struct series *series)
@@ -39,9 +55,9 @@ static double lowest_frequency_hz(const struct series *series)
     return series_first_frequency_hz(series, 0) + lowest_bin(series) * series_bin_width_hz(series);
 }
 
-static size_t fil_row_bytes(const struct row_layout *layout)
+static size_t fil_row_bytes(const struct output_config *output, const struct row_layout *layout)
 {
-    return sizeof(float) * layout->bins;
+    return (output->fil.bits == 8 ? 1 : sizeof(float)) * layout->bins;
 }
 
 static int fil_check(const struct config *config, const struct output_config *output,
@@ -57,63 +73,7 @@ static int fil_check(const struct config *config, const struct output_config *ou
             return config_refuse(config, frequency, err,
                                  "%s sums the signals, so they must share a frequency",
                                  output->path);
-    return 0;
-}
-
-struct header {
-    uint8_t bytes[512];
-    size_t length;
-};
-
-static void put(struct header *header, const void *value, size_t bytes)
-{
-    memcpy(header->bytes + header->length, value, bytes);
-    header->length += bytes;
-}
-
-static void put_text(struct header *header, const char *text)
-{
-    int32_t length = (int32_t)strlen(text);
-    put(header, &length, sizeof(length));
-    put(header, text, (size_t)length);
-}
-
-static void put_integer(struct header *header, const char *keyword, int32_t value)
-{
-    put_text(header, keyword);
-    put(header, &value, sizeof(value));
-}
-
-static void put_real(struct header *header, const char *keyword, double value)
-{
-    put_text(header, keyword);
-    put(header, &value, sizeof(value));
-}
-
-static int write_header(struct output_file *file, size_t channels, struct error *err)
-{
-    const long double posix_epoch_mjd = 40587, ns_per_day = 86400.0L * NS_PER_S;
-    const struct series *series = file->series;
-    double width_hz = series_bin_width_hz(series);
-    struct header header = {0};
-    put_text(&header, "HEADER_START");
-    put_text(&header, "source_name");
-    put_text(&header, "unknown");
-    put_integer(&header, "telescope_id", 0);
-    put_integer(&header, "machine_id", 0);
-    put_integer(&header, "data_type", 1);
-    put_real(&header, "src_raj", 0);
-    put_real(&header, "src_dej", 0);
-    put_real(&header, "fch1",
-             (lowest_frequency_hz(series) + (double)(channels - 1) * width_hz) / 1e6);
-    put_real(&header, "foff", -width_hz / 1e6);
-    put_integer(&header, "nchans", (int32_t)channels);
-    put_integer(&header, "nbits", 32);
-    put_integer(&header, "nifs", 1);
-    put_real(&header, "tstart", (double)(posix_epoch_mjd + file->first.time_ns / ns_per_day));
-    put_real(&header, "tsamp", series_row_seconds(series));
-    put_text(&header, "HEADER_END");
-    return output_append(file, header.bytes, header.length, 1, err) == 1 ? 0 : -1;
+    return fil_header_check(config, &output->fil, err);
 }
 
 static int fil_begin(struct output_file *file, struct error *err)
@@ -121,8 +81,12 @@ static int fil_begin(struct output_file *file, struct error *err)
     const struct series *series = file->series;
     struct fil *fil = memory_new(1, sizeof(*fil));
     file->state = fil;
-    fil->channels = series->layout.bins - !series->segment.format.is_complex;
-    fil->capacity = MAX(1, BUFFER_BYTES / (sizeof(float) * fil->channels));
+    fil->channels = series->layout.bins - has_nyquist_bin(series);
+    size_t row_bytes = sizeof(float) * fil->channels,
+           fitted = (size_t)fmin(MOST_FITTED_ROWS, 1 / series_row_seconds(series));
+    fil->is_bytes = series->output->fil.bits == 8;
+    fil->capacity = MAX(1, fil->is_bytes ? MIN(fitted, MOST_FITTED_BYTES / row_bytes)
+                                         : BUFFER_BYTES / row_bytes);
     fil->good = memory_new(fil->channels, sizeof(float));
     fil->buffer = memory_new(fil->capacity * fil->channels, sizeof(float));
     fil->next_sample = file->first.sample;
@@ -133,14 +97,29 @@ static int fil_begin(struct output_file *file, struct error *err)
                              "%s sums the signals, but their frequencies differ; choose with "
                              "input.signals, or write .npy",
                              file->path);
-    return write_header(file, fil->channels, err);
+    return fil_header_write(file, fil->channels,
+                            lowest_frequency_hz(series) +
+                                (double)(fil->channels - 1) * series_bin_width_hz(series),
+                            err);
 }
 
 static int flush(struct output_file *file, struct error *err)
 {
     struct fil *fil = file->state;
     size_t count = fil->buffered;
-    size_t written = output_append(file, fil->buffer, sizeof(float) * fil->channels, count, err);
+    if (fil->is_bytes && count && !fil->quantiser.scales) {
+        quantiser_fit(&fil->quantiser, fil->buffer, count, fil->channels,
+                      (double)file->series->average * file->series->layout.n_signals);
+        /* Bytes mean nothing without their scaling, so that goes to the disk first. */
+        if (sidecar_write(file, &output_fil, &file->counted_before, false, err) < 0) {
+            fil->buffered = 0;
+            return -1;
+        }
+    }
+    if (fil->is_bytes)
+        quantiser_apply(&fil->quantiser, fil->buffer, count);
+    size_t written = output_append(file, fil->buffer,
+                                   (fil->is_bytes ? 1 : sizeof(float)) * fil->channels, count, err);
     fil->written += written;
     fil->buffered = 0;
     return written == count ? 0 : -1;
@@ -193,7 +172,7 @@ static bool sum_signals(struct fil *fil, const struct series *series, const uint
 static int take_row(struct output_file *file, const uint8_t *row, struct error *err)
 {
     struct fil *fil = file->state;
-    int64_t step = (int64_t)file->series->average * file->series->hop;
+    int64_t step = series_step(file->series);
     int64_t sample = ((const struct row_head *)row)->sample;
     fil->owed += (uint64_t)((sample - fil->next_sample) / step);
     fil->next_sample = sample + step;
@@ -217,12 +196,13 @@ static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_row
     int rc = 0;
     for (size_t i = 0; i < n_rows && rc == 0; i++)
         rc = take_row(file, rows + i * series->layout.bytes, err);
-    if (rc == 0 && flush(file, err) == 0) {
+    bool awaits_fit = fil->is_bytes && !fil->quantiser.scales;
+    if (rc == 0 && (awaits_fit || flush(file, err) == 0)) {
         file->rows += n_rows;
         return 0;
     }
     int64_t first = ((const struct row_head *)rows)->sample - file->first.sample;
-    uint64_t before = (uint64_t)first / (series->average * (uint64_t)series->hop);
+    uint64_t before = (uint64_t)(first / series_step(series));
     file->rows += fil->written - MIN(before, fil->written);
     fil->owed = fil->buffered = 0;
     return -1;
@@ -248,11 +228,14 @@ static void fil_describe(const struct output_file *file, json_t *sidecar)
                                      (json_int_t)fil->channels, "rows", (json_int_t)fil->written,
                                      "repeated_rows", repeated, "repeated_rows_complete",
                                      fil->n_repeated <= MAX_LISTED_ROWS));
+    if (fil->is_bytes)
+        quantiser_describe(&fil->quantiser, sidecar);
 }
 
 static void fil_release(struct output_file *file)
 {
     struct fil *fil = file->state;
+    quantiser_free(&fil->quantiser);
     free(fil->good);
     free(fil->buffer);
     free(fil->repeated);

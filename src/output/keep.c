@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "output/naming.h"
-#include "output/sidecar.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -24,7 +23,7 @@ void keeper_add(struct keeper *keeper, const char *path)
     struct stat data, sidecar = {0};
     if (!keeper->has_looked || lstat(path, &data) < 0 || !S_ISREG(data.st_mode))
         return;
-    stat(sidecar_path(path).text, &sidecar);
+    stat(keeper->sidecar_path(path).text, &sidecar);
     if (keeper->first > keeper->count / 2) {
         keeper->count -= keeper->first;
         memmove(keeper->files, keeper->files + keeper->first, keeper->count * sizeof(struct kept));
@@ -50,9 +49,9 @@ static int compare_age(const void *a, const void *b)
                                      : 1;
 }
 
-static void look_for_files(struct keeper *keeper, const struct output_file *open)
+static void look_for_files(struct keeper *keeper, const char *output_path,
+                           const struct output_file *open)
 {
-    const char *output_path = open->series->output->path;
     char pattern[PATH_MAX];
     glob_t found = {0};
     keeper->has_looked = true;
@@ -60,7 +59,7 @@ static void look_for_files(struct keeper *keeper, const struct output_file *open
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (strcmp(found.gl_pathv[i], open->path) != 0 &&
-            sidecar_claims(found.gl_pathv[i], output_path))
+            keeper->sidecar_claims(found.gl_pathv[i], output_path))
             keeper_add(keeper, found.gl_pathv[i]);
     globfree(&found);
     if (keeper->count)
@@ -68,13 +67,13 @@ static void look_for_files(struct keeper *keeper, const struct output_file *open
 }
 
 /* Folders that were named after the time go with their last file. */
-static void delete_file(char *path, const char *output_path)
+static void delete_file(const struct keeper *keeper, char *path, const char *output_path)
 {
     if (unlink(path) < 0 && errno != ENOENT) {
         log_repeating(LEVEL_WARNING, "cannot delete %s to honour keep: %m", path);
         return;
     }
-    sidecar_remove(path);
+    unlink(keeper->sidecar_path(path).text);
     for (char *slash;
          (slash = strrchr(path, '/')) && (size_t)(slash - path) > strcspn(output_path, "%");) {
         *slash = '\0';
@@ -83,23 +82,22 @@ static void delete_file(char *path, const char *output_path)
     }
 }
 
-void keeper_prune(struct keeper *keeper, const struct output_file *open)
+void keeper_prune(struct keeper *keeper, const char *pattern, struct span limit,
+                  const struct output_file *open)
 {
-    const struct output_config *output = open->series->output;
-    struct span limit = output->keep;
     if (!limit.bytes && limit.seconds == 0) {
         keeper_free(keeper);
         return;
     }
     if (!keeper->has_looked)
-        look_for_files(keeper, open);
+        look_for_files(keeper, pattern, open);
     int64_t oldest_ns = clock_utc_ns() - (int64_t)(limit.seconds * 1e9L);
     for (; keeper->first < keeper->count; keeper->first++) {
         struct kept *file = &keeper->files[keeper->first];
         if (limit.bytes ? keeper->bytes + open->bytes <= limit.bytes
                         : file->written_ns >= oldest_ns)
             return;
-        delete_file(file->path, output->path);
+        delete_file(keeper, file->path, pattern);
         keeper->bytes -= file->bytes;
         free(file->path);
     }
@@ -110,5 +108,5 @@ void keeper_free(struct keeper *keeper)
     for (size_t i = keeper->first; i < keeper->count; i++)
         free(keeper->files[i].path);
     free(keeper->files);
-    *keeper = (struct keeper){0};
+    *keeper = (struct keeper){keeper->sidecar_path, keeper->sidecar_claims};
 }

@@ -1,13 +1,15 @@
-/* keep.h: deletes an output's oldest files. Its writer thread's alone.
+/* keep.h: deletes an output's oldest files, or the oldest snapshots. One thread's alone.
  *
  * A file is the output's if its sidecar names both it and the output, so files from before a
  * restart count too, and anything else in the folder is left alone. */
 #pragma once
 
-#include "output/output.h"
+#include "output/sidecar.h"
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the two functions, which are as those of sidecar.h. */
 struct keeper {
+    struct sidecar_path (*sidecar_path)(const char *data_path);
+    bool (*sidecar_claims)(const char *data_path, const char *pattern);
     bool has_looked;    /* for earlier files */
     struct kept *files; /* oldest first */
     size_t first, count;
@@ -17,5 +19,6 @@ struct keeper {
 /* Takes note of a file that has just been closed. */
 void keeper_add(struct keeper *keeper, const char *path);
 /* Deletes what exceeds the limit. `open` counts towards it, and is never deleted. */
-void keeper_prune(struct keeper *keeper, const struct output_file *open);
+void keeper_prune(struct keeper *keeper, const char *pattern, struct span limit,
+                  const struct output_file *open);
 void keeper_free(struct keeper *keeper);

@@ -24,9 +24,13 @@ void ledger_count_dropped(struct ledger *ledger, uint64_t rows)
 static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t signal)
 {
     enum product product = (enum product)__builtin_ctz(layout->products);
-    size_t floats = (size_t)layout->bins * (products[product].is_complex ? 2 : 1);
+    size_t floats = PRODUCT_BIT(product) & PAIR_PRODUCTS
+                        ? 0
+                        : (size_t)layout->bins * (products[product].is_complex ? 2 : 1);
+    /* Of many pairs, the first says nothing about the others. */
+    bool tells = product != PRODUCT_CROSS || layout->n_signals == 2;
     return row_frames(layout, row)[signal] &&
-           isfinite(row_values(layout, row, product)[signal * floats]);
+           (!tells || isfinite(row_values(layout, row, product)[signal * floats]));
 }
 
 /* Returns the signal that has gone longest without a valid value. */
@@ -69,7 +73,7 @@ bool ledger_enter_rows(struct ledger *ledger, const struct output_file *file, co
     report->is_failing = false;
     report->rows += n_rows;
     report->row_s = series_row_seconds(file->series) +
-                    (double)(file->series->config->fft.size / file->series->segment.rate_hz);
+                    (double)(config_span(file->series->config) / file->series->segment.rate_hz);
     report->newest_ns = made_ns;
     report->valid_ns = ledger->valid_ns[stalest];
     report->stalest_signal = ledger->ids[stalest];

@@ -48,7 +48,7 @@ static bool is_source(const struct config *config, const struct stat *file)
     return false;
 }
 
-static bool may_overwrite(const struct config *config, const struct output_config *output)
+bool naming_may_overwrite(const struct config *config, const struct output_config *output)
 {
     return config->force && output->from_command_line;
 }
@@ -57,7 +57,10 @@ int naming_check(const struct config *config, const struct output_config *output
 {
     char folder[PATH_MAX];
     struct stat info;
-    if (!output_kind(output->path)->suffix)
+    bool has_files = output->role == ROLE_LISTED
+                         ? output_kind(output->path)->suffix != NULL
+                         : output->role == ROLE_DETECT && config->detect.rows.path;
+    if (!has_files)
         return 0;
     naming_fixed_folder(output->path, folder);
     if (access(folder, W_OK | X_OK) < 0)
@@ -66,12 +69,12 @@ int naming_check(const struct config *config, const struct output_config *output
         return 0;
     if (stat(output->path, &info) == 0 && is_source(config, &info))
         return error_usage(err, "%s is also the input", output->path);
-    if (!may_overwrite(config, output))
+    if (!naming_may_overwrite(config, output))
         return error_usage(err, "%s exists; --force overwrites it", output->path);
     return 0;
 }
 
-static int expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err)
+int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err)
 {
     struct tm fields;
     time_t seconds = clock_timespec(time_ns).tv_sec;
@@ -91,15 +94,14 @@ static int expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], str
     return 0;
 }
 
-int naming_create(struct naming *naming, struct output_file *file, struct error *err)
+int naming_create(struct naming *naming, const char *pattern, bool may_overwrite,
+                  struct output_file *file, struct error *err)
 {
-    const struct series *series = file->series;
     char name[PATH_MAX];
-    if (expand(series->output->path, file->first.time_ns, name, err) < 0)
+    if (naming_expand(pattern, file->first.time_ns, name, err) < 0)
         return -1;
     /* --force covers one run of numbers: a name that comes round again may be this run's own. */
-    bool overwrite = may_overwrite(series->config, series->output) &&
-                     (!*naming->last || !strchr(series->output->path, '%'));
+    bool overwrite = may_overwrite && (!*naming->last || !strchr(pattern, '%'));
     if (strcmp(name, naming->last) != 0) {
         memcpy(naming->last, name, sizeof(name));
         naming->next = 0;

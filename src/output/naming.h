@@ -12,8 +12,14 @@ struct naming {
 /* Whether the output could create its first file on this host now. */
 int naming_check(const struct config *config, const struct output_config *output,
                  struct error *err);
-/* Creates the file for a row at `time_ns`, and sets `path` and `fd`. */
-int naming_create(struct naming *naming, struct output_file *file, struct error *err);
+/* The path for this time, whose folders are made if they are named after it. */
+int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err);
+/* Creates the next file of a pattern that has a suffix, for the time of `first`, and sets `path`
+ * and `fd`. */
+int naming_create(struct naming *naming, const char *pattern, bool may_overwrite,
+                  struct output_file *file, struct error *err);
+/* Whether --force applies to the output. */
+bool naming_may_overwrite(const struct config *config, const struct output_config *output);
 /* Removes a file that came to nothing, and frees its number. */
 void naming_withdraw(struct naming *naming, const struct output_file *file);
 /* A glob pattern that matches at least every name that the output can give. */

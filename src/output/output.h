@@ -1,11 +1,18 @@
 /* output.h: kinds of output. A kind is one file and one line in output.c's table. */
 #pragma once
 
-#include "output/series.h"
+#include "output/queue.h"
 
 #include <jansson.h>
 #include <limits.h>
 #include <sys/types.h>
+
+/* What a failure means for the run. */
+enum failure {
+    FAILURE_PASSING, /* a live run tries again */
+    FAILURE_FATAL,
+    FAILURE_NONE, /* the reader has had enough, and the run ends well */
+};
 
 /* One file of an output, or for a kind without files one segment. Its writer thread's alone. */
 struct output_file {
@@ -16,17 +23,30 @@ struct output_file {
     uint64_t rows; /* taken from the pipeline and written */
     struct row_head first;
     struct counters counted_before;
+    const struct parcel *parcel; /* whose rows are being written */
+    enum failure failure;
     void *state;
+    void *lasting; /* the kind's, from one file to the next */
 };
 
+/* Every function but `write` may be NULL. */
 struct output_ops {
     const char *suffix; /* of a file's name; NULL for a kind without files, */
-    const char *name;   /* whose paths start with this */
+    const char *name;   /* whose path is this, or starts with it if it ends in a colon */
 
     /* The most that a row adds to a file. */
-    size_t (*row_bytes)(const struct row_layout *layout);
+    size_t (*row_bytes)(const struct output_config *output, const struct row_layout *layout);
     int (*check)(const struct config *config, const struct output_config *output,
                  struct error *err);
+    /* Main thread, around the writer's life. `close` follows only if `open` succeeds. */
+    int (*open)(void **lasting, const struct output_config *output, struct error *err);
+    void (*close)(void *lasting);
+    /* For a kind that has the engine write into its own memory: that memory's size, and on the
+     * dispatcher thread its making. */
+    size_t (*ring_bytes)(const struct output_config *output);
+    int (*provide)(void *lasting, struct queue *queue, const struct queue_need *need,
+                   struct error *err);
+
     /* `end` follows whether or not this succeeds. */
     int (*begin)(struct output_file *file, struct error *err);
     /* Adds what it wrote to `rows`. After a failure the file holds whole rows only. */
@@ -35,11 +55,14 @@ struct output_ops {
     int (*end)(struct output_file *file, struct error *err);
     /* Adds to the sidecar, or corrects it. */
     void (*describe)(const struct output_file *file, json_t *sidecar);
+    /* For a kind without files that has a place for the sidecar. */
+    int (*keep_sidecar)(const struct output_file *file, const json_t *sidecar, struct error *err);
     /* Frees `state`. */
     void (*release)(struct output_file *file);
 };
 
-extern const struct output_ops output_npy, output_fil, output_null;
+extern const struct output_ops output_npy, output_fil, output_csv, output_shm, output_pipe,
+    output_null;
 
 /* NULL if the path is of no known kind. */
 const struct output_ops *output_kind(const char *path);
@@ -47,7 +70,10 @@ const struct output_ops *output_kind(const char *path);
 int output_check(const struct config *config, const struct output_config *output,
                  struct error *err);
 
-/* Appends `count` records of `bytes` each, and returns how many. If not all, `err` says why, and
- * the file is cut back to the last whole one. */
+/* 0 unless the output is a ring of its own. */
+size_t output_ring_bytes(const struct output_config *output);
+
+/* Appends `count` records of `bytes` each, and returns how many. If not all, `err` and errno say
+ * why, and the file is cut back to the last whole one. */
 size_t output_append(struct output_file *file, const void *records, size_t bytes, size_t count,
                      struct error *err);

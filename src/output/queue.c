@@ -4,13 +4,6 @@
 
 #include <stdlib.h>
 
-/* A ring of bytes. One that has been replaced lives on until its last parcel is written. */
-struct store {
-    uint8_t *memory;
-    size_t bytes;
-    uint64_t reserved, released;
-};
-
 void queue_init(struct queue *queue, struct pinner pinner)
 {
     *queue = (struct queue){.pinner = pinner};
@@ -20,7 +13,12 @@ void queue_init(struct queue *queue, struct pinner pinner)
 static void free_store(const struct queue *queue, struct store *store)
 {
     if (store)
-        queue->pinner.unpin(queue->pinner.user, store->memory, store->bytes);
+        store->free(store, &queue->pinner);
+}
+
+static void free_pinned(struct store *store, const struct pinner *pinner)
+{
+    pinner->unpin(pinner->user, store->memory, store->bytes);
     free(store);
 }
 
@@ -43,7 +41,13 @@ bool queue_provide(struct queue *queue, size_t bytes)
     if (!memory)
         return false;
     struct store *store = memory_new(1, sizeof(*store));
-    *store = (struct store){.memory = memory, .bytes = bytes};
+    *store = (struct store){memory, bytes, bytes, .free = free_pinned};
+    queue_install(queue, store);
+    return true;
+}
+
+void queue_install(struct queue *queue, struct store *store)
+{
 
     monitor_enter(&queue->monitor);
     struct store *old = queue->store;
@@ -52,16 +56,15 @@ bool queue_provide(struct queue *queue, size_t bytes)
     monitor_leave(&queue->monitor);
     if (is_idle)
         free_store(queue, old);
-    return true;
 }
 
 static bool take_room(struct store *store, size_t bytes, struct room *room)
 {
     /* Rows are contiguous, so a tail that is too short is skipped. */
     uint64_t begin = store->reserved;
-    if (begin % store->bytes + bytes > store->bytes)
+    if (begin % store->bytes + bytes > store->bytes && !store->claim)
         begin = round_up(begin, store->bytes);
-    if (begin + bytes - store->released > store->bytes)
+    if (begin + bytes - store->released > store->most_in_use)
         return false;
     store->reserved = begin + bytes;
     *room = (struct room){store, store->memory + begin % store->bytes, store->reserved};
@@ -77,6 +80,8 @@ bool queue_reserve(struct queue *queue, size_t bytes, int64_t patience_ns, struc
         has_room = take_room(queue->store, bytes, room);
     }
     monitor_leave(&queue->monitor);
+    if (has_room && room->store->claim)
+        room->store->claim(room->store, room->end - bytes, bytes);
     return has_room;
 }
 
@@ -84,7 +89,8 @@ double queue_fill(struct queue *queue)
 {
     monitor_enter(&queue->monitor);
     const struct store *store = queue->store;
-    double fill = store ? (double)(store->reserved - store->released) / (double)store->bytes : 0;
+    double fill =
+        store ? (double)(store->reserved - store->released) / (double)store->most_in_use : 0;
     monitor_leave(&queue->monitor);
     return fill;
 }

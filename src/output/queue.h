@@ -7,11 +7,32 @@
 #include "base/thread.h"
 #include "output/series.h"
 
-/* Where pinned memory comes from. Both work from any thread. */
+/* Where pinned memory comes from. As in struct engine_ops. */
 struct pinner {
     void *(*pin)(void *user, size_t bytes);
     void (*unpin)(void *user, void *memory, size_t bytes);
+    bool (*adopt)(void *user, void *memory, size_t bytes);
+    void (*disown)(void *user, void *memory);
     void *user;
+};
+
+/* A ring of bytes. One that has been replaced lives on until its last parcel is written. */
+struct store {
+    uint8_t *memory;
+    size_t bytes;
+    size_t most_in_use;
+    uint64_t reserved, released;
+    /* For a store that others read, or NULL: called before room is written. Such a store has memory
+     * past its end, into which room runs on instead of skipping the tail. */
+    void (*claim)(struct store *store, uint64_t begin, size_t bytes);
+    void (*free)(struct store *store, const struct pinner *pinner);
+};
+
+/* What a segment asks of a queue. */
+struct queue_need {
+    const struct series *series;
+    size_t bytes;
+    size_t batch_rows; /* the most that are reserved at once */
 };
 
 struct room {
@@ -27,6 +48,7 @@ struct parcel {
     size_t n_rows;
     bool ends_series;
     int64_t made_ns;          /* when the rows were ready, on the monotonic clock */
+    int64_t arrival_ns;       /* as in struct job */
     struct counters counters; /* of the run, about where the rows end */
 };
 
@@ -46,6 +68,8 @@ void queue_destroy(struct queue *queue);
 size_t queue_growth(const struct queue *queue, size_t bytes);
 /* Dispatcher, with all its reservations pushed. False if pinning is refused. */
 bool queue_provide(struct queue *queue, size_t bytes);
+/* The same, with a store that the caller has made. */
+void queue_install(struct queue *queue, struct store *store);
 /* Dispatcher. False if there is still no room after `patience_ns`. */
 bool queue_reserve(struct queue *queue, size_t bytes, int64_t patience_ns, struct room *room);
 /* Any thread. From 0 to 1. */

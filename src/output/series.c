@@ -33,12 +33,21 @@ double series_bin_width_hz(const struct series *series)
     return (double)(series->segment.rate_hz / series->config->fft.size);
 }
 
+long double series_lowest_hz(const struct segment *segment, unsigned signal)
+{
+    bool reaches_below = segment->format.is_complex || segment->inverted;
+    return segment->signals[signal].frequency_hz - (reaches_below ? segment->rate_hz / 2 : 0);
+}
+
 double series_first_frequency_hz(const struct series *series, unsigned signal)
 {
-    const struct segment *segment = &series->segment;
-    bool reaches_below = segment->format.is_complex || segment->inverted;
-    return (double)(segment->signals[signal].frequency_hz -
-                    (reaches_below ? segment->rate_hz / 2 : 0));
+    return (double)(series_lowest_hz(&series->segment, signal) +
+                    series->first_bin * series->segment.rate_hz / series->config->fft.size);
+}
+
+int64_t series_step(const struct series *series)
+{
+    return (int64_t)series->average * series->hop;
 }
 
 double series_calibration_db(const struct series *series, unsigned signal)

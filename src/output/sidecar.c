@@ -44,6 +44,7 @@ static json_t *describe(const struct output_file *file, const struct counters *c
         {"first_frequency_hz", frequencies},
         {"bin_width_hz", json_real(series_bin_width_hz(series))},
         {"bins", json_integer(series->layout.bins)},
+        {"first_bin", json_integer(series->first_bin)},
         {"noise_bandwidth_hz", json_real(series->noise_bandwidth_hz)},
         {"unit", json_string(series_unit(series))},
         {"calibration_db", calibration},
@@ -63,25 +64,31 @@ static json_t *describe(const struct output_file *file, const struct counters *c
     return json_members(members, COUNT_OF(members));
 }
 
+int sidecar_replace(const char *path, const json_t *json, struct error *err)
+{
+    char draft[PATH_MAX + 32] = "";
+    text_append(draft, sizeof(draft), "%s.tmp", path);
+    FILE *stream = fopen(draft, "we");
+    bool ok = stream && json_dumpf(json, stream, JSON_INDENT(2)) == 0 && fputc('\n', stream) != EOF;
+    if (stream && fclose(stream) == 0 && ok && rename(draft, path) == 0)
+        return 0;
+    error_describe(err, false, "cannot write %s: %m", path);
+    unlink(draft);
+    return -1;
+}
+
 int sidecar_write(const struct output_file *file, const struct output_ops *ops,
                   const struct counters *counters, bool is_closed, struct error *err)
 {
-    struct sidecar_path final = sidecar_path(file->path), temporary = final;
-    text_append(temporary.text, sizeof(temporary.text), ".tmp");
-    const char *path = final.text, *draft = temporary.text;
+    if (!ops->suffix && !ops->keep_sidecar)
+        return 0;
     json_t *sidecar = describe(file, counters, is_closed);
-    ops->describe(file, sidecar);
-
-    FILE *stream = fopen(draft, "we");
-    bool ok =
-        stream && json_dumpf(sidecar, stream, JSON_INDENT(2)) == 0 && fputc('\n', stream) != EOF;
-    ok = stream && fclose(stream) == 0 && ok && rename(draft, path) == 0;
-    if (!ok) {
-        error_describe(err, false, "cannot write %s: %m", path);
-        unlink(draft);
-    }
+    if (ops->describe)
+        ops->describe(file, sidecar);
+    int rc = ops->suffix ? sidecar_replace(sidecar_path(file->path).text, sidecar, err)
+                         : ops->keep_sidecar(file, sidecar, err);
     json_decref(sidecar);
-    return ok ? 0 : -1;
+    return rc;
 }
 
 void sidecar_remove(const char *data_path)
@@ -89,14 +96,21 @@ void sidecar_remove(const char *data_path)
     unlink(sidecar_path(data_path).text);
 }
 
+bool sidecar_names(const json_t *file, const json_t *output, const char *data_path,
+                   const char *output_path)
+{
+    json_t *own_file = json_text(basename(data_path)), *own_output = json_text(output_path);
+    bool names = json_equal(file, own_file) && json_equal(output, own_output);
+    json_decref(own_file);
+    json_decref(own_output);
+    return names;
+}
+
 bool sidecar_claims(const char *data_path, const char *output_path)
 {
     json_t *sidecar = json_load_file(sidecar_path(data_path).text, 0, NULL);
-    json_t *file = json_text(basename(data_path)), *output = json_text(output_path);
-    bool claims = json_equal(json_object_get(sidecar, "file"), file) &&
-                  json_equal(json_object_get(sidecar, "output"), output);
+    bool claims = sidecar_names(json_object_get(sidecar, "file"),
+                                json_object_get(sidecar, "output"), data_path, output_path);
     json_decref(sidecar);
-    json_decref(file);
-    json_decref(output);
     return claims;
 }

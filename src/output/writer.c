@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/quantity.h"
 #include "output/sidecar.h"
 
 #include <stdlib.h>
@@ -13,9 +14,12 @@ static const int64_t retry_period_ns = NS_PER_S;
 
 static void report_error(struct writer *writer, const struct error *err)
 {
-    ledger_enter_error(&writer->ledger, err);
+    if (writer->file.failure == FAILURE_NONE)
+        log_info("the reader of %s has closed it, so the run ends", writer->path);
+    else
+        ledger_enter_error(&writer->ledger, err);
     writer->retry_ns = clock_monotonic_ns() + retry_period_ns;
-    if (writer->is_live)
+    if (writer->is_live && writer->file.failure == FAILURE_PASSING)
         log_repeating(LEVEL_ERROR, "%s; rows are dropped until a new file can be written",
                       err->text);
     else
@@ -25,8 +29,6 @@ static void report_error(struct writer *writer, const struct error *err)
 static int write_sidecar(struct writer *writer, bool is_closed, struct error *err)
 {
     writer->sidecar_due_ns = clock_monotonic_ns() + sidecar_period_ns;
-    if (!writer->ops->suffix)
-        return 0;
     return sidecar_write(&writer->file, writer->ops, &writer->counters, is_closed, err);
 }
 
@@ -37,7 +39,7 @@ static void close_file(struct writer *writer, bool has_failed)
     if (!file->series)
         return;
     struct error err, later;
-    int rc = writer->ops->end(file, &err);
+    int rc = writer->ops->end ? writer->ops->end(file, &err) : 0;
     if (file->rows && write_sidecar(writer, true, rc < 0 ? &later : &err) < 0)
         rc = -1;
     if (file->fd >= 0 && close(file->fd) < 0 && rc == 0)
@@ -49,26 +51,38 @@ static void close_file(struct writer *writer, bool has_failed)
     if (rc < 0 && !has_failed)
         report_error(writer, &err);
 
-    writer->ops->release(file);
+    if (writer->ops->release)
+        writer->ops->release(file);
     series_unref(file->series);
     *file = (struct output_file){.counted_before = writer->counters};
+}
+
+static void prune(struct writer *writer)
+{
+    const struct output_config *output = writer->file.series->output;
+    keeper_prune(&writer->keeper, output->path, output->keep, &writer->file);
 }
 
 static int open_file(struct writer *writer, const struct series *series, const uint8_t *first_row,
                      struct error *err)
 {
     struct output_file *file = &writer->file;
+    file->lasting = writer->lasting;
     file->series = series;
     file->first = *(const struct row_head *)first_row;
     file->fd = -1;
-    if (writer->ops->suffix && naming_create(&writer->naming, file, err) < 0) {
+    if (writer->ops->suffix &&
+        naming_create(&writer->naming, series->output->path,
+                      naming_may_overwrite(series->config, series->output), file, err) < 0) {
         file->series = NULL;
         return -1;
     }
     series_ref(series);
     /* Here too, since on a full disk nothing can be written until room is made. */
-    keeper_prune(&writer->keeper, file);
-    return writer->ops->begin(file, err) < 0 ? -1 : write_sidecar(writer, false, err);
+    prune(writer);
+    return writer->ops->begin && writer->ops->begin(file, err) < 0
+               ? -1
+               : write_sidecar(writer, false, err);
 }
 
 /* How many rows from this one on belong in the open file. Times count from the segment's start,
@@ -80,13 +94,13 @@ static size_t rows_before_rotation(const struct writer *writer, const uint8_t *r
     struct span rotate = series->output->rotate;
     if (rotate.bytes) {
         size_t room = (size_t)MAX(rotate.bytes - file->bytes, 0);
-        return MAX(room / writer->ops->row_bytes(&series->layout), !file->rows);
+        return MAX(room / writer->ops->row_bytes(series->output, &series->layout), !file->rows);
     }
     long double period = fmaxl(1, roundl(rotate.seconds * series->segment.rate_hz));
     if (rotate.seconds == 0 || period > 0x1p61L)
         return SIZE_MAX;
     int64_t end = (file->first.sample / (int64_t)period + 1) * (int64_t)period;
-    int64_t step = (int64_t)series->average * series->hop;
+    int64_t step = series_step(series);
     return (size_t)((MAX(end - ((const struct row_head *)row)->sample, 0) + step - 1) / step);
 }
 
@@ -106,12 +120,13 @@ static size_t write_some(struct writer *writer, const struct parcel *parcel, con
 
     struct error err;
     uint64_t before = file->rows;
+    file->parcel = parcel;
     int rc = file->series ? 0 : open_file(writer, parcel->series, rows, &err);
     writer->counters = parcel->counters;
     if (rc == 0) {
         size_t fitting = rows_before_rotation(writer, rows);
         rc = writer->ops->write(file, rows, MIN(n_rows, fitting), &err);
-        keeper_prune(&writer->keeper, file);
+        prune(writer);
     }
     size_t written = file->rows - before;
     if (written && ledger_enter_rows(&writer->ledger, file, rows, written, parcel->made_ns) &&
@@ -154,15 +169,19 @@ static void *run_writer(void *argument)
     return NULL;
 }
 
-int writer_start(struct writer **out, const struct output_config *output, bool is_live,
-                 struct pinner pinner, const struct counters *counted, struct error *err)
+int writer_start(struct writer **out, const struct writer_setup *setup, struct error *err)
 {
+    void *lasting = setup->lasting;
+    if (setup->ops->open && setup->ops->open(&lasting, setup->output, err) < 0)
+        return -1;
     struct writer *writer = memory_new(1, sizeof(*writer));
-    writer->path = memory_copy_text(output->path);
-    writer->ops = output_kind(output->path);
-    writer->is_live = is_live;
-    writer->file.counted_before = writer->counters = *counted;
-    queue_init(&writer->queue, pinner);
+    writer->path = memory_copy_text(setup->output->path);
+    writer->ops = setup->ops;
+    writer->lasting = lasting;
+    writer->is_live = setup->is_live;
+    writer->keeper = (struct keeper){sidecar_path, sidecar_claims};
+    writer->file.counted_before = writer->counters = *setup->counted;
+    queue_init(&writer->queue, setup->pinner);
     monitor_init(&writer->ledger.monitor);
     if (thread_start(&writer->thread, "writer", run_writer, writer, err) < 0) {
         writer_destroy(writer);
@@ -170,6 +189,18 @@ int writer_start(struct writer **out, const struct output_config *output, bool i
     }
     *out = writer;
     return 0;
+}
+
+int writer_provide(struct writer *writer, const struct queue_need *need, struct error *err)
+{
+    if (writer->ops->provide)
+        return writer->ops->provide(writer->lasting, &writer->queue, need, err);
+    if (queue_provide(&writer->queue, need->bytes))
+        return 0;
+    return error_set(err,
+                     "asked for %s of pinned memory for the rows of %s and got none; lower "
+                     "compute.block_size, compute.streams or fft.size",
+                     quantity_label_bytes((double)need->bytes).text, writer->path);
 }
 
 bool writer_finish(struct writer *writer, int64_t patience_ns)
@@ -190,6 +221,8 @@ void writer_destroy(struct writer *writer)
         return;
     keeper_free(&writer->keeper);
     queue_destroy(&writer->queue);
+    if (writer->ops->close)
+        writer->ops->close(writer->lasting);
     monitor_destroy(&writer->ledger.monitor);
     free(writer->path);
     free(writer);

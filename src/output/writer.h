@@ -13,10 +13,11 @@ struct writer {
     char *path; /* as configured */
     const struct output_ops *ops;
     bool is_live; /* after an error it tries again; otherwise it gives up */
+    void *lasting;
     struct thread thread;
-    atomic_bool has_given_up;
-    bool is_shedding;    /* the dispatcher's: the queue is full, and rows are dropped */
-    struct writer *next; /* for its owner's use */
+    atomic_bool has_given_up; /* which ends the run; in failure, if the ledger says so */
+    bool is_shedding;         /* the dispatcher's: the queue is full, and rows are dropped */
+    struct writer *next;      /* for its owner's use */
 
     /* The thread's own. */
     struct naming naming;
@@ -26,9 +27,18 @@ struct writer {
     int64_t sidecar_due_ns, retry_ns;
 };
 
-/* `counted` is what no file of this output is to count as its own. */
-int writer_start(struct writer **out, const struct output_config *output, bool is_live,
-                 struct pinner pinner, const struct counters *counted, struct error *err);
+struct writer_setup {
+    const struct output_config *output;
+    const struct output_ops *ops;
+    void *lasting; /* for a kind that opens none */
+    bool is_live;
+    struct pinner pinner;
+    const struct counters *counted; /* what no file of this output is to count as its own */
+};
+
+int writer_start(struct writer **out, const struct writer_setup *setup, struct error *err);
+/* Dispatcher, with all its reservations pushed. Gives the queue the memory that a segment needs. */
+int writer_provide(struct writer *writer, const struct queue_need *need, struct error *err);
 /* Lets it write what is queued and close its file. Returns whether it has ended, giving up once it
  * has written nothing for `patience_ns`. */
 bool writer_finish(struct writer *writer, int64_t patience_ns);

@@ -11,7 +11,7 @@ extern const char *const stage_names[STAGES];
 struct figures {
     struct counters counters;
     uint64_t segments;
-    uint64_t frames; /* that went into the first output's rows, over all signals */
+    uint64_t frames;                         /* that went into rows, over all outputs and signals */
     int64_t first_placed_ns, last_placed_ns; /* on the monotonic clock */
 
     double stage_s[STAGES];   /* time spent */

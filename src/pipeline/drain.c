@@ -13,7 +13,7 @@ static void label_rows(const struct job *job, unsigned output)
     const struct series *series = parcel->series;
     const struct row_layout *layout = &series->layout;
     const struct batch_output *batch = &job->batch.outputs[output];
-    double frequencies[MAX_SIGNALS];
+    double frequencies[MAX_SIGNALS], bin_width_hz = series_bin_width_hz(series);
     for (unsigned signal = 0; signal < layout->n_signals; signal++)
         frequencies[signal] = series_first_frequency_hz(series, signal);
 
@@ -21,14 +21,14 @@ static void label_rows(const struct job *job, unsigned output)
     for (size_t i = 0; i < parcel->n_rows; i++) {
         uint8_t *row = parcel->room.rows + i * layout->bytes;
         int64_t sample =
-            (int64_t)(job->first_frame - batch->carried + i * batch->average) * series->hop;
+            (int64_t)(job->first_frame + batch->skipped - batch->carried + i * batch->average) *
+            series->hop;
         *(struct row_head *)row =
-            (struct row_head){segment_time_ns(&series->segment, sample), sample};
+            (struct row_head){segment_time_ns(&series->segment, sample), sample, bin_width_hz};
         memcpy(row + sizeof(struct row_head), frequencies, sizeof(double) * layout->n_signals);
         memcpy(row + layout->segment_at, &series->segment.number, sizeof(uint32_t));
         memcpy(row + layout->frames_at, batch->counts + i * layout->n_signals, frames_bytes);
-        memset(row + layout->frames_at + frames_bytes, 0,
-               layout->values_at - layout->frames_at - frames_bytes);
+        memset(row + layout->counts_end, 0, layout->values_at - layout->counts_end);
         memset(row + layout->values_end, 0, layout->bytes - layout->values_end);
     }
 }
@@ -37,17 +37,19 @@ static void hand_on(struct drain *drain, struct job *job)
 {
     for (unsigned i = 0; i < drain->capture->n_feeds; i++)
         ring_release(&drain->capture->feeds[i].ring, job->release[i]);
+    if (job->batch.fetch.bytes)
+        snapshots_fetched(drain->snapshots);
     for (unsigned i = 0; i < job->n_outputs; i++) {
         struct parcel *parcel = &job->parcels[i];
         if (!parcel->series)
             continue;
         label_rows(job, i);
         parcel->made_ns = clock_monotonic_ns();
+        parcel->arrival_ns = job->arrival_ns;
         if (i == 0 && parcel->n_rows)
             peaks_add(&drain->peaks, parcel->series, parcel->room.rows, parcel->n_rows);
-        if (i == 0 && parcel->n_rows && drain->viewer.see)
-            drain->viewer.see(drain->viewer.user, parcel->series, parcel->room.rows,
-                              parcel->n_rows);
+        if (i == 0 && parcel->n_rows && drain->spy.see)
+            drain->spy.see(drain->spy.user, parcel->series, parcel->room.rows, parcel->n_rows);
         queue_push(&job->writers[i]->queue, parcel);
         parcel->series = NULL;
     }

@@ -5,11 +5,12 @@
 #include "pipeline/board.h"
 #include "pipeline/jobs.h"
 #include "pipeline/peaks.h"
+#include "snapshot/snapshots.h"
 
 #include <stdio.h>
 
 /* Is shown the first output's rows, on the drain thread. */
-struct viewer {
+struct spy {
     void (*see)(void *user, const struct series *series, const uint8_t *rows, size_t n_rows);
     void *user;
 };
@@ -19,13 +20,14 @@ struct drain {
     struct jobs *jobs;
     struct capture *capture;
     struct board *board;
-    struct viewer viewer; /* or zero */
-    FILE *trace;          /* or NULL */
+    struct snapshots *snapshots;
+    struct spy spy; /* or zero */
+    FILE *trace;    /* or NULL */
     struct peaks peaks;
     struct thread thread;
 };
 
-/* Main thread, with the first five fields set. `trace_path` may be NULL. */
+/* Main thread, with the first six fields set. `trace_path` may be NULL. */
 int drain_start(struct drain *drain, const char *trace_path, struct error *err);
 /* After the thread has ended. Accepts a zeroed drain. */
 void drain_close(struct drain *drain);

@@ -1,8 +1,14 @@
 #include "pipeline/framer.h"
 
+#include "base/memory.h"
+
+#include <stdlib.h>
+
 static size_t mask_words(const struct plan *plan, size_t n_frames)
 {
-    return ((n_frames - 1) * (size_t)plan->recipe.hop + plan->recipe.shape.size + 31) / 32;
+    return ((n_frames - 1) * (size_t)plan->recipe.hop + (size_t)engine_span(&plan->recipe.shape) +
+            31) /
+           32;
 }
 
 size_t framer_notes_bytes(const struct plan *plan)
@@ -12,17 +18,47 @@ size_t framer_notes_bytes(const struct plan *plan)
     size_t counts = shape->n_outputs * (per_frame + shape->n_signals);
     /* The longest that any hop can make a batch, so that a change of hop needs no new plan. */
     size_t stride = (size_t)MAX(plan->recipe.hop, shape->size);
-    size_t mask = plan->needs_mask ? shape->n_signals * (shape->max_frames * stride / 32 + 1) : 0;
+    size_t mask = plan->needs_mask
+                      ? shape->n_signals *
+                            ((shape->max_frames * stride + (size_t)engine_span(shape)) / 32 + 1)
+                      : 0;
     return round_up(sizeof(uint32_t) * (per_frame + counts + mask), 256);
 }
 
+/* From the timeline's sample `from` to the next whose count, less the offset, is a multiple. */
+static int64_t samples_to_multiple(const struct config *config, __int128 first_count, int64_t from,
+                                   int64_t step)
+{
+    int64_t past = (int64_t)((first_count + from - config->fft.offset) % step);
+    return config->fft.align == ALIGN_COUNTER ? (step - past) % step : 0;
+}
+
+int64_t framer_lead_in(const struct config *config, __int128 first_count, int64_t from)
+{
+    return samples_to_multiple(config, first_count, from, config_hop(config));
+}
+
 void framer_begin(struct framer *framer, const struct plan *plan, const struct window *window,
-                  int64_t origin)
+                  __int128 first_count, int64_t origin)
 {
     framer->plan = plan;
     framer->window = window;
     framer->origin = origin;
     framer->next_frame = 0;
+    for (unsigned i = 0; i < plan->config->n_outputs; i++) {
+        int64_t hop = plan->recipe.hop, step = (int64_t)plan->outputs[i].average * hop;
+        int64_t first = samples_to_multiple(plan->config, first_count, origin, step) / hop;
+        bool is_on =
+            plan->recipe.shape.layouts[i].bins && plan->config->outputs[i].role != ROLE_VIEW;
+        framer->taken[i] = is_on ? (struct range){first, INT64_MAX} : (struct range){0};
+    }
+}
+
+void framer_switch(struct framer *framer, unsigned output, bool is_on)
+{
+    if (is_on != (framer->taken[output].end != 0))
+        framer->taken[output] =
+            is_on ? (struct range){(int64_t)framer->next_frame, INT64_MAX} : (struct range){0};
 }
 
 void framer_forget(struct framer *framer)
@@ -33,11 +69,7 @@ void framer_forget(struct framer *framer)
 
 void framer_add_hole(struct framer *framer, unsigned lane, struct range bits)
 {
-    /* A group of samples that lacks any bit is missing. */
-    int64_t group_bits = framer->plan->group_bits, group_samples = framer->plan->group_samples;
-    ranges_append(&framer->holes[lane],
-                  (struct range){bits.begin / group_bits * group_samples,
-                                 (bits.end + group_bits - 1) / group_bits * group_samples});
+    ranges_append(&framer->holes[lane], plan_hole(framer->plan, bits));
 }
 
 int64_t framer_next_sample(const struct framer *framer)
@@ -45,16 +77,11 @@ int64_t framer_next_sample(const struct framer *framer)
     return framer->origin + (int64_t)framer->next_frame * framer->plan->recipe.hop;
 }
 
-int64_t framer_next_bit(const struct framer *framer)
-{
-    return framer_next_sample(framer) / framer->plan->group_samples * framer->plan->group_bits;
-}
-
 uint64_t framer_ready(const struct framer *framer, int64_t settled_bits)
 {
     const struct plan *plan = framer->plan;
-    int64_t spare = settled_bits / plan->group_bits * plan->group_samples -
-                    framer_next_sample(framer) - plan->recipe.shape.size;
+    int64_t spare = plan_samples_in(plan, settled_bits) - framer_next_sample(framer) -
+                    engine_span(&plan->recipe.shape);
     return spare < 0 ? 0 : (uint64_t)(spare / plan->recipe.hop) + 1;
 }
 
@@ -65,7 +92,7 @@ static float lossy_gain(const struct framer *framer, const struct range *hole,
     const struct window *window = framer->window;
     if (!window->energy)
         return 0;
-    int64_t size = (int64_t)window->size, missing = 0;
+    int64_t size = (int64_t)window->span, missing = 0;
     double left = window->sum_of_squares;
     for (; hole < last && hole->begin < start + size; hole++) {
         int64_t begin = MAX(hole->begin - start, 0), end = MIN(hole->end - start, size);
@@ -91,7 +118,7 @@ static void weigh_frames(const struct framer *framer, const struct batch *batch,
             while (at < holes->count && holes->items[at].end <= start)
                 at++;
             bool is_whole =
-                at == holes->count || holes->items[at].begin >= start + recipe->shape.size;
+                at == holes->count || holes->items[at].begin >= start + engine_span(&recipe->shape);
             gains[frame * n_signals + signal] =
                 is_whole
                     ? 1
@@ -127,7 +154,7 @@ static bool has_holes(struct framer *framer, const struct batch *batch)
 {
     const struct recipe *recipe = &framer->plan->recipe;
     struct range passed, span = {batch->first_sample, batch->first_sample};
-    span.end += (batch->n_frames - 1) * recipe->hop + recipe->shape.size;
+    span.end += (batch->n_frames - 1) * recipe->hop + engine_span(&recipe->shape);
     bool found = false;
     for (uint32_t lane = 0; lane < recipe->n_lanes && batch->n_frames; lane++) {
         while (ranges_take_below(&framer->holes[lane], span.begin, &passed))
@@ -137,25 +164,47 @@ static bool has_holes(struct framer *framer, const struct batch *batch)
     return found;
 }
 
+/* In an output that holds nothing but pairs, a frame counts only beside another signal's. */
+static uint32_t count_part(const struct reduction *work, const bool *is_paired, uint32_t begin,
+                           uint32_t end, uint32_t signal)
+{
+    uint32_t count = work->gains ? 0 : end - begin;
+    for (uint32_t frame = begin; frame < end && work->gains; frame++)
+        count += reduction_gain(work, frame, signal) != 0 && (!is_paired || is_paired[frame]);
+    return count;
+}
+
+/* To free. */
+static bool *find_paired(const struct reduction *work)
+{
+    bool *is_paired = memory_new(work->n_frames + 1, sizeof(bool));
+    for (uint32_t frame = 0; frame < work->n_frames; frame++) {
+        uint32_t whole = 0;
+        for (uint32_t signal = 0; signal < work->n_signals; signal++)
+            whole += reduction_gain(work, frame, signal) == 1;
+        is_paired[frame] = whole > 1;
+    }
+    return is_paired;
+}
+
 /* Fills `counts` for the rows that the batch finishes. Returns whether any lacks a frame. */
 static bool count_frames(struct framer *framer, const struct batch *batch, unsigned output,
                          uint32_t *counts)
 {
     const struct engine_shape *shape = &framer->plan->recipe.shape;
     const struct reduction work = engine_reduction(shape, batch, output, PRODUCT_POWER);
-    bool needs_whole = products_are_per_frame(shape->layouts[output].products), is_short = false;
+    bool *is_paired = work.gains && !(shape->layouts[output].products & ~PAIR_PRODUCTS)
+                          ? find_paired(&work)
+                          : NULL;
+    bool is_short = false;
     uint32_t *carried = framer->carried_counts[output];
-
     for (uint32_t part = 0; part < work.n_parts; part++) {
-        size_t begin = reduction_part_begin(&work, part),
-               end = reduction_part_begin(&work, part + 1);
-        for (size_t signal = 0; signal < work.n_signals; signal++) {
-            uint32_t count = batch->gains ? 0 : (uint32_t)(end - begin);
-            for (size_t frame = begin; frame < end && batch->gains; frame++) {
-                float gain = batch->gains[frame * work.n_signals + signal];
-                count += needs_whole ? gain == 1 : gain != 0;
-            }
-            framer->counted_frames += output == 0 ? count : 0;
+        uint32_t begin = reduction_part_begin(&work, part),
+                 end = reduction_part_begin(&work, part + 1);
+        for (uint32_t signal = 0; signal < work.n_signals; signal++) {
+            uint32_t count = count_part(&work, is_paired, begin, end, signal);
+            framer->counted_frames +=
+                framer->plan->config->outputs[output].role == ROLE_VIEW ? 0 : count;
             count += part == 0 && work.carried ? carried[signal] : 0;
             if (part == work.n_rows) {
                 carried[signal] = count;
@@ -165,7 +214,39 @@ static bool count_frames(struct framer *framer, const struct batch *batch, unsig
             is_short |= count != end - begin + (part ? 0 : work.carried);
         }
     }
+    free(is_paired);
     return is_short;
+}
+
+static struct batch_output cut_rows(const struct framer *framer, unsigned index, uint32_t n_frames,
+                                    bool is_last)
+{
+    const struct output_config *config = &framer->plan->config->outputs[index];
+    const struct output_plan *plan = &framer->plan->outputs[index];
+    struct range taken = framer->taken[index];
+    int64_t next = (int64_t)framer->next_frame, begin = MAX(next, taken.begin),
+            end = MIN(next + n_frames, taken.end);
+    if (begin >= taken.end || begin > end)
+        return (struct batch_output){0};
+
+    uint64_t carried = (uint64_t)(begin - taken.begin) % plan->average,
+             frames = carried + (uint64_t)(end - begin);
+    uint32_t n_parts = (uint32_t)((frames + plan->average - 1) / plan->average);
+    return (struct batch_output){
+        .skipped = (uint32_t)(begin - next),
+        .n_frames = (uint32_t)(end - begin),
+        .first_bin = plan->first_bin,
+        /* Zeros in a frame would spread a strong signal over the bins, and so make an event. */
+        .needs_whole = products_are_per_frame(config->products) || config->role == ROLE_DETECT ||
+                       !(config->products & ~PAIR_PRODUCTS),
+        .threshold = config->products & PRODUCT_BIT(PRODUCT_OCCUPANCY)
+                         ? pow(10, (double)config->threshold_db / 10)
+                         : 0,
+        .average = plan->average,
+        .carried = carried,
+        .n_rows = is_last ? n_parts : (uint32_t)(frames / plan->average),
+        .n_parts = n_parts,
+    };
 }
 
 void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *notes,
@@ -191,11 +272,7 @@ void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_
     }
     for (unsigned i = 0; i < shape->n_outputs && (n_frames || is_last); i++) {
         struct batch_output *output = &batch->outputs[i];
-        output->average = plan->averages[i];
-        output->carried = framer->next_frame % output->average;
-        uint64_t frames = output->carried + n_frames;
-        output->n_parts = (uint32_t)((frames + output->average - 1) / output->average);
-        output->n_rows = is_last ? output->n_parts : (uint32_t)(frames / output->average);
+        *output = cut_rows(framer, i, n_frames, is_last);
         output->counts = next;
         is_lossy |= count_frames(framer, batch, i, next);
         next += (size_t)output->n_rows * shape->n_signals;

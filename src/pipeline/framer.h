@@ -10,24 +10,30 @@ struct framer {
     const struct window *window;
     int64_t origin; /* the timeline's sample at which frame 0 starts */
     uint64_t next_frame;
+    /* The frames that each output takes. Its rows count from the first. */
+    struct range taken[MAX_OUTPUTS];
     struct ranges holes[MAX_LANES]; /* in samples of the timeline */
     uint32_t carried_counts[MAX_OUTPUTS][MAX_SIGNALS];
     uint64_t counted_frames; /* that went into the statistics, over all signals and segments */
 };
 
 size_t framer_notes_bytes(const struct plan *plan);
+/* Samples to skip from the timeline's sample `from`, so that a frame starts where fft.align says.
+ * `first_count` is the sender's count at the timeline's sample 0. */
+int64_t framer_lead_in(const struct config *config, __int128 first_count, int64_t from);
 /* Begins with frame 0 at `origin`. Holes stay known: framer_forget drops them. */
 void framer_begin(struct framer *framer, const struct plan *plan, const struct window *window,
-                  int64_t origin);
+                  __int128 first_count, int64_t origin);
+/* Has an output take the frames from the next one on, or none, leaving its row unfinished. */
+void framer_switch(struct framer *framer, unsigned output, bool is_on);
 void framer_forget(struct framer *framer);
 
 /* In ascending order for each lane. */
 void framer_add_hole(struct framer *framer, unsigned lane, struct range bits);
 /* Frames not yet in a batch that end before the settled position. */
 uint64_t framer_ready(const struct framer *framer, int64_t settled_bits);
-/* The timeline's sample at which the next frame starts, and the first bit that it needs. */
+/* The timeline's sample at which the next frame starts. */
 int64_t framer_next_sample(const struct framer *framer);
-int64_t framer_next_bit(const struct framer *framer);
 
 /* Describes the next `n_frames`, writing into `notes` and leaving each output's `rows` NULL. With
  * `is_last`, unfinished rows are finished. */

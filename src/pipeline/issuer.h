@@ -5,9 +5,11 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "output/view.h"
 #include "pipeline/framer.h"
 #include "pipeline/levels.h"
 #include "pipeline/provision.h"
+#include "pipeline/recorder.h"
 #include "pipeline/runs.h"
 #include "placement/sequencer.h"
 
@@ -39,6 +41,8 @@ struct issuer {
     struct segment segment; /* the running one, else the last, else a guess */
     struct framer framer;
     struct levels levels;
+    struct recorder recorder;
+    const struct view *view;
     bool has_rows[MAX_OUTPUTS]; /* in this segment */
     int64_t keep_bit;           /* the timeline before it is of no more use to later jobs */
     int64_t room_bit;           /* placing up to here is known to overwrite nothing needed */
@@ -47,7 +51,7 @@ struct issuer {
 
 /* Also makes the sequencer, and guesses the first segment. The caller then sets `setup`. */
 void issuer_open(struct issuer *issuer, struct engine *engine, struct jobs *jobs,
-                 struct capture *capture);
+                 struct capture *capture, struct snapshots *snapshots, const struct view *view);
 /* Accepts a zeroed issuer. */
 void issuer_close(struct issuer *issuer);
 

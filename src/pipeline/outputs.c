@@ -6,7 +6,7 @@
 
 int outputs_check(const struct config *config, struct error *err)
 {
-    for (unsigned i = 0; i < config->n_outputs; i++)
+    for (unsigned i = 0; i < config->n_listed; i++)
         if (output_check(config, &config->outputs[i], err) < 0)
             return -1;
     return 0;
@@ -22,6 +22,35 @@ static void unpin(void *user, void *memory, size_t bytes)
 {
     struct engine *engine = user;
     engine->ops->unpin(engine, memory, bytes);
+}
+
+static bool adopt(void *user, void *memory, size_t bytes)
+{
+    struct engine *engine = user;
+    return engine->ops->adopt(engine, memory, bytes);
+}
+
+static void disown(void *user, void *memory)
+{
+    struct engine *engine = user;
+    engine->ops->disown(engine, memory);
+}
+
+struct pinner outputs_pinner(struct engine *engine)
+{
+    return (struct pinner){pin, unpin, adopt, disown, engine};
+}
+
+static struct writer_setup equip(struct outputs *outputs, const struct output_config *output,
+                                 const struct counters *counted)
+{
+    struct writer_setup setup = {output,           output_kind(output->path), NULL,
+                                 outputs->is_live, outputs->pinner,           counted};
+    if (output->role != ROLE_LISTED) {
+        setup.ops = output->role == ROLE_DETECT ? &output_detect : &output_view;
+        setup.lasting = output->role == ROLE_DETECT ? (void *)&outputs->lookout : outputs->view;
+    }
+    return setup;
 }
 
 static bool uses(const struct setup *setup, const struct writer *writer)
@@ -53,15 +82,14 @@ int outputs_propose(struct outputs *outputs, const struct config *config,
     *proposal = (struct setup){.config = config_ref(config)};
     for (unsigned i = 0; i < config->n_outputs; i++) {
         const struct output_config *output = &config->outputs[i];
+        struct writer_setup setup = equip(outputs, output, counted);
         for (unsigned j = 0; j < MAX_OUTPUTS && !proposal->writers[i]; j++) {
             struct writer *writer = outputs->current.writers[j];
-            if (writer && strcmp(writer->path, output->path) == 0)
+            if (writer && writer->ops == setup.ops && strcmp(writer->path, output->path) == 0)
                 proposal->writers[i] = writer;
         }
-        if (!proposal->writers[i] &&
-            (naming_check(config, output, err) < 0 ||
-             writer_start(&proposal->writers[i], output, outputs->is_live,
-                          (struct pinner){pin, unpin, outputs->engine}, counted, err) < 0)) {
+        if (!proposal->writers[i] && (naming_check(config, output, err) < 0 ||
+                                      writer_start(&proposal->writers[i], &setup, err) < 0)) {
             outputs_discard(outputs, proposal);
             return -1;
         }

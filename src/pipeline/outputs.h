@@ -1,17 +1,23 @@
 /* outputs.h: owns the writers, across reloads. Main thread. */
 #pragma once
 
+#include "detect/lookout.h"
 #include "engine/engine.h"
+#include "output/view.h"
 #include "pipeline/setup.h"
 
 struct outputs {
-    struct engine *engine;
+    struct pinner pinner;
     bool is_live;
+    struct lookout lookout;
+    struct view *view;
     struct setup current;   /* holds a reference to its config */
     struct writer *retired; /* still writing their last rows */
     double retired_write_s; /* spent by those no longer current */
 };
 
+/* The engine as a source of pinned memory. */
+struct pinner outputs_pinner(struct engine *engine);
 /* What can be told from the config alone. */
 int outputs_check(const struct config *config, struct error *err);
 

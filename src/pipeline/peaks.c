@@ -13,8 +13,19 @@ enum {
 static bool same_axis(const struct series *a, const struct series *b)
 {
     return a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
-           a->power_scale == b->power_scale && a->segment.rate_hz == b->segment.rate_hz &&
+           a->layout.products == b->layout.products && a->power_scale == b->power_scale &&
+           a->segment.rate_hz == b->segment.rate_hz &&
            series_first_frequency_hz(a, 0) == series_first_frequency_hz(b, 0);
+}
+
+/* PRODUCTS if the rows hold no level. */
+static enum product shown_product(const struct row_layout *layout)
+{
+    const enum product levels[] = {PRODUCT_POWER, PRODUCT_COMPLEX, PRODUCT_MAX};
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        if (layout->products & PRODUCT_BIT(levels[i]))
+            return levels[i];
+    return PRODUCTS;
 }
 
 static void add_signal(struct peaks *peaks, const struct series *series, const uint8_t *row,
@@ -27,8 +38,9 @@ static void add_signal(struct peaks *peaks, const struct series *series, const u
         return;
     peaks->frames[signal] += frames;
     peaks->credit -= layout->bins;
-    if (layout->products & PRODUCT_BIT(PRODUCT_POWER)) {
-        const float *power = row_values(layout, row, PRODUCT_POWER) + signal * layout->bins;
+    enum product shown = shown_product(layout);
+    if (shown != PRODUCT_COMPLEX) {
+        const float *power = row_values(layout, row, shown) + signal * layout->bins;
         for (size_t bin = 0; bin < layout->bins; bin++)
             sums[bin] += frames * power[bin];
         return;
@@ -37,7 +49,8 @@ static void add_signal(struct peaks *peaks, const struct series *series, const u
     double scale =
         series->power_scale * pow(10, series_calibration_db(series, (unsigned)signal) / 10);
     for (size_t bin = 0; bin < layout->bins; bin++) {
-        bool is_doubled = !series->segment.format.is_complex && bin > 0 && bin + 1 < layout->bins;
+        bool is_doubled = !series->segment.format.is_complex && series->first_bin + bin > 0 &&
+                          series->first_bin + bin < (size_t)series->config->fft.size / 2;
         sums[bin] += (float)(scale * (is_doubled ? 2 : 1)) *
                      (x[2 * bin] * x[2 * bin] + x[2 * bin + 1] * x[2 * bin + 1]);
     }
@@ -45,6 +58,8 @@ static void add_signal(struct peaks *peaks, const struct series *series, const u
 
 void peaks_add(struct peaks *peaks, const struct series *series, const uint8_t *rows, size_t n_rows)
 {
+    if (shown_product(&series->layout) == PRODUCTS)
+        return;
     size_t n_signals = MIN(series->layout.n_signals, PEAK_SIGNALS);
     if (!peaks->series || !same_axis(peaks->series, series)) {
         peaks_free(peaks);

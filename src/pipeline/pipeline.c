@@ -13,6 +13,9 @@ struct pipeline *pipeline_create(void)
 {
     struct pipeline *pipeline = memory_new(1, sizeof(*pipeline));
     monitor_init(&pipeline->board.monitor);
+    event_log_init(&pipeline->events);
+    snapshots_init(&pipeline->snapshots);
+    view_init(&pipeline->view);
     pipeline->board.figures.clock_offset_s = NAN;
     return pipeline;
 }
@@ -53,7 +56,8 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
 
     struct issuer *issuer = &pipeline->dispatcher.issuer;
     jobs_init(&pipeline->jobs, pipeline->engine->n_slots);
-    issuer_open(issuer, pipeline->engine, &pipeline->jobs, capture);
+    issuer_open(issuer, pipeline->engine, &pipeline->jobs, capture, &pipeline->snapshots,
+                &pipeline->view);
     return provision_check(&issuer->provision, &(struct setup){.config = config}, &issuer->segment,
                            blocks_bytes(&pipeline->blocks), err);
 }
@@ -64,15 +68,20 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
     struct dispatcher *dispatcher = &pipeline->dispatcher;
     struct issuer *issuer = &dispatcher->issuer;
     struct engine *engine = pipeline->engine;
-    pipeline->outputs = (struct outputs){engine, capture->is_live};
-    if (outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0}, &issuer->setup,
+    pipeline->outputs = (struct outputs){outputs_pinner(engine),
+                                         capture->is_live,
+                                         {&pipeline->events, &pipeline->snapshots},
+                                         &pipeline->view};
+    if (snapshots_start(&pipeline->snapshots, capture->config, pipeline->outputs.pinner,
+                        &pipeline->attention, err) < 0 ||
+        outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0}, &issuer->setup,
                         err) < 0)
         return -1;
     outputs_adopt(&pipeline->outputs, &issuer->setup);
     dispatcher->board = &pipeline->board;
     dispatcher->attention = &pipeline->attention;
-    pipeline->drain =
-        (struct drain){engine, &pipeline->jobs, capture, &pipeline->board, pipeline->probes.viewer};
+    pipeline->drain = (struct drain){engine,           &pipeline->jobs,      capture,
+                                     &pipeline->board, &pipeline->snapshots, pipeline->probes.spy};
 
     /* The ring is pinned last, since it alone can make do with less. */
     if (provision_make(&issuer->provision, &issuer->setup, &issuer->segment, err) < 0 ||
@@ -119,6 +128,15 @@ int pipeline_poll_reload(struct pipeline *pipeline, struct error *err)
     return state == RELOAD_REFUSED ? fail_with(&dispatcher->refusal, err) : 0;
 }
 
+bool pipeline_ask_snapshot(struct pipeline *pipeline)
+{
+    if (!pipeline_config(pipeline)->snapshot.path)
+        return false;
+    snapshots_ask(&pipeline->snapshots);
+    bell_ring(&pipeline->dispatcher.work);
+    return true;
+}
+
 void pipeline_stop(struct pipeline *pipeline)
 {
     capture_stop(&pipeline->capture);
@@ -153,6 +171,8 @@ static int join_threads(struct pipeline *pipeline, struct error *err)
     if (pipeline->jobs.slots)
         jobs_progress(&pipeline->jobs, &is_idle);
     int rc = outputs_finish(&pipeline->outputs, err);
+    if (rc == 0)
+        rc = snapshots_finish(&pipeline->snapshots, pipeline->capture.is_live, err);
     pipeline->is_abandoned |= rc < 0 || !is_idle;
     return rc;
 }
@@ -170,10 +190,11 @@ int pipeline_join(struct pipeline *pipeline, struct error *err)
         return fail_with(misread, err);
     for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
         struct writer *writer = pipeline->outputs.current.writers[i];
-        if (atomic_load(&writer->has_given_up))
+        if (atomic_load(&writer->has_given_up) && writer->ledger.report.is_failing)
             return fail_with(&writer->ledger.report.error, err);
     }
-    return 0;
+    struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);
+    return snapshots.errors && !pipeline->capture.is_live ? fail_with(&snapshots.error, err) : 0;
 }
 
 void pipeline_destroy(struct pipeline *pipeline)
@@ -183,6 +204,9 @@ void pipeline_destroy(struct pipeline *pipeline)
     outputs_close(&pipeline->outputs);
     issuer_close(&pipeline->dispatcher.issuer);
     drain_close(&pipeline->drain);
+    view_destroy(&pipeline->view);
+    snapshots_destroy(&pipeline->snapshots);
+    event_log_destroy(&pipeline->events);
     jobs_destroy(&pipeline->jobs);
     blocks_free(&pipeline->blocks);
     if (pipeline->engine)

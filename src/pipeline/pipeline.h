@@ -11,7 +11,7 @@
 struct probes {
     const struct source *source; /* stands in for each one named */
     void (*adapt_engine)(struct engine *engine);
-    struct viewer viewer;
+    struct spy spy;
 };
 
 struct pipeline {
@@ -25,7 +25,10 @@ struct pipeline {
     struct dispatcher dispatcher;
     struct drain drain;
     struct outputs outputs;
-    struct bell attention; /* rung at the end and when a reload is answered; others may ring too */
+    struct event_log events;
+    struct snapshots snapshots;
+    struct view view;
+    struct bell attention; /* rung at the end and when a request is answered; others may ring too */
     bool is_abandoned;     /* a thread or a job has not ended, so nothing may be freed */
 };
 
@@ -41,6 +44,9 @@ int pipeline_start(struct pipeline *pipeline, struct error *err);
 int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err);
 /* Returns 1 while the answer is awaited, 0 once the config is in force, or -1. */
 int pipeline_poll_reload(struct pipeline *pipeline, struct error *err);
+
+/* False if the run takes none. Otherwise snapshots_poll gives the answer. */
+bool pipeline_ask_snapshot(struct pipeline *pipeline);
 
 /* Asks it to finish what has been received. */
 void pipeline_stop(struct pipeline *pipeline);

@@ -1,9 +1,18 @@
 #include "pipeline/plan.h"
 
+#include "base/quantity.h"
+#include "output/output.h"
 #include "pipeline/framer.h"
+#include "snapshot/snapshots.h"
 
 /* Lets a disk pause for a while at ordinary row rates. */
 static const size_t least_queue_bytes = 16 * MIB;
+/* Queues hold many batches, all pinned, so a batch's rows stay small. */
+static const size_t most_batch_bytes = 20 * MIB;
+/* The live view's rows get longer where they would otherwise take more than this. */
+static const double view_bytes_per_s = 100e6;
+/* How far detection may lag on a live source before an event's samples are gone. */
+static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
 
 void plan_guess_segment(struct segment *segment, const struct config *config, unsigned n_lanes)
 {
@@ -11,6 +20,7 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
     const struct format usual = {.bits = 16, .is_complex = true};
     size_t interleave = (size_t)input->interleave;
     size_t listed = MAX(input->frequency.count, config->fft.calibration.db.count);
+    listed = MAX(listed, config_products(config) & PAIR_PRODUCTS ? 2U : 1U);
     size_t n_signals =
         input->signals.count ? input->signals.count : MAX(n_lanes * interleave, listed);
     *segment = (struct segment){
@@ -20,6 +30,8 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
         .inverted = input->inverted,
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
     };
+    for (unsigned i = 0; i < segment->n_signals; i++)
+        segment->signals[i].frequency_hz = config_per_signal(&input->frequency, i, 0);
     segment->n_lanes = (unsigned)((segment->n_signals + interleave - 1) / interleave);
     double window_bits = 8.0 * 9000 * (double)input->reorder;
     double lag_bits = segment_lag_bits((double)segment->rate_hz *
@@ -28,28 +40,119 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
         (int64_t)fmax(window_bits, segment->n_lanes > 1 ? lag_bits : 0) + 8L * MAX_DATAGRAM;
 }
 
-static int plan_outputs(struct plan *plan, const struct segment *segment, unsigned n_slots,
+struct row_layout plan_layout(const struct config *config, const struct output_config *output,
+                              const struct segment *segment, uint32_t *first_bin)
+{
+    int64_t size = config->fft.size;
+    long double bins = segment->format.is_complex ? size : size / 2 + 1,
+                width_hz = segment->rate_hz / size;
+    struct band band = output->band;
+    bool has_band = band.low_hz < band.high_hz;
+    long double first = has_band ? bins : 0, end = has_band ? 0 : bins;
+    /* Signals share the bins, so those are kept that any of them needs. */
+    for (unsigned i = 0; i < segment->n_signals && has_band; i++) {
+        long double lowest_hz = series_lowest_hz(segment, i), slack = 1e-6L;
+        long double own_first = fmaxl(0, ceill((band.low_hz - lowest_hz) / width_hz - slack));
+        long double own_end =
+            fminl(bins, floorl((band.high_hz - lowest_hz) / width_hz + slack) + 1);
+        if (own_first < own_end) {
+            first = fminl(first, own_first);
+            end = fmaxl(end, own_end);
+        }
+    }
+    *first_bin = first < end ? (uint32_t)first : 0;
+    return row_layout_make(segment->n_signals, (unsigned)fmaxl(0, end - first), output->products);
+}
+
+static int check_layout(const struct config *config, const struct output_config *output,
+                        const struct row_layout *layout, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    if (!layout->bins && input->sample_rate > 0 && input->frequency.count && input->format.bits)
+        return config_refuse(config, &output->band, err,
+                             "no bin of the input has its centre in this band; it takes true "
+                             "frequencies, not offsets");
+    if (output->products & PAIR_PRODUCTS && layout->bytes >= 2 * GIB)
+        return config_refuse(config, &output->products, err,
+                             "cross of %u signals makes rows of %s, and the most is 2 GiB; take "
+                             "fewer signals, set a band, or lower fft.size",
+                             layout->n_signals, quantity_label_bytes((double)layout->bytes).text);
+    return 0;
+}
+
+static int plan_output(struct plan *plan, unsigned index, const struct segment *segment,
+                       struct error *err)
+{
+    const struct config *config = plan->config;
+    const struct output_config *output = &config->outputs[index];
+    struct engine_shape *shape = &plan->recipe.shape;
+    struct output_plan *own = &plan->outputs[index];
+    struct row_layout layout = plan_layout(config, output, segment, &own->first_bin);
+    long double average = config_average(config, output, segment->rate_hz);
+    if (output->role == ROLE_VIEW)
+        average = fminl(UINT32_MAX, fmaxl(average, ceill((double)layout.bytes / view_bytes_per_s *
+                                                         segment->rate_hz / plan->recipe.hop)));
+    if (average > UINT32_MAX)
+        return config_refuse(config, &output->integration, err,
+                             "a row would hold %.0Lf frames, and the most is 2^32 - 1", average);
+    if (average < 2 && output->products & PRODUCT_BIT(PRODUCT_KURTOSIS) &&
+        config->input.sample_rate > 0)
+        return config_refuse(config, &output->integration, err,
+                             "kurtosis needs at least two frames in a row, and this is one");
+    if (check_layout(config, output, &layout, err) < 0)
+        return -1;
+
+    /* The shape must not depend on the rate, which is often unknown until packets arrive. */
+    size_t ring_bytes = output_ring_bytes(output);
+    size_t batch_bytes = ring_bytes ? MIN(ring_bytes / 4, most_batch_bytes) : most_batch_bytes;
+    shape->layouts[index] = layout;
+    shape->max_rows[index] = (uint32_t)MIN(shape->max_frames, MAX(1, batch_bytes / layout.bytes));
+    own->average = (uint64_t)average;
+    plan->batch_frames = (uint32_t)MIN(plan->batch_frames, shape->max_rows[index] * own->average);
+    plan->needs_mask |= products_are_per_frame(output->products);
+    return 0;
+}
+
+/* Room for every job under way and more, so that only a slow writer can fill a queue. */
+static void plan_queues(struct plan *plan, unsigned n_slots)
+{
+    for (unsigned i = 0; i < plan->config->n_outputs; i++) {
+        const struct output_config *output = &plan->config->outputs[i];
+        struct output_plan *own = &plan->outputs[i];
+        size_t batch_bytes = (plan->batch_frames + own->average - 1) / own->average *
+                             plan->recipe.shape.layouts[i].bytes;
+        own->queue_bytes = output->role == ROLE_VIEW
+                               ? MAX(3 * batch_bytes, 2 * MIB)
+                               : MAX((n_slots + 3) * batch_bytes, least_queue_bytes);
+        if (output_ring_bytes(output))
+            own->queue_bytes = MAX(output_ring_bytes(output), 4 * batch_bytes);
+    }
+}
+
+/* An event's snapshot is asked for once detection has passed its end. */
+static int plan_history(struct plan *plan, const struct segment *segment, int64_t under_way,
                         struct error *err)
 {
     const struct config *config = plan->config;
-    struct engine_shape *shape = &plan->recipe.shape;
-    shape->n_outputs = config->n_outputs;
-    for (unsigned i = 0; i < config->n_outputs; i++) {
-        const struct output_config *output = &config->outputs[i];
-        long double average = config_average(config, output, segment->rate_hz);
-        if (average > UINT32_MAX)
-            return config_refuse(config, &output->integration, err,
-                                 "a row would hold %.0Lf frames, and the most is 2^32 - 1",
-                                 average);
-        plan->averages[i] = (uint64_t)average;
-        plan->needs_mask |= products_are_per_frame(output->products);
-        shape->layouts[i] = row_layout_make(shape->n_signals, shape->bins, output->products);
-
-        /* Room for every job under way and more, so that only a slow writer can fill the queue. */
-        size_t batch_rows = (shape->max_frames + plan->averages[i] - 1) / plan->averages[i];
-        size_t bytes = (n_slots + 3) * batch_rows * shape->layouts[i].bytes;
-        plan->queue_bytes[i] = MAX(bytes, least_queue_bytes);
-    }
+    if (!config->snapshot.path)
+        return 0;
+    struct range reach = snapshots_reach(config, segment, 0);
+    int64_t samples = reach.end - reach.begin;
+    double sample_bytes = (double)segment->n_lanes * (double)segment_instant_bits(segment) / 8;
+    double lag =
+        fmin(detection_lag_s * (double)segment->rate_hz, detection_lag_bytes / sample_bytes);
+    int detect = config_find_role(config, ROLE_DETECT);
+    if (detect >= 0 && config->snapshot.on_detect)
+        lag += 2 * (double)plan->outputs[detect].average * (double)plan->recipe.hop;
+    double bytes = ((double)samples + lag) * sample_bytes;
+    if (bytes > 0x1p44)
+        return config_refuse(config, &config->snapshot.before, err,
+                             "the history would take %s of memory; lower snapshot.before, "
+                             "snapshot.after or detect.integration",
+                             quantity_label_bytes(bytes).text);
+    plan->snapshot_bytes =
+        segment->n_lanes * ((size_t)plan_bit_of(plan, samples + 3 * plan->group_samples) / 8 + 2);
+    plan->history_samples = samples + (int64_t)lag + under_way + config_span(config);
     return 0;
 }
 
@@ -77,25 +180,31 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
             (struct engine_signal){segment->signals[i].lane, segment->signals[i].turn};
 
     shape->size = (uint32_t)config->fft.size;
+    shape->taps = (uint32_t)config->fft.taps;
     shape->is_complex = segment->format.is_complex;
     shape->bins = shape->is_complex ? shape->size : shape->size / 2 + 1;
     shape->n_signals = segment->n_signals;
     size_t stride = (size_t)MAX(recipe->hop, config->fft.size);
-    /* A row for each frame takes queues of many batches, all pinned, so those batches stay small.
-     */
     size_t batch_samples = engine->batch_samples;
-    for (unsigned i = 0; i < config->n_outputs; i++)
-        if (products_are_per_frame(config->outputs[i].products))
-            batch_samples = MIN(batch_samples, 2 * MIB);
+    if (products_are_per_frame(config_products(config)))
+        batch_samples = MIN(batch_samples, 2 * MIB);
     shape->max_frames = (uint32_t)MAX(1, batch_samples / stride / MAX(shape->n_signals, 1));
-    if (plan_outputs(plan, segment, engine->n_slots, err) < 0)
-        return -1;
+    plan->batch_frames = shape->max_frames;
+    shape->n_outputs = config->n_outputs;
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        if (plan_output(plan, i, segment, err) < 0)
+            return -1;
+    plan_queues(plan, engine->n_slots);
     shape->notes_bytes = framer_notes_bytes(plan);
 
     /* It holds what may yet be reordered, an unfinished frame, and what the jobs under way read. */
     size_t advance =
         (shape->max_frames - 1) * (size_t)recipe->hop + MIN((size_t)recipe->hop, shape->size);
-    size_t samples = shape->size + engine->n_slots / 2 * advance + 2 * (size_t)plan->group_samples;
+    if (plan_history(plan, segment, (int64_t)(engine->n_slots * advance), err) < 0)
+        return -1;
+    size_t samples =
+        (size_t)(engine_span(shape) + plan->history_samples + 2 * plan->group_samples) +
+        engine->n_slots / 2 * advance;
     size_t bits = (size_t)segment->reach_bits + samples * (size_t)instant_bits;
     recipe->timeline_bytes =
         next_power_of_two(bits / 8 + 2 * engine->block_bytes / MAX(recipe->n_lanes, 1));
@@ -104,7 +213,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
 
 size_t plan_window_bytes(const struct plan *plan)
 {
-    return window_bytes(plan->recipe.shape.size, plan->config->fft.max_missing > 0);
+    return window_bytes((size_t)config_span(plan->config), plan->config->fft.max_missing > 0);
 }
 
 int plan_complete(struct plan *plan, const struct segment *segment, const char *backend,
@@ -115,8 +224,10 @@ int plan_complete(struct plan *plan, const struct segment *segment, const char *
     /* Changing every other sign moves the spectrum by half the rate. For complex samples that puts
      * the lowest frequency first; for real ones it reverses and conjugates the bins. */
     bool alternates = segment->format.is_complex || segment->inverted;
-    if (!window_make(window, (enum window_kind)config->fft.window, recipe->shape.size,
-                     format_scale(segment->format), alternates, config->fft.max_missing > 0))
+    if (!window_make(window, (struct window_request){(enum window_kind)config->fft.window,
+                                                     recipe->shape.size, recipe->shape.taps,
+                                                     format_scale(segment->format), alternates,
+                                                     config->fft.max_missing > 0}))
         return error_set(err, "no memory for the window; lower fft.size");
     recipe->weights = window->weights;
 
@@ -136,7 +247,8 @@ int plan_complete(struct plan *plan, const struct segment *segment, const char *
     for (unsigned i = 0; i < config->n_outputs; i++) {
         description.output = &config->outputs[i];
         description.layout = recipe->shape.layouts[i];
-        description.average = plan->averages[i];
+        description.average = plan->outputs[i].average;
+        description.first_bin = plan->outputs[i].first_bin;
         series[i] = series_create(&description);
     }
     return 0;

@@ -3,25 +3,43 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 
+static const char *hungriest_keys(const struct plan *plan, size_t ring_bytes, size_t other_bytes)
+{
+    const struct engine_shape *shape = &plan->recipe.shape;
+    size_t spectra_bytes = (size_t)shape->n_signals * shape->bins * 64;
+    if (ring_bytes > other_bytes)
+        return "compute.ring_size";
+    if (plan->history_samples && plan->snapshot_bytes > spectra_bytes)
+        return "snapshot.before and snapshot.after, whose samples are kept in memory";
+    if (config_products(plan->config) & PRODUCT_BIT(PRODUCT_CROSS))
+        return "fft.size or the number of signals, or set a band: cross keeps sums for every pair";
+    return "fft.size, input.reorder or the number of signals";
+}
+
 static int measure(const struct provision *provision, const struct setup *setup,
                    const struct plan *plan, size_t other_bytes, struct error *err)
 {
     struct engine *engine = provision->engine;
     size_t bytes;
-    if (engine->ops->measure(engine, &plan->recipe, &bytes, err) < 0)
+    if (engine->ops->measure(engine, &plan->recipe, &bytes, err) < 0) {
+        if (err->usage)
+            text_append(err->text, sizeof(err->text), "; lower %s", hungriest_keys(plan, 0, 0));
         return -1;
-    bytes += plan_window_bytes(plan) + engine->n_slots * plan->recipe.shape.notes_bytes;
-    for (unsigned i = 0; i < setup->config->n_outputs; i++)
-        bytes += setup->writers[i] ? queue_growth(&setup->writers[i]->queue, plan->queue_bytes[i])
-                                   : plan->queue_bytes[i];
+    }
+    bytes += plan_window_bytes(plan) + engine->n_slots * plan->recipe.shape.notes_bytes +
+             snapshots_growth(provision->snapshots, plan->snapshot_bytes);
+    for (unsigned i = 0; i < setup->config->n_outputs; i++) {
+        size_t queue_bytes = plan->outputs[i].queue_bytes;
+        bytes +=
+            setup->writers[i] ? queue_growth(&setup->writers[i]->queue, queue_bytes) : queue_bytes;
+    }
     size_t available = memory_available();
     if (bytes + other_bytes <= available)
         return 0;
     return error_usage(err, "this needs %s of memory, and %s is available; lower %s",
                        quantity_label_bytes((double)(bytes + other_bytes)).text,
                        quantity_label_bytes((double)available).text,
-                       other_bytes > bytes ? "compute.ring_size"
-                                           : "fft.size, input.reorder or the number of signals");
+                       hungriest_keys(plan, other_bytes, bytes));
 }
 
 int provision_check(const struct provision *provision, const struct setup *setup,
@@ -59,9 +77,14 @@ static int pin_buffers(struct provision *provision, const struct setup *setup, s
     }
     for (unsigned slot = 0; slot < engine->n_slots; slot++)
         provision->jobs->slots[slot].notes = provision->notes + slot * slot_bytes;
-    for (unsigned i = 0; i < setup->config->n_outputs; i++)
-        if (!queue_provide(&setup->writers[i]->queue, plan->queue_bytes[i]))
-            return refuse_pinning(plan->queue_bytes[i], "an output's rows", err);
+    for (unsigned i = 0; i < setup->config->n_outputs; i++) {
+        struct queue_need need = {provision->series[i], plan->outputs[i].queue_bytes,
+                                  plan->recipe.shape.max_rows[i]};
+        if (writer_provide(setup->writers[i], &need, err) < 0)
+            return -1;
+    }
+    if (!snapshots_provide(provision->snapshots, plan->snapshot_bytes))
+        return refuse_pinning(plan->snapshot_bytes, "snapshot.before and snapshot.after", err);
     return 0;
 }
 

@@ -5,10 +5,12 @@
 #include "pipeline/jobs.h"
 #include "pipeline/plan.h"
 #include "pipeline/setup.h"
+#include "snapshot/snapshots.h"
 
 struct provision {
     struct engine *engine;
     struct jobs *jobs;
+    struct snapshots *snapshots;
 
     struct plan plan;
     struct window window;

@@ -30,34 +30,43 @@ static double window_at(enum window_kind kind, size_t n, size_t size)
     return value;
 }
 
-size_t window_bytes(size_t size, bool with_energy)
+static double sinc(double x)
 {
-    return size * sizeof(float) + (with_energy ? (size + 1) * sizeof(double) : 0);
+    return x == 0 ? 1 : sin(M_PI * x) / (M_PI * x);
 }
 
-bool window_make(struct window *window, enum window_kind kind, size_t size, double scale,
-                 bool alternates, bool with_energy)
+size_t window_bytes(size_t span, bool with_energy)
 {
-    if (window->weights && window->kind == kind && window->size == size && window->scale == scale &&
-        window->alternates == alternates && (window->energy != NULL) == with_energy)
+    return span * sizeof(float) + (with_energy ? (span + 1) * sizeof(double) : 0);
+}
+
+static bool is_same(const struct window_request *a, const struct window_request *b)
+{
+    return a->kind == b->kind && a->size == b->size && a->taps == b->taps && a->scale == b->scale &&
+           a->alternates == b->alternates && a->with_energy == b->with_energy;
+}
+
+bool window_make(struct window *window, struct window_request request)
+{
+    if (window->weights && is_same(&window->request, &request))
         return true;
     window_free(window);
-    window->kind = kind;
-    window->size = size;
-    window->scale = scale;
-    window->alternates = alternates;
-    window->weights = malloc(size * sizeof(float));
-    window->energy = with_energy ? calloc(size + 1, sizeof(double)) : NULL;
-    if (!window->weights || (with_energy && !window->energy)) {
+    size_t span = request.taps * request.size;
+    *window = (struct window){request, span, malloc(span * sizeof(float)),
+                              request.with_energy ? calloc(span + 1, sizeof(double)) : NULL};
+    if (!window->weights || (request.with_energy && !window->energy)) {
         window_free(window);
         return false;
     }
-    for (size_t n = 0; n < size; n++) {
-        double value = window_at(kind, n, size);
-        window->weights[n] = (float)(value * (alternates && n % 2 ? -scale : scale));
+    for (size_t n = 0; n < span; n++) {
+        double value = window_at(request.kind, n, span);
+        if (request.taps > 1)
+            value *= sinc((double)n / (double)request.size - (double)request.taps / 2);
+        window->weights[n] =
+            (float)(value * (request.alternates && n % 2 ? -request.scale : request.scale));
         window->sum += value;
         window->sum_of_squares += value * value;
-        if (with_energy)
+        if (request.with_energy)
             window->energy[n + 1] = window->sum_of_squares;
     }
     return true;

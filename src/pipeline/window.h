@@ -3,20 +3,24 @@
 
 #include "config/config.h"
 
-/* A window with what the engine and the framer need of it. */
-struct window {
+struct window_request {
     enum window_kind kind;
-    size_t size;
+    size_t size, taps;
     double scale;
-    bool alternates;
+    bool alternates, with_energy;
+};
 
+/* A window over `span` samples, with what the engine and the framer need of it. With several taps
+ * it is the filter bank's prototype: the window times a sinc. */
+struct window {
+    struct window_request request;
+    size_t span;
     float *weights; /* times `scale`, with every other sign changed if it alternates */
     double *energy; /* [n]: the sum of squares before n; NULL unless asked for */
     double sum, sum_of_squares;
 };
 
-size_t window_bytes(size_t size, bool with_energy);
+size_t window_bytes(size_t span, bool with_energy);
 /* Replaces a window that differs, or starts from a zeroed one. False if memory is refused. */
-bool window_make(struct window *window, enum window_kind kind, size_t size, double scale,
-                 bool alternates, bool with_energy);
+bool window_make(struct window *window, struct window_request request);
 void window_free(struct window *window);

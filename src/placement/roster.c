@@ -1,6 +1,7 @@
 #include "placement/roster.h"
 
 #include "base/log.h"
+#include "base/product.h"
 #include "base/quantity.h"
 
 void roster_init(struct roster *roster, const struct config *config)
@@ -34,7 +35,9 @@ bool roster_wants(const struct roster *roster, uint32_t lane_id)
 
 void roster_hold_signals(struct roster *roster, const struct segment *segment)
 {
-    if (roster->config->input.frequency.count <= 1 && roster->config->fft.calibration.db.count <= 1)
+    if (roster->config->input.frequency.count <= 1 &&
+        roster->config->fft.calibration.db.count <= 1 &&
+        !(config_products(roster->config) & PAIR_PRODUCTS))
         return;
     roster->n_wanted = segment->n_signals;
     for (unsigned i = 0; i < segment->n_signals; i++)

@@ -44,8 +44,8 @@ static inline bool roster_is_fixed(const struct roster *roster)
     return roster->n_wanted || roster->n_fixed_lanes;
 }
 bool roster_wants(const struct roster *roster, uint32_t lane_id);
-/* If the config gives values per signal, wants just these from now on, so that each keeps its value
- * when another falls silent. */
+/* If the config gives values per signal or pairs them, wants just these from now on, so that each
+ * keeps its place when another falls silent. */
 void roster_hold_signals(struct roster *roster, const struct segment *segment);
 /* Adds the lane if it is new, in place of one that was not heard lately. NULL if there is no room.
  */

@@ -12,13 +12,37 @@ static long double bits_to_ns(const struct segment *segment, const struct track 
     return bits / track->instant_bits * 1e9L / segment->rate_hz;
 }
 
-static bool set_start(struct segment *segment, long double ns, const char *source)
+static bool set_start(struct segment *segment, int64_t base_ns, long double ns, const char *source)
 {
-    if (fabsl(ns) > 9e18L)
+    if (fabsl(base_ns + ns) > 9e18L)
         return false;
-    segment->start_ns = llroundl(ns);
+    segment->start_ns = llroundl(base_ns + segment_round_ns(ns));
+    segment->start_rest_ns = (double)(ns - segment_round_ns(ns));
     segment->time_source = source;
     return true;
+}
+
+/* A short count, as VITA's, is no count of samples, and the timestamp stands in for it. */
+static void count_samples(struct segment *segment, const struct time_evidence *evidence,
+                          uint64_t wraps)
+{
+    const struct track *track = &evidence->earliest->track;
+    const struct packet *packet = evidence->earliest->lowest;
+    segment->is_counted = true;
+    if (track->counting.shared || track->counting.local) {
+        __int128 ticks = packet->count + ((__int128)wraps << track->counting.bits);
+        segment->first_count =
+            (ticks * track_tick_bits(track) + evidence->skipped_bits) / track->instant_bits;
+        return;
+    }
+    struct stamp stamp = packet->stamp;
+    bool counts = stamp.kind == STAMP_SAMPLES;
+    long double rate_hz = counts ? track->stamp_rate_hz : segment->rate_hz,
+                whole_hz = floorl(rate_hz);
+    long double rest = stamp.seconds * (rate_hz - whole_hz) +
+                       (counts ? stamp.fraction : stamp.fraction * rate_hz / 1e12L);
+    segment->is_counted = track->is_stamped;
+    segment->first_count = (__int128)whole_hz * stamp.seconds + (__int128)roundl(rest);
 }
 
 static bool from_packets(struct segment *segment, const struct time_evidence *evidence)
@@ -30,7 +54,7 @@ static bool from_packets(struct segment *segment, const struct time_evidence *ev
     long double ns = stamp.kind == STAMP_PICOSECONDS ? stamp.fraction / 1e3L
                                                      : stamp.fraction * 1e9L / track->stamp_rate_hz;
     ns += bits_to_ns(segment, track, evidence->skipped_bits);
-    return set_start(segment, stamp.seconds * 1e9L + roundl(ns),
+    return set_start(segment, stamp.seconds * NS_PER_S, ns,
                      track->counting.local ? "metadata" : "packets");
 }
 
@@ -45,16 +69,19 @@ static bool from_epoch(struct segment *segment, const struct input_config *input
     long double behind_ns =
         evidence->arrival_ns - (input->epoch.ns + bits_to_ns(segment, track, bits));
 
+    long double wraps = 0;
     if (evidence->is_live) {
         long double range_bits = ldexpl(tick_bits, (int)track->counting.bits);
         long double period_ns = bits_to_ns(segment, track, range_bits);
-        long double wraps = fmaxl(0, roundl(behind_ns / period_ns));
+        wraps = fmaxl(0, roundl(behind_ns / period_ns));
         bits += wraps * range_bits;
         behind_ns -= wraps * period_ns;
     }
     if ((!evidence->is_live || fabsl(behind_ns) <= epoch_tolerance_ns) &&
-        set_start(segment, input->epoch.ns + roundl(bits_to_ns(segment, track, bits)), "epoch"))
+        set_start(segment, input->epoch.ns, bits_to_ns(segment, track, bits), "epoch")) {
+        count_samples(segment, evidence, (uint64_t)fminl(wraps, 0x1p60L));
         return true;
+    }
     log_repeating(LEVEL_WARNING,
                   "input.epoch and the counter give a time %.6Lg s from the packets' arrival, so "
                   "the arrival time is used; check input.epoch and input.sample_rate",
@@ -65,14 +92,15 @@ static bool from_epoch(struct segment *segment, const struct input_config *input
 void start_time_choose(struct segment *segment, const struct input_config *input,
                        const struct time_evidence *evidence)
 {
+    count_samples(segment, evidence, 0);
     bool stamped = from_packets(segment, evidence);
     if (evidence->is_first_segment && input->start_time.known) {
         if (stamped && segment->start_ns != input->start_time.ns)
             log_warning("input.start_time overrides the %s, at %s", segment->time_source,
                         clock_label_utc(segment->start_ns).text);
-        set_start(segment, input->start_time.ns, "start_time");
+        set_start(segment, input->start_time.ns, 0, "start_time");
     } else if (!stamped && !from_epoch(segment, input, evidence)) {
-        set_start(segment, evidence->has_arrivals ? evidence->arrival_ns : 0,
+        set_start(segment, evidence->has_arrivals ? evidence->arrival_ns : 0, 0,
                   evidence->has_arrivals ? "arrival" : "none");
     }
 }

@@ -10,6 +10,6 @@ struct time_evidence {
     int64_t arrival_ns;           /* of the segment's first packet */
 };
 
-/* Sets start_ns and time_source in a segment whose rate is known. */
+/* Sets the start, its source and the first count in a segment whose rate is known. */
 void start_time_choose(struct segment *segment, const struct input_config *input,
                        const struct time_evidence *evidence);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "service/listener.h"
 
+#include <math.h>
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,10 +18,17 @@ enum {
 
 static const char plain_text[] = "text/plain; charset=utf-8";
 
-/* A POST /reload, suspended until the main loop has its answer. */
+static const char *const post_paths[POSTS] = {"/reload", "/snapshot"};
+
+struct query {
+    struct MHD_Connection *connection;
+};
+
+/* A POST, suspended until the main loop has its answer. */
 struct request {
     struct request *next;
     struct MHD_Connection *connection;
+    enum post post;
     bool is_taken;
     unsigned status;
     char text[1100];
@@ -51,11 +59,21 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
     MHD_add_response_header(response, "Content-Type", type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "Content-Security-Policy",
+                            "default-src 'self'; img-src 'self' data:");
     if (allowed)
         MHD_add_response_header(response, "Allow", allowed);
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;
+}
+
+double control_query_number(const struct query *query, const char *name)
+{
+    const char *text = MHD_lookup_connection_value(query->connection, MHD_GET_ARGUMENT_KIND, name);
+    char *end = NULL;
+    double value = text ? strtod(text, &end) : NAN;
+    return end != text && isfinite(value) ? value : NAN;
 }
 
 static enum MHD_Result serve_route(const struct control *control, struct MHD_Connection *connection,
@@ -66,19 +84,19 @@ static enum MHD_Result serve_route(const struct control *control, struct MHD_Con
     FILE *stream = open_memstream(&body, &length);
     if (!stream)
         return MHD_NO;
-    unsigned status = route->serve(control->user, stream);
+    unsigned status = route->serve(control->user, &(struct query){connection}, stream);
     enum MHD_Result result =
         fclose(stream) == 0 ? respond(connection, status, route->content_type, body, NULL) : MHD_NO;
     free(body);
     return result;
 }
 
-static enum MHD_Result serve_reload(const struct server *server, struct MHD_Connection *connection,
-                                    const char *method, struct request *request)
+static enum MHD_Result serve_post(const struct server *server, struct MHD_Connection *connection,
+                                  const char *method, struct request *request)
 {
     if (server->is_read_only)
         return respond(connection, MHD_HTTP_FORBIDDEN, plain_text,
-                       "this port is read-only; reload through control.socket\n", NULL);
+                       "this port is read-only; POST through control.socket\n", NULL);
     if (strcmp(method, "POST") != 0)
         return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use POST\n", "POST");
     if (request->status)
@@ -101,8 +119,10 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         *body_bytes = 0;
         return MHD_YES;
     }
-    if (strcmp(path, "/reload") == 0)
-        return serve_reload(server, connection, method, *state);
+    struct request *request = *state;
+    for (request->post = 0; request->post < POSTS; request->post++)
+        if (strcmp(path, post_paths[request->post]) == 0)
+            return serve_post(server, connection, method, request);
 
     char known[160] = "no such route; try";
     for (const struct route *route = server->control->routes; route->path; route++) {
@@ -175,8 +195,10 @@ void control_close(struct control *control)
 {
     if (!control)
         return;
-    control_take_reloads(control);
-    control_answer_reloads(control, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
+    for (enum post post = 0; post < POSTS; post++) {
+        control_take(control, post);
+        control_answer(control, post, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
+    }
     /* Serving those answers may have let in more, and none may stay suspended. */
     for (struct request *request = control->waiting; request; request = request->next)
         MHD_resume_connection(request->connection);
@@ -212,19 +234,22 @@ void control_serve(struct control *control)
     run_server(&control->tcp);
 }
 
-bool control_take_reloads(struct control *control)
+bool control_take(struct control *control, enum post post)
 {
-    for (struct request *request = control->waiting; request; request = request->next)
-        request->is_taken = true;
-    return control->waiting != NULL;
+    bool has_any = false;
+    for (struct request *request = control->waiting; request; request = request->next) {
+        request->is_taken |= request->post == post;
+        has_any |= request->post == post;
+    }
+    return has_any;
 }
 
-void control_answer_reloads(struct control *control, unsigned status, const char *text)
+void control_answer(struct control *control, enum post post, unsigned status, const char *text)
 {
     bool has_answered = false;
     for (struct request **link = &control->waiting; *link;) {
         struct request *request = *link;
-        if (!request->is_taken) {
+        if (!request->is_taken || request->post != post) {
             link = &request->next;
             continue;
         }

@@ -8,12 +8,25 @@
 
 struct control;
 
+struct query;
+
+/* A GET. */
 struct route {
-    const char *path; /* of a GET; NULL ends the table */
+    const char *path; /* NULL ends the table */
     const char *content_type;
     /* Writes the body and returns the HTTP status. */
-    unsigned (*serve)(void *user, FILE *body);
+    unsigned (*serve)(void *user, const struct query *query, FILE *body);
 };
+
+/* The POSTs. Each waits until the main loop has its answer. */
+enum post {
+    POST_RELOAD,
+    POST_SNAPSHOT,
+    POSTS
+};
+
+/* A number from the URL's query, or NaN. */
+double control_query_number(const struct query *query, const char *name);
 
 /* control_close follows whether or not this succeeds. */
 int control_open(struct control **out, const struct control_config *config,
@@ -25,7 +38,7 @@ void control_close(struct control *control);
 int control_fd(const struct control *control);
 void control_serve(struct control *control);
 
-/* Takes on the POST /reload requests that wait, and returns whether there are any. */
-bool control_take_reloads(struct control *control);
-/* Answers the requests that were taken on. */
-void control_answer_reloads(struct control *control, unsigned status, const char *text);
+/* Takes on the requests of this kind that wait, and returns whether there are any. */
+bool control_take(struct control *control, enum post post);
+/* Answers those that were taken on. */
+void control_answer(struct control *control, enum post post, unsigned status, const char *text);

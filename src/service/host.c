@@ -214,13 +214,12 @@ static double output_bytes_per_s(const struct config *config, const struct outpu
 {
     struct segment segment;
     plan_guess_segment(&segment, config, 1);
-    unsigned size = (unsigned)config->fft.size;
-    struct row_layout layout = row_layout_make(
-        segment.n_signals, segment.format.is_complex ? size : size / 2 + 1, output->products);
-    if (config->input.sample_rate == 0 &&
-        (output->average || products_are_per_frame(output->products)))
+    uint32_t first_bin;
+    struct row_layout layout = plan_layout(config, output, &segment, &first_bin);
+    if (!layout.bins || (config->input.sample_rate == 0 &&
+                         (output->average || products_are_per_frame(output->products))))
         return NAN;
-    return (double)(output_kind(output->path)->row_bytes(&layout) * segment.rate_hz /
+    return (double)(output_kind(output->path)->row_bytes(output, &layout) * segment.rate_hz /
                     (config_average(config, output, segment.rate_hz) * config_hop(config)));
 }
 
@@ -256,7 +255,11 @@ static void check_output(struct findings *findings, const struct config *config,
 
 void host_check_folders(struct findings *findings, const struct config *config)
 {
-    for (unsigned i = 0; i < config->n_outputs; i++)
+    struct error err;
+    int detect = config_find_role(config, ROLE_DETECT);
+    if (detect >= 0 && naming_check(config, &config->outputs[detect], &err) < 0)
+        host_report(findings, VERDICT_FAILURE, NULL, "%s", err.text);
+    for (unsigned i = 0; i < config->n_listed; i++)
         if (output_kind(config->outputs[i].path)->suffix)
             check_output(findings, config, &config->outputs[i]);
     if (!config->control.socket)

@@ -75,6 +75,13 @@ static void write_totals(const struct reading *reading, FILE *out)
         {"ring_size_bytes", "Pinned memory in the ring.", reading->ring_bytes},
         {"ring_fill_ratio", "Share of the fullest ring that waits for the engine.",
          reading->ring_fill},
+        {"events_total", "Detected events that have ended.", (double)reading->events},
+        {"events_open", "Detected events that go on.", (double)reading->open_events},
+        {"snapshots_total", "Snapshots written.", (double)reading->snapshots.written},
+        {"snapshots_skipped_total", "Snapshots whose samples were gone before they could be saved.",
+         (double)reading->snapshots.skipped},
+        {"snapshot_errors_total", "Snapshots lost to a write error.",
+         (double)reading->snapshots.errors},
         {"reloads_total", "Reloads that succeeded.", (double)history->reloads},
         {"reloads_refused_total", "Reloads that were refused.", (double)history->reloads_refused},
     };
@@ -142,7 +149,7 @@ static void write_outputs(const struct reading *reading, FILE *out)
     };
     for (size_t family = 0; family < COUNT_OF(families); family++) {
         begin_family(out, families[family][0], families[family][1]);
-        for (unsigned i = 0; i < reading->config->n_outputs; i++) {
+        for (unsigned i = 0; i < reading->n_outputs; i++) {
             const struct output_reading *output = &reading->outputs[i];
             const struct output_report *report = &output->report;
             const double values[] = {(double)report->rows,   (double)report->rows_dropped,

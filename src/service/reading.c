@@ -26,7 +26,15 @@ struct reading *reading_take(struct pipeline *pipeline, const struct history *hi
                           (double)pipeline->capture.feeds[0].ring.n_blocks *
                           (double)pipeline->engine->block_bytes;
     reading->write_s = pipeline->outputs.retired_write_s;
-    for (unsigned i = 0; i < reading->config->n_outputs; i++) {
+    for (unsigned i = 0; i < pipeline->capture.n_feeds; i++)
+        reading->capture_s =
+            fmax(reading->capture_s, thread_busy_s(&pipeline->capture.feeds[i].thread));
+    reading->dispatcher_s = thread_busy_s(&pipeline->dispatcher.thread);
+    reading->drain_s = thread_busy_s(&pipeline->drain.thread);
+    reading->events = event_log_count(&pipeline->events, &reading->open_events);
+    reading->snapshots = snapshots_read(&pipeline->snapshots);
+    reading->n_outputs = config_visible_outputs(reading->config);
+    for (unsigned i = 0; i < reading->n_outputs; i++) {
         struct writer *writer = pipeline->outputs.current.writers[i];
         struct output_reading *output = &reading->outputs[i];
         *output = (struct output_reading){writer->path, ledger_read(&writer->ledger),
@@ -79,7 +87,7 @@ static int check_output(const struct reading *reading, const struct output_readi
 
 int reading_health(const struct reading *reading, struct error *why)
 {
-    for (unsigned i = 0; i < reading->config->n_outputs; i++)
+    for (unsigned i = 0; i < reading->n_outputs; i++)
         if (check_output(reading, &reading->outputs[i], why) < 0)
             return -1;
     return 0;

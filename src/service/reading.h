@@ -26,6 +26,11 @@ struct reading {
     int64_t now_ns;
     double ring_fill, ring_bytes;
     double write_s;
+    double capture_s, dispatcher_s, drain_s; /* processor time; of the busiest capture thread */
+    uint64_t events;
+    size_t open_events;
+    struct snapshot_report snapshots;
+    unsigned n_outputs;
     struct output_reading outputs[MAX_OUTPUTS];
 };
 

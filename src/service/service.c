@@ -1,13 +1,11 @@
 #include "service/service.h"
 
 #include "base/clock.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "service/control.h"
-#include "service/metrics.h"
 #include "service/notify.h"
+#include "service/routes.h"
 #include "service/signals.h"
-#include "service/status.h"
 #include "service/summary.h"
 #include "service/vitals.h"
 
@@ -21,56 +19,13 @@ struct service {
     struct pipeline *pipeline;
     struct control *control;
     struct history history;
+    struct routes_subject subject;
     struct vitals vitals;
-    bool is_reloading, is_stopping;
+    bool is_reloading, is_snapping, is_stopping;
 
     int64_t reported_ns;
     struct counters reported;
     struct log_limit drop_limits[DROP_CAUSES];
-};
-
-static unsigned serve_view(void *user, FILE *body, void (*view)(const struct reading *, FILE *))
-{
-    struct service *service = user;
-    struct reading *reading = reading_take(service->pipeline, &service->history);
-    view(reading, body);
-    free(reading);
-    return 200;
-}
-
-static unsigned serve_metrics(void *user, FILE *body)
-{
-    return serve_view(user, body, metrics_write);
-}
-
-static unsigned serve_status(void *user, FILE *body)
-{
-    return serve_view(user, body, status_write);
-}
-
-static int check_health(struct service *service, struct error *why)
-{
-    struct reading *reading = reading_take(service->pipeline, &service->history);
-    int rc = reading_health(reading, why);
-    free(reading);
-    return rc;
-}
-
-static unsigned serve_health(void *user, FILE *body)
-{
-    struct error why;
-    bool is_healthy = check_health(user, &why) == 0;
-    json_t *text = json_text(is_healthy ? "ok" : why.text);
-    fprintf(body, "%s\n", json_string_value(text));
-    json_decref(text);
-    return is_healthy ? 200 : 503;
-}
-
-static const struct route routes[] = {
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", serve_metrics},
-    {"/status", "application/json", serve_status},
-    {"/health", "text/plain; charset=utf-8", serve_health},
-    {0},
 };
 
 static int start(struct service *service, const struct config *config, struct error *err)
@@ -82,7 +37,8 @@ static int start(struct service *service, const struct config *config, struct er
         if (naming_check(config, &config->outputs[i], err) < 0)
             return -1;
     signals_route(&pipeline->attention);
-    if (control_open(&service->control, &config->control, routes, service, err) < 0 ||
+    service->subject = (struct routes_subject){pipeline, &service->history};
+    if (control_open(&service->control, &config->control, routes, &service->subject, err) < 0 ||
         pipeline_size(pipeline, err) < 0)
         return -1;
     log_info("engine %s: %s%s%s", pipeline->engine->ops->name, pipeline->engine->description,
@@ -103,11 +59,11 @@ static void end_reload(struct service *service, int rc, const char *outcome, str
     log_repeating(rc < 0 ? LEVEL_ERROR : LEVEL_INFO, "%s", rc < 0 ? err->text : outcome);
     if (!service->is_stopping)
         notify_ready();
-    control_answer_reloads(service->control,
-                           rc == 0      ? 200
-                           : err->usage ? 400
-                                        : 500,
-                           rc < 0 ? err->text : outcome);
+    control_answer(service->control, POST_RELOAD,
+                   rc == 0      ? 200
+                   : err->usage ? 400
+                                : 500,
+                   rc < 0 ? err->text : outcome);
 }
 
 static void tend_reload(struct service *service)
@@ -118,7 +74,7 @@ static void tend_reload(struct service *service)
     if (service->is_reloading || service->is_stopping)
         return;
     bool is_signalled = signals_take_reload();
-    if (!control_take_reloads(service->control) && !is_signalled)
+    if (!control_take(service->control, POST_RELOAD) && !is_signalled)
         return;
 
     notify_reloading();
@@ -130,6 +86,27 @@ static void tend_reload(struct service *service)
         rc = -1;
     config_unref(config);
     end_reload(service, rc, "reloaded; the config is as it was", &err);
+}
+
+static void end_snapshot(struct service *service)
+{
+    struct error answer;
+    int rc = service->is_snapping ? snapshots_poll(&service->pipeline->snapshots, &answer) : 1;
+    if (rc > 0)
+        return;
+    service->is_snapping = false;
+    control_answer(service->control, POST_SNAPSHOT, rc == 0 ? 200 : 503, answer.text);
+}
+
+static void tend_snapshot(struct service *service)
+{
+    end_snapshot(service);
+    if (service->is_snapping || !control_take(service->control, POST_SNAPSHOT))
+        return;
+    service->is_snapping = pipeline_ask_snapshot(service->pipeline);
+    if (!service->is_snapping)
+        control_answer(service->control, POST_SNAPSHOT, 400,
+                       "this run takes no snapshots; set snapshot.path and restart it");
 }
 
 static void log_drops(struct service *service)
@@ -162,7 +139,7 @@ static void report(struct service *service, int64_t now_ns)
     summary_progress(text, sizeof(text), &counters, &history->recent, history->recent_s);
     if (isatty(STDERR_FILENO))
         log_progress(text);
-    if (counters.received && check_health(service, &why) < 0)
+    if (counters.received && routes_health(&service->subject, &why) < 0)
         text_append(text, sizeof(text), "; unhealthy: %s", why.text);
     if (!service->is_stopping)
         notify_status(text);
@@ -188,6 +165,7 @@ static void watch(struct service *service)
             report(service, now_ns);
         control_serve(service->control);
         tend_reload(service);
+        tend_snapshot(service);
         bell_wait_for_input(&pipeline->attention, control_fd(service->control),
                             MIN(service->reported_ns + period_ns, stop_ns) - clock_monotonic_ns());
     }
@@ -199,8 +177,9 @@ static int finish(struct service *service, struct error *err)
     if (!service->is_stopping)
         notify_stopping();
     int rc = pipeline_join(pipeline, err);
+    end_snapshot(service);
     summary_print(pipeline, (double)(clock_monotonic_ns() - service->history.started_ns) * 1e-9);
-    if (rc < 0 || summary_require_frames(pipeline, err) == 0)
+    if (rc < 0 || summary_require_rows(pipeline, err) == 0)
         return rc;
     /* Being told to stop is no failure, even for a daemon whose sender never came. */
     if (!signals_stop_asked())

@@ -47,7 +47,7 @@ void status_write(const struct reading *reading, FILE *out)
            *stages = json_object();
     json_object_set_new(counters, "received", count(figures->counters.received));
     json_object_set_new(counters, "held", count(figures->counters.held));
-    for (unsigned i = 0; i < reading->config->n_outputs; i++)
+    for (unsigned i = 0; i < reading->n_outputs; i++)
         json_array_append_new(outputs, describe_output(&reading->outputs[i]));
     for (int stage = 0; stage < STAGES; stage++)
         json_object_set_new(stages, stage_names[stage], json_figure(figures->stage_s[stage]));
@@ -69,12 +69,22 @@ void status_write(const struct reading *reading, FILE *out)
         {"counters", counters},
         {"ring_fill", json_figure(reading->ring_fill)},
         {"stage_s", stages},
+        {"thread_s",
+         json_pack("{so so so}", "capture", json_figure(reading->capture_s), "dispatcher",
+                   json_figure(reading->dispatcher_s), "drain", json_figure(reading->drain_s))},
+        {"workers", count(reading->engine->n_workers)},
         {"latency_s",
          json_pack("{so so so}", "p50", json_figure(histogram_quantile_s(&figures->latency, 0.5)),
                    "p99", json_figure(histogram_quantile_s(&figures->latency, 0.99)), "p999",
                    json_figure(histogram_quantile_s(&figures->latency, 0.999)))},
         {"signals", describe_signals(figures)},
         {"outputs", outputs},
+        {"events", count(reading->events)},
+        {"snapshots",
+         json_pack("{so so so so}", "written", count(reading->snapshots.written), "skipped",
+                   count(reading->snapshots.skipped), "errors", count(reading->snapshots.errors),
+                   "newest",
+                   reading->snapshots.written ? json_text(reading->snapshots.path) : json_null())},
         {"reloads", count(history->reloads)},
         {"reloads_refused", count(history->reloads_refused)},
         {"config", config_to_json(reading->config)},
@@ -144,6 +154,14 @@ int status_print(const char *json_text, FILE *out, struct error *err)
                    json_text_at(output, *json_text_at(output, "file") ? "file" : "path"),
                    json_number_at(output, "rows"), json_number_at(output, "rows_dropped"),
                    json_number_at(output, "errors"));
+    json_t *config = json_object_get(status, "config"),
+           *snapshots = json_object_get(status, "snapshots");
+    if (json_object_get(config, "detect"))
+        print_line(out, "events", "%.0f", json_number_at(status, "events"));
+    if (json_object_get(config, "snapshot"))
+        print_line(out, "snapshot", "%.0f written, %.0f skipped, %.0f errors",
+                   json_number_at(snapshots, "written"), json_number_at(snapshots, "skipped"),
+                   json_number_at(snapshots, "errors"));
     json_decref(status);
     return 0;
 }

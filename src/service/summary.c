@@ -60,6 +60,22 @@ static void print_output(struct writer *writer)
         log_warning("%" PRIu64 " rows for %s were dropped", report.rows_dropped, writer->path);
 }
 
+static void print_findings(struct pipeline *pipeline)
+{
+    const struct config *config = pipeline_config(pipeline);
+    const char *path = config->detect.rows.path;
+    size_t n_open;
+    if (config_find_role(config, ROLE_DETECT) >= 0)
+        log_info("events   %" PRIu64 "%s%s", event_log_count(&pipeline->events, &n_open),
+                 path ? ", in " : "", path ? path : "");
+    struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);
+    if (snapshots.written)
+        log_info("wrote    %" PRIu64 " snapshot%s %s", snapshots.written,
+                 snapshots.written == 1 ? "," : "s, the last", snapshots.path);
+    if (snapshots.skipped + snapshots.errors)
+        log_warning("%" PRIu64 " snapshots were lost", snapshots.skipped + snapshots.errors);
+}
+
 void summary_print(struct pipeline *pipeline, double seconds)
 {
     struct figures figures = pipeline_figures(pipeline);
@@ -81,8 +97,9 @@ void summary_print(struct pipeline *pipeline, double seconds)
              missing_percent(counters));
     if (!pipeline->drain.thread.running)
         print_peaks(&pipeline->drain.peaks);
-    for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++)
+    for (unsigned i = 0; i < pipeline_config(pipeline)->n_listed; i++)
         print_output(pipeline->outputs.current.writers[i]);
+    print_findings(pipeline);
 
     for (int cause = 0; cause < DROP_CAUSES && figures.frames; cause++)
         if (counters->dropped[cause] > counters->received / 100)
@@ -90,11 +107,30 @@ void summary_print(struct pipeline *pipeline, double seconds)
                         drop_causes[cause].name, drop_causes[cause].advice);
 }
 
-int summary_require_frames(struct pipeline *pipeline, struct error *err)
+/* Frames were whole, but an output may still have had nothing to take. */
+static int require_bands(struct pipeline *pipeline, struct error *err)
+{
+    const struct config *config = pipeline_config(pipeline);
+    for (unsigned i = 0; i < config_visible_outputs(config); i++) {
+        const struct output_config *output = &config->outputs[i];
+        struct output_report report = ledger_read(&pipeline->outputs.current.writers[i]->ledger);
+        if (output->band.low_hz < output->band.high_hz && !report.rows && !report.rows_dropped &&
+            !pipeline->dispatcher.issuer.provision.plan.recipe.shape.layouts[i].bins)
+            return error_set(err,
+                             "no spectrum for %s: no bin had its centre in its band, which takes "
+                             "true frequencies, not offsets",
+                             output->path);
+    }
+    return 0;
+}
+
+int summary_require_rows(struct pipeline *pipeline, struct error *err)
 {
     struct figures figures = pipeline_figures(pipeline);
     const struct counters *counters = &figures.counters;
     const struct config *config = pipeline_config(pipeline);
+    if (figures.segments && require_bands(pipeline, err) < 0)
+        return -1;
     if (figures.frames)
         return 0;
     if (!counters->received)
@@ -122,14 +158,17 @@ int summary_require_frames(struct pipeline *pipeline, struct error *err)
                          counters->received, drop_causes[worst].name, drop_causes[worst].advice);
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");
+    if (config->fft.align == ALIGN_COUNTER && counters->samples >= (uint64_t)config_span(config))
+        return error_set(err, "no spectrum: with fft.align = \"counter\" rows start at multiples "
+                              "of their length, and no whole frame followed one; shorten the rows");
     if (counters->samples_missing)
         return error_set(err,
                          "no spectrum: no frame of %" PRId64 " samples was whole; lower "
                          "fft.size or raise fft.max_missing",
-                         config->fft.size);
+                         config_span(config));
     return error_set(err,
                      "no spectrum: %" PRIu64 " samples in %" PRIu64 " segment%s make no "
                      "whole frame of %" PRId64 "; lower fft.size",
                      counters->samples, figures.segments, figures.segments == 1 ? "" : "s",
-                     config->fft.size);
+                     config_span(config));
 }

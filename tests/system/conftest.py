@@ -1,6 +1,7 @@
 import os
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,15 @@ def port():
 @pytest.fixture
 def url(port):
     return f"udp://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def ring():
+    """A name for shm: that is this test's own."""
+    name = f"wirefft-test-{uuid.uuid4().hex[:8]}"
+    yield name
+    for path in Path("/dev/shm").glob(f"*{name}*"):
+        path.unlink()
 
 
 @pytest.fixture

@@ -257,6 +257,9 @@ class Wirefft:
     def sidecar(self, name="out.npy"):
         return json.loads((self.folder / f"{name}.json").read_text())
 
+    def events(self, name="events.jsonl"):
+        return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]
+
     def files(self, pattern="out*.npy"):
         """In order of their numbers."""
         names = [path.name for path in self.folder.glob(pattern)]

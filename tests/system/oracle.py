@@ -1,5 +1,6 @@
 """What rows should hold, from SciPy in float64, and the accuracy that wirefft promises."""
 
+import itertools
 import struct
 
 import numpy as np
@@ -55,11 +56,72 @@ def rows(x, size, average, *, hop=None, missing=None):
     return np.array(means), np.array(counts)
 
 
+def prototype(size, taps, window="hann"):
+    weights = scipy.signal.get_window(window, taps * size)
+    return weights * np.sinc(np.arange(taps * size) / size - taps / 2) if taps > 1 else weights
+
+
+def channelise(x, size, taps=1, *, hop=None, window="hann"):
+    """X for each frame, and the factor for each bin that takes |X|^2 to P."""
+    weights = prototype(size, taps, window)
+    folded = (frames(x, taps * size, hop or size) * weights).reshape(-1, taps, size).sum(axis=1)
+    transform = scipy.fft.fft if np.iscomplexobj(x) else scipy.fft.rfft
+    spectra = ascending(x, transform(folded, axis=-1))
+    scale = np.full(spectra.shape[1], 1 / weights.sum() ** 2)
+    scale[1:-1] *= 1 if np.iscomplexobj(x) else 2
+    return spectra, scale
+
+
+def statistics(z, whole, threshold_db):
+    """One row's products. `z` is [signal, frame, bin], scaled so that |z|^2 is P."""
+    row = {name: [] for name in ("power", "max", "min", "kurtosis", "occupancy", "cross")}
+    nothing = np.full(z.shape[-1], np.nan)
+    for own, taken in zip(z, whole, strict=True):
+        p, m = np.abs(own[taken]) ** 2, taken.sum()
+        row["power"].append(p.mean(axis=0) if m else nothing)
+        row["max"].append(p.max(axis=0) if m else nothing)
+        row["min"].append(p.min(axis=0) if m else nothing)
+        row["occupancy"].append((p > 10 ** (threshold_db / 10)).mean(axis=0) if m else nothing)
+        row["kurtosis"].append(
+            (m + 1) / (m - 1) * (m * (p**2).sum(axis=0) / p.sum(axis=0) ** 2 - 1)
+            if m > 1
+            else nothing
+        )
+    row["pair_frames"] = []
+    for i, j in itertools.combinations(range(len(z)), 2):
+        both = whole[i] & whole[j]
+        xx, yy, xy = (
+            (z[a, both] * z[b, both].conj()).mean(axis=0) if both.any() else nothing + 0j
+            for a, b in ((i, i), (j, j), (i, j))
+        )
+        row["pair_frames"].append(both.sum())
+        row["cross"].append(xy)
+        row["stokes"] = [(xx + yy).real, (xx - yy).real, 2 * xy.real, 2 * xy.imag + 0 * xy.real]
+    return {name: np.array(values) for name, values in row.items()}
+
+
+def product_rows(
+    signals, size, average, *, taps=1, hop=None, missing=None, threshold_db=0, gains=None
+):
+    z, whole = [], []
+    for index, x in enumerate(signals):
+        spectra, scale = channelise(x, size, taps, hop=hop)
+        z.append(spectra * np.sqrt(scale * (gains[index] if gains else 1)))
+        lacks = missing[index] if missing else np.zeros(len(x), bool)
+        whole.append(~frames(lacks, taps * size, hop or size).any(axis=1))
+    z, whole = np.array(z), np.array(whole)
+    each = [
+        statistics(z[:, at : at + average], whole[:, at : at + average], threshold_db)
+        for at in range(0, z.shape[1], average)
+    ]
+    return {name: np.array([row[name] for row in each]) for name in each[0]}
+
+
 def lost_mask(n_packets, per_packet, lost):
     return np.repeat(np.isin(np.arange(n_packets), list(lost)), per_packet)
 
 
-def assert_close(actual, expected):
+def assert_close(actual, expected, *, in_db=True):
     """Each row within 1e-5 of its norm, and power within 0.01 dB down to 60 dB below its peak."""
     actual, expected = np.atleast_2d(actual), np.atleast_2d(expected)
     assert actual.shape == expected.shape
@@ -68,7 +130,7 @@ def assert_close(actual, expected):
     actual, expected = actual[filled], expected[filled]
     error = np.linalg.norm(actual - expected, axis=-1)
     np.testing.assert_array_less(error, 1e-5 * np.linalg.norm(expected, axis=-1) + 1e-300)
-    if not np.iscomplexobj(expected):
+    if in_db and not np.iscomplexobj(expected):
         strong = expected > 1e-6 * expected.max(axis=-1, keepdims=True)
         np.testing.assert_array_less(np.abs(10 * np.log10(actual[strong] / expected[strong])), 0.01)
 
@@ -97,4 +159,5 @@ def read_fil(path):
         header = {}
         while (key := text()) != "HEADER_END":
             header[key] = text() if key == "source_name" else take(types[key])
-        return header, np.frombuffer(stream.read(), "<f4").reshape(-1, header["nchans"])
+        kind = {8: "u1", 32: "<f4"}[header["nbits"]]
+        return header, np.frombuffer(stream.read(), kind).reshape(-1, header["nchans"])

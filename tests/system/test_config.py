@@ -97,7 +97,7 @@ def test_the_command_line_beats_the_file(wirefft):
         ("input = { header = { bytes = 4; counter = { offset = 2; bytes = 4; }; }; };", "past"),
         ('outputs = ({ path = "a.txt"; });', "NAME.npy"),
         ('outputs = ({ path = "a.npy"; rotate = "10m"; });', "neither a time"),
-        ('outputs = ({ path = "null:"; keep = "1 GiB"; });', "no files"),
+        ('outputs = ({ path = "null:"; keep = "1 GiB"; });', "no meaning for null:"),
         ('control = { http = "localhost"; };', "needs a port"),
         ("outputs = ({ average = 2; });", "no path"),
         ('outputs = ({ path = "a.npy"; products = ["complex"]; average = 2; });', "averaged"),

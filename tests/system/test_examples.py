@@ -1,5 +1,8 @@
 """Each config in config/ finds a tone at its true frequency."""
 
+import socket
+from pathlib import Path
+
 import pytest
 
 import harness
@@ -10,6 +13,9 @@ LIVE = {
     "wirefft.conf": (["--tone", "125k"], "125 kHz"),
     "difi.conf": (["--frequency", "2G", "--tone", "125k"], "2.000125 GHz"),
     "fpga-board.conf": (["--signals", 2, "--tone", "100M", "--speed", 0.002], "700 MHz"),
+    "pulsar.conf": (["--signals", 2, "--tone", "214M", "--speed", 0.001], "1.498 GHz"),
+    "monitor.conf": (["--tone", "125k"], "125 kHz"),
+    "radar.conf": (["--tone", "6.25M", "--speed", 0.02], "6.25 MHz"),
 }
 
 
@@ -18,14 +24,18 @@ def test_every_example_is_covered():
 
 
 @pytest.mark.parametrize("name", LIVE)
-def test_live_examples(wirefft, url, name):
+def test_live_examples(wirefft, url, ring, name):
     signal, peak = LIVE[name]
+    private = {
+        "monitor.conf": {"control.http": f"127.0.0.1:{harness.free_port(socket.SOCK_STREAM)}"},
+        "radar.conf": {"outputs.path": f"shm:{ring}"},
+    }
 
     wirefft.call("check", "-c", EXAMPLES / name)
-    daemon = wirefft.start(url, "-c", EXAMPLES / name)
+    daemon = wirefft.start(url, "-c", EXAMPLES / name, settings=private.get(name))
     wirefft.call("send", url, "-c", EXAMPLES / name, "--packets", 200, *signal)
     assert f" {peak} at -12.0" in daemon.stop()
-    assert len(wirefft.files("*.npy")) == 1
+    assert len(wirefft.files("*.npy")) + Path("/dev/shm", ring).exists() == 1
 
 
 def test_rtl_sdr(wirefft):

@@ -26,6 +26,7 @@ def test_npy_fields_and_sidecar(wirefft):
     } == {
         "time_ns": ("<i8", ()),
         "sample": ("<i8", ()),
+        "bin_width_hz": ("<f8", ()),
         "segment": ("<u4", ()),
         "first_frequency_hz": ("<f8", (1,)),
         "frames": ("<u4", (1,)),
@@ -155,7 +156,7 @@ def test_the_summary_names_engine_rate_loss_peaks_and_files(wirefft):
 
 @pytest.mark.parametrize(
     ("rotate", "lengths"),
-    [("16 ms", [25] * 4), ("20 ms", [32, 31, 31, 6]), ("10 KiB", [34, 34, 32])],
+    [("16 ms", [25] * 4), ("20 ms", [32, 31, 31, 6]), ("10 KiB", [32, 32, 32, 4])],
 )
 def test_rotation_loses_and_doubles_no_row(wirefft, rotate, lengths):
     whole = wirefft.analyse(PACKETS, *FLAGS)

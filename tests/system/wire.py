@@ -52,6 +52,26 @@ def tone_codes(count, cycles_per_sample, amplitude=0.5):
     return np.rint(np.stack([z.real, z.imag], axis=1)).astype(np.int64)
 
 
+def noise(count, variance, seed=0):
+    """Complex and Gaussian."""
+    rng = np.random.default_rng(seed)
+    return np.sqrt(variance / 2) * (rng.standard_normal(count) + 1j * rng.standard_normal(count))
+
+
+def tone(count, cycles_per_sample, amplitude=0.5):
+    return amplitude * np.exp(2j * np.pi * cycles_per_sample * np.arange(count))
+
+
+def codes_of(name, x):
+    """The nearest codes of a signed or float format. A real one takes the real part."""
+    is_complex, kind, bits, _ = parse_format(name)
+    parts = np.stack([x.real, x.imag], axis=1)[:, : 1 + is_complex]
+    if kind == "f":
+        return parts.astype(f"f{bits // 8}")
+    full = 2 ** (bits - 1)
+    return np.clip(np.rint(parts * full), -full, full - 1).astype(np.int64)
+
+
 def payloads(name, codes, per_packet):
     return [pack(name, codes[at : at + per_packet]) for at in range(0, len(codes), per_packet)]
 
@@ -123,6 +143,24 @@ def counter_data(name, codes, per_packet, *, first=0, signal=0, step=1):
         counter_packet((first + index * step) % 2**64, body, signal)
         for index, body in enumerate(payloads(name, codes, per_packet))
     ]
+
+
+def counter_signals(name, signals, per_packet, *, lost=(), **keywords):
+    """Each signal's codes as packets, in turn, but for the (signal, packet) pairs in `lost`."""
+    lanes = [
+        counter_data(name, codes, per_packet, signal=i, **keywords)
+        for i, codes in enumerate(signals)
+    ]
+    lost = set(lost)
+    return [
+        lanes[i][n] for n in range(len(lanes[0])) for i in range(len(lanes)) if (i, n) not in lost
+    ]
+
+
+def counter_settings(name, rate, **more):
+    """In `more`, fft_size stands for fft.size."""
+    named = {key.replace("_", ".", 1): value for key, value in more.items()}
+    return {**COUNTER_HEADER, "input.format": name, "input.sample_rate": rate, **named}
 
 
 def vdif_values(bits, codes):

@@ -176,6 +176,14 @@ static int read_root(struct recording *recording, struct sigmf_extras *extras, j
     context->known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE | (rate_hz > 0 ? CONTEXT_RATE : 0);
     context->rate_hz = rate_hz;
     context->interleave = (unsigned)channels;
+    /* What our own snapshots add. */
+    context->inverted = json_is_true(member(global, "wirefft:inverted"));
+    context->known |= context->inverted ? CONTEXT_INVERSION : 0;
+    double missing = json_number_value(member(global, "wirefft:samples_missing"));
+    if (missing > 0)
+        log_warning("silence stands for %.0f lost samples in this snapshot, and lowers the rows "
+                    "that hold them; its annotations say where",
+                    missing);
     extras->trailing_bytes = (uint64_t)trailing_bytes;
     text_append(extras->dataset, sizeof(extras->dataset), "%s", dataset ? dataset : "");
     return read_captures(recording, captures, offset, config, err);

@@ -72,6 +72,8 @@ static void *run_worker(void *argument)
             slot->times.length_s[STAGE_COMPUTE] =
                 seconds_open(cpu) - slot->times.begin_s[STAGE_COMPUTE];
         }
+        if (slot->batch.fetch.bytes)
+            timeline_fetch(&cpu->timeline, &slot->batch.fetch);
         monitor_enter(&cpu->results);
         slot->is_done = true;
         monitor_leave_changed(&cpu->results);
@@ -134,6 +136,15 @@ static void *cpu_pin(struct engine *engine, size_t bytes)
 static void cpu_unpin(struct engine *engine, void *memory, size_t bytes)
 {
     memory_unmap(memory, bytes);
+}
+
+static bool cpu_adopt(struct engine *engine, void *memory, size_t bytes)
+{
+    return true;
+}
+
+static void cpu_disown(struct engine *engine, void *memory)
+{
 }
 
 static int cpu_time_copies(struct engine *engine, struct copy_rates *rates, struct error *err)
@@ -230,6 +241,8 @@ const struct engine_ops engine_cpu = {
     .open = cpu_open,
     .pin = cpu_pin,
     .unpin = cpu_unpin,
+    .adopt = cpu_adopt,
+    .disown = cpu_disown,
     .time_copies = cpu_time_copies,
     .measure = cpu_measure,
     .prepare = cpu_prepare,

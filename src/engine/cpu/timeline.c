@@ -53,3 +53,14 @@ void timeline_place(const struct timeline *timeline, struct run run, bool big_en
         }
     }
 }
+
+void timeline_fetch(const struct timeline *timeline, const struct fetch *fetch)
+{
+    size_t at = fetch->first_byte % timeline->lane_bytes,
+           first = MIN(fetch->bytes, timeline->lane_bytes - at);
+    for (uint32_t lane = 0; lane < timeline->n_lanes; lane++) {
+        uint8_t *target = fetch->target + lane * fetch->bytes;
+        memcpy(target, timeline_lane(timeline, lane) + at, first);
+        memcpy(target + first, timeline_lane(timeline, lane), fetch->bytes - first);
+    }
+}

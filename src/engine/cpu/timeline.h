@@ -14,6 +14,7 @@ size_t timeline_growth(const struct timeline *timeline, const struct recipe *rec
 int timeline_reserve(struct timeline *timeline, const struct recipe *recipe, struct error *err);
 void timeline_free(struct timeline *timeline);
 void timeline_place(const struct timeline *timeline, struct run run, bool big_endian);
+void timeline_fetch(const struct timeline *timeline, const struct fetch *fetch);
 
 static inline uint8_t *timeline_lane(const struct timeline *timeline, uint32_t lane)
 {

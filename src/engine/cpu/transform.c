@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "engine/cpu/planner.h"
-#include "engine/cpu/products.h"
+#include "engine/cpu/reduce.h"
 #include "engine/cpu/unpack.h"
 
 #include <stdlib.h>
@@ -14,7 +14,6 @@ enum {
 /* One product of one output. Its sums are the carry, then a head and a tail for each slot: the
  * head for a part that continues a row, the tail for each later part in turn. */
 struct task {
-    const struct cpu_product *ops;
     unsigned output;
     enum product product;
     double *sums;
@@ -26,9 +25,10 @@ struct transform {
     fftwf_plan plan;
     bool needs_every_frame; /* even those that stay out of the statistics */
     float *weights;
-    struct {
-        float *frame, *spectrum;
+    struct workbench {
+        float *frame, *tap, *spectra;
     } workers[MAX_THREADS];
+    size_t spectrum_stride; /* floats from one signal's to the next; 0 unless pairs need them all */
     struct task tasks[MAX_TASKS];
     unsigned n_tasks;
     uint8_t *memory;
@@ -38,7 +38,7 @@ struct transform {
 /* A task's way through one batch. */
 struct progress {
     struct reduction work;
-    uint32_t part, part_end;
+    uint32_t skipped, part, part_end;
     double *sums;
 };
 
@@ -56,21 +56,26 @@ static void lay_out(struct transform *transform, const struct engine_shape *shap
 {
     size_t frame_bytes = (shape->is_complex ? 2 : 1) * sizeof(float) * shape->size;
     transform->memory_bytes = transform->n_tasks = 0;
-    transform->weights = carve(transform, frame_bytes);
+    size_t spectrum_bytes = round_up(sizeof(fftwf_complex) * shape->bins, 64), kept = 1;
+    for (unsigned output = 0; output < shape->n_outputs; output++)
+        kept = shape->layouts[output].products & PAIR_PRODUCTS ? shape->n_signals : kept;
+    transform->spectrum_stride = kept > 1 ? spectrum_bytes / sizeof(float) : 0;
+    transform->weights = carve(transform, shape->taps * frame_bytes);
     for (unsigned i = 0; i < n_workers; i++) {
         transform->workers[i].frame = carve(transform, frame_bytes);
-        transform->workers[i].spectrum = carve(transform, sizeof(fftwf_complex) * shape->bins);
+        transform->workers[i].tap = carve(transform, shape->taps > 1 ? frame_bytes : 0);
+        transform->workers[i].spectra = carve(transform, kept * spectrum_bytes);
     }
     for (unsigned output = 0; output < shape->n_outputs; output++) {
         transform->needs_every_frame |= products_are_per_frame(shape->layouts[output].products);
         for (enum product product = 0; product < PRODUCTS; product++) {
             if (!(shape->layouts[output].products & PRODUCT_BIT(product)))
                 continue;
-            const struct cpu_product *ops = cpu_product_for(product);
-            size_t bytes =
-                round_up(sizeof(double) * ops->sums * shape->n_signals * shape->bins, 64);
+            size_t bytes = round_up(sizeof(double) * reduce_sums(product, shape->n_signals,
+                                                                 shape->layouts[output].bins),
+                                    64);
             transform->tasks[transform->n_tasks++] = (struct task){
-                ops, output, product, carve(transform, (1 + 2 * (size_t)n_slots) * bytes), bytes};
+                output, product, carve(transform, (1 + 2 * (size_t)n_slots) * bytes), bytes};
         }
     }
 }
@@ -96,7 +101,7 @@ struct transform *transform_create(const struct engine_shape *shape, unsigned n_
     lay_out(transform, shape, n_workers, n_slots);
 
     transform->plan = planner_plan((int)shape->size, shape->is_complex, transform->workers[0].frame,
-                                   (fftwf_complex *)transform->workers[0].spectrum);
+                                   (fftwf_complex *)transform->workers[0].spectra);
     return transform;
 }
 
@@ -114,7 +119,7 @@ void transform_tune(struct transform *transform, const struct recipe *recipe)
     transform->recipe = *recipe;
     transform->recipe.weights = NULL;
     float *weight = transform->weights;
-    for (size_t n = 0; n < recipe->shape.size; n++) {
+    for (int64_t n = 0; n < engine_span(&recipe->shape); n++) {
         *weight++ = recipe->weights[n];
         if (recipe->shape.is_complex)
             *weight++ = recipe->layout.conjugate ? -recipe->weights[n] : recipe->weights[n];
@@ -140,48 +145,61 @@ static void begin_part(const struct task *task, unsigned slot, struct progress *
 {
     progress->part_end = reduction_part_begin(&progress->work, progress->part + 1);
     progress->sums = slot_sums(task, slot, progress->part == 0 && progress->work.carried);
-    memset(progress->sums, 0, task->sums_bytes);
+    reduce_begin(&progress->work, progress->sums);
 }
 
 static void end_part(const struct task *task, unsigned slot, struct progress *progress)
 {
     const struct reduction *work = &progress->work;
-    if (progress->part < work->n_rows && (progress->part > 0 || !work->carried) && work->values)
-        task->ops->finish(work, progress->part, progress->sums);
+    if (progress->part < work->n_rows && (progress->part > 0 || !work->carried) && work->rows)
+        reduce_finish(work, progress->part, progress->sums);
     if (++progress->part < work->n_parts)
         begin_part(task, slot, progress);
 }
 
-static const float *make_spectrum(const struct transform *transform,
-                                  const struct timeline *timeline, unsigned worker,
-                                  const struct batch *batch, uint32_t frame, uint32_t signal)
+static void make_spectrum(const struct transform *transform, const struct timeline *timeline,
+                          const struct workbench *bench, const struct batch *batch, uint32_t frame,
+                          uint32_t signal)
 {
     const struct recipe *recipe = &transform->recipe;
-    float *samples = transform->workers[worker].frame,
-          *spectrum = transform->workers[worker].spectrum;
-    int64_t offset = frame * recipe->hop;
-    unpack_frame(timeline, recipe, transform->weights, signal, batch->first_sample + offset,
-                 samples);
-    if (batch->mask)
-        unpack_blank(recipe, batch->mask + recipe->signals[signal].lane * batch->mask_words,
-                     (size_t)offset, samples);
+    size_t floats = (recipe->shape.is_complex ? 2 : 1) * (size_t)recipe->shape.size;
+    for (uint32_t tap = 0; tap < recipe->shape.taps; tap++) {
+        int64_t offset = frame * recipe->hop + (int64_t)tap * recipe->shape.size;
+        float *samples = tap ? bench->tap : bench->frame;
+        unpack_frame(timeline, recipe, transform->weights + tap * floats, signal,
+                     batch->first_sample + offset, samples);
+        if (batch->mask)
+            unpack_blank(recipe, batch->mask + recipe->signals[signal].lane * batch->mask_words,
+                         (size_t)offset, samples);
+        if (tap)
+            unpack_fold(samples, bench->frame, floats);
+    }
+    fftwf_complex *spectrum =
+        (fftwf_complex *)(bench->spectra + signal * transform->spectrum_stride);
     if (recipe->shape.is_complex)
-        fftwf_execute_dft(transform->plan, (fftwf_complex *)samples, (fftwf_complex *)spectrum);
+        fftwf_execute_dft(transform->plan, (fftwf_complex *)bench->frame, spectrum);
     else
-        fftwf_execute_dft_r2c(transform->plan, samples, (fftwf_complex *)spectrum);
-    return spectrum;
+        fftwf_execute_dft_r2c(transform->plan, bench->frame, spectrum);
+}
+
+static bool takes_frame(const struct progress *progress, uint32_t frame)
+{
+    return frame >= progress->skipped && frame - progress->skipped < progress->work.n_frames;
 }
 
 void transform_run(struct transform *transform, const struct timeline *timeline, unsigned worker,
                    unsigned slot, const struct batch *batch)
 {
     const struct task *tasks = transform->tasks;
+    const struct workbench *bench = &transform->workers[worker];
     const unsigned n_tasks = transform->n_tasks;
     uint32_t n_signals = transform->recipe.shape.n_signals;
     struct progress progress[MAX_TASKS];
     for (unsigned i = 0; i < n_tasks; i++) {
-        progress[i] = (struct progress){.work = task_work(transform, &tasks[i], batch)};
-        begin_part(&tasks[i], slot, &progress[i]);
+        progress[i] = (struct progress){task_work(transform, &tasks[i], batch),
+                                        batch->outputs[tasks[i].output].skipped};
+        if (progress[i].work.n_parts)
+            begin_part(&tasks[i], slot, &progress[i]);
     }
 
     for (uint32_t frame = 0; frame < batch->n_frames; frame++) {
@@ -189,14 +207,21 @@ void transform_run(struct transform *transform, const struct timeline *timeline,
             if (batch->gains && batch->gains[(size_t)frame * n_signals + signal] == 0 &&
                 !transform->needs_every_frame)
                 continue;
-            const float *spectrum =
-                make_spectrum(transform, timeline, worker, batch, frame, signal);
-            for (unsigned i = 0; i < n_tasks; i++)
-                tasks[i].ops->take(&progress[i].work, frame, signal, spectrum, progress[i].sums);
+            make_spectrum(transform, timeline, bench, batch, frame, signal);
+            for (struct progress *at = progress; at < progress + n_tasks; at++)
+                if (takes_frame(at, frame) && !statistic_is_of_pairs(at->work.product))
+                    reduce_signal(&at->work, frame - at->skipped, signal,
+                                  bench->spectra + signal * transform->spectrum_stride, at->sums);
         }
-        for (unsigned i = 0; i < n_tasks; i++)
-            if (tasks[i].ops->sums && frame + 1 == progress[i].part_end)
-                end_part(&tasks[i], slot, &progress[i]);
+        for (struct progress *at = progress; at < progress + n_tasks; at++) {
+            if (!takes_frame(at, frame) || at->work.product == PRODUCT_COMPLEX)
+                continue;
+            if (statistic_is_of_pairs(at->work.product))
+                reduce_pairs(&at->work, frame - at->skipped, bench->spectra,
+                             transform->spectrum_stride, at->sums);
+            if (frame - at->skipped + 1 == at->part_end)
+                end_part(&tasks[at - progress], slot, at);
+        }
     }
 }
 
@@ -205,12 +230,12 @@ void transform_join(struct transform *transform, unsigned slot, const struct bat
     for (struct task *task = transform->tasks; task < transform->tasks + transform->n_tasks;
          task++) {
         struct reduction work = task_work(transform, task, batch);
-        if (!task->ops->sums || !work.n_parts)
+        if (!task->sums_bytes || !work.n_parts)
             continue;
         if (work.carried)
-            task->ops->merge(&work, slot_sums(task, slot, true), task->sums);
-        if (work.carried && work.n_rows && work.values)
-            task->ops->finish(&work, 0, task->sums);
+            reduce_merge(&work, slot_sums(task, slot, true), task->sums);
+        if (work.carried && work.n_rows && work.rows)
+            reduce_finish(&work, 0, task->sums);
         if (work.n_parts > work.n_rows && (work.n_rows || !work.carried))
             memcpy(task->sums, slot_sums(task, slot, false), task->sums_bytes);
     }

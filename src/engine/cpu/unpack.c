@@ -122,3 +122,14 @@ void unpack_blank(const struct recipe *recipe, const uint32_t *mask, size_t firs
             n += 31 - (first + n) % 32;
     }
 }
+
+VECTORISED static void add_floats(const float *restrict from, float *restrict into, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        into[i] += from[i];
+}
+
+void unpack_fold(const float *restrict tap, float *restrict frame, size_t floats)
+{
+    add_floats(tap, frame, floats);
+}

@@ -1,4 +1,4 @@
-/* unpack.h: one frame, from the timeline to weighted floats. */
+/* unpack.h: one frame, or one tap of it, from the timeline to weighted floats. */
 #pragma once
 
 #include "engine/cpu/timeline.h"
@@ -8,3 +8,5 @@ void unpack_frame(const struct timeline *timeline, const struct recipe *recipe,
                   const float *weights, uint32_t signal, int64_t first_sample, float *frame);
 /* Zeroes the samples whose bits are set, from bit `first` of the mask on. */
 void unpack_blank(const struct recipe *recipe, const uint32_t *mask, size_t first, float *frame);
+/* Adds one tap of a filter bank to the frame. */
+void unpack_fold(const float *restrict tap, float *restrict frame, size_t floats);

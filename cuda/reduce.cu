@@ -1,0 +1,158 @@
+// Turns a batch's spectra into rows, by the arithmetic of engine/statistics.h.
+//
+// An element is one bin of one subject. A long part is first added up in chunks, to give the GPU
+// enough threads. The order of additions is fixed, with no atomics, so that equal input gives equal
+// output.
+#include "kernels.h"
+
+namespace
+{
+
+constexpr unsigned threads = 256;
+
+__device__ const float2 &spectrum_at(const reduction &work, const float2 *spectra, uint32_t frame,
+                                     uint32_t signal, uint32_t bin)
+{
+    return spectra[(frame * work.n_signals + signal) * work.all_bins + work.first_bin + bin];
+}
+
+__global__ void copy_spectra(const __grid_constant__ reduction work, const float2 *spectra)
+{
+    uint32_t index = blockIdx.x * threads + threadIdx.x, spectrum = index / work.bins;
+    uint32_t bin = index - spectrum * work.bins, row = spectrum / work.n_signals;
+    uint32_t signal = spectrum - row * work.n_signals;
+    if (row < work.n_rows)
+        reinterpret_cast<float2 *>(reduction_row(&work, row))[signal * work.bins + bin] =
+            spectrum_at(work, spectra, row, signal, bin);
+}
+
+// One element's sums, in registers.
+template <product P> struct element_sums {
+    double sums[MOST_SUMS];
+    subject of;
+    uint32_t bin;
+
+    __device__ element_sums(const reduction &work, uint32_t element)
+        : of(statistic_subject(P, work.n_signals, element / work.bins)), bin(element % work.bins)
+    {
+        for (unsigned i = 0; i < statistic_sums(P); i++)
+            sums[i] = statistic_start(P);
+    }
+
+    // A frame that stays out may hold anything, NaN too, so a gain of 0 is not multiplied in.
+    __device__ void add_frames(const reduction &work, const float2 *spectra, uint32_t begin,
+                               uint32_t end)
+    {
+#pragma unroll 8
+        for (uint32_t frame = begin; frame < end; frame++) {
+            float2 x = spectrum_at(work, spectra, frame, of.x, bin);
+            if (statistic_is_of_pairs(P)) {
+                float2 y = spectrum_at(work, spectra, frame, of.y, bin);
+                if (statistic_takes_pair(&work, frame, of))
+                    statistic_add_pair(P, x.x, x.y, y.x, y.y, sums, 1);
+            } else if (float gain = reduction_gain(&work, frame, of.x); gain != 0) {
+                statistic_add(P, &work, of.x, bin, gain * (x.x * x.x + x.y * x.y), sums, 1);
+            }
+        }
+    }
+
+    __device__ void merge(const double *from, size_t step)
+    {
+        for (unsigned i = 0; i < statistic_sums(P); i++)
+            sums[i] = statistic_merge(P, sums[i], from[i * step]);
+    }
+
+    __device__ void store(double *to, size_t step) const
+    {
+        for (unsigned i = 0; i < statistic_sums(P); i++)
+            to[i * step] = sums[i];
+    }
+};
+
+template <product P>
+__global__ void __launch_bounds__(threads)
+    add_chunks(const __grid_constant__ reduction work, reduction_buffers buffers, uint32_t elements,
+               uint32_t chunks)
+{
+    uint32_t index = blockIdx.x * threads + threadIdx.x, chunk = index / elements;
+    uint32_t element = index - chunk * elements, part = chunk / chunks;
+    if (part >= work.n_parts)
+        return;
+    uint32_t begin = reduction_part_begin(&work, part) + chunk % chunks * CHUNK_FRAMES;
+    element_sums<P> own(work, element);
+    own.add_frames(work, buffers.spectra, begin,
+                   min(begin + CHUNK_FRAMES, reduction_part_begin(&work, part + 1)));
+    own.store(buffers.partials + (size_t)chunk * statistic_sums(P) * elements + element, elements);
+}
+
+// x picks a part and an element; y shares out its chunks. With no chunks it reads the frames.
+template <product P>
+__global__ void __launch_bounds__(threads)
+    finish_parts(const __grid_constant__ reduction work, reduction_buffers buffers,
+                 uint32_t elements, uint32_t chunks)
+{
+    __shared__ double shares[MOST_SUMS * threads];
+    uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
+    uint32_t part = index / elements, element = index - part * elements;
+    bool is_inside = part < work.n_parts;
+
+    element_sums<P> own(work, element);
+    if (is_inside && !chunks)
+        own.add_frames(work, buffers.spectra, reduction_part_begin(&work, part),
+                       reduction_part_begin(&work, part + 1));
+#pragma unroll 4
+    for (uint32_t chunk = threadIdx.y; is_inside && chunk < chunks; chunk += blockDim.y)
+        own.merge(buffers.partials +
+                      (size_t)(part * chunks + chunk) * statistic_sums(P) * elements + element,
+                  elements);
+    own.store(shares + threadIdx.y * blockDim.x + threadIdx.x, threads);
+    __syncthreads();
+    if (!is_inside || threadIdx.y)
+        return;
+
+    for (unsigned y = 1; y < blockDim.y; y++)
+        own.merge(shares + y * blockDim.x + threadIdx.x, threads);
+    if (part == 0 && work.carried)
+        own.merge(buffers.carry_in + element, elements);
+    if (part == work.n_rows)
+        own.store(buffers.carry_out + element, elements);
+    else if (work.rows)
+        statistic_finish(P, &work, part, own.of, own.bin, own.sums, 1);
+}
+
+template <product P>
+void reduce(const reduction &work, const reduction_buffers &buffers, cudaStream_t stream)
+{
+    uint32_t elements = statistic_subjects(P, work.n_signals) * work.bins;
+    uint32_t longest = work.average < work.n_frames ? (uint32_t)work.average : work.n_frames;
+    uint32_t chunks = kernel_partial_sets(longest, elements) ? (longest - 1) / CHUNK_FRAMES + 1 : 0;
+    uint32_t total = work.n_parts * elements;
+    if (chunks)
+        add_chunks<P><<<(total * chunks - 1) / threads + 1, threads, 0, stream>>>(work, buffers,
+                                                                                  elements, chunks);
+
+    cudaStreamWaitEvent(stream, buffers.carry_ready, 0);
+    unsigned shares = chunks > 128 ? 32 : chunks > 8 ? 8 : 1;
+    dim3 block(threads / shares, shares);
+    finish_parts<P>
+        <<<(total - 1) / block.x + 1, block, 0, stream>>>(work, buffers, elements, chunks);
+}
+
+} // namespace
+
+void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cudaStream_t stream)
+{
+    uint32_t values = work->n_rows * work->n_signals * work->bins;
+    if (work->product == PRODUCT_COMPLEX && work->rows && values)
+        copy_spectra<<<(values - 1) / threads + 1, threads, 0, stream>>>(*work, buffers->spectra);
+#define REDUCE(P)                                                                                  \
+    if (work->product == P)                                                                        \
+        reduce<P>(*work, *buffers, stream);
+    EACH_STATISTIC(REDUCE)
+}
+
+cudaError_t kernel_load_reduce(void)
+{
+#define KERNELS(P) , add_chunks<P>, finish_parts<P>
+    return load_kernels(copy_spectra EACH_STATISTIC(KERNELS));
+}

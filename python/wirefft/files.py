@@ -1,0 +1,108 @@
+"""Rows from .npy files."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wirefft.pipe import read_header
+from wirefft.rows import Rows
+
+
+@dataclass(frozen=True)
+class RowFile:
+    """A file as it was when it was opened."""
+
+    path: Path
+    about: dict[str, Any]
+    dtype: np.dtype[Any]
+    offset: int
+    count: int
+
+    @classmethod
+    def at(cls, path: Path) -> "RowFile":
+        with path.open("rb") as stream:
+            count, dtype = read_header(stream, str(path))
+            offset = stream.tell()
+        # A saved pipe's header counts no rows, and a file that was cut short counts too many.
+        present = (path.stat().st_size - offset) // dtype.itemsize
+        sidecar = Path(f"{path}.json")
+        about = json.loads(sidecar.read_bytes()) if sidecar.exists() else {}
+        return cls(path, about, dtype, offset, min(count or present, present))
+
+    def mapped(self) -> Rows:
+        if not self.count:
+            return self.read(0, 0)
+        return Rows(np.memmap(self.path, self.dtype, "r", self.offset, (self.count,)), self.about)
+
+    def read(self, first: int, count: int) -> Rows:
+        at = self.offset + first * self.dtype.itemsize
+        return Rows(
+            np.fromfile(self.path, self.dtype, min(count, self.count - first), offset=at),
+            self.about,
+        )
+
+
+def open_file(path: str | os.PathLike[str]) -> Rows:
+    """Maps the file, so it may be larger than memory, or still growing."""
+    return RowFile.at(Path(path)).mapped()
+
+
+class FileSet:
+    """The files of one output, in order. Iterating maps one at a time."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.files = [RowFile.at(path) for path in paths]
+
+    def __len__(self) -> int:
+        """Rows in all."""
+        return sum(file.count for file in self.files)
+
+    def __iter__(self) -> Iterator[Rows]:
+        return (file.mapped() for file in self.files)
+
+    def chunks(self, most_bytes: int = 32 << 20) -> Iterator[Rows]:
+        """All rows, in pieces of bounded size. None spans two files."""
+        for file in self.files:
+            step = max(1, most_bytes // file.dtype.itemsize)
+            for first in range(0, file.count, step):
+                yield file.read(first, step)
+
+    def load(self) -> Rows:
+        """All rows in memory, with the first file's sidecar."""
+        if any(file.dtype != self.files[0].dtype for file in self.files):
+            raise ValueError("the files' rows differ in shape; iterate over the set instead")
+        joined = np.empty(len(self), self.files[0].dtype)
+        at = 0
+        for rows in self:
+            joined[at : at + len(rows)] = rows.array
+            at += len(rows)
+        return Rows(joined, self.files[0].about)
+
+
+def numbered(path: Path) -> tuple[str, int]:
+    """out.2.npy comes after out.npy and before out.10.npy."""
+    stem, number = re.findall(r"(?s)^(.*?)(?:\.(\d+))?\.[^.]*$|$", str(path))[0]
+    return stem, int(number or 0)
+
+
+def open_set(*names: str | os.PathLike[str]) -> FileSet:
+    """A name is a folder, a glob, or a file, which stands for its numbered successors too."""
+    found: set[Path] = set()
+    for name in map(Path, names):
+        if name.is_dir():
+            matches = set(name.rglob("*.npy"))
+        else:
+            later = name.parent.glob(f"{glob.escape(name.stem)}.*{name.suffix}")
+            matches = {path for path in later if numbered(path)[0] == str(name.with_suffix(""))}
+            matches |= {name} if name.exists() else set(map(Path, glob.glob(str(name))))
+        if not matches:
+            raise FileNotFoundError(f"no file matches {name}")
+        found |= matches
+    return FileSet(sorted(found, key=numbered))

@@ -1,0 +1,98 @@
+"""Reduces any number of rows to a picture of fixed size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wirefft.files import FileSet, RowFile
+from wirefft.rows import Rows
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Linear values, NaN where there are none. A column takes the strongest of its bins."""
+
+    edges_hz: Floats
+    start_ns: int
+    seconds: float
+    waterfall: Floats  # [line, column]: the mean of that line's rows
+    mean: Floats
+    highest: Floats
+
+
+def levels(rows: Rows, product: str, plane: int) -> NDArray[Any]:
+    values = rows[product][:, plane]
+    if product != "complex":
+        return np.abs(values) if product == "cross" else values
+    return np.where(rows["frames"][:, plane, None] > 0, np.abs(values) ** 2, np.nan)
+
+
+def row_ns(file: RowFile) -> float:
+    if file.about:
+        return float(1e9 * file.about["average"] * file.about["hop"] / file.about["sample_rate_hz"])
+    first = file.read(0, 2)
+    return float(np.diff(first["time_ns"])[0] if len(first) > 1 else 1e9 / first["bin_width_hz"][0])
+
+
+def extent(files: FileSet, signal: int) -> tuple[Floats, int, int, float]:
+    """Lowest edge, highest edge and widest bin in Hz; the first and last time; the longest row."""
+    low, high, width, first_ns, last_ns = np.inf, -np.inf, 0.0, 2**63, -(2**63)
+    for file in files.files:
+        # Only a saved pipe can change its tuning within a file.
+        ends = (
+            [file.read(0, 1), file.read(file.count - 1, 1)] if file.about and file.count else None
+        )
+        for rows in ends or FileSet([file.path]).chunks():
+            edge = rows["first_frequency_hz"][:, signal] - rows["bin_width_hz"] / 2
+            low = min(low, edge.min())
+            high = max(high, (edge + rows.bins * rows["bin_width_hz"]).max())
+            width = max(width, rows["bin_width_hz"].max())
+            first_ns = min(first_ns, int(rows["time_ns"].min()))
+            last_ns = max(last_ns, int(rows["time_ns"].max()))
+    longest = max(row_ns(file) for file in files.files if file.count)
+    return np.array([low, high, width]), first_ns, last_ns, longest
+
+
+def tunings(rows: Rows) -> list[Rows]:
+    cuts = np.flatnonzero(np.diff(rows["segment"])) + 1
+    return [Rows(array, rows.about) for array in np.split(rows.array, cuts)]
+
+
+def make_picture(
+    files: FileSet, product: str, plane: int, most_columns: int = 1400, most_lines: int = 700
+) -> Picture:
+    signal = 0 if product in ("cross", "stokes") else plane
+    (low, high, width), first_ns, last_ns, step_ns = extent(files, signal)
+    n_columns = int(np.clip(round((high - low) / width), 1, most_columns))
+    n_rows = round((last_ns - first_ns) / step_ns) + 1
+    rows_per_line = -(-n_rows // most_lines)
+    n_lines = -(-n_rows // rows_per_line)
+    sums, counts = np.zeros((2, n_lines, n_columns))
+    highest = np.full(n_columns, np.nan)
+
+    for chunk in files.chunks(8 << 20):
+        for rows in tunings(chunk):
+            column = ((rows.frequency_hz(signal) - low) / (high - low) * n_columns).astype(int)
+            columns, starts = np.unique(np.clip(column, 0, n_columns - 1), return_index=True)
+            values = np.maximum.reduceat(levels(rows, product, plane), starts, axis=1)
+            line = np.rint((rows["time_ns"] - first_ns) / step_ns).astype(int) // rows_per_line
+            lines, starts = np.unique(np.clip(line, 0, n_lines - 1), return_index=True)
+            is_there = np.isfinite(values)
+            cells = np.ix_(lines, columns)
+            sums[cells] += np.add.reduceat(np.where(is_there, values, 0), starts, dtype=float)
+            counts[cells] += np.add.reduceat(is_there, starts, dtype=float)
+            highest[columns] = np.fmax(highest[columns], np.fmax.reduce(values, keepdims=True)[0])
+
+    with np.errstate(invalid="ignore"):
+        return Picture(
+            np.linspace(low, high, n_columns + 1),
+            first_ns,
+            n_lines * rows_per_line * step_ns / 1e9,
+            sums / counts,
+            sums.sum(axis=0) / counts.sum(axis=0),
+            highest,
+        )

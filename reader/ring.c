@@ -1,0 +1,290 @@
+#include "wirefft-ring.h"
+
+#include "output/shm_layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A ring that is absent, or whose writer was killed, rings no bell when the next one appears. */
+enum {
+    ABSENT_POLL_MS = 10,
+    QUIET_POLL_MS = 100
+};
+
+struct wirefft_ring {
+    char path[sizeof(SHM_FOLDER) + NAME_MAX + 1];
+    bool skips_old_rows; /* only of a ring that was there at the opening */
+
+    const struct shm_header *header; /* NULL until one is found */
+    size_t mapped_bytes;
+    ino_t inode;
+    uint64_t next;      /* the row to try next */
+    uint64_t accounted; /* every row before it has been read or reported as missed */
+    uint64_t missed;    /* of an earlier lineage, and not yet reported */
+
+    struct wirefft_row row;
+    uint8_t *copy;
+    char *sidecar;
+};
+
+static const struct shm_field *find_field(const struct shm_header *header, const char *name)
+{
+    for (uint32_t i = 0; header && i < header->n_fields; i++)
+        if (strncmp(header->fields[i].name, name, sizeof(header->fields[i].name)) == 0)
+            return &header->fields[i];
+    return NULL;
+}
+
+static size_t field_count(const struct shm_field *field)
+{
+    return (size_t)(field->planes ? field->planes : 1) * (field->bins ? field->bins : 1);
+}
+
+static bool fits(uint64_t at, uint64_t count, uint64_t each, uint64_t bytes)
+{
+    return each && at <= bytes && count <= (bytes - at) / each;
+}
+
+static bool is_sound(const struct shm_header *header, size_t bytes)
+{
+    static const char *const needed[] = {"time_ns", "sample", "bin_width_hz", "first_frequency_hz",
+                                         "segment", "frames"};
+    bool is = memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) == 0 &&
+              header->version == SHM_VERSION && header->n_slots &&
+              header->n_fields <= SHM_MOST_FIELDS &&
+              fits(header->slots_at, header->n_slots, sizeof(struct shm_slot), bytes) &&
+              fits(header->rows_at, header->n_slots, header->row_bytes, bytes) &&
+              fits(header->sidecar_at, header->sidecar_room, 1, bytes);
+    for (uint32_t i = 0; is && i < header->n_fields; i++)
+        is = fits(header->fields[i].at, field_count(&header->fields[i]),
+                  header->fields[i].item_bytes, header->row_bytes);
+    for (size_t i = 0; is && i < sizeof(needed) / sizeof(*needed); i++)
+        is = find_field(header, needed[i]);
+    return is;
+}
+
+static void go_on_with(struct wirefft_ring *ring, const struct shm_header *header,
+                       const struct stat *file)
+{
+    if (ring->header && ring->header->lineage != header->lineage) {
+        ring->missed += atomic_load(&ring->header->next_row) - ring->accounted;
+        ring->accounted = 0;
+    }
+    if (ring->header)
+        munmap((void *)ring->header, ring->mapped_bytes);
+    ring->header = header;
+    ring->mapped_bytes = (size_t)file->st_size;
+    ring->inode = file->st_ino;
+    ring->next = ring->skips_old_rows ? atomic_load(&header->next_row) : header->first_row;
+}
+
+/* Moves to the ring that the name now leads to. Returns whether there is more to try, or -1. */
+static int attach(struct wirefft_ring *ring)
+{
+    struct stat file;
+    int fd = open(ring->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : -1;
+    if (fstat(fd, &file) < 0 || (ring->header && file.st_ino == ring->inode)) {
+        close(fd);
+        return 0;
+    }
+    /* The old one may have had its last rows since they were looked for. */
+    if (ring->header && ring->next < atomic_load(&ring->header->next_row)) {
+        close(fd);
+        return 1;
+    }
+    size_t bytes = (size_t)file.st_size;
+    struct shm_header *header =
+        bytes < sizeof(*header) ? MAP_FAILED
+                                : mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    close(fd);
+    bool is_ring = header != MAP_FAILED && is_sound(header, bytes);
+    uint8_t *copy = is_ring ? realloc(ring->copy, header->row_bytes) : NULL;
+    if (!copy) {
+        if (header != MAP_FAILED)
+            munmap(header, bytes);
+        errno = is_ring ? ENOMEM : EPROTO;
+        return -1;
+    }
+    ring->copy = copy;
+    go_on_with(ring, header, &file);
+    return 1;
+}
+
+struct wirefft_ring *wirefft_ring_open(const char *name, enum wirefft_start start)
+{
+    name += strncmp(name, "shm:", 4) == 0 ? 4 : 0;
+    if (!*name || strchr(name, '/') || strlen(name) > NAME_MAX) {
+        errno = EINVAL;
+        return NULL;
+    }
+    struct wirefft_ring *ring = calloc(1, sizeof(*ring));
+    if (!ring)
+        return NULL;
+    snprintf(ring->path, sizeof(ring->path), SHM_FOLDER "/%s", name);
+    ring->skips_old_rows = start == WIREFFT_FROM_NOW;
+    attach(ring);
+    ring->skips_old_rows = false;
+    return ring;
+}
+
+void wirefft_ring_close(struct wirefft_ring *ring)
+{
+    if (!ring)
+        return;
+    if (ring->header)
+        munmap((void *)ring->header, ring->mapped_bytes);
+    free(ring->copy);
+    free(ring->sidecar);
+    free(ring);
+}
+
+const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name, size_t *count)
+{
+    const struct shm_field *field = find_field(ring->header, name);
+    if (count)
+        *count = field ? field_count(field) : 0;
+    return field ? ring->copy + field->at : NULL;
+}
+
+static const uint8_t *own_field(const struct wirefft_ring *ring, const char *name)
+{
+    return ring->copy + find_field(ring->header, name)->at;
+}
+
+static void describe_row(struct wirefft_ring *ring, int64_t arrival_ns)
+{
+    const struct shm_header *header = ring->header;
+    ring->row = (struct wirefft_row){
+        .number = ring->next,
+        .missed = ring->missed + ring->next - ring->accounted,
+        .generation = header->generation,
+        .arrival_ns = arrival_ns,
+        .time_ns = *(const int64_t *)own_field(ring, "time_ns"),
+        .sample = *(const int64_t *)own_field(ring, "sample"),
+        .segment = *(const uint32_t *)own_field(ring, "segment"),
+        .signals = find_field(header, "frames")->planes,
+        .bins = header->fields[header->n_fields - 1].bins,
+        .bin_width_hz = *(const double *)own_field(ring, "bin_width_hz"),
+        .first_frequency_hz = (const double *)own_field(ring, "first_frequency_hz"),
+        .frames = (const uint32_t *)own_field(ring, "frames"),
+        .data = ring->copy,
+        .bytes = header->row_bytes,
+    };
+    ring->missed = 0;
+    ring->accounted = ++ring->next;
+}
+
+/* Keeps the reads of a copy before the read that says whether it is good. */
+static void finish_reading(void)
+{
+#ifndef __SANITIZE_THREAD__
+    atomic_thread_fence(memory_order_acquire);
+#endif
+}
+
+static bool take_row(struct wirefft_ring *ring)
+{
+    const struct shm_header *header = ring->header;
+    const struct shm_slot *slots =
+        (const struct shm_slot *)((const uint8_t *)header + header->slots_at);
+    for (uint64_t end; ring->next < (end = atomic_load(&header->next_row)); ring->next++) {
+        if (end - ring->next > header->n_slots)
+            ring->next = end - header->n_slots;
+        size_t index = (ring->next - header->first_row) % header->n_slots;
+        if (atomic_load(&slots[index].sequence) != ring->next + 1)
+            continue;
+        int64_t arrival_ns = atomic_load(&slots[index].arrival_ns);
+        memcpy(ring->copy, (const uint8_t *)header + header->rows_at + index * header->row_bytes,
+               header->row_bytes);
+        finish_reading();
+        if (atomic_load(&slots[index].sequence) == ring->next + 1) {
+            describe_row(ring, arrival_ns);
+            return true;
+        }
+        /* Overtaken. At the ring's very tail that could happen again and again. */
+        uint64_t safe = atomic_load(&header->next_row) - header->n_slots / 4 - 1;
+        ring->next = (int64_t)(safe - ring->next) > 0 ? safe : ring->next;
+    }
+    return false;
+}
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Returns 1 if the bell has rung, 0 if the time is up, or -1. */
+static int doze(const struct shm_header *header, uint32_t bell, int64_t most_ms)
+{
+    int64_t ms = header ? QUIET_POLL_MS : ABSENT_POLL_MS;
+    struct timespec time = {0, (most_ms < ms ? most_ms : ms) * 1000000};
+    if (!header)
+        return nanosleep(&time, NULL);
+    if (syscall(SYS_futex, &header->bell, FUTEX_WAIT, bell, &time, NULL, 0) == 0 || errno == EAGAIN)
+        return 1;
+    return errno == ETIMEDOUT ? 0 : -1;
+}
+
+const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeout_ms)
+{
+    int64_t deadline_ms = timeout_ms < 0 ? INT64_MAX : now_ms() + timeout_ms;
+    for (int has_rung = 1;;) {
+        const struct shm_header *header = ring->header;
+        uint32_t bell = header ? atomic_load(&header->bell) : 0;
+        bool is_live = header && atomic_load(&header->state) == SHM_LIVE;
+        if (header && take_row(ring))
+            return &ring->row;
+
+        int64_t left_ms = deadline_ms - now_ms();
+        int has_moved = is_live && has_rung && left_ms > 0 ? 0 : attach(ring);
+        if (has_moved > 0)
+            continue;
+        if (has_moved == 0 && left_ms <= 0)
+            errno = ETIMEDOUT;
+        if (has_moved < 0 || left_ms <= 0 || (has_rung = doze(header, bell, left_ms)) < 0)
+            return NULL;
+    }
+}
+
+const char *wirefft_ring_sidecar(struct wirefft_ring *ring)
+{
+    const struct shm_header *header = ring->header;
+    if (!header)
+        return NULL;
+    /* A writer that was killed while it wrote the sidecar never finishes it. */
+    for (int64_t deadline_ms = now_ms() + 1000; now_ms() < deadline_ms;) {
+        uint32_t sequence = atomic_load(&header->sidecar_sequence);
+        size_t bytes = atomic_load(&header->sidecar_bytes);
+        char *text = bytes <= header->sidecar_room ? realloc(ring->sidecar, bytes + 1) : NULL;
+        if (!text)
+            return NULL;
+        ring->sidecar = memcpy(text, (const char *)header + header->sidecar_at, bytes);
+        text[bytes] = '\0';
+        finish_reading();
+        if (sequence % 2 == 0 && atomic_load(&header->sidecar_sequence) == sequence)
+            return text;
+    }
+    return NULL;
+}
+
+int wirefft_ring_has_ended(const struct wirefft_ring *ring)
+{
+    const struct shm_header *header = ring->header;
+    return header && atomic_load(&header->state) == SHM_ENDED &&
+           ring->next >= atomic_load(&header->next_row);
+}

@@ -1,0 +1,239 @@
+#include "detect/detector.h"
+
+#include "base/memory.h"
+#include "detect/floor.h"
+
+#include <stdlib.h>
+
+/* An event reaches across this many quiet bins, and quiet rows. */
+enum {
+    GAP_BINS = 2,
+    GAP_ROWS = 1
+};
+
+struct extent {
+    uint32_t first, end;
+};
+
+/* An event that goes on, or a run of hot bins in one row. */
+struct patch {
+    struct extent all, latest; /* bins of all its rows, and of the last */
+    int64_t sample, end_sample;
+    uint32_t peak_bin;
+    float peak, noise;
+};
+
+/* In ascending order of their latest bins. */
+struct patches {
+    struct patch *items;
+    size_t count, capacity;
+};
+
+struct watch {
+    struct floor floor;
+    struct patches open;
+};
+
+struct detector {
+    const struct series *series;
+    struct detector_sink sink;
+    struct watch *signals;
+    struct patches runs, merged; /* scratch */
+    int64_t end_sample;          /* of the latest row */
+};
+
+struct detector *detector_create(const struct series *series, struct detector_sink sink)
+{
+    struct detector *detector = memory_new(1, sizeof(*detector));
+    *detector =
+        (struct detector){series, sink, memory_new(series->layout.n_signals, sizeof(struct watch))};
+    for (unsigned i = 0; i < series->layout.n_signals; i++) {
+        if (!floor_open(&detector->signals[i].floor, series->layout.bins)) {
+            detector_destroy(detector);
+            return NULL;
+        }
+    }
+    return detector;
+}
+
+void detector_destroy(struct detector *detector)
+{
+    if (!detector)
+        return;
+    for (unsigned i = 0; i < detector->series->layout.n_signals; i++) {
+        floor_free(&detector->signals[i].floor);
+        free(detector->signals[i].open.items);
+    }
+    free(detector->runs.items);
+    free(detector->merged.items);
+    free(detector->signals);
+    free(detector);
+}
+
+static void append(struct patches *patches, struct patch patch)
+{
+    if (patches->count == patches->capacity) {
+        patches->capacity = MAX(16, 2 * patches->capacity);
+        patches->items = memory_resize(patches->items, patches->capacity, sizeof(patch));
+    }
+    patches->items[patches->count++] = patch;
+}
+
+static struct extent hull(struct extent a, struct extent b)
+{
+    return (struct extent){MIN(a.first, b.first), MAX(a.end, b.end)};
+}
+
+static void absorb(struct patch *into, const struct patch *from)
+{
+    into->all = hull(into->all, from->all);
+    if (from->end_sample >= into->end_sample)
+        into->latest =
+            from->end_sample > into->end_sample ? from->latest : hull(into->latest, from->latest);
+    into->sample = MIN(into->sample, from->sample);
+    into->end_sample = MAX(into->end_sample, from->end_sample);
+    if (from->peak > into->peak) {
+        into->peak_bin = from->peak_bin;
+        into->peak = from->peak;
+        into->noise = from->noise;
+    }
+}
+
+static struct event describe(const struct detector *detector, unsigned signal,
+                             const struct patch *patch)
+{
+    const struct series *series = detector->series;
+    double first_hz = series_first_frequency_hz(series, signal),
+           width_hz = series_bin_width_hz(series);
+    int64_t samples = patch->end_sample - patch->sample;
+    return (struct event){
+        .signal = series->segment.signals[signal].id,
+        .segment = series->segment.number,
+        .sample = patch->sample,
+        .samples = samples,
+        .time_ns = segment_time_ns(&series->segment, patch->sample),
+        .duration_s = (double)(samples / series->segment.rate_hz),
+        .low_hz = first_hz + (patch->all.first - 0.5) * width_hz,
+        .high_hz = first_hz + (patch->all.end - 0.5) * width_hz,
+        .peak_hz = first_hz + patch->peak_bin * width_hz,
+        .peak_db = 10 * log10((double)patch->peak),
+        .snr_db = 10 * log10((double)patch->peak / patch->noise),
+    };
+}
+
+static void end_event(const struct detector *detector, unsigned signal, const struct patch *patch)
+{
+    struct event event = describe(detector, signal, patch);
+    event.is_cut = patch->end_sample == detector->end_sample;
+    detector->sink.end(detector->sink.user, &event);
+}
+
+static void find_runs(struct detector *detector, const struct floor *floor, const float *power,
+                      int64_t sample)
+{
+    struct patches *runs = &detector->runs;
+    for (uint32_t bin = 0; bin < floor->bins; bin++) {
+        if (!floor->is_hot[bin])
+            continue;
+        struct patch one = {{bin, bin + 1}, {bin, bin + 1},   sample, detector->end_sample, bin,
+                            power[bin],     floor->level[bin]};
+        if (runs->count && bin <= runs->items[runs->count - 1].all.end + GAP_BINS)
+            absorb(&runs->items[runs->count - 1], &one);
+        else
+            append(runs, one);
+    }
+}
+
+static void end_quiet(struct detector *detector, unsigned signal, int64_t next_sample)
+{
+    struct patches *open = &detector->signals[signal].open;
+    size_t kept = 0;
+    for (size_t i = 0; i < open->count; i++) {
+        if (next_sample - open->items[i].end_sample > GAP_ROWS * series_step(detector->series))
+            end_event(detector, signal, &open->items[i]);
+        else
+            open->items[kept++] = open->items[i];
+    }
+    open->count = kept;
+}
+
+/* Sweeps over the open events and the runs together, in order of frequency. */
+static void merge(struct detector *detector, struct patches *open)
+{
+    struct patches *runs = &detector->runs, *merged = &detector->merged;
+    uint32_t reach = 0;
+    merged->count = 0;
+    for (size_t i = 0, j = 0; i < open->count || j < runs->count;) {
+        bool is_open_next =
+            j == runs->count ||
+            (i < open->count && open->items[i].latest.first < runs->items[j].latest.first);
+        const struct patch *next = is_open_next ? &open->items[i++] : &runs->items[j++];
+        if (merged->count && next->latest.first <= reach + GAP_BINS)
+            absorb(&merged->items[merged->count - 1], next);
+        else
+            append(merged, *next);
+        reach = MAX(reach, next->latest.end);
+    }
+    struct patches before = *open;
+    *open = *merged;
+    *merged = before;
+}
+
+static void take_signal(struct detector *detector, unsigned signal, const uint8_t *row)
+{
+    const struct series *series = detector->series;
+    struct watch *watch = &detector->signals[signal];
+    const float *power =
+        row_values(&series->layout, row, PRODUCT_POWER) + (size_t)signal * series->layout.bins;
+    int64_t sample = ((const struct row_head *)row)->sample;
+    uint32_t frames = row_frames(&series->layout, row)[signal];
+    end_quiet(detector, signal, sample);
+    if (!frames || !isfinite(power[0]))
+        return;
+
+    floor_judge(&watch->floor, series, power, frames);
+    detector->runs.count = 0;
+    find_runs(detector, &watch->floor, power, sample);
+    merge(detector, &watch->open);
+
+    long double longest = series->config->detect.max_duration * series->segment.rate_hz;
+    size_t kept = 0;
+    for (size_t i = 0; i < watch->open.count; i++) {
+        const struct patch *patch = &watch->open.items[i];
+        if (patch->sample == sample)
+            detector->sink.begin(detector->sink.user, sample);
+        if (patch->end_sample - patch->sample < longest) {
+            watch->open.items[kept++] = *patch;
+            continue;
+        }
+        floor_accept(&watch->floor, series, power, patch->latest.first, patch->latest.end);
+        end_event(detector, signal, patch);
+    }
+    watch->open.count = kept;
+    end_quiet(detector, signal, detector->end_sample);
+}
+
+void detector_take(struct detector *detector, const uint8_t *row)
+{
+    detector->end_sample = ((const struct row_head *)row)->sample + series_step(detector->series);
+    for (unsigned signal = 0; signal < detector->series->layout.n_signals; signal++)
+        take_signal(detector, signal, row);
+}
+
+void detector_finish(struct detector *detector)
+{
+    for (unsigned signal = 0; signal < detector->series->layout.n_signals; signal++)
+        end_quiet(detector, signal, INT64_MAX);
+}
+
+size_t detector_list_open(const struct detector *detector, struct event *events, size_t most)
+{
+    size_t count = 0;
+    for (unsigned signal = 0; signal < detector->series->layout.n_signals; signal++) {
+        const struct patches *open = &detector->signals[signal].open;
+        for (size_t i = 0; i < open->count && count + i < most; i++)
+            events[count + i] = describe(detector, signal, &open->items[i]);
+        count += open->count;
+    }
+    return count;
+}

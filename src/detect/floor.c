@@ -1,0 +1,97 @@
+#include "detect/floor.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A floor of few frames is unsure: none of less than this counts, and a young one asks more. */
+    LEAST_FRAMES = 8,
+    LEAST_ROWS = 64,
+    MEDIAN_BINS = 1024,
+};
+
+bool floor_open(struct floor *floor, size_t bins)
+{
+    *floor = (struct floor){bins, calloc(bins, sizeof(float)), calloc(bins, 1)};
+    return floor->level && floor->is_hot;
+}
+
+void floor_free(struct floor *floor)
+{
+    free(floor->level);
+    free(floor->is_hot);
+}
+
+static bool is_fixed(const struct config *config)
+{
+    return config_is_set(config, &config->detect.rows.threshold_db);
+}
+
+static double from_db(long double db)
+{
+    return pow(10, (double)db / 10);
+}
+
+static int compare(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* Only the other bins can tell the noise under a signal that is there from the start. */
+static void start_at_median(struct floor *floor, const float *power)
+{
+    float some[MEDIAN_BINS];
+    size_t count = MIN(floor->bins, MEDIAN_BINS);
+    for (size_t i = 0; i < count; i++)
+        some[i] = power[i * floor->bins / count];
+    qsort(some, count, sizeof(*some), compare);
+    for (size_t bin = 0; bin < floor->bins; bin++)
+        floor->level[bin] = some[count / 2];
+}
+
+void floor_judge(struct floor *floor, const struct series *series, const float *power,
+                 uint32_t frames)
+{
+    const struct detect_config *detect = &series->config->detect;
+    float fixed = 0, ratio = 0;
+    if (is_fixed(series->config))
+        fixed = (float)from_db(detect->rows.threshold_db);
+    else if (floor->frames < LEAST_FRAMES)
+        fixed = INFINITY;
+    else
+        ratio = (float)(from_db(detect->above_noise_db) * (1 + LEAST_FRAMES / floor->frames));
+    if (floor->frames == 0 && isfinite(fixed))
+        start_at_median(floor, power);
+
+    double memory = fmax(LEAST_ROWS, (double)detect->noise_time / series_row_seconds(series)) *
+                    (double)series->average;
+    floor->frames += frames;
+    float weight = (float)(frames / fmin(floor->frames, memory));
+    /* A mean of fewer frames is noisier. So to begin an event, the missing ones count as silence.
+     */
+    float share = (float)(frames / (double)series->average);
+    for (size_t bin = 0; bin < floor->bins; bin++) {
+        float level = floor->level[bin];
+        bool is_hot = power[bin] * (floor->is_hot[bin] ? 1 : share) > fixed + ratio * level;
+        floor->is_hot[bin] = is_hot;
+        floor->level[bin] =
+            is_hot || !isfinite(power[bin]) ? level : level + weight * (power[bin] - level);
+    }
+}
+
+void floor_accept(struct floor *floor, const struct series *series, const float *power,
+                  size_t first, size_t end)
+{
+    for (size_t bin = first; bin < end && !is_fixed(series->config); bin++)
+        if (floor->is_hot[bin] && isfinite(power[bin]))
+            floor->level[bin] = power[bin];
+}
+
+/* The mean of M exponential values exceeds r times its expectation about this often. */
+double floor_false_alarms_per_s(const struct series *series)
+{
+    double r = from_db(series->config->detect.above_noise_db), m = (double)series->average;
+    double chance = fmin(0.5, exp(-m * (r - 1 - log(r))) / (sqrt(2 * M_PI * m) * (r - 1)));
+    return is_fixed(series->config) ? 0
+                                    : chance * series->layout.bins * series->layout.n_signals /
+                                          series_row_seconds(series);
+}

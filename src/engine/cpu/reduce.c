@@ -1,0 +1,116 @@
+#include "engine/cpu/reduce.h"
+
+#include "engine/cpu/vector.h"
+
+#include <string.h>
+
+/* Compiled once for each product, which is a constant at every call. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+static size_t sum_step(const struct reduction *work)
+{
+    return (size_t)statistic_subjects(work->product, work->n_signals) * work->bins;
+}
+
+size_t reduce_sums(enum product product, uint32_t n_signals, uint32_t bins)
+{
+    return (size_t)statistic_sums(product) * statistic_subjects(product, n_signals) * bins;
+}
+
+void reduce_begin(const struct reduction *work, double *sums)
+{
+    size_t count = reduce_sums(work->product, work->n_signals, work->bins);
+    double start = statistic_start(work->product);
+    for (size_t i = 0; i < count; i++)
+        sums[i] = start;
+}
+
+/* In two steps, since the compiler makes poor code of a loop that both pairs floats and widens
+ * them. */
+SPECIALISED void add_signal(enum product product, const struct reduction *work, uint32_t signal,
+                            const float *restrict x, float gain, double *restrict sums)
+{
+    enum {
+        PIECE = 256
+    };
+    float power[PIECE];
+    size_t step = sum_step(work), bins = work->bins;
+    for (size_t first = 0; first < bins; first += PIECE, x += 2 * (size_t)PIECE) {
+        size_t count = bins - first < PIECE ? bins - first : PIECE;
+        for (size_t i = 0; i < count; i++)
+            power[i] = gain * (x[2 * i] * x[2 * i] + x[2 * i + 1] * x[2 * i + 1]);
+        for (size_t i = 0; i < count; i++)
+            statistic_add(product, work, signal, (uint32_t)(first + i), power[i], sums + first + i,
+                          step);
+    }
+}
+
+SPECIALISED void add_subject(enum product product, const struct reduction *work,
+                             struct subject subject, const float *restrict x,
+                             const float *restrict y, float gain, double *restrict sums)
+{
+    size_t step = sum_step(work), bins = work->bins;
+    if (!statistic_is_of_pairs(product))
+        add_signal(product, work, subject.x, x, gain, sums);
+    for (size_t i = 0; i < bins && statistic_is_of_pairs(product); i++)
+        statistic_add_pair(product, x[2 * i], x[2 * i + 1], y[2 * i], y[2 * i + 1], sums + i, step);
+}
+
+VECTORISED static void add(const struct reduction *work, struct subject subject, const float *x,
+                           const float *y, float gain, double *sums)
+{
+    size_t skipped = 2 * (size_t)work->first_bin;
+    sums += (size_t)subject.index * work->bins;
+#define ADD(constant)                                                                              \
+    if (work->product == (constant))                                                               \
+        add_subject(constant, work, subject, x + skipped, y + skipped, gain, sums);
+    EACH_STATISTIC(ADD)
+}
+
+void reduce_signal(const struct reduction *work, uint32_t frame, uint32_t signal,
+                   const float *spectrum, double *sums)
+{
+    size_t floats = 2 * (size_t)work->bins;
+    float gain = reduction_gain(work, frame, signal);
+    if (work->product == PRODUCT_COMPLEX && work->rows)
+        memcpy(reduction_row(work, frame) + signal * floats, spectrum + 2 * (size_t)work->first_bin,
+               floats * sizeof(float));
+    else if (gain != 0)
+        add(work, (struct subject){signal, signal, signal}, spectrum, spectrum, gain, sums);
+}
+
+void reduce_pairs(const struct reduction *work, uint32_t frame, const float *spectra, size_t stride,
+                  double *sums)
+{
+    struct subject pair = {0};
+    for (; pair.x < work->n_signals; pair.x++)
+        for (pair.y = pair.x + 1; pair.y < work->n_signals; pair.y++, pair.index++)
+            if (statistic_takes_pair(work, frame, pair))
+                add(work, pair, spectra + pair.x * stride, spectra + pair.y * stride, 1, sums);
+}
+
+void reduce_merge(const struct reduction *work, const double *from, double *into)
+{
+    size_t count = reduce_sums(work->product, work->n_signals, work->bins);
+    for (size_t i = 0; i < count; i++)
+        into[i] = statistic_merge(work->product, into[i], from[i]);
+}
+
+SPECIALISED void finish(enum product product, const struct reduction *work, uint32_t row,
+                        const double *sums)
+{
+    size_t step = sum_step(work);
+    for (uint32_t index = 0; index < statistic_subjects(product, work->n_signals); index++) {
+        struct subject subject = statistic_subject(product, work->n_signals, index);
+        for (uint32_t bin = 0; bin < work->bins; bin++)
+            statistic_finish(product, work, row, subject, bin, sums++, step);
+    }
+}
+
+void reduce_finish(const struct reduction *work, uint32_t row, const double *sums)
+{
+#define FINISH(constant)                                                                           \
+    if (work->product == (constant))                                                               \
+        finish(constant, work, row, sums);
+    EACH_STATISTIC(FINISH)
+}

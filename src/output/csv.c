@@ -1,0 +1,84 @@
+/* .csv: rtl_power's lines, one for each signal of a row: date, time, low, high, step, samples, dB.
+ */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "output/output.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    HEAD_BYTES = 160,
+    VALUE_BYTES = sizeof(", -458.53") - 1, /* the least float there is */
+};
+
+static size_t csv_row_bytes(const struct output_config *output, const struct row_layout *layout)
+{
+    return layout->n_signals * (HEAD_BYTES + VALUE_BYTES * (size_t)layout->bins);
+}
+
+static int csv_check(const struct config *config, const struct output_config *output,
+                     struct error *err)
+{
+    unsigned set = output->products;
+    if (set != PRODUCT_BIT(PRODUCT_POWER) && set != PRODUCT_BIT(PRODUCT_MAX) &&
+        set != PRODUCT_BIT(PRODUCT_MIN))
+        return config_refuse(config, &output->products, err,
+                             "%s holds one level in dB: power, max or min; use .npy for the rest",
+                             output->path);
+    return 0;
+}
+
+static int csv_begin(struct output_file *file, struct error *err)
+{
+    file->state = malloc(csv_row_bytes(file->series->output, &file->series->layout));
+    return file->state ? 0 : error_set(err, "no memory for a line of %s", file->path);
+}
+
+/* Readers put bin k at low + k step, and take low and high for integers. */
+static char *print_line(char *text, const struct series *series, const uint8_t *row,
+                        unsigned signal)
+{
+    const struct row_layout *layout = &series->layout;
+    const struct row_head *head = (const struct row_head *)row;
+    time_t seconds = clock_timespec(head->time_ns).tv_sec;
+    struct tm utc;
+    text += strftime(text, HEAD_BYTES, "%Y-%m-%d, %H:%M:%S", gmtime_r(&seconds, &utc));
+    double low_hz = series_first_frequency_hz(series, signal), step_hz = head->bin_width_hz;
+    text += sprintf(text, ", %.0f, %.0f, %.15g, %jd", low_hz, low_hz + step_hz * layout->bins,
+                    step_hz, (intmax_t)row_frames(layout, row)[signal] * series->config->fft.size);
+    const float *levels = row_values(layout, row, (enum product)__builtin_ctz(layout->products)) +
+                          (size_t)signal * layout->bins;
+    for (size_t bin = 0; bin < layout->bins; bin++)
+        text += sprintf(text, ", %.2f", isnan(levels[bin]) ? NAN : 10 * log10((double)levels[bin]));
+    *text++ = '\n';
+    return text;
+}
+
+static int csv_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
+                     struct error *err)
+{
+    const struct series *series = file->series;
+    for (size_t i = 0; i < n_rows; i++, file->rows++) {
+        char *text = file->state, *end = text;
+        for (unsigned signal = 0; signal < series->layout.n_signals; signal++)
+            end = print_line(end, series, rows + i * series->layout.bytes, signal);
+        if (output_append(file, text, (size_t)(end - text), 1, err) != 1)
+            return -1;
+    }
+    return 0;
+}
+
+static void csv_release(struct output_file *file)
+{
+    free(file->state);
+}
+
+const struct output_ops output_csv = {
+    .suffix = ".csv",
+    .row_bytes = csv_row_bytes,
+    .check = csv_check,
+    .begin = csv_begin,
+    .write = csv_write,
+    .release = csv_release,
+};

@@ -1,0 +1,77 @@
+#include "output/event.h"
+
+#include "base/bounds.h"
+#include "base/clock.h"
+#include "base/json.h"
+
+#include <math.h>
+#include <string.h>
+
+json_t *event_to_json(const struct event *event)
+{
+    const struct json_member members[] = {
+        {"start_time", json_string(clock_label_utc(event->time_ns).text)},
+        {"time_ns", json_integer(event->time_ns)},
+        {"duration_s", json_figure(event->duration_s)},
+        {"centre_hz", json_figure((event->low_hz + event->high_hz) / 2)},
+        {"bandwidth_hz", json_figure(event->high_hz - event->low_hz)},
+        {"peak_hz", json_figure(event->peak_hz)},
+        {"peak_db", json_figure(round(100 * event->peak_db) / 100)},
+        {"snr_db", json_figure(round(100 * event->snr_db) / 100)},
+        {"signal", json_integer((json_int_t)event->signal)},
+        {"segment", json_integer(event->segment)},
+        {"sample", json_integer(event->sample)},
+        {"cut", json_boolean(event->is_cut)},
+    };
+    return json_members(members, COUNT_OF(members));
+}
+
+void event_log_init(struct event_log *log)
+{
+    monitor_init(&log->monitor);
+}
+
+void event_log_destroy(struct event_log *log)
+{
+    monitor_destroy(&log->monitor);
+}
+
+void event_log_add(struct event_log *log, const struct event *event)
+{
+    monitor_enter(&log->monitor);
+    log->latest[log->count++ % LOGGED_EVENTS] = *event;
+    monitor_leave(&log->monitor);
+}
+
+void event_log_set_open(struct event_log *log, const struct event *open, size_t count)
+{
+    monitor_enter(&log->monitor);
+    log->n_open = count;
+    memcpy(log->open, open, MIN(count, LOGGED_EVENTS) * sizeof(*open));
+    monitor_leave(&log->monitor);
+}
+
+uint64_t event_log_count(struct event_log *log, size_t *n_open)
+{
+    monitor_enter(&log->monitor);
+    uint64_t count = log->count;
+    *n_open = log->n_open;
+    monitor_leave(&log->monitor);
+    return count;
+}
+
+json_t *event_log_to_json(struct event_log *log)
+{
+    json_t *events = json_array();
+    monitor_enter(&log->monitor);
+    for (size_t i = 0; i < MIN(log->n_open, LOGGED_EVENTS); i++) {
+        json_t *event = event_to_json(&log->open[i]);
+        json_object_set_new(event, "open", json_true());
+        json_array_append_new(events, event);
+    }
+    for (uint64_t back = 1; back <= MIN(log->count, LOGGED_EVENTS); back++)
+        json_array_append_new(events,
+                              event_to_json(&log->latest[(log->count - back) % LOGGED_EVENTS]));
+    monitor_leave(&log->monitor);
+    return events;
+}

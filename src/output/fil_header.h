@@ -1,0 +1,8 @@
+/* fil_header.h: the header of a SIGPROC filterbank. */
+#pragma once
+
+#include "output/output.h"
+
+int fil_header_check(const struct config *config, const struct fil_config *fil, struct error *err);
+/* `top_hz` is the centre of the first channel, which is the highest. */
+int fil_header_write(struct output_file *file, size_t channels, double top_hz, struct error *err);

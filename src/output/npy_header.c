@@ -1,0 +1,65 @@
+#include "output/npy_header.h"
+
+#include "base/bounds.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    PREAMBLE_BYTES = 10
+};
+
+static void append_padding(char *text, size_t size, size_t bytes)
+{
+    if (bytes)
+        text_append(text, size, "('', '|V%zu'), ", bytes);
+}
+
+void npy_append_row_type(char *text, size_t size, const struct row_layout *layout)
+{
+    const char order = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<';
+    struct row_field fields[MAX_ROW_FIELDS];
+    size_t count = row_fields(layout, fields), at = 0;
+    text_append(text, size, "[");
+    for (const struct row_field *field = fields; field < fields + count; field++) {
+        append_padding(text, size, field->at - at);
+        text_append(text, size, "('%s', '%c%c%zu'", field->name, order, field->kind,
+                    field->item_bytes);
+        if (field->bins)
+            text_append(text, size, ", (%zu, %zu)", field->planes, field->bins);
+        else if (field->planes)
+            text_append(text, size, ", (%zu,)", field->planes);
+        text_append(text, size, "), ");
+        at = field->at + field->item_bytes * MAX(field->planes, 1) * MAX(field->bins, 1);
+    }
+    append_padding(text, size, layout->bytes - at);
+    text_append(text, size, "]");
+}
+
+size_t npy_make_header(const struct row_layout *layout, uint64_t rows,
+                       char header[NPY_HEADER_BYTES])
+{
+    char *text = header + PREAMBLE_BYTES;
+    size_t size = NPY_HEADER_BYTES - PREAMBLE_BYTES;
+    snprintf(text, size, "{'shape': (%20" PRIu64 ",), 'fortran_order': False, 'descr': ", rows);
+    npy_append_row_type(text, size, layout);
+    text_append(text, size, "}");
+
+    size_t used = PREAMBLE_BYTES + strlen(text), length = round_up(used + 1, 64);
+    const uint8_t preamble[PREAMBLE_BYTES] = {0x93,
+                                              'N',
+                                              'U',
+                                              'M',
+                                              'P',
+                                              'Y',
+                                              1,
+                                              0,
+                                              (uint8_t)(length - PREAMBLE_BYTES),
+                                              (uint8_t)((length - PREAMBLE_BYTES) >> 8)};
+    memcpy(header, preamble, sizeof(preamble));
+    memset(header + used, ' ', length - used);
+    header[length - 1] = '\n';
+    return length;
+}

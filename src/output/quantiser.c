@@ -1,0 +1,61 @@
+#include "output/quantiser.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Power strays further up than down: this leaves 6 standard deviations below and 15 above. */
+static const double mean_code = 72, codes_per_deviation = 12;
+
+void quantiser_fit(struct quantiser *quantiser, const float *rows, size_t n_rows, size_t channels,
+                   double terms)
+{
+    *quantiser = (struct quantiser){channels, memory_new(channels, sizeof(float)),
+                                    memory_new(channels, sizeof(float))};
+    for (size_t channel = 0; channel < channels; channel++) {
+        double count = 0, sum = 0, squares = 0;
+        for (size_t row = 0; row < n_rows; row++) {
+            double value = rows[row * channels + channel];
+            count += isfinite(value) != 0;
+            sum += isfinite(value) ? value : 0;
+            squares += isfinite(value) ? value * value : 0;
+        }
+        double mean = sum / fmax(count, 1), variance = squares / fmax(count, 1) - mean * mean;
+        float scale = (float)(sqrt(fmax(variance, mean * mean / terms)) / codes_per_deviation);
+        /* A channel that begins silent takes the range up to full scale. */
+        quantiser->scales[channel] = isnormal(scale) ? scale : 1.0F / 128;
+        quantiser->offsets[channel] = (float)(mean - mean_code * quantiser->scales[channel]);
+    }
+}
+
+void quantiser_apply(struct quantiser *quantiser, float *rows, size_t n_rows)
+{
+    uint8_t *bytes = (uint8_t *)rows;
+    for (size_t row = 0; row < n_rows; row++) {
+        for (size_t channel = 0; channel < quantiser->channels; channel++) {
+            float code =
+                (*rows++ - quantiser->offsets[channel]) / quantiser->scales[channel] + 0.5F;
+            quantiser->clipped += !(code >= 0 && code < 256);
+            *bytes++ = code >= 255 ? 255 : code >= 0 ? (uint8_t)code : 0;
+        }
+    }
+}
+
+void quantiser_describe(const struct quantiser *quantiser, json_t *sidecar)
+{
+    json_t *offsets = json_array(), *scales = json_array();
+    for (size_t channel = 0; channel < quantiser->channels; channel++) {
+        json_array_append_new(offsets, json_real(quantiser->offsets[channel]));
+        json_array_append_new(scales, json_real(quantiser->scales[channel]));
+    }
+    json_object_update_new(sidecar,
+                           json_pack("{so so sI}", "channel_offsets", offsets, "channel_scales",
+                                     scales, "clipped_values", (json_int_t)quantiser->clipped));
+}
+
+void quantiser_free(struct quantiser *quantiser)
+{
+    free(quantiser->offsets);
+    free(quantiser->scales);
+}

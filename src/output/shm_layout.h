@@ -1,0 +1,61 @@
+/* shm_layout.h: the shared-memory ring as its writer and its readers see it. docs/reading.md has
+ * the rules. Within one version, nothing here may move. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SHM_MAGIC "wirefft"
+#define SHM_FOLDER "/dev/shm"
+
+enum {
+    SHM_VERSION = 1,
+    SHM_MOST_FIELDS = 32,
+};
+
+enum shm_state {
+    SHM_LIVE = 1,
+    SHM_ENDED = 2,    /* its run has ended */
+    SHM_REPLACED = 3, /* the name leads to a later generation */
+};
+
+struct shm_field {
+    char name[24];
+    uint64_t at;
+    uint32_t planes, bins;
+    char kind;
+    uint8_t item_bytes, unused[6];
+};
+
+struct shm_header {
+    char magic[8];
+    uint32_t version;
+    _Atomic uint32_t state;
+    uint64_t lineage; /* the same in every generation that continues one numbering */
+    uint64_t generation;
+    uint64_t first_row; /* the number of the row that slot 0 took first */
+    uint64_t n_slots, row_bytes;
+    uint64_t slots_at, rows_at, sidecar_at, sidecar_room;
+    uint32_t n_fields;
+    uint8_t unused[36];
+
+    _Atomic uint64_t next_row;         /* every row before it has been published */
+    _Atomic uint32_t bell;             /* a futex, changed after next_row or state */
+    _Atomic uint32_t sidecar_sequence; /* odd while the sidecar is being written */
+    _Atomic uint64_t sidecar_bytes;
+    uint8_t unused_too[104];
+
+    struct shm_field fields[SHM_MOST_FIELDS];
+    uint8_t unused_as_well[256];
+    char row_type[2048];
+};
+
+struct shm_slot {
+    _Atomic uint64_t sequence; /* its row's number plus 1; 0 while a row is being written */
+    _Atomic int64_t arrival_ns;
+};
+
+_Static_assert(offsetof(struct shm_header, next_row) == 128 &&
+                   offsetof(struct shm_header, fields) == 256 && sizeof(struct shm_header) == 4096,
+               "the layout is fixed");

@@ -1,0 +1,136 @@
+#include "output/view.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const int64_t attention_ns = 3 * NS_PER_S;
+
+enum {
+    MOST_ROWS = 64,
+    MOST_BYTES = 32 << 20,
+};
+
+void view_init(struct view *view)
+{
+    monitor_init(&view->monitor);
+}
+
+void view_destroy(struct view *view)
+{
+    series_unref(view->series);
+    free(view->rows);
+    monitor_destroy(&view->monitor);
+}
+
+bool view_is_watched(const struct view *view)
+{
+    return clock_monotonic_ns() < atomic_load(&view->watched_until_ns);
+}
+
+/* Rows carry their own axis, so those from before a retune can stay. */
+static bool can_mix(const struct series *a, const struct series *b)
+{
+    bool can = a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
+               a->power_scale == b->power_scale && a->average == b->average;
+    for (unsigned i = 0; i < a->layout.n_signals && can; i++)
+        can = a->segment.signals[i].id == b->segment.signals[i].id;
+    return can;
+}
+
+static int view_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
+                      struct error *err)
+{
+    struct view *view = file->lasting;
+    size_t bytes = file->series->layout.bytes;
+    monitor_enter(&view->monitor);
+    if (!view->rows || !can_mix(view->series, file->series)) {
+        free(view->rows);
+        view->capacity = MAX(1, MIN(MOST_ROWS, MOST_BYTES / bytes));
+        view->rows = malloc(view->capacity * bytes);
+        view->first = view->next;
+    }
+    series_unref(view->series);
+    view->series = series_ref(file->series);
+    for (size_t i = 0; i < n_rows && view->rows; i++)
+        memcpy(view->rows + view->next++ % view->capacity * bytes, rows + i * bytes, bytes);
+    view->first = MAX(view->first, view->next - MIN(view->next, view->capacity));
+    monitor_leave(&view->monitor);
+    file->rows += n_rows;
+    return 0;
+}
+
+const struct output_ops output_view = {.write = view_write};
+
+/* A column is the strongest of its bins, so that a narrow tone stays visible. Tenths of a dB. */
+static json_t *describe_columns(const float *power, size_t bins, size_t per_column)
+{
+    json_t *columns = json_array();
+    for (size_t first = 0; first < bins; first += per_column) {
+        float most = 0;
+        for (size_t bin = first; bin < MIN(first + per_column, bins); bin++)
+            most = power[bin] > most ? power[bin] : most;
+        json_array_append_new(columns, isfinite(power[first]) && isfinite(most)
+                                           ? json_integer(lrint(100 * log10(fmax(most, 1e-30))))
+                                           : json_null());
+    }
+    return columns;
+}
+
+static json_t *describe_row(const struct series *series, const uint8_t *row, size_t signal,
+                            const struct view_query *query)
+{
+    const struct row_layout *layout = &series->layout;
+    const struct row_head *head = (const struct row_head *)row;
+    double width_hz = head->bin_width_hz,
+           edge_hz = ((const double *)(head + 1))[signal] - width_hz / 2;
+    double first = 0, end = layout->bins;
+    if (query->low_hz < query->high_hz) {
+        first = fmin(fmax(floor((query->low_hz - edge_hz) / width_hz), 0), end);
+        end = fmin(fmax(ceil((query->high_hz - edge_hz) / width_hz), first), end);
+    }
+    size_t bins = (size_t)(end - first),
+           per_column = MAX(1, (bins + query->columns - 1) / query->columns);
+    uint32_t frames = row_frames(layout, row)[signal];
+    const float *power =
+        row_values(layout, row, PRODUCT_POWER) + signal * layout->bins + (size_t)first;
+    const struct json_member members[] = {
+        {"time_s", json_real((double)head->time_ns * 1e-9)},
+        {"segment", json_integer(*(const uint32_t *)(row + layout->segment_at))},
+        {"share", json_real(frames / (double)series->average)},
+        {"band_hz", json_pack("[ff]", edge_hz, edge_hz + width_hz * layout->bins)},
+        {"low_hz", json_real(edge_hz + first * width_hz)},
+        {"column_hz", json_real((double)per_column * width_hz)},
+        {"columns", describe_columns(power, frames ? bins : 0, per_column)},
+    };
+    return json_members(members, COUNT_OF(members));
+}
+
+json_t *view_ask(struct view *view, const struct view_query *query)
+{
+    atomic_store(&view->watched_until_ns, clock_monotonic_ns() + attention_ns);
+    json_t *rows = json_array(), *ids = json_array();
+    monitor_enter(&view->monitor);
+    const struct series *series = view->series;
+    size_t signal = 0;
+    for (size_t i = 0; series && i < series->layout.n_signals; i++) {
+        json_array_append_new(ids, json_integer((json_int_t)series->segment.signals[i].id));
+        signal = query->has_signal && series->segment.signals[i].id == query->signal ? i : signal;
+    }
+    for (uint64_t number = MAX(query->after, view->first); series && number < view->next; number++)
+        json_array_append_new(
+            rows, describe_row(series, view->rows + number % view->capacity * series->layout.bytes,
+                               signal, query));
+    json_t *answer =
+        json_pack("{sI so so}", "next", (json_int_t)view->next, "signals", ids, "rows", rows);
+    if (series)
+        json_object_update_new(answer,
+                               json_pack("{sI ss sf sf}", "signal",
+                                         (json_int_t)series->segment.signals[signal].id, "unit",
+                                         series_unit(series), "row_s", series_row_seconds(series),
+                                         "bin_width_hz", series_bin_width_hz(series)));
+    monitor_leave(&view->monitor);
+    return answer;
+}

@@ -1,0 +1,38 @@
+/* recorder.h: the dispatcher's part in snapshots. The timeline is their history: this remembers its
+ * holes, says how much of it may be given up, and turns requests into fetches. */
+#pragma once
+
+#include "pipeline/plan.h"
+#include "snapshot/snapshots.h"
+
+struct recorder {
+    struct snapshots *snapshots;
+    const struct plan *plan;
+    const struct series *series;    /* any of the running segment's */
+    int64_t origin;                 /* the timeline's sample at which that begins */
+    struct ranges holes[MAX_LANES]; /* in samples of the timeline */
+    struct snapshot_request *asked; /* by an operator; it waits for its samples */
+};
+
+/* In bits of the timeline. */
+struct recorder_state {
+    int64_t kept, settled;
+    int64_t giving_up; /* what lies before it is about to go; INT64_MAX at the segment's end */
+    bool is_watched;   /* detection has been given rows, and may yet ask */
+};
+
+enum recorder_step {
+    RECORDER_IDLE,
+    RECORDER_FETCH, /* this must be issued now */
+    RECORDER_WAIT,  /* giving up those samples would spoil a snapshot */
+};
+
+void recorder_begin(struct recorder *recorder, const struct plan *plan, const struct series *series,
+                    int64_t origin);
+void recorder_add_hole(struct recorder *recorder, unsigned lane, struct range bits);
+enum recorder_step recorder_next(struct recorder *recorder, struct recorder_state state,
+                                 struct fetch *fetch);
+/* Between segments: refuses every request. */
+void recorder_rest(struct recorder *recorder);
+/* Drops the holes. */
+void recorder_forget(struct recorder *recorder);

@@ -1,0 +1,99 @@
+#include "service/routes.h"
+
+#include "base/json.h"
+#include "service/metrics.h"
+#include "service/page.h"
+#include "service/status.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_COLUMNS = 8192
+};
+
+static unsigned serve_reading(const struct routes_subject *subject, FILE *body,
+                              void (*write)(const struct reading *, FILE *))
+{
+    struct reading *reading = reading_take(subject->pipeline, subject->history);
+    write(reading, body);
+    free(reading);
+    return 200;
+}
+
+static unsigned serve_metrics(void *user, const struct query *query, FILE *body)
+{
+    return serve_reading(user, body, metrics_write);
+}
+
+static unsigned serve_status(void *user, const struct query *query, FILE *body)
+{
+    return serve_reading(user, body, status_write);
+}
+
+int routes_health(const struct routes_subject *subject, struct error *why)
+{
+    struct reading *reading = reading_take(subject->pipeline, subject->history);
+    int rc = reading_health(reading, why);
+    free(reading);
+    return rc;
+}
+
+static unsigned serve_health(void *user, const struct query *query, FILE *body)
+{
+    struct error why;
+    bool is_healthy = routes_health(user, &why) == 0;
+    json_t *text = json_text(is_healthy ? "ok" : why.text);
+    fprintf(body, "%s\n", json_string_value(text));
+    json_decref(text);
+    return is_healthy ? 200 : 503;
+}
+
+static uint64_t whole_number(const struct query *query, const char *name, double least, double most,
+                             double otherwise)
+{
+    double value = control_query_number(query, name);
+    return (uint64_t)(isnan(value) ? otherwise : fmin(fmax(value, least), most));
+}
+
+static unsigned serve_spectrum(void *user, const struct query *query, FILE *body)
+{
+    const struct routes_subject *subject = user;
+    const struct view_query asked = {
+        .after = whole_number(query, "after", 0, 0x1p53, 0),
+        .has_signal = !isnan(control_query_number(query, "signal")),
+        .signal = whole_number(query, "signal", 0, 0x1p53, 0),
+        .low_hz = control_query_number(query, "low_hz"),
+        .high_hz = control_query_number(query, "high_hz"),
+        .columns = whole_number(query, "columns", 1, MOST_COLUMNS, 1024),
+    };
+    json_t *answer = view_ask(&subject->pipeline->view, &asked);
+    json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)subject->history->started_ns));
+    json_object_set_new(answer, "events", event_log_to_json(&subject->pipeline->events));
+    json_dumpf(answer, body, JSON_COMPACT);
+    json_decref(answer);
+    return 200;
+}
+
+#define SERVE_TEXT(name)                                                                           \
+    static unsigned serve_##name(void *user, const struct query *query, FILE *body)                \
+    {                                                                                              \
+        fputs(page_##name, body);                                                                  \
+        return 200;                                                                                \
+    }
+
+SERVE_TEXT(html)
+SERVE_TEXT(css)
+SERVE_TEXT(main_js)
+SERVE_TEXT(plots_js)
+
+const struct route routes[] = {
+    {"/", "text/html; charset=utf-8", serve_html},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", serve_metrics},
+    {"/status", "application/json", serve_status},
+    {"/health", "text/plain; charset=utf-8", serve_health},
+    {"/spectrum", "application/json", serve_spectrum},
+    {"/page.css", "text/css; charset=utf-8", serve_css},
+    {"/main.js", "text/javascript; charset=utf-8", serve_main_js},
+    {"/plots.js", "text/javascript; charset=utf-8", serve_plots_js},
+    {0},
+};

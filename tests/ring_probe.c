@@ -1,0 +1,66 @@
+/* A reader of shm:NAME for tests and benchmarks. It ends once the writer has, or after 20 s of
+ * silence.
+ *
+ *   ring-probe NAME list PAUSE_US [stay]
+ *       prints each row's number, rows missed, generation and CRC-32; `stay` outlasts a writer
+ *   ring-probe NAME time
+ *       prints the totals and the delay from packet to reader, then the sidecar
+ */
+#include "base/clock.h"
+#include "base/histogram.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wirefft-ring.h>
+
+/* As zlib's. */
+static uint32_t checksum(const uint8_t *data, size_t bytes)
+{
+    uint32_t crc = UINT32_MAX;
+    for (size_t bit = 0; bit < 8 * bytes; bit++)
+        crc = crc >> 1 ^ ((crc ^ (uint32_t)data[bit / 8] >> bit % 8) & 1 ? 0xEDB88320U : 0);
+    return ~crc;
+}
+
+int main(int argc, char **argv)
+{
+    struct wirefft_ring *ring = argc > 2 ? wirefft_ring_open(argv[1], WIREFFT_FROM_OLDEST) : NULL;
+    if (!ring)
+        return 2;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    bool lists = argc > 3, ends = argc <= 4;
+    static struct histogram delays;
+    uint64_t rows = 0, missed = 0;
+    int status = 0;
+    for (int quiet = 0; quiet < 200 && !(ends && wirefft_ring_has_ended(ring)) && !status;) {
+        const struct wirefft_row *row = wirefft_ring_read(ring, 100);
+        quiet = row ? 0 : quiet + 1;
+        if (!row) {
+            status = errno != ETIMEDOUT && errno != EINTR;
+            continue;
+        }
+        rows++;
+        missed += row->missed;
+        if (row->arrival_ns)
+            histogram_add(&delays, (double)(clock_utc_ns() - row->arrival_ns) * 1e-9, 1);
+        if (lists) {
+            printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu32 "\n", row->number, row->missed,
+                   row->generation, checksum(row->data, row->bytes));
+            usleep((useconds_t)strtol(argv[3], NULL, 10));
+        }
+    }
+    if (status)
+        perror(argv[1]);
+    else if (!lists)
+        printf(
+            "%" PRIu64 " rows, %" PRIu64 " missed; p50 %.0f us, p99 %.0f us, p99.9 %.0f us\n%s\n",
+            rows, missed, 1e6 * histogram_quantile_s(&delays, 0.5),
+            1e6 * histogram_quantile_s(&delays, 0.99), 1e6 * histogram_quantile_s(&delays, 0.999),
+            rows ? wirefft_ring_sidecar(ring) : "{}");
+    wirefft_ring_close(ring);
+    return status;
+}

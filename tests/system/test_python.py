@@ -1,0 +1,156 @@
+"""The Python package and wirefft-plot."""
+
+import io
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import harness
+import wire
+import wirefft as package
+
+FLAGS = [
+    "--format",
+    "ci16_le",
+    "--rate",
+    "1M",
+    "--frequency",
+    "100M",
+    "--fft",
+    100,
+    "--average",
+    10,
+]
+START = {"input.start_time": "2026-03-01T12:00:00Z"}
+
+
+def run(wirefft, *flags, **settings):
+    x = wire.tone(120_000, 0.25) + wire.noise(120_000, 1e-3)
+    wirefft.run(
+        wirefft.write("in", wire.pack("ci16_le", wire.codes_of("ci16_le", x))),
+        *FLAGS,
+        *flags,
+        settings=START | settings,
+    )
+
+
+def test_a_file_has_its_axes(wirefft):
+    run(wirefft, "-o", "out.npy", "--products", "power,max")
+    rows = package.open_file(wirefft.folder / "out.npy")
+    assert (len(rows), rows.products, rows.about["unit"]) == (120, ["power", "max"], "FS^2")
+    assert rows.frequency_hz()[rows["power"][0, 0].argmax()] == 100.25e6
+    assert rows.time[7] == np.datetime64("2026-03-01T12:00:00.007")
+
+
+def test_a_rotated_set_comes_in_order(wirefft):
+    run(
+        wirefft,
+        "-o",
+        "whole.npy",
+        "-o",
+        "out.npy",
+        "-o",
+        "out.old.npy",
+        **{"outputs.1.rotate": "10ms"},
+    )
+    files = package.open_set(wirefft.folder / "out.npy")
+    assert [len(rows) for rows in files] == [10] * 12
+    np.testing.assert_array_equal(files.load().array, wirefft.rows("whole.npy"))
+    assert [len(rows) for rows in files.chunks(3500)] == [7, 3] * 12
+    assert len(package.open_set(wirefft.folder / "out.?.npy")) == 90
+    with pytest.raises(FileNotFoundError):
+        package.open_set(wirefft.folder / "none.npy")
+
+
+def test_a_pipe_and_its_saved_copy(wirefft):
+    run(wirefft, "-o", "out.npy")
+    data = subprocess.check_output(
+        wirefft.command("run", ["in", *FLAGS, "-o", "-"], START),
+        cwd=wirefft.folder,
+        env=wirefft.env,
+    )
+    (rows,) = package.read_pipe(io.BytesIO(data))
+    np.testing.assert_array_equal(rows.array, wirefft.rows())
+    assert rows.frequency_hz()[50] == 100e6
+    assert len(package.open_file(wirefft.folder / wirefft.write("saved.npy", data[:-1]))) == 119
+    with pytest.raises(EOFError):
+        list(package.read_pipe(io.BytesIO(data[:-1])))
+
+
+def test_a_picture_keeps_a_narrow_tone_and_shows_gaps_and_retunes(wirefft):
+    from wirefft.picture import make_picture
+
+    codes = wire.codes_of("ci16_be", wire.tone(4096 * 40, 0.25) + wire.noise(4096 * 40, 1e-3))
+    data = wire.vita_data("ci16_be", codes, 1024, 1e6)
+    packets = [
+        wire.vita_context("ci16_be", 1e6, 100e6),
+        *data[:40],
+        *data[48:80],
+        wire.vita_context("ci16_be", 1e6, 101e6),
+        *data[80:],
+    ]
+    wirefft.analyse(packets, "--average", 1)
+    picture = make_picture(
+        package.open_set(wirefft.folder / "out.npy"), "power", 0, most_columns=20
+    )
+    assert picture.waterfall.shape == (40, 20)
+    np.testing.assert_allclose(picture.mean[[7, 17]], 0.25, rtol=0.01)
+    is_there = np.isfinite(picture.waterfall)
+    assert np.flatnonzero(is_there[:, 0]).tolist() == [*range(10), *range(12, 20)]
+    assert np.flatnonzero(is_there[:, 19]).tolist() == [*range(20, 40)]
+
+
+def plot(folder, *arguments):
+    """Returns its status, what it printed, and its peak memory."""
+    pytest.importorskip("matplotlib")
+    script = """import atexit, wirefft.plot
+atexit.register(lambda: print(open("/proc/self/status").read()))
+wirefft.plot.main()"""
+    env = {**os.environ, "PYTHONPATH": str(harness.ROOT / "python")}
+    result = subprocess.run(
+        [sys.executable, "-c", script, *arguments],
+        cwd=folder,
+        env=env,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return result.returncode, result.stderr, 1024 * int(result.stdout.split("VmHWM:")[1].split()[0])
+
+
+def test_plotting_a_large_file_takes_little_memory(wirefft):
+    run(wirefft, "-o", "out.npy", "--fft", 16384, "--average", 1)
+    row = wirefft.rows()[:1]
+    with (wirefft.folder / "out.npy").open("wb") as out:
+        np.lib.format.write_array_header_1_0(
+            out, {"descr": row.dtype.descr, "fortran_order": False, "shape": (16384,)}
+        )
+        for _ in range(16384):
+            out.write(row.tobytes())
+            row["time_ns"] += 16_384_000
+    status, errors, peak = plot(wirefft.folder, "out.npy", "-o", "out.png")
+    (wirefft.folder / "out.npy").unlink()
+    assert status == 0, errors
+    assert peak < 2**30 / 3
+    assert (wirefft.folder / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["in"], "does not start with an .npy header"),
+        (["other.npy"], "no wirefft rows"),
+        (["out.npy", "--product", "max"], "holds power, and no max"),
+        (["out.npy", "--signal", "1"], "counts from 0"),
+    ],
+)
+def test_plot_names_what_is_wrong(wirefft, arguments, words):
+    run(wirefft, "-o", "out.npy")
+    np.save(wirefft.folder / "other.npy", np.zeros(3))
+    status, errors, _ = plot(wirefft.folder, *arguments, "-o", "out.png")
+    assert status == 1
+    assert words in errors
+    assert "Traceback" not in errors
