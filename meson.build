@@ -38,7 +38,7 @@ configure_file(output: 'build_config.h', configuration: build_config)
 includes = include_directories('.', 'src')
 
 subdir('src')
-executable('wirefft', cli_sources, dependencies: core, install: true)
+program = executable('wirefft', cli_sources, dependencies: core, install: true)
 
 subdir('cuda')
 if have_cuda
@@ -46,7 +46,7 @@ if have_cuda
   shared_module('wirefft-cuda', cuda_sources,
     name_prefix: '', include_directories: includes, dependencies: cuda_libraries,
     link_with: base_library, gnu_symbol_visibility: 'hidden', link_args: cuda_link_args,
-    build_rpath: cuda_library_folder, install_rpath: cuda_library_folder,
+    build_rpath: cuda_library_folder, install_rpath: get_option('cuda_rpath') ? cuda_library_folder : '',
     install: true, install_dir: module_folder)
 endif
 
@@ -66,5 +66,6 @@ endif
 
 install_subdir('docs', install_dir: doc_folder, strip_directory: true)
 subdir('systemd')
+subdir('shell')
 install_subdir('config', install_dir: get_option('datadir') / 'wirefft')
 summary({'CUDA engine': have_cuda, 'CPU engine': get_option('fftw')}, bool_yn: true)

@@ -26,13 +26,16 @@ cuda_libraries = [
 ]
 cuda_link_args = ['-Wl,--exclude-libs,ALL']
 
-# Code for X.0 also runs on X.y, and the last one's PTX on whatever comes later.
+# Code for X.y also runs on X.z above it, so each generation from Turing on needs only its first.
+# The last one's PTX serves whatever comes later.
 architectures = get_option('gpu_architectures')
 if architectures.length() == 0
   supported = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-  foreach architecture : ['75', '80', '90', '100', '110', '120']
-    if 'sm_' + architecture in supported
-      architectures += architecture
+  generation = 0
+  foreach number : range(75, 300)
+    if 'sm_@0@'.format(number) in supported and number / 10 != generation
+      architectures += number.to_string()
+      generation = number / 10
     endif
   endforeach
 endif

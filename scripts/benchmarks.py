@@ -92,7 +92,7 @@ def busy_s(pid: int) -> float:
 def daemon() -> None:
     """`run` and `send` as separate processes: idle for 4 s, then 10 Gbit/s for 30 s."""
     run = f"run {URL} --products complex -o null:"
-    send = f"send {URL} --rate 312.5M --payload 8192 --duration 30"
+    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 30"
     print(f"wirefft {run} &\nwirefft {send}", flush=True)
     with subprocess.Popen([PROGRAM, *run.split()]) as receiver:
         try:
@@ -112,7 +112,7 @@ def ring(seconds: float = 30) -> None:
     """A C reader in another process takes every complex FFT of 10 Gbit/s."""
     name = f"wirefft-benchmark-{os.getpid()}"
     run = f"run {URL} --format ci16_be --products complex -o shm:{name} -s compute.latency=0"
-    send = f"send {URL} --rate 312.5M --payload 8192 --duration {seconds}"
+    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration {seconds}"
     print(f"wirefft {run} &\nring-probe {name} time &\nwirefft {send}", flush=True)
     probe = [str(Path(PROGRAM).with_name("ring-probe")), name, "time"]
     with (

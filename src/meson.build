@@ -15,10 +15,10 @@ core_sources = files(
   'config/print.c', 'config/rules.c', 'config/syntax.c', 'config/value.c',
   'protocol/choice.c', 'protocol/counter.c', 'protocol/gnuradio.c', 'protocol/protocol.c',
   'protocol/raw.c', 'protocol/spead.c', 'protocol/vdif.c', 'protocol/vita49.c',
-  'capture/capture.c', 'capture/fragments.c', 'capture/intake.c', 'capture/link.c',
-  'capture/packet_file.c', 'capture/pcap_file.c', 'capture/pcap_live.c', 'capture/preview.c',
-  'capture/reader.c', 'capture/ring.c', 'capture/source.c', 'capture/tap.c', 'capture/udp.c',
-  'capture/udp_socket.c',
+  'capture/capture.c', 'capture/fragments.c', 'capture/intake.c', 'capture/leap.c',
+  'capture/link.c', 'capture/marks.c', 'capture/packet_file.c', 'capture/pcap_file.c',
+  'capture/pcap_live.c', 'capture/preview.c', 'capture/reader.c', 'capture/ring.c',
+  'capture/source.c', 'capture/tap.c', 'capture/udp.c', 'capture/udp_socket.c',
   'capture/recording/name.c', 'capture/recording/recording.c', 'capture/recording/sigmf.c',
   'capture/recording/sigmf_meta.c', 'capture/recording/source.c', 'capture/recording/wav.c',
   'placement/admit.c', 'placement/describe.c', 'placement/detect.c', 'placement/doubt.c',
@@ -32,10 +32,11 @@ core_sources = files(
   'output/shm.c', 'output/shm_ring.c', 'output/sidecar.c', 'output/view.c', 'output/writer.c',
   'detect/detector.c', 'detect/floor.c', 'detect/lookout.c',
   'snapshot/album.c', 'snapshot/samples.c', 'snapshot/snapshots.c',
-  'pipeline/blocks.c', 'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/framer.c',
-  'pipeline/issue.c', 'pipeline/issuer.c', 'pipeline/jobs.c', 'pipeline/levels.c',
-  'pipeline/outputs.c', 'pipeline/peaks.c', 'pipeline/pipeline.c', 'pipeline/plan.c',
-  'pipeline/provision.c', 'pipeline/recorder.c', 'pipeline/window.c',
+  'slice/join.c', 'slice/manifest.c', 'slice/parts.c', 'slice/splice.c',
+  'pipeline/blocks.c', 'pipeline/cuts.c', 'pipeline/dispatcher.c', 'pipeline/drain.c',
+  'pipeline/framer.c', 'pipeline/issue.c', 'pipeline/issuer.c', 'pipeline/jobs.c',
+  'pipeline/levels.c', 'pipeline/outputs.c', 'pipeline/peaks.c', 'pipeline/pipeline.c',
+  'pipeline/plan.c', 'pipeline/provision.c', 'pipeline/recorder.c', 'pipeline/window.c',
   'inspect/examine.c', 'inspect/gather.c', 'inspect/header.c', 'inspect/inspect.c',
   'inspect/print.c', 'inspect/proposal.c', 'inspect/rate.c', 'inspect/samples.c',
   'sender/outlet.c', 'sender/replay.c', 'sender/schedule.c', 'sender/sender.c', 'sender/waveform.c',
@@ -45,6 +46,7 @@ core_sources = files(
   'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/reading.c',
   'service/routes.c', 'service/service.c', 'service/signals.c', 'service/status.c',
   'service/summary.c', 'service/vitals.c',
+  'top/screen.c', 'top/top.c',
 )
 cpu_sources = files(
   'engine/cpu/cpu.c', 'engine/cpu/planner.c', 'engine/cpu/reduce.c', 'engine/cpu/timeline.c',
@@ -65,6 +67,6 @@ core = declare_dependency(
   include_directories: includes, dependencies: libraries)
 
 cli_sources = files(
-  'cli/arguments.c', 'cli/bench.c', 'cli/check.c', 'cli/inspect.c', 'cli/keys.c', 'cli/main.c',
-  'cli/remote.c', 'cli/run.c', 'cli/send.c',
+  'cli/arguments.c', 'cli/bench.c', 'cli/check.c', 'cli/inspect.c', 'cli/join.c', 'cli/keys.c',
+  'cli/main.c', 'cli/remote.c', 'cli/run.c', 'cli/send.c',
 )

@@ -21,6 +21,8 @@ static int check_together(const struct capture *capture, struct error *err)
                                  "%s and %s cannot share a run: sources are all live, all "
                                  "captures, all bare packets of one protocol or all samples",
                                  first->name, source->name);
+        if (config->slice.count && !source->reader.is_regular)
+            return error_usage(err, "--slice needs a file, and %s is none", source->name);
         for (unsigned j = 0; j < i; j++)
             if (strcmp(source->name, capture->feeds[j].source.name) == 0)
                 return config_refuse(config, &config->input.sources, err, "%s is named twice",
@@ -58,6 +60,7 @@ int capture_identify(struct capture *capture, const struct config *config,
     capture->has_arrivals = capture->feeds[0].source.ops->has_arrivals;
     if (check_together(capture, err) < 0)
         return -1;
+    capture->feeds[0].source.marks = marks_for(config->slice, capture->feeds[0].source.reader.size);
     struct offer offer = {capture->has_packets, capture->feeds[0].source.offer.protocol, UINT_MAX};
     for (unsigned i = 0; i < capture->n_feeds; i++)
         offer.described &= capture->feeds[i].source.offer.described;
@@ -79,8 +82,13 @@ static void *run_feed(void *argument)
 {
     struct feed *feed = argument;
     int rc = take_processor(feed);
-    while (rc >= 0 && (rc = feed->source.ops->pump(&feed->source, &feed->intake, &feed->error)) > 0)
+    while (rc >= 0 &&
+           (rc = feed->source.ops->pump(&feed->source, &feed->intake, &feed->error)) > 0) {
         intake_tick(&feed->intake);
+        /* Reading ahead would be reading the next slice. */
+        if (marks_have_ended(&feed->source.marks))
+            intake_drain(&feed->intake);
+    }
     if (rc < 0) {
         feed->failed = true;
         capture_stop(feed->capture);

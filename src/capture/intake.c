@@ -153,10 +153,32 @@ void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_n
         packet_drop(packet, cause);
 }
 
+void intake_mark(struct intake *intake, enum slice_mark mark, int64_t arrival_ns)
+{
+    size_t room;
+    intake_room(intake, 0, &room);
+    struct packet *packet = list(intake, arrival_ns);
+    if (packet)
+        *packet = (struct packet){.count = mark, .arrival_ns = arrival_ns, .kind = PACKET_MARK};
+}
+
 void intake_seal(struct intake *intake)
 {
     if (intake->block)
         publish(intake, true);
+}
+
+void intake_drain(struct intake *intake)
+{
+    struct ring *ring = intake->ring;
+    intake_seal(intake);
+    atomic_store(&ring->capture_waits, true);
+    while (atomic_load(&ring->released) != atomic_load(&ring->sealed) &&
+           !atomic_load(&intake->stop_ns)) {
+        bell_wait(&ring->capture, 100 * NS_PER_MS);
+        atomic_fetch_add(&intake->turns, 1);
+    }
+    atomic_store(&ring->capture_waits, false);
 }
 
 static int64_t publication_due_ns(const struct intake *intake)

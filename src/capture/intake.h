@@ -50,11 +50,14 @@ void intake_note(struct intake *intake, uint32_t lane, const void *data, size_t 
                  int64_t arrival_ns);
 /* Lists a packet that is of no use, so that it is counted in its turn. */
 void intake_drop(struct intake *intake, enum drop_cause cause, int64_t arrival_ns);
+void intake_mark(struct intake *intake, enum slice_mark mark, int64_t arrival_ns);
 /* Says that packets were lost just before the next one. */
 void intake_note_loss(struct intake *intake, uint64_t packets);
 
 /* Ends the current block, if there is one, before it is full. */
 void intake_seal(struct intake *intake);
+/* The same, and then waits until every block is free again, or a stop is asked for. */
+void intake_drain(struct intake *intake);
 /* Publishes if `latency` has passed. */
 void intake_tick(struct intake *intake);
 /* Sleeps until `fd` is readable, a publication is due or a stop is asked for. Returns whether

@@ -1,6 +1,7 @@
 /* A file or pipe of bare packets that give their own lengths, as VDIF and VITA recorders write. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "capture/leap.h"
 #include "capture/recording/recording.h"
 #include "capture/source.h"
 
@@ -21,7 +22,7 @@ static const struct {
 
 struct packet_file {
     size_t usual_bytes; /* of two packets in a row; 0 until there were such */
-    int64_t offset;     /* with no arrival times, this keeps several files in step */
+    struct leap leap;
 };
 
 /* What the header `at` bytes ahead claims, whether or not the file holds that much. */
@@ -101,7 +102,9 @@ static int file_check(struct source *source, struct error *err)
 
 static int file_open(struct source *source, struct error *err)
 {
-    source->state = memory_new(1, sizeof(struct packet_file));
+    struct packet_file *file = memory_new(1, sizeof(*file));
+    file->leap = leap_plan(source);
+    source->state = file;
     return 0;
 }
 
@@ -132,7 +135,8 @@ static size_t find_footing(const struct source *source, struct reader *reader, b
     return at;
 }
 
-/* Lists the next packet, or the damage before it. Returns the bytes dealt with. */
+/* Lists the next packet, or the damage before it, and returns the bytes dealt with. With no arrival
+ * times, the offset is what keeps several files in step. */
 static size_t take_next(struct source *source, struct intake *intake)
 {
     struct packet_file *file = source->state;
@@ -148,7 +152,7 @@ static size_t take_next(struct source *source, struct intake *intake)
                          : find_footing(source, reader, &is_found);
     /* If the packets after it are out of step, its own end may be what is missing. */
     if (length && (!is_found || footing % length == 0)) {
-        intake_add(intake, reader->next, length, file->offset);
+        intake_add(intake, reader->next, length, reader->offset);
         return length;
     }
     if (!is_found && reader->at_end && claimed_at(protocol, reader, 0) > reader->ahead)
@@ -157,8 +161,8 @@ static size_t take_next(struct source *source, struct intake *intake)
             reader->name);
     else if (!atomic_load(&intake->stop_ns))
         log_repeating(LEVEL_WARNING, "%s is damaged at byte %jd; %zu bytes are skipped",
-                      reader->name, (intmax_t)file->offset, footing);
-    intake_drop(intake, DROP_MALFORMED, file->offset);
+                      reader->name, (intmax_t)reader->offset, footing);
+    intake_drop(intake, DROP_MALFORMED, reader->offset);
     intake_note_loss(intake, 1);
     return footing;
 }
@@ -168,14 +172,20 @@ static int file_pump(struct source *source, struct intake *intake, struct error 
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
     reader->intake = intake;
-    for (int i = 0; i < PACKETS_PER_TURN; i++) {
+    for (int i = 0;
+         i < (marks_have_ended(&source->marks) ? PACKETS_PER_TURN / 4 : PACKETS_PER_TURN); i++) {
         if (atomic_load(&intake->stop_ns) || !reader_peek(reader, 1)) {
             errno = reader->failure;
             return errno ? error_set(err, "cannot read %s: %m", reader->name) : 0;
         }
+        if (file->leap.to > reader->offset && reader->offset >= file->leap.from) {
+            intake_mark(intake, MARK_LEAP, reader->offset);
+            reader_leap(reader, file->leap.to - reader->offset);
+            continue;
+        }
+        marks_pass(&source->marks, intake, reader->offset, reader->offset);
         size_t bytes = take_next(source, intake);
         reader_skip(reader, bytes);
-        file->offset += (int64_t)bytes;
     }
     return 1;
 }

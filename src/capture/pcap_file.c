@@ -36,6 +36,8 @@ static int file_pump(struct source *source, struct intake *intake, struct error 
     for (int i = 0; i < PACKETS_PER_TURN; i++) {
         struct datagram datagram;
         int64_t arrival_ns;
+        if (source->marks.passed < source->marks.count)
+            marks_pass(&source->marks, intake, ftello(pcap_file(tap->pcap)), intake->horizon_ns);
         int rc = tap_next(tap, &datagram, &arrival_ns);
         if (rc != 1)
             tap_give_up(tap, intake);

@@ -60,8 +60,11 @@ static ssize_t read_fresh(struct reader *reader, void *buffer, size_t bytes)
 
 ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
 {
-    if (!reader->ahead)
-        return read_fresh(reader, buffer, bytes);
+    if (!reader->ahead) {
+        ssize_t got = read_fresh(reader, buffer, bytes);
+        reader->offset += MAX(got, 0);
+        return got;
+    }
     bytes = MIN(bytes, reader->ahead);
     memcpy(buffer, reader->next, bytes);
     reader_skip(reader, bytes);
@@ -87,6 +90,15 @@ void reader_skip(struct reader *reader, size_t bytes)
 {
     reader->next += bytes;
     reader->ahead -= bytes;
+    reader->offset += (off_t)bytes;
+}
+
+void reader_leap(struct reader *reader, off_t bytes)
+{
+    size_t seen = MIN((size_t)bytes, reader->ahead);
+    reader_skip(reader, seen);
+    lseek(reader->fd, bytes - (off_t)seen, SEEK_CUR);
+    reader->offset += bytes - (off_t)seen;
 }
 
 bool reader_starts_with(struct reader *reader, const char *magic)

@@ -15,7 +15,8 @@ struct reader {
     bool is_regular;
     off_t size; /* of a regular file */
     bool at_end;
-    int failure; /* errno of a look ahead */
+    off_t offset; /* of the next byte to be read */
+    int failure;  /* errno of a look ahead */
     uint8_t *buffer;
     const uint8_t *next; /* the bytes seen but not yet read, */
     size_t ahead;        /* and how many */
@@ -32,4 +33,6 @@ ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes);
 bool reader_peek(struct reader *reader, size_t bytes);
 /* Passes over bytes that have been peeked at. */
 void reader_skip(struct reader *reader, size_t bytes);
+/* Passes over any bytes of a regular file. */
+void reader_leap(struct reader *reader, off_t bytes);
 bool reader_starts_with(struct reader *reader, const char *magic);

@@ -1,7 +1,7 @@
 /* source.h: where datagrams or samples come from. A source is one file and one line in source.c. */
 #pragma once
 
-#include "capture/intake.h"
+#include "capture/marks.h"
 #include "capture/reader.h"
 
 struct source {
@@ -10,6 +10,7 @@ struct source {
     const struct config *config;
     struct reader reader; /* of a file or standard input */
     struct offer offer;
+    struct marks marks;
     const struct recording *recording; /* or NULL */
     void *state;
     void *user; /* of a source that stands in for another */
@@ -38,6 +39,12 @@ extern const struct source_ops source_udp, source_pcap_live, source_pcap_file, s
 int source_identify(struct source *source, const char *name, const struct config *config,
                     struct error *err);
 void source_close(struct source *source);
+
+/* Several files would have to skip in step. */
+static inline bool source_may_seek(const struct source *source)
+{
+    return source->config->input.seek && source->config->input.sources.count == 1;
+}
 
 static inline bool source_is_live(const struct source *source)
 {

@@ -129,6 +129,14 @@ static ssize_t read_cookie(void *cookie, char *buffer, size_t bytes)
     return got;
 }
 
+/* Only for ftell. */
+static int seek_cookie(void *cookie, off64_t *offset, int whence)
+{
+    bool is_tell = whence == SEEK_CUR && *offset == 0;
+    *offset = ((struct tap *)cookie)->reader->offset;
+    return is_tell ? 0 : -1;
+}
+
 int tap_open_file(struct tap *tap, struct reader *reader, const struct config *config,
                   struct error *err)
 {
@@ -136,7 +144,8 @@ int tap_open_file(struct tap *tap, struct reader *reader, const struct config *c
                         .reader = reader,
                         .file_buffer = memory_new(FILE_BUFFER_BYTES, 1),
                         .is_pcapng = reader_starts_with(reader, "\n\r\r\n")};
-    FILE *stream = fopencookie(tap, "r", (cookie_io_functions_t){.read = read_cookie});
+    FILE *stream =
+        fopencookie(tap, "r", (cookie_io_functions_t){.read = read_cookie, .seek = seek_cookie});
     if (!stream)
         return error_set(err, "cannot read %s: %m", tap->name);
     setvbuf(stream, tap->file_buffer, _IOFBF, FILE_BUFFER_BYTES);

@@ -102,6 +102,7 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
     request->products = arguments_value(arguments, "products");
     request->average = arguments_value(arguments, "average");
     request->duration = arguments_value(arguments, "duration");
+    request->slice = arguments_value(arguments, "slice");
     request->force = arguments_value(arguments, "force") != NULL;
     return 0;
 }

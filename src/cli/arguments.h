@@ -33,7 +33,8 @@ struct command {
 };
 
 extern const struct command command_run, command_check, command_send, command_keys, command_bench,
-    command_inspect, command_status, command_metrics, command_reload, command_snapshot;
+    command_inspect, command_status, command_metrics, command_reload, command_snapshot,
+    command_join, command_top;
 
 // clang-format off
 #define CONFIG_FLAGS \

@@ -4,21 +4,27 @@
 #include "cli/arguments.h"
 #include "service/client.h"
 #include "service/status.h"
+#include "top/top.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_SOCKET "/run/wirefft/wirefft.sock"
 
+static const char *socket_path(const struct arguments *arguments)
+{
+    const char *path = arguments_value(arguments, "socket");
+    return path ? path : DEFAULT_SOCKET;
+}
+
 /* Gives the body of a successful answer, to free. */
 static int ask(const struct arguments *arguments, const char *method, const char *route,
                char **body, struct error *err)
 {
-    const char *path = arguments_value(arguments, "socket");
     if (arguments->operands.count)
         return error_usage(err, "unexpected %s; a socket is named with --socket",
                            arguments->operands.items[0]);
-    int status = client_request(path ? path : DEFAULT_SOCKET, method, route, body, err);
+    int status = client_request(socket_path(arguments), method, route, body, err);
     if (status < 0 || status == 200)
         return status < 0 ? -1 : 0;
     error_describe(err, status == 400, "%.*s", (int)strcspn(*body, "\n"), *body);
@@ -56,6 +62,15 @@ static int run_metrics(struct arguments *arguments, struct error *err)
     return print_answer(arguments, "GET", "/metrics", err);
 }
 
+static int run_top(struct arguments *arguments, struct error *err)
+{
+    char *body;
+    if (ask(arguments, "GET", "/status", &body, err) < 0)
+        return -1;
+    free(body);
+    return top_run(socket_path(arguments), arguments_value(arguments, "once"), err);
+}
+
 static int run_reload(struct arguments *arguments, struct error *err)
 {
     char *body;
@@ -79,6 +94,9 @@ static const struct flag socket_flags[] = {SOCKET_FLAG, {0}};
 static const struct flag status_flags[] = {
     SOCKET_FLAG, {"json", 0, NULL, "print everything, as JSON"}, {0}};
 
+static const struct flag top_flags[] = {
+    SOCKET_FLAG, {"once", 0, NULL, "print one screen, as it does when not on a terminal"}, {0}};
+
 const struct command command_status = {"status", "[--socket PATH] [--json]",
                                        "Show how a running wirefft is doing", status_flags,
                                        run_status};
@@ -91,3 +109,6 @@ const struct command command_snapshot = {
     "snapshot", "[--socket PATH]",
     "Have it save the samples around this moment, and print the file's name", socket_flags,
     run_snapshot};
+const struct command command_top = {"top", "[--socket PATH] [--once]",
+                                    "Watch its spectrum and the load of each stage", top_flags,
+                                    run_top};

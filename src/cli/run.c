@@ -13,6 +13,7 @@ static const struct flag flags[] = {
     SPECTRUM_FLAGS,
     SAMPLE_FLAGS,
     {"duration", 0, "TIME", "stop after this wall time, or on a file this sample time"},
+    {"slice", 0, "K/N", "do the K-th of N shares of a file's rows, for `wirefft join`"},
     {0},
 };
 

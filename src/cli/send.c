@@ -57,6 +57,7 @@ static int read_flags(const struct arguments *arguments, struct send_request *re
                       struct error *err)
 {
     request->gso = arguments_value(arguments, "gso") != NULL;
+    request->waveform.repeats = arguments_value(arguments, "repeat") != NULL;
     for (const struct given *given = arguments->given;
          given < arguments->given + arguments->n_given; given++) {
         if (strcmp(given->flag->name, "also") == 0)
@@ -128,6 +129,7 @@ static const struct flag flags[] = {
     {"payload", 0, "BYTES", "most bytes of samples in a packet (default 1440)"},
     {"duration", 0, "TIME", "stop after this sample time (default: on a signal)"},
     {"packets", 0, "N", "stop after this many packets of each signal id"},
+    {"repeat", 0, NULL, "send a file's samples again and again, with the count running on"},
     {"speed", 0, "FACTOR", "times real time; 0 is unpaced (default 1)"},
     {"loss", 0, "SHARE", "leave out this share of the packets, such as 0.01"},
     {"reorder", 0, "SHARE", "let up to 3 packets overtake this share"},

@@ -58,7 +58,7 @@ struct input_config {
     struct format format;
     long double sample_rate;
     struct number_list frequency;
-    bool inverted, swap_iq, leap_seconds;
+    bool inverted, swap_iq, leap_seconds, seek;
     int64_t interleave, interleave_run;
     struct number_list signals;
     int64_t reorder;
@@ -174,6 +174,11 @@ struct control_config {
     char *socket, *http;
 };
 
+/* --slice K/N; `count` is 0 without it. */
+struct slice {
+    unsigned index, count;
+};
+
 struct config {
     struct input_config input;
     struct fft_config fft;
@@ -186,6 +191,7 @@ struct config {
     struct control_config control;
     bool force;
     long double duration; /* 0: no limit */
+    struct slice slice;
 
     struct origin *origins;
     atomic_int references;
@@ -198,7 +204,7 @@ struct config_request {
     const char *products, *average; /* for those outputs */
     struct text_list settings;      /* KEY=VALUE */
     struct text_list sources;
-    const char *duration;
+    const char *duration, *slice;
     bool force;
     bool is_bare; /* leave out detection, snapshots and the control socket */
 };

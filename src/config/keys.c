@@ -78,6 +78,9 @@ const struct key keys[] = {
      .help = "VDIF times count leap seconds, as the standard says. Some senders omit them."},
     {"input.start_time", KEY_INSTANT, AT(input.start_time),
      .help = "UTC of the run's first sample."},
+    {"input.seek", KEY_BOOL, AT(input.seek), "true",
+     .help =
+         "With `--slice`, skip to the slice where the format allows, rather than read up to it."},
     {"input.header.bytes", KEY_INTEGER, AT(input.header.bytes), NULL,
      "Length of the fixed header of protocol `counter`.", RANGE(1, 65000)},
     HEADER_FIELD(counter, "counter"),

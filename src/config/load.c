@@ -124,6 +124,17 @@ static int apply_duration(struct config *config, const char *text, struct error 
     return 0;
 }
 
+static int apply_slice(struct config *config, const char *text, struct error *err)
+{
+    char *slash, *end = "?";
+    unsigned long index = strtoul(text, &slash, 10),
+                  count = *slash == '/' ? strtoul(slash + 1, &end, 10) : 0;
+    if (slash == text || *end || index >= count || count > 1000000)
+        return error_usage(err, "--slice takes K/N with K from 0 to N - 1, not \"%s\"", text);
+    config->slice = (struct slice){(unsigned)index, (unsigned)count};
+    return 0;
+}
+
 static int apply_request(struct config *config, const struct config_request *request,
                          struct error *err)
 {
@@ -150,6 +161,8 @@ static int apply_request(struct config *config, const struct config_request *req
         assign_clear_group(config, extras[i]);
     assign_derived_outputs(config);
     config->force = request->force;
+    if (request->slice && apply_slice(config, request->slice, err) < 0)
+        return -1;
     return request->duration ? apply_duration(config, request->duration, err) : 0;
 }
 

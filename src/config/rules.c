@@ -130,6 +130,30 @@ static int check_snapshot(const struct config *config, struct error *err)
     return 0;
 }
 
+/* Whatever depends on earlier rows would differ from a run in one piece. */
+static int check_slice(const struct config *config, struct error *err)
+{
+    if (!config->slice.count)
+        return 0;
+    if (config->duration > 0 || config_find_role(config, ROLE_DETECT) >= 0 || config->snapshot.path)
+        return error_usage(err, "--slice cannot go with --duration, detect or snapshot, which need "
+                                "a recording's whole past");
+    for (const struct output_config *output = config->outputs;
+         output < config->outputs + config->n_listed; output++) {
+        if (output->fil.bits == 8)
+            return config_refuse(
+                config, &output->fil.bits, err,
+                "each slice would scale its bytes in its own way; with --slice, use 32");
+        if (strchr(output->path, '%') || config_is_set(config, &output->rotate) ||
+            config_is_set(config, &output->keep))
+            return config_refuse(
+                config, &output->path, err,
+                "with --slice, %s needs a fixed name, with no %% field, rotate or keep",
+                output->path);
+    }
+    return 0;
+}
+
 static int check_control(const struct config *config, struct error *err)
 {
     const struct control_config *control = &config->control;
@@ -146,7 +170,8 @@ static int check_control(const struct config *config, struct error *err)
 int rules_check(const struct config *config, struct error *err)
 {
     if (check_input(config, err) < 0 || check_fft(config, err) < 0 ||
-        check_snapshot(config, err) < 0 || check_control(config, err) < 0)
+        check_snapshot(config, err) < 0 || check_slice(config, err) < 0 ||
+        check_control(config, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (check_output(config, &config->outputs[i], err) < 0)

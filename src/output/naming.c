@@ -94,6 +94,15 @@ int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], str
     return 0;
 }
 
+void naming_number(const char *name, unsigned number, char path[PATH_MAX])
+{
+    const char *suffix = strrchr(name, '.');
+    snprintf(path, PATH_MAX, "%.*s", (int)(suffix - name), name);
+    if (number)
+        text_append(path, PATH_MAX, ".%u", number);
+    text_append(path, PATH_MAX, "%s", suffix);
+}
+
 int naming_create(struct naming *naming, const char *pattern, bool may_overwrite,
                   struct output_file *file, struct error *err)
 {
@@ -107,12 +116,8 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
         naming->next = 0;
     }
 
-    const char *suffix = strrchr(name, '.');
     for (;; naming->next++) {
-        snprintf(file->path, sizeof(file->path), "%.*s", (int)(suffix - name), name);
-        if (naming->next)
-            text_append(file->path, sizeof(file->path), ".%u", naming->next);
-        text_append(file->path, sizeof(file->path), "%s", suffix);
+        naming_number(name, naming->next, file->path);
         file->fd =
             open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666);
         if (file->fd >= 0) {

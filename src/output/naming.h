@@ -20,6 +20,8 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
                   struct output_file *file, struct error *err);
 /* Whether --force applies to the output. */
 bool naming_may_overwrite(const struct config *config, const struct output_config *output);
+/* "out.npy" for 0, then "out.1.npy". */
+void naming_number(const char *name, unsigned number, char path[PATH_MAX]);
 /* Removes a file that came to nothing, and frees its number. */
 void naming_withdraw(struct naming *naming, const struct output_file *file);
 /* A glob pattern that matches at least every name that the output can give. */

@@ -3,7 +3,6 @@
 #include "output/output.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 static size_t npy_row_bytes(const struct output_config *output, const struct row_layout *layout)
 {
@@ -27,11 +26,8 @@ static int npy_write(struct output_file *file, const uint8_t *rows, size_t n_row
 {
     size_t written = output_append(file, rows, file->series->layout.bytes, n_rows, err);
     file->rows += written;
-
-    char header[NPY_HEADER_BYTES];
-    size_t length = npy_make_header(&file->series->layout, file->rows, header);
     /* A pipe cannot be corrected, and its reader goes by the end of the data. */
-    if (pwrite(file->fd, header, length, 0) < 0 && errno != ESPIPE && written == n_rows)
+    if (!npy_set_count(file->fd, file->rows) && errno != ESPIPE && written == n_rows)
         return error_set(err, "cannot write %s: %m", file->path);
     return written == n_rows ? 0 : -1;
 }

@@ -6,10 +6,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-enum {
-    PREAMBLE_BYTES = 10
-};
+#define UP_TO_THE_COUNT "{'shape': (%20" PRIu64
 
 static void append_padding(char *text, size_t size, size_t bytes)
 {
@@ -41,25 +40,37 @@ void npy_append_row_type(char *text, size_t size, const struct row_layout *layou
 size_t npy_make_header(const struct row_layout *layout, uint64_t rows,
                        char header[NPY_HEADER_BYTES])
 {
-    char *text = header + PREAMBLE_BYTES;
-    size_t size = NPY_HEADER_BYTES - PREAMBLE_BYTES;
-    snprintf(text, size, "{'shape': (%20" PRIu64 ",), 'fortran_order': False, 'descr': ", rows);
+    char *text = header + NPY_PREAMBLE_BYTES;
+    size_t size = NPY_HEADER_BYTES - NPY_PREAMBLE_BYTES;
+    snprintf(text, size, UP_TO_THE_COUNT ",), 'fortran_order': False, 'descr': ", rows);
     npy_append_row_type(text, size, layout);
     text_append(text, size, "}");
 
-    size_t used = PREAMBLE_BYTES + strlen(text), length = round_up(used + 1, 64);
-    const uint8_t preamble[PREAMBLE_BYTES] = {0x93,
-                                              'N',
-                                              'U',
-                                              'M',
-                                              'P',
-                                              'Y',
-                                              1,
-                                              0,
-                                              (uint8_t)(length - PREAMBLE_BYTES),
-                                              (uint8_t)((length - PREAMBLE_BYTES) >> 8)};
+    size_t used = NPY_PREAMBLE_BYTES + strlen(text), length = round_up(used + 1, 64);
+    const uint8_t preamble[NPY_PREAMBLE_BYTES] = {0x93,
+                                                  'N',
+                                                  'U',
+                                                  'M',
+                                                  'P',
+                                                  'Y',
+                                                  1,
+                                                  0,
+                                                  (uint8_t)(length - NPY_PREAMBLE_BYTES),
+                                                  (uint8_t)((length - NPY_PREAMBLE_BYTES) >> 8)};
     memcpy(header, preamble, sizeof(preamble));
     memset(header + used, ' ', length - used);
     header[length - 1] = '\n';
     return length;
+}
+
+size_t npy_header_bytes(const uint8_t preamble[NPY_PREAMBLE_BYTES])
+{
+    return NPY_PREAMBLE_BYTES + (size_t)(preamble[8] | preamble[9] << 8);
+}
+
+bool npy_set_count(int fd, uint64_t rows)
+{
+    char text[64];
+    int bytes = snprintf(text, sizeof(text), UP_TO_THE_COUNT, rows);
+    return pwrite(fd, text, (size_t)bytes, NPY_PREAMBLE_BYTES) == bytes;
 }

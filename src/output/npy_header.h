@@ -4,7 +4,8 @@
 #include "base/row.h"
 
 enum {
-    NPY_HEADER_BYTES = 2048
+    NPY_HEADER_BYTES = 2048, /* at most */
+    NPY_PREAMBLE_BYTES = 10,
 };
 
 /* Appends the row's type as a Python literal, which numpy.lib.format.descr_to_dtype takes. */
@@ -12,3 +13,6 @@ void npy_append_row_type(char *text, size_t size, const struct row_layout *layou
 /* Returns the header's length, which does not depend on the count of rows. */
 size_t npy_make_header(const struct row_layout *layout, uint64_t rows,
                        char header[NPY_HEADER_BYTES]);
+size_t npy_header_bytes(const uint8_t preamble[NPY_PREAMBLE_BYTES]);
+/* Corrects the count in a file that starts with such a header. False with errno set. */
+bool npy_set_count(int fd, uint64_t rows);

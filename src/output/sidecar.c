@@ -39,6 +39,7 @@ static json_t *describe(const struct output_file *file, const struct counters *c
         {"output", json_text(series->output->path)},
         {"closed", json_boolean(is_closed)},
         {"rows", json_integer((json_int_t)file->rows)},
+        {"bytes", json_integer(file->bytes)},
         {"products", json_products(series->layout.products)},
         {"signals", ids},
         {"first_frequency_hz", frequencies},

@@ -11,6 +11,7 @@ static const int64_t attention_ns = 3 * NS_PER_S;
 enum {
     MOST_ROWS = 64,
     MOST_BYTES = 32 << 20,
+    MOST_COLUMNS = 1 << 16, /* in one answer, which leaves out the oldest rows */
 };
 
 void view_init(struct view *view)
@@ -119,12 +120,15 @@ json_t *view_ask(struct view *view, const struct view_query *query)
         json_array_append_new(ids, json_integer((json_int_t)series->segment.signals[i].id));
         signal = query->has_signal && series->segment.signals[i].id == query->signal ? i : signal;
     }
-    for (uint64_t number = MAX(query->after, view->first); series && number < view->next; number++)
+    uint64_t first = MAX(MAX(query->after, view->first),
+                         view->next - MIN(view->next, MOST_COLUMNS / query->columns));
+    uint64_t next = query->is_rationed ? MIN(first, view->next) : view->next;
+    for (uint64_t number = first; series && number < next; number++)
         json_array_append_new(
             rows, describe_row(series, view->rows + number % view->capacity * series->layout.bytes,
                                signal, query));
     json_t *answer =
-        json_pack("{sI so so}", "next", (json_int_t)view->next, "signals", ids, "rows", rows);
+        json_pack("{sI so so}", "next", (json_int_t)next, "signals", ids, "rows", rows);
     if (series)
         json_object_update_new(answer,
                                json_pack("{sI ss sf sf}", "signal",

@@ -16,7 +16,8 @@ struct view {
 };
 
 struct view_query {
-    uint64_t after; /* rows before this number are known */
+    bool is_rationed; /* gives no rows this time */
+    uint64_t after;   /* rows before this number are known */
     bool has_signal;
     uint64_t signal;        /* its id; else the first */
     double low_hz, high_hz; /* everything, unless low is below high */

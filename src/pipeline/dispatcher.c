@@ -102,7 +102,8 @@ static bool must_stop(const struct issuer *issuer)
     for (unsigned i = 0; i < issuer->setup.config->n_outputs; i++)
         if (atomic_load(&issuer->setup.writers[i]->has_given_up))
             return true;
-    return sequencer_is_done(issuer->sequencer) || jobs_failed(issuer->jobs, NULL);
+    return sequencer_is_done(issuer->sequencer) || issuer_has_done_slice(issuer) ||
+           jobs_failed(issuer->jobs, NULL);
 }
 
 static void answer_reload(struct dispatcher *dispatcher)
@@ -132,7 +133,7 @@ static void *run_dispatcher(void *argument)
         if (!has_fed)
             bell_wait(&dispatcher->work, 100 * NS_PER_MS);
     }
-    sequencer_finish(issuer->sequencer);
+    issuer_finish(issuer);
     post(dispatcher);
     jobs_close(issuer->jobs);
     jobs_wait(issuer->jobs, 0);

@@ -47,11 +47,62 @@ void framer_begin(struct framer *framer, const struct plan *plan, const struct w
     framer->next_frame = 0;
     for (unsigned i = 0; i < plan->config->n_outputs; i++) {
         int64_t hop = plan->recipe.hop, step = (int64_t)plan->outputs[i].average * hop;
-        int64_t first = samples_to_multiple(plan->config, first_count, origin, step) / hop;
-        bool is_on =
-            plan->recipe.shape.layouts[i].bins && plan->config->outputs[i].role != ROLE_VIEW;
-        framer->taken[i] = is_on ? (struct range){first, INT64_MAX} : (struct range){0};
+        framer->first_rows[i] = samples_to_multiple(plan->config, first_count, origin, step) / hop;
+        framer->taken[i] = (struct range){0};
     }
+    framer_confine(framer, (struct range){0, INT64_MAX});
+}
+
+/* The first frame of the first row that starts at or after this sample. */
+static int64_t row_from(const struct framer *framer, unsigned output, int64_t sample)
+{
+    int64_t hop = framer->plan->recipe.hop,
+            average = (int64_t)framer->plan->outputs[output].average,
+            first = framer->first_rows[output];
+    if (sample == INT64_MAX)
+        return sample;
+    int64_t ahead = MAX(sample - framer->origin - first * hop, 0);
+    return first + (ahead ? (ahead - 1) / (average * hop) + 1 : 0) * average;
+}
+
+void framer_confine(struct framer *framer, struct range samples)
+{
+    for (unsigned i = 0; i < config_visible_outputs(framer->plan->config); i++)
+        if (framer->plan->recipe.shape.layouts[i].bins)
+            framer->taken[i] = (struct range){row_from(framer, i, samples.begin),
+                                              row_from(framer, i, samples.end)};
+}
+
+/* Frames until one of the first outputs takes one, or INT64_MAX. */
+static int64_t frames_untaken(const struct framer *framer, unsigned n_outputs)
+{
+    int64_t next = (int64_t)framer->next_frame, least = INT64_MAX;
+    for (const struct range *taken = framer->taken; taken < framer->taken + n_outputs; taken++)
+        if (MAX(taken->begin, next) < taken->end)
+            least = MIN(least, MAX(taken->begin - next, 0));
+    return least;
+}
+
+bool framer_has_rows_ahead(const struct framer *framer)
+{
+    return frames_untaken(framer, config_visible_outputs(framer->plan->config)) < INT64_MAX;
+}
+
+static void drop_passed_holes(struct framer *framer)
+{
+    struct range passed;
+    for (uint32_t lane = 0; lane < framer->plan->recipe.n_lanes; lane++)
+        while (ranges_take_below(&framer->holes[lane], framer_next_sample(framer), &passed))
+            continue;
+}
+
+uint64_t framer_skip(struct framer *framer, uint64_t ready)
+{
+    uint64_t skipped =
+        MIN(ready, (uint64_t)frames_untaken(framer, framer->plan->config->n_outputs));
+    framer->next_frame += skipped;
+    drop_passed_holes(framer);
+    return ready - skipped;
 }
 
 void framer_switch(struct framer *framer, unsigned output, bool is_on)
@@ -149,18 +200,14 @@ static void mask_holes(const struct framer *framer, const struct batch *batch, u
     }
 }
 
-/* Also drops the holes that lie before the batch. */
-static bool has_holes(struct framer *framer, const struct batch *batch)
+static bool has_holes(const struct framer *framer, const struct batch *batch)
 {
     const struct recipe *recipe = &framer->plan->recipe;
-    struct range passed, span = {batch->first_sample, batch->first_sample};
+    struct range span = {batch->first_sample, batch->first_sample};
     span.end += (batch->n_frames - 1) * recipe->hop + engine_span(&recipe->shape);
     bool found = false;
-    for (uint32_t lane = 0; lane < recipe->n_lanes && batch->n_frames; lane++) {
-        while (ranges_take_below(&framer->holes[lane], span.begin, &passed))
-            continue;
+    for (uint32_t lane = 0; lane < recipe->n_lanes && batch->n_frames; lane++)
         found |= ranges_touch(&framer->holes[lane], span);
-    }
     return found;
 }
 
@@ -258,6 +305,7 @@ void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_
         .first_sample = framer_next_sample(framer), .n_frames = n_frames, .notes = notes};
     uint32_t *next = (uint32_t *)notes;
 
+    drop_passed_holes(framer);
     bool is_lossy = has_holes(framer, batch);
     if (is_lossy) {
         batch->gains = (float *)next;

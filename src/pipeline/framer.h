@@ -12,7 +12,8 @@ struct framer {
     uint64_t next_frame;
     /* The frames that each output takes. Its rows count from the first. */
     struct range taken[MAX_OUTPUTS];
-    struct ranges holes[MAX_LANES]; /* in samples of the timeline */
+    int64_t first_rows[MAX_OUTPUTS]; /* the frame at which each output's first row would start */
+    struct ranges holes[MAX_LANES];  /* in samples of the timeline */
     uint32_t carried_counts[MAX_OUTPUTS][MAX_SIGNALS];
     uint64_t counted_frames; /* that went into the statistics, over all signals and segments */
 };
@@ -24,6 +25,12 @@ int64_t framer_lead_in(const struct config *config, __int128 first_count, int64_
 /* Begins with frame 0 at `origin`. Holes stay known: framer_forget drops them. */
 void framer_begin(struct framer *framer, const struct plan *plan, const struct window *window,
                   __int128 first_count, int64_t origin);
+/* Has the outputs make only the rows that start within these samples of the timeline. */
+void framer_confine(struct framer *framer, struct range samples);
+/* Whether any of those rows is still to be finished. */
+bool framer_has_rows_ahead(const struct framer *framer);
+/* Passes over those of the next `ready` frames that no output takes. Returns how many are left. */
+uint64_t framer_skip(struct framer *framer, uint64_t ready);
 /* Has an output take the frames from the next one on, or none, leaving its row unfinished. */
 void framer_switch(struct framer *framer, unsigned output, bool is_on);
 void framer_forget(struct framer *framer);

@@ -177,11 +177,15 @@ bool issue_batch(struct issuer *issuer, uint32_t n_frames, bool is_last, int64_t
 
 void issue_frames(struct issuer *issuer, int64_t settled, uint32_t least)
 {
+    struct framer *framer = &issuer->framer;
     uint32_t most = issuer->provision.plan.batch_frames;
-    uint64_t ready;
-    while ((ready = framer_ready(&issuer->framer, settled)) >= least &&
-           issue_batch(issuer, (uint32_t)MIN(ready, most), false, settled))
-        continue;
+    for (;;) {
+
+        uint64_t ready = framer_ready(framer, settled);
+        ready = issuer->setup.config->slice.count ? framer_skip(framer, ready) : ready;
+        if (ready < least || !issue_batch(issuer, (uint32_t)MIN(ready, most), false, settled))
+            return;
+    }
 }
 
 int64_t issue_settled(struct issuer *issuer)

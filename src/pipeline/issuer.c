@@ -11,7 +11,7 @@ struct counters issuer_counters(const struct issuer *issuer)
 {
     struct counters counters = sequencer_counters(issuer->sequencer);
     capture_add_losses(issuer->capture, &counters);
-    return counters;
+    return issuer->setup.config->slice.count ? cuts_counters(&issuer->cuts, &counters) : counters;
 }
 
 void issuer_select(struct issuer *issuer, unsigned source, const uint8_t *block, int64_t arrival_ns)
@@ -146,6 +146,12 @@ static int provide(struct issuer *issuer, const struct setup *setup, struct erro
     return rc;
 }
 
+static void confine_to_slice(struct issuer *issuer)
+{
+    if (issuer->setup.config->slice.count && issuer->is_running)
+        framer_confine(&issuer->framer, cuts_samples(&issuer->cuts, issuer->segments));
+}
+
 /* Frame 0 begins at sample `origin` of the timeline. */
 static void begin_rows(struct issuer *issuer, int64_t origin)
 {
@@ -158,6 +164,7 @@ static void begin_rows(struct issuer *issuer, int64_t origin)
     issuer->room_bit = 0;
     issuer->spare_used = 0;
     issuer->is_running = true;
+    confine_to_slice(issuer);
 }
 
 static void begin(void *user, const struct segment *segment)
@@ -194,10 +201,41 @@ static void end(void *user, int64_t position)
     issuer->is_running = false;
 }
 
+static void mark(void *user, enum slice_mark which, int64_t position)
+{
+    struct issuer *issuer = user;
+    struct cut cut = {true, issuer->segments, INT64_MAX};
+    if (issuer->is_running) {
+        /* Brings the count of missing samples up to date, however the packets were batched. */
+        issue_settled(issuer);
+        cut.sample = plan_samples_in(&issuer->provision.plan, position);
+        cut.time_ns = segment_time_ns(&issuer->segment, cut.sample - issuer->framer.origin);
+    }
+    cut.counters = sequencer_counters(issuer->sequencer);
+    *(which == MARK_BEGIN ? &issuer->cuts.begin : &issuer->cuts.end) = cut;
+    confine_to_slice(issuer);
+}
+
+bool issuer_has_done_slice(const struct issuer *issuer)
+{
+    return issuer->cuts.end.is_passed &&
+           (!issuer->is_running || !framer_has_rows_ahead(&issuer->framer));
+}
+
+void issuer_finish(struct issuer *issuer)
+{
+    if (issuer_has_done_slice(issuer))
+        end(issuer, issue_settled(issuer));
+    else
+        sequencer_finish(issuer->sequencer);
+}
+
 int issuer_reload(struct issuer *issuer, const struct setup *setup, struct error *err)
 {
     bool was_running = issuer->is_running;
     struct segment *segment = &issuer->segment;
+    if (setup->config->slice.count)
+        return error_usage(err, "a slice must be done with one config");
     if ((was_running && (config_check_signal_count(setup->config, segment->n_signals, err) < 0 ||
                          check_alignment(setup->config, segment, err) < 0)) ||
         provision_check(&issuer->provision, setup, segment, 0, err) < 0)
@@ -247,7 +285,7 @@ void issuer_open(struct issuer *issuer, struct engine *engine, struct jobs *jobs
         .n_sources = capture->n_feeds,
         .is_live = capture->is_live,
         .has_arrivals = capture->has_arrivals,
-        .sink = {issuer, begin, place, missing, end},
+        .sink = {issuer, begin, place, missing, end, mark},
     });
     bool per_source = choice_usual(&capture->choice)->counting(&config->input).per_source;
     plan_guess_segment(&issuer->segment, config, per_source ? capture->n_feeds : 1);

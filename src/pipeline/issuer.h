@@ -6,6 +6,7 @@
 
 #include "capture/capture.h"
 #include "output/view.h"
+#include "pipeline/cuts.h"
 #include "pipeline/framer.h"
 #include "pipeline/levels.h"
 #include "pipeline/provision.h"
@@ -42,6 +43,7 @@ struct issuer {
     struct framer framer;
     struct levels levels;
     struct recorder recorder;
+    struct cuts cuts;
     const struct view *view;
     bool has_rows[MAX_OUTPUTS]; /* in this segment */
     int64_t keep_bit;           /* the timeline before it is of no more use to later jobs */
@@ -60,8 +62,12 @@ void issuer_select(struct issuer *issuer, unsigned source, const uint8_t *block,
                    int64_t arrival_ns);
 /* Issues what is settled. While `more` input waits, only in full batches. */
 void issuer_flush(struct issuer *issuer, bool more);
+/* Whether every row of a slice is issued, so that the rest of the file can be left. */
+bool issuer_has_done_slice(const struct issuer *issuer);
+/* At the end of the input, or of a slice. */
+void issuer_finish(struct issuer *issuer);
 /* Ends the running segment at its next frame and goes on from there with another setup. Once it
  * returns, no job names the old one. If it fails, the old one stays in force. */
 int issuer_reload(struct issuer *issuer, const struct setup *setup, struct error *err);
-/* The run's counters, those of the sources included. */
+/* The counters of the run or of its slice, those of the sources included. */
 struct counters issuer_counters(const struct issuer *issuer);

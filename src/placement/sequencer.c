@@ -127,13 +127,19 @@ static void end_segment(struct sequencer *seq)
     seq->is_running = false;
 }
 
+static void allow_gaps(struct sequencer *seq, long double seconds)
+{
+    seq->gap_bits =
+        (int64_t)fminl(roundl(seconds * seq->segment.rate_hz), 0x1p59L / instant_bits(seq)) *
+        instant_bits(seq);
+}
+
 static void begin_segment(struct sequencer *seq, int64_t lag_bits)
 {
     long double most_samples = 0x1p62L / instant_bits(seq), rate_hz = seq->segment.rate_hz;
     long double limit = fmaxl(1, roundl(seq->seconds_left * rate_hz));
     seq->limit = limit < most_samples ? (int64_t)limit * instant_bits(seq) : INT64_MAX;
-    seq->gap_bits =
-        (int64_t)fminl(roundl(seq->input->max_gap * rate_hz), most_samples / 8) * instant_bits(seq);
+    allow_gaps(seq, seq->input->max_gap);
     seq->lag_bits = lag_bits;
     seq->lead = seq->end = 0;
     seq->is_running = seq->has_run = true;
@@ -341,13 +347,28 @@ void sequencer_take(struct sequencer *seq, const struct packet *packet)
     run_replay(seq);
 }
 
+static void take_mark(struct sequencer *seq, enum slice_mark mark)
+{
+    if (seq->is_running)
+        allow_gaps(seq, mark == MARK_LEAP ? INFINITY : seq->input->max_gap);
+    if (mark == MARK_LEAP)
+        return;
+    /* Other files' reads end anywhere, but the marked one's end at the mark. */
+    const struct lane *marked =
+        seq->counting.local && seq->is_running ? admit_find_lane(seq, 0) : NULL;
+    seq->setup.sink.mark(seq->setup.sink.user, mark,
+                         marked ? marked->track.position + marked->track.bits : seq->end);
+}
+
 void sequencer_feed(struct sequencer *seq, const struct packet *packet)
 {
     sequencer_pass_time(seq, packet->arrival_ns);
     if (seq->is_done)
         return;
-    seq->counters.received += packet->kind != PACKET_NOTE;
-    if (packet->kind == PACKET_NOTE && !seq->protocol)
+    seq->counters.received += packet->kind != PACKET_NOTE && packet->kind != PACKET_MARK;
+    if (packet->kind == PACKET_MARK)
+        take_mark(seq, (enum slice_mark)packet->count);
+    else if (packet->kind == PACKET_NOTE && !seq->protocol)
         held_append(&seq->unread, packet);
     else if (packet->kind == PACKET_UNREAD)
         detect_take(seq, packet);

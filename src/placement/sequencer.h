@@ -24,6 +24,8 @@ struct sequencer_sink {
     void (*missing)(void *user, unsigned lane, struct range bits);
     /* Everything before `position` is settled, and nothing follows. */
     void (*end)(void *user, int64_t position);
+    /* No packet before the mark was placed past `position`, if a segment is running. */
+    void (*mark)(void *user, enum slice_mark mark, int64_t position);
 };
 
 struct sequencer_setup {

@@ -11,7 +11,14 @@ enum packet_kind {
     PACKET_NOTE,   /* context that is no packet: from metadata, a header, or further on in a file */
     PACKET_UNREAD, /* a whole datagram, from before the protocol was known */
     PACKET_OTHER,  /* belongs to the protocol, and says nothing that we use */
+    PACKET_MARK,   /* a place in a file; `count` is an enum slice_mark */
     PACKET_DROP,
+};
+
+enum slice_mark {
+    MARK_BEGIN, /* of the slice that is to be done */
+    MARK_END,
+    MARK_LEAP, /* packets were skipped here, on the way to the begin */
 };
 
 enum stamp_kind {

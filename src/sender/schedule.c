@@ -67,8 +67,9 @@ int schedule_make(struct schedule *schedule, const struct config *config,
     if (file ? waveform_map(&schedule->waveform, signal, fd, file, err) < 0
              : waveform_make(&schedule->waveform, signal, err) < 0)
         return -1;
-    schedule->total = signal->n_lanes *
-                      (file ? MIN(signal->packets, schedule->waveform.packets) : signal->packets);
+    schedule->total = signal->n_lanes * (file && !signal->repeats
+                                             ? MIN(signal->packets, schedule->waveform.packets)
+                                             : signal->packets);
     schedule->start_s =
         (input->start_time.known ? input->start_time.ns : clock_utc_ns()) / NS_PER_S;
     return 0;

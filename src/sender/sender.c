@@ -217,7 +217,9 @@ int sender_run(const struct send_request *request, struct send_result *result, s
     *result = (struct send_result){0};
     int rc = request->file ? reader_open(&reader, request->file, err) : 0;
     if (rc == 0 && request->file && tap_recognises(&reader))
-        rc = replay_capture(request, &reader, result, err);
+        rc = request->waveform.repeats
+                 ? error_usage(err, "--repeat is for samples; a capture's counts would start again")
+                 : replay_capture(request, &reader, result, err);
     else if (rc == 0 && request->file && request->waveform.n_lanes > 1)
         rc = error_usage(
             err, "a file's samples go out as one lane; use input.interleave, not --signals");

@@ -14,6 +14,7 @@ struct tone {
 
 struct waveform_request {
     const struct input_config *input;
+    bool repeats; /* a file's samples, again and again */
     struct tone tones[MAX_TONES];
     unsigned n_tones;
     double noise_db;

@@ -1,5 +1,6 @@
 #include "service/routes.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "service/metrics.h"
 #include "service/page.h"
@@ -8,8 +9,12 @@
 #include <stdlib.h>
 
 enum {
-    MOST_COLUMNS = 8192
+    MOST_COLUMNS = 8192,
+    /* Viewers get one part in so many of the main thread's time, which also feeds the watchdog. */
+    VIEWER_SHARE = 4,
 };
+
+static const int64_t viewer_burst_ns = NS_PER_S;
 
 static unsigned serve_reading(const struct routes_subject *subject, FILE *body,
                               void (*write)(const struct reading *, FILE *))
@@ -57,8 +62,11 @@ static uint64_t whole_number(const struct query *query, const char *name, double
 
 static unsigned serve_spectrum(void *user, const struct query *query, FILE *body)
 {
-    const struct routes_subject *subject = user;
+    struct routes_subject *subject = user;
+    int64_t begun_ns = clock_monotonic_ns();
+    subject->viewed_until_ns = MAX(subject->viewed_until_ns, begun_ns - viewer_burst_ns);
     const struct view_query asked = {
+        .is_rationed = subject->viewed_until_ns > begun_ns,
         .after = whole_number(query, "after", 0, 0x1p53, 0),
         .has_signal = !isnan(control_query_number(query, "signal")),
         .signal = whole_number(query, "signal", 0, 0x1p53, 0),
@@ -69,8 +77,12 @@ static unsigned serve_spectrum(void *user, const struct query *query, FILE *body
     json_t *answer = view_ask(&subject->pipeline->view, &asked);
     json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)subject->history->started_ns));
     json_object_set_new(answer, "events", event_log_to_json(&subject->pipeline->events));
-    json_dumpf(answer, body, JSON_COMPACT);
+    char *text = json_dumps(answer, JSON_COMPACT);
+    fputs(text ? text : "{}", body);
+    free(text);
     json_decref(answer);
+    if (!asked.is_rationed)
+        subject->viewed_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
     return 200;
 }
 

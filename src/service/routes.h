@@ -8,6 +8,7 @@
 struct routes_subject {
     struct pipeline *pipeline;
     const struct history *history;
+    int64_t viewed_until_ns; /* the time that viewers have used up */
 };
 
 extern const struct route routes[];

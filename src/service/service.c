@@ -8,6 +8,7 @@
 #include "service/signals.h"
 #include "service/summary.h"
 #include "service/vitals.h"
+#include "slice/manifest.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@ struct service {
 static int start(struct service *service, const struct config *config, struct error *err)
 {
     struct pipeline *pipeline = service->pipeline;
-    if (pipeline_identify(pipeline, config, err) < 0)
+    if (pipeline_identify(pipeline, config, err) < 0 || manifests_begin(pipeline, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (naming_check(config, &config->outputs[i], err) < 0)
@@ -179,6 +180,13 @@ static int finish(struct service *service, struct error *err)
     int rc = pipeline_join(pipeline, err);
     end_snapshot(service);
     summary_print(pipeline, (double)(clock_monotonic_ns() - service->history.started_ns) * 1e-9);
+    /* A slice in which no row starts has still done its share. */
+    struct slice slice = pipeline_config(pipeline)->slice;
+    if (rc == 0 && slice.count && signals_stop_asked())
+        return error_set(err, "the slice was stopped before its end; run it again");
+    if (rc == 0 && slice.count &&
+        (pipeline_figures(pipeline).segments || slice.index + 1 < slice.count))
+        return manifests_finish(pipeline, err);
     if (rc < 0 || summary_require_rows(pipeline, err) == 0)
         return rc;
     /* Being told to stop is no failure, even for a daemon whose sender never came. */

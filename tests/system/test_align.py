@@ -93,3 +93,25 @@ def test_a_reload_keeps_to_the_count(wirefft, url, port):
     count = rows["time_ns"][0] // 1000
     assert (count - 3) % 150 == 0
     oracle.assert_rows(rows, X[count - 10**6 :], 50, 3)
+
+
+def test_two_hosts_started_at_different_times_write_the_same_rows(wirefft, network):
+    """One multicast stream: `far` sends it, and hears it itself."""
+    group, interface = "udp://239.9.1.1:4991", {"input.interface": "wire0"}
+    settings = {**interface, "fft.align": "counter", "fft.size": 500, "fft.taps": 4}
+    wirefft.prefix = network.inside(network.far)
+    early = wirefft.start(group, "-o", "early.npy", "--average", 7, settings=settings)
+    wirefft.keep_sending(group, "--rate", "300k", *harness.as_flags(interface))
+    early.wait_for_health(200)
+    wirefft.prefix = network.inside(network.near)
+    late = wirefft.start(group, "-o", "late.npy", "--average", 7, settings=settings)
+    harness.wait_for(lambda: late.status()["outputs"][0]["rows"] > 50, "rows")
+    late.stop()
+    early.stop()
+
+    first, second = wirefft.rows("early.npy"), wirefft.rows("late.npy")[:-1]
+    (at,) = np.flatnonzero(first["time_ns"] == second["time_ns"][0])
+    assert at > 0
+    np.testing.assert_array_equal(second["frames"], 7)
+    np.testing.assert_array_equal(second["time_ns"], first["time_ns"][at : at + len(second)])
+    np.testing.assert_allclose(second["power"], first["power"][at : at + len(second)], rtol=2e-7)

@@ -15,6 +15,7 @@ LIVE = {
     "fpga-board.conf": (["--signals", 2, "--tone", "100M", "--speed", 0.002], "700 MHz"),
     "pulsar.conf": (["--signals", 2, "--tone", "214M", "--speed", 0.001], "1.498 GHz"),
     "monitor.conf": (["--tone", "125k"], "125 kHz"),
+    "node.conf": (["--signals", 2, "--tone", "125k", "--rate", "1M", "--payload", 4096], "125 kHz"),
     "radar.conf": (["--tone", "6.25M", "--speed", 0.02], "6.25 MHz"),
 }
 
@@ -31,7 +32,7 @@ def test_live_examples(wirefft, url, ring, name):
         "radar.conf": {"outputs.path": f"shm:{ring}"},
     }
 
-    wirefft.call("check", "-c", EXAMPLES / name)
+    wirefft.call("check", url, "-c", EXAMPLES / name)
     daemon = wirefft.start(url, "-c", EXAMPLES / name, settings=private.get(name))
     wirefft.call("send", url, "-c", EXAMPLES / name, "--packets", 200, *signal)
     assert f" {peak} at -12.0" in daemon.stop()

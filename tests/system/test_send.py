@@ -47,6 +47,10 @@ def test_a_file_of_samples_goes_out_under_a_described_header(wirefft, port):
     flags = ["--format", "ci12_be", "--rate", "1M", "--payload", 601, "--gso"]
     packets = receive(wirefft, port, name, *flags, *harness.as_flags(wire.COUNTER_HEADER))
     assert packets == wire.counter_data("ci12_be", codes, 200)
+    flags += ["--repeat", "--packets", 40, *harness.as_flags(wire.COUNTER_HEADER)]
+    assert receive(wirefft, port, name, *flags) == wire.counter_data(
+        "ci12_be", np.tile(codes, (2, 1)), 200
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,6 +62,9 @@ def test_a_file_of_samples_goes_out_under_a_described_header(wirefft, port):
         ("counter", "ri10_be", ["--signals", 2]),
         ("counter", "cu8", ["--gso", "--speed", 0]),
         ("raw", "cf32_le", []),
+        ("vdif", "ci8", ["--signals", 2]),
+        ("spead", "ri10_be", ["--signals", 2]),
+        ("gnuradio", "cf32_le", []),
     ],
 )
 def test_tones_and_noise_read_as_asked(wirefft, url, protocol, name, extra):

@@ -18,6 +18,7 @@ struct player {
     size_t at;       /* the piece being read */
     uint64_t passed; /* of its bytes, skipped ones included */
     bool has_begun;  /* some of its samples are listed */
+    int64_t offset;  /* bytes passed, of all pieces */
 };
 
 static bool player_recognises(struct source *source)
@@ -85,6 +86,22 @@ static void list_samples(struct player *player, struct intake *intake, const uin
     }
 }
 
+/* A piece's first samples are always read, since they open its segment. Returns whether it leapt.
+ */
+static bool leap(struct source *source, struct intake *intake, uint64_t left)
+{
+    struct player *player = source->state;
+    uint64_t bytes =
+        MIN(left, (uint64_t)marks_skippable(&source->marks, player->offset, MAX_DATAGRAM));
+    if (!bytes || !player->has_begun || player->recording.archive || !source_may_seek(source))
+        return false;
+    reader_leap(&source->reader, (off_t)bytes);
+    player->passed += bytes;
+    player->offset += (int64_t)bytes;
+    intake->parser.bytes_seen += bytes;
+    return true;
+}
+
 static int player_pump(struct source *source, struct intake *intake, struct error *err)
 {
     struct player *player = source->state;
@@ -93,9 +110,15 @@ static int player_pump(struct source *source, struct intake *intake, struct erro
     uint64_t left = is_skipping ? piece->skip_bytes - player->passed
                                 : piece->bytes - (player->passed - piece->skip_bytes);
     if (!left) {
-        *player = (struct player){player->recording, player->at + 1};
+        *player = (struct player){player->recording, player->at + 1, .offset = player->offset};
         return player->at < player->recording.n_pieces;
     }
+    if (leap(source, intake, left))
+        return 1;
+    marks_pass(&source->marks, intake, player->offset, (int64_t)intake->parser.bytes_seen);
+    left = MIN(left, (uint64_t)marks_distance(&source->marks, player->offset));
+    if (source->marks.count && (!player->has_begun || marks_have_ended(&source->marks)))
+        left = MIN(left, 2 * (uint64_t)MAX_DATAGRAM);
     if (player->passed == piece->skip_bytes)
         announce(player, intake);
 
@@ -113,6 +136,7 @@ static int player_pump(struct source *source, struct intake *intake, struct erro
     if (got <= 0)
         return (int)got;
     player->passed += (uint64_t)got;
+    player->offset += got;
     if (!is_skipping)
         list_samples(player, intake, data, (size_t)got);
     return 1;

@@ -1,0 +1,134 @@
+#include "slice/manifest.h"
+
+#include "base/json.h"
+
+#include <string.h>
+
+#include <unistd.h>
+
+enum {
+    FORMAT_VERSION = 1
+};
+
+struct sidecar_path manifest_path(const char *output_path)
+{
+    struct sidecar_path path = {""};
+    text_append(path.text, sizeof(path.text), "%s.slice", output_path);
+    return path;
+}
+
+/* What must be the same in every slice. */
+static json_t *describe_job(const struct capture *capture, unsigned output)
+{
+    json_t *config = config_to_json(capture->config), *sources = json_array();
+    for (unsigned i = 0; i < capture->n_feeds; i++) {
+        const struct source *source = &capture->feeds[i].source;
+        json_array_append_new(sources,
+                              json_pack("{so sI}", "name", json_text(basename(source->name)),
+                                        "bytes", (json_int_t)source->reader.size));
+    }
+    json_t *input = json_object_get(config, "input"),
+           *own = json_array_get(json_object_get(config, "outputs"), output);
+    json_object_del(input, "source");
+    json_object_del(input, "seek");
+    json_object_del(own, "path");
+    json_t *job = json_pack("{so sO sO sO}", "sources", sources, "input", input, "fft",
+                            json_object_get(config, "fft"), "output", own);
+    json_decref(config);
+    return job;
+}
+
+static json_t *describe_cut(const struct cut *cut)
+{
+    if (!cut->is_passed)
+        return json_null();
+    return json_pack("{si sI sI}", "segments", (int)cut->segments, "sample",
+                     (json_int_t)cut->sample, "time_ns", (json_int_t)cut->time_ns);
+}
+
+/* By their numbers. */
+static json_t *list_files(const char *output_path)
+{
+    json_t *files = json_array();
+    char path[PATH_MAX];
+    for (unsigned number = 0; naming_number(output_path, number, path), access(path, F_OK) == 0;
+         number++)
+        if (sidecar_claims(path, output_path))
+            json_array_append_new(files, json_integer(number));
+    return files;
+}
+
+static int write_manifest(const struct capture *capture, unsigned output, json_t *outcome,
+                          struct error *err)
+{
+    const struct config *config = capture->config;
+    json_t *manifest = json_pack("{si si si so sb}", "format_version", FORMAT_VERSION, "slice",
+                                 (int)config->slice.index, "slices", (int)config->slice.count,
+                                 "job", describe_job(capture, output), "finished", outcome != NULL);
+    if (outcome)
+        json_object_update_new(manifest, outcome);
+    int rc = sidecar_replace(manifest_path(config->outputs[output].path).text, manifest, err);
+    json_decref(manifest);
+    return rc;
+}
+
+static int clear_away(const struct config *config, const char *output_path, struct error *err)
+{
+    json_t *old = json_load_file(manifest_path(output_path).text, 0, NULL),
+           *numbers = list_files(output_path), *number;
+    bool is_failed_try = json_is_false(json_object_get(old, "finished")) &&
+                         json_number_at(old, "slice") == config->slice.index &&
+                         json_number_at(old, "slices") == config->slice.count;
+    bool is_taken = old || access(output_path, F_OK) == 0, is_slice = old;
+    bool is_ours = old && (is_failed_try || config->force);
+    size_t i;
+    char path[PATH_MAX];
+    json_array_foreach (is_ours ? numbers : NULL, i, number) {
+        naming_number(output_path, (unsigned)json_integer_value(number), path);
+        unlink(path);
+        sidecar_remove(path);
+    }
+    /* Even with no sidecar: the manifest was written when no such file was there. */
+    if (is_ours)
+        unlink(output_path);
+    json_decref(old);
+    json_decref(numbers);
+    if (!is_taken || is_ours)
+        return 0;
+    return is_slice
+               ? error_usage(err, "%s is a finished slice, or another one; --force overwrites it",
+                             output_path)
+               : error_usage(err, "%s exists and is no slice; remove it, or choose another name",
+                             output_path);
+}
+
+int manifests_begin(const struct pipeline *pipeline, struct error *err)
+{
+    const struct config *config = pipeline->capture.config;
+    for (unsigned i = 0; i < config->n_listed && config->slice.count; i++) {
+        const struct output_config *output = &config->outputs[i];
+        if (output_kind(output->path)->suffix &&
+            (clear_away(config, output->path, err) < 0 || naming_check(config, output, err) < 0 ||
+             write_manifest(&pipeline->capture, i, NULL, err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+int manifests_finish(struct pipeline *pipeline, struct error *err)
+{
+    const struct config *config = pipeline->capture.config;
+    const struct cuts *cuts = &pipeline->dispatcher.issuer.cuts;
+    struct counters counters = pipeline_figures(pipeline).counters;
+    for (unsigned i = 0; i < config->n_listed && config->slice.count; i++) {
+        const char *path = config->outputs[i].path;
+        if (output_kind(path)->suffix &&
+            write_manifest(&pipeline->capture, i,
+                           json_pack("{so so so so}", "begin", describe_cut(&cuts->begin), "end",
+                                     describe_cut(&cuts->end), "files", list_files(path),
+                                     "counters", json_counters(&counters)),
+                           err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,166 @@
+#include "slice/splice.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "output/npy_header.h"
+#include "output/sidecar.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct piece {
+    const char *path;
+    int fd;
+    off_t bytes, header_bytes;
+    uint64_t rows;
+};
+
+static int read_at(const struct piece *piece, void *buffer, size_t bytes, off_t offset,
+                   struct error *err)
+{
+    return pread(piece->fd, buffer, bytes, offset) == (ssize_t)bytes
+               ? 0
+               : error_set(err, "cannot read all of %s", piece->path);
+}
+
+static int copy(struct splice *splice, const struct piece *piece, off_t from, off_t end,
+                struct error *err)
+{
+    uint8_t *buffer = memory_new(MIB, 1);
+    int rc = 0;
+    for (size_t bytes; rc == 0 && (bytes = MIN(MIB, (size_t)(end - from))); from += (off_t)bytes)
+        if (read_at(piece, buffer, bytes, from, err) < 0 ||
+            output_append(&splice->file, buffer, bytes, 1, err) != 1)
+            rc = -1;
+    free(buffer);
+    return rc;
+}
+
+static int pay_owed(struct splice *splice, struct error *err)
+{
+    for (; splice->owed; splice->owed--)
+        if (output_append(&splice->file, splice->good, splice->row_bytes, 1, err) != 1)
+            return -1;
+    return 0;
+}
+
+static int add_filterbank_rows(struct splice *splice, const struct piece *piece, json_t *repeated,
+                               struct error *err)
+{
+    uint64_t leading = 0;
+    while (leading < json_array_size(repeated) &&
+           (uint64_t)json_integer_value(json_array_get(repeated, leading)) == leading)
+        leading++;
+    splice->owed += leading;
+    if (leading >= piece->rows)
+        return splice->has_good ? pay_owed(splice, err) : 0;
+
+    off_t first_good = piece->header_bytes + (off_t)(leading * splice->row_bytes);
+    if ((!splice->has_good &&
+         read_at(piece, splice->good, splice->row_bytes, first_good, err) < 0) ||
+        pay_owed(splice, err) < 0 || copy(splice, piece, first_good, piece->bytes, err) < 0)
+        return -1;
+    splice->has_good = true;
+    return read_at(piece, splice->good, splice->row_bytes, piece->bytes - (off_t)splice->row_bytes,
+                   err);
+}
+
+static void add_counts(json_t *into, json_t *from)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(into, name, value)
+    {
+        if (json_is_object(value))
+            add_counts(value, json_object_get(from, name));
+        else
+            json_integer_set(value, json_integer_value(value) +
+                                        json_integer_value(json_object_get(from, name)));
+    }
+}
+
+void splice_count(struct splice *splice, json_t *counters)
+{
+    add_counts(json_object_get(splice->sidecar, "counters"), counters);
+}
+
+static void merge_sidecar(struct splice *splice, json_t *sidecar)
+{
+    if (!splice->sidecar) {
+        splice->sidecar = json_deep_copy(sidecar);
+        return;
+    }
+    size_t i;
+    json_t *row;
+    json_array_foreach (json_object_get(sidecar, "repeated_rows"), i, row)
+        json_array_append_new(
+            json_object_get(splice->sidecar, "repeated_rows"),
+            json_integer((json_int_t)splice->file.rows + json_integer_value(row)));
+    if (json_is_false(json_object_get(sidecar, "repeated_rows_complete")))
+        json_object_set_new(splice->sidecar, "repeated_rows_complete", json_false());
+    splice_count(splice, json_object_get(sidecar, "counters"));
+}
+
+static int add_piece(struct splice *splice, struct piece *piece, json_t *sidecar, struct error *err)
+{
+    uint8_t preamble[NPY_PREAMBLE_BYTES];
+    if (splice->kind == &output_npy) {
+        if (read_at(piece, preamble, sizeof(preamble), 0, err) < 0)
+            return -1;
+        piece->header_bytes = (off_t)npy_header_bytes(preamble);
+    } else if (splice->kind == &output_fil) {
+        splice->row_bytes =
+            sizeof(float) * (size_t)json_integer_value(json_object_get(sidecar, "bins"));
+        splice->good = splice->good ? splice->good : memory_new(splice->row_bytes + 1, 1);
+        piece->header_bytes = piece->bytes - (off_t)(piece->rows * splice->row_bytes);
+    }
+    if (!splice->sidecar && copy(splice, piece, 0, piece->header_bytes, err) < 0)
+        return -1;
+    merge_sidecar(splice, sidecar);
+    splice->file.rows += piece->rows;
+    if (splice->kind == &output_fil)
+        return add_filterbank_rows(splice, piece, json_object_get(sidecar, "repeated_rows"), err);
+    return copy(splice, piece, piece->header_bytes, piece->bytes, err);
+}
+
+int splice_add(struct splice *splice, const char *path, json_t *sidecar, struct error *err)
+{
+    struct stat info;
+    struct piece piece = {path, open(path, O_RDONLY | O_CLOEXEC),
+                          .rows = (uint64_t)json_integer_value(json_object_get(sidecar, "rows"))};
+    if (piece.fd < 0)
+        return error_set(err, "cannot open %s: %m; run that slice again", path);
+    piece.bytes = fstat(piece.fd, &info) == 0 ? info.st_size : -1;
+    bool is_whole = json_is_true(json_object_get(sidecar, "closed")) &&
+                    json_number_at(sidecar, "bytes") == (double)piece.bytes &&
+                    (!splice->sidecar || json_equal(json_object_get(sidecar, "bins"),
+                                                    json_object_get(splice->sidecar, "bins")));
+    int rc = is_whole
+                 ? add_piece(splice, &piece, sidecar, err)
+                 : error_set(err, "%s is not as its slice left it; run that slice again", path);
+    close(piece.fd);
+    return rc;
+}
+
+int splice_finish(struct splice *splice, const char *output_path, struct error *err)
+{
+    struct output_file *file = &splice->file;
+    if (pay_owed(splice, err) < 0)
+        return -1;
+    if (splice->kind == &output_npy && !npy_set_count(file->fd, file->rows))
+        return error_set(err, "cannot write %s: %m", file->path);
+    json_object_update_new(splice->sidecar,
+                           json_pack("{so so sI sI}", "file", json_text(basename(file->path)),
+                                     "output", json_text(output_path), "rows",
+                                     (json_int_t)file->rows, "bytes", (json_int_t)file->bytes));
+    return sidecar_replace(sidecar_path(file->path).text, splice->sidecar, err);
+}
+
+void splice_free(struct splice *splice)
+{
+    json_decref(splice->sidecar);
+    free(splice->good);
+}
