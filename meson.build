@@ -46,7 +46,7 @@ if have_cuda
   shared_module('wirefft-cuda', cuda_sources,
     name_prefix: '', include_directories: includes, dependencies: cuda_libraries,
     link_with: base_library, gnu_symbol_visibility: 'hidden', link_args: cuda_link_args,
-    build_rpath: cuda_library_folder, install_rpath: get_option('cuda_rpath') ? cuda_library_folder : '',
+    build_rpath: cuda_library_folder, install_rpath: get_option('toolkit_rpath') ? cuda_library_folder : '',
     install: true, install_dir: module_folder)
 endif
 
