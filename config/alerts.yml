@@ -70,6 +70,12 @@ groups:
         annotations:
           summary: "Signal {{ $labels.signal }} on {{ $labels.instance }} clips; lower its gain"
 
+      - alert: WirefftSnapshotsLost
+        expr: increase(wirefft_snapshots_skipped_total[15m]) + increase(wirefft_snapshot_errors_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not save a snapshot; its log says why"
+
       - alert: WirefftReloadRefused
         expr: increase(wirefft_reloads_refused_total[15m]) > 0
         labels: {severity: warning}
