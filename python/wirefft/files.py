@@ -92,6 +92,23 @@ def numbered(path: Path) -> tuple[str, int]:
     return stem, int(number or 0)
 
 
+def in_order(path: Path) -> tuple[list[str], int]:
+    """scan-2.npy comes before scan-10.npy."""
+    stem, number = numbered(path)
+    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", stem)], number
+
+
+def successors(first: Path) -> set[Path]:
+    """But for those that an earlier run left, before --force replaced the first."""
+
+    def run_ns(path: Path) -> int:
+        return int(RowFile.at(path).about.get("run_ns", 0)) if path.exists() else 0
+
+    later = first.parent.glob(f"{glob.escape(first.stem)}.*{first.suffix}")
+    stem, since_ns = str(first.with_suffix("")), run_ns(first)
+    return {path for path in later if numbered(path)[0] == stem and run_ns(path) >= since_ns}
+
+
 def open_set(*names: str | os.PathLike[str]) -> FileSet:
     """A name is a folder, a glob, or a file, which stands for its numbered successors too."""
     found: set[Path] = set()
@@ -99,10 +116,9 @@ def open_set(*names: str | os.PathLike[str]) -> FileSet:
         if name.is_dir():
             matches = set(name.rglob("*.npy"))
         else:
-            later = name.parent.glob(f"{glob.escape(name.stem)}.*{name.suffix}")
-            matches = {path for path in later if numbered(path)[0] == str(name.with_suffix(""))}
+            matches = successors(name)
             matches |= {name} if name.exists() else set(map(Path, glob.glob(str(name))))
         if not matches:
             raise FileNotFoundError(f"no file matches {name}")
         found |= matches
-    return FileSet(sorted(found, key=numbered))
+    return FileSet(sorted(found, key=in_order))

@@ -127,7 +127,9 @@ static double complex transform_bin(const struct reference *reference, size_t bi
     bool is_complex = series->segment.format.is_complex,
          is_mirrored = !is_complex && series->segment.inverted;
     bin += series->first_bin;
-    size_t step = is_complex ? (bin + size / 2) % size : is_mirrored ? size / 2 - bin : bin;
+    size_t step = is_complex    ? (bin < size / 2 ? bin + size / 2 : bin - size / 2)
+                  : is_mirrored ? size / 2 - bin
+                                : bin;
     double complex sum = 0;
     for (size_t n = 0, at = 0; n < size; n++, at += at + step < size ? step : step - size)
         sum += reference->folded[n] * reference->turns[at];

@@ -2,6 +2,7 @@
 
 #include "base/affinity.h"
 #include "base/clock.h"
+#include "capture/recording/recording.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -34,6 +35,22 @@ static int check_together(const struct capture *capture, struct error *err)
     return 0;
 }
 
+/* Recordings say how many signals they hold before any is read. */
+static int check_signal_count(const struct capture *capture, struct error *err)
+{
+    const struct config *config = capture->config;
+    const struct recording *recording = capture->feeds[0].source.recording;
+    if (!recording || config->input.signals.count)
+        return 0;
+    bool is_given = recording->context.known & CONTEXT_INTERLEAVE &&
+                    !config_is_set(config, &config->input.interleave);
+    return config_check_signal_count(config,
+                                     capture->n_feeds * (is_given
+                                                             ? recording->context.interleave
+                                                             : (size_t)config->input.interleave),
+                                     err);
+}
+
 int capture_identify(struct capture *capture, const struct config *config,
                      const struct source *stand_in, struct error *err)
 {
@@ -58,7 +75,7 @@ int capture_identify(struct capture *capture, const struct config *config,
     capture->is_live = source_is_live(&capture->feeds[0].source);
     capture->has_packets = capture->feeds[0].source.ops->has_packets;
     capture->has_arrivals = capture->feeds[0].source.ops->has_arrivals;
-    if (check_together(capture, err) < 0)
+    if (check_together(capture, err) < 0 || check_signal_count(capture, err) < 0)
         return -1;
     capture->feeds[0].source.marks = marks_for(config->slice, capture->feeds[0].source.reader.size);
     struct offer offer = {capture->has_packets, capture->feeds[0].source.offer.protocol, UINT_MAX};

@@ -66,6 +66,7 @@ static int check_input(const struct config *config, struct error *err)
                            : MAX(input->frequency.count, config->fft.calibration.db.count);
     if (signals->count)
         return config_check_signal_count(config, n_signals, err);
+    n_signals = MAX(n_signals, (size_t)input->interleave);
     return n_signals > 1 ? check_pairs(config, n_signals, err) : 0;
 }
 

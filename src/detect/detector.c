@@ -31,6 +31,7 @@ struct patches {
 
 struct watch {
     struct floor floor;
+    int64_t judged_until; /* the end of its latest row with frames */
     struct patches open;
 };
 
@@ -191,6 +192,9 @@ static void take_signal(struct detector *detector, unsigned signal, const uint8_
     if (!frames || !isfinite(power[0]))
         return;
 
+    if (sample != watch->judged_until)
+        floor_cool(&watch->floor);
+    watch->judged_until = detector->end_sample;
     floor_judge(&watch->floor, series, power, frames);
     detector->runs.count = 0;
     find_runs(detector, &watch->floor, power, sample);
@@ -202,7 +206,14 @@ static void take_signal(struct detector *detector, unsigned signal, const uint8_
         const struct patch *patch = &watch->open.items[i];
         if (patch->sample == sample)
             detector->sink.begin(detector->sink.user, sample);
-        if (patch->end_sample - patch->sample < longest) {
+        /* Over a sender's zeros, even noise is an event, and must not hide the others for long. */
+        int64_t samples = patch->end_sample - patch->sample;
+        bool lacks_floor =
+            patch->noise == 0 && samples >= FLOOR_LEAST_ROWS * series_step(series) &&
+            !config_is_set(series->config, &series->config->detect.rows.threshold_db);
+        if (lacks_floor)
+            floor_restart(&watch->floor);
+        if (samples < longest && !lacks_floor) {
             watch->open.items[kept++] = *patch;
             continue;
         }

@@ -1,11 +1,11 @@
 #include "detect/floor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* A floor of few frames is unsure: none of less than this counts, and a young one asks more. */
     LEAST_FRAMES = 8,
-    LEAST_ROWS = 64,
     MEDIAN_BINS = 1024,
 };
 
@@ -62,8 +62,9 @@ void floor_judge(struct floor *floor, const struct series *series, const float *
     if (floor->frames == 0 && isfinite(fixed))
         start_at_median(floor, power);
 
-    double memory = fmax(LEAST_ROWS, (double)detect->noise_time / series_row_seconds(series)) *
-                    (double)series->average;
+    double memory =
+        fmax(FLOOR_LEAST_ROWS, (double)detect->noise_time / series_row_seconds(series)) *
+        (double)series->average;
     floor->frames += frames;
     float weight = (float)(frames / fmin(floor->frames, memory));
     /* A mean of fewer frames is noisier. So to begin an event, the missing ones count as silence.
@@ -78,12 +79,26 @@ void floor_judge(struct floor *floor, const struct series *series, const float *
     }
 }
 
+void floor_cool(struct floor *floor)
+{
+    memset(floor->is_hot, 0, floor->bins);
+}
+
+void floor_restart(struct floor *floor)
+{
+    floor->frames = 0;
+    floor_cool(floor);
+}
+
+/* A bin that happens to be low in this one row would stay hot, so none is set below their mean. */
 void floor_accept(struct floor *floor, const struct series *series, const float *power,
                   size_t first, size_t end)
 {
-    for (size_t bin = first; bin < end && !is_fixed(series->config); bin++)
-        if (floor->is_hot[bin] && isfinite(power[bin]))
-            floor->level[bin] = power[bin];
+    double mean = 0;
+    for (size_t bin = first; bin < end; bin++)
+        mean += power[bin] / (double)(end - first);
+    for (size_t bin = first; bin < end && isfinite(mean) && !is_fixed(series->config); bin++)
+        floor->level[bin] = (float)fmax(power[bin], mean);
 }
 
 /* The mean of M exponential values exceeds r times its expectation about this often. */

@@ -4,6 +4,11 @@
 
 #include "output/series.h"
 
+/* Rows that a floor remembers, however short detect.noise_time is. */
+enum {
+    FLOOR_LEAST_ROWS = 64
+};
+
 struct floor {
     size_t bins;
     float *level;
@@ -17,6 +22,10 @@ void floor_free(struct floor *floor);
 /* Marks the hot bins and learns from the others. For a row with frames. */
 void floor_judge(struct floor *floor, const struct series *series, const float *power,
                  uint32_t frames);
+/* After rows that had no frames, or were dropped. */
+void floor_cool(struct floor *floor);
+/* Learns every bin anew. */
+void floor_restart(struct floor *floor);
 /* Takes these bins' power for noise from now on. */
 void floor_accept(struct floor *floor, const struct series *series, const float *power,
                   size_t first, size_t end);

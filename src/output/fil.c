@@ -3,6 +3,7 @@
  * The format has no times, so every row of the file's span must be there. An empty or dropped row
  * repeats the last good one, and those before the first good one repeat that. */
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "output/fil_header.h"
 #include "output/quantiser.h"
@@ -116,13 +117,25 @@ static int flush(struct output_file *file, struct error *err)
             return -1;
         }
     }
-    if (fil->is_bytes)
-        quantiser_apply(&fil->quantiser, fil->buffer, count);
+    if (fil->is_bytes &&
+        quantiser_apply(&fil->quantiser, fil->buffer, count) > count * fil->channels / 2)
+        log_repeating(LEVEL_WARNING,
+                      "the level has left the range of the bytes in %s; rotate fits them anew, and "
+                      "bits = 32 needs no range",
+                      file->path);
     size_t written = output_append(file, fil->buffer,
                                    (fil->is_bytes ? 1 : sizeof(float)) * fil->channels, count, err);
     fil->written += written;
     fil->buffered = 0;
     return written == count ? 0 : -1;
+}
+
+static bool is_silent(const struct fil *fil)
+{
+    for (size_t channel = 0; channel < fil->channels; channel++)
+        if (fil->good[channel] != 0)
+            return false;
+    return true;
 }
 
 static int emit(struct output_file *file, bool is_repeat, struct error *err)
@@ -134,6 +147,13 @@ static int emit(struct output_file *file, bool is_repeat, struct error *err)
         fil->repeated[fil->n_repeated] = fil->written + fil->buffered;
     }
     fil->n_repeated += is_repeat;
+    /* A sender that starts with zeros says nothing about its levels yet. As bytes they are 0 too.
+     */
+    if (fil->is_bytes && !fil->quantiser.scales && !fil->buffered && is_silent(fil)) {
+        size_t written = output_append(file, fil->good, fil->channels, 1, err);
+        fil->written += written;
+        return written ? 0 : -1;
+    }
     memcpy(fil->buffer + fil->buffered++ * fil->channels, fil->good, sizeof(float) * fil->channels);
     return fil->buffered == fil->capacity ? flush(file, err) : 0;
 }

@@ -29,9 +29,10 @@ void quantiser_fit(struct quantiser *quantiser, const float *rows, size_t n_rows
     }
 }
 
-void quantiser_apply(struct quantiser *quantiser, float *rows, size_t n_rows)
+uint64_t quantiser_apply(struct quantiser *quantiser, float *rows, size_t n_rows)
 {
     uint8_t *bytes = (uint8_t *)rows;
+    uint64_t before = quantiser->clipped;
     for (size_t row = 0; row < n_rows; row++) {
         for (size_t channel = 0; channel < quantiser->channels; channel++) {
             float code =
@@ -40,6 +41,7 @@ void quantiser_apply(struct quantiser *quantiser, float *rows, size_t n_rows)
             *bytes++ = code >= 255 ? 255 : code >= 0 ? (uint8_t)code : 0;
         }
     }
+    return quantiser->clipped - before;
 }
 
 void quantiser_describe(const struct quantiser *quantiser, json_t *sidecar)

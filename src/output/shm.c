@@ -220,7 +220,7 @@ static int shm_keep_sidecar(const struct output_file *file, const json_t *sideca
                             struct error *err)
 {
     char *text = json_dumps(sidecar, JSON_COMPACT);
-    int rc = shm_ring_set_sidecar(file->state, text, err);
+    int rc = text ? shm_ring_set_sidecar(file->state, text, err) : error_set(err, "out of memory");
     free(text);
     return rc;
 }

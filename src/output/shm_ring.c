@@ -161,7 +161,7 @@ void shm_ring_publish(struct shm_ring *ring, uint64_t index, const uint8_t *rows
 int shm_ring_set_sidecar(struct shm_ring *ring, const char *text, struct error *err)
 {
     struct shm_header *header = ring->header;
-    size_t bytes = text ? strlen(text) : SIZE_MAX;
+    size_t bytes = strlen(text);
     if (bytes > header->sidecar_room)
         return error_set(err, "the sidecar does not fit into the ring's header");
     atomic_fetch_add(&header->sidecar_sequence, 1);

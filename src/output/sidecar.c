@@ -19,6 +19,18 @@ struct sidecar_path sidecar_path(const char *data_path)
     return path;
 }
 
+static int64_t run_ns;
+
+__attribute__((constructor)) static void note_the_start(void)
+{
+    run_ns = clock_utc_ns();
+}
+
+int64_t sidecar_run_ns(void)
+{
+    return run_ns;
+}
+
 static json_t *describe(const struct output_file *file, const struct counters *counters,
                         bool is_closed)
 {
@@ -35,6 +47,7 @@ static json_t *describe(const struct output_file *file, const struct counters *c
     const struct json_member members[] = {
         {"format_version", json_integer(FORMAT_VERSION)},
         {"writer", json_string("wirefft " WIREFFT_VERSION)},
+        {"run_ns", json_integer(run_ns)},
         {"file", json_text(basename(file->path))},
         {"output", json_text(series->output->path)},
         {"closed", json_boolean(is_closed)},

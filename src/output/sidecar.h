@@ -19,3 +19,5 @@ bool sidecar_claims(const char *data_path, const char *output_path);
 /* The same, given the two names from some other kind of metadata. */
 bool sidecar_names(const json_t *file, const json_t *output, const char *data_path,
                    const char *output_path);
+/* When this process began, which tells its files from those that earlier ones left. */
+int64_t sidecar_run_ns(void);

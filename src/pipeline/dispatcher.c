@@ -99,11 +99,8 @@ static void post(struct dispatcher *dispatcher)
 
 static bool must_stop(const struct issuer *issuer)
 {
-    for (unsigned i = 0; i < issuer->setup.config->n_outputs; i++)
-        if (atomic_load(&issuer->setup.writers[i]->has_given_up))
-            return true;
-    return sequencer_is_done(issuer->sequencer) || issuer_has_done_slice(issuer) ||
-           jobs_failed(issuer->jobs, NULL);
+    return setup_has_given_up(&issuer->setup) || sequencer_is_done(issuer->sequencer) ||
+           issuer_has_done_slice(issuer) || jobs_failed(issuer->jobs, NULL);
 }
 
 static void answer_reload(struct dispatcher *dispatcher)

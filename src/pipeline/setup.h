@@ -7,3 +7,12 @@ struct setup {
     const struct config *config;
     struct writer *writers[MAX_OUTPUTS];
 };
+
+/* Any thread. Whether an output has ended the run. */
+static inline bool setup_has_given_up(const struct setup *setup)
+{
+    for (unsigned i = 0; i < setup->config->n_outputs; i++)
+        if (atomic_load(&setup->writers[i]->has_given_up))
+            return true;
+    return false;
+}

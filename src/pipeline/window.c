@@ -52,8 +52,10 @@ bool window_make(struct window *window, struct window_request request)
         return true;
     window_free(window);
     size_t span = request.taps * request.size;
-    *window = (struct window){request, span, malloc(span * sizeof(float)),
-                              request.with_energy ? calloc(span + 1, sizeof(double)) : NULL};
+    window->request = request;
+    window->span = span;
+    window->weights = malloc(span * sizeof(float));
+    window->energy = request.with_energy ? calloc(span + 1, sizeof(double)) : NULL;
     if (!window->weights || (request.with_energy && !window->energy)) {
         window_free(window);
         return false;

@@ -182,7 +182,8 @@ static int finish(struct service *service, struct error *err)
     summary_print(pipeline, (double)(clock_monotonic_ns() - service->history.started_ns) * 1e-9);
     /* A slice in which no row starts has still done its share. */
     struct slice slice = pipeline_config(pipeline)->slice;
-    if (rc == 0 && slice.count && signals_stop_asked())
+    if (rc == 0 && slice.count &&
+        (signals_stop_asked() || setup_has_given_up(&pipeline->outputs.current)))
         return error_set(err, "the slice was stopped before its end; run it again");
     if (rc == 0 && slice.count &&
         (pipeline_figures(pipeline).segments || slice.index + 1 < slice.count))

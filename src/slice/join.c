@@ -2,49 +2,79 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "slice/manifest.h"
+#include "output/naming.h"
+#include "output/sidecar.h"
 #include "slice/parts.h"
 #include "slice/splice.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct joiner {
     const char *output_path;
     bool force;
-    unsigned n_files; /* that it has made */
+    const struct parts *parts;
+    unsigned n_files; /* that it has drafted */
     struct splice splice;
     bool is_open;
 };
+
+/* Files take their real names only once all are whole. */
+static void name_file(const struct joiner *joiner, unsigned number, char path[PATH_MAX],
+                      char draft[PATH_MAX])
+{
+    naming_number(joiner->output_path, number, path);
+    *draft = '\0';
+    text_append(draft, PATH_MAX, "%s.%d.tmp", path, getpid());
+}
 
 static int close_file(struct joiner *joiner, struct error *err)
 {
     struct splice *splice = &joiner->splice;
     if (!joiner->is_open)
         return 0;
-    int rc = splice_finish(splice, joiner->output_path, err);
+    char path[PATH_MAX];
+    naming_number(joiner->output_path, joiner->n_files - 1, path);
+    int rc = splice_finish(splice, basename(path), joiner->output_path, err);
     if (close(splice->file.fd) < 0 && rc == 0)
         rc = error_set(err, "cannot write %s: %m", splice->file.path);
-    if (rc == 0)
-        log_info("wrote %s, %" PRIu64 " rows", splice->file.path, splice->file.rows);
+
     splice_free(splice);
     joiner->is_open = false;
     return rc;
+}
+
+static bool is_a_piece(const struct parts *parts, const struct stat *file)
+{
+    bool is = false;
+    for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
+        char path[PATH_MAX];
+        struct stat piece;
+        for (size_t i = 0; parts_name_file(part, i, path); i++)
+            is |= stat(path, &piece) == 0 && piece.st_dev == file->st_dev &&
+                  piece.st_ino == file->st_ino;
+    }
+    return is;
 }
 
 static int open_file(struct joiner *joiner, struct error *err)
 {
     joiner->splice = (struct splice){output_kind(joiner->output_path)};
     struct output_file *file = &joiner->splice.file;
-    naming_number(joiner->output_path, joiner->n_files, file->path);
-    if (access(manifest_path(file->path).text, F_OK) == 0)
-        return error_usage(err, "%s is itself a slice", file->path);
-    file->fd =
-        open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC | (joiner->force ? O_TRUNC : O_EXCL), 0666);
+    char path[PATH_MAX];
+    struct stat old;
+    name_file(joiner, joiner->n_files, path, file->path);
+    bool exists = stat(path, &old) == 0;
+    if (exists && is_a_piece(joiner->parts, &old))
+        return error_usage(err, "%s is itself a slice", path);
+    if (exists && !joiner->force)
+        return error_usage(err, "%s exists; --force overwrites it", path);
+    file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd < 0)
-        return error_usage(err, "cannot create %s: %m%s", file->path,
-                           access(file->path, F_OK) == 0 ? "; --force overwrites it" : "");
+        return error_usage(err, "cannot create %s: %m", path);
     joiner->n_files++;
     joiner->is_open = true;
     return 0;
@@ -72,15 +102,12 @@ static int join_parts(struct joiner *joiner, const struct parts *parts, struct e
         return error_usage(err, "-o must end in %s, as the slices do",
                            output_kind(parts->items->path)->suffix);
     for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
-        json_t *files = json_object_get(part->manifest, "files"), *number;
-        size_t i;
-        json_array_foreach (files, i, number) {
-            char path[PATH_MAX];
-            naming_number(part->path, (unsigned)json_integer_value(number), path);
+        char path[PATH_MAX];
+        size_t i = 0;
+        for (; parts_name_file(part, i, path); i++)
             if (add_file(joiner, path, err) < 0)
                 return -1;
-        }
-        if (joiner->is_open && !json_array_size(files))
+        if (joiner->is_open && i == 0)
             splice_count(&joiner->splice, json_object_get(part->manifest, "counters"));
     }
     return joiner->n_files ? close_file(joiner, err)
@@ -90,17 +117,22 @@ static int join_parts(struct joiner *joiner, const struct parts *parts, struct e
 int join_run(const struct text_list *names, const char *output_path, bool force, struct error *err)
 {
     struct parts parts;
-    struct joiner joiner = {output_path, force};
+    struct joiner joiner = {output_path, force, &parts};
     int rc = parts_load(&parts, names, err) < 0 ? -1 : join_parts(&joiner, &parts, err);
     if (joiner.is_open) {
         close(joiner.splice.file.fd);
         splice_free(&joiner.splice);
     }
-    for (unsigned number = 0; number < joiner.n_files && rc < 0; number++) {
-        char path[PATH_MAX];
-        naming_number(output_path, number, path);
-        unlink(path);
-        sidecar_remove(path);
+    for (unsigned number = 0; number < joiner.n_files; number++) {
+        char path[PATH_MAX], draft[PATH_MAX];
+        name_file(&joiner, number, path, draft);
+        if (rc == 0 && (rename(draft, path) < 0 ||
+                        rename(sidecar_path(draft).text, sidecar_path(path).text) < 0))
+            rc = error_set(err, "cannot write %s: %m", path);
+        if (rc == 0)
+            log_info("wrote %s", path);
+        unlink(draft);
+        sidecar_remove(draft);
     }
     parts_free(&parts);
     return rc;

@@ -3,5 +3,5 @@
 
 #include "config/config.h"
 
-/* After a failure, none of the files that it made is left. */
+/* A failure leaves what was there before as it was. */
 int join_run(const struct text_list *names, const char *output_path, bool force, struct error *err);

@@ -46,14 +46,22 @@ static json_t *describe_cut(const struct cut *cut)
                      (json_int_t)cut->sample, "time_ns", (json_int_t)cut->time_ns);
 }
 
+static bool is_of_this_run(const char *path)
+{
+    json_t *sidecar = json_load_file(sidecar_path(path).text, 0, NULL);
+    bool is = json_integer_value(json_object_get(sidecar, "run_ns")) == sidecar_run_ns();
+    json_decref(sidecar);
+    return is;
+}
+
 /* By their numbers. */
-static json_t *list_files(const char *output_path)
+static json_t *list_files(const char *output_path, bool of_any_run)
 {
     json_t *files = json_array();
     char path[PATH_MAX];
     for (unsigned number = 0; naming_number(output_path, number, path), access(path, F_OK) == 0;
          number++)
-        if (sidecar_claims(path, output_path))
+        if (sidecar_claims(path, output_path) && (of_any_run || is_of_this_run(path)))
             json_array_append_new(files, json_integer(number));
     return files;
 }
@@ -75,7 +83,7 @@ static int write_manifest(const struct capture *capture, unsigned output, json_t
 static int clear_away(const struct config *config, const char *output_path, struct error *err)
 {
     json_t *old = json_load_file(manifest_path(output_path).text, 0, NULL),
-           *numbers = list_files(output_path), *number;
+           *numbers = list_files(output_path, true), *number;
     bool is_failed_try = json_is_false(json_object_get(old, "finished")) &&
                          json_number_at(old, "slice") == config->slice.index &&
                          json_number_at(old, "slices") == config->slice.count;
@@ -125,7 +133,7 @@ int manifests_finish(struct pipeline *pipeline, struct error *err)
         if (output_kind(path)->suffix &&
             write_manifest(&pipeline->capture, i,
                            json_pack("{so so so so}", "begin", describe_cut(&cuts->begin), "end",
-                                     describe_cut(&cuts->end), "files", list_files(path),
+                                     describe_cut(&cuts->end), "files", list_files(path, false),
                                      "counters", json_counters(&counters)),
                            err) < 0)
             return -1;

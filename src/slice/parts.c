@@ -89,3 +89,10 @@ void parts_free(struct parts *parts)
     }
     free(parts->items);
 }
+
+bool parts_name_file(const struct part *part, size_t index, char path[PATH_MAX])
+{
+    json_t *number = json_array_get(json_object_get(part->manifest, "files"), index);
+    naming_number(part->path, (unsigned)json_integer_value(number), path);
+    return number;
+}

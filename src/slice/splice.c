@@ -145,7 +145,8 @@ int splice_add(struct splice *splice, const char *path, json_t *sidecar, struct 
     return rc;
 }
 
-int splice_finish(struct splice *splice, const char *output_path, struct error *err)
+int splice_finish(struct splice *splice, const char *name, const char *output_path,
+                  struct error *err)
 {
     struct output_file *file = &splice->file;
     if (pay_owed(splice, err) < 0)
@@ -153,9 +154,10 @@ int splice_finish(struct splice *splice, const char *output_path, struct error *
     if (splice->kind == &output_npy && !npy_set_count(file->fd, file->rows))
         return error_set(err, "cannot write %s: %m", file->path);
     json_object_update_new(splice->sidecar,
-                           json_pack("{so so sI sI}", "file", json_text(basename(file->path)),
-                                     "output", json_text(output_path), "rows",
-                                     (json_int_t)file->rows, "bytes", (json_int_t)file->bytes));
+                           json_pack("{sI so so sI sI}", "run_ns", (json_int_t)sidecar_run_ns(),
+                                     "file", json_text(name), "output", json_text(output_path),
+                                     "rows", (json_int_t)file->rows, "bytes",
+                                     (json_int_t)file->bytes));
     return sidecar_replace(sidecar_path(file->path).text, splice->sidecar, err);
 }
 

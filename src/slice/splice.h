@@ -19,6 +19,7 @@ struct splice {
 int splice_add(struct splice *splice, const char *path, json_t *sidecar, struct error *err);
 /* Adds counters that belong to no piece. */
 void splice_count(struct splice *splice, json_t *counters);
-/* Completes the file, and writes its sidecar as that of an output with this path. */
-int splice_finish(struct splice *splice, const char *output_path, struct error *err);
+/* Completes the file, and writes its sidecar for the name that it is to have. */
+int splice_finish(struct splice *splice, const char *name, const char *output_path,
+                  struct error *err);
 void splice_free(struct splice *splice);

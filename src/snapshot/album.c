@@ -162,7 +162,7 @@ static json_t *describe(const struct album *album, const struct take *take,
 static int write_data(const struct take *take, struct output_file *data, size_t instant_bytes,
                       struct error *err)
 {
-    size_t piece = MAX(1, MIB / instant_bytes);
+    size_t piece = MIB / (instant_bytes + 1) + 1;
     uint8_t *buffer = memory_new(piece, instant_bytes);
     int rc = 0;
     for (int64_t first = 0; first < take_samples(take) && rc == 0; first += (int64_t)piece) {
@@ -174,12 +174,24 @@ static int write_data(const struct take *take, struct output_file *data, size_t 
     return close(data->fd) < 0 && rc == 0 ? error_set(err, "cannot write %s: %m", data->path) : rc;
 }
 
+/* Both names must be free. */
+static int create_data(struct album *album, struct output_file *data, struct error *err)
+{
+    while (naming_create(&album->naming, album->pattern, false, data, err) == 0) {
+        if (access(meta_path(data->path).text, F_OK) < 0)
+            return 0;
+        close(data->fd);
+        unlink(data->path);
+    }
+    return -1;
+}
+
 int album_add(struct album *album, const struct take *take, char path[PATH_MAX], struct error *err)
 {
     const struct segment *segment = &take->series->segment;
     int64_t first = take->request->samples.begin;
     struct output_file data = {.first = {segment_time_ns(segment, first), first}};
-    if (naming_create(&album->naming, album->pattern, false, &data, err) < 0)
+    if (create_data(album, &data, err) < 0)
         return -1;
 
     /* Room is made first, as if the file were whole. */

@@ -116,6 +116,22 @@ def test_missing_data_never_triggers(wirefft, level):
     assert detect(wirefft, x, lost=lost, **level, **{"fft.max_missing": 0.9, "fft.hop": 240}) == []
 
 
+def test_a_short_row_after_an_outage_does_not_revive_an_event(wirefft):
+    x = wire.noise(250 * 5000, 1e-3)
+    x[250 * 2000 : 250 * 3000] *= 4
+    settings = {"detect.integration": "25ms", "detect.above_noise_db": 3}
+    events = detect(wirefft, x, lost=[(0, n) for n in range(3000, 3299)], **settings)
+    assert [event["sample"] for event in events] == [250 * 2000]
+
+
+def test_a_sender_that_starts_with_zeros_hides_no_later_event(wirefft):
+    x = burst(wire.noise(600_000, 1e-3), 500_000, 510_000, 200e3) * (np.arange(600_000) >= 50_000)
+    assert [(e["sample"], e["duration_s"]) for e in detect(wirefft, x)] == [
+        (50_000, 0.128),
+        (500_000, 0.01),
+    ]
+
+
 def test_a_level_that_noise_will_cross_draws_a_warning(wirefft):
     events = detect(wirefft, wire.noise(1_000_000, 1e-3), **{"detect.integration": "1us"})
     assert "noise alone will make about 55 events a second" in wirefft.log

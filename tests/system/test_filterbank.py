@@ -67,6 +67,13 @@ def test_bytes_give_the_power_back_through_the_sidecar(wirefft, n_packets):
     assert (about["clipped_values"] > 0) == (n_packets > 400)
 
 
+def test_bytes_are_not_fitted_to_a_senders_first_zeros(wirefft):
+    x = wire.noise(600 * 1024, 0.01) * (np.arange(600 * 1024) > 300 * 1024)
+    _, codes = oracle.read_fil(write_fil(wirefft, x, "a.fil", **{"outputs.bits": 8}))
+    assert not codes[:590].any()
+    assert (codes[610:].mean(), codes[610:].std()) == pytest.approx((72, 12), abs=1)
+
+
 def dispersed_pulsar(count):
     """Noise-like pulses, through the cold plasma's transfer function."""
     phase = np.arange(count) / RATE / PERIOD_S % 1

@@ -306,6 +306,7 @@ def test_a_tone_in_the_second_nyquist_zone_has_its_frequency_in_every_output(wir
             {"outputs.products": "stokes", "input.signals": "0,1,2"},
             "exactly two signals, and the input has 3",
         ),
+        ({"outputs.products": "stokes", "input.interleave": 3}, "the input has 3"),
         ({"outputs.products": "cross", "input.signals": "5"}, "at least two signals"),
         ({"outputs.products": "complex", "outputs.average": 4}, "cannot be averaged"),
         ({"outputs.products": "cross", "input.interleave": 1024}, "cross of 1024 signals"),
@@ -331,6 +332,19 @@ def test_a_tone_in_the_second_nyquist_zone_has_its_frequency_in_every_output(wir
 def test_check_refuses_what_makes_no_sense(wirefft, url, settings, words):
     known = {"input.format": "ci16_be", "input.sample_rate": "1M", "input.frequency": "1G"}
     assert words in wirefft.call("check", url, "-o", "out.npy", settings=known | settings, status=2)
+
+
+def test_check_counts_a_recordings_signals(wirefft):
+    flags = [
+        wirefft.write("in.cs8", bytes(9000)),
+        "--rate",
+        "1M",
+        "-o",
+        "null:",
+        "--products",
+        "stokes",
+    ]
+    assert "the input has 1" in wirefft.call("check", *flags, status=2)
 
 
 def test_what_only_the_packets_can_show_is_refused_by_run(wirefft):

@@ -65,6 +65,17 @@ def test_a_rotated_set_comes_in_order(wirefft):
         package.open_set(wirefft.folder / "none.npy")
 
 
+def test_a_set_leaves_out_what_force_left_behind_and_sorts_numbers(wirefft):
+    run(wirefft, "-o", "out.npy", **{"outputs.rotate": "50ms"})
+    run(wirefft, "-o", "out.npy", "--force")
+    assert len(package.open_set(wirefft.folder / "out.npy")) == 120
+    run(wirefft, "-o", "scan-10.npy", "-o", "scan-2.npy")
+    assert [rows.about["file"] for rows in package.open_set(wirefft.folder / "scan-*.npy")] == [
+        "scan-2.npy",
+        "scan-10.npy",
+    ]
+
+
 def test_a_pipe_and_its_saved_copy(wirefft):
     run(wirefft, "-o", "out.npy")
     data = subprocess.check_output(

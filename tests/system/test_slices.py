@@ -50,7 +50,7 @@ def assert_slices_make_the_whole(wirefft, count, *arguments, settings=None, file
         for ours, theirs in zip(joined, whole, strict=True):
             assert_same(wirefft, ours, theirs)
             about, wanted = wirefft.sidecar(ours), wirefft.sidecar(theirs)
-            for member in wanted.keys() - {"file", "output", "config", "counters"}:
+            for member in wanted.keys() - {"file", "output", "config", "counters", "run_ns"}:
                 assert about[member] == wanted[member], member
     if files == 1:
         counted, wanted = (
@@ -238,6 +238,45 @@ def test_a_failed_slice_is_refused_and_can_simply_be_run_again(wirefft, how):
     wirefft.call(*join)
     assert_same(wirefft, "joined.npy", "whole.npy")
     assert "--force overwrites it" in wirefft.call(*join, status=2)
+
+
+def test_a_failed_join_leaves_the_last_result(wirefft):
+    wirefft.write("in", random_bytes(400_000))
+    run_slices(wirefft, 2, *RAW)
+    join = ["join", "part0.npy.slice", "part1.npy.slice", "-o", "joined.npy", "--force"]
+    wirefft.call(*join)
+    before = wirefft.rows("joined.npy")
+    (wirefft.folder / "part1.npy").unlink()
+    wirefft.call(*join, status=1)
+    np.testing.assert_array_equal(wirefft.rows("joined.npy"), before)
+    assert wirefft.files("joined*") == ["joined.npy", "joined.npy.json"]
+
+
+def test_files_that_an_earlier_run_left_are_not_joined(wirefft):
+    packets = wire.counter_data("ci8", wire.random_codes("ci8", 6400), 64, first=10**6)
+    flags, settings = (
+        ["--fft", 64, "--average", 1, "--slice", "0/1", "-o", "p.npy"],
+        wire.counter_settings("ci8", 1e6),
+    )
+    wirefft.run(
+        wirefft.capture(packets + wire.counter_data("ci8", wire.random_codes("ci8", 6400), 64)),
+        *flags,
+        settings=settings,
+    )
+    for path in wirefft.folder.glob("p.npy*"):
+        path.unlink()
+    wirefft.run(wirefft.capture(packets), *flags, settings=settings)
+    wirefft.call("join", "p.npy", "-o", "joined.npy")
+    assert [len(wirefft.rows(name)) for name in wirefft.files("joined*.npy")] == [100]
+
+
+def test_a_slice_that_a_closed_pipe_cuts_short_is_unfinished(wirefft):
+    wirefft.write("in", random_bytes(40_000_000))
+    wirefft.prefix = ["bash", "-c", 'set -o pipefail; "$@" | head -c 100 >/dev/null', "bash"]
+    assert "stopped before its end" in wirefft.run(
+        *RAW, "--slice", "1/2", "-o", "p.npy", "-o", "-", status=1
+    )
+    assert not json.loads((wirefft.folder / "p.npy.slice").read_text())["finished"]
 
 
 def test_join_refuses_what_does_not_belong_together(wirefft):

@@ -173,6 +173,13 @@ def test_keep_deletes_the_oldest_and_nothing_else(wirefft):
     assert len(wirefft.files("iq/*")) == 5
 
 
+def test_other_metadata_under_its_name_is_left_alone(wirefft):
+    wirefft.write("rec.sigmf-meta", "precious")
+    run(wirefft, "ci8", [wire.codes_of("ci8", bursts(100_000, 50_000))], **{"snapshot.path": "rec"})
+    assert (wirefft.folder / "rec.sigmf-meta").read_text() == "precious"
+    assert wirefft.files("rec*") == ["rec.sigmf-meta", "rec.1.sigmf-data", "rec.1.sigmf-meta"]
+
+
 def test_a_full_disk_leaves_no_half_snapshot(wirefft, small_disk):
     codes = wire.codes_of("cf32_le", bursts(300_000, 50_000))
     assert "No space left" in run(
