@@ -73,7 +73,7 @@ def network() -> None:
     bench("udp --duration 1.5 --payload 1444 -s input.gro=false")
     bench("udp --duration 30 --line-rate 100G --sockets 6")
     bench("pcap --duration 30 --line-rate 10G --sockets 2")
-    bench("udp --duration 10 --line-rate 10G --products complex -s compute.latency=0")
+    bench("udp --duration 4 --line-rate 10G --products complex -s compute.latency=0")
     bench(
         "udp --duration 4 --line-rate 10G --products complex -s compute.latency=0"
         " -s compute.transfer=copy"
@@ -90,41 +90,28 @@ def busy_s(pid: int) -> float:
 
 
 def daemon() -> None:
-    """`run` and `send` as separate processes: idle for 4 s, then 10 Gbit/s for 30 s."""
-    run = f"run {URL} --products complex -o null:"
-    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 30"
-    print(f"wirefft {run} &\nwirefft {send}", flush=True)
-    with subprocess.Popen([PROGRAM, *run.split()]) as receiver:
-        try:
-            time.sleep(3)
-            before = busy_s(receiver.pid)
-            time.sleep(4)
-            print(f"  idle: {(busy_s(receiver.pid) - before) / 4:.2%} of a core")
-            with subprocess.Popen([PROGRAM, *send.split()]):
-                for seconds in (3, 26.5):
-                    time.sleep(seconds)
-                    print(f"  resident: {resident_mib(receiver.pid):.1f} MiB", flush=True)
-        finally:
-            receiver.terminate()
-
-
-def ring(seconds: float = 30) -> None:
-    """A C reader in another process takes every complex FFT of 10 Gbit/s."""
+    """`run`, `send` and a C reader as separate processes: idle for 2 s, then 10 Gbit/s for 30 s."""
     name = f"wirefft-benchmark-{os.getpid()}"
     run = f"run {URL} --format ci16_be --products complex -o shm:{name} -s compute.latency=0"
-    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration {seconds}"
-    print(f"wirefft {run} &\nring-probe {name} time &\nwirefft {send}", flush=True)
+    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 30"
     probe = [str(Path(PROGRAM).with_name("ring-probe")), name, "time"]
+    print(f"wirefft {run} &\nring-probe {name} time &\nwirefft {send}", flush=True)
     with (
         subprocess.Popen([PROGRAM, *run.split()]) as receiver,
         subprocess.Popen(probe, stdout=subprocess.PIPE, text=True) as reader,
     ):
         try:
             time.sleep(3)
-            subprocess.run([PROGRAM, *send.split()], check=True)
+            before = busy_s(receiver.pid)
+            time.sleep(2)
+            print(f"  idle: {(busy_s(receiver.pid) - before) / 2:.2%} of a core")
+            with subprocess.Popen([PROGRAM, *send.split()]):
+                for seconds in (3, 26.5):
+                    time.sleep(seconds)
+                    print(f"  resident: {resident_mib(receiver.pid):.1f} MiB", flush=True)
         finally:
             receiver.terminate()
-        print(" ", reader.communicate()[0].splitlines()[0])
+        print("  reader:", reader.communicate()[0].splitlines()[0])
     Path("/dev/shm", name).unlink()
 
 
@@ -179,7 +166,7 @@ def cpu() -> None:
 
 def main() -> None:
     groups: dict[str, Callable[[], None]] = {
-        group.__name__: group for group in (memory, instrument, network, daemon, ring, overlap, cpu)
+        group.__name__: group for group in (memory, instrument, network, daemon, overlap, cpu)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)
