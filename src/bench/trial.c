@@ -126,6 +126,12 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     struct tally from = take_tally(pipeline, trial);
     sleep_while_running(pipeline, (int64_t)(trial->seconds * 1e9));
     struct tally to = take_tally(pipeline, trial);
+    /* On a slow host one batch can outlast a short run. */
+    while (to.bits == from.bits && trial->feeding == FEED_MEMORY &&
+           !pipeline_has_finished(pipeline)) {
+        sleep_while_running(pipeline, 100 * NS_PER_MS);
+        to = take_tally(pipeline, trial);
+    }
     find_limit(pipeline, trial, &from, &to, outcome);
 
     atomic_store(&witness->has_left, true);
