@@ -59,7 +59,8 @@ def draw(picture: Picture, title: str, label: str, in_db: bool) -> Figure:
     )
     start = str(np.datetime64(picture.start_ns // 10**6, "ms")).replace("T", " ")
     waterfall.set_xlabel(f"frequency ({hz_name})")
-    waterfall.set_ylabel(f"time since {start} UTC ({time_name})")
+    since = "" if start.startswith("1970") else f" since {start} UTC"
+    waterfall.set_ylabel(f"time{since} ({time_name})")
     waterfall.ticklabel_format(useOffset=False)
     figure.colorbar(colours, cax=axes["c"], label=f"{label}; grey is missing")
     return figure

@@ -38,7 +38,8 @@ static const struct engine_ops *load_cuda(struct error *err)
 {
     char path[PATH_MAX];
     if (!find_module(path, sizeof(path))) {
-        error_describe(err, false, "%s is not installed; build wirefft with nvcc on the PATH",
+        error_describe(err, false,
+                       "%s is not installed; install wirefft-cuda, or build with nvcc on the PATH",
                        module_name);
         return NULL;
     }

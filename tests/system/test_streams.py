@@ -68,10 +68,8 @@ def test_readers_under_stress_get_whole_rows_and_know_what_they_missed(wirefft, 
     command = wirefft.command("run", flags, {"outputs.0.ring_size": "32KiB"})
     reader, own = package.Ring(ring, "oldest"), []
     with subprocess.Popen(command, cwd=wirefft.folder, env=wirefft.env) as run:
-        while (
-            not reader.has_ended and (rows := reader.read(timeout=1)) is not None
-        ) or run.poll() is None:
-            if rows is not None:
+        while not reader.has_ended and run.poll() in (None, 0):
+            if (rows := reader.read(timeout=0.1)) is not None:
                 crcs = map(zlib.crc32, rows.array.view("u1").reshape(len(rows), -1))
                 own += [
                     (rows.number + i, 0 if i else rows.missed, 1, crc) for i, crc in enumerate(crcs)
