@@ -38,7 +38,7 @@ configure_file(output: 'build_config.h', configuration: build_config)
 includes = include_directories('.', 'src')
 
 subdir('src')
-program = executable('wirefft', cli_sources, dependencies: core, install: true)
+wirefft = executable('wirefft', cli_sources, dependencies: core, install: true)
 
 subdir('cuda')
 if have_cuda

@@ -1,19 +1,25 @@
-/* Prints the strongest bin of each row of shm:spectra, an output with the product `power`. */
+/* Prints the strongest bin of each row of shm:NAME, an output with `power`, until its run ends. */
+#include <errno.h>
 #include <stdio.h>
 #include <wirefft-ring.h>
 
 int main(int argc, char **argv)
 {
-    struct wirefft_ring *ring =
-        wirefft_ring_open(argc > 1 ? argv[1] : "spectra", WIREFFT_FROM_OLDEST);
-    for (const struct wirefft_row *row; ring && (row = wirefft_ring_read(ring, 1000));) {
-        const float *power = wirefft_ring_field(ring, "power", NULL);
+    struct wirefft_ring *ring = argc > 1 ? wirefft_ring_open(argv[1], WIREFFT_FROM_OLDEST) : NULL;
+    while (ring && !wirefft_ring_has_ended(ring)) {
+        const struct wirefft_row *row = wirefft_ring_read(ring, 100);
+        if (!row && errno == ETIMEDOUT)
+            continue;
+        const float *power = row ? wirefft_ring_field(ring, "power", NULL) : NULL;
+        if (!power)
+            break;
         size_t peak = 0;
-        for (size_t bin = 0; power && bin < row->bins; bin++)
+        for (size_t bin = 0; bin < row->bins; bin++)
             peak = power[bin] > power[peak] ? bin : peak;
         printf("row %ju (%ju missed): %.0f Hz\n", (uintmax_t)row->number, (uintmax_t)row->missed,
                row->first_frequency_hz[0] + (double)peak * row->bin_width_hz);
     }
-    perror("no more rows");
+    int status = !ring || !wirefft_ring_has_ended(ring);
     wirefft_ring_close(ring);
+    return status;
 }

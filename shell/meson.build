@@ -6,7 +6,7 @@ install_data('completion.bash', rename: 'wirefft',
 if get_option('b_sanitize') == 'none'
   foreach page, section : {'wirefft.1': '1', 'wirefft.conf.5': '5'}
     custom_target(page, output: page, capture: true,
-      command: [find_program('make_manual.py'), program, section],
+      command: [find_program('make_manual.py'), wirefft, section],
       install: true, install_dir: get_option('mandir') / ('man' + section))
   endforeach
 endif
