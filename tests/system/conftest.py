@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import uuid
 from pathlib import Path
@@ -8,6 +9,17 @@ import pytest
 pytest.register_assert_rewrite("harness", "oracle")
 
 import harness  # noqa: E402
+
+
+def pytest_collection_modifyitems(config, items):
+    if not (share := os.environ.get("WIREFFT_SHARE")):
+        return
+    match = re.fullmatch(r"(\d+)/(\d+)", share)
+    if not match or int(match[1]) >= int(match[2]):
+        raise pytest.UsageError(f"WIREFFT_SHARE takes K/N with K below N, not {share}")
+    chosen = items[int(match[1]) :: int(match[2])]
+    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+    items[:] = chosen
 
 
 @pytest.fixture

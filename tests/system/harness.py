@@ -4,6 +4,7 @@ WIREFFT           the program (default: build/wirefft)
 WIREFFT_BACKEND   cpu (default) or cuda
 WIREFFT_SETTINGS  KEY=VALUE words that every run gets, unless a test sets the key itself
 WIREFFT_WRAPPER   a command to put before the program, such as compute-sanitizer
+WIREFFT_SHARE     K/N: run only every Nth test, from the Kth on, counting from 0
 WIREFFT_CORPUS    a folder of real captures (default: ../shared/corpus); skipped if absent
 """
 
