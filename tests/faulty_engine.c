@@ -3,6 +3,7 @@
  *   unmappable  a device that cannot map host memory
  *   unadoptable  one that cannot reach memory that others have mapped
  *   blocks:N    only N blocks can be pinned
+ *   prepare:N   the Nth making of plans fails
  *   skewed      every power is 0.001 dB too high
  *   slow:N      each job takes N milliseconds longer
  *   error:N     job N fails
@@ -17,7 +18,7 @@
 
 __attribute__((visibility("default"))) struct engine_ops wirefft_engine;
 
-static long blocks, jobs;
+static long blocks, plans, jobs;
 
 /* The fault's number, or -1 if it is another fault. */
 static long fault(const char *name)
@@ -52,6 +53,8 @@ static bool faulty_adopt(struct engine *engine, void *memory, size_t bytes)
 
 static int faulty_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
 {
+    if (++plans == fault("prepare:"))
+        return error_set(err, "the engine was made to refuse a plan");
     struct recipe changed = *recipe;
     changed.scales[0] *= fault("skewed") < 0 ? 1 : 1.00023;
     return engine_cpu.prepare(engine, &changed, err);

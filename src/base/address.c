@@ -1,5 +1,7 @@
 #include "base/address.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -34,6 +36,13 @@ int address_parse(const char *text, struct address *address, struct error *err)
     memcpy(&address->v6, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     return 0;
+}
+
+int address_parse_udp(const char *url, struct address *address, struct error *err)
+{
+    if (!text_starts_with(url, UDP_SCHEME))
+        return error_usage(err, "%s is not udp://HOST:PORT", url);
+    return address_parse(url + strlen(UDP_SCHEME), address, err);
 }
 
 bool address_is_multicast(const struct address *address)

@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
+#define UDP_SCHEME "udp://"
+
 struct address {
     union {
         struct sockaddr any;
@@ -17,6 +19,8 @@ struct address {
 
 /* An empty host is the IPv4 wildcard. */
 int address_parse(const char *text, struct address *address, struct error *err);
+/* The same after "udp://". */
+int address_parse_udp(const char *url, struct address *address, struct error *err);
 bool address_is_multicast(const struct address *address);
 /* The address of a UNIX socket. */
 int address_parse_local(const char *path, struct sockaddr_un *address, struct error *err);

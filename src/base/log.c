@@ -25,13 +25,13 @@ static bool progress_shown, is_hushed;
 /* systemd names the device and inode of the journal's stream in the environment. */
 static bool writes_to_journal(void)
 {
-    const char *stream = getenv("JOURNAL_STREAM");
+    const char *journal = getenv("JOURNAL_STREAM");
     struct stat info;
-    if (!stream || fstat(STDERR_FILENO, &info) < 0)
+    if (!journal || fstat(STDERR_FILENO, &info) < 0)
         return false;
     char ours[64];
     snprintf(ours, sizeof(ours), "%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
-    return strcmp(stream, ours) == 0;
+    return strcmp(journal, ours) == 0;
 }
 
 static void emit(enum log_level level, char *line)

@@ -59,11 +59,11 @@ static size_t read_figure(const char *folder, const char *file, const char *name
 {
     char line[PATH_MAX] = "";
     text_append(line, sizeof(line), "%s/%s", folder, file);
-    FILE *stream = fopen(line, "re");
-    if (!stream)
+    FILE *in = fopen(line, "re");
+    if (!in)
         return otherwise;
     size_t figure = otherwise;
-    while (fgets(line, sizeof(line), stream)) {
+    while (fgets(line, sizeof(line), in)) {
         if (!text_starts_with(line, name))
             continue;
         char *end;
@@ -72,7 +72,7 @@ static size_t read_figure(const char *folder, const char *file, const char *name
             figure = number * (strstr(end, "kB") ? KIB : 1);
         break;
     }
-    fclose(stream);
+    fclose(in);
     return figure;
 }
 
@@ -80,14 +80,14 @@ static size_t cgroup_room(void)
 {
     static const char root[] = "/sys/fs/cgroup";
     char folder[PATH_MAX] = "", line[PATH_MAX];
-    FILE *stream = fopen("/proc/self/cgroup", "re");
-    if (!stream)
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    if (!file)
         return SIZE_MAX;
-    while (fgets(line, sizeof(line), stream))
+    while (fgets(line, sizeof(line), file))
         if (text_starts_with(line, "0::"))
             text_append(folder, sizeof(folder), "%s%.*s", root, (int)strcspn(line + 3, "\n"),
                         line + 3);
-    fclose(stream);
+    fclose(file);
 
     size_t room = SIZE_MAX;
     for (; text_starts_with(folder, root); *strrchr(folder, '/') = '\0') {

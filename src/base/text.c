@@ -3,8 +3,8 @@
 #include "base/bounds.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -36,6 +36,17 @@ void text_defuse(char *text)
         else if (*c < ' ' || *c == 0x7F)
             *c = '?';
     }
+}
+
+void text_print_line(FILE *out, int width, const char *heading, const char *format, ...)
+{
+    char line[PATH_MAX + 1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    text_defuse(line);
+    fprintf(out, "%-*s%s\n", width, heading, line);
 }
 
 static bool same_letter(char a, char b)

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* A short string returned by value, so that it can be formatted inside an argument list. */
 struct label {
@@ -19,5 +20,8 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Replaces control characters, so that a name from a file or a packet can neither steer a terminal
  * nor forge a line. */
 void text_defuse(char *text);
+/* Prints `heading`, padded to `width`, then the defused text and a newline. */
+void text_print_line(FILE *out, int width, const char *heading, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 /* Edits needed to turn one word into the other, ignoring case. A swap of neighbours is one. */
 unsigned text_distance(const char *a, const char *b);

@@ -51,7 +51,7 @@ static int start(struct receiver *receiver, const struct trial *trial, const cha
                  size_t packet_bytes, struct error *err)
 {
     struct address address;
-    if (address_parse(url + strlen("udp://"), &address, err) < 0 ||
+    if (address_parse_udp(url, &address, err) < 0 ||
         (receiver->fd = udp_socket_open(url, address, &trial->config->input, err)) < 0)
         return -1;
     int off = 0;

@@ -209,7 +209,7 @@ static int bench_network(struct bench *bench, enum feeding feeding, struct error
     for (; feeding == FEED_PCAP && n_sinks < workload->n_sockets && rc >= 0; n_sinks++) {
         const char *url = workload->urls[n_sinks];
         struct address address;
-        rc = address_parse(url + strlen("udp://"), &address, err);
+        rc = address_parse_udp(url, &address, err);
         sinks[n_sinks] = rc = rc < 0 ? -1 : udp_socket_open(url, address, &tiny, err);
     }
     rc = rc < 0 ? -1 : search(bench, feeding, err);

@@ -44,7 +44,7 @@ void witness_see(void *user, const struct series *series, const uint8_t *rows, s
 }
 
 /* What one of the two signals that are checked adds up to, over its whole frames. */
-struct tally {
+struct sums {
     double complex spectrum[BINS]; /* of the last */
     double power[BINS], squares[BINS], most[BINS], least[BINS], above[BINS];
     double energy, frames;
@@ -57,7 +57,7 @@ struct reference {
     double complex *folded; /* one frame */
     size_t bins[BINS];      /* as in the row */
     unsigned signals[2];
-    struct tally tallies[2];
+    struct sums sums[2];
     /* Over the frames that are whole in both. */
     double complex cross[BINS];
     double paired[2][BINS], paired_frames;
@@ -144,23 +144,23 @@ static void add_frame(struct reference *reference, uint64_t first_sample)
     int whole = 0;
     for (int which = 0; which < (series->layout.n_signals > 1 ? 2 : 1); which++) {
         unsigned signal = reference->signals[which];
-        struct tally *tally = &reference->tallies[which];
+        struct sums *sums = &reference->sums[which];
         if (!fold_frame(reference, &series->segment.signals[signal], first_sample))
             continue;
         for (size_t n = 0; n < size; n++)
-            tally->energy += (double)size * squared(reference->folded[n]);
+            sums->energy += (double)size * squared(reference->folded[n]);
         for (int i = 0; i < BINS; i++) {
-            tally->spectrum[i] = transform_bin(reference, reference->bins[i]);
-            scaled[which][i] = tally->spectrum[i] * sqrt(signal_scale(series, signal) *
-                                                         mirror_factor(series, reference->bins[i]));
+            sums->spectrum[i] = transform_bin(reference, reference->bins[i]);
+            scaled[which][i] = sums->spectrum[i] * sqrt(signal_scale(series, signal) *
+                                                        mirror_factor(series, reference->bins[i]));
             double power = squared(scaled[which][i]);
-            tally->power[i] += power;
-            tally->squares[i] += power * power;
-            tally->most[i] = fmax(tally->most[i], power);
-            tally->least[i] = tally->frames > 0 ? fmin(tally->least[i], power) : power;
-            tally->above[i] += 10 * log10(power) > series->output->threshold_db;
+            sums->power[i] += power;
+            sums->squares[i] += power * power;
+            sums->most[i] = fmax(sums->most[i], power);
+            sums->least[i] = sums->frames > 0 ? fmin(sums->least[i], power) : power;
+            sums->above[i] += 10 * log10(power) > series->output->threshold_db;
         }
-        tally->frames++;
+        sums->frames++;
         whole++;
     }
     for (int i = 0; i < BINS && whole == 2; i++) {
@@ -175,18 +175,18 @@ static void add_frame(struct reference *reference, uint64_t first_sample)
 static double complex expected(const struct reference *reference, enum product product,
                                unsigned which, int i)
 {
-    const struct tally *tally = &reference->tallies[which % 2];
-    double frames = tally->frames, xx = reference->paired[0][i], yy = reference->paired[1][i];
+    const struct sums *sums = &reference->sums[which % 2];
+    double frames = sums->frames, xx = reference->paired[0][i], yy = reference->paired[1][i];
     const double stokes[] = {xx + yy, xx - yy, 2 * creal(reference->cross[i]),
                              2 * cimag(reference->cross[i])};
     const double complex values[PRODUCTS] = {
-        [PRODUCT_COMPLEX] = tally->spectrum[i],
-        [PRODUCT_POWER] = tally->power[i] / frames,
-        [PRODUCT_MAX] = tally->most[i],
-        [PRODUCT_MIN] = tally->least[i],
-        [PRODUCT_KURTOSIS] = (frames + 1) / (frames - 1) *
-                             (frames * tally->squares[i] / squared(tally->power[i]) - 1),
-        [PRODUCT_OCCUPANCY] = tally->above[i] / frames,
+        [PRODUCT_COMPLEX] = sums->spectrum[i],
+        [PRODUCT_POWER] = sums->power[i] / frames,
+        [PRODUCT_MAX] = sums->most[i],
+        [PRODUCT_MIN] = sums->least[i],
+        [PRODUCT_KURTOSIS] =
+            (frames + 1) / (frames - 1) * (frames * sums->squares[i] / squared(sums->power[i]) - 1),
+        [PRODUCT_OCCUPANCY] = sums->above[i] / frames,
         [PRODUCT_CROSS] = reference->cross[i] / reference->paired_frames,
         [PRODUCT_STOKES] = stokes[which] / reference->paired_frames,
     };
@@ -215,10 +215,10 @@ static double compare(const struct reference *reference, enum product product, u
         squares += squared(value);
     }
     if (product <= PRODUCT_POWER && series->output->band.low_hz == series->output->band.high_hz) {
-        const struct tally *tally = &reference->tallies[which];
+        const struct sums *sums = &reference->sums[which];
         double scale =
-            product == PRODUCT_COMPLEX ? 1 : signal_scale(series, (unsigned)plane) / tally->frames;
-        error = fabs(total / (scale * tally->energy) - 1);
+            product == PRODUCT_COMPLEX ? 1 : signal_scale(series, (unsigned)plane) / sums->frames;
+        error = fabs(total / (scale * sums->energy) - 1);
     }
     for (int i = 0; i < BINS; i++) {
         double off = cabs(value_at(witness, product, plane, reference->bins[i]) -
@@ -238,7 +238,7 @@ static double judge_product(const struct reference *reference, enum product prod
     for (unsigned which = 0; which < (is_stokes ? 4 : MIN(layout->n_signals, 2)); which++) {
         size_t plane = is_stokes ? which : reference->signals[which];
         if (!is_stokes &&
-            reference->tallies[which].frames != row_frames(layout, reference->witness->row)[plane])
+            reference->sums[which].frames != row_frames(layout, reference->witness->row)[plane])
             return INFINITY;
         error = fmax(error, compare(reference, product, which, plane));
     }

@@ -2,10 +2,10 @@
 
 #include "base/address.h"
 #include "base/memory.h"
+#include "protocol/choice.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -55,7 +55,7 @@ static void describe_outputs(const struct config *config, unsigned n_signals, ch
                     i ? average : MIN(average, most));
         if (output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY))
             text_append(text, size, "threshold_db = %Lf; ", output->threshold_db);
-        if (output->band.low_hz < output->band.high_hz)
+        if (config_has_band(output))
             text_append(text, size, "band = [%Lf, %Lf]; ", output->band.low_hz,
                         output->band.high_hz);
         text_append(text, size, "products = [");
@@ -77,9 +77,7 @@ static int bend(struct workload *workload, const struct config *config, unsigned
         MAX(input->signals.count, MAX(input->frequency.count, config->fft.calibration.db.count));
     named = MAX(named, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
     workload->n_sockets = n_sockets ? n_sockets : (unsigned)MAX(input->sources.count, 1);
-    bool has_no_ids =
-        strcasecmp(input->protocol, "raw") == 0 || strcasecmp(input->protocol, "gnuradio") == 0;
-    workload->is_per_source = has_no_ids || input->header.signal_is_source;
+    workload->is_per_source = choice_is_per_source(input);
     bool has_one_lane =
         input->header.bytes && !input->header.signal.bytes && !workload->is_per_source;
     workload->n_lanes = has_one_lane ? 1

@@ -42,13 +42,8 @@ static int check_signal_count(const struct capture *capture, struct error *err)
     const struct recording *recording = capture->feeds[0].source.recording;
     if (!recording || config->input.signals.count)
         return 0;
-    bool is_given = recording->context.known & CONTEXT_INTERLEAVE &&
-                    !config_is_set(config, &config->input.interleave);
-    return config_check_signal_count(config,
-                                     capture->n_feeds * (is_given
-                                                             ? recording->context.interleave
-                                                             : (size_t)config->input.interleave),
-                                     err);
+    size_t interleave = protocol_interleave(config, &recording->context);
+    return config_check_signal_count(config, capture->n_feeds * interleave, err);
 }
 
 int capture_identify(struct capture *capture, const struct config *config,

@@ -56,18 +56,18 @@ static void keep_headers(struct slot *slot, const uint8_t *frame, struct fragmen
     slot->first.data_at = bytes;
 }
 
-static struct frame vacate(struct slot *slot, size_t data_bytes)
+static struct link_frame vacate(struct slot *slot, size_t data_bytes)
 {
     const struct fragment *first = &slot->first;
     uint8_t *headers = slot->frame + HEADROOM - first->data_at;
     slot->begun = 0;
     if (!first->bytes)
-        return (struct frame){0};
+        return (struct link_frame){0};
     size_t length = first->data_at - first->ip_at + data_bytes - (slot->flow.is_ipv6 ? 40 : 0);
     uint8_t *field = headers + first->ip_at + (slot->flow.is_ipv6 ? 4 : 2);
     field[0] = (uint8_t)(length >> 8);
     field[1] = (uint8_t)length;
-    return (struct frame){headers, first->data_at + data_bytes};
+    return (struct link_frame){headers, first->data_at + data_bytes};
 }
 
 static void abandon(struct fragments *fragments, struct slot *slot)
@@ -113,14 +113,14 @@ static struct slot *find_slot(struct fragments *fragments, const uint8_t *data,
     return oldest;
 }
 
-struct frame fragments_add(struct fragments *fragments, const uint8_t *frame,
-                           const struct datagram *datagram, int64_t arrival_ns)
+struct link_frame fragments_add(struct fragments *fragments, const uint8_t *frame,
+                                const struct datagram *datagram, int64_t arrival_ns)
 {
     struct fragment fragment = datagram->fragment;
     size_t end = fragment.offset + fragment.bytes;
     if (end > MAX_DATAGRAM || fragment.data_at > HEADROOM || (!fragment.is_last && end % UNIT)) {
-        fragments->on_loss(fragments->user, (struct frame){0});
-        return (struct frame){0};
+        fragments->on_loss(fragments->user, (struct link_frame){0});
+        return (struct link_frame){0};
     }
     fragments->seen++;
     struct slot *slot = find_slot(fragments, frame + fragment.data_at, datagram, arrival_ns);
@@ -134,7 +134,7 @@ struct frame fragments_add(struct fragments *fragments, const uint8_t *frame,
     if (fragment.offset == 0)
         keep_headers(slot, frame, fragment);
     bool is_whole = slot->total && slot->filled * UNIT >= slot->total;
-    return is_whole ? vacate(slot, slot->total) : (struct frame){0};
+    return is_whole ? vacate(slot, slot->total) : (struct link_frame){0};
 }
 
 void fragments_give_up(struct fragments *fragments)

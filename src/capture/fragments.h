@@ -6,17 +6,17 @@
 struct fragments;
 
 /* An ordinary frame, valid until the next call. */
-struct frame {
+struct link_frame {
     const uint8_t *data; /* NULL if there is none */
     size_t bytes;
 };
 
 /* Is told of each datagram that will never be whole, with its first fragment if that came. */
-typedef void fragments_loss(void *user, struct frame first);
+typedef void fragments_loss(void *user, struct link_frame first);
 
 struct fragments *fragments_create(fragments_loss *on_loss, void *user);
 /* `datagram` is what link_decode made of `frame`. Returns the whole, if this completes it. */
-struct frame fragments_add(struct fragments *fragments, const uint8_t *frame,
-                           const struct datagram *datagram, int64_t arrival_ns);
+struct link_frame fragments_add(struct fragments *fragments, const uint8_t *frame,
+                                const struct datagram *datagram, int64_t arrival_ns);
 /* Gives up all that are unfinished. The caller may then free(3) it. */
 void fragments_give_up(struct fragments *fragments);

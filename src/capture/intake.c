@@ -12,6 +12,16 @@ static void publish(struct intake *intake, bool seal)
         intake->block = NULL;
 }
 
+/* One step of a wait for the drain, with `capture_waits` set. False once told to stop. */
+static bool await_release(struct intake *intake)
+{
+    if (atomic_load(&intake->stop_ns))
+        return false;
+    bell_wait(&intake->ring->capture, 100 * NS_PER_MS);
+    atomic_fetch_add(&intake->turns, 1);
+    return true;
+}
+
 static struct block *acquire(struct intake *intake)
 {
     struct ring *ring = intake->ring;
@@ -19,10 +29,8 @@ static struct block *acquire(struct intake *intake)
     if (block || !intake->waits)
         return block;
     atomic_store(&ring->capture_waits, true);
-    while (!(block = ring_acquire(ring)) && !atomic_load(&intake->stop_ns)) {
-        bell_wait(&ring->capture, 100 * NS_PER_MS);
-        atomic_fetch_add(&intake->turns, 1);
-    }
+    while (!(block = ring_acquire(ring)) && await_release(intake))
+        continue;
     atomic_store(&ring->capture_waits, false);
     return block;
 }
@@ -173,11 +181,8 @@ void intake_drain(struct intake *intake)
     struct ring *ring = intake->ring;
     intake_seal(intake);
     atomic_store(&ring->capture_waits, true);
-    while (atomic_load(&ring->released) != atomic_load(&ring->sealed) &&
-           !atomic_load(&intake->stop_ns)) {
-        bell_wait(&ring->capture, 100 * NS_PER_MS);
-        atomic_fetch_add(&intake->turns, 1);
-    }
+    while (atomic_load(&ring->released) != atomic_load(&ring->sealed) && await_release(intake))
+        continue;
     atomic_store(&ring->capture_waits, false);
 }
 

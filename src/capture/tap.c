@@ -6,21 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    FILE_BUFFER_BYTES = 256 << 10
-};
-
-bool tap_recognises(struct reader *reader)
-{
-    static const char *const magics[] = {
-        "\xA1\xB2\xC3\xD4", "\xD4\xC3\xB2\xA1", "\xA1\xB2\x3C\x4D", "\x4D\x3C\xB2\xA1", "\n\r\r\n",
-    };
-    for (size_t i = 0; i < COUNT_OF(magics); i++)
-        if (reader_starts_with(reader, magics[i]))
-            return true;
-    return false;
-}
-
 /* `also` names more packets to let through, or is NULL. */
 static int compile_filter(pcap_t *pcap, const struct config *config, const char *also,
                           bool with_tags, struct bpf_program *program, struct error *err)
@@ -40,14 +25,14 @@ static int compile_filter(pcap_t *pcap, const struct config *config, const char 
     return 0;
 }
 
-static bool passes(const struct tap *tap, struct frame frame)
+static bool passes(const struct tap *tap, struct link_frame frame)
 {
     struct pcap_pkthdr header = {.caplen = (uint32_t)frame.bytes, .len = (uint32_t)frame.bytes};
     return !tap->filter.bf_insns ||
            (frame.data && pcap_offline_filter(&tap->filter, &header, frame.data));
 }
 
-static void note_loss(void *user, struct frame first)
+static void note_loss(void *user, struct link_frame first)
 {
     struct tap *tap = user;
     tap->abandoned += passes(tap, first);
@@ -96,70 +81,6 @@ int tap_prepare(struct tap *tap, const struct config *config, struct error *err)
     return rc < 0 ? error_set(err, "%s: %s", tap->name, pcap_geterr(tap->pcap)) : 0;
 }
 
-/* libpcap refuses a pcapng file whose interfaces differ in snap length, as in merged captures. So
- * each interface's is shown to it as 0, for none. Packets give their own lengths. */
-static void begin_block(struct tap *tap)
-{
-    enum {
-        INTERFACE_BLOCK = 1,
-        SECTION_BLOCK = 0x0A0D0D0A,
-        SNAP_LENGTH_AT = 12
-    };
-    struct reader *reader = tap->reader;
-    tap->is_pcapng = reader_peek(reader, SNAP_LENGTH_AT + 4);
-    if (!tap->is_pcapng)
-        return;
-    uint8_t *block = reader->buffer + (reader->next - reader->buffer);
-    if (load_be32(block) == SECTION_BLOCK)
-        tap->is_big_endian = block[8] == 0x1A;
-    uint32_t (*load)(const uint8_t *) = tap->is_big_endian ? load_be32 : load_le32;
-    if (load(block) == INTERFACE_BLOCK)
-        store_be32(block + SNAP_LENGTH_AT, 0);
-    tap->block_left = MAX(load(block + 4), 1);
-}
-
-static ssize_t read_cookie(void *cookie, char *buffer, size_t bytes)
-{
-    struct tap *tap = cookie;
-    if (tap->is_pcapng && !tap->block_left)
-        begin_block(tap);
-    ssize_t got =
-        reader_read(tap->reader, buffer, tap->is_pcapng ? MIN(bytes, tap->block_left) : bytes);
-    tap->block_left -= tap->is_pcapng ? (size_t)MAX(got, 0) : 0;
-    return got;
-}
-
-/* Only for ftell. */
-static int seek_cookie(void *cookie, off64_t *offset, int whence)
-{
-    bool is_tell = whence == SEEK_CUR && *offset == 0;
-    *offset = ((struct tap *)cookie)->reader->offset;
-    return is_tell ? 0 : -1;
-}
-
-int tap_open_file(struct tap *tap, struct reader *reader, const struct config *config,
-                  struct error *err)
-{
-    *tap = (struct tap){.name = reader->name,
-                        .reader = reader,
-                        .file_buffer = memory_new(FILE_BUFFER_BYTES, 1),
-                        .is_pcapng = reader_starts_with(reader, "\n\r\r\n")};
-    FILE *stream =
-        fopencookie(tap, "r", (cookie_io_functions_t){.read = read_cookie, .seek = seek_cookie});
-    if (!stream)
-        return error_set(err, "cannot read %s: %m", tap->name);
-    setvbuf(stream, tap->file_buffer, _IOFBF, FILE_BUFFER_BYTES);
-
-    char reason[PCAP_ERRBUF_SIZE];
-    tap->pcap =
-        pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, reason);
-    if (!tap->pcap) {
-        fclose(stream);
-        return error_set(err, "%s is not a readable capture: %s", tap->name, reason);
-    }
-    return tap_prepare(tap, config, err);
-}
-
 void tap_close(struct tap *tap)
 {
     if (tap->pcap)
@@ -184,7 +105,7 @@ int tap_next(struct tap *tap, struct datagram *datagram, int64_t *arrival_ns)
     tap->last_arrival_ns = *arrival_ns;
     if (datagram->payload || datagram->cause != DROP_FRAGMENT)
         return 1;
-    struct frame whole = fragments_add(tap->fragments, frame, datagram, *arrival_ns);
+    struct link_frame whole = fragments_add(tap->fragments, frame, datagram, *arrival_ns);
     if (whole.data && passes(tap, whole))
         *datagram = link_decode(tap->link_type, whole.data, whole.bytes, false);
     return 1;

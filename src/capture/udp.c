@@ -49,7 +49,7 @@ struct remarks {
 static int udp_address(const struct source *source, struct address *address, struct error *err)
 {
     struct error reason;
-    if (address_parse(source->name + strlen(source->ops->scheme), address, &reason) < 0)
+    if (address_parse_udp(source->name, address, &reason) < 0)
         return config_refuse(source->config, &source->config->input.sources, err, "%s",
                              reason.text);
     return 0;
@@ -236,7 +236,7 @@ static void udp_close(struct source *source)
 }
 
 const struct source_ops source_udp = {
-    .scheme = "udp://",
+    .scheme = UDP_SCHEME,
     .has_packets = true,
     .has_arrivals = true,
     .check = udp_check,

@@ -116,16 +116,16 @@ void arguments_free(struct arguments *arguments)
     free(arguments->given);
 }
 
-void arguments_print_help(const struct command *command, FILE *stream)
+void arguments_print_help(const struct command *command, FILE *out)
 {
-    fprintf(stream, "usage: wirefft %s %s\n\n%s.\n\n", command->name, command->synopsis,
+    fprintf(out, "usage: wirefft %s %s\n\n%s.\n\n", command->name, command->synopsis,
             command->summary);
     for (const struct flag *flag = command->flags; flag->name; flag++) {
         char left[64] = "";
         if (flag->letter)
             text_append(left, sizeof(left), "-%c, ", flag->letter);
         text_append(left, sizeof(left), "--%s %s", flag->name, flag->value ? flag->value : "");
-        fprintf(stream, "  %-22s %s\n", left, flag->help);
+        fprintf(out, "  %-22s %s\n", left, flag->help);
     }
 }
 

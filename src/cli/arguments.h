@@ -50,7 +50,7 @@ extern const struct command command_run, command_check, command_send, command_ke
     {"products", 0, "A,B", "what the -o outputs hold, such as power,max or complex"}, \
     {"average", 0, "N", "frames in a row of the -o outputs"}, \
     {"force", 0, NULL, "let -o overwrite files"}, \
-    {"fft", 0, "SIZE", "samples in a frame", "fft.size"}, \
+    {"fft", 0, "SIZE", "length of the FFT", "fft.size"}, \
     {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"}
 // clang-format on
 
@@ -58,7 +58,7 @@ extern const struct command command_run, command_check, command_send, command_ke
 int arguments_parse(struct arguments *arguments, const struct command *command, int argc,
                     char **argv, struct error *err);
 void arguments_free(struct arguments *arguments);
-void arguments_print_help(const struct command *command, FILE *stream);
+void arguments_print_help(const struct command *command, FILE *out);
 
 /* The last value of a flag, "" for one that takes none, or NULL if it was not given. */
 const char *arguments_value(const struct arguments *arguments, const char *name);

@@ -43,7 +43,7 @@ static int run(struct arguments *arguments, struct error *err)
 static const struct flag flags[] = {
     CONFIG_FLAGS,
     {"format", 0, "FORMAT", "sample format (default ci16_be)", "input.format"},
-    {"fft", 0, "SIZE", "samples in a frame", "fft.size"},
+    {"fft", 0, "SIZE", "length of the FFT", "fft.size"},
     {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"},
     {"products", 0, "A,B", "what the rows hold, such as power,max or complex"},
     {"average", 0, "N", "frames in a row"},

@@ -1,6 +1,6 @@
 /* wirefft check */
+#include "check/check.h"
 #include "cli/arguments.h"
-#include "service/checkup.h"
 
 static int run(struct arguments *arguments, struct error *err)
 {
@@ -11,7 +11,7 @@ static int run(struct arguments *arguments, struct error *err)
         return error_usage(err, "nothing to check: give -c FILE");
     if (config_load(&config, request, err) < 0)
         return -1;
-    int rc = checkup_run(config, err);
+    int rc = check_run(config, err);
     config_unref(config);
     return rc;
 }

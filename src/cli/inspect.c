@@ -1,7 +1,7 @@
 /* wirefft inspect */
 #include "inspect/inspect.h"
 #include "cli/arguments.h"
-#include "service/signals.h"
+#include "service/interrupts.h"
 
 static int run(struct arguments *arguments, struct error *err)
 {
@@ -12,13 +12,13 @@ static int run(struct arguments *arguments, struct error *err)
     /* Here --config asks for one, and names none. */
     arguments->request.file = NULL;
     arguments->request.sources = arguments->operands;
-    signals_install(false);
-    signals_route(NULL);
+    interrupts_install(false);
+    interrupts_route(NULL);
     return inspect_run(&arguments->request,
                        as_json     ? INSPECT_JSON
                        : as_config ? INSPECT_CONFIG
                                    : INSPECT_TEXT,
-                       signals_stop_asked, err);
+                       interrupts_stop_asked, err);
 }
 
 static const struct flag flags[] = {

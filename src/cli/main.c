@@ -10,14 +10,14 @@ static const struct command *const commands[] = {
     &command_snapshot, &command_join,  &command_bench,   &command_keys,
 };
 
-static void print_usage(FILE *stream)
+static void print_usage(FILE *out)
 {
-    fprintf(stream, "usage: wirefft COMMAND [OPTION]...\n\n");
+    fprintf(out, "usage: wirefft COMMAND [OPTION]...\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fprintf(stream, "\n`wirefft COMMAND --help` lists a command's options. To begin:\n\n"
-                    "  wirefft run capture.pcap -o out.npy\n"
-                    "  wirefft run udp://0.0.0.0:4991 -o out.fil\n");
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(out, "\n`wirefft COMMAND --help` lists a command's options. To begin:\n\n"
+                 "  wirefft run capture.pcap -o out.npy\n"
+                 "  wirefft run udp://0.0.0.0:4991 -o out.fil\n");
 }
 
 static int run_command(int argc, char **argv, struct error *err)

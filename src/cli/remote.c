@@ -2,8 +2,8 @@
  */
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/status_text.h"
 #include "service/client.h"
-#include "service/status.h"
 #include "top/top.h"
 
 #include <stdlib.h>
@@ -41,7 +41,7 @@ static int run_status(struct arguments *arguments, struct error *err)
     if (arguments_value(arguments, "json"))
         fputs(body, stdout);
     else
-        rc = status_print(body, stdout, err);
+        rc = status_text_print(body, stdout, err);
     free(body);
     return rc;
 }

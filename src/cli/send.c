@@ -4,7 +4,7 @@
 #include "base/quantity.h"
 #include "cli/arguments.h"
 #include "sender/sender.h"
-#include "service/signals.h"
+#include "service/interrupts.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -98,7 +98,7 @@ static int run(struct arguments *arguments, struct error *err)
         return error_usage(
             err, "give a destination, such as udp://127.0.0.1:4991, and at most one file");
     struct send_request request = {.file = operands->count > 1 ? operands->items[1] : NULL,
-                                   .must_stop = signals_stop_asked};
+                                   .must_stop = interrupts_stop_asked};
     if (load_config(arguments, &request.config, err) < 0)
         return -1;
     request.destinations =
@@ -106,8 +106,8 @@ static int run(struct arguments *arguments, struct error *err)
     request.destinations.items[0] = operands->items[0];
 
     struct send_result result;
-    signals_install(false);
-    signals_route(NULL);
+    interrupts_install(false);
+    interrupts_route(NULL);
     int rc = read_flags(arguments, &request, err) < 0 ? -1 : sender_run(&request, &result, err);
     if (rc == 0)
         log_info("sent %" PRIu64 " packets in %.3f s (%s); %" PRIu64 " lost, %" PRIu64

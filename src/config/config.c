@@ -1,192 +1,9 @@
-/* A config's life and the record of who set what: config.h's queries, and assign.h. */
-#include "config/assign.h"
+/* What follows from a loaded config. */
+#include "config/config.h"
 
-#include "base/memory.h"
 #include "base/product.h"
-#include "config/value.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
-
-struct origin {
-    struct origin *next;
-    const void *field;
-    char *file;
-    unsigned line;
-};
-
-static const struct origin *find_origin(const struct config *config, const void *field)
-{
-    const struct origin *origin = config->origins;
-    while (origin && origin->field != field)
-        origin = origin->next;
-    return origin;
-}
-
-static void unset_key(struct config *config, const struct key *key, unsigned output)
-{
-    void *field = key_field(key, config, output);
-    value_clear(key, field);
-    for (struct origin **link = &config->origins; *link; link = &(*link)->next) {
-        struct origin *origin = *link;
-        if (origin->field == field) {
-            *link = origin->next;
-            free(origin->file);
-            free(origin);
-            return;
-        }
-    }
-}
-
-static void reset_key(struct config *config, const struct key *key, unsigned output)
-{
-    struct error unused;
-    unset_key(config, key, output);
-    if (key->preset)
-        value_parse(key, key_field(key, config, output), &key->preset, 1, &unused);
-}
-
-static void for_keys(struct config *config, bool per_output, unsigned output,
-                     void (*action)(struct config *, const struct key *, unsigned))
-{
-    for (size_t i = 0; i < n_keys; i++)
-        if (key_is_per_output(&keys[i]) == per_output)
-            action(config, &keys[i], output);
-}
-
-struct config *assign_new_config(void)
-{
-    struct config *config = memory_new(1, sizeof(*config));
-    atomic_init(&config->references, 1);
-    for_keys(config, false, 0, reset_key);
-    return config;
-}
-
-int assign_new_output(struct config *config, struct error *err)
-{
-    if (config->n_outputs == MAX_LISTED_OUTPUTS)
-        return error_usage(err, "more than %d outputs", MAX_LISTED_OUTPUTS);
-    for_keys(config, true, config->n_outputs, reset_key);
-    config->n_listed++;
-    return (int)config->n_outputs++;
-}
-
-void assign_clear_outputs(struct config *config)
-{
-    while (config->n_listed)
-        for_keys(config, true, --config->n_listed, unset_key);
-    config->n_outputs = 0;
-}
-
-void assign_clear_group(struct config *config, const char *group)
-{
-    for (const struct key *key = keys; key < keys + n_keys; key++)
-        if (text_starts_with(key->name, group))
-            reset_key(config, key, 0);
-}
-
-void assign_derived_outputs(struct config *config)
-{
-    if (config_has_group(config, "detect")) {
-        struct output_config *rows = &config->outputs[config->n_outputs++];
-        *rows = config->detect.rows;
-        rows->role = ROLE_DETECT;
-        rows->path = rows->path ? rows->path : "detect:";
-        rows->products = PRODUCT_BIT(PRODUCT_POWER);
-    }
-    if (config->control.socket || config->control.http)
-        config->outputs[config->n_outputs++] = (struct output_config){
-            ROLE_VIEW, "view:", PRODUCT_BIT(PRODUCT_POWER), .integration = 0.05L};
-}
-
-int assign_locate(struct place place, struct error *err)
-{
-    if (place.file)
-        error_prefix(err, "%s:%u", place.file, place.line);
-    return -1;
-}
-
-int assign_key(struct config *config, const struct key *key, struct place place,
-               const char *const *items, size_t count, struct error *err)
-{
-    if (key->rival) {
-        const struct key *rival = key_find(key->rival);
-        const struct origin *origin = find_origin(config, key_field(rival, config, place.output));
-        if (origin && !origin->file == !place.file) {
-            error_describe(err, true, "set %s or %s, not both", rival->name, key->name);
-            return assign_locate(place, err);
-        }
-        reset_key(config, rival, place.output);
-    }
-
-    unset_key(config, key, place.output);
-    void *field = key_field(key, config, place.output);
-    if (value_parse(key, field, items, count, err) < 0) {
-        error_prefix(err, "%s", key->name);
-        return assign_locate(place, err);
-    }
-    struct origin *origin = memory_new(1, sizeof(*origin));
-    *origin = (struct origin){config->origins, field,
-                              place.file ? memory_copy_text(place.file) : NULL, place.line};
-    config->origins = origin;
-    return 0;
-}
-
-const struct config *config_ref(const struct config *config)
-{
-    atomic_fetch_add(&((struct config *)config)->references, 1);
-    return config;
-}
-
-void config_unref(const struct config *config)
-{
-    struct config *owned = (struct config *)config;
-    if (!owned || atomic_fetch_sub(&owned->references, 1) > 1)
-        return;
-    assign_clear_outputs(owned);
-    for_keys(owned, false, 0, unset_key);
-    free(owned);
-}
-
-bool config_is_set(const struct config *config, const void *field)
-{
-    return find_origin(config, field) != NULL;
-}
-
-bool config_has_group(const struct config *config, const char *group)
-{
-    for (const struct key *key = keys; key < keys + n_keys; key++)
-        if (text_starts_with(key->name, group) && key->name[strlen(group)] == '.' &&
-            config_is_set(config, key_field(key, config, 0)))
-            return true;
-    return false;
-}
-
-void config_blame(const struct config *config, const void *field, struct error *err,
-                  const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(err->text, sizeof(err->text), format, args);
-    va_end(args);
-    err->usage = true;
-    /* Detection's output is a copy, and the keys lie in the original. */
-    int detect = config_find_role(config, ROLE_DETECT);
-    size_t within = (uintptr_t)field - (uintptr_t)&config->outputs[MAX(detect, 0)];
-    if (detect >= 0 && within < sizeof(struct output_config))
-        field = (const char *)&config->detect.rows + within;
-
-    for (size_t i = 0; i < n_keys; i++)
-        for (unsigned output = 0; output < (key_is_per_output(&keys[i]) ? MAX_OUTPUTS : 1);
-             output++)
-            if (key_field(&keys[i], config, output) == field)
-                error_prefix(err, "%s", keys[i].name);
-    const struct origin *origin = find_origin(config, field);
-    if (origin)
-        assign_locate((struct place){.file = origin->file, .line = origin->line}, err);
-}
 
 int config_find_role(const struct config *config, enum output_role role)
 {
@@ -207,6 +24,11 @@ unsigned config_products(const struct config *config)
     for (unsigned i = 0; i < config->n_outputs; i++)
         set |= config->outputs[i].products;
     return set;
+}
+
+bool config_detects_by_level(const struct config *config)
+{
+    return config_is_set(config, &config->detect.rows.threshold_db);
 }
 
 int64_t config_span(const struct config *config)

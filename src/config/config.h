@@ -123,7 +123,7 @@ struct compute_config {
 };
 
 /* A time or a size; both are 0 where there is no limit. */
-struct span {
+struct limit {
     long double seconds;
     int64_t bytes;
 };
@@ -152,7 +152,7 @@ struct output_config {
     int64_t average; /* 0: from integration */
     long double threshold_db;
     struct band band;
-    struct span rotate, keep;
+    struct limit rotate, keep;
     int64_t ring_size; /* 0: chosen at start */
     struct fil_config fil;
     bool from_command_line;
@@ -167,7 +167,7 @@ struct snapshot_config {
     char *path; /* NULL: no snapshots */
     long double before, after, holdoff;
     bool on_detect;
-    struct span keep;
+    struct limit keep;
 };
 
 struct control_config {
@@ -236,6 +236,12 @@ int config_find_role(const struct config *config, enum output_role role);
 unsigned config_visible_outputs(const struct config *config);
 /* Those of all outputs together. */
 unsigned config_products(const struct config *config);
+static inline bool config_has_band(const struct output_config *output)
+{
+    return output->band.low_hz < output->band.high_hz;
+}
+/* Whether detection goes by a fixed level, and not by a noise floor. */
+bool config_detects_by_level(const struct config *config);
 /* Samples in a frame. */
 int64_t config_span(const struct config *config);
 int64_t config_hop(const struct config *config);

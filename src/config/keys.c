@@ -1,7 +1,5 @@
+/* The table itself. */
 #include "config/keys.h"
-
-#include <limits.h>
-#include <string.h>
 
 #define AT(member) offsetof(struct config, member)
 #define OUTPUT(member) offsetof(struct output_config, member)
@@ -165,9 +163,9 @@ const struct key keys[] = {
     {"outputs.band", KEY_BAND, OUTPUT(band), NULL,
      "Keep only the bins whose centres lie between these two true frequencies.", DIMENSION_HZ,
      RANGE(-1e15, 1e15)},
-    {"outputs.rotate", KEY_SPAN, OUTPUT(rotate),
+    {"outputs.rotate", KEY_LIMIT, OUTPUT(rotate),
      .help = "Start a new file after this sample time, or at this size.", DIMENSION_SECONDS},
-    {"outputs.keep", KEY_SPAN, OUTPUT(keep),
+    {"outputs.keep", KEY_LIMIT, OUTPUT(keep),
      .help = "Delete this output's oldest files beyond this size in all, or this age.",
      DIMENSION_BYTES},
     {"outputs.ring_size", KEY_INTEGER, OUTPUT(ring_size), NULL,
@@ -220,7 +218,7 @@ const struct key keys[] = {
      .help = "An event takes a snapshot, if detection is on."},
     {"snapshot.holdoff", KEY_NUMBER, AT(snapshot.holdoff), "10 s",
      "Least sample time between two events that do.", DIMENSION_SECONDS, RANGE(0, 1e8)},
-    {"snapshot.keep", KEY_SPAN, AT(snapshot.keep),
+    {"snapshot.keep", KEY_LIMIT, AT(snapshot.keep),
      .help = "Delete the oldest snapshots beyond this size in all, or this age.", DIMENSION_BYTES},
 
     {"control.socket", KEY_TEXT, AT(control.socket),
@@ -232,92 +230,3 @@ const struct key keys[] = {
 };
 
 const size_t n_keys = COUNT_OF(keys);
-
-const struct key *key_find(const char *name)
-{
-    for (size_t i = 0; i < n_keys; i++)
-        if (strcmp(keys[i].name, name) == 0)
-            return &keys[i];
-    return NULL;
-}
-
-bool key_is_per_output(const struct key *key)
-{
-    return text_starts_with(key->name, "outputs.");
-}
-
-bool key_is_reloadable(const struct key *key)
-{
-    return key_is_per_output(key) || text_starts_with(key->name, "fft.") ||
-           text_starts_with(key->name, "detect.");
-}
-
-void *key_field(const struct key *key, const struct config *config, unsigned output)
-{
-    const void *base = key_is_per_output(key) ? (const void *)&config->outputs[output] : config;
-    return (char *)base + key->offset;
-}
-
-bool key_is_group(const char *name)
-{
-    for (size_t i = 0; i < n_keys; i++)
-        if (text_starts_with(keys[i].name, name) && keys[i].name[strlen(name)] == '.')
-            return true;
-    return false;
-}
-
-static const char *last_part(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot ? dot + 1 : name;
-}
-
-int key_refuse_unknown(const char *name, struct error *err)
-{
-    char best[64] = "";
-    unsigned best_cost = UINT_MAX;
-    for (size_t i = 0; i < n_keys; i++) {
-        char other[sizeof(best)];
-        snprintf(other, sizeof(other), "%s", keys[i].name);
-        for (char *dot = other; dot; dot = strrchr(other, '.')) {
-            if (dot != other)
-                *dot = '\0';
-            /* The last part weighs most, to find the right key in the wrong group, and a
-             * shortened word such as "rate" finds "sample_rate". */
-            unsigned last = text_distance(last_part(name), last_part(other));
-            if (strlen(last_part(name)) > 2 && strcasestr(last_part(other), last_part(name)))
-                last = MIN(last, 1);
-            unsigned cost = 4 * last + text_distance(name, other);
-            if (cost < best_cost) {
-                best_cost = cost;
-                memcpy(best, other, sizeof(best));
-            }
-        }
-    }
-    return error_usage(err, "unknown key \"%s\"; did you mean \"%s\"?", name, best);
-}
-
-static void print_key(FILE *stream, const struct key *key)
-{
-    fprintf(stream, "| `%s` | ", strchr(key->name, '.') + 1);
-    if (key->preset)
-        fprintf(stream, "`%s` ", key->preset);
-    fprintf(stream, "| %s", key->help);
-    for (const char *const *choice = key->choices; choice && *choice; choice++)
-        fprintf(stream, "%s`%s`%s", choice == key->choices ? " Values: " : ", ", *choice,
-                choice[1] ? "" : ".");
-    fprintf(stream, " |\n");
-}
-
-void keys_print(FILE *stream)
-{
-    for (size_t i = 0; i < n_keys; i++) {
-        int group = (int)strcspn(keys[i].name, ".");
-        if (i == 0 || strncmp(keys[i].name, keys[i - 1].name, (size_t)group + 1) != 0)
-            fprintf(stream, "%s### %.*s\n\n%s\n\n| key | default | meaning |\n|---|---|---|\n",
-                    i ? "\n" : "", group, keys[i].name,
-                    key_is_reloadable(&keys[i]) ? "A reload applies these."
-                                                : "These need a restart.");
-        print_key(stream, &keys[i]);
-    }
-}

@@ -4,8 +4,6 @@
 #include "base/quantity.h"
 #include "config/config.h"
 
-#include <stdio.h>
-
 /* The comments give the type of the field. */
 enum key_type {
     KEY_TEXT,        /* char * */
@@ -20,7 +18,7 @@ enum key_type {
     KEY_FORMAT,      /* struct format */
     KEY_INSTANT,     /* struct instant */
     KEY_PRODUCTS,    /* unsigned */
-    KEY_SPAN,        /* struct span; the key's dimension is that of a bare number */
+    KEY_LIMIT,       /* struct limit; the key's dimension is that of a bare number */
     KEY_CALIBRATION, /* struct calibration */
     KEY_BAND,        /* struct band */
 };
@@ -50,5 +48,3 @@ void *key_field(const struct key *key, const struct config *config, unsigned out
 bool key_is_group(const char *name);
 /* Fails, naming the key or group most like `name`. */
 int key_refuse_unknown(const char *name, struct error *err);
-/* Writes all keys as Markdown tables. */
-void keys_print(FILE *stream);

@@ -124,19 +124,19 @@ static int apply_text(struct config *config, const char *text, size_t length, co
 
 int syntax_apply_file(struct config *config, const char *path, struct error *err)
 {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
+    FILE *file = fopen(path, "rbe");
+    if (!file)
         return error_usage(err, "cannot open the config %s: %m", path);
     char *text = memory_new(MIB + 2, 1);
-    size_t length = fread(text, 1, MIB + 1, stream);
+    size_t length = fread(text, 1, MIB + 1, file);
     int rc;
-    if (ferror(stream))
+    if (ferror(file))
         rc = error_usage(err, "cannot read the config %s: %m", path);
     else if (length > MIB)
         rc = error_usage(err, "%s is over 1 MiB, too long for a config", path);
     else
         rc = apply_text(config, text, length, NULL, (struct place){.file = path}, err);
-    fclose(stream);
+    fclose(file);
     free(text);
     return rc;
 }

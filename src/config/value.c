@@ -23,7 +23,7 @@ static const size_t field_sizes[] = {
     [KEY_FORMAT] = sizeof(struct format),
     [KEY_INSTANT] = sizeof(struct instant),
     [KEY_PRODUCTS] = sizeof(unsigned),
-    [KEY_SPAN] = sizeof(struct span),
+    [KEY_LIMIT] = sizeof(struct limit),
     [KEY_CALIBRATION] = sizeof(struct calibration),
     [KEY_BAND] = sizeof(struct band),
 };
@@ -103,7 +103,8 @@ static int parse_products(unsigned *set, const char *const *items, size_t count,
     return 0;
 }
 
-static int parse_span(const struct key *key, struct span *span, const char *text, struct error *err)
+static int parse_limit(const struct key *key, struct limit *limit, const char *text,
+                       struct error *err)
 {
     long double seconds = 0, bytes = 0;
     bool is_time = quantity_parse(text, DIMENSION_SECONDS, &seconds, err) == 0;
@@ -111,9 +112,9 @@ static int parse_span(const struct key *key, struct span *span, const char *text
     /* "10m" would pass for 10 MB, and may as well mean minutes. */
     is_size &= !text_ends_with(text, "m") && (!is_time || key->dimension == DIMENSION_BYTES);
     if (is_size && bytes >= 1 && bytes <= 0x1p62L)
-        span->bytes = (int64_t)bytes;
+        limit->bytes = (int64_t)bytes;
     else if (!is_size && is_time && seconds >= 1e-6L && seconds <= 1e9L)
-        span->seconds = seconds;
+        limit->seconds = seconds;
     else
         return error_usage(
             err, "\"%s\" is neither a time, like \"10 min\", nor a size, like \"100 GiB\"", text);
@@ -187,8 +188,8 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
         return parse_products(field, items, count, err);
     case KEY_BAND:
         return parse_band(key, field, items, count, err);
-    case KEY_SPAN:
-        return parse_span(key, field, items[0], err);
+    case KEY_LIMIT:
+        return parse_limit(key, field, items[0], err);
     case KEY_CALIBRATION: {
         struct calibration *calibration = field;
         calibration->from_context = count == 1 && strcasecmp(items[0], "context") == 0;
@@ -251,10 +252,10 @@ json_t *value_to_json(const struct key *key, const void *field)
         const struct band *band = field;
         return json_pack("[ff]", (double)band->low_hz, (double)band->high_hz);
     }
-    case KEY_SPAN: {
-        const struct span *span = field;
-        return span->bytes ? json_sprintf("%jd B", (intmax_t)span->bytes)
-                           : json_sprintf("%.15Lg s", span->seconds);
+    case KEY_LIMIT: {
+        const struct limit *limit = field;
+        return limit->bytes ? json_sprintf("%jd B", (intmax_t)limit->bytes)
+                            : json_sprintf("%.15Lg s", limit->seconds);
     }
     case KEY_CALIBRATION: {
         const struct calibration *calibration = field;

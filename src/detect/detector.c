@@ -208,9 +208,8 @@ static void take_signal(struct detector *detector, unsigned signal, const uint8_
             detector->sink.begin(detector->sink.user, sample);
         /* Over a sender's zeros, even noise is an event, and must not hide the others for long. */
         int64_t samples = patch->end_sample - patch->sample;
-        bool lacks_floor =
-            patch->noise == 0 && samples >= FLOOR_LEAST_ROWS * series_step(series) &&
-            !config_is_set(series->config, &series->config->detect.rows.threshold_db);
+        bool lacks_floor = patch->noise == 0 && samples >= FLOOR_LEAST_ROWS * series_step(series) &&
+                           !config_detects_by_level(series->config);
         if (lacks_floor)
             floor_restart(&watch->floor);
         if (samples < longest && !lacks_floor) {

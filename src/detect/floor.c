@@ -21,11 +21,6 @@ void floor_free(struct floor *floor)
     free(floor->is_hot);
 }
 
-static bool is_fixed(const struct config *config)
-{
-    return config_is_set(config, &config->detect.rows.threshold_db);
-}
-
 static double from_db(long double db)
 {
     return pow(10, (double)db / 10);
@@ -53,7 +48,7 @@ void floor_judge(struct floor *floor, const struct series *series, const float *
 {
     const struct detect_config *detect = &series->config->detect;
     float fixed = 0, ratio = 0;
-    if (is_fixed(series->config))
+    if (config_detects_by_level(series->config))
         fixed = (float)from_db(detect->rows.threshold_db);
     else if (floor->frames < LEAST_FRAMES)
         fixed = INFINITY;
@@ -97,7 +92,8 @@ void floor_accept(struct floor *floor, const struct series *series, const float 
     double mean = 0;
     for (size_t bin = first; bin < end; bin++)
         mean += power[bin] / (double)(end - first);
-    for (size_t bin = first; bin < end && isfinite(mean) && !is_fixed(series->config); bin++)
+    for (size_t bin = first;
+         bin < end && isfinite(mean) && !config_detects_by_level(series->config); bin++)
         floor->level[bin] = (float)fmax(power[bin], mean);
 }
 
@@ -106,7 +102,8 @@ double floor_false_alarms_per_s(const struct series *series)
 {
     double r = from_db(series->config->detect.above_noise_db), m = (double)series->average;
     double chance = fmin(0.5, exp(-m * (r - 1 - log(r))) / (sqrt(2 * M_PI * m) * (r - 1)));
-    return is_fixed(series->config) ? 0
-                                    : chance * series->layout.bins * series->layout.n_signals /
-                                          series_row_seconds(series);
+    return config_detects_by_level(series->config)
+               ? 0
+               : chance * series->layout.bins * series->layout.n_signals /
+                     series_row_seconds(series);
 }

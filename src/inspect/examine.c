@@ -52,10 +52,7 @@ static void end(void *user, int64_t position)
 static void feed(struct sequencer *sequencer, const struct source *source, struct bundle bundle)
 {
     if (source->recording) {
-        const struct piece *piece = source->recording->pieces;
-        struct context context = source->recording->context;
-        context.known |= piece->has_frequency ? CONTEXT_FREQUENCY : 0;
-        context.frequency_hz = piece->frequency_hz;
+        struct context context = recording_context(source->recording, 0);
         sequencer_feed(sequencer, &(struct packet){(uint8_t *)&context, .bits = 8 * sizeof(context),
                                                    .kind = PACKET_NOTE});
     }

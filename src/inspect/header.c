@@ -1,6 +1,6 @@
 #include "inspect/header.h"
 
-#include "base/bytes.h"
+#include "protocol/field.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,15 +13,6 @@ enum {
     /* Bytes after which samples of every width are at the same point again. */
     SAMPLE_PERIOD = 240,
 };
-
-static uint64_t read_field(struct header_field field, const uint8_t *packet)
-{
-    uint64_t value = 0;
-    for (int64_t i = 0; i < field.bytes; i++)
-        value = value << 8 |
-                packet[field.offset + (field.order == ORDER_BIG ? i : field.bytes - 1 - i)];
-    return value;
-}
 
 static int compare(const void *a, const void *b)
 {
@@ -40,9 +31,9 @@ static size_t list_changes(const struct specimens *specimens, struct header_fiel
                       **before = &last[signal_at < 0 ? 0 : packet[signal_at]];
         int spare_bits = 64 - 8 * (int)field.bytes;
         if (*before)
-            changes[count++] =
-                (int64_t)((read_field(field, packet) - read_field(field, *before)) << spare_bits) >>
-                spare_bits;
+            changes[count++] = (int64_t)((field_read(&field, packet) - field_read(&field, *before))
+                                         << spare_bits) >>
+                               spare_bits;
         *before = packet;
     }
     qsort(changes, count, sizeof(*changes), compare);

@@ -18,16 +18,7 @@ void print_json(json_t *report)
     putchar('\n');
 }
 
-PRINTF_LIKE(2, 3) static void line(const char *lead, const char *format, ...)
-{
-    char text[1400];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-    text_defuse(text);
-    printf("%s%s\n", lead, text);
-}
+#define line(lead, ...) text_print_line(stdout, 0, lead, __VA_ARGS__)
 
 static const char *mark(json_t *flow, const char *key)
 {

@@ -10,17 +10,17 @@
 #include <stdlib.h>
 #include <strings.h>
 
-struct job {
+struct inquiry {
     struct proposal *proposal;
     const struct config_request *request;
     struct bundle bundle;
 };
 
 /* The user's own settings come last, and so win. */
-static void reload(struct job *job)
+static void reload(struct inquiry *inquiry)
 {
-    struct proposal *proposal = job->proposal;
-    struct config_request request = *job->request;
+    struct proposal *proposal = inquiry->proposal;
+    struct config_request request = *inquiry->request;
     const struct text_list own = request.settings;
     request.settings =
         (struct text_list){memory_new(proposal->count + own.count + 1, sizeof(char *))};
@@ -36,15 +36,16 @@ static void reload(struct job *job)
     free(request.settings.items);
 }
 
-PRINTF_LIKE(3, 4) static void propose(struct job *job, bool is_guess, const char *format, ...)
+PRINTF_LIKE(3, 4)
+static void propose(struct inquiry *inquiry, bool is_guess, const char *format, ...)
 {
-    struct proposed *item = &job->proposal->items[job->proposal->count++];
+    struct proposed *item = &inquiry->proposal->items[inquiry->proposal->count++];
     va_list args;
     va_start(args, format);
     vsnprintf(item->setting, sizeof(item->setting), format, args);
     va_end(args);
     item->is_guess = is_guess;
-    reload(job);
+    reload(inquiry);
 }
 
 const struct protocol_ops *proposal_recognise(struct bundle bundle)
@@ -76,14 +77,14 @@ static void pick_specimens(struct bundle bundle, struct specimens *specimens)
 }
 
 /* What the first signal's packets say of it, and their payloads in place of the specimens. */
-static struct context read_ahead(const struct job *job, struct specimens *specimens)
+static struct context read_ahead(const struct inquiry *inquiry, struct specimens *specimens)
 {
-    const struct protocol_ops *protocol = job->proposal->protocol;
-    struct parser parser = {.input = &job->proposal->config->input};
+    const struct protocol_ops *protocol = inquiry->proposal->protocol;
+    struct parser parser = {.input = &inquiry->proposal->config->input};
     struct context context = {0};
     specimens->count = 0;
-    for (size_t i = 0; i < job->bundle.count; i++) {
-        const struct kept_datagram *datagram = job->bundle.items[i];
+    for (size_t i = 0; i < inquiry->bundle.count; i++) {
+        const struct kept_datagram *datagram = inquiry->bundle.items[i];
         struct packet packet = {0};
         protocol->parse(&parser, datagram->data,
                         protocol_split(protocol, &parser, datagram->data, datagram->bytes, false),
@@ -99,55 +100,55 @@ static struct context read_ahead(const struct job *job, struct specimens *specim
     return context;
 }
 
-static void propose_header(struct job *job)
+static void propose_header(struct inquiry *inquiry)
 {
-    const struct header_guess *header = &job->proposal->header;
-    propose(job, true, "input.header.bytes=%zu", header->bytes);
-    propose(job, false, "input.header.counter.offset=%jd", (intmax_t)header->counter.offset);
-    propose(job, true, "input.header.counter.bytes=%jd", (intmax_t)header->counter.bytes);
-    propose(job, false, "input.header.counter.order=%s",
+    const struct header_guess *header = &inquiry->proposal->header;
+    propose(inquiry, true, "input.header.bytes=%zu", header->bytes);
+    propose(inquiry, false, "input.header.counter.offset=%jd", (intmax_t)header->counter.offset);
+    propose(inquiry, true, "input.header.counter.bytes=%jd", (intmax_t)header->counter.bytes);
+    propose(inquiry, false, "input.header.counter.order=%s",
             header->counter.order == ORDER_BIG ? "big" : "little");
     if (header->signal.bytes) {
-        propose(job, true, "input.header.signal.offset=%jd", (intmax_t)header->signal.offset);
-        propose(job, true, "input.header.signal.bytes=1");
+        propose(inquiry, true, "input.header.signal.offset=%jd", (intmax_t)header->signal.offset);
+        propose(inquiry, true, "input.header.signal.bytes=1");
     }
 }
 
 /* Finds the unit in which a packet is one step long. False if there is none. */
-static bool propose_unit(struct job *job, size_t payload_bytes)
+static bool propose_unit(struct inquiry *inquiry, size_t payload_bytes)
 {
-    const struct input_config *input = &job->proposal->config->input;
-    uint64_t step = job->proposal->header.step;
+    const struct input_config *input = &inquiry->proposal->config->input;
+    uint64_t step = inquiry->proposal->header.step;
     uint64_t samples =
         8 * payload_bytes / format_sample_bits(input->format) / (uint64_t)input->interleave;
     if (step == 1 || step == samples || step == payload_bytes) {
-        propose(job, false, "input.header.counter.unit=%s",
+        propose(inquiry, false, "input.header.counter.unit=%s",
                 step == 1         ? "packets"
                 : step == samples ? "samples"
                                   : "bytes");
     } else if (samples % step == 0 && step >= 64) {
-        propose(job, true, "input.header.counter.unit=samples");
-        propose(job, true, "input.%s=%ju",
+        propose(inquiry, true, "input.header.counter.unit=samples");
+        propose(inquiry, true, "input.%s=%ju",
                 samples / step <= 8 && input->interleave == 1 ? "interleave"
                                                               : "header.counter.scale",
                 (uintmax_t)(samples / step));
     } else if ((step & (step - 1)) == 0) {
-        propose(job, true, "input.header.counter.shift=%d", __builtin_ctzll(step));
+        propose(inquiry, true, "input.header.counter.shift=%d", __builtin_ctzll(step));
     } else if (step % samples == 0 && (step / samples & (step / samples - 1)) == 0) {
-        propose(job, true, "input.header.counter.unit=samples");
-        propose(job, true, "input.header.counter.shift=%d", __builtin_ctzll(step / samples));
+        propose(inquiry, true, "input.header.counter.unit=samples");
+        propose(inquiry, true, "input.header.counter.shift=%d", __builtin_ctzll(step / samples));
     } else {
         return false;
     }
     return true;
 }
 
-static const struct protocol_ops *find_protocol(struct job *job, const struct source *source,
-                                                struct specimens *specimens)
+static const struct protocol_ops *
+find_protocol(struct inquiry *inquiry, const struct source *source, struct specimens *specimens)
 {
-    const struct config *config = job->proposal->config;
+    const struct config *config = inquiry->proposal->config;
     const struct protocol_ops *known =
-        source->recording ? &protocol_raw : proposal_recognise(job->bundle);
+        source->recording ? &protocol_raw : proposal_recognise(inquiry->bundle);
     struct choice choice;
     struct error unused;
     const struct offer offer = {source->offer.has_packets,
@@ -155,13 +156,13 @@ static const struct protocol_ops *find_protocol(struct job *job, const struct so
     if (choice_make(&choice, config, offer, &unused) == 0 && choice.n_candidates == 1)
         return choice_usual(&choice);
 
-    pick_specimens(job->bundle, specimens);
-    if (!known && header_guess(specimens, &job->proposal->header)) {
-        propose_header(job);
+    pick_specimens(inquiry->bundle, specimens);
+    if (!known && header_guess(specimens, &inquiry->proposal->header)) {
+        propose_header(inquiry);
         known = &protocol_counter;
     }
     if (known)
-        propose(job, false, "input.protocol=%s", known->name);
+        propose(inquiry, false, "input.protocol=%s", known->name);
     return known;
 }
 
@@ -169,30 +170,31 @@ void proposal_make(struct proposal *proposal, const struct gathering *gathering,
                    struct bundle bundle, const struct config_request *request, const char *filter)
 {
     const struct source *source = &gathering->source;
-    struct job job = {proposal, request, bundle};
+    struct inquiry inquiry = {proposal, request, bundle};
     struct specimens *specimens = memory_new(1, sizeof(*specimens));
     *proposal = (struct proposal){.config = config_ref(source->config)};
-    proposal->protocol = find_protocol(&job, source, specimens);
-    struct context context = proposal->protocol ? read_ahead(&job, specimens) : (struct context){0};
+    proposal->protocol = find_protocol(&inquiry, source, specimens);
+    struct context context =
+        proposal->protocol ? read_ahead(&inquiry, specimens) : (struct context){0};
     context = source->recording ? source->recording->context : context;
     bool is_usable = proposal->protocol && specimens->count && specimens->bytes >= 16;
 
     if (is_usable && *filter && !source->config->input.filter)
-        propose(&job, false, "input.filter=%s", filter);
+        propose(&inquiry, false, "input.filter=%s", filter);
     uint64_t step = proposal->header.step;
     if (is_usable && !context.format.bits && !proposal->config->input.format.bits) {
         bool counts_samples = step >= 64 && step <= 2 * specimens->bytes &&
                               8 * specimens->bytes % step == 0 && step != specimens->bytes;
         struct format format = samples_guess(specimens->packets, specimens->count, specimens->bytes,
                                              counts_samples ? step : 0);
-        propose(&job, true, "input.format=%s", format_label(format).text);
+        propose(&inquiry, true, "input.format=%s", format_label(format).text);
     }
-    is_usable = is_usable && (!step || propose_unit(&job, specimens->bytes));
+    is_usable = is_usable && (!step || propose_unit(&inquiry, specimens->bytes));
     if (is_usable && !(context.known & CONTEXT_RATE) && proposal->config->input.sample_rate == 0) {
         double rate_hz = rate_guess(proposal->protocol, &proposal->config->input, &context, bundle,
                                     source->ops->has_arrivals);
         if (rate_hz >= 1 && rate_hz <= 1e12)
-            propose(&job, true, "input.sample_rate=%.0f", rate_hz);
+            propose(&inquiry, true, "input.sample_rate=%.0f", rate_hz);
     }
     free(specimens);
     if (!is_usable)

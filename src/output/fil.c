@@ -112,7 +112,7 @@ static int flush(struct output_file *file, struct error *err)
         quantiser_fit(&fil->quantiser, fil->buffer, count, fil->channels,
                       (double)file->series->average * file->series->layout.n_signals);
         /* Bytes mean nothing without their scaling, so that goes to the disk first. */
-        if (sidecar_write(file, &output_fil, &file->counted_before, false, err) < 0) {
+        if (sidecar_write(file, &output_fil, false, err) < 0) {
             fil->buffered = 0;
             return -1;
         }

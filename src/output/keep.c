@@ -82,7 +82,7 @@ static void delete_file(const struct keeper *keeper, char *path, const char *out
     }
 }
 
-void keeper_prune(struct keeper *keeper, const char *pattern, struct span limit,
+void keeper_prune(struct keeper *keeper, const char *pattern, struct limit limit,
                   const struct output_file *open)
 {
     if (!limit.bytes && limit.seconds == 0) {

@@ -19,6 +19,6 @@ struct keeper {
 /* Takes note of a file that has just been closed. */
 void keeper_add(struct keeper *keeper, const char *path);
 /* Deletes what exceeds the limit. `open` counts towards it, and is never deleted. */
-void keeper_prune(struct keeper *keeper, const char *pattern, struct span limit,
+void keeper_prune(struct keeper *keeper, const char *pattern, struct limit limit,
                   const struct output_file *open);
 void keeper_free(struct keeper *keeper);

@@ -22,8 +22,8 @@ struct output_file {
     off_t bytes;
     uint64_t rows; /* taken from the pipeline and written */
     struct row_head first;
-    struct counters counted_before;
-    const struct parcel *parcel; /* whose rows are being written */
+    struct counters counted_before, counted; /* of the run: before this file, and so far */
+    const struct parcel *parcel;             /* whose rows are being written */
     enum failure failure;
     void *state;
     void *lasting; /* the kind's, from one file to the next */

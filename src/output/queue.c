@@ -1,8 +1,17 @@
 #include "output/queue.h"
 
 #include "base/memory.h"
+#include "base/quantity.h"
 
 #include <stdlib.h>
+
+int pinner_refuse(size_t bytes, const char *purpose, struct error *err)
+{
+    return error_set(err,
+                     "asked for %s of pinned memory for %s and got none; lower "
+                     "compute.block_size, compute.streams or fft.size",
+                     quantity_label_bytes((double)bytes).text, purpose);
+}
 
 void queue_init(struct queue *queue, struct pinner pinner)
 {

@@ -16,6 +16,9 @@ struct pinner {
     void *user;
 };
 
+/* Fails, saying what was asked for and which keys lower it. */
+int pinner_refuse(size_t bytes, const char *purpose, struct error *err);
+
 /* A ring of bytes. One that has been replaced lives on until its last parcel is written. */
 struct store {
     uint8_t *memory;

@@ -31,8 +31,7 @@ int64_t sidecar_run_ns(void)
     return run_ns;
 }
 
-static json_t *describe(const struct output_file *file, const struct counters *counters,
-                        bool is_closed)
+static json_t *describe(const struct output_file *file, bool is_closed)
 {
     const struct series *series = file->series;
     const struct segment *segment = &series->segment;
@@ -42,7 +41,7 @@ static json_t *describe(const struct output_file *file, const struct counters *c
         json_array_append_new(frequencies, json_real(series_first_frequency_hz(series, i)));
         json_array_append_new(calibration, json_real(series_calibration_db(series, i)));
     }
-    struct counters own = counters_since(counters, &file->counted_before);
+    struct counters own = counters_since(&file->counted, &file->counted_before);
 
     const struct json_member members[] = {
         {"format_version", json_integer(FORMAT_VERSION)},
@@ -82,21 +81,21 @@ int sidecar_replace(const char *path, const json_t *json, struct error *err)
 {
     char draft[PATH_MAX + 32] = "";
     text_append(draft, sizeof(draft), "%s.tmp", path);
-    FILE *stream = fopen(draft, "we");
-    bool ok = stream && json_dumpf(json, stream, JSON_INDENT(2)) == 0 && fputc('\n', stream) != EOF;
-    if (stream && fclose(stream) == 0 && ok && rename(draft, path) == 0)
+    FILE *file = fopen(draft, "we");
+    bool ok = file && json_dumpf(json, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
+    if (file && fclose(file) == 0 && ok && rename(draft, path) == 0)
         return 0;
     error_describe(err, false, "cannot write %s: %m", path);
     unlink(draft);
     return -1;
 }
 
-int sidecar_write(const struct output_file *file, const struct output_ops *ops,
-                  const struct counters *counters, bool is_closed, struct error *err)
+int sidecar_write(const struct output_file *file, const struct output_ops *ops, bool is_closed,
+                  struct error *err)
 {
     if (!ops->suffix && !ops->keep_sidecar)
         return 0;
-    json_t *sidecar = describe(file, counters, is_closed);
+    json_t *sidecar = describe(file, is_closed);
     if (ops->describe)
         ops->describe(file, sidecar);
     int rc = ops->suffix ? sidecar_replace(sidecar_path(file->path).text, sidecar, err)

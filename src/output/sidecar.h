@@ -8,9 +8,9 @@ struct sidecar_path {
 };
 
 struct sidecar_path sidecar_path(const char *data_path);
-/* Replaces it atomically. `counters` are those of the whole run so far. */
-int sidecar_write(const struct output_file *file, const struct output_ops *ops,
-                  const struct counters *counters, bool is_closed, struct error *err);
+/* Replaces it atomically. */
+int sidecar_write(const struct output_file *file, const struct output_ops *ops, bool is_closed,
+                  struct error *err);
 /* Replaces any JSON file atomically. */
 int sidecar_replace(const char *path, const json_t *json, struct error *err);
 void sidecar_remove(const char *data_path);

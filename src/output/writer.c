@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/quantity.h"
 #include "output/sidecar.h"
 
 #include <stdlib.h>
@@ -29,7 +28,7 @@ static void report_error(struct writer *writer, const struct error *err)
 static int write_sidecar(struct writer *writer, bool is_closed, struct error *err)
 {
     writer->sidecar_due_ns = clock_monotonic_ns() + sidecar_period_ns;
-    return sidecar_write(&writer->file, writer->ops, &writer->counters, is_closed, err);
+    return sidecar_write(&writer->file, writer->ops, is_closed, err);
 }
 
 /* Reports its first error, unless the file has failed already. */
@@ -54,7 +53,7 @@ static void close_file(struct writer *writer, bool has_failed)
     if (writer->ops->release)
         writer->ops->release(file);
     series_unref(file->series);
-    *file = (struct output_file){.counted_before = writer->counters};
+    *file = (struct output_file){.counted_before = file->counted, .counted = file->counted};
 }
 
 static void prune(struct writer *writer)
@@ -91,7 +90,7 @@ static size_t rows_before_rotation(const struct writer *writer, const uint8_t *r
 {
     const struct output_file *file = &writer->file;
     const struct series *series = file->series;
-    struct span rotate = series->output->rotate;
+    struct limit rotate = series->output->rotate;
     if (rotate.bytes) {
         size_t room = (size_t)MAX(rotate.bytes - file->bytes, 0);
         return MAX(room / writer->ops->row_bytes(series->output, &series->layout), !file->rows);
@@ -114,7 +113,7 @@ static size_t write_some(struct writer *writer, const struct parcel *parcel, con
     if (!file->series &&
         (atomic_load(&writer->has_given_up) || clock_monotonic_ns() < writer->retry_ns)) {
         ledger_count_dropped(&writer->ledger, n_rows);
-        file->counted_before = writer->counters = parcel->counters;
+        file->counted_before = file->counted = parcel->counters;
         return n_rows;
     }
 
@@ -122,7 +121,7 @@ static size_t write_some(struct writer *writer, const struct parcel *parcel, con
     uint64_t before = file->rows;
     file->parcel = parcel;
     int rc = file->series ? 0 : open_file(writer, parcel->series, rows, &err);
-    writer->counters = parcel->counters;
+    file->counted = parcel->counters;
     if (rc == 0) {
         size_t fitting = rows_before_rotation(writer, rows);
         rc = writer->ops->write(file, rows, MIN(n_rows, fitting), &err);
@@ -145,7 +144,7 @@ static void take_parcel(struct writer *writer, const struct parcel *parcel)
     for (size_t done = 0; done < parcel->n_rows;)
         done += write_some(writer, parcel, parcel->room.rows + done * parcel->series->layout.bytes,
                            parcel->n_rows - done);
-    writer->counters = parcel->counters;
+    writer->file.counted = parcel->counters;
     if (parcel->ends_series)
         close_file(writer, false);
     ledger_enter_time(&writer->ledger, clock_monotonic_ns() - begun_ns);
@@ -180,7 +179,7 @@ int writer_start(struct writer **out, const struct writer_setup *setup, struct e
     writer->lasting = lasting;
     writer->is_live = setup->is_live;
     writer->keeper = (struct keeper){sidecar_path, sidecar_claims};
-    writer->file.counted_before = writer->counters = *setup->counted;
+    writer->file.counted_before = writer->file.counted = *setup->counted;
     queue_init(&writer->queue, setup->pinner);
     monitor_init(&writer->ledger.monitor);
     if (thread_start(&writer->thread, "writer", run_writer, writer, err) < 0) {
@@ -197,10 +196,9 @@ int writer_provide(struct writer *writer, const struct queue_need *need, struct 
         return writer->ops->provide(writer->lasting, &writer->queue, need, err);
     if (queue_provide(&writer->queue, need->bytes))
         return 0;
-    return error_set(err,
-                     "asked for %s of pinned memory for the rows of %s and got none; lower "
-                     "compute.block_size, compute.streams or fft.size",
-                     quantity_label_bytes((double)need->bytes).text, writer->path);
+    char purpose[PATH_MAX] = "";
+    text_append(purpose, sizeof(purpose), "the rows of %s", writer->path);
+    return pinner_refuse(need->bytes, purpose, err);
 }
 
 bool writer_finish(struct writer *writer, int64_t patience_ns)

@@ -23,7 +23,6 @@ struct writer {
     struct naming naming;
     struct keeper keeper;
     struct output_file file; /* open while its series is set */
-    struct counters counters;
     int64_t sidecar_due_ns, retry_ns;
 };
 

@@ -88,7 +88,7 @@ static void post(struct dispatcher *dispatcher)
     }
     figures->counters = counters;
     figures->segments = issuer->segments;
-    figures->frames = issuer->framer.counted_frames;
+    figures->frames = issuer->framer.counts.total;
     figures->rate_hz = (double)issuer->segment.rate_hz;
     figures->format = issuer->segment.format;
     figures->clock_offset_s = sequencer_clock_offset_s(issuer->sequencer);

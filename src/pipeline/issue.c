@@ -180,7 +180,6 @@ void issue_frames(struct issuer *issuer, int64_t settled, uint32_t least)
     struct framer *framer = &issuer->framer;
     uint32_t most = issuer->provision.plan.batch_frames;
     for (;;) {
-
         uint64_t ready = framer_ready(framer, settled);
         ready = issuer->setup.config->slice.count ? framer_skip(framer, ready) : ready;
         if (ready < least || !issue_batch(issuer, (uint32_t)MIN(ready, most), false, settled))

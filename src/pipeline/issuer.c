@@ -80,7 +80,7 @@ static void missing(void *user, unsigned lane, struct range bits)
     struct issuer *issuer = user;
     if (!issuer->is_running)
         return;
-    framer_add_hole(&issuer->framer, lane, bits);
+    holes_add(&issuer->framer.holes, &issuer->provision.plan, lane, bits);
     recorder_add_hole(&issuer->recorder, lane, bits);
 }
 
@@ -183,8 +183,8 @@ static void begin(void *user, const struct segment *segment)
         jobs_fail(issuer->jobs, &err);
         return;
     }
-    framer_forget(&issuer->framer);
-    recorder_forget(&issuer->recorder);
+    holes_clear(&issuer->framer.holes);
+    holes_clear(&issuer->recorder.holes);
     levels_begin(&issuer->levels, &issuer->provision.plan, segment, issuer->capture->is_live);
     issuer->keep_bit = 0;
     begin_rows(issuer, origin);
@@ -250,14 +250,15 @@ int issuer_reload(struct issuer *issuer, const struct setup *setup, struct error
         segment->number = issuer->segments++;
         segment->reason = "the config was reloaded";
     }
-    int64_t start_ns = segment->start_ns, origin = align(segment, setup->config, from);
+    const struct segment unaligned = *segment;
+    int64_t origin = align(segment, setup->config, from);
     struct error worse;
     int rc = provide(issuer, setup, err);
     if (rc == 0) {
         issuer->setup = *setup;
         sequencer_reconfigure(issuer->sequencer, setup->config);
     } else {
-        segment->start_ns = start_ns;
+        *segment = unaligned;
         origin = align(segment, issuer->setup.config, from);
         if (provide(issuer, &issuer->setup, &worse) < 0) {
             jobs_fail(issuer->jobs, &worse);
@@ -295,8 +296,8 @@ void issuer_close(struct issuer *issuer)
 {
     sequencer_destroy(issuer->sequencer);
     provision_free(&issuer->provision);
-    framer_forget(&issuer->framer);
-    recorder_forget(&issuer->recorder);
+    holes_clear(&issuer->framer.holes);
+    holes_clear(&issuer->recorder.holes);
     free(issuer->recorder.asked);
     free(issuer->pending);
 }

@@ -2,7 +2,7 @@
 
 #include "base/quantity.h"
 #include "output/output.h"
-#include "pipeline/framer.h"
+#include "pipeline/notes.h"
 #include "snapshot/snapshots.h"
 
 /* Lets a disk pause for a while at ordinary row rates. */
@@ -47,7 +47,7 @@ struct row_layout plan_layout(const struct config *config, const struct output_c
     long double bins = segment->format.is_complex ? size : size / 2 + 1,
                 width_hz = segment->rate_hz / size;
     struct band band = output->band;
-    bool has_band = band.low_hz < band.high_hz;
+    bool has_band = config_has_band(output);
     long double first = has_band ? bins : 0, end = has_band ? 0 : bins;
     /* Signals share the bins, so those are kept that any of them needs. */
     for (unsigned i = 0; i < segment->n_signals && has_band; i++) {
@@ -195,7 +195,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
         if (plan_output(plan, i, segment, err) < 0)
             return -1;
     plan_queues(plan, engine->n_slots);
-    shape->notes_bytes = framer_notes_bytes(plan);
+    shape->notes_bytes = notes_most_bytes(plan);
 
     /* It holds what may yet be reordered, an unfinished frame, and what the jobs under way read. */
     size_t advance =

@@ -51,10 +51,3 @@ static inline int64_t plan_samples_in(const struct plan *plan, int64_t bits)
 {
     return bits / plan->group_bits * plan->group_samples;
 }
-
-/* The samples that are missing if these bits are: a group that lacks any bit is. */
-static inline struct range plan_hole(const struct plan *plan, struct range bits)
-{
-    return (struct range){plan_samples_in(plan, bits.begin),
-                          plan_samples_in(plan, bits.end + plan->group_bits - 1)};
-}

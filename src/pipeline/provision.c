@@ -51,20 +51,12 @@ int provision_check(const struct provision *provision, const struct setup *setup
     return measure(provision, setup, &plan, other_bytes, err);
 }
 
-static int refuse_pinning(size_t bytes, const char *purpose, struct error *err)
-{
-    return error_set(err,
-                     "asked for %s of pinned memory for %s and got none; lower "
-                     "compute.block_size, compute.streams or fft.size",
-                     quantity_label_bytes((double)bytes).text, purpose);
-}
-
 static int pin_buffers(struct provision *provision, const struct setup *setup, struct error *err)
 {
     struct engine *engine = provision->engine;
     const struct plan *plan = &provision->plan;
     if (!provision->spare && !(provision->spare = engine->ops->pin(engine, engine->block_bytes)))
-        return refuse_pinning(engine->block_bytes, "a block", err);
+        return pinner_refuse(engine->block_bytes, "a block", err);
 
     size_t slot_bytes = plan->recipe.shape.notes_bytes, bytes = engine->n_slots * slot_bytes;
     if (bytes > provision->notes_bytes) {
@@ -73,7 +65,7 @@ static int pin_buffers(struct provision *provision, const struct setup *setup, s
         provision->notes = engine->ops->pin(engine, bytes);
         provision->notes_bytes = provision->notes ? bytes : 0;
         if (!provision->notes)
-            return refuse_pinning(bytes, "loss masks", err);
+            return pinner_refuse(bytes, "loss masks", err);
     }
     for (unsigned slot = 0; slot < engine->n_slots; slot++)
         provision->jobs->slots[slot].notes = provision->notes + slot * slot_bytes;
@@ -84,7 +76,7 @@ static int pin_buffers(struct provision *provision, const struct setup *setup, s
             return -1;
     }
     if (!snapshots_provide(provision->snapshots, plan->snapshot_bytes))
-        return refuse_pinning(plan->snapshot_bytes, "snapshot.before and snapshot.after", err);
+        return pinner_refuse(plan->snapshot_bytes, "snapshot.before and snapshot.after", err);
     return 0;
 }
 

@@ -17,13 +17,7 @@ void recorder_begin(struct recorder *recorder, const struct plan *plan, const st
 void recorder_add_hole(struct recorder *recorder, unsigned lane, struct range bits)
 {
     if (recorder->plan->history_samples)
-        ranges_append(&recorder->holes[lane], plan_hole(recorder->plan, bits));
-}
-
-void recorder_forget(struct recorder *recorder)
-{
-    for (unsigned lane = 0; lane < MAX_LANES; lane++)
-        ranges_free(&recorder->holes[lane]);
+        holes_add(&recorder->holes, recorder->plan, lane, bits);
 }
 
 static int64_t segment_sample(const struct recorder *recorder, int64_t bits)
@@ -42,7 +36,7 @@ static struct fetch begin_take(struct recorder *recorder, struct snapshot_reques
     take->lane_bytes = (size_t)(plan_bit_of(plan, samples.end + plan->group_samples - 1) + 7) / 8 -
                        take->first_byte;
     for (unsigned lane = 0; lane < plan->recipe.n_lanes; lane++) {
-        const struct ranges *holes = &recorder->holes[lane];
+        const struct ranges *holes = &recorder->holes.lanes[lane];
         for (const struct range *hole = holes->items;
              hole != holes->items + holes->count && hole->begin < samples.end; hole++)
             if (hole->end > samples.begin)
@@ -54,14 +48,6 @@ static struct fetch begin_take(struct recorder *recorder, struct snapshot_reques
     return (struct fetch){take->lanes, take->first_byte, take->lane_bytes};
 }
 
-static void drop_old_holes(struct recorder *recorder, int64_t kept)
-{
-    struct range passed;
-    for (unsigned lane = 0; lane < recorder->plan->recipe.n_lanes; lane++)
-        while (ranges_take_below(&recorder->holes[lane], recorder->origin + kept, &passed))
-            continue;
-}
-
 enum recorder_step recorder_next(struct recorder *recorder, struct recorder_state state,
                                  struct fetch *fetch)
 {
@@ -70,7 +56,7 @@ enum recorder_step recorder_next(struct recorder *recorder, struct recorder_stat
     int64_t kept = MAX(segment_sample(recorder, state.kept + recorder->plan->group_bits - 1), 0);
     int64_t settled = segment_sample(recorder, state.settled),
             giving_up = segment_sample(recorder, state.giving_up);
-    drop_old_holes(recorder, kept);
+    holes_drop_below(&recorder->holes, recorder->plan, recorder->origin + kept);
     if (!recorder->asked && snapshots_take_asking(snapshots)) {
         recorder->asked = snapshots_new_request(recorder->series, MAX(settled, 0));
         recorder->asked->is_asked = true;

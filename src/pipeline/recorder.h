@@ -2,15 +2,15 @@
  * holes, says how much of it may be given up, and turns requests into fetches. */
 #pragma once
 
-#include "pipeline/plan.h"
+#include "pipeline/holes.h"
 #include "snapshot/snapshots.h"
 
 struct recorder {
     struct snapshots *snapshots;
     const struct plan *plan;
-    const struct series *series;    /* any of the running segment's */
-    int64_t origin;                 /* the timeline's sample at which that begins */
-    struct ranges holes[MAX_LANES]; /* in samples of the timeline */
+    const struct series *series; /* any of the running segment's */
+    int64_t origin;              /* the timeline's sample at which that begins */
+    struct holes holes;
     struct snapshot_request *asked; /* by an operator; it waits for its samples */
 };
 
@@ -34,5 +34,3 @@ enum recorder_step recorder_next(struct recorder *recorder, struct recorder_stat
                                  struct fetch *fetch);
 /* Between segments: refuses every request. */
 void recorder_rest(struct recorder *recorder);
-/* Drops the holes. */
-void recorder_forget(struct recorder *recorder);

@@ -15,13 +15,13 @@ static int64_t retune_position(const struct sequencer *seq, const struct lane *l
 }
 
 /* Whether a newer context packet has overtaken this one. */
-static bool is_stale(const struct sequencer *seq, const struct sender *sender,
+static bool is_stale(const struct sequencer *seq, const struct roster_entry *entry,
                      const struct packet *packet)
 {
-    struct stamp last = sender->context_stamp;
+    struct stamp last = entry->context_stamp;
     const struct lane *lane = NULL;
     for (unsigned i = 0; i < seq->segment.n_lanes; i++)
-        lane = seq->lanes[i].id == sender->id ? &seq->lanes[i] : lane;
+        lane = seq->lanes[i].id == entry->id ? &seq->lanes[i] : lane;
     if (!lane || !lane->track.is_timed || lane->doubts_in_a_row || packet->stamp.kind != last.kind)
         return false;
     double behind = track_stamp_distance(&lane->track, packet->stamp, last);
@@ -29,31 +29,31 @@ static bool is_stale(const struct sequencer *seq, const struct sender *sender,
     return behind > 0 && age <= (double)lane->window_bits;
 }
 
-static void follow(struct sequencer *seq, struct sender *sender, const struct packet *packet)
+static void follow(struct sequencer *seq, struct roster_entry *entry, const struct packet *packet)
 {
-    if (!sender || is_stale(seq, sender, packet)) {
+    if (!entry || is_stale(seq, entry, packet)) {
         seq->counters.context += packet->kind == PACKET_CONTEXT;
         return;
     }
-    struct context context = sender->context;
+    struct context context = entry->context;
     seq->protocol->read_context(packet, &context);
-    struct description before = roster_describe(&seq->roster, &sender->context);
+    struct description before = roster_describe(&seq->roster, &entry->context);
     struct description after = roster_describe(&seq->roster, &context);
     const char *change = description_change(&before, &after);
 
     /* Packets that wait are described by the first context to come, but not by a later change. */
     bool is_first_word =
-        packet->traits ? !sender->traits
-                       : before.missing || !(sender->context.known & ~(unsigned)CONTEXT_INVERSION);
-    if (sender->waiting && (sender->is_retuned || (change && !is_first_word))) {
+        packet->traits ? !entry->traits
+                       : before.missing || !(entry->context.known & ~(unsigned)CONTEXT_INVERSION);
+    if (entry->waiting && (entry->is_retuned || (change && !is_first_word))) {
         held_append(&seq->waiting, packet);
-        sender->is_retuned = true;
+        entry->is_retuned = true;
         return;
     }
-    sender->context = context;
-    sender->context_stamp = packet->stamp;
+    entry->context = context;
+    entry->context_stamp = packet->stamp;
     seq->has_packing |= context.packing.field_bits != 0;
-    sender->is_refused &= !change;
+    entry->is_refused &= !change;
     seq->counters.context += packet->kind == PACKET_CONTEXT;
     roster_report_overrides(&seq->roster, &context);
 
@@ -71,28 +71,28 @@ void describe_context(struct sequencer *seq, const struct packet *packet)
 
 void describe_traits(struct sequencer *seq, const struct packet *packet)
 {
-    struct sender *sender = roster_find(&seq->roster, packet->lane);
-    if (!sender || sender->traits == packet->traits)
+    struct roster_entry *entry = roster_find(&seq->roster, packet->lane);
+    if (!entry || entry->traits == packet->traits)
         return;
     struct packet note = *packet;
     note.kind = PACKET_NOTE;
     note.bits = 0;
     /* Even of a lane that seems unwanted: its channels decide which signal ids it has. */
-    follow(seq, sender, &note);
-    sender->traits = packet->traits;
+    follow(seq, entry, &note);
+    entry->traits = packet->traits;
 
     /* No context packet will come to add what the header lacks. */
-    if (!seq->protocol->write_context && !seq->has_run && roster_wants(&seq->roster, sender->id) &&
-        roster_describe(&seq->roster, &sender->context).missing) {
-        roster_refuse_undescribed(&seq->roster, sender, &seq->error);
+    if (!seq->protocol->write_context && !seq->has_run && roster_wants(&seq->roster, entry->id) &&
+        roster_describe(&seq->roster, &entry->context).missing) {
+        roster_refuse_undescribed(&seq->roster, entry, &seq->error);
         sequencer_fail(seq);
     }
 }
 
 void describe_squeeze(struct sequencer *seq, struct packet *packet, uint8_t *out)
 {
-    const struct sender *sender =
+    const struct roster_entry *entry =
         packet->is_squeezed ? NULL : roster_find(&seq->roster, packet->lane);
-    if (sender && sender->context.packing.field_bits && !seq->input->format.bits)
-        squeeze_packet(packet, sender->context.packing, sender->context.format.bits, out);
+    if (entry && entry->context.packing.field_bits && !seq->input->format.bits)
+        squeeze_packet(packet, entry->context.packing, entry->context.format.bits, out);
 }

@@ -73,14 +73,14 @@ static void drop_lane(struct sequencer *seq, uint32_t lane_id, enum drop_cause c
 
 static void begin_newcomer(struct sequencer *seq, uint32_t id)
 {
-    struct sender *sender = roster_find(&seq->roster, id);
+    struct roster_entry *entry = roster_find(&seq->roster, id);
     struct description own = {.missing = CONTEXT_FORMAT};
     struct description others = {.format = seq->segment.format,
                                  .rate_hz = seq->segment.rate_hz,
                                  .interleave = seq->segment.interleave,
                                  .inverted = seq->segment.inverted};
-    if (sender)
-        own = roster_describe(&seq->roster, &sender->context);
+    if (entry)
+        own = roster_describe(&seq->roster, &entry->context);
     bool has_room = roster_is_fixed(&seq->roster) ||
                     (seq->segment.n_lanes < MAX_LANES &&
                      seq->segment.n_signals + seq->segment.interleave <= MAX_SIGNALS);
@@ -91,9 +91,9 @@ static void begin_newcomer(struct sequencer *seq, uint32_t id)
                       own.missing ? "no context packet describes it"
                       : has_room  ? "its rate or format differs from the others'"
                                   : "there are too many signals");
-        if (sender) {
-            sender->is_refused = true;
-            sender->refusal = cause;
+        if (entry) {
+            entry->is_refused = true;
+            entry->refusal = cause;
         }
         drop_lane(seq, id, cause);
         return;
@@ -148,13 +148,13 @@ static bool settle_jump(struct sequencer *seq, struct lane *lane, const struct c
 void doubt_hold(struct sequencer *seq, struct lane *lane, const struct packet *packet,
                 enum drop_cause cause, bool is_early)
 {
-    const struct sender *sender = NULL;
+    const struct roster_entry *entry = NULL;
     if (!lane && !roster_wants(&seq->roster, packet->lane)) {
         seq->counters.dropped[DROP_FOREIGN]++;
         return;
     }
-    if (!lane && (sender = roster_find(&seq->roster, packet->lane)) && sender->is_refused) {
-        seq->counters.dropped[sender->refusal]++;
+    if (!lane && (entry = roster_find(&seq->roster, packet->lane)) && entry->is_refused) {
+        seq->counters.dropped[entry->refusal]++;
         return;
     }
     /* Before its first packet a segment cannot end, or the same opening would come round again. */

@@ -8,7 +8,7 @@ enum {
     REMEMBERED_HOLES = 4096
 };
 
-struct mark {
+struct imprint {
     int64_t position;
     uint32_t fingerprint;
     bool is_set;
@@ -20,30 +20,30 @@ void lane_open(struct lane *lane, int64_t reorder)
     if (!lane->is_tracked)
         return;
     lane->window_bits = track_window_bits(&lane->track, reorder);
-    lane->mark_mask = next_power_of_two(2 * (size_t)reorder + 2) - 1;
-    lane->marks = memory_new(lane->mark_mask + 1, sizeof(*lane->marks));
+    lane->imprint_mask = next_power_of_two(2 * (size_t)reorder + 2) - 1;
+    lane->imprints = memory_new(lane->imprint_mask + 1, sizeof(*lane->imprints));
 }
 
 void lane_close(struct lane *lane)
 {
     ranges_free(&lane->awaited);
     ranges_free(&lane->lost);
-    free(lane->marks);
+    free(lane->imprints);
     *lane = (struct lane){0};
 }
 
-static struct mark *mark_at(const struct lane *lane, int64_t position)
+static struct imprint *imprint_at(const struct lane *lane, int64_t position)
 {
     /* A shift by the packet size, rounded down to a power of two, spares a division. */
     unsigned shift = 31 - (unsigned)__builtin_clz(lane->track.usual_bits);
-    return &lane->marks[(uint64_t)position >> shift & lane->mark_mask];
+    return &lane->imprints[(uint64_t)position >> shift & lane->imprint_mask];
 }
 
 void lane_fill(struct lane *lane, struct range bits, uint32_t fingerprint)
 {
     ranges_remove(&lane->awaited, bits);
     lane->placed_bits += bits.end - bits.begin;
-    *mark_at(lane, bits.begin) = (struct mark){bits.begin, fingerprint, true};
+    *imprint_at(lane, bits.begin) = (struct imprint){bits.begin, fingerprint, true};
 }
 
 bool lane_give_up(struct lane *lane, int64_t floor, struct range *hole)
@@ -60,6 +60,6 @@ bool lane_give_up(struct lane *lane, int64_t floor, struct range *hole)
 
 bool lane_conflicts(const struct lane *lane, int64_t position, uint32_t fingerprint)
 {
-    const struct mark *mark = mark_at(lane, position);
-    return mark->is_set && mark->position == position && mark->fingerprint != fingerprint;
+    const struct imprint *imprint = imprint_at(lane, position);
+    return imprint->is_set && imprint->position == position && imprint->fingerprint != fingerprint;
 }

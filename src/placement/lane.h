@@ -14,8 +14,8 @@ struct lane {
     struct ranges awaited; /* the last range has no end */
     struct ranges lost;    /* the most recent of what was given up */
     int64_t placed_bits, lost_bits;
-    struct mark *marks; /* fingerprints of the packets in the window */
-    size_t mark_mask;
+    struct imprint *imprints; /* fingerprints of the packets in the window */
+    size_t imprint_mask;
 
     uint64_t advanced_tick; /* the sequencer's tick when the head last moved */
     unsigned doubts_in_a_row;

@@ -39,13 +39,13 @@ static void gather(struct opening *opening, struct field *field)
             continue;
         struct candidate *lane = find_candidate(field, held->packet.lane);
         if (!lane) {
-            const struct sender *sender = roster_find(opening->roster, held->packet.lane);
-            struct description description = roster_describe(opening->roster, &sender->context);
+            const struct roster_entry *entry = roster_find(opening->roster, held->packet.lane);
+            struct description description = roster_describe(opening->roster, &entry->context);
             if (description.missing)
                 continue;
             lane = &field->lanes[field->count++];
-            lane->study = (struct study){.id = sender->id, .description = description};
-            lane->packets = memory_new(MIN(sender->waiting, opening->length), sizeof(void *));
+            lane->study = (struct study){.id = entry->id, .description = description};
+            lane->packets = memory_new(MIN(entry->waiting, opening->length), sizeof(void *));
         }
         lane->packets[lane->count++] = &held->packet;
         if (lane->count == opening->length)
@@ -205,8 +205,8 @@ static int assign_signals(struct opening *opening, struct field *field, struct e
             opening->lanes[segment->n_lanes++] = (struct lane){.id = id};
         opening->lanes[lane].n_signals++;
 
-        const struct sender *sender = roster_find(roster, id);
-        struct context context = sender ? sender->context : (struct context){0};
+        const struct roster_entry *entry = roster_find(roster, id);
+        struct context context = entry ? entry->context : (struct context){0};
         struct description description = roster_describe(roster, &context);
         roster_report_overrides(roster, &context);
         segment->signals[segment->n_signals++] = (struct signal_info){

@@ -13,20 +13,12 @@ void roster_init(struct roster *roster, const struct config *config)
         roster->wanted[i] = (uint64_t)signals->items[i];
 }
 
-static unsigned interleave_of(const struct roster *roster, const struct context *context)
-{
-    const struct config *config = roster->config;
-    bool is_given = context && context->known & CONTEXT_INTERLEAVE &&
-                    !config_is_set(config, &config->input.interleave);
-    return is_given ? context->interleave : (unsigned)config->input.interleave;
-}
-
 bool roster_wants(const struct roster *roster, uint32_t lane_id)
 {
     const struct context *context = NULL;
-    for (unsigned i = 0; i < roster->n_senders && roster->n_wanted; i++)
-        context = roster->senders[i].id == lane_id ? &roster->senders[i].context : context;
-    uint64_t interleave = interleave_of(roster, context);
+    for (unsigned i = 0; i < roster->n_entries && roster->n_wanted; i++)
+        context = roster->entries[i].id == lane_id ? &roster->entries[i].context : context;
+    uint64_t interleave = protocol_interleave(roster->config, context);
     for (unsigned i = 0; i < roster->n_wanted; i++)
         if (roster->wanted[i] / interleave == lane_id)
             return true;
@@ -44,21 +36,21 @@ void roster_hold_signals(struct roster *roster, const struct segment *segment)
         roster->wanted[i] = segment->signals[i].id;
 }
 
-struct sender *roster_find(struct roster *roster, uint32_t lane_id)
+struct roster_entry *roster_find(struct roster *roster, uint32_t lane_id)
 {
-    struct sender *spare = NULL;
-    for (struct sender *sender = roster->senders; sender < roster->senders + roster->n_senders;
-         sender++) {
-        if (sender->id == lane_id)
-            return sender;
-        if (!sender->waiting && !sender->context.known && !sender->is_refused)
-            spare = sender;
+    struct roster_entry *vacant = NULL;
+    for (struct roster_entry *entry = roster->entries; entry < roster->entries + roster->n_entries;
+         entry++) {
+        if (entry->id == lane_id)
+            return entry;
+        if (!entry->waiting && !entry->context.known && !entry->is_refused)
+            vacant = entry;
     }
-    if (!spare && roster->n_senders < COUNT_OF(roster->senders))
-        spare = &roster->senders[roster->n_senders++];
-    if (spare)
-        *spare = (struct sender){.id = lane_id};
-    return spare;
+    if (!vacant && roster->n_entries < COUNT_OF(roster->entries))
+        vacant = &roster->entries[roster->n_entries++];
+    if (vacant)
+        *vacant = (struct roster_entry){.id = lane_id};
+    return vacant;
 }
 
 /* The IF reference says where in the samples the RF frequency lies. Senders also use it for an
@@ -79,7 +71,7 @@ struct description roster_describe(const struct roster *roster, const struct con
         .format = input->format.bits ? input->format : context->format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : context->rate_hz,
         .missing = protocol_needed_context(roster->config) & ~known,
-        .interleave = interleave_of(roster, context),
+        .interleave = protocol_interleave(roster->config, context),
         .inverted =
             config_is_set(roster->config, &input->inverted) ? input->inverted : context->inverted,
     };
@@ -156,26 +148,26 @@ void roster_report_overrides(struct roster *roster, const struct context *contex
                quantity_label(theirs, "Hz", 12));
 }
 
-int roster_refuse_undescribed(const struct roster *roster, const struct sender *sender,
+int roster_refuse_undescribed(const struct roster *roster, const struct roster_entry *entry,
                               struct error *err)
 {
-    unsigned missing = roster_describe(roster, &sender->context).missing;
-    if (missing & CONTEXT_FORMAT && sender->context.unsupported)
+    unsigned missing = roster_describe(roster, &entry->context).missing;
+    if (missing & CONTEXT_FORMAT && entry->context.unsupported)
         return error_set(err,
                          "signal %u is sent as %s, which wirefft cannot read; if you know "
                          "better, set input.format",
-                         sender->id, sender->context.unsupported);
+                         entry->id, entry->context.unsupported);
     if (missing == CONTEXT_REFERENCE)
         return error_set(err,
                          "no context packet gives the reference level of signal %u; set "
                          "fft.calibration_db to a number",
-                         sender->id);
-    if (sender->context.known & CONTEXT_INTERLEAVE)
+                         entry->id);
+    if (entry->context.known & CONTEXT_INTERLEAVE)
         return error_usage(err,
                            "the headers of thread %u give no rate; set input.sample_rate (--rate)",
-                           sender->id);
+                           entry->id);
     bool rate = missing & CONTEXT_RATE, format = missing & CONTEXT_FORMAT;
-    return error_set(err, "no context packet describes signal %u; set %s%s%s", sender->id,
+    return error_set(err, "no context packet describes signal %u; set %s%s%s", entry->id,
                      rate ? "input.sample_rate (--rate)" : "", rate && format ? " and " : "",
                      format ? "input.format (--format)" : "");
 }

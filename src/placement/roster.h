@@ -5,7 +5,7 @@
 #include "base/segment.h"
 #include "protocol/protocol.h"
 
-struct sender {
+struct roster_entry {
     uint32_t id;
     struct context context;
     struct stamp context_stamp;
@@ -18,8 +18,8 @@ struct sender {
 
 struct roster {
     const struct config *config;
-    struct sender senders[4 * MAX_LANES];
-    unsigned n_senders;
+    struct roster_entry entries[4 * MAX_LANES];
+    unsigned n_entries;
     uint64_t wanted[MAX_SIGNALS]; /* signal ids in output order; none means all */
     unsigned n_wanted;
     unsigned n_fixed_lanes; /* 0 where the packets decide which lanes there are */
@@ -49,7 +49,7 @@ bool roster_wants(const struct roster *roster, uint32_t lane_id);
 void roster_hold_signals(struct roster *roster, const struct segment *segment);
 /* Adds the lane if it is new, in place of one that was not heard lately. NULL if there is no room.
  */
-struct sender *roster_find(struct roster *roster, uint32_t lane_id);
+struct roster_entry *roster_find(struct roster *roster, uint32_t lane_id);
 
 struct description roster_describe(const struct roster *roster, const struct context *context);
 /* NULL if a segment can run on from one to the other, else what changed. */
@@ -58,6 +58,6 @@ const char *description_change(const struct description *from, const struct desc
 bool description_matches(const struct description *a, const struct description *b);
 /* Warns, once for each key, where a set key overrides the context. */
 void roster_report_overrides(struct roster *roster, const struct context *context);
-/* Fails, naming the keys that would describe the sender. */
-int roster_refuse_undescribed(const struct roster *roster, const struct sender *sender,
+/* Fails, naming the keys that would describe the lane. */
+int roster_refuse_undescribed(const struct roster *roster, const struct roster_entry *entry,
                               struct error *err);

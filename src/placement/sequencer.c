@@ -1,16 +1,8 @@
 #include "placement/state.h"
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/memory.h"
-#include "placement/opening.h"
-#include "placement/study.h"
 
 #include <stdlib.h>
-
-/* How long, and in how much memory, the first packets wait for a context packet. */
-static const int64_t context_patience_ns = 5 * NS_PER_S;
-static const size_t context_patience_bytes = 256 * MIB;
 
 struct sequencer *sequencer_create(const struct sequencer_setup *setup)
 {
@@ -27,7 +19,7 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup)
     seq->is_opening = true;
     seq->reason = "the input began";
     if (atomic_load(&setup->choice->protocol))
-        detect_adopt(seq, choice_usual(setup->choice));
+        recognise_adopt(seq, choice_usual(setup->choice));
     return seq;
 }
 
@@ -111,7 +103,7 @@ void sequencer_fail(struct sequencer *seq)
     seq->is_done = seq->has_failed = true;
 }
 
-static void end_segment(struct sequencer *seq)
+void sequencer_end_segment(struct sequencer *seq)
 {
     if (!seq->is_running)
         return;
@@ -134,7 +126,7 @@ static void allow_gaps(struct sequencer *seq, long double seconds)
         instant_bits(seq);
 }
 
-static void begin_segment(struct sequencer *seq, int64_t lag_bits)
+void sequencer_begin_segment(struct sequencer *seq, int64_t lag_bits)
 {
     long double most_samples = 0x1p62L / instant_bits(seq), rate_hz = seq->segment.rate_hz;
     long double limit = fmaxl(1, roundl(seq->seconds_left * rate_hz));
@@ -158,122 +150,6 @@ void sequencer_cut(struct sequencer *seq, int64_t position, const char *reason)
     doubt_hand_over(seq);
 }
 
-static size_t opening_length(const struct sequencer *seq)
-{
-    if (seq->counting.local && seq->setup.n_sources == 1)
-        return 1;
-    /* A newcomer enters the opening with packets to its name, and must not outrun the others. */
-    return (size_t)seq->input->reorder +
-           (seq->has_newcomer ? 3U : 1U) * (size_t)PERSISTENT_PACKETS + 1;
-}
-
-static bool is_described(const struct sequencer *seq, const struct sender *sender)
-{
-    return !roster_describe(&seq->roster, &sender->context).missing;
-}
-
-static void drop_first_waiting(struct sequencer *seq)
-{
-    struct held *held = held_remove(&seq->waiting, TAILQ_FIRST(&seq->waiting.list));
-    struct sender *sender = roster_find(&seq->roster, held->packet.lane);
-    if (held->packet.kind == PACKET_DATA) {
-        seq->counters.dropped[is_described(seq, sender) ? DROP_STRAY : DROP_NO_CONTEXT]++;
-        sender->waiting--;
-    } else {
-        seq->protocol->read_context(&held->packet, &sender->context);
-        seq->counters.context += held->packet.kind == PACKET_CONTEXT;
-    }
-    free(held);
-}
-
-static void resolve_opening(struct sequencer *seq, bool is_final)
-{
-    end_segment(seq);
-    if (seq->is_done)
-        return;
-    struct opening opening = {
-        .roster = &seq->roster,
-        .waiting = &seq->waiting,
-        .counting = seq->counting,
-        .length = opening_length(seq),
-        .least_agreeing = is_final ? 1 + seq->follows_silence : AGREEING_PACKETS,
-        .is_first_segment = !seq->has_run,
-        .is_live = seq->setup.is_live,
-        .has_arrivals = seq->setup.has_arrivals,
-        .has_newcomer = seq->has_newcomer,
-        .newcomer = seq->newcomer,
-        .segment = &seq->segment,
-        .lanes = seq->lanes,
-    };
-    /* A short stretch between two retunes has no later packets to confirm it. */
-    for (unsigned i = 0; i < seq->roster.n_senders; i++)
-        if (seq->roster.senders[i].is_retuned)
-            opening.least_agreeing = 1;
-
-    HELD_FOREACH (held, &seq->waiting)
-        if (seq->has_packing && held->packet.kind == PACKET_DATA && !held->is_retuned)
-            describe_squeeze(seq, &held->packet, held->payload);
-
-    int rc = opening_resolve(&opening, &seq->error);
-    if (rc == 0 && seq->undescribed && !is_described(seq, seq->undescribed))
-        rc = roster_refuse_undescribed(&seq->roster, seq->undescribed, &seq->error);
-    if (rc <= 0) {
-        /* The newest of them may be the start of something, unless nothing follows. */
-        size_t count = is_final ? opening.examined : MAX(1, opening.examined / 2);
-        while (count-- > 0)
-            drop_first_waiting(seq);
-    }
-    seq->undescribed = NULL;
-    for (struct sender *sender = seq->roster.senders;
-         sender < seq->roster.senders + seq->roster.n_senders; sender++) {
-        sender->waiting = 0;
-        sender->is_retuned = sender->is_refused = false;
-    }
-    held_move_all_before(&seq->waiting, &seq->replay);
-    if (rc < 0)
-        sequencer_fail(seq);
-    if (rc > 0)
-        begin_segment(seq, opening.lag_bits);
-}
-
-/* The first segment waits for the context of every lane that keeps sending. */
-static bool awaits_context(struct sequencer *seq, int64_t now_ns)
-{
-    const struct sender *before = seq->undescribed;
-    seq->undescribed = NULL;
-    for (unsigned i = 0; i < seq->roster.n_senders && !seq->has_run; i++) {
-        const struct sender *sender = &seq->roster.senders[i];
-        if (sender->waiting >= PERSISTENT_PACKETS && !is_described(seq, sender))
-            seq->undescribed = sender;
-    }
-    if (!seq->undescribed)
-        return false;
-    if (!before)
-        seq->undescribed_since_ns = now_ns;
-    if (!seq->setup.is_live)
-        return seq->waiting.bytes < context_patience_bytes;
-    while (seq->waiting.bytes > context_patience_bytes)
-        drop_first_waiting(seq);
-    return now_ns - seq->undescribed_since_ns < context_patience_ns;
-}
-
-static void wait_in_opening(struct sequencer *seq, const struct packet *packet)
-{
-    bool is_wanted = roster_wants(&seq->roster, packet->lane);
-    struct sender *sender = is_wanted ? roster_find(&seq->roster, packet->lane) : NULL;
-    if (!sender) {
-        seq->counters.dropped[DROP_FOREIGN]++;
-        /* Other traffic must not fill the roster and so keep the real lanes out. */
-        if (is_wanted && seq->waiting.count)
-            resolve_opening(seq, false);
-        return;
-    }
-    held_append(&seq->waiting, packet)->is_retuned = sender->is_retuned;
-    seq->last_arrival_ns = MAX(seq->last_arrival_ns, packet->arrival_ns);
-    if (++sender->waiting >= opening_length(seq) && !awaits_context(seq, packet->arrival_ns))
-        resolve_opening(seq, false);
-}
-
 static void take(struct sequencer *seq, const struct packet *packet)
 {
     if (packet->kind != PACKET_DATA) {
@@ -289,7 +165,7 @@ static void take(struct sequencer *seq, const struct packet *packet)
         tight = &squeezed;
     }
     if (seq->is_opening ? !admit_straggler(seq, tight) : !admit_packet(seq, tight))
-        wait_in_opening(seq, packet);
+        waiting_add(seq, packet);
 }
 
 static void run_replay(struct sequencer *seq)
@@ -306,12 +182,12 @@ static void flush(struct sequencer *seq)
 {
     while (!seq->is_done) {
         if (seq->waiting.count)
-            resolve_opening(seq, true);
+            waiting_resolve(seq, true);
         else if (!doubt_conclude(seq))
             break;
         run_replay(seq);
     }
-    end_segment(seq);
+    sequencer_end_segment(seq);
     seq->is_opening = true;
 }
 
@@ -320,10 +196,10 @@ void sequencer_pass_time(struct sequencer *seq, int64_t horizon_ns)
     if (!seq->setup.is_live || (!seq->is_running && !seq->waiting.count && !seq->unread.count) ||
         seq->is_done ||
         (double)horizon_ns - (double)seq->last_arrival_ns <= (double)seq->input->max_gap * 1e9 ||
-        awaits_context(seq, horizon_ns))
+        waiting_needs_context(seq, horizon_ns))
         return;
     if (seq->unread.count)
-        detect_conclude(seq);
+        recognise_conclude(seq);
     /* On a network, a lone packet before the silence is as likely a stray as one after it. */
     seq->follows_silence |= !seq->is_running;
     flush(seq);
@@ -371,7 +247,7 @@ void sequencer_feed(struct sequencer *seq, const struct packet *packet)
     else if (packet->kind == PACKET_NOTE && !seq->protocol)
         held_append(&seq->unread, packet);
     else if (packet->kind == PACKET_UNREAD)
-        detect_take(seq, packet);
+        recognise_take(seq, packet);
     else
         sequencer_take(seq, packet);
 }
@@ -379,7 +255,7 @@ void sequencer_feed(struct sequencer *seq, const struct packet *packet)
 void sequencer_finish(struct sequencer *seq)
 {
     if (seq->unread.count && !seq->is_done)
-        detect_conclude(seq);
-    awaits_context(seq, seq->last_arrival_ns);
+        recognise_conclude(seq);
+    waiting_needs_context(seq, seq->last_arrival_ns);
     flush(seq);
 }

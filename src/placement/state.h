@@ -1,7 +1,8 @@
 /* state.h: the sequencer's inside, shared by its parts.
  *
- *   detect.c     holds the first datagrams, until they tell which protocol they are
+ *   recognise.c  holds the first datagrams, until they tell which protocol they are
  *   sequencer.c  begins and ends segments
+ *   waiting.c    holds a segment's first packets, until they are enough to open it
  *   describe.c   follows what context packets and headers say of the samples
  *   admit.c      places the packets that fit a running segment
  *   doubt.c      holds those that do not, until later ones tell what they were
@@ -42,7 +43,7 @@ struct sequencer {
     bool follows_silence; /* so a lone packet is a stray, not a very short segment */
     bool has_newcomer;
     uint32_t newcomer;
-    const struct sender *undescribed; /* keeps the first segment from opening */
+    const struct roster_entry *undescribed; /* keeps the first segment from opening */
     int64_t undescribed_since_ns;
     int64_t cut;
 
@@ -63,11 +64,11 @@ struct sequencer {
     } ousted;
 };
 
-/* detect.c */
-void detect_take(struct sequencer *seq, const struct packet *unread);
+/* recognise.c */
+void recognise_take(struct sequencer *seq, const struct packet *unread);
 /* Decides by the datagrams so far, of which there must be some. */
-void detect_conclude(struct sequencer *seq);
-void detect_adopt(struct sequencer *seq, const struct protocol_ops *protocol);
+void recognise_conclude(struct sequencer *seq);
+void recognise_adopt(struct sequencer *seq, const struct protocol_ops *protocol);
 
 /* sequencer.c. A parsed packet that has been counted as received. */
 void sequencer_take(struct sequencer *seq, const struct packet *packet);
@@ -75,6 +76,17 @@ void sequencer_take(struct sequencer *seq, const struct packet *packet);
 void sequencer_cut(struct sequencer *seq, int64_t position, const char *reason);
 /* With `error` set. */
 void sequencer_fail(struct sequencer *seq);
+/* With `segment` and `lanes` set by an opening. */
+void sequencer_begin_segment(struct sequencer *seq, int64_t lag_bits);
+/* If one is running. */
+void sequencer_end_segment(struct sequencer *seq);
+
+/* waiting.c. A data packet that no running segment takes. */
+void waiting_add(struct sequencer *seq, const struct packet *packet);
+/* Opens a segment or drops some of those that wait; the rest go to `replay`. */
+void waiting_resolve(struct sequencer *seq, bool is_final);
+/* The first segment waits, for a while, for the context of every lane that keeps sending. */
+bool waiting_needs_context(struct sequencer *seq, int64_t now_ns);
 
 /* describe.c. A context packet or a note. */
 void describe_context(struct sequencer *seq, const struct packet *packet);

@@ -1,5 +1,7 @@
 #include "protocol/choice.h"
 
+#include <strings.h>
+
 static const struct {
     const char *name;
     const struct protocol_ops *candidates[MAX_CANDIDATES];
@@ -12,6 +14,15 @@ static const struct {
     {"counter", {&protocol_counter}},
     {"raw", {&protocol_raw}},
 };
+
+bool choice_is_per_source(const struct input_config *input)
+{
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (strcasecmp(input->protocol, options[i].name) == 0 &&
+            options[i].candidates[0]->counting(input).per_source)
+            return true;
+    return input->header.signal_is_source;
+}
 
 int choice_check(const struct protocol_ops *protocol, const struct config *config,
                  unsigned described, struct error *err)

@@ -27,6 +27,8 @@ struct offer {
 /* Resolves input.protocol, and checks the config against it if that leaves only one. */
 int choice_make(struct choice *choice, const struct config *config, struct offer offer,
                 struct error *err);
+/* Whether the config's lanes are its sources. Needs nothing else of the config to be right. */
+bool choice_is_per_source(const struct input_config *input);
 /* Whether the config suits this protocol. */
 int choice_check(const struct protocol_ops *protocol, const struct config *config,
                  unsigned described, struct error *err);

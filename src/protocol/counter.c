@@ -1,34 +1,8 @@
 /* Any fixed header that holds a counter, as input.header describes it. */
-#include "base/bytes.h"
+#include "protocol/field.h"
 #include "protocol/protocol.h"
 
 #include <inttypes.h>
-
-static unsigned field_bits(const struct header_field *field)
-{
-    return (unsigned)(field->bits ? field->bits : field->bytes * 8 - field->shift);
-}
-
-static int64_t byte_offset(const struct header_field *field, int64_t significance)
-{
-    return field->offset +
-           (field->order == ORDER_LITTLE ? significance : field->bytes - 1 - significance);
-}
-
-static uint64_t read_field(const struct header_field *field, const uint8_t *header)
-{
-    uint64_t value = 0;
-    for (int64_t i = 0; i < field->bytes; i++)
-        value |= (uint64_t)header[byte_offset(field, i)] << 8 * i;
-    return value >> field->shift & low_bits(field_bits(field));
-}
-
-static void write_field(const struct header_field *field, uint8_t *header, uint64_t value)
-{
-    value = (value & low_bits(field_bits(field))) << field->shift;
-    for (int64_t i = 0; i < field->bytes; i++)
-        header[byte_offset(field, i)] |= (uint8_t)(value >> 8 * i);
-}
 
 static int check_field(const struct config *config, const struct header_field *field,
                        struct error *err)
@@ -92,9 +66,9 @@ static void counter_parse(struct parser *parser, const uint8_t *data, size_t byt
     }
     packet->payload = data + header->bytes;
     packet->bits = (uint32_t)(bytes - (size_t)header->bytes) * 8;
-    packet->count = read_field(&header->counter, data);
+    packet->count = field_read(&header->counter, data);
     packet->lane =
-        header->signal_is_source ? parser->source : (uint32_t)read_field(&header->signal, data);
+        header->signal_is_source ? parser->source : (uint32_t)field_read(&header->signal, data);
 }
 
 static size_t counter_write_header(const struct outgoing *outgoing, uint8_t *data)
@@ -106,9 +80,9 @@ static size_t counter_write_header(const struct outgoing *outgoing, uint8_t *dat
         [UNIT_BYTES] = outgoing->index * (outgoing->payload_bits / 8),
     };
     memset(data, 0, (size_t)header->bytes);
-    write_field(&header->counter, data,
+    field_write(&header->counter, data,
                 counts[header->counter_unit] / (uint64_t)header->counter_scale);
-    write_field(&header->signal, data, outgoing->lane);
+    field_write(&header->signal, data, outgoing->lane);
     return (size_t)header->bytes;
 }
 

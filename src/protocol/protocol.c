@@ -95,3 +95,10 @@ unsigned protocol_needed_context(const struct config *config)
            (config->input.format.bits ? 0 : CONTEXT_FORMAT) |
            (config->fft.calibration.from_context ? CONTEXT_REFERENCE : 0);
 }
+
+unsigned protocol_interleave(const struct config *config, const struct context *context)
+{
+    bool is_given = context && context->known & CONTEXT_INTERLEAVE &&
+                    !config_is_set(config, &config->input.interleave);
+    return is_given ? context->interleave : (unsigned)config->input.interleave;
+}

@@ -74,6 +74,8 @@ size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser
 
 /* The context fields without which this config cannot place a lane's samples. */
 unsigned protocol_needed_context(const struct config *config);
+/* Signals that take turns in a lane. A set key overrides the context, which may be NULL. */
+unsigned protocol_interleave(const struct config *config, const struct context *context);
 
 static inline void packet_drop(struct packet *packet, enum drop_cause cause)
 {

@@ -47,9 +47,9 @@ int outlet_open(struct outlet **out, const char *destination, const char *interf
                 struct error *err)
 {
     struct address address;
-    if (!text_starts_with(destination, "udp://") || destination[strlen("udp://")] == ':')
+    if (!text_starts_with(destination, UDP_SCHEME) || text_starts_with(destination, UDP_SCHEME ":"))
         return error_usage(err, "the destination %s is not udp://HOST:PORT", destination);
-    if (address_parse(destination + strlen("udp://"), &address, err) < 0)
+    if (address_parse_udp(destination, &address, err) < 0)
         return -1;
 
     struct outlet *outlet = memory_new(1, sizeof(*outlet));

@@ -15,11 +15,11 @@
 /* A reload waits for new FFT plans. */
 static const struct timeval get_patience = {.tv_sec = 10}, post_patience = {.tv_sec = 120};
 
-static int read_reply(FILE *stream, const char *socket_path, char **body, struct error *err)
+static int read_reply(FILE *file, const char *socket_path, char **body, struct error *err)
 {
     char *reply = NULL;
     size_t capacity = 0;
-    bool is_whole = getdelim(&reply, &capacity, '\0', stream) > 0 && !ferror(stream);
+    bool is_whole = getdelim(&reply, &capacity, '\0', file) > 0 && !ferror(file);
     const char *blank_line = is_whole ? strstr(reply, "\r\n\r\n") : NULL;
     int status = -1;
     if (blank_line && text_starts_with(reply, "HTTP/1.") && blank_line > reply + 8) {
@@ -40,8 +40,8 @@ int client_request(const char *socket_path, const char *method, const char *rout
     if (address_parse_local(socket_path, &address, err) < 0)
         return -1;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!stream)
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file)
         return error_set(err, "cannot open a socket: %m");
     const struct timeval *patience = strcmp(method, "GET") == 0 ? &get_patience : &post_patience;
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, patience, sizeof(*patience));
@@ -58,7 +58,7 @@ int client_request(const char *socket_path, const char *method, const char *rout
                                ? "use sudo, or join the socket's group"
                                : "is it running, with that control.socket? --socket names another");
     else
-        status = read_reply(stream, socket_path, body, err);
-    fclose(stream);
+        status = read_reply(file, socket_path, body, err);
+    fclose(file);
     return status;
 }

@@ -81,12 +81,12 @@ static enum MHD_Result serve_route(const struct control *control, struct MHD_Con
 {
     char *body = NULL;
     size_t length;
-    FILE *stream = open_memstream(&body, &length);
-    if (!stream)
+    FILE *out = open_memstream(&body, &length);
+    if (!out)
         return MHD_NO;
-    unsigned status = route->serve(control->user, &(struct query){connection}, stream);
+    unsigned status = route->serve(control->user, &(struct query){connection}, out);
     enum MHD_Result result =
-        fclose(stream) == 0 ? respond(connection, status, route->content_type, body, NULL) : MHD_NO;
+        fclose(out) == 0 ? respond(connection, status, route->content_type, body, NULL) : MHD_NO;
     free(body);
     return result;
 }

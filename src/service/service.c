@@ -3,9 +3,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "service/control.h"
+#include "service/diagnosis.h"
+#include "service/interrupts.h"
 #include "service/notify.h"
 #include "service/routes.h"
-#include "service/signals.h"
 #include "service/summary.h"
 #include "service/vitals.h"
 #include "slice/manifest.h"
@@ -37,7 +38,7 @@ static int start(struct service *service, const struct config *config, struct er
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (naming_check(config, &config->outputs[i], err) < 0)
             return -1;
-    signals_route(&pipeline->attention);
+    interrupts_route(&pipeline->attention);
     service->subject = (struct routes_subject){pipeline, &service->history};
     if (control_open(&service->control, &config->control, routes, &service->subject, err) < 0 ||
         pipeline_size(pipeline, err) < 0)
@@ -74,7 +75,7 @@ static void tend_reload(struct service *service)
         end_reload(service, pipeline_poll_reload(service->pipeline, &err), "reloaded", &err);
     if (service->is_reloading || service->is_stopping)
         return;
-    bool is_signalled = signals_take_reload();
+    bool is_signalled = interrupts_take_reload();
     if (!control_take(service->control, POST_RELOAD) && !is_signalled)
         return;
 
@@ -156,7 +157,7 @@ static void watch(struct service *service)
 
     while (!pipeline_has_finished(pipeline)) {
         int64_t now_ns = clock_monotonic_ns();
-        if (!service->is_stopping && (signals_stop_asked() || now_ns >= stop_ns)) {
+        if (!service->is_stopping && (interrupts_stop_asked() || now_ns >= stop_ns)) {
             service->is_stopping = true;
             stop_ns = INT64_MAX;
             notify_stopping();
@@ -183,15 +184,15 @@ static int finish(struct service *service, struct error *err)
     /* A slice in which no row starts has still done its share. */
     struct slice slice = pipeline_config(pipeline)->slice;
     if (rc == 0 && slice.count &&
-        (signals_stop_asked() || setup_has_given_up(&pipeline->outputs.current)))
+        (interrupts_stop_asked() || setup_has_given_up(&pipeline->outputs.current)))
         return error_set(err, "the slice was stopped before its end; run it again");
     if (rc == 0 && slice.count &&
         (pipeline_figures(pipeline).segments || slice.index + 1 < slice.count))
         return manifests_finish(pipeline, err);
-    if (rc < 0 || summary_require_rows(pipeline, err) == 0)
+    if (rc < 0 || diagnosis_require_rows(pipeline, err) == 0)
         return rc;
     /* Being told to stop is no failure, even for a daemon whose sender never came. */
-    if (!signals_stop_asked())
+    if (!interrupts_stop_asked())
         return -1;
     log_warning("%s", err->text);
     return 0;
@@ -200,7 +201,7 @@ static int finish(struct service *service, struct error *err)
 int service_run(const struct config_request *request, struct error *err)
 {
     const struct config *config;
-    signals_install(true);
+    interrupts_install(true);
     if (config_load(&config, request, err) < 0)
         return -1;
     struct service service = {.request = request, .pipeline = pipeline_create()};
@@ -217,7 +218,7 @@ int service_run(const struct config_request *request, struct error *err)
         rc = finish(&service, err);
     }
     control_close(service.control);
-    signals_route(NULL);
+    interrupts_route(NULL);
     if (service.pipeline->is_abandoned)
         pipeline_exit(err);
     pipeline_destroy(service.pipeline);

@@ -8,5 +8,3 @@ void summary_progress(char *text, size_t size, const struct counters *total,
                       const struct counters *recent, double seconds);
 /* After pipeline_join. */
 void summary_print(struct pipeline *pipeline, double seconds);
-/* Fails, saying why, if not one frame was whole, or if a band held no bin. */
-int summary_require_rows(struct pipeline *pipeline, struct error *err);

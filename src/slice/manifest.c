@@ -3,7 +3,6 @@
 #include "base/json.h"
 
 #include <string.h>
-
 #include <unistd.h>
 
 enum {

@@ -11,28 +11,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct piece {
+struct part_file {
     const char *path;
     int fd;
     off_t bytes, header_bytes;
     uint64_t rows;
 };
 
-static int read_at(const struct piece *piece, void *buffer, size_t bytes, off_t offset,
+static int read_at(const struct part_file *part, void *buffer, size_t bytes, off_t offset,
                    struct error *err)
 {
-    return pread(piece->fd, buffer, bytes, offset) == (ssize_t)bytes
+    return pread(part->fd, buffer, bytes, offset) == (ssize_t)bytes
                ? 0
-               : error_set(err, "cannot read all of %s", piece->path);
+               : error_set(err, "cannot read all of %s", part->path);
 }
 
-static int copy(struct splice *splice, const struct piece *piece, off_t from, off_t end,
+static int copy(struct splice *splice, const struct part_file *part, off_t from, off_t end,
                 struct error *err)
 {
     uint8_t *buffer = memory_new(MIB, 1);
     int rc = 0;
     for (size_t bytes; rc == 0 && (bytes = MIN(MIB, (size_t)(end - from))); from += (off_t)bytes)
-        if (read_at(piece, buffer, bytes, from, err) < 0 ||
+        if (read_at(part, buffer, bytes, from, err) < 0 ||
             output_append(&splice->file, buffer, bytes, 1, err) != 1)
             rc = -1;
     free(buffer);
@@ -47,24 +47,24 @@ static int pay_owed(struct splice *splice, struct error *err)
     return 0;
 }
 
-static int add_filterbank_rows(struct splice *splice, const struct piece *piece, json_t *repeated,
-                               struct error *err)
+static int add_filterbank_rows(struct splice *splice, const struct part_file *part,
+                               json_t *repeated, struct error *err)
 {
     uint64_t leading = 0;
     while (leading < json_array_size(repeated) &&
            (uint64_t)json_integer_value(json_array_get(repeated, leading)) == leading)
         leading++;
     splice->owed += leading;
-    if (leading >= piece->rows)
+    if (leading >= part->rows)
         return splice->has_good ? pay_owed(splice, err) : 0;
 
-    off_t first_good = piece->header_bytes + (off_t)(leading * splice->row_bytes);
+    off_t first_good = part->header_bytes + (off_t)(leading * splice->row_bytes);
     if ((!splice->has_good &&
-         read_at(piece, splice->good, splice->row_bytes, first_good, err) < 0) ||
-        pay_owed(splice, err) < 0 || copy(splice, piece, first_good, piece->bytes, err) < 0)
+         read_at(part, splice->good, splice->row_bytes, first_good, err) < 0) ||
+        pay_owed(splice, err) < 0 || copy(splice, part, first_good, part->bytes, err) < 0)
         return -1;
     splice->has_good = true;
-    return read_at(piece, splice->good, splice->row_bytes, piece->bytes - (off_t)splice->row_bytes,
+    return read_at(part, splice->good, splice->row_bytes, part->bytes - (off_t)splice->row_bytes,
                    err);
 }
 
@@ -104,44 +104,46 @@ static void merge_sidecar(struct splice *splice, json_t *sidecar)
     splice_count(splice, json_object_get(sidecar, "counters"));
 }
 
-static int add_piece(struct splice *splice, struct piece *piece, json_t *sidecar, struct error *err)
+static int add_part(struct splice *splice, struct part_file *part, json_t *sidecar,
+                    struct error *err)
 {
     uint8_t preamble[NPY_PREAMBLE_BYTES];
     if (splice->kind == &output_npy) {
-        if (read_at(piece, preamble, sizeof(preamble), 0, err) < 0)
+        if (read_at(part, preamble, sizeof(preamble), 0, err) < 0)
             return -1;
-        piece->header_bytes = (off_t)npy_header_bytes(preamble);
+        part->header_bytes = (off_t)npy_header_bytes(preamble);
     } else if (splice->kind == &output_fil) {
         splice->row_bytes =
             sizeof(float) * (size_t)json_integer_value(json_object_get(sidecar, "bins"));
         splice->good = splice->good ? splice->good : memory_new(splice->row_bytes + 1, 1);
-        piece->header_bytes = piece->bytes - (off_t)(piece->rows * splice->row_bytes);
+        part->header_bytes = part->bytes - (off_t)(part->rows * splice->row_bytes);
     }
-    if (!splice->sidecar && copy(splice, piece, 0, piece->header_bytes, err) < 0)
+    if (!splice->sidecar && copy(splice, part, 0, part->header_bytes, err) < 0)
         return -1;
     merge_sidecar(splice, sidecar);
-    splice->file.rows += piece->rows;
+    splice->file.rows += part->rows;
     if (splice->kind == &output_fil)
-        return add_filterbank_rows(splice, piece, json_object_get(sidecar, "repeated_rows"), err);
-    return copy(splice, piece, piece->header_bytes, piece->bytes, err);
+        return add_filterbank_rows(splice, part, json_object_get(sidecar, "repeated_rows"), err);
+    return copy(splice, part, part->header_bytes, part->bytes, err);
 }
 
 int splice_add(struct splice *splice, const char *path, json_t *sidecar, struct error *err)
 {
     struct stat info;
-    struct piece piece = {path, open(path, O_RDONLY | O_CLOEXEC),
-                          .rows = (uint64_t)json_integer_value(json_object_get(sidecar, "rows"))};
-    if (piece.fd < 0)
+    struct part_file part = {path, open(path, O_RDONLY | O_CLOEXEC),
+                             .rows =
+                                 (uint64_t)json_integer_value(json_object_get(sidecar, "rows"))};
+    if (part.fd < 0)
         return error_set(err, "cannot open %s: %m; run that slice again", path);
-    piece.bytes = fstat(piece.fd, &info) == 0 ? info.st_size : -1;
+    part.bytes = fstat(part.fd, &info) == 0 ? info.st_size : -1;
     bool is_whole = json_is_true(json_object_get(sidecar, "closed")) &&
-                    json_number_at(sidecar, "bytes") == (double)piece.bytes &&
+                    json_number_at(sidecar, "bytes") == (double)part.bytes &&
                     (!splice->sidecar || json_equal(json_object_get(sidecar, "bins"),
                                                     json_object_get(splice->sidecar, "bins")));
     int rc = is_whole
-                 ? add_piece(splice, &piece, sidecar, err)
+                 ? add_part(splice, &part, sidecar, err)
                  : error_set(err, "%s is not as its slice left it; run that slice again", path);
-    close(piece.fd);
+    close(part.fd);
     return rc;
 }
 

@@ -1,33 +1,13 @@
 #include "snapshot/album.h"
 
-#include "base/clock.h"
-#include "base/json.h"
 #include "base/memory.h"
-#include "build_config.h"
+#include "snapshot/meta.h"
 #include "snapshot/samples.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static struct sidecar_path meta_path(const char *data_path)
-{
-    struct sidecar_path path = {""};
-    text_append(path.text, sizeof(path.text), "%.*smeta", (int)(strlen(data_path) - strlen("data")),
-                data_path);
-    return path;
-}
-
-static bool meta_claims(const char *data_path, const char *pattern)
-{
-    json_t *meta = json_load_file(meta_path(data_path).text, 0, NULL),
-           *global = json_object_get(meta, "global");
-    bool claims = sidecar_names(json_object_get(global, "wirefft:file"),
-                                json_object_get(global, "wirefft:output"), data_path, pattern);
-    json_decref(meta);
-    return claims;
-}
 
 int album_open(struct album *album, const struct config *config, struct error *err)
 {
@@ -48,115 +28,6 @@ int album_open(struct album *album, const struct config *config, struct error *e
 void album_close(struct album *album)
 {
     keeper_free(&album->keeper);
-}
-
-struct annotation {
-    struct range samples;
-    json_t *json;
-};
-
-static int compare_starts(const void *a, const void *b)
-{
-    const struct annotation *left = a, *right = b;
-    return (left->samples.begin > right->samples.begin) -
-           (left->samples.begin < right->samples.begin);
-}
-
-static json_t *describe_event(const struct event *event)
-{
-    return json_pack("{ss sf sf so}", "core:label", "event", "core:freq_lower_edge", event->low_hz,
-                     "core:freq_upper_edge", event->high_hz, "wirefft:event", event_to_json(event));
-}
-
-static json_t *describe_gap(const struct segment *segment, unsigned lane)
-{
-    json_t *channels = json_array();
-    for (unsigned i = 0; i < segment->n_signals; i++)
-        if (segment->signals[i].lane == lane)
-            json_array_append_new(channels, json_integer(i));
-    return json_pack("{ss ss so}", "core:label", "gap", "core:comment",
-                     "samples were lost, and silence stands for them", "wirefft:channels",
-                     channels);
-}
-
-/* SigMF wants them in order of their starts. */
-static json_t *describe_annotations(const struct take *take)
-{
-    const struct snapshot_request *request = take->request;
-    const struct segment *segment = &take->series->segment;
-    size_t count = 0, most = request->n_events + 1;
-    for (unsigned lane = 0; lane < segment->n_lanes; lane++)
-        most += take->gaps[lane].count;
-    struct annotation *all = memory_new(most, sizeof(*all));
-
-    int64_t begin = request->samples.begin, length = take_samples(take);
-    for (const struct event *event = request->events; event < request->events + request->n_events;
-         event++) {
-        struct range samples = {MAX(event->sample - begin, 0),
-                                MIN(event->sample + event->samples - begin, length)};
-        if (samples.begin < samples.end)
-            all[count++] = (struct annotation){samples, describe_event(event)};
-    }
-    int64_t asked_at = MIN(request->trigger - begin, length - 1);
-    if (request->is_asked)
-        all[count++] = (struct annotation){{asked_at, asked_at + 1},
-                                           json_pack("{ss}", "core:label", "request")};
-    for (unsigned lane = 0; lane < segment->n_lanes; lane++)
-        for (size_t i = 0; i < take->gaps[lane].count; i++)
-            all[count++] =
-                (struct annotation){take->gaps[lane].items[i], describe_gap(segment, lane)};
-
-    qsort(all, count, sizeof(*all), compare_starts);
-    json_t *annotations = json_array();
-    for (const struct annotation *one = all; one < all + count; one++) {
-        json_t *json =
-            json_pack("{sI sI}", "core:sample_start", (json_int_t)one->samples.begin,
-                      "core:sample_count", (json_int_t)(one->samples.end - one->samples.begin));
-        json_object_update_new(json, one->json);
-        json_array_append_new(annotations, json);
-    }
-    free(all);
-    return annotations;
-}
-
-static json_t *describe(const struct album *album, const struct take *take,
-                        const struct output_file *data)
-{
-    const struct segment *segment = &take->series->segment;
-    json_t *ids = json_array(), *frequencies = json_array();
-    int64_t missing = 0;
-    for (const struct signal_info *signal = segment->signals;
-         signal < segment->signals + segment->n_signals; signal++) {
-        json_array_append_new(ids, json_integer((json_int_t)signal->id));
-        json_array_append_new(frequencies, json_real(signal->frequency_hz));
-        for (size_t i = 0; i < take->gaps[signal->lane].count; i++)
-            missing +=
-                take->gaps[signal->lane].items[i].end - take->gaps[signal->lane].items[i].begin;
-    }
-    const struct json_member global[] = {
-        {"core:version", json_string("1.2.5")},
-        {"core:datatype", json_string(format_label(samples_stored_format(segment->format)).text)},
-        {"core:sample_rate", json_real((double)segment->rate_hz)},
-        {"core:num_channels", json_integer(segment->n_signals)},
-        {"core:recorder", json_string("wirefft " WIREFFT_VERSION)},
-        {"core:extensions",
-         json_pack("[{ss ss sb}]", "name", "wirefft", "version", "1.0.0", "optional", true)},
-        {"wirefft:file", json_text(basename(data->path))},
-        {"wirefft:output", json_text(album->pattern)},
-        {"wirefft:signals", ids},
-        {"wirefft:frequencies", frequencies},
-        {"wirefft:inverted", json_boolean(segment->inverted)},
-        {"wirefft:sent_as", json_string(format_label(segment->format).text)},
-        {"wirefft:samples_missing", json_integer(missing)},
-        {"wirefft:segment", json_integer(segment->number)},
-        {"wirefft:time_source", json_string(segment->time_source)},
-    };
-    json_t *capture = json_pack("{si sI sf ss}", "core:sample_start", 0, "core:global_index",
-                                (json_int_t)data->first.sample, "core:frequency",
-                                segment->signals[0].frequency_hz, "core:datetime",
-                                clock_label_utc(data->first.time_ns).text);
-    return json_pack("{so s[o] so}", "global", json_members(global, COUNT_OF(global)), "captures",
-                     capture, "annotations", describe_annotations(take));
 }
 
 static int write_data(const struct take *take, struct output_file *data, size_t instant_bytes,
@@ -201,7 +72,7 @@ int album_add(struct album *album, const struct take *take, char path[PATH_MAX],
     keeper_prune(&album->keeper, album->pattern, take->series->config->snapshot.keep, &data);
     data.bytes = 0;
 
-    json_t *meta = describe(album, take, &data);
+    json_t *meta = meta_describe(take, &data, album->pattern);
     *path = '\0';
     text_append(path, PATH_MAX, "%s", meta_path(data.path).text);
     int rc =

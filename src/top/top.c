@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "service/client.h"
-#include "service/signals.h"
+#include "service/interrupts.h"
 #include "top/screen.h"
 
 #include <langinfo.h>
@@ -67,7 +67,7 @@ static void watch(struct top *top)
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     }
     fputs("\033[?1049h\033[?25l", stdout);
-    for (char key = 0; key != 'q' && !signals_stop_asked();) {
+    for (char key = 0; key != 'q' && !interrupts_stop_asked();) {
         refresh(top);
         fputs("\033[H", stdout);
         screen_draw(&top->screen, stdout);
@@ -91,9 +91,9 @@ int top_run(const char *socket_path, bool once, struct error *err)
                       {.is_terminal = !once && isatty(STDOUT_FILENO),
                        .is_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0}};
     struct screen *screen = &top.screen;
-    signals_install(false);
+    interrupts_install(false);
     if (screen->is_terminal) {
-        signals_route(NULL);
+        interrupts_route(NULL);
         setvbuf(stdout, NULL, _IOFBF, 64 * KIB);
         watch(&top);
     } else {

@@ -5,7 +5,7 @@
 
 #include <pcap/dlt.h>
 
-static void touch(void *user, struct frame frame)
+static void touch(void *user, struct link_frame frame)
 {
     static volatile uint8_t ends;
     if (frame.data && frame.bytes)
@@ -23,12 +23,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     size_t length;
     for (uint8_t *frame; (frame = fuzz_record(&data, &bytes, &length)); free(frame)) {
         struct datagram datagram = link_decode(link, frame, length, false);
-        struct frame whole = {0};
+        struct link_frame whole = {0};
         if (!datagram.payload && datagram.cause == DROP_FRAGMENT)
             whole = fragments_add(fragments, frame, &datagram, 0);
         if (whole.data)
             datagram = link_decode(link, whole.data, whole.bytes, false);
-        touch(NULL, (struct frame){datagram.payload, datagram.bytes});
+        touch(NULL, (struct link_frame){datagram.payload, datagram.bytes});
     }
     fragments_give_up(fragments);
     return 0;

@@ -24,6 +24,18 @@ def test_a_missing_folder(wirefft, url):
     assert "ok      it's here has" in wirefft.call("check", *arguments, settings=SMALL)
 
 
+def test_a_snapshot_folder_that_a_run_could_not_make(wirefft, url):
+    settings = SMALL | {"snapshot.path": "data/iq/%H%M%S"}
+    assert "cannot write into data/iq" in wirefft.run(url, settings=settings, status=2)
+    report = wirefft.call("check", url, settings=settings, status=1)
+    subprocess.run(
+        command_for(report, "FAILS +cannot write"), shell=True, cwd=wirefft.folder, check=True
+    )
+    wirefft.call("check", url, settings=settings)
+    assert not (wirefft.folder / "data/iq").exists()
+    wirefft.start(url, settings=settings).stop()
+
+
 def test_too_little_free_space(wirefft, url):
     report = wirefft.call(
         "check", url, "-o", "out.npy", settings={**SMALL, "outputs.0.keep": "9000 TiB"}

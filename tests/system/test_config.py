@@ -154,3 +154,4 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated(wirefft, settings, wo
 
 def test_the_reference_page_lists_the_keys_as_the_program_does(wirefft):
     assert wirefft.call("keys") in (harness.ROOT / "docs/configuration.md").read_text()
+    assert "takes no operand" in wirefft.call("keys", "fft", status=2)

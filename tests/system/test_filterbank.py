@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.fft
 
+import harness
 import oracle
 import wire
 
@@ -72,6 +73,19 @@ def test_bytes_are_not_fitted_to_a_senders_first_zeros(wirefft):
     _, codes = oracle.read_fil(write_fil(wirefft, x, "a.fil", **{"outputs.bits": 8}))
     assert not codes[:590].any()
     assert (codes[610:].mean(), codes[610:].std()) == pytest.approx((72, 12), abs=1)
+
+
+def test_the_sidecar_that_brings_the_scaling_keeps_the_counters(wirefft, url, port):
+    settings = wire.counter_settings("ci8", RATE, fft_size=64, outputs_bits=8, input_max_gap=60)
+    daemon = wirefft.start(url, "-o", "a.fil", "--average", 8, settings=settings)
+    harness.send(wire.counter_data("ci8", wire.random_codes("ci8", 300 * 1024), 1024), port)
+
+    def scaled():
+        about = wirefft.files("a.fil.json") and wirefft.sidecar("a.fil")
+        return about if about and about.get("channel_scales") else None
+
+    assert harness.wait_for(scaled, "the scaling")["counters"]["packets"] >= 128
+    daemon.stop()
 
 
 def dispersed_pulsar(count):

@@ -59,6 +59,14 @@ void recording_free(struct recording *recording)
     free(recording->data_path);
 }
 
+struct context recording_context(const struct recording *recording, size_t piece)
+{
+    struct context context = recording->context;
+    context.known |= recording->pieces[piece].has_frequency ? CONTEXT_FREQUENCY : 0;
+    context.frequency_hz = recording->pieces[piece].frequency_hz;
+    return context;
+}
+
 ssize_t recording_read(struct recording *recording, struct reader *reader, void *buffer,
                        size_t bytes, struct error *err)
 {

@@ -31,6 +31,8 @@ bool recording_is_named(const char *path);
 int recording_open(struct recording *recording, struct reader *reader, const struct config *config,
                    struct error *err);
 void recording_free(struct recording *recording);
+/* What is known of one piece's samples. */
+struct context recording_context(const struct recording *recording, size_t piece);
 /* As read(2), but with `err` set. */
 ssize_t recording_read(struct recording *recording, struct reader *reader, void *buffer,
                        size_t bytes, struct error *err);

@@ -58,9 +58,7 @@ static int player_open(struct source *source, struct error *err)
 static void announce(const struct player *player, struct intake *intake)
 {
     const struct piece *piece = &player->recording.pieces[player->at];
-    struct context context = player->recording.context;
-    context.known |= piece->has_frequency ? CONTEXT_FREQUENCY : 0;
-    context.frequency_hz = piece->frequency_hz;
+    struct context context = recording_context(&player->recording, player->at);
     intake->parser.bytes_seen += piece->missing_bytes;
     if (player->at == 0 || piece->is_break)
         intake_note(intake, intake->parser.source, &context, sizeof(context),

@@ -6,39 +6,39 @@
 #include <stdio.h>
 
 /* The file as libsndfile sees it: its start, and nothing after that. */
-struct view {
+struct cursor {
     struct reader *reader;
     sf_count_t at, length;
 };
 
-static sf_count_t view_length(void *user)
+static sf_count_t cursor_length(void *user)
 {
-    return ((struct view *)user)->length;
+    return ((struct cursor *)user)->length;
 }
 
-static sf_count_t view_tell(void *user)
+static sf_count_t cursor_tell(void *user)
 {
-    return ((struct view *)user)->at;
+    return ((struct cursor *)user)->at;
 }
 
-static sf_count_t view_seek(sf_count_t offset, int whence, void *user)
+static sf_count_t cursor_seek(sf_count_t offset, int whence, void *user)
 {
-    struct view *view = user;
-    sf_count_t from = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? view->at : view->length;
+    struct cursor *cursor = user;
+    sf_count_t from = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? cursor->at : cursor->length;
     if (offset < -from || offset > INT64_MAX - from)
         return -1;
-    return view->at = from + offset;
+    return cursor->at = from + offset;
 }
 
-static sf_count_t view_read(void *buffer, sf_count_t bytes, void *user)
+static sf_count_t cursor_read(void *buffer, sf_count_t bytes, void *user)
 {
-    struct view *view = user;
-    if (view->at >= READER_LOOKAHEAD || bytes <= 0)
+    struct cursor *cursor = user;
+    if (cursor->at >= READER_LOOKAHEAD || bytes <= 0)
         return 0;
-    reader_peek(view->reader, (size_t)(view->at + MIN(bytes, READER_LOOKAHEAD - view->at)));
-    bytes = MAX(0, MIN(bytes, (sf_count_t)view->reader->ahead - view->at));
-    memcpy(buffer, view->reader->next + view->at, (size_t)bytes);
-    view->at += bytes;
+    reader_peek(cursor->reader, (size_t)(cursor->at + MIN(bytes, READER_LOOKAHEAD - cursor->at)));
+    bytes = MAX(0, MIN(bytes, (sf_count_t)cursor->reader->ahead - cursor->at));
+    memcpy(buffer, cursor->reader->next + cursor->at, (size_t)bytes);
+    cursor->at += bytes;
     return bytes;
 }
 
@@ -66,16 +66,16 @@ static struct format sample_format(const SF_INFO *info)
 int wav_open(struct recording *recording, struct reader *reader, const struct config *config,
              struct error *err)
 {
-    struct view view = {reader, 0, reader->is_regular ? reader->size : INT64_C(1) << 60};
-    SF_VIRTUAL_IO io = {view_length, view_seek, view_read, NULL, view_tell};
+    struct cursor cursor = {reader, 0, reader->is_regular ? reader->size : INT64_C(1) << 60};
+    SF_VIRTUAL_IO io = {cursor_length, cursor_seek, cursor_read, NULL, cursor_tell};
     SF_INFO info = {0};
-    SNDFILE *file = sf_open_virtual(&io, SFM_READ, &info, &view);
+    SNDFILE *file = sf_open_virtual(&io, SFM_READ, &info, &cursor);
     if (!file)
         return error_usage(err, "%s is not a readable WAV file: %s", reader->name,
                            sf_strerror(NULL));
     struct format format = sample_format(&info);
     bool is_found = format.bits && sf_seek(file, 0, SEEK_SET) == 0;
-    uint64_t data_at = (uint64_t)view.at;
+    uint64_t data_at = (uint64_t)cursor.at;
     sf_close(file);
     if (!is_found)
         return error_usage(err, "%s is a compressed WAV file; convert it to PCM or floats",

@@ -1,4 +1,4 @@
-#include "service/signals.h"
+#include "service/interrupts.h"
 
 #include "base/clock.h"
 
@@ -38,7 +38,7 @@ static void on_stop(int number)
     ring();
 }
 
-void signals_install(bool with_reload)
+void interrupts_install(bool with_reload)
 {
     struct sigaction stop = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &stop, NULL);
@@ -51,18 +51,18 @@ void signals_install(bool with_reload)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-void signals_route(const struct bell *bell)
+void interrupts_route(const struct bell *bell)
 {
     atomic_store(&route, bell);
     atomic_store(&is_routed, true);
 }
 
-bool signals_stop_asked(void)
+bool interrupts_stop_asked(void)
 {
     return atomic_load(&first_stop_ns) != 0;
 }
 
-bool signals_take_reload(void)
+bool interrupts_take_reload(void)
 {
     return atomic_exchange(&reload_asked, false);
 }

@@ -60,7 +60,7 @@ static void pass_on(struct sequencer *seq, const struct protocol_ops *protocol,
     seq->single_bytes = parser.single_bytes;
 }
 
-void detect_adopt(struct sequencer *seq, const struct protocol_ops *protocol)
+void recognise_adopt(struct sequencer *seq, const struct protocol_ops *protocol)
 {
     seq->protocol = protocol;
     seq->counting = protocol->counting(seq->input);
@@ -78,7 +78,7 @@ void detect_adopt(struct sequencer *seq, const struct protocol_ops *protocol)
     }
 }
 
-void detect_conclude(struct sequencer *seq)
+void recognise_conclude(struct sequencer *seq)
 {
     const struct choice *choice = seq->setup.choice;
     unsigned best = choice->n_candidates - 1;
@@ -97,7 +97,7 @@ void detect_conclude(struct sequencer *seq)
     if (rc < 0)
         sequencer_fail(seq);
     else
-        detect_adopt(seq, protocol);
+        recognise_adopt(seq, protocol);
 }
 
 static void forget_chance(struct sequencer *seq, const struct packet *unknown)
@@ -111,7 +111,7 @@ static void forget_chance(struct sequencer *seq, const struct packet *unknown)
     free(held_remove(&seq->unread, last));
 }
 
-void detect_take(struct sequencer *seq, const struct packet *unread)
+void recognise_take(struct sequencer *seq, const struct packet *unread)
 {
     const struct choice *choice = seq->setup.choice;
     const struct protocol_ops *usual = choice_usual(choice);
@@ -130,5 +130,5 @@ void detect_take(struct sequencer *seq, const struct packet *unread)
     seq->last_arrival_ns = MAX(seq->last_arrival_ns, unread->arrival_ns);
     if (at < choice->n_candidates ? ++seq->votes[at] >= PERSISTENT_PACKETS
                                   : seq->unread.count >= HEADERLESS_PACKETS)
-        detect_conclude(seq);
+        recognise_conclude(seq);
 }

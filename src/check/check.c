@@ -1,6 +1,6 @@
-#include "service/checkup.h"
+#include "check/check.h"
 
-#include "service/host.h"
+#include "check/findings.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ static int check_config(struct pipeline *pipeline, const struct config *config, 
                : choice_make(&choice, config, (struct offer){.has_packets = true}, err);
 }
 
-int checkup_run(const struct config *config, struct error *err)
+int check_run(const struct config *config, struct error *err)
 {
     struct findings findings = {.out = stdout};
     struct pipeline *pipeline = pipeline_create();
@@ -32,17 +32,17 @@ int checkup_run(const struct config *config, struct error *err)
         pipeline_destroy(pipeline);
         return -1;
     }
-    host_report(&findings, VERDICT_OK, NULL, "the config is valid");
+    findings_add(&findings, VERDICT_OK, NULL, "the config is valid");
     if (rc < 0) {
-        host_report(&findings, VERDICT_FAILURE,
-                    pipeline->capture.choice.n_candidates ? "nvidia-smi" : NULL, "%s", err->text);
+        findings_add(&findings, VERDICT_FAILURE,
+                     pipeline->capture.choice.n_candidates ? "nvidia-smi" : NULL, "%s", err->text);
     } else if (pipeline->engine) {
-        host_check_engine(&findings, pipeline);
-        host_check_pinning(&findings, pipeline);
+        check_engine(&findings, pipeline);
+        check_pinning(&findings, pipeline);
     }
     pipeline_destroy(pipeline);
-    host_check_network(&findings, config);
-    host_check_folders(&findings, config);
+    check_network(&findings, config);
+    check_folders(&findings, config);
     fflush(stdout);
     return findings.n_failures ? error_set(err, "the config cannot run on this host as it is") : 0;
 }

@@ -1,0 +1,8 @@
+/* status_text.h: a daemon's answer to /status, as lines for a terminal. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+int status_text_print(const char *json, FILE *out, struct error *err);

@@ -1,0 +1,69 @@
+/* Finds keys, and their fields in a config. */
+#include "config/keys.h"
+
+#include <limits.h>
+#include <string.h>
+
+const struct key *key_find(const char *name)
+{
+    for (size_t i = 0; i < n_keys; i++)
+        if (strcmp(keys[i].name, name) == 0)
+            return &keys[i];
+    return NULL;
+}
+
+bool key_is_per_output(const struct key *key)
+{
+    return text_starts_with(key->name, "outputs.");
+}
+
+bool key_is_reloadable(const struct key *key)
+{
+    return key_is_per_output(key) || text_starts_with(key->name, "fft.") ||
+           text_starts_with(key->name, "detect.");
+}
+
+void *key_field(const struct key *key, const struct config *config, unsigned output)
+{
+    const void *base = key_is_per_output(key) ? (const void *)&config->outputs[output] : config;
+    return (char *)base + key->offset;
+}
+
+bool key_is_group(const char *name)
+{
+    for (size_t i = 0; i < n_keys; i++)
+        if (text_starts_with(keys[i].name, name) && keys[i].name[strlen(name)] == '.')
+            return true;
+    return false;
+}
+
+static const char *last_part(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+int key_refuse_unknown(const char *name, struct error *err)
+{
+    char best[64] = "";
+    unsigned best_cost = UINT_MAX;
+    for (size_t i = 0; i < n_keys; i++) {
+        char other[sizeof(best)];
+        snprintf(other, sizeof(other), "%s", keys[i].name);
+        for (char *dot = other; dot; dot = strrchr(other, '.')) {
+            if (dot != other)
+                *dot = '\0';
+            /* The last part weighs most, to find the right key in the wrong group, and a
+             * shortened word such as "rate" finds "sample_rate". */
+            unsigned last = text_distance(last_part(name), last_part(other));
+            if (strlen(last_part(name)) > 2 && strcasestr(last_part(other), last_part(name)))
+                last = MIN(last, 1);
+            unsigned cost = 4 * last + text_distance(name, other);
+            if (cost < best_cost) {
+                best_cost = cost;
+                memcpy(best, other, sizeof(best));
+            }
+        }
+    }
+    return error_usage(err, "unknown key \"%s\"; did you mean \"%s\"?", name, best);
+}

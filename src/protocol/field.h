@@ -1,0 +1,32 @@
+/* field.h: an unsigned integer at a fixed place in a header. */
+#pragma once
+
+#include "base/bytes.h"
+#include "config/config.h"
+
+static inline unsigned field_bits(const struct header_field *field)
+{
+    return (unsigned)(field->bits ? field->bits : field->bytes * 8 - field->shift);
+}
+
+static inline int64_t field_byte_offset(const struct header_field *field, int64_t significance)
+{
+    return field->offset +
+           (field->order == ORDER_LITTLE ? significance : field->bytes - 1 - significance);
+}
+
+static inline uint64_t field_read(const struct header_field *field, const uint8_t *header)
+{
+    uint64_t value = 0;
+    for (int64_t i = 0; i < field->bytes; i++)
+        value |= (uint64_t)header[field_byte_offset(field, i)] << 8 * i;
+    return value >> field->shift & low_bits(field_bits(field));
+}
+
+/* Into bits that are zero. */
+static inline void field_write(const struct header_field *field, uint8_t *header, uint64_t value)
+{
+    value = (value & low_bits(field_bits(field))) << field->shift;
+    for (int64_t i = 0; i < field->bytes; i++)
+        header[field_byte_offset(field, i)] |= (uint8_t)(value >> 8 * i);
+}

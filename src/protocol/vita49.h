@@ -1,0 +1,81 @@
+/* vita49.h: the words of a VITA 49 packet, shared by vita49.c and vita49_context.c. */
+#pragma once
+
+#include "base/bytes.h"
+#include "protocol/protocol.h"
+
+enum packet_type {
+    TYPE_DATA_WITHOUT_ID,
+    TYPE_DATA,
+    TYPE_EXTENSION_WITHOUT_ID,
+    TYPE_EXTENSION,
+    TYPE_CONTEXT,
+    TYPE_LAST = 7,
+};
+
+enum {
+    HAS_CLASS = 1 << 27,
+    HAS_TRAILER = 1 << 26,
+    IS_SPECTRUM = 1 << 24,
+    TSI_GPS = 2,
+    TSI_OTHER = 3,
+    TSF_PICOSECONDS = 2,
+    TSF_FREE_RUNNING = 3,
+    TRAILER_VALID_ENABLED = 1 << 30,
+    TRAILER_VALID = 1 << 18,
+    /* These two lie in the same places in a context packet's state field. */
+    TRAILER_INVERSION_ENABLED = 1 << 26,
+    TRAILER_INVERSION = 1 << 14,
+    VRL_MAGIC = 0x56524C50,
+    VRL_HEADER_BYTES = 8,
+    VRL_BYTES = 12,
+    /* The longest prologue, indicator words and fields down to the payload format. */
+    CONTEXT_BYTES = 160,
+    DIFI_OUI = 0x6A621E,
+    DIFI_CLASS_CONTEXT = 1,
+    DIFI_CLASS_VERSION = 4,
+};
+
+static inline size_t vita_prologue_bytes(uint32_t header)
+{
+    unsigned type = header >> 28;
+    bool has_id = type != TYPE_DATA_WITHOUT_ID && type != TYPE_EXTENSION_WITHOUT_ID;
+    size_t words = 1U + has_id + (header & HAS_CLASS ? 2U : 0) + (header >> 22 & 3 ? 1U : 0) +
+                   (header >> 20 & 3 ? 2U : 0);
+    return 4 * words;
+}
+
+static inline size_t vita_claimed_bytes(uint32_t header)
+{
+    size_t claimed = 4 * (size_t)(header & 0xFFFF);
+    return header >> 28 <= TYPE_LAST && claimed >= vita_prologue_bytes(header) ? claimed : 0;
+}
+
+/* Some libraries leave every word in a little-endian host's order. */
+static inline bool vita_is_swapped(const uint8_t *data, size_t bytes)
+{
+    return vita_claimed_bytes(load_be32(data)) != bytes &&
+           vita_claimed_bytes(load_le32(data)) == bytes;
+}
+
+/* The packet's first words in network order: `data` itself, or a copy. */
+static inline const uint8_t *vita_straighten(const uint8_t *data, size_t bytes,
+                                             uint8_t copy[CONTEXT_BYTES])
+{
+    if (!vita_is_swapped(data, bytes))
+        return data;
+    memset(copy, 0, CONTEXT_BYTES);
+    for (size_t at = 0; at < MIN(bytes, CONTEXT_BYTES); at += 4)
+        store_be32(copy + at, load_le32(data + at));
+    return copy;
+}
+
+/* vita49.c. Writes a DIFI prologue, and returns its end. */
+uint8_t *vita_write_prologue(const struct outgoing *outgoing, uint8_t *at, enum packet_type type,
+                             uint32_t body_bits);
+
+/* vita49_context.c. Whether the fields that a context packet announces are all there. */
+bool vita_has_fields(const uint8_t *words, size_t bytes);
+/* As in struct protocol_ops. */
+void vita_read_context(const struct packet *packet, struct context *context);
+size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data);

@@ -1,0 +1,7 @@
+/* diagnosis.h: why a run made no spectrum. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+/* After the run. Fails, naming the likeliest cause, if no frame was whole or a band held no bin. */
+int diagnosis_require_rows(struct pipeline *pipeline, struct error *err);
