@@ -10,15 +10,34 @@
 #include <unistd.h>
 
 enum {
-    JUMBO_MTU = 9000
+    JUMBO_MTU = 9000,
+    MOST_REMEMBERED = 64,
+};
+
+/* The interfaces that have been reported, since many sources may share one. */
+struct reported {
+    char names[MOST_REMEMBERED][IFNAMSIZ];
+    unsigned count;
 };
 
 /* Above this, a host with 1500-byte frames spends most of a core on each socket. */
 static const double jumbo_bits_per_s = 2e9;
 
-static void check_interface(struct findings *findings, const struct config *config,
-                            const char *name)
+static bool is_first_report(struct reported *reported, const char *name)
 {
+    for (unsigned i = 0; i < reported->count; i++)
+        if (strcmp(reported->names[i], name) == 0)
+            return false;
+    if (reported->count < MOST_REMEMBERED)
+        snprintf(reported->names[reported->count++], IFNAMSIZ, "%s", name);
+    return true;
+}
+
+static void check_interface(struct findings *findings, const struct config *config,
+                            struct reported *reported, const char *name)
+{
+    if (!is_first_report(reported, name))
+        return;
     struct ifreq request = {0}, state;
     snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
     state = request;
@@ -49,20 +68,17 @@ static bool same_host(const struct address *address, const struct sockaddr *othe
 
 /* Checks the interface that has the address; for a wildcard or a group, each that may be meant. */
 static void check_address(struct findings *findings, const struct config *config,
-                          const struct address *address)
+                          struct reported *reported, const struct address *address)
 {
     const struct address wildcard = {.any.sa_family = address->any.sa_family};
     bool is_any = address_is_multicast(address) || same_host(address, &wildcard.any);
     struct ifaddrs *all = NULL;
-    const char *last = "";
     getifaddrs(&all);
     for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
         if (!one->ifa_addr || one->ifa_addr->sa_family != address->any.sa_family ||
-            strcmp(one->ifa_name, last) == 0 ||
             (is_any ? one->ifa_flags & IFF_LOOPBACK : !same_host(address, one->ifa_addr)))
             continue;
-        last = one->ifa_name;
-        check_interface(findings, config, last);
+        check_interface(findings, config, reported, one->ifa_name);
     }
     freeifaddrs(all);
 }
@@ -70,20 +86,21 @@ static void check_address(struct findings *findings, const struct config *config
 void check_network(struct findings *findings, const struct config *config)
 {
     const struct input_config *input = &config->input;
+    struct reported reported = {0};
     bool has_socket = false;
     for (size_t i = 0; i < input->sources.count; i++) {
         const char *name = input->sources.items[i];
         struct address address;
         struct error unused;
         if (text_starts_with(name, source_pcap_live.scheme) && !text_ends_with(name, "/any"))
-            check_interface(findings, config, name + strlen(source_pcap_live.scheme));
+            check_interface(findings, config, &reported, name + strlen(source_pcap_live.scheme));
         if (address_parse_udp(name, &address, &unused) < 0)
             continue;
         has_socket = true;
         if (input->interface && address_is_multicast(&address))
-            check_interface(findings, config, input->interface);
+            check_interface(findings, config, &reported, input->interface);
         else
-            check_address(findings, config, &address);
+            check_address(findings, config, &reported, &address);
     }
     if (!has_socket)
         return;

@@ -67,6 +67,13 @@ def test_a_small_mtu(network, wirefft):
     assert "no interface wire9" in wirefft.call("check", "pcap://wire9", settings=SMALL, status=1)
 
 
+def test_an_interface_is_reported_once_for_all_its_sources(wirefft):
+    groups = [f"udp://239.0.0.{n}:7148" for n in (1, 2, 3)]
+    settings = {**SMALL, "input.interface": "lo"}
+    report = wirefft.call("check", *groups, "udp://127.0.0.1:7149", settings=settings)
+    assert report.count("lo has an MTU") == 1
+
+
 def test_the_engine_and_its_memory(wirefft, url):
     assert f"ok      engine {harness.BACKEND}" in wirefft.call("check", url, settings=SMALL)
     wirefft.env["CUDA_VISIBLE_DEVICES"] = ""
