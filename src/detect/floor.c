@@ -89,11 +89,12 @@ void floor_restart(struct floor *floor)
 void floor_accept(struct floor *floor, const struct series *series, const float *power,
                   size_t first, size_t end)
 {
+    if (config_detects_by_level(series->config))
+        return;
     double mean = 0;
     for (size_t bin = first; bin < end; bin++)
         mean += power[bin] / (double)(end - first);
-    for (size_t bin = first;
-         bin < end && isfinite(mean) && !config_detects_by_level(series->config); bin++)
+    for (size_t bin = first; bin < end && isfinite(mean); bin++)
         floor->level[bin] = (float)fmax(power[bin], mean);
 }
 
