@@ -6,6 +6,7 @@ All traffic goes to loopback. `cpu` needs GNU Radio and 2 GB in /dev/shm; the re
 
 import argparse
 import csv
+import ctypes
 import json
 import os
 import re
@@ -24,6 +25,7 @@ PROGRAM = str(Path(os.environ.get("WIREFFT", "build/wirefft")).resolve())
 SCRIPTS = Path(__file__).parent
 URL = "udp://127.0.0.1:14993"
 STAGES = ("upload", "compute", "download")
+PR_SET_THP_DISABLE = 41
 
 
 def output_of(*command: str | Path) -> str:
@@ -54,6 +56,33 @@ def memory() -> None:
         for name in ("ci8", "ci16_be"):
             bench(f"memory --duration 1 --no-compare --format {name} --fft {size}")
     bench("memory --duration 1 --format cf32_be --products complex")
+
+
+def allow_huge_pages(allowed: bool) -> None:
+    """For this process and those it starts."""
+    words = map(ctypes.c_ulong, (not allowed, 0, 0, 0))
+    if ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *words) != 0:
+        raise OSError("the kernel will not switch huge pages for one process")
+
+
+def limits() -> None:
+    """What holds the ci8 job back: it is changed in one way at a time, in three turns."""
+    changes = {
+        "none": "",
+        "one FFT in 256": "-s fft.hop=1048576",
+        "32 MiB blocks": "-s compute.block_size=32MiB",
+        "no huge pages": "",
+    }
+    runs: dict[str, list[Any]] = {name: [] for name in changes}
+    for _ in range(3):
+        for name, words in changes.items():
+            allow_huge_pages(name != "no huge pages")
+            runs[name] += bench(f"memory --duration 1 --no-compare --format ci8 {words}")["runs"]
+    allow_huge_pages(True)
+    for name, results in runs.items():
+        rates = ", ".join(f"{run['bits_per_s'] / 1e9:.0f}" for run in results)
+        ratio = statistics.median(run["ratio"] for run in results)
+        print(f"{name}: {rates} Gbit/s; the median is {ratio:.0%} of the ceiling")
 
 
 def instrument() -> None:
@@ -115,14 +144,11 @@ def daemon() -> None:
     Path("/dev/shm", name).unlink()
 
 
-def overlap() -> None:
+def trace(words: str) -> None:
     """How much of the time each stage, and several at once, are under way, from CUDA events."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.csv"
-        bench(
-            "memory --duration 1 --no-compare --format cf32_be --products complex"
-            f" -s compute.trace={path}"
-        )
+        bench(f"memory --duration 1 --no-compare {words} -s compute.trace={path}")
         with path.open() as stream:
             spans = [
                 (line["stage"], float(line["begin_s"]), float(line["end_s"]))
@@ -134,9 +160,15 @@ def overlap() -> None:
         first, last = np.searchsorted(instants, [begin, end])
         active[STAGES.index(stage), first:last] = True
     for stage, under_way in zip(STAGES, active, strict=True):
-        print(f"  {stage}: {under_way.mean():.0%}")
+        job_s = np.median([end - begin for name, begin, end in spans if name == stage] or 0)
+        print(f"  {stage}: {under_way.mean():.0%}, {job_s * 1e6:.0f} us for the median job")
     print(f"  upload and download: {(active[0] & active[2]).mean():.0%}")
     print(f"  all three: {active.all(axis=0).mean():.0%}")
+
+
+def overlap() -> None:
+    trace("--format cf32_be --products complex")
+    trace("--format ci8")
 
 
 def cpu() -> None:
@@ -166,7 +198,8 @@ def cpu() -> None:
 
 def main() -> None:
     groups: dict[str, Callable[[], None]] = {
-        group.__name__: group for group in (memory, instrument, network, daemon, overlap, cpu)
+        group.__name__: group
+        for group in (memory, limits, instrument, network, daemon, overlap, cpu)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)

@@ -4,7 +4,8 @@
  *   ring-probe NAME list PAUSE_US [stay]
  *       prints each row's number, rows missed, generation and CRC-32; `stay` outlasts a writer
  *   ring-probe NAME time
- *       prints the totals and the delay from packet to reader, then the sidecar
+ *       prints the totals and the delay from packet to reader, over all rows and without the first
+ *       half second's, then the sidecar
  */
 #include "base/clock.h"
 #include "base/histogram.h"
@@ -26,6 +27,13 @@ static uint32_t checksum(const uint8_t *data, size_t bytes)
     return ~crc;
 }
 
+static void print_delays(const char *name, const struct histogram *delays)
+{
+    printf("; %s: p50 %.0f us, p99 %.0f us, p99.9 %.0f us", name,
+           1e6 * histogram_quantile_s(delays, 0.5), 1e6 * histogram_quantile_s(delays, 0.99),
+           1e6 * histogram_quantile_s(delays, 0.999));
+}
+
 int main(int argc, char **argv)
 {
     struct wirefft_ring *ring = argc > 2 ? wirefft_ring_open(argv[1], WIREFFT_FROM_OLDEST) : NULL;
@@ -33,7 +41,8 @@ int main(int argc, char **argv)
         return 2;
     setvbuf(stdout, NULL, _IOLBF, 0);
     bool lists = argc > 3, ends = argc <= 4;
-    static struct histogram delays;
+    static struct histogram delays, settled_delays;
+    int64_t settled_ns = 0;
     uint64_t rows = 0, missed = 0;
     int status = 0;
     for (int quiet = 0; quiet < 200 && !(ends && wirefft_ring_has_ended(ring)) && !status;) {
@@ -45,22 +54,26 @@ int main(int argc, char **argv)
         }
         rows++;
         missed += row->missed;
-        if (row->arrival_ns)
-            histogram_add(&delays, (double)(clock_utc_ns() - row->arrival_ns) * 1e-9, 1);
+        if (row->arrival_ns) {
+            double delay_s = (double)(clock_utc_ns() - row->arrival_ns) * 1e-9;
+            settled_ns = settled_ns ? settled_ns : row->arrival_ns + 500 * NS_PER_MS;
+            histogram_add(&delays, delay_s, 1);
+            histogram_add(&settled_delays, delay_s, row->arrival_ns >= settled_ns);
+        }
         if (lists) {
             printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu32 "\n", row->number, row->missed,
                    row->generation, checksum(row->data, row->bytes));
             usleep((useconds_t)strtol(argv[3], NULL, 10));
         }
     }
-    if (status)
+    if (status) {
         perror(argv[1]);
-    else if (!lists)
-        printf(
-            "%" PRIu64 " rows, %" PRIu64 " missed; p50 %.0f us, p99 %.0f us, p99.9 %.0f us\n%s\n",
-            rows, missed, 1e6 * histogram_quantile_s(&delays, 0.5),
-            1e6 * histogram_quantile_s(&delays, 0.99), 1e6 * histogram_quantile_s(&delays, 0.999),
-            rows ? wirefft_ring_sidecar(ring) : "{}");
+    } else if (!lists) {
+        printf("%" PRIu64 " rows, %" PRIu64 " missed", rows, missed);
+        print_delays("all", &delays);
+        print_delays("settled", &settled_delays);
+        printf("\n%s\n", rows ? wirefft_ring_sidecar(ring) : "{}");
+    }
     wirefft_ring_close(ring);
     return status;
 }
