@@ -192,14 +192,17 @@ def test_a_capture_with_loss_and_a_retune(wirefft, write):
 def test_four_slices_read_little_more_than_the_file(wirefft, name):
     data = random_bytes(40_000_000) if name == "in.cs16" else b"".join(vdif_frames(20_000))
     wirefft.write(name, data)
-    wirefft.write("tiny.cs16", data[:20_000])
+    tiny = wirefft.write(f"tiny-{name}", data[: 20 * 1032])
+    wirefft.env["CUDA_CACHE_PATH"] = str(wirefft.folder / "kernels")
 
     def bytes_read(source, *flags):
         """A shell's count takes in that of a child once it has ended."""
         wirefft.prefix = ["sh", "-c", '"$@" && cat /proc/$$/io', "sh"]
         return int(re.findall(r"rchar: (\d+)", wirefft.run(source, "--rate", "1M", *flags))[0])
 
-    overhead = bytes_read("tiny.cs16")
+    # What the libraries read depends on the kind of FFT, and on whether its plan is cached yet.
+    bytes_read(tiny)
+    overhead = bytes_read(tiny)
     total = sum(bytes_read(name, "--slice", f"{k}/4") - overhead for k in range(4))
     assert 0.99 * len(data) < total < 1.15 * len(data)
 
