@@ -4,7 +4,6 @@
 #include "output/sidecar.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -116,21 +115,41 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
         naming->next = 0;
     }
 
-    for (;; naming->next++) {
-        naming_number(name, naming->next, file->path);
-        file->fd =
-            open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666);
-        if (file->fd >= 0) {
-            naming->next++;
-            return 0;
-        }
+    struct stat info;
+    bool exists;
+    do {
+        naming_number(name, naming->next++, file->path);
+        exists = lstat(file->path, &info) == 0;
+    } while (exists && !overwrite);
+
+    file->fd = exists ? draft_overwrite(&naming->draft, file->path)
+                      : draft_create(&naming->draft, file->path);
+    if (file->fd < 0) {
+        naming->next--;
+        return error_set(err, "cannot create %s: %m", file->path);
+    }
+    if (exists)
+        sidecar_remove(file->path);
+    return 0;
+}
+
+int naming_publish(struct naming *naming, struct output_file *file, struct error *err)
+{
+    while (draft_publish(&naming->draft, file->path) < 0) {
         if (errno != EEXIST)
             return error_set(err, "cannot create %s: %m", file->path);
+        naming_number(naming->last, naming->next++, file->path);
     }
+    return 0;
 }
 
 void naming_withdraw(struct naming *naming, const struct output_file *file)
 {
+    if (*naming->draft.path) {
+        draft_discard(&naming->draft);
+        naming->next--;
+        return;
+    }
     struct stat info;
     if (lstat(file->path, &info) == 0 && S_ISREG(info.st_mode) && unlink(file->path) == 0)
         naming->next--;

@@ -47,7 +47,7 @@ struct output_ops {
     int (*provide)(void *lasting, struct queue *queue, const struct queue_need *need,
                    struct error *err);
 
-    /* `end` follows whether or not this succeeds. */
+    /* Writes the header, after which the file gets its name. `end` follows even a failure. */
     int (*begin)(struct output_file *file, struct error *err);
     /* Adds what it wrote to `rows`. After a failure the file holds whole rows only. */
     int (*write)(struct output_file *file, const uint8_t *rows, size_t n_rows, struct error *err);

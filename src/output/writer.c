@@ -79,9 +79,11 @@ static int open_file(struct writer *writer, const struct series *series, const u
     series_ref(series);
     /* Here too, since on a full disk nothing can be written until room is made. */
     prune(writer);
-    return writer->ops->begin && writer->ops->begin(file, err) < 0
-               ? -1
-               : write_sidecar(writer, false, err);
+    if (writer->ops->begin && writer->ops->begin(file, err) < 0)
+        return -1;
+    if (writer->ops->suffix && naming_publish(&writer->naming, file, err) < 0)
+        return -1;
+    return write_sidecar(writer, false, err);
 }
 
 /* How many rows from this one on belong in the open file. Times count from the segment's start,

@@ -49,6 +49,11 @@ static int write_data(const struct take *take, struct output_file *data, size_t 
 static int create_data(struct album *album, struct output_file *data, struct error *err)
 {
     while (naming_create(&album->naming, album->pattern, false, data, err) == 0) {
+        if (naming_publish(&album->naming, data, err) < 0) {
+            close(data->fd);
+            naming_withdraw(&album->naming, data);
+            return -1;
+        }
         if (access(meta_path(data->path).text, F_OK) < 0)
             return 0;
         close(data->fd);

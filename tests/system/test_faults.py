@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -103,6 +104,44 @@ def test_after_kill_9_every_file_opens(wirefft, url):
             assert wirefft.sidecar(name)["rows"] > 0
         path = wirefft.folder / last
         assert len(np.load(path) if suffix == "npy" else oracle.read_fil(path)[1]) <= 10
+
+
+@pytest.mark.parametrize("suffix", ["npy", "fil"])
+@pytest.mark.parametrize("is_forced", [False, True])
+def test_no_file_is_ever_without_its_header(wirefft, suffix, is_forced):
+    """A stopped process shows what kill -9 would leave, and can be stopped again and again."""
+    read = np.load if suffix == "npy" else lambda path: oracle.read_fil(path)[1]
+    rows = 1000
+    flags = [wirefft.write("in.cs8", bytes(rows * 128)), "--rate", "64k", "--fft", 64]
+    flags += ["--average", 1, "-o", f"out.{suffix}", "--force"]
+    settings = {"outputs.0.rotate": "1 ms"}
+    if is_forced:
+        wirefft.run(*flags, settings=settings)
+    paths = [wirefft.folder / f"out{f'.{n}' if n else ''}.{suffix}" for n in range(rows)]
+    began_ns, done = time.time_ns(), 0
+
+    def is_done(path):
+        about = wirefft.sidecar(path.name) if os.path.exists(f"{path}.json") else {}
+        return about.get("closed") and about["run_ns"] > began_ns
+
+    command = wirefft.command("run", flags, settings)
+    with subprocess.Popen(command, cwd=wirefft.folder, env=wirefft.env) as process:
+        try:
+            while True:
+                os.kill(process.pid, signal.SIGSTOP)
+                state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+                if state.si_code != os.CLD_STOPPED:
+                    break
+                while done < rows and is_done(paths[done]):
+                    done += 1
+                assert all(len(read(path)) <= 1 for path in paths[done:][:2] if path.exists())
+                os.kill(process.pid, signal.SIGCONT)
+                time.sleep(0.0005)
+        finally:
+            process.kill()
+    assert process.returncode == 0
+    assert [len(read(path)) for path in paths] == [1] * rows
+    assert not wirefft.files("*.tmp")
 
 
 def test_after_sigstop_the_gap_is_marked_and_output_resumes(wirefft, url):

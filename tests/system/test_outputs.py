@@ -2,6 +2,7 @@
 
 import os
 import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -125,6 +126,41 @@ def test_nothing_is_overwritten(wirefft):
     np.testing.assert_array_equal(wirefft.rows(), wirefft.rows("out.1.npy"))
     (wirefft.folder / "link.npy").symlink_to(source)
     assert "also the input" in wirefft.run(source, "-o", "link.npy", "--force", status=2)
+
+
+def test_two_runs_that_race_for_names_overwrite_nothing(wirefft):
+    config = wirefft.write(
+        "c.conf", 'outputs = ({ path = "o.npy"; average = 1; rotate = "1ms"; });'
+    )
+    flags = [wirefft.write("in.cs8", bytes(500 * 128)), "--rate", "64k", "--fft", 64, "-c", config]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: wirefft.run(*flags), range(2)))
+    names = wirefft.files("o*.npy")
+    samples = np.concatenate([wirefft.rows(name)["sample"] for name in names])
+    np.testing.assert_array_equal(np.sort(samples), np.repeat(np.arange(500) * 64, 2))
+    assert [wirefft.sidecar(name)["file"] for name in names] == names
+
+
+def test_force_keeps_a_file_s_mode_and_writes_through_a_link(wirefft):
+    for name in ("private.npy", "target.npy"):
+        wirefft.write(name, bytes(1 << 20))
+    (wirefft.folder / "private.npy").chmod(0o600)
+    (wirefft.folder / "link.npy").symlink_to("target.npy")
+    flags = ["-o", "private.npy", "-o", "link.npy", "-o", "new.npy", "--force", *FLAGS]
+    wirefft.run(wirefft.capture(PACKETS), *flags)
+    assert (wirefft.folder / "private.npy").stat().st_mode & 0o777 == 0o600
+    for name in ("private.npy", "target.npy"):
+        assert (wirefft.folder / name).read_bytes() == (wirefft.folder / "new.npy").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.fil"])
+def test_a_header_that_cannot_be_written_leaves_no_file(wirefft, name):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+
+    log = wirefft.run(wirefft.capture(PACKETS), "-o", name, *FLAGS, status=1, preexec_fn=limit)
+    assert f"cannot write {name}: File too large" in log
+    assert wirefft.files("*") == ["in.pcap"]
 
 
 @pytest.mark.parametrize("name", ["out.npy", "out.fil"])
