@@ -153,23 +153,23 @@ def test_force_keeps_a_file_s_mode_and_writes_through_a_link(wirefft):
         assert (wirefft.folder / name).read_bytes() == (wirefft.folder / "new.npy").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["out.npy", "out.fil"])
-def test_a_header_that_cannot_be_written_leaves_no_file(wirefft, name):
+def run_into_size_limit(wirefft, name, size):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     log = wirefft.run(wirefft.capture(PACKETS), "-o", name, *FLAGS, status=1, preexec_fn=limit)
     assert f"cannot write {name}: File too large" in log
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.fil"])
+def test_a_header_that_cannot_be_written_leaves_no_file(wirefft, name):
+    run_into_size_limit(wirefft, name, 50)
     assert wirefft.files("*") == ["in.pcap"]
 
 
 @pytest.mark.parametrize("name", ["out.npy", "out.fil"])
 def test_a_write_error_fails_the_run_and_leaves_whole_rows(wirefft, name):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
-    log = wirefft.run(wirefft.capture(PACKETS), "-o", name, *FLAGS, status=1, preexec_fn=limit)
-    assert f"cannot write {name}: File too large" in log
+    run_into_size_limit(wirefft, name, 20_000)
     path = wirefft.folder / name
     power = np.load(path)["power"][:, 0] if name == "out.npy" else read_fil(path)[1][:, ::-1]
     assert 60 < len(power) == wirefft.sidecar(name)["rows"]
