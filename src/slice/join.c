@@ -2,11 +2,13 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "output/draft.h"
 #include "output/naming.h"
 #include "output/sidecar.h"
 #include "slice/parts.h"
 #include "slice/splice.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,18 +19,25 @@ struct joiner {
     const char *output_path;
     bool force;
     const struct parts *parts;
-    unsigned n_files; /* that it has drafted */
+    unsigned n_files;     /* that it has drafted */
+    unsigned n_published; /* of those */
     struct splice splice;
     bool is_open;
 };
 
-/* Files take their real names only once all are whole. */
+/* Files take their real names only once all are whole. A draft is not hidden, since a killed join
+ * leaves a large one. */
 static void name_file(const struct joiner *joiner, unsigned number, char path[PATH_MAX],
                       char draft[PATH_MAX])
 {
     naming_number(joiner->output_path, number, path);
     *draft = '\0';
     text_append(draft, PATH_MAX, "%s.%d.tmp", path, getpid());
+}
+
+static int refuse_existing(const char *path, struct error *err)
+{
+    return error_usage(err, "%s exists; --force overwrites it", path);
 }
 
 static int close_file(struct joiner *joiner, struct error *err)
@@ -71,7 +80,7 @@ static int open_file(struct joiner *joiner, struct error *err)
     if (exists && is_a_piece(joiner->parts, &old))
         return error_usage(err, "%s is itself a slice", path);
     if (exists && !joiner->force)
-        return error_usage(err, "%s exists; --force overwrites it", path);
+        return refuse_existing(path, err);
     file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd < 0)
         return error_usage(err, "cannot create %s: %m", path);
@@ -114,6 +123,41 @@ static int join_parts(struct joiner *joiner, const struct parts *parts, struct e
                            : error_set(err, "no slice has any row; a run without --slice says why");
 }
 
+/* A name that was free when its file was begun may have been taken since. */
+static int publish_file(struct joiner *joiner, struct error *err)
+{
+    char path[PATH_MAX];
+    struct draft draft;
+    name_file(joiner, joiner->n_published, path, draft.path);
+    struct sidecar_path sidecar = sidecar_path(draft.path);
+    if ((joiner->force ? rename(draft.path, path) : draft_publish(&draft, path)) < 0)
+        return errno == EEXIST ? refuse_existing(path, err)
+                               : error_set(err, "cannot write %s: %m", path);
+    joiner->n_published++;
+    if (rename(sidecar.text, sidecar_path(path).text) < 0)
+        return error_set(err, "cannot write %s: %m", sidecar_path(path).text);
+    return 0;
+}
+
+/* A failed join takes back its files, unless they have replaced others. */
+static void tidy_up(const struct joiner *joiner, bool has_failed)
+{
+    for (unsigned number = 0; number < joiner->n_files; number++) {
+        char path[PATH_MAX], draft[PATH_MAX];
+        name_file(joiner, number, path, draft);
+        unlink(draft);
+        sidecar_remove(draft);
+        if (number >= joiner->n_published)
+            continue;
+        if (has_failed && !joiner->force) {
+            unlink(path);
+            sidecar_remove(path);
+        } else {
+            log_info("wrote %s", path);
+        }
+    }
+}
+
 int join_run(const struct text_list *names, const char *output_path, bool force, struct error *err)
 {
     struct parts parts;
@@ -123,17 +167,9 @@ int join_run(const struct text_list *names, const char *output_path, bool force,
         close(joiner.splice.file.fd);
         splice_free(&joiner.splice);
     }
-    for (unsigned number = 0; number < joiner.n_files; number++) {
-        char path[PATH_MAX], draft[PATH_MAX];
-        name_file(&joiner, number, path, draft);
-        if (rc == 0 && (rename(draft, path) < 0 ||
-                        rename(sidecar_path(draft).text, sidecar_path(path).text) < 0))
-            rc = error_set(err, "cannot write %s: %m", path);
-        if (rc == 0)
-            log_info("wrote %s", path);
-        unlink(draft);
-        sidecar_remove(draft);
-    }
+    while (rc == 0 && joiner.n_published < joiner.n_files)
+        rc = publish_file(&joiner, err);
+    tidy_up(&joiner, rc < 0);
     parts_free(&parts);
     return rc;
 }

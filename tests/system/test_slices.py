@@ -1,10 +1,12 @@
 """run --slice and join: together they must equal one run."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -253,6 +255,38 @@ def test_a_failed_join_leaves_the_last_result(wirefft):
     wirefft.call(*join, status=1)
     np.testing.assert_array_equal(wirefft.rows("joined.npy"), before)
     assert wirefft.files("joined*") == ["joined.npy", "joined.npy.json"]
+
+
+def open_if_awaited(pipe):
+    try:
+        return open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "w")
+    except OSError:
+        return None
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_join_spares_a_file_that_appears_while_it_works(wirefft, number):
+    wirefft.write("in.vdif", b"".join(vdif_frames(1500) + vdif_frames(2500, second=1060)))
+    run_slices(wirefft, 3, "in.vdif", "--fft", 500, "--average", 9)
+    join = ["join", "part0.npy", "part1.npy", "part2.npy", "-o", "joined.npy"]
+    wirefft.call(*join)
+    theirs = wirefft.files("joined*.npy")[number]
+    for path in wirefft.folder.glob("joined*"):
+        path.unlink()
+
+    # As a pipe, the last sidecar holds join up when it has begun both its files.
+    gate = wirefft.folder / "part2.npy.json"
+    sidecar = gate.read_text()
+    gate.unlink()
+    os.mkfifo(gate)
+    with ThreadPoolExecutor() as pool:
+        refusal = pool.submit(wirefft.call, *join, status=2)
+        with harness.wait_for(lambda: open_if_awaited(gate), "join to reach the pipe") as pipe:
+            wirefft.write(theirs, b"precious")
+            pipe.write(sidecar)
+    assert (wirefft.folder / theirs).read_bytes() == b"precious"
+    assert f"{theirs} exists; --force overwrites it" in refusal.result()
+    assert wirefft.files("joined*") == [theirs]
 
 
 def test_files_that_an_earlier_run_left_are_not_joined(wirefft):
