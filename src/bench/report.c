@@ -64,11 +64,13 @@ static void add_network(const struct report *report, const struct trial *trial,
                         const struct outcome *outcome, json_t *run)
 {
     const double *latency = outcome->latency_s;
+    uint64_t placed = outcome->counters.packets;
     const struct json_member members[] = {
         {"asked_bits_per_s", json_real(trial->bits_per_s)},
         {"sent_bits_per_s", json_real(outcome->sent_bits_per_s)},
         {"sent", json_integer((json_int_t)outcome->sent)},
-        {"placed", json_integer((json_int_t)outcome->placed)},
+        {"placed", json_integer((json_int_t)placed)},
+        {"dropped", json_drops(&outcome->counters)},
         {"backlog_s", json_real(outcome->backlog_s)},
         {"lossless", json_boolean(outcome_is_lossless(outcome, trial->seconds))},
         {"latency_s", json_pack("{so so so}", "p50", json_figure(latency[0]), "p99",
@@ -77,14 +79,16 @@ static void add_network(const struct report *report, const struct trial *trial,
     json_object_update_new(run, json_members(members, COUNT_OF(members)));
     if (trial->bits_per_s == 0)
         return;
-    if (outcome->placed != outcome->sent)
-        say(report, "      placed %ju of %ju packets; dropped: %s\n", (uintmax_t)outcome->placed,
-            (uintmax_t)outcome->sent, outcome->drops);
+    char drops[160] = "";
+    counters_list_drops(&outcome->counters, drops, sizeof(drops));
+    if (placed != outcome->sent)
+        say(report, "      placed %ju of %ju packets; dropped: %s\n", (uintmax_t)placed,
+            (uintmax_t)outcome->sent, drops);
     else if (!outcome_is_lossless(outcome, trial->seconds))
         say(report, "      nothing lost yet, but %.2f s behind at the end\n", outcome->backlog_s);
     else
         say(report, "      all %ju packets placed; latency %s, 99%% %s, 99.9%% %s\n",
-            (uintmax_t)outcome->placed, quantity_label(latency[0], "s", 3).text,
+            (uintmax_t)placed, quantity_label(latency[0], "s", 3).text,
             quantity_label(latency[1], "s", 3).text, quantity_label(latency[2], "s", 3).text);
 }
 

@@ -142,10 +142,9 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
         return -1;
     struct figures figures = pipeline_figures(pipeline);
     outcome->backlog_s = (double)(figures.last_placed_ns - stopped_ns) * 1e-9;
-    outcome->placed = figures.counters.packets;
+    outcome->counters = figures.counters;
     outcome->sent = firehose.result.packets;
     outcome->sent_bits_per_s = 8 * (double)firehose.result.bytes / firehose.result.seconds;
-    counters_list_drops(&figures.counters, outcome->drops, sizeof(outcome->drops));
     histogram_remove(&to.latency, &from.latency);
     const double shares[] = {0.5, 0.99, 0.999};
     for (size_t i = 0; i < COUNT_OF(shares); i++)
@@ -182,7 +181,7 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
     pipeline_destroy(pipeline);
     /* A network that loses packets all the time leaves no row whose input is known. */
     outcome->spectrum_error = NAN;
-    if (rc == 0 && (witness.series || outcome->placed >= outcome->sent))
+    if (rc == 0 && (witness.series || outcome->counters.packets >= outcome->sent))
         rc = witness_judge(&witness, &outcome->spectrum_error, err);
     witness_free(&witness);
     return rc;

@@ -1,6 +1,7 @@
 /* trial.h: one timed run of the real pipeline, or of a bare receiver to compare it with. */
 #pragma once
 
+#include "base/counters.h"
 #include "engine/engine.h"
 #include "sender/sender.h"
 
@@ -25,9 +26,9 @@ struct trial {
 struct outcome {
     double bits_per_s;      /* of samples placed, once the run had settled */
     double sent_bits_per_s; /* over the whole run */
-    uint64_t sent, placed;  /* packets */
-    double backlog_s;       /* how long it took to catch up once the sender had ended */
-    char drops[160];
+    uint64_t sent;          /* packets */
+    struct counters counters;
+    double backlog_s; /* how long it took to catch up once the sender had ended */
     double spectrum_error;
     const char *limit;   /* the busiest stage */
     double load;         /* its share of the time */
@@ -47,5 +48,6 @@ static inline int64_t trial_settling_ns(const struct trial *trial)
 /* Nothing was lost, and no buffer was hiding a loss to come. */
 static inline bool outcome_is_lossless(const struct outcome *outcome, double seconds)
 {
-    return outcome->placed == outcome->sent && outcome->backlog_s < 0.05 + 0.005 * seconds;
+    return outcome->counters.packets == outcome->sent &&
+           outcome->backlog_s < 0.05 + 0.005 * seconds;
 }

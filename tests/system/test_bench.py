@@ -97,7 +97,18 @@ def test_a_rate_on_loopback_is_counted_to_the_packet(wirefft, feeding):
         wirefft, *arguments, settings={"input.socket_buffer": "32MiB", "input.reorder": 100}
     )["runs"]
     assert run["placed"] == run["sent"] > 100
+    assert not any(run["dropped"].values())
     assert run["spectrum_error"] < 1e-5
+
+
+def test_a_rate_that_is_too_high_gives_the_causes_of_its_drops(wirefft):
+    wirefft.break_engine("slow:100")
+    settings = {"compute.backend": "cuda", "compute.ring_size": "2MiB", "input.gro": False}
+    arguments = ["udp", "--line-rate", "400M", "--average", 4, "--json"]
+    (run,) = bench(wirefft, *arguments, settings=settings)["runs"]
+    assert not run["lossless"]
+    assert run["dropped"]["ring"] > 0
+    assert run["placed"] + sum(run["dropped"].values()) == run["sent"]
 
 
 def test_the_search_measures_its_baseline(wirefft):
