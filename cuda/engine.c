@@ -10,18 +10,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum mark {
+enum moment {
     UPLOAD_BEGUN,
     UPLOADED,
     PLACED,
     COMPUTE_BEGUN,
     COMPUTED,
     DONE,
-    MARKS
+    MOMENTS
 };
 
 struct slot {
-    cudaEvent_t marks[MARKS];
+    cudaEvent_t events[MOMENTS];
     bool has_stage[STAGES];
     unsigned stream;
 };
@@ -48,8 +48,8 @@ static void cuda_close(struct engine *engine)
     compute_close(&cuda->compute);
     upload_close(&cuda->upload);
     for (size_t i = 0; i < COUNT_OF(cuda->slots); i++)
-        for (int mark = 0; mark < MARKS && cuda->slots[i].marks[mark]; mark++)
-            cudaEventDestroy(cuda->slots[i].marks[mark]);
+        for (int moment = 0; moment < MOMENTS && cuda->slots[i].events[moment]; moment++)
+            cudaEventDestroy(cuda->slots[i].events[moment]);
     if (cuda->opened)
         cudaEventDestroy(cuda->opened);
     free(cuda);
@@ -58,11 +58,11 @@ static void cuda_close(struct engine *engine)
 static int create_events(struct cuda *cuda, struct error *err)
 {
     /* Without cudaEventBlockingSync the drain would spin on a core. */
-    const unsigned flags[MARKS] = {
+    const unsigned flags[MOMENTS] = {
         [PLACED] = cudaEventDisableTiming, [DONE] = cudaEventBlockingSync};
     for (unsigned i = 0; i < cuda->engine.n_slots; i++)
-        for (int mark = 0; mark < MARKS; mark++)
-            TRY_CUDA(cudaEventCreateWithFlags, &cuda->slots[i].marks[mark], flags[mark]);
+        for (int moment = 0; moment < MOMENTS; moment++)
+            TRY_CUDA(cudaEventCreateWithFlags, &cuda->slots[i].events[moment], flags[moment]);
     TRY_CUDA(cudaEventCreate, &cuda->opened);
     TRY_CUDA(cudaEventRecord, cuda->opened, cuda->upload.bus);
     cuda->last_computed = cuda->opened;
@@ -192,7 +192,7 @@ static int cuda_place(struct engine *engine, unsigned index, const struct run *r
     struct cuda *cuda = enter(engine);
     struct slot *slot = &cuda->slots[index];
     if (!slot->has_stage[STAGE_UPLOAD])
-        TRY_CUDA(cudaEventRecord, slot->marks[UPLOAD_BEGUN], cuda->upload.bus);
+        TRY_CUDA(cudaEventRecord, slot->events[UPLOAD_BEGUN], cuda->upload.bus);
     slot->has_stage[STAGE_UPLOAD] = true;
     return upload_runs(&cuda->upload, runs, n_runs, err);
 }
@@ -206,37 +206,37 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     if (batch->notes_bytes)
         TRY_CUDA(cudaMemcpyAsync, compute_notes(&cuda->compute, index), batch->notes,
                  batch->notes_bytes, cudaMemcpyHostToDevice, upload->bus);
-    TRY_CUDA(cudaEventRecord, slot->marks[UPLOADED], upload->bus);
+    TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->bus);
     if (!upload->is_mapped)
-        TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->marks[UPLOADED], 0);
+        TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->events[UPLOADED], 0);
     upload_turn(upload);
     if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->fetch.bytes) {
-        TRY_CUDA(cudaEventRecord, slot->marks[DONE], upload->placing);
+        TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->placing);
         return 0;
     }
 
     slot->stream = cuda->next_stream;
     cuda->next_stream = (cuda->next_stream + 1) % cuda->compute.n_streams;
     struct stream_state *on = &cuda->compute.streams[slot->stream];
-    TRY_CUDA(cudaEventRecord, slot->marks[PLACED], upload->placing);
-    TRY_CUDA(cudaStreamWaitEvent, on->stream, slot->marks[PLACED], 0);
+    TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->placing);
+    TRY_CUDA(cudaStreamWaitEvent, on->stream, slot->events[PLACED], 0);
     if (batch->fetch.bytes) {
         if (upload_fetch(upload, &batch->fetch, on->stream, err) < 0)
             return -1;
-        TRY_CUDA(cudaEventRecord, slot->marks[DONE], on->stream);
+        TRY_CUDA(cudaEventRecord, slot->events[DONE], on->stream);
         return 0;
     }
-    TRY_CUDA(cudaEventRecord, slot->marks[COMPUTE_BEGUN], on->stream);
+    TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], on->stream);
     if (compute_batch(&cuda->compute, on, upload->timeline, index, batch, cuda->last_computed,
                       err) < 0)
         return -1;
-    TRY_CUDA(cudaEventRecord, slot->marks[COMPUTED], on->stream);
-    cuda->last_computed = slot->marks[COMPUTED];
+    TRY_CUDA(cudaEventRecord, slot->events[COMPUTED], on->stream);
+    cuda->last_computed = slot->events[COMPUTED];
 
     int copies = compute_download(&cuda->compute, on, batch, err);
     if (copies < 0)
         return -1;
-    TRY_CUDA(cudaEventRecord, slot->marks[DONE], on->stream);
+    TRY_CUDA(cudaEventRecord, slot->events[DONE], on->stream);
     slot->has_stage[STAGE_COMPUTE] = true;
     slot->has_stage[STAGE_DOWNLOAD] = copies > 0;
     return 0;
@@ -245,18 +245,18 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
 static int cuda_wait(struct engine *engine, unsigned index, struct job_times *times,
                      struct error *err)
 {
-    static const enum mark bounds[STAGES][2] = {
+    static const enum moment bounds[STAGES][2] = {
         [STAGE_UPLOAD] = {UPLOAD_BEGUN, UPLOADED},
         [STAGE_COMPUTE] = {COMPUTE_BEGUN, COMPUTED},
         [STAGE_DOWNLOAD] = {COMPUTED, DONE},
     };
     struct cuda *cuda = enter(engine);
     struct slot *slot = &cuda->slots[index];
-    TRY_CUDA(cudaEventSynchronize, slot->marks[DONE]);
+    TRY_CUDA(cudaEventSynchronize, slot->events[DONE]);
 
     *times = (struct job_times){.stream = slot->stream};
     for (int stage = 0; stage < STAGES; stage++) {
-        cudaEvent_t begin = slot->marks[bounds[stage][0]], end = slot->marks[bounds[stage][1]];
+        cudaEvent_t begin = slot->events[bounds[stage][0]], end = slot->events[bounds[stage][1]];
         float begin_ms = 0, length_ms = 0;
         if (slot->has_stage[stage])
             TRY_CUDA(cudaEventElapsedTime, &length_ms, begin, end);

@@ -18,61 +18,61 @@ struct walks {
 };
 
 template <typename Reader, unsigned most_taps>
-__global__ void __launch_bounds__(threads) filter(const __grid_constant__ unpacking job, walks all)
+__global__ void __launch_bounds__(threads) filter(const __grid_constant__ unpacking args, walks all)
 {
-    uint32_t parts = job.layout.format.is_complex ? 2 : 1, floats = parts * job.size;
+    uint32_t parts = args.layout.format.is_complex ? 2 : 1, floats = parts * args.size;
     uint64_t thread = (uint64_t)blockIdx.x * threads + threadIdx.x;
     uint32_t column = (uint32_t)(thread % floats), rest = (uint32_t)(thread / floats);
-    uint32_t signal = rest % job.n_signals, walk = rest / job.n_signals;
+    uint32_t signal = rest % args.n_signals, walk = rest / args.n_signals;
     uint32_t frame = walk % all.chains + walk / all.chains * walk_frames * all.chains;
-    if (walk >= all.count || frame >= job.n_frames)
+    if (walk >= all.count || frame >= args.n_frames)
         return;
-    uint32_t n = column / parts, part = column % parts, unused = most_taps - job.taps;
-    uint32_t steps = min(walk_frames, (job.n_frames - frame - 1) / all.chains + 1) + job.taps - 1;
+    uint32_t n = column / parts, part = column % parts, unused = most_taps - args.taps;
+    uint32_t steps = min(walk_frames, (args.n_frames - frame - 1) / all.chains + 1) + args.taps - 1;
 
     float weights[most_taps], sums[most_taps] = {};
-    float sign = part && job.layout.conjugate ? -1.0F : 1.0F;
+    float sign = part && args.layout.conjugate ? -1.0F : 1.0F;
 #pragma unroll
     for (unsigned tap = 0; tap < most_taps; tap++)
-        weights[tap] = tap < unused ? 0 : sign * job.weights[(tap - unused) * job.size + n];
+        weights[tap] = tap < unused ? 0 : sign * args.weights[(tap - unused) * args.size + n];
 
-    uint2 place = job.signals[signal];
-    const uint8_t *lane = job.timeline.memory + place.x * job.timeline.lane_bytes;
-    float *out = reinterpret_cast<float *>(job.frames) +
-                 ((size_t)frame * job.n_signals + signal) * floats + column;
-    uint64_t offset = frame * job.hop + n;
+    uint2 place = args.signals[signal];
+    const uint8_t *lane = args.timeline.memory + place.x * args.timeline.lane_bytes;
+    float *out = reinterpret_cast<float *>(args.frames) +
+                 ((size_t)frame * args.n_signals + signal) * floats + column;
+    uint64_t offset = frame * args.hop + n;
 #pragma unroll 4
-    for (uint32_t step = 0; step < steps; step++, offset += job.size) {
-        uint64_t index = sample_index(&job.layout, job.first_sample + offset, place.y);
-        float x = Reader::read(job.layout.format, lane, job.timeline.lane_bytes - 1,
-                               parts * index + (part ^ job.layout.swap_iq));
-        x = is_missing(job, place.x, offset) ? 0 : x;
+    for (uint32_t step = 0; step < steps; step++, offset += args.size) {
+        uint64_t index = sample_index(&args.layout, args.first_sample + offset, place.y);
+        float x = Reader::read(args.layout.format, lane, args.timeline.lane_bytes - 1,
+                               parts * index + (part ^ args.layout.swap_iq));
+        x = is_missing(args, place.x, offset) ? 0 : x;
         // A weight of 0 is not enough for an unused tap: a NaN would reach frames that it is not
         // in.
 #pragma unroll
         for (unsigned tap = most_taps; tap-- > 0;)
             if (tap >= unused)
                 sums[tap] = fmaf(weights[tap], x, tap ? sums[tap - 1] : 0);
-        if (step + 1 >= job.taps) {
+        if (step + 1 >= args.taps) {
             *out = sums[most_taps - 1];
-            out += (size_t)all.chains * job.n_signals * floats;
+            out += (size_t)all.chains * args.n_signals * floats;
         }
     }
 }
 
-template <typename Reader> void launch(const unpacking &job, cudaStream_t stream)
+template <typename Reader> void launch(const unpacking &args, cudaStream_t stream)
 {
-    walks all = {job.n_frames};
-    if (job.size % job.hop == 0 && job.size / job.hop < job.n_frames)
-        all.chains = (uint32_t)(job.size / job.hop);
-    all.count = all.chains * ((job.n_frames - 1) / all.chains / walk_frames + 1);
+    walks all = {args.n_frames};
+    if (args.size % args.hop == 0 && args.size / args.hop < args.n_frames)
+        all.chains = (uint32_t)(args.size / args.hop);
+    all.count = all.chains * ((args.n_frames - 1) / all.chains / walk_frames + 1);
     uint64_t total =
-        (uint64_t)all.count * job.n_signals * job.size * (job.layout.format.is_complex ? 2 : 1);
-    auto kernel = job.taps <= 4    ? filter<Reader, 4>
-                  : job.taps <= 8  ? filter<Reader, 8>
-                  : job.taps <= 16 ? filter<Reader, 16>
-                                   : filter<Reader, 32>;
-    kernel<<<(unsigned)((total - 1) / threads + 1), threads, 0, stream>>>(job, all);
+        (uint64_t)all.count * args.n_signals * args.size * (args.layout.format.is_complex ? 2 : 1);
+    auto kernel = args.taps <= 4    ? filter<Reader, 4>
+                  : args.taps <= 8  ? filter<Reader, 8>
+                  : args.taps <= 16 ? filter<Reader, 16>
+                                    : filter<Reader, 32>;
+    kernel<<<(unsigned)((total - 1) / threads + 1), threads, 0, stream>>>(args, all);
 }
 
 template <typename... Readers> cudaError_t load()
@@ -83,9 +83,9 @@ template <typename... Readers> cudaError_t load()
 
 } // namespace
 
-void kernel_filter(const unpacking *job, cudaStream_t stream)
+void kernel_filter(const unpacking *args, cudaStream_t stream)
 {
-    with_reader(job->layout.format, [&](auto reader) { launch<decltype(reader)>(*job, stream); });
+    with_reader(args->layout.format, [&](auto reader) { launch<decltype(reader)>(*args, stream); });
 }
 
 cudaError_t kernel_load_filter(void)

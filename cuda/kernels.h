@@ -47,8 +47,8 @@ struct unpacking {
 };
 
 /* For one tap, and for more. */
-void kernel_unpack(const struct unpacking *job, cudaStream_t stream);
-void kernel_filter(const struct unpacking *job, cudaStream_t stream);
+void kernel_unpack(const struct unpacking *args, cudaStream_t stream);
+void kernel_filter(const struct unpacking *args, cudaStream_t stream);
 
 struct reduction_buffers {
     const float2 *spectra; /* [frame][signal][bin] */

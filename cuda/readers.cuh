@@ -41,9 +41,9 @@ struct any_reader {
     }
 };
 
-inline __device__ bool is_missing(const unpacking &job, uint32_t lane, uint64_t offset)
+inline __device__ bool is_missing(const unpacking &args, uint32_t lane, uint64_t offset)
 {
-    return job.mask && job.mask[lane * job.mask_words + offset / 32] >> offset % 32 & 1;
+    return args.mask && args.mask[lane * args.mask_words + offset / 32] >> offset % 32 & 1;
 }
 
 // Calls `use` with the fastest reader for the format.
