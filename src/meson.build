@@ -36,6 +36,7 @@ core_sources = files(
   'output/writer.c',
   'detect/detector.c', 'detect/floor.c', 'detect/lookout.c',
   'snapshot/album.c', 'snapshot/meta.c', 'snapshot/samples.c', 'snapshot/snapshots.c',
+  'snapshot/take.c', 'snapshot/writer.c',
   'slice/join.c', 'slice/manifest.c', 'slice/parts.c', 'slice/splice.c',
   'pipeline/blocks.c', 'pipeline/cuts.c', 'pipeline/dispatcher.c', 'pipeline/drain.c',
   'pipeline/framer.c', 'pipeline/holes.c', 'pipeline/issue.c', 'pipeline/issuer.c',

@@ -44,7 +44,7 @@ static void on_begin(void *user, int64_t sample)
     if (!shift->request && config->path && config->on_detect &&
         snapshots_may_trigger(shift->lookout->snapshots,
                               segment_time_ns(&shift->series->segment, sample)))
-        shift->request = snapshots_new_request(shift->series, sample);
+        shift->request = snapshot_request_new(shift->series, sample);
 }
 
 static void on_end(void *user, const struct event *event)
@@ -52,7 +52,7 @@ static void on_end(void *user, const struct event *event)
     struct shift *shift = user;
     event_log_add(shift->lookout->events, event);
     if (shift->request)
-        snapshots_annotate(shift->request, event);
+        snapshot_request_annotate(shift->request, event);
 
     char line[1024] = "";
     json_t *json = event_to_json(event);
@@ -87,7 +87,7 @@ static void send_request(struct shift *shift)
     struct event open[MOST_ANNOTATIONS];
     size_t count = detector_list_open(shift->detector, open, COUNT_OF(open));
     for (size_t i = 0; i < MIN(count, COUNT_OF(open)); i++)
-        snapshots_annotate(shift->request, &open[i]);
+        snapshot_request_annotate(shift->request, &open[i]);
     snapshots_request(shift->lookout->snapshots, shift->request);
     shift->request = NULL;
 }
@@ -119,7 +119,7 @@ static int detect_write(struct output_file *file, const uint8_t *rows, size_t n_
     }
     return report(shift,
                   shift->request ? shift->request->samples.begin
-                                 : snapshots_reach(series->config, &series->segment, passed).begin,
+                                 : snapshot_reach(series->config, &series->segment, passed).begin,
                   err);
 }
 

@@ -3,7 +3,7 @@
 #include "base/quantity.h"
 #include "output/output.h"
 #include "pipeline/notes.h"
-#include "snapshot/snapshots.h"
+#include "snapshot/take.h"
 
 /* Lets a disk pause for a while at ordinary row rates. */
 static const size_t least_queue_bytes = 16 * MIB;
@@ -136,7 +136,7 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
     const struct config *config = plan->config;
     if (!config->snapshot.path)
         return 0;
-    struct range reach = snapshots_reach(config, segment, 0);
+    struct range reach = snapshot_reach(config, segment, 0);
     int64_t samples = reach.end - reach.begin;
     double sample_bytes = (double)segment->n_lanes * (double)segment_instant_bits(segment) / 8;
     double lag =

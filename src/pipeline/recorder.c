@@ -58,7 +58,7 @@ enum recorder_step recorder_next(struct recorder *recorder, struct recorder_stat
             giving_up = segment_sample(recorder, state.giving_up);
     holes_drop_below(&recorder->holes, recorder->plan, recorder->origin + kept);
     if (!recorder->asked && snapshots_take_asking(snapshots)) {
-        recorder->asked = snapshots_new_request(recorder->series, MAX(settled, 0));
+        recorder->asked = snapshot_request_new(recorder->series, MAX(settled, 0));
         recorder->asked->is_asked = true;
     }
     if (recorder->asked && (recorder->asked->samples.end <= settled || giving_up == INT64_MAX)) {

@@ -2,24 +2,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/memory.h"
 
 #include <stdlib.h>
 
 void snapshots_init(struct snapshots *snapshots)
 {
     monitor_init(&snapshots->monitor);
-}
-
-static void free_take(struct take *take)
-{
-    if (!take)
-        return;
-    for (unsigned lane = 0; lane < MAX_LANES; lane++)
-        ranges_free(&take->gaps[lane]);
-    series_unref(take->series);
-    free(take->request);
-    free(take);
 }
 
 void snapshots_answer(struct snapshots *snapshots, bool is_good, const char *text)
@@ -31,73 +19,6 @@ void snapshots_answer(struct snapshots *snapshots, bool is_good, const char *tex
     text_append(snapshots->answer, sizeof(snapshots->answer), "%s", text);
     monitor_leave(&snapshots->monitor);
     bell_ring(snapshots->attention);
-}
-
-static void write_take(struct snapshots *snapshots, struct take *take)
-{
-    char path[PATH_MAX];
-    struct error err;
-    bool is_good = album_add(&snapshots->album, take, path, &err) == 0;
-    if (!is_good)
-        log_repeating(LEVEL_ERROR, "a snapshot is lost: %s", err.text);
-
-    monitor_enter(&snapshots->monitor);
-    struct snapshot_report *report = &snapshots->report;
-    *(is_good ? &report->written : &report->errors) += 1;
-    if (is_good) {
-        *report->path = '\0';
-        text_append(report->path, sizeof(report->path), "%s", path);
-    } else {
-        report->error = err;
-    }
-    bool is_spent = take->lanes != snapshots->buffer;
-    snapshots->take = NULL;
-    snapshots->is_fetched = false;
-    monitor_leave_changed(&snapshots->monitor);
-
-    if (take->request->is_asked)
-        snapshots_answer(snapshots, is_good, is_good ? path : err.text);
-    if (is_spent)
-        snapshots->pinner.unpin(snapshots->pinner.user, take->lanes, take->buffer_bytes);
-    free_take(take);
-}
-
-static void *run_writer(void *argument)
-{
-    struct snapshots *snapshots = argument;
-    for (;;) {
-        monitor_enter(&snapshots->monitor);
-        while (!snapshots->is_fetched && !snapshots->is_closed)
-            monitor_wait(&snapshots->monitor);
-        struct take *take = snapshots->is_fetched ? snapshots->take : NULL;
-        monitor_leave(&snapshots->monitor);
-        if (!take)
-            return NULL;
-        write_take(snapshots, take);
-    }
-}
-
-int snapshots_start(struct snapshots *snapshots, const struct config *config, struct pinner pinner,
-                    const struct bell *attention, struct error *err)
-{
-    snapshots->pinner = pinner;
-    snapshots->attention = attention;
-    snapshots->holdoff_s = config->snapshot.holdoff;
-    if (!config->snapshot.path)
-        return 0;
-    if (album_open(&snapshots->album, config, err) < 0)
-        return -1;
-    return thread_start(&snapshots->thread, "snapshots", run_writer, snapshots, err);
-}
-
-int snapshots_finish(struct snapshots *snapshots, bool is_live, struct error *err)
-{
-    monitor_enter(&snapshots->monitor);
-    snapshots->is_closed = true;
-    monitor_leave_changed(&snapshots->monitor);
-    if (thread_join_within(&snapshots->thread, is_live ? 60 * NS_PER_S : INT64_MAX / 4))
-        return 0;
-    return error_set(err, "writing the last snapshot has stalled");
 }
 
 /* With the monitor held. */
@@ -112,7 +33,7 @@ void snapshots_destroy(struct snapshots *snapshots)
 {
     while (snapshots->requests)
         free(pop_request(snapshots));
-    free_take(snapshots->take);
+    take_free(snapshots->take);
     if (snapshots->buffer)
         snapshots->pinner.unpin(snapshots->pinner.user, snapshots->buffer, snapshots->buffer_bytes);
     album_close(&snapshots->album);
@@ -142,29 +63,6 @@ int snapshots_poll(struct snapshots *snapshots, struct error *answer)
     error_describe(answer, false, "%s", snapshots->answer);
     monitor_leave(&snapshots->monitor);
     return rc;
-}
-
-struct range snapshots_reach(const struct config *config, const struct segment *segment,
-                             int64_t trigger)
-{
-    return (struct range){trigger - llroundl(config->snapshot.before * segment->rate_hz),
-                          trigger + llroundl(config->snapshot.after * segment->rate_hz)};
-}
-
-struct snapshot_request *snapshots_new_request(const struct series *series, int64_t trigger)
-{
-    struct snapshot_request *request = memory_new(1, sizeof(*request));
-    request->segment = series->segment.number;
-    request->trigger = trigger;
-    request->samples = snapshots_reach(series->config, &series->segment, trigger);
-    return request;
-}
-
-void snapshots_annotate(struct snapshot_request *request, const struct event *event)
-{
-    if (request->n_events < MOST_ANNOTATIONS && event->sample < request->samples.end &&
-        event->sample + event->samples > request->samples.begin)
-        request->events[request->n_events++] = *event;
 }
 
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request)

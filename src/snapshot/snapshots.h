@@ -1,7 +1,7 @@
-/* snapshots.h: where requests for snapshots meet their samples, and the thread that writes them.
+/* snapshots.h: where requests for snapshots meet their samples.
  *
  * Detection and the main thread ask. The dispatcher has the samples fetched into the one buffer,
- * the drain says when they are there, and this thread writes them, so a slow disk holds up only the
+ * the drain says when they are there, and the writer stores them, so a slow disk holds up only the
  * next snapshot. */
 #pragma once
 
@@ -19,8 +19,8 @@ struct snapshots {
     struct pinner pinner;
     const struct bell *attention; /* rung when an operator's request is answered */
     long double holdoff_s;
-    struct thread thread;
-    struct album album; /* the thread's own */
+    struct thread writer;
+    struct album album; /* the writer's own */
 
     struct monitor monitor; /* guards the rest */
     struct snapshot_request *requests;
@@ -53,13 +53,7 @@ struct snapshot_report snapshots_read(struct snapshots *snapshots);
 void snapshots_ask(struct snapshots *snapshots);
 int snapshots_poll(struct snapshots *snapshots, struct error *answer);
 
-/* Any thread. The samples that a snapshot at this one wants. */
-struct range snapshots_reach(const struct config *config, const struct segment *segment,
-                             int64_t trigger);
-struct snapshot_request *snapshots_new_request(const struct series *series, int64_t trigger);
-/* Does nothing for an event outside its samples. */
-void snapshots_annotate(struct snapshot_request *request, const struct event *event);
-/* Takes the request over. */
+/* Any thread. Takes the request over. */
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request);
 
 /* Detection. Whether the holdoff has passed; if so, the next begins. */

@@ -37,3 +37,12 @@ static inline int64_t take_samples(const struct take *take)
 {
     return take->request->samples.end - take->request->samples.begin;
 }
+
+/* The samples that a snapshot at this one wants. */
+struct range snapshot_reach(const struct config *config, const struct segment *segment,
+                            int64_t trigger);
+struct snapshot_request *snapshot_request_new(const struct series *series, int64_t trigger);
+/* Does nothing for an event outside its samples. */
+void snapshot_request_annotate(struct snapshot_request *request, const struct event *event);
+/* Accepts NULL. */
+void take_free(struct take *take);

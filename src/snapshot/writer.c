@@ -1,0 +1,72 @@
+/* writer.c: the thread that puts each fetched take into the album, and frees the buffer. */
+#include "snapshot/snapshots.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+static void write_take(struct snapshots *snapshots, struct take *take)
+{
+    char path[PATH_MAX];
+    struct error err;
+    bool is_good = album_add(&snapshots->album, take, path, &err) == 0;
+    if (!is_good)
+        log_repeating(LEVEL_ERROR, "a snapshot is lost: %s", err.text);
+
+    monitor_enter(&snapshots->monitor);
+    struct snapshot_report *report = &snapshots->report;
+    *(is_good ? &report->written : &report->errors) += 1;
+    if (is_good) {
+        *report->path = '\0';
+        text_append(report->path, sizeof(report->path), "%s", path);
+    } else {
+        report->error = err;
+    }
+    bool is_spent = take->lanes != snapshots->buffer;
+    snapshots->take = NULL;
+    snapshots->is_fetched = false;
+    monitor_leave_changed(&snapshots->monitor);
+
+    if (take->request->is_asked)
+        snapshots_answer(snapshots, is_good, is_good ? path : err.text);
+    if (is_spent)
+        snapshots->pinner.unpin(snapshots->pinner.user, take->lanes, take->buffer_bytes);
+    take_free(take);
+}
+
+static void *run_writer(void *argument)
+{
+    struct snapshots *snapshots = argument;
+    for (;;) {
+        monitor_enter(&snapshots->monitor);
+        while (!snapshots->is_fetched && !snapshots->is_closed)
+            monitor_wait(&snapshots->monitor);
+        struct take *take = snapshots->is_fetched ? snapshots->take : NULL;
+        monitor_leave(&snapshots->monitor);
+        if (!take)
+            return NULL;
+        write_take(snapshots, take);
+    }
+}
+
+int snapshots_start(struct snapshots *snapshots, const struct config *config, struct pinner pinner,
+                    const struct bell *attention, struct error *err)
+{
+    snapshots->pinner = pinner;
+    snapshots->attention = attention;
+    snapshots->holdoff_s = config->snapshot.holdoff;
+    if (!config->snapshot.path)
+        return 0;
+    if (album_open(&snapshots->album, config, err) < 0)
+        return -1;
+    return thread_start(&snapshots->writer, "snapshots", run_writer, snapshots, err);
+}
+
+int snapshots_finish(struct snapshots *snapshots, bool is_live, struct error *err)
+{
+    monitor_enter(&snapshots->monitor);
+    snapshots->is_closed = true;
+    monitor_leave_changed(&snapshots->monitor);
+    if (thread_join_within(&snapshots->writer, is_live ? 60 * NS_PER_S : INT64_MAX / 4))
+        return 0;
+    return error_set(err, "writing the last snapshot has stalled");
+}
