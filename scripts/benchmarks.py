@@ -42,7 +42,8 @@ def bench(words: str) -> Any:
         line += f"; {run['busiest_stage']} {run['load']:.0%}; error {run['spectrum_error']}"
         if run.get("asked_bits_per_s"):
             line += f"; placed {run['placed']} of {run['sent']}, lossless {run['lossless']}"
-            line += f"; {run['latency_s']}"
+            line += "".join(f", {n} {cause}" for cause, n in run["dropped"].items() if n)
+            line += f"; sent at {run['sent_bits_per_s'] / 1e9:.1f}; {run['latency_s']}"
         print(line, flush=True)
     return result
 
