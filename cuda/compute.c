@@ -45,20 +45,20 @@ static void *carve(struct compute *compute, size_t bytes)
 static void lay_out(struct compute *compute)
 {
     const struct engine_shape *shape = &compute->shape;
-    size_t most_partials = 0;
+    size_t max_partials = 0;
     compute->memory_bytes = 0;
     compute->weights = carve(compute, sizeof(float) * shape->taps * shape->size);
     compute->signals = carve(compute, sizeof(uint2) * shape->n_signals);
     compute->scales = carve(compute, sizeof(double) * shape->n_signals);
-    compute->notes = carve(compute, compute->n_slots * shape->notes_bytes);
+    compute->validity = carve(compute, compute->n_slots * shape->validity_bytes);
     for (unsigned output = 0; output < shape->n_outputs; output++) {
         for (enum product product = 0; product < PRODUCTS; product++) {
             bool is_made = shape->layouts[output].products & PRODUCT_BIT(product);
-            size_t elements =
-                (size_t)statistic_subjects(product, shape->n_signals) * shape->layouts[output].bins;
+            size_t elements = (size_t)statistic_baselines(product, shape->n_signals) *
+                              shape->layouts[output].bins;
             size_t sums = is_made ? statistic_sums(product) * elements : 0;
-            most_partials =
-                MAX(most_partials, sums * kernel_partial_sets(shape->max_frames, elements));
+            max_partials =
+                MAX(max_partials, sums * kernel_partial_sets(shape->max_frames, elements));
             for (int side = 0; side < 2; side++)
                 compute->carries[output][product][side] = carve(compute, sizeof(double) * sums);
         }
@@ -69,7 +69,7 @@ static void lay_out(struct compute *compute)
         size_t spectra_bytes = sizeof(float2) * shape->n_signals * shape->bins * shape->max_frames;
         on->spectra = carve(compute, spectra_bytes);
         on->frames = shape->is_complex ? on->spectra : carve(compute, spectra_bytes);
-        on->partials = carve(compute, sizeof(double) * most_partials);
+        on->partials = carve(compute, sizeof(double) * max_partials);
         for (unsigned output = 0; output < shape->n_outputs && !compute->is_mapped; output++)
             on->rows[output] =
                 carve(compute, shape->layouts[output].bytes * shape->max_rows[output]);
@@ -112,33 +112,34 @@ static int plan(struct compute *compute, const struct engine_shape *shape, struc
     return 0;
 }
 
-int compute_prepare(struct compute *compute, const struct recipe *recipe, struct error *err)
+int compute_prepare(struct compute *compute, const struct engine_params *params, struct error *err)
 {
-    const struct engine_shape *shape = &recipe->shape;
+    const struct engine_shape *shape = &params->shape;
     if ((!compute->is_planned || !engine_shape_equal(&compute->shape, shape)) &&
         plan(compute, shape, err) < 0)
         return -1;
-    compute->layout = recipe->layout;
-    compute->hop = recipe->hop;
-    TRY_CUDA(cudaMemcpy, compute->weights, recipe->weights,
+    compute->layout = params->layout;
+    compute->hop = params->hop;
+    TRY_CUDA(cudaMemcpy, compute->weights, params->weights,
              sizeof(float) * shape->taps * shape->size, cudaMemcpyHostToDevice);
-    TRY_CUDA(cudaMemcpy, compute->signals, recipe->signals, sizeof(uint2) * shape->n_signals,
+    TRY_CUDA(cudaMemcpy, compute->signals, params->signals, sizeof(uint2) * shape->n_signals,
              cudaMemcpyHostToDevice);
-    TRY_CUDA(cudaMemcpy, compute->scales, recipe->scales, sizeof(double) * shape->n_signals,
+    TRY_CUDA(cudaMemcpy, compute->scales, params->scales, sizeof(double) * shape->n_signals,
              cudaMemcpyHostToDevice);
     /* A copy from pageable memory may return before it lands, and our streams would not wait. */
     return status_cuda(cudaDeviceSynchronize(), "planning", err);
 }
 
-uint8_t *compute_notes(const struct compute *compute, unsigned slot)
+uint8_t *compute_validity(const struct compute *compute, unsigned slot)
 {
-    return compute->notes + slot * compute->shape.notes_bytes;
+    return compute->validity + slot * compute->shape.validity_bytes;
 }
 
 static const void *on_device(const struct compute *compute, unsigned slot,
                              const struct batch *batch, const void *note)
 {
-    return note ? compute_notes(compute, slot) + ((const uint8_t *)note - batch->notes) : NULL;
+    return note ? compute_validity(compute, slot) + ((const uint8_t *)note - batch->validity)
+                : NULL;
 }
 
 static void reduce_output(struct compute *compute, const struct stream_state *on, unsigned slot,
@@ -151,7 +152,7 @@ static void reduce_output(struct compute *compute, const struct stream_state *on
         if (!(layout->products & PRODUCT_BIT(product)))
             continue;
         struct reduction work = engine_reduction(&compute->shape, batch, output, product);
-        work.gains = on_device(compute, slot, batch, work.gains);
+        work.frame_weights = on_device(compute, slot, batch, work.frame_weights);
         work.counts = on_device(compute, slot, batch, work.counts);
         work.scales = compute->scales;
         if (work.rows && !compute->is_mapped)
@@ -168,12 +169,13 @@ static void reduce_output(struct compute *compute, const struct stream_state *on
     }
 }
 
-int compute_batch(struct compute *compute, struct stream_state *on, struct device_timeline timeline,
-                  unsigned slot, const struct batch *batch, cudaEvent_t previous, struct error *err)
+int compute_batch(struct compute *compute, struct stream_state *on,
+                  struct device_sample_ring sample_ring, unsigned slot, const struct batch *batch,
+                  cudaEvent_t previous, struct error *err)
 {
     if (batch->n_frames) {
         struct unpacking unpacking = {
-            .timeline = timeline,
+            .sample_ring = sample_ring,
             .layout = compute->layout,
             .signals = compute->signals,
             .weights = compute->weights,

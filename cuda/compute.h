@@ -21,7 +21,7 @@ struct compute {
     struct engine_shape shape;
     uint8_t *memory; /* holds every buffer here and in `streams` */
     size_t memory_bytes;
-    uint8_t *notes; /* [slot][notes_bytes] */
+    uint8_t *validity; /* [slot][validity_bytes] */
     /* A kernel reads one and writes the other. */
     double *carries[MAX_OUTPUTS][PRODUCTS][2];
     unsigned carry_side[MAX_OUTPUTS];
@@ -39,14 +39,14 @@ void compute_close(struct compute *compute);
 
 /* All the GPU memory that this shape takes. */
 size_t compute_bytes(const struct compute *compute, const struct engine_shape *shape);
-int compute_prepare(struct compute *compute, const struct recipe *recipe, struct error *err);
+int compute_prepare(struct compute *compute, const struct engine_params *params, struct error *err);
 
 /* Where a slot's notes must be before its batch runs. */
-uint8_t *compute_notes(const struct compute *compute, unsigned slot);
+uint8_t *compute_validity(const struct compute *compute, unsigned slot);
 /* Queues the batch's kernels. Carried sums are touched only after `previous`. */
-int compute_batch(struct compute *compute, struct stream_state *on, struct device_timeline timeline,
-                  unsigned slot, const struct batch *batch, cudaEvent_t previous,
-                  struct error *err);
+int compute_batch(struct compute *compute, struct stream_state *on,
+                  struct device_sample_ring sample_ring, unsigned slot, const struct batch *batch,
+                  cudaEvent_t previous, struct error *err);
 /* Queues the copies of its rows to the host. Returns how many there are. */
 int compute_download(const struct compute *compute, const struct stream_state *on,
                      const struct batch *batch, struct error *err);

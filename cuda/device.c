@@ -43,7 +43,7 @@ int device_open(struct device *device, const struct compute_config *compute, str
                          device->name, properties.major, properties.minor,
                          cudaGetErrorString(status));
 
-    struct device_abilities abilities = {
+    struct device_caps abilities = {
         .name = device->name,
         .can_map = properties.canMapHostMemory && properties.unifiedAddressing,
         .shares_memory = properties.integrated,

@@ -108,7 +108,7 @@ static struct cuda *enter(struct engine *engine)
     return cuda;
 }
 
-static bool cuda_adopt(struct engine *engine, void *memory, size_t bytes)
+static bool cuda_register_memory(struct engine *engine, void *memory, size_t bytes)
 {
     const struct device *device = &enter(engine)->device;
     if (device->can_register &&
@@ -119,7 +119,7 @@ static bool cuda_adopt(struct engine *engine, void *memory, size_t bytes)
     return false;
 }
 
-static void cuda_disown(struct engine *engine, void *memory)
+static void cuda_unregister_memory(struct engine *engine, void *memory)
 {
     enter(engine);
     cudaHostUnregister(memory);
@@ -130,7 +130,7 @@ static void *cuda_pin(struct engine *engine, size_t bytes)
 {
     const struct device *device = &enter(engine)->device;
     void *memory = device->can_register ? memory_map(bytes) : NULL;
-    if (memory && cuda_adopt(engine, memory, bytes))
+    if (memory && cuda_register_memory(engine, memory, bytes))
         return memory;
     memory_unmap(memory, bytes);
     if (!device->can_register &&
@@ -157,16 +157,16 @@ static int cuda_time_copies(struct engine *engine, struct copy_rates *rates, str
     return copies_time(rates, err);
 }
 
-static int cuda_measure(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
-                        struct error *err)
+static int cuda_measure(struct engine *engine, const struct engine_params *params,
+                        size_t *host_bytes, struct error *err)
 {
     struct cuda *cuda = enter(engine);
-    const struct engine_shape *shape = &recipe->shape;
+    const struct engine_shape *shape = &params->shape;
     size_t free_bytes, total_bytes;
     TRY_CUDA(cudaMemGetInfo, &free_bytes, &total_bytes);
     if (cuda->compute.is_planned)
         free_bytes += compute_bytes(&cuda->compute, &cuda->compute.shape);
-    size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, recipe);
+    size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, params);
     if (needed > free_bytes)
         return error_usage(err, "this needs %s of GPU memory, and %s is free",
                            quantity_label_bytes((double)needed).text,
@@ -178,12 +178,13 @@ static int cuda_measure(struct engine *engine, const struct recipe *recipe, size
     return 0;
 }
 
-static int cuda_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
+static int cuda_prepare(struct engine *engine, const struct engine_params *params,
+                        struct error *err)
 {
     struct cuda *cuda = enter(engine);
-    if (upload_prepare(&cuda->upload, recipe, err) < 0)
+    if (upload_prepare(&cuda->upload, params, err) < 0)
         return -1;
-    return compute_prepare(&cuda->compute, recipe, err);
+    return compute_prepare(&cuda->compute, params, err);
 }
 
 static int cuda_place(struct engine *engine, unsigned index, const struct run *runs, size_t n_runs,
@@ -203,14 +204,14 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     struct cuda *cuda = enter(engine);
     struct slot *slot = &cuda->slots[index];
     struct upload *upload = &cuda->upload;
-    if (batch->notes_bytes)
-        TRY_CUDA(cudaMemcpyAsync, compute_notes(&cuda->compute, index), batch->notes,
-                 batch->notes_bytes, cudaMemcpyHostToDevice, upload->bus);
+    if (batch->validity_bytes)
+        TRY_CUDA(cudaMemcpyAsync, compute_validity(&cuda->compute, index), batch->validity,
+                 batch->validity_bytes, cudaMemcpyHostToDevice, upload->bus);
     TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->bus);
     if (!upload->is_mapped)
         TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->events[UPLOADED], 0);
-    upload_turn(upload);
-    if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->fetch.bytes) {
+    upload_swap_streams(upload);
+    if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->readback.bytes) {
         TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->placing);
         return 0;
     }
@@ -220,14 +221,14 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     struct stream_state *on = &cuda->compute.streams[slot->stream];
     TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->placing);
     TRY_CUDA(cudaStreamWaitEvent, on->stream, slot->events[PLACED], 0);
-    if (batch->fetch.bytes) {
-        if (upload_fetch(upload, &batch->fetch, on->stream, err) < 0)
+    if (batch->readback.bytes) {
+        if (upload_readback(upload, &batch->readback, on->stream, err) < 0)
             return -1;
         TRY_CUDA(cudaEventRecord, slot->events[DONE], on->stream);
         return 0;
     }
     TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], on->stream);
-    if (compute_batch(&cuda->compute, on, upload->timeline, index, batch, cuda->last_computed,
+    if (compute_batch(&cuda->compute, on, upload->sample_ring, index, batch, cuda->last_computed,
                       err) < 0)
         return -1;
     TRY_CUDA(cudaEventRecord, slot->events[COMPUTED], on->stream);
@@ -277,8 +278,8 @@ __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = 
     .open = cuda_open,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
-    .adopt = cuda_adopt,
-    .disown = cuda_disown,
+    .register_memory = cuda_register_memory,
+    .unregister_memory = cuda_unregister_memory,
     .time_copies = cuda_time_copies,
     .measure = cuda_measure,
     .prepare = cuda_prepare,

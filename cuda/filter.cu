@@ -17,7 +17,7 @@ struct walks {
     uint32_t count;  // over all chains
 };
 
-template <typename Reader, unsigned most_taps>
+template <typename Reader, unsigned max_taps>
 __global__ void __launch_bounds__(threads) filter(const __grid_constant__ unpacking args, walks all)
 {
     uint32_t parts = args.layout.format.is_complex ? 2 : 1, floats = parts * args.size;
@@ -27,34 +27,34 @@ __global__ void __launch_bounds__(threads) filter(const __grid_constant__ unpack
     uint32_t frame = walk % all.chains + walk / all.chains * walk_frames * all.chains;
     if (walk >= all.count || frame >= args.n_frames)
         return;
-    uint32_t n = column / parts, part = column % parts, unused = most_taps - args.taps;
+    uint32_t n = column / parts, part = column % parts, unused = max_taps - args.taps;
     uint32_t steps = min(walk_frames, (args.n_frames - frame - 1) / all.chains + 1) + args.taps - 1;
 
-    float weights[most_taps], sums[most_taps] = {};
+    float weights[max_taps], sums[max_taps] = {};
     float sign = part && args.layout.conjugate ? -1.0F : 1.0F;
 #pragma unroll
-    for (unsigned tap = 0; tap < most_taps; tap++)
+    for (unsigned tap = 0; tap < max_taps; tap++)
         weights[tap] = tap < unused ? 0 : sign * args.weights[(tap - unused) * args.size + n];
 
     uint2 place = args.signals[signal];
-    const uint8_t *lane = args.timeline.memory + place.x * args.timeline.lane_bytes;
+    const uint8_t *substream = args.sample_ring.memory + place.x * args.sample_ring.substream_bytes;
     float *out = reinterpret_cast<float *>(args.frames) +
                  ((size_t)frame * args.n_signals + signal) * floats + column;
     uint64_t offset = frame * args.hop + n;
 #pragma unroll 4
     for (uint32_t step = 0; step < steps; step++, offset += args.size) {
         uint64_t index = sample_index(&args.layout, args.first_sample + offset, place.y);
-        float x = Reader::read(args.layout.format, lane, args.timeline.lane_bytes - 1,
+        float x = Reader::read(args.layout.format, substream, args.sample_ring.substream_bytes - 1,
                                parts * index + (part ^ args.layout.swap_iq));
         x = is_missing(args, place.x, offset) ? 0 : x;
         // A weight of 0 is not enough for an unused tap: a NaN would reach frames that it is not
         // in.
 #pragma unroll
-        for (unsigned tap = most_taps; tap-- > 0;)
+        for (unsigned tap = max_taps; tap-- > 0;)
             if (tap >= unused)
                 sums[tap] = fmaf(weights[tap], x, tap ? sums[tap - 1] : 0);
         if (step + 1 >= args.taps) {
-            *out = sums[most_taps - 1];
+            *out = sums[max_taps - 1];
             out += (size_t)all.chains * args.n_signals * floats;
         }
     }

@@ -11,16 +11,16 @@ extern "C" {
 
 #include "engine/statistics.h"
 
-struct device_timeline {
+struct device_sample_ring {
     uint8_t *memory;
-    size_t lane_bytes; /* a power of two */
+    size_t substream_bytes; /* a power of two */
 };
 
 /* As struct run. */
 struct device_run {
     const uint8_t *source;
     int64_t position;
-    uint32_t bits, count, stride, lane;
+    uint32_t bits, count, stride, substream;
 };
 
 enum {
@@ -31,11 +31,11 @@ enum {
 };
 
 /* Reads up to 15 bytes on either side of a payload, within the same aligned 16. */
-void kernel_place(struct device_timeline timeline, const struct device_run *runs, unsigned n_runs,
-                  bool big_endian, cudaStream_t stream);
+void kernel_place(struct device_sample_ring sample_ring, const struct device_run *runs,
+                  unsigned n_runs, bool big_endian, cudaStream_t stream);
 
 struct unpacking {
-    struct device_timeline timeline;
+    struct device_sample_ring sample_ring;
     struct sample_layout layout;
     const uint2 *signals; /* lane and turn */
     const float *weights;

@@ -20,7 +20,7 @@ __host__ __device__ uint32_t tiles_per_payload(const device_run &run)
 
 // Source and target are aligned differently, and in host memory only wide, aligned reads are fast.
 // So the tile goes through shared memory, where it can be shifted.
-__device__ void copy_bytes(const uint8_t *source, unsigned bytes, uint8_t *lane, uint64_t at,
+__device__ void copy_bytes(const uint8_t *source, unsigned bytes, uint8_t *substream, uint64_t at,
                            uint64_t mask)
 {
     __shared__ uint4 tile[tile_bytes / 16 + 2];
@@ -36,22 +36,22 @@ __device__ void copy_bytes(const uint8_t *source, unsigned bytes, uint8_t *lane,
     unsigned first = (skew + head) / 4, shift = 8 * ((skew + head) % 4);
     for (unsigned i = threadIdx.x; i < words; i += threads) {
         uint32_t high = shift ? tile_words[first + i + 1] : 0;
-        *reinterpret_cast<uint32_t *>(lane + ((at + head + 4 * i) & mask)) =
+        *reinterpret_cast<uint32_t *>(substream + ((at + head + 4 * i) & mask)) =
             __funnelshift_r(tile_words[first + i], high, shift);
     }
     unsigned edge = threadIdx.x < head ? threadIdx.x : threadIdx.x + 4 * words;
     if (edge < bytes)
-        lane[(at + edge) & mask] = tile_chars[skew + edge];
+        substream[(at + edge) & mask] = tile_chars[skew + edge];
 }
 
 // For payloads that begin or end inside a byte, which a neighbour may be writing as well.
 __device__ void splice_bits(const uint8_t *source, uint32_t bits, int64_t position, bool big_endian,
-                            uint8_t *lane, uint64_t mask)
+                            uint8_t *substream, uint64_t mask)
 {
     for (int64_t byte = position / 8 + threadIdx.x; 8 * byte < position + bits; byte += threads) {
         uint8_t covered;
         uint32_t value = sample_splice(source, bits, position, big_endian, byte, &covered);
-        uint32_t *word = reinterpret_cast<uint32_t *>(lane + (byte & mask & ~UINT64_C(3)));
+        uint32_t *word = reinterpret_cast<uint32_t *>(substream + (byte & mask & ~UINT64_C(3)));
         unsigned shift = 8 * (byte % 4);
         atomicAnd(word, ~((uint32_t)covered << shift));
         atomicOr(word, value << shift);
@@ -59,7 +59,7 @@ __device__ void splice_bits(const uint8_t *source, uint32_t bits, int64_t positi
 }
 
 __global__ void __launch_bounds__(threads)
-    place(device_timeline timeline, const __grid_constant__ run_table table, bool big_endian)
+    place(device_sample_ring sample_ring, const __grid_constant__ run_table table, bool big_endian)
 {
     unsigned index = 0;
     for (unsigned step = 64; step; step /= 2)
@@ -72,16 +72,16 @@ __global__ void __launch_bounds__(threads)
     const uint8_t *source = run.source + payload * run.stride + offset;
     int64_t position = run.position + (int64_t)(payload * run.bits + 8 * offset);
     uint32_t bits = (uint32_t)min((uint64_t)8 * tile_bytes, run.bits - 8 * offset);
-    uint8_t *lane = timeline.memory + run.lane * timeline.lane_bytes;
+    uint8_t *substream = sample_ring.memory + run.substream * sample_ring.substream_bytes;
     if (position % 8 == 0 && bits % 8 == 0)
-        copy_bytes(source, bits / 8, lane, position / 8, timeline.lane_bytes - 1);
+        copy_bytes(source, bits / 8, substream, position / 8, sample_ring.substream_bytes - 1);
     else
-        splice_bits(source, bits, position, big_endian, lane, timeline.lane_bytes - 1);
+        splice_bits(source, bits, position, big_endian, substream, sample_ring.substream_bytes - 1);
 }
 
 } // namespace
 
-void kernel_place(device_timeline timeline, const device_run *runs, unsigned n_runs,
+void kernel_place(device_sample_ring sample_ring, const device_run *runs, unsigned n_runs,
                   bool big_endian, cudaStream_t stream)
 {
     run_table table = {};
@@ -90,7 +90,7 @@ void kernel_place(device_timeline timeline, const device_run *runs, unsigned n_r
         table.runs[i] = runs[i];
         table.first_tile[i + 1] = table.first_tile[i] + runs[i].count * tiles_per_payload(runs[i]);
     }
-    place<<<table.first_tile[n_runs], threads, 0, stream>>>(timeline, table, big_endian);
+    place<<<table.first_tile[n_runs], threads, 0, stream>>>(sample_ring, table, big_endian);
 }
 
 cudaError_t kernel_load_place(void)

@@ -5,9 +5,10 @@
 
 // Whole-byte formats are aligned, and so never straddle the timeline's end.
 template <typename Code> struct aligned_reader {
-    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
+    static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
+                                 uint64_t index)
     {
-        uint32_t code = *reinterpret_cast<const Code *>(lane + (index * sizeof(Code) & mask));
+        uint32_t code = *reinterpret_cast<const Code *>(substream + (index * sizeof(Code) & mask));
         if (sizeof(Code) > 1 && format.big_endian)
             code = __byte_perm(code, 0, sizeof(Code) == 2 ? 0x4401 : 0x0123);
         if (sizeof(Code) == 4)
@@ -19,11 +20,12 @@ template <typename Code> struct aligned_reader {
 
 // Integers of up to 16 bits, from the two words that one may straddle.
 struct packed_reader {
-    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
+    static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
+                                 uint64_t index)
     {
         uint64_t bit = index * format.bits, at = bit / 32 * 4;
-        uint32_t first = *reinterpret_cast<const uint32_t *>(lane + (at & mask));
-        uint32_t second = *reinterpret_cast<const uint32_t *>(lane + ((at + 4) & mask));
+        uint32_t first = *reinterpret_cast<const uint32_t *>(substream + (at & mask));
+        uint32_t second = *reinterpret_cast<const uint32_t *>(substream + ((at + 4) & mask));
         unsigned spare = 32 - format.bits;
         uint32_t top = format.big_endian
                            ? __funnelshift_l(__byte_perm(second, 0, 0x0123),
@@ -35,15 +37,16 @@ struct packed_reader {
 };
 
 struct any_reader {
-    static __device__ float read(format format, const uint8_t *lane, uint64_t mask, uint64_t index)
+    static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
+                                 uint64_t index)
     {
-        return sample_value(format, sample_code(format, lane, mask, index));
+        return sample_value(format, sample_code(format, substream, mask, index));
     }
 };
 
-inline __device__ bool is_missing(const unpacking &args, uint32_t lane, uint64_t offset)
+inline __device__ bool is_missing(const unpacking &args, uint32_t substream, uint64_t offset)
 {
-    return args.mask && args.mask[lane * args.mask_words + offset / 32] >> offset % 32 & 1;
+    return args.mask && args.mask[substream * args.mask_words + offset / 32] >> offset % 32 & 1;
 }
 
 // Calls `use` with the fastest reader for the format.

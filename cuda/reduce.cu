@@ -28,12 +28,12 @@ __global__ void copy_spectra(const __grid_constant__ reduction work, const float
 
 // One element's sums, in registers.
 template <product P> struct element_sums {
-    double sums[MOST_SUMS];
-    subject of;
+    double sums[MAX_SUMS];
+    baseline of;
     uint32_t bin;
 
     __device__ element_sums(const reduction &work, uint32_t element)
-        : of(statistic_subject(P, work.n_signals, element / work.bins)), bin(element % work.bins)
+        : of(statistic_baseline(P, work.n_signals, element / work.bins)), bin(element % work.bins)
     {
         for (unsigned i = 0; i < statistic_sums(P); i++)
             sums[i] = statistic_start(P);
@@ -50,8 +50,8 @@ template <product P> struct element_sums {
                 float2 y = spectrum_at(work, spectra, frame, of.y, bin);
                 if (statistic_takes_pair(&work, frame, of))
                     statistic_add_pair(P, x.x, x.y, y.x, y.y, sums, 1);
-            } else if (float gain = reduction_gain(&work, frame, of.x); gain != 0) {
-                statistic_add(P, &work, of.x, bin, gain * (x.x * x.x + x.y * x.y), sums, 1);
+            } else if (float weight = reduction_frame_weight(&work, frame, of.x); weight != 0) {
+                statistic_add(P, &work, of.x, bin, weight * (x.x * x.x + x.y * x.y), sums, 1);
             }
         }
     }
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(threads)
     finish_parts(const __grid_constant__ reduction work, reduction_buffers buffers,
                  uint32_t elements, uint32_t chunks)
 {
-    __shared__ double shares[MOST_SUMS * threads];
+    __shared__ double shares[MAX_SUMS * threads];
     uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
     uint32_t part = index / elements, element = index - part * elements;
     bool is_inside = part < work.n_parts;
@@ -123,7 +123,7 @@ __global__ void __launch_bounds__(threads)
 template <product P>
 void reduce(const reduction &work, const reduction_buffers &buffers, cudaStream_t stream)
 {
-    uint32_t elements = statistic_subjects(P, work.n_signals) * work.bins;
+    uint32_t elements = statistic_baselines(P, work.n_signals) * work.bins;
     uint32_t longest = work.average < work.n_frames ? (uint32_t)work.average : work.n_frames;
     uint32_t chunks = kernel_partial_sets(longest, elements) ? (longest - 1) / CHUNK_FRAMES + 1 : 0;
     uint32_t total = work.n_parts * elements;

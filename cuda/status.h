@@ -1,4 +1,4 @@
-/* status.h: CUDA's and cuFFT's results as errors. */
+/* status_json.h: CUDA's and cuFFT's results as errors. */
 #pragma once
 
 #include "base/error.h"

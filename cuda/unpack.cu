@@ -15,16 +15,18 @@ __device__ float2 unpack_pair(const unpacking &args, uint32_t pair)
     uint32_t n = (pair - transform * pairs) * (is_complex ? 1 : 2),
              frame = transform / args.n_signals;
     uint2 signal = args.signals[transform - frame * args.n_signals];
-    const uint8_t *lane = args.timeline.memory + signal.x * args.timeline.lane_bytes;
-    uint64_t mask = args.timeline.lane_bytes - 1, offset = frame * args.hop + n;
+    const uint8_t *substream =
+        args.sample_ring.memory + signal.x * args.sample_ring.substream_bytes;
+    uint64_t mask = args.sample_ring.substream_bytes - 1, offset = frame * args.hop + n;
     uint64_t index = sample_index(&args.layout, args.first_sample + offset, signal.y);
 
     uint64_t first = is_complex ? 2 * index + args.layout.swap_iq : index;
     uint64_t second = is_complex
                           ? first ^ 1
                           : sample_index(&args.layout, args.first_sample + offset + 1, signal.y);
-    float x = Reader::read(args.layout.format, lane, mask, first) * args.weights[n];
-    float y = Reader::read(args.layout.format, lane, mask, second) * args.weights[n + !is_complex];
+    float x = Reader::read(args.layout.format, substream, mask, first) * args.weights[n];
+    float y =
+        Reader::read(args.layout.format, substream, mask, second) * args.weights[n + !is_complex];
     if (is_complex && args.layout.conjugate)
         y = -y;
     return make_float2(is_missing(args, signal.x, offset) ? 0 : x,

@@ -37,7 +37,7 @@ void upload_close(struct upload *upload)
         if (at->emptied)
             cudaEventDestroy(at->emptied);
     }
-    cudaFree(upload->timeline.memory);
+    cudaFree(upload->sample_ring.memory);
     if (upload->placing && !upload->is_mapped)
         cudaStreamDestroy(upload->placing);
     if (upload->other_bus)
@@ -46,26 +46,29 @@ void upload_close(struct upload *upload)
         cudaStreamDestroy(upload->bus);
 }
 
-size_t upload_growth(const struct upload *upload, const struct recipe *recipe)
+size_t upload_growth(const struct upload *upload, const struct engine_params *params)
 {
-    return engine_timeline_growth(upload->n_lanes, upload->timeline.lane_bytes, recipe);
+    return engine_sample_ring_growth(upload->n_substreams, upload->sample_ring.substream_bytes,
+                                     params);
 }
 
-int upload_prepare(struct upload *upload, const struct recipe *recipe, struct error *err)
+int upload_prepare(struct upload *upload, const struct engine_params *params, struct error *err)
 {
-    upload->big_endian = recipe->layout.format.big_endian;
-    size_t bytes = upload_growth(upload, recipe);
+    upload->big_endian = params->layout.format.big_endian;
+    size_t bytes = upload_growth(upload, params);
     if (!bytes)
         return 0;
-    struct device_timeline old = upload->timeline, grown = {NULL, recipe->timeline_bytes};
+    struct device_sample_ring old = upload->sample_ring, grown = {NULL, params->sample_ring_bytes};
     TRY_CUDA(cudaMalloc, (void **)&grown.memory, bytes);
-    upload->timeline = grown;
+    upload->sample_ring = grown;
     cudaMemsetAsync(grown.memory, 0, bytes, upload->bus);
     /* Repeating the old buffer puts every position where the longer mask will look for it. */
-    for (size_t at = 0; at < bytes && upload->n_lanes == recipe->n_lanes; at += old.lane_bytes)
-        cudaMemcpyAsync(grown.memory + at, old.memory + at / grown.lane_bytes * old.lane_bytes,
-                        old.lane_bytes, cudaMemcpyDeviceToDevice, upload->bus);
-    upload->n_lanes = recipe->n_lanes;
+    for (size_t at = 0; at < bytes && upload->n_substreams == params->n_substreams;
+         at += old.substream_bytes)
+        cudaMemcpyAsync(grown.memory + at,
+                        old.memory + at / grown.substream_bytes * old.substream_bytes,
+                        old.substream_bytes, cudaMemcpyDeviceToDevice, upload->bus);
+    upload->n_substreams = params->n_substreams;
     cudaStreamSynchronize(upload->bus);
     cudaFree(old.memory);
     return status_cuda(cudaGetLastError(), "growing the timeline", err);
@@ -73,13 +76,15 @@ int upload_prepare(struct upload *upload, const struct recipe *recipe, struct er
 
 static int copy_straight(const struct upload *upload, struct run run, struct error *err)
 {
-    size_t lane_bytes = upload->timeline.lane_bytes, bytes = run.bits / 8;
-    size_t at = (size_t)run.position / 8 % lane_bytes, first = MIN(bytes, lane_bytes - at);
-    uint8_t *lane = upload->timeline.memory + run.lane * lane_bytes;
-    TRY_CUDA(cudaMemcpyAsync, lane + at, run.source, first, cudaMemcpyHostToDevice, upload->bus);
+    size_t substream_bytes = upload->sample_ring.substream_bytes, bytes = run.bits / 8;
+    size_t at = (size_t)run.position / 8 % substream_bytes,
+           first = MIN(bytes, substream_bytes - at);
+    uint8_t *substream = upload->sample_ring.memory + run.substream * substream_bytes;
+    TRY_CUDA(cudaMemcpyAsync, substream + at, run.source, first, cudaMemcpyHostToDevice,
+             upload->bus);
     if (first < bytes)
-        TRY_CUDA(cudaMemcpyAsync, lane, run.source + first, bytes - first, cudaMemcpyHostToDevice,
-                 upload->bus);
+        TRY_CUDA(cudaMemcpyAsync, substream, run.source + first, bytes - first,
+                 cudaMemcpyHostToDevice, upload->bus);
     return 0;
 }
 
@@ -97,9 +102,9 @@ static int spread(const struct upload *upload, const struct run *runs, size_t n_
                                            run.bits,
                                            run.count,
                                            run.stride,
-                                           run.lane};
+                                           run.substream};
         }
-        kernel_place(upload->timeline, table, count, upload->big_endian, upload->placing);
+        kernel_place(upload->sample_ring, table, count, upload->big_endian, upload->placing);
     }
     return status_cuda(cudaGetLastError(), "the placing kernel", err);
 }
@@ -132,7 +137,7 @@ int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, st
     return 0;
 }
 
-void upload_turn(struct upload *upload)
+void upload_swap_streams(struct upload *upload)
 {
     if (!upload->other_bus)
         return;
@@ -141,17 +146,18 @@ void upload_turn(struct upload *upload)
     upload->other_bus = last;
 }
 
-int upload_fetch(const struct upload *upload, const struct fetch *fetch, cudaStream_t stream,
-                 struct error *err)
+int upload_readback(const struct upload *upload, const struct readback *readback,
+                    cudaStream_t stream, struct error *err)
 {
-    size_t lane_bytes = upload->timeline.lane_bytes, at = fetch->first_byte % lane_bytes;
-    size_t first = MIN(fetch->bytes, lane_bytes - at);
-    for (size_t lane = 0; lane < upload->n_lanes; lane++) {
-        const uint8_t *source = upload->timeline.memory + lane * lane_bytes;
-        uint8_t *target = fetch->target + lane * fetch->bytes;
+    size_t substream_bytes = upload->sample_ring.substream_bytes,
+           at = readback->first_byte % substream_bytes;
+    size_t first = MIN(readback->bytes, substream_bytes - at);
+    for (size_t substream = 0; substream < upload->n_substreams; substream++) {
+        const uint8_t *source = upload->sample_ring.memory + substream * substream_bytes;
+        uint8_t *target = readback->target + substream * readback->bytes;
         TRY_CUDA(cudaMemcpyAsync, target, source + at, first, cudaMemcpyDeviceToHost, stream);
-        if (first < fetch->bytes)
-            TRY_CUDA(cudaMemcpyAsync, target + first, source, fetch->bytes - first,
+        if (first < readback->bytes)
+            TRY_CUDA(cudaMemcpyAsync, target + first, source, readback->bytes - first,
                      cudaMemcpyDeviceToHost, stream);
     }
     return 0;

@@ -14,8 +14,8 @@ enum {
 
 struct upload {
     bool is_mapped, big_endian;
-    struct device_timeline timeline;
-    uint32_t n_lanes;
+    struct device_sample_ring sample_ring;
+    uint32_t n_substreams;
     cudaStream_t bus;       /* carries all of one job that crosses to the GPU */
     cudaStream_t other_bus; /* and the next job, since the bus idles between one stream's copies */
     cudaStream_t placing;   /* the same as `bus`, where memory is mapped */
@@ -31,11 +31,11 @@ int upload_open(struct upload *upload, bool is_mapped, size_t block_bytes, struc
 void upload_close(struct upload *upload);
 
 /* GPU memory that upload_prepare would newly take. */
-size_t upload_growth(const struct upload *upload, const struct recipe *recipe);
-int upload_prepare(struct upload *upload, const struct recipe *recipe, struct error *err);
+size_t upload_growth(const struct upload *upload, const struct engine_params *params);
+int upload_prepare(struct upload *upload, const struct engine_params *params, struct error *err);
 int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);
 /* After each job. */
-void upload_turn(struct upload *upload);
+void upload_swap_streams(struct upload *upload);
 /* Queues the copies on `stream`, which has waited for the placing. */
-int upload_fetch(const struct upload *upload, const struct fetch *fetch, cudaStream_t stream,
-                 struct error *err);
+int upload_readback(const struct upload *upload, const struct readback *readback,
+                    cudaStream_t stream, struct error *err);

@@ -62,7 +62,7 @@ static bool is_sound(const struct shm_header *header, size_t bytes)
                                          "segment", "frames"};
     bool is = memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) == 0 &&
               header->version == SHM_VERSION && header->n_slots &&
-              header->n_fields <= SHM_MOST_FIELDS &&
+              header->n_fields <= SHM_MAX_FIELDS &&
               fits(header->slots_at, header->n_slots, sizeof(struct shm_slot), bytes) &&
               fits(header->rows_at, header->n_slots, header->row_bytes, bytes) &&
               fits(header->sidecar_at, header->sidecar_room, 1, bytes);
@@ -229,13 +229,14 @@ static int64_t now_ms(void)
 }
 
 /* Returns 1 if the bell has rung, 0 if the time is up, or -1. */
-static int doze(const struct shm_header *header, uint32_t bell, int64_t most_ms)
+static int doze(const struct shm_header *header, uint32_t futex, int64_t max_ms)
 {
     int64_t ms = header ? QUIET_POLL_MS : ABSENT_POLL_MS;
-    struct timespec time = {0, (most_ms < ms ? most_ms : ms) * 1000000};
+    struct timespec time = {0, (max_ms < ms ? max_ms : ms) * 1000000};
     if (!header)
         return nanosleep(&time, NULL);
-    if (syscall(SYS_futex, &header->bell, FUTEX_WAIT, bell, &time, NULL, 0) == 0 || errno == EAGAIN)
+    if (syscall(SYS_futex, &header->futex, FUTEX_WAIT, futex, &time, NULL, 0) == 0 ||
+        errno == EAGAIN)
         return 1;
     return errno == ETIMEDOUT ? 0 : -1;
 }
@@ -245,7 +246,7 @@ const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeo
     int64_t deadline_ms = timeout_ms < 0 ? INT64_MAX : now_ms() + timeout_ms;
     for (int has_rung = 1;;) {
         const struct shm_header *header = ring->header;
-        uint32_t bell = header ? atomic_load(&header->bell) : 0;
+        uint32_t futex = header ? atomic_load(&header->futex) : 0;
         bool is_live = header && atomic_load(&header->state) == SHM_LIVE;
         if (header && take_row(ring))
             return &ring->row;
@@ -256,7 +257,7 @@ const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeo
             continue;
         if (has_moved == 0 && left_ms <= 0)
             errno = ETIMEDOUT;
-        if (has_moved < 0 || left_ms <= 0 || (has_rung = doze(header, bell, left_ms)) < 0)
+        if (has_moved < 0 || left_ms <= 0 || (has_rung = doze(header, futex, left_ms)) < 0)
             return NULL;
     }
 }

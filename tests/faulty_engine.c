@@ -30,7 +30,7 @@ static long fault(const char *name)
 static int faulty_open(struct engine **out, const struct compute_config *compute,
                        size_t block_bytes, struct error *err)
 {
-    struct device_abilities device = {.name = "faulty device", .can_map = fault("unmappable") < 0};
+    struct device_caps device = {.name = "faulty device", .can_map = fault("unmappable") < 0};
     bool is_mapped;
     if (transfer_choose(compute, &device, &is_mapped, err) < 0 ||
         engine_cpu.open(out, compute, block_bytes, err) < 0)
@@ -46,16 +46,17 @@ static void *faulty_pin(struct engine *engine, size_t bytes)
     return engine_cpu.pin(engine, bytes);
 }
 
-static bool faulty_adopt(struct engine *engine, void *memory, size_t bytes)
+static bool faulty_register_memory(struct engine *engine, void *memory, size_t bytes)
 {
     return fault("unadoptable") < 0;
 }
 
-static int faulty_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
+static int faulty_prepare(struct engine *engine, const struct engine_params *params,
+                          struct error *err)
 {
     if (++plans == fault("prepare:"))
         return error_set(err, "the engine was made to refuse a plan");
-    struct recipe changed = *recipe;
+    struct engine_params changed = *params;
     changed.scales[0] *= fault("skewed") < 0 ? 1 : 1.00023;
     return engine_cpu.prepare(engine, &changed, err);
 }
@@ -80,7 +81,7 @@ __attribute__((constructor)) static void fill_table(void)
     wirefft_engine.can_hang = fault("freeze:") < 0;
     wirefft_engine.open = faulty_open;
     wirefft_engine.pin = faulty_pin;
-    wirefft_engine.adopt = faulty_adopt;
+    wirefft_engine.register_memory = faulty_register_memory;
     wirefft_engine.prepare = faulty_prepare;
     wirefft_engine.wait = faulty_wait;
 }

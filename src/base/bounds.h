@@ -6,7 +6,7 @@
 
 enum {
     MAX_SOURCES = 64,
-    MAX_LANES = 256,
+    MAX_SUBSTREAMS = 256,
     MAX_SIGNALS = 4096,
     MAX_LISTED_OUTPUTS = 16,
     MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* with the rows for detection and for the live view */

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-static const double least_s = 1e-6;
+static const double min_s = 1e-6;
 
 void histogram_add(struct histogram *histogram, double seconds, uint64_t count)
 {
-    double step = ceil(HISTOGRAM_STEPS * log2(fmax(seconds, least_s) / least_s));
+    double step = ceil(HISTOGRAM_STEPS * log2(fmax(seconds, min_s) / min_s));
     histogram->buckets[(unsigned)fmin(step, HISTOGRAM_BUCKETS - 1)] += count;
     histogram->count += count;
     histogram->sum_s += fmax(seconds, 0) * (double)count;
@@ -22,7 +22,7 @@ void histogram_remove(struct histogram *histogram, const struct histogram *earli
 
 double histogram_bound_s(unsigned bucket)
 {
-    return bucket + 1 < HISTOGRAM_BUCKETS ? least_s * exp2((double)bucket / HISTOGRAM_STEPS)
+    return bucket + 1 < HISTOGRAM_BUCKETS ? min_s * exp2((double)bucket / HISTOGRAM_STEPS)
                                           : INFINITY;
 }
 

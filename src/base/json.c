@@ -20,7 +20,7 @@ json_t *json_text(const char *text)
     return string;
 }
 
-json_t *json_figure(double value)
+json_t *json_real_or_null(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
 }

@@ -8,7 +8,7 @@
 /* A string for any bytes: if they are not UTF-8, those above 127 become '?'. */
 json_t *json_text(const char *text);
 /* null for what is not finite. */
-json_t *json_figure(double value);
+json_t *json_real_or_null(double value);
 json_t *json_products(unsigned set);
 json_t *json_counters(const struct counters *counters);
 

@@ -36,7 +36,7 @@ static bool writes_to_journal(void)
 
 static void emit(enum log_level level, char *line)
 {
-    text_defuse(line);
+    text_sanitize(line);
     const char *word = level == LEVEL_ERROR ? "error: " : level == LEVEL_WARNING ? "warning: " : "";
     if (writes_to_journal())
         fprintf(stderr, "<%d>%s\n", level, line);
@@ -95,7 +95,7 @@ void log_limited(struct log_limit *limit, enum log_level level, const char *form
     va_end(args);
 }
 
-void log_hush(void)
+void log_set_quiet(void)
 {
     pthread_mutex_lock(&lock);
     is_hushed = true;

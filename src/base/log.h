@@ -25,7 +25,7 @@ void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 void log_limited(struct log_limit *limit, enum log_level level, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* From now on, only warnings and errors are written. */
-void log_hush(void);
+void log_set_quiet(void);
 /* Draws a line on the terminal that the next message or progress line replaces. */
 void log_progress(const char *text);
 

@@ -8,10 +8,10 @@
 
 struct signal_info {
     uint64_t id;
-    unsigned lane;       /* which lane carries it */
-    unsigned turn;       /* its place among the signals that take turns in that lane */
-    double frequency_hz; /* of baseband 0 Hz */
-    double reference_db; /* the sender's reference level */
+    unsigned substream;        /* which lane carries it */
+    unsigned interleave_index; /* its place among the signals that take turns in that lane */
+    double frequency_hz;       /* of baseband 0 Hz */
+    double reference_db;       /* the sender's reference level */
 };
 
 struct segment {
@@ -27,7 +27,7 @@ struct segment {
     __int128 first_count; /* if so, the sender's own count of samples at position 0 */
     const char *time_source;
     int64_t reach_bits; /* how far past the settled position a packet can end */
-    unsigned n_lanes;
+    unsigned n_substreams;
     unsigned n_signals;
     struct signal_info signals[MAX_SIGNALS];
 };
@@ -63,7 +63,7 @@ static inline void segment_skip(struct segment *segment, int64_t samples)
 
 /* How far one lane may lag behind the others, unless input.reorder allows more. A silent lane
  * delays them by this much, and the timeline must hold it. */
-static inline double segment_lag_bits(double lane_bits_per_s)
+static inline double segment_lag_bits(double substream_bits_per_s)
 {
-    return fmin(0.25 * lane_bits_per_s, 8.0 * 96 * MIB);
+    return fmin(0.25 * substream_bits_per_s, 8.0 * 96 * MIB);
 }

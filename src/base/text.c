@@ -28,7 +28,7 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && strcasecmp(text + length - tail, suffix) == 0;
 }
 
-void text_defuse(char *text)
+void text_sanitize(char *text)
 {
     for (unsigned char *c = (unsigned char *)text; *c; c++) {
         if (*c == 0xC2 && c[1] >= 0x80 && c[1] <= 0x9F)
@@ -45,7 +45,7 @@ void text_print_line(FILE *out, int width, const char *heading, const char *form
     va_start(args, format);
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
-    text_defuse(line);
+    text_sanitize(line);
     fprintf(out, "%-*s%s\n", width, heading, line);
 }
 

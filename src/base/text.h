@@ -19,7 +19,7 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Replaces control characters, so that a name from a file or a packet can neither steer a terminal
  * nor forge a line. */
-void text_defuse(char *text);
+void text_sanitize(char *text);
 /* Prints `heading`, padded to `width`, then the defused text and a newline. */
 void text_print_line(FILE *out, int width, const char *heading, const char *format, ...)
     PRINTF_LIKE(4, 5);

@@ -11,13 +11,13 @@
 static int check_together(const struct capture *capture, struct error *err)
 {
     const struct config *config = capture->config;
-    const struct source *first = &capture->feeds[0].source;
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        const struct source *source = &capture->feeds[i].source;
+    const struct source *first = &capture->rx_queues[0].source;
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        const struct source *source = &capture->rx_queues[i].source;
         if (source_is_live(source) != capture->is_live ||
             source->ops->has_packets != capture->has_packets ||
             source->ops->has_arrivals != capture->has_arrivals ||
-            source->offer.protocol != first->offer.protocol)
+            source->caps.protocol != first->caps.protocol)
             return config_refuse(config, &config->input.sources, err,
                                  "%s and %s cannot share a run: sources are all live, all "
                                  "captures, all bare packets of one protocol or all samples",
@@ -25,7 +25,7 @@ static int check_together(const struct capture *capture, struct error *err)
         if (config->slice.count && !source->reader.is_regular)
             return error_usage(err, "--slice needs a file, and %s is none", source->name);
         for (unsigned j = 0; j < i; j++)
-            if (strcmp(source->name, capture->feeds[j].source.name) == 0)
+            if (strcmp(source->name, capture->rx_queues[j].source.name) == 0)
                 return config_refuse(config, &config->input.sources, err, "%s is named twice",
                                      source->name);
     }
@@ -39,11 +39,11 @@ static int check_together(const struct capture *capture, struct error *err)
 static int check_signal_count(const struct capture *capture, struct error *err)
 {
     const struct config *config = capture->config;
-    const struct recording *recording = capture->feeds[0].source.recording;
+    const struct recording *recording = capture->rx_queues[0].source.recording;
     if (!recording || config->input.signals.count)
         return 0;
     size_t interleave = protocol_interleave(config, &recording->context);
-    return config_check_signal_count(config, capture->n_feeds * interleave, err);
+    return config_check_signal_count(config, capture->n_rx_queues * interleave, err);
 }
 
 int capture_identify(struct capture *capture, const struct config *config,
@@ -54,120 +54,126 @@ int capture_identify(struct capture *capture, const struct config *config,
     if (!names->count)
         return error_usage(err, "no source: name one on the command line, or set input.source");
 
-    capture->feeds = aligned_alloc(alignof(struct feed), names->count * sizeof(struct feed));
-    if (!capture->feeds)
+    capture->rx_queues =
+        aligned_alloc(alignof(struct rx_queue), names->count * sizeof(struct rx_queue));
+    if (!capture->rx_queues)
         return error_set(err, "out of memory");
-    memset(capture->feeds, 0, names->count * sizeof(struct feed));
-    while (capture->n_feeds < names->count) {
-        unsigned i = capture->n_feeds++;
-        struct source *source = &capture->feeds[i].source;
+    memset(capture->rx_queues, 0, names->count * sizeof(struct rx_queue));
+    while (capture->n_rx_queues < names->count) {
+        unsigned i = capture->n_rx_queues++;
+        struct source *source = &capture->rx_queues[i].source;
         if (stand_in)
             *source = (struct source){stand_in->ops, names->items[i], config, .reader.fd = -1,
                                       .user = stand_in->user};
         else if (source_identify(source, names->items[i], config, err) < 0)
             return -1;
     }
-    capture->is_live = source_is_live(&capture->feeds[0].source);
-    capture->has_packets = capture->feeds[0].source.ops->has_packets;
-    capture->has_arrivals = capture->feeds[0].source.ops->has_arrivals;
+    capture->is_live = source_is_live(&capture->rx_queues[0].source);
+    capture->has_packets = capture->rx_queues[0].source.ops->has_packets;
+    capture->has_arrivals = capture->rx_queues[0].source.ops->has_arrivals;
     if (check_together(capture, err) < 0 || check_signal_count(capture, err) < 0)
         return -1;
-    capture->feeds[0].source.marks = marks_for(config->slice, capture->feeds[0].source.reader.size);
-    struct offer offer = {capture->has_packets, capture->feeds[0].source.offer.protocol, UINT_MAX};
-    for (unsigned i = 0; i < capture->n_feeds; i++)
-        offer.described &= capture->feeds[i].source.offer.described;
-    return choice_make(&capture->choice, config, offer, err);
+    capture->rx_queues[0].source.markers =
+        markers_for(config->slice, capture->rx_queues[0].source.reader.size);
+    struct source_caps caps = {capture->has_packets, capture->rx_queues[0].source.caps.protocol,
+                               UINT_MAX};
+    for (unsigned i = 0; i < capture->n_rx_queues; i++)
+        caps.described &= capture->rx_queues[i].source.caps.described;
+    return protocol_probe_init(&capture->probe, config, caps, err);
 }
 
-static int take_processor(struct feed *feed)
+static int take_processor(struct rx_queue *rx_queue)
 {
-    const struct config *config = feed->capture->config;
+    const struct config *config = rx_queue->capture->config;
     const struct number_list *cpus = &config->input.cpus;
     struct error reason;
     if (cpus->count &&
-        affinity_set_processors(&cpus->items[feed->intake.parser.source], 1, &reason) < 0)
-        return config_refuse(config, cpus, &feed->error, "%s", reason.text);
+        affinity_set_processors(&cpus->items[rx_queue->block_writer.parser.source], 1, &reason) < 0)
+        return config_refuse(config, cpus, &rx_queue->error, "%s", reason.text);
     return 0;
 }
 
-static void *run_feed(void *argument)
+static void *run_rx_queue(void *argument)
 {
-    struct feed *feed = argument;
-    int rc = take_processor(feed);
-    while (rc >= 0 &&
-           (rc = feed->source.ops->pump(&feed->source, &feed->intake, &feed->error)) > 0) {
-        intake_tick(&feed->intake);
+    struct rx_queue *rx_queue = argument;
+    int rc = take_processor(rx_queue);
+    while (rc >= 0 && (rc = rx_queue->source.ops->receive(
+                           &rx_queue->source, &rx_queue->block_writer, &rx_queue->error)) > 0) {
+        block_writer_publish_if_due(&rx_queue->block_writer);
         /* Reading ahead would be reading the next slice. */
-        if (marks_have_ended(&feed->source.marks))
-            intake_drain(&feed->intake);
+        if (markers_have_ended(&rx_queue->source.markers))
+            block_writer_drain(&rx_queue->block_writer);
     }
     if (rc < 0) {
-        feed->failed = true;
-        capture_stop(feed->capture);
+        rx_queue->failed = true;
+        capture_stop(rx_queue->capture);
     }
-    intake_finish(&feed->intake);
+    block_writer_finish(&rx_queue->block_writer);
     return NULL;
 }
 
 int capture_start(struct capture *capture, struct error *err)
 {
     int64_t latency_ns = (int64_t)(capture->config->compute.latency * 1e9L);
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        struct feed *feed = &capture->feeds[i];
-        feed->capture = capture;
-        feed->intake.ring = &feed->ring;
-        feed->intake.choice = &capture->choice;
-        feed->intake.parser = (struct parser){.input = &capture->config->input, .source = i};
-        feed->intake.waits = !capture->is_live;
-        feed->intake.latency_ns = latency_ns;
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        struct rx_queue *rx_queue = &capture->rx_queues[i];
+        rx_queue->capture = capture;
+        rx_queue->block_writer.ring = &rx_queue->ring;
+        rx_queue->block_writer.probe = &capture->probe;
+        rx_queue->block_writer.parser =
+            (struct parser){.input = &capture->config->input, .source = i};
+        rx_queue->block_writer.waits = !capture->is_live;
+        rx_queue->block_writer.latency_ns = latency_ns;
         /* The dispatcher cannot pass an idle source's horizon, so it must move at the others' pace.
          */
-        feed->intake.report_ns =
-            MAX(capture->n_feeds > 1 ? latency_ns : 0, (capture->n_feeds > 1 ? 2 : 20) * NS_PER_MS);
-        feed->intake.horizon_ns = INT64_MIN;
-        if (feed->source.ops->open(&feed->source, err) < 0)
+        rx_queue->block_writer.report_ns = MAX(capture->n_rx_queues > 1 ? latency_ns : 0,
+                                               (capture->n_rx_queues > 1 ? 2 : 20) * NS_PER_MS);
+        rx_queue->block_writer.published_until_ns = INT64_MIN;
+        if (rx_queue->source.ops->open(&rx_queue->source, err) < 0)
             return -1;
     }
-    for (unsigned i = 0; i < capture->n_feeds; i++)
-        if (thread_start(&capture->feeds[i].thread, "capture", run_feed, &capture->feeds[i], err) <
-            0)
+    for (unsigned i = 0; i < capture->n_rx_queues; i++)
+        if (thread_start(&capture->rx_queues[i].thread, "capture", run_rx_queue,
+                         &capture->rx_queues[i], err) < 0)
             return -1;
     return 0;
 }
 
 void capture_stop(struct capture *capture)
 {
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        struct feed *feed = &capture->feeds[i];
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        struct rx_queue *rx_queue = &capture->rx_queues[i];
         int64_t running = 0;
-        if (atomic_compare_exchange_strong(&feed->intake.stop_ns, &running, clock_utc_ns()) &&
-            feed->ring.blocks)
-            bell_ring(&feed->ring.capture);
+        if (atomic_compare_exchange_strong(&rx_queue->block_writer.stop_ns, &running,
+                                           clock_utc_ns()) &&
+            rx_queue->ring.blocks)
+            wakeup_signal(&rx_queue->ring.capture);
     }
 }
 
 void capture_join(struct capture *capture)
 {
-    for (unsigned i = 0; i < capture->n_feeds; i++)
-        thread_join(&capture->feeds[i].thread);
+    for (unsigned i = 0; i < capture->n_rx_queues; i++)
+        thread_join(&capture->rx_queues[i].thread);
 }
 
 void capture_close(struct capture *capture)
 {
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        source_close(&capture->feeds[i].source);
-        ring_close(&capture->feeds[i].ring);
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        source_close(&capture->rx_queues[i].source);
+        ring_close(&capture->rx_queues[i].ring);
     }
-    free(capture->feeds);
+    free(capture->rx_queues);
     config_unref(capture->config);
     *capture = (struct capture){0};
 }
 
 void capture_add_losses(const struct capture *capture, struct counters *counters)
 {
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        const struct intake *intake = &capture->feeds[i].intake;
-        uint64_t kernel = atomic_load(&intake->lost_kernel), ring = atomic_load(&intake->lost_ring);
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        const struct block_writer *block_writer = &capture->rx_queues[i].block_writer;
+        uint64_t kernel = atomic_load(&block_writer->lost_kernel),
+                 ring = atomic_load(&block_writer->lost_ring);
         counters->dropped[DROP_KERNEL] += kernel;
         counters->dropped[DROP_RING] += ring;
         counters->received += kernel + ring;
@@ -177,8 +183,8 @@ void capture_add_losses(const struct capture *capture, struct counters *counters
 double capture_fill(const struct capture *capture)
 {
     double fill = 0;
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        double own = ring_fill(&capture->feeds[i].ring);
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        double own = ring_fill(&capture->rx_queues[i].ring);
         fill = MAX(fill, own);
     }
     return fill;

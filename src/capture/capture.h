@@ -4,22 +4,22 @@
 #include "base/thread.h"
 #include "capture/source.h"
 
-struct feed {
+struct rx_queue {
     struct ring ring;
-    struct intake intake;
+    struct block_writer block_writer;
     struct source source;
     struct thread thread;
     struct capture *capture;
-    bool failed; /* valid once the ring's horizon is HORIZON_END */
+    bool failed; /* valid once the ring's horizon is PUBLISHED_ALL */
     struct error error;
 };
 
 struct capture {
     const struct config *config;
-    struct choice choice;
+    struct protocol_probe probe;
     bool is_live, has_packets, has_arrivals;
-    unsigned n_feeds;
-    struct feed *feeds;
+    unsigned n_rx_queues;
+    struct rx_queue *rx_queues;
 };
 
 /* Works out the kinds of source and the protocol. Opens files, but no socket. With `stand_in`,

@@ -137,7 +137,7 @@ struct link_frame fragments_add(struct fragments *fragments, const uint8_t *fram
     return is_whole ? vacate(slot, slot->total) : (struct link_frame){0};
 }
 
-void fragments_give_up(struct fragments *fragments)
+void fragments_expire_all(struct fragments *fragments)
 {
     for (size_t i = 0; i < SLOTS; i++)
         abandon(fragments, &fragments->slots[i]);

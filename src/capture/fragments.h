@@ -19,4 +19,4 @@ struct fragments *fragments_create(fragments_loss *on_loss, void *user);
 struct link_frame fragments_add(struct fragments *fragments, const uint8_t *frame,
                                 const struct datagram *datagram, int64_t arrival_ns);
 /* Gives up all that are unfinished. The caller may then free(3) it. */
-void fragments_give_up(struct fragments *fragments);
+void fragments_expire_all(struct fragments *fragments);

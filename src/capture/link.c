@@ -143,9 +143,9 @@ static long find_udp(int link_type, const uint8_t *frame, size_t bytes, struct d
 }
 
 /* Checksums are not verified: with offload, a capture on the sending host has them all wrong. */
-struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_snapped)
+struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_truncated)
 {
-    struct datagram datagram = {.cause = is_snapped ? DROP_TRUNCATED : DROP_MALFORMED};
+    struct datagram datagram = {.cause = is_truncated ? DROP_TRUNCATED : DROP_MALFORMED};
     long at = find_udp(link_type, frame, bytes, &datagram);
     if (at == NOT_UDP || at == IS_FRAGMENT)
         datagram.cause = at == NOT_UDP ? DROP_FOREIGN : DROP_FRAGMENT;

@@ -25,5 +25,5 @@ struct datagram {
 
 /* `link_type` is a libpcap DLT_ value. */
 bool link_is_supported(int link_type);
-/* `is_snapped`: the frame was longer on the wire than `bytes`. */
-struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_snapped);
+/* `is_truncated`: the frame was longer on the wire than `bytes`. */
+struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_truncated);

@@ -1,8 +1,8 @@
 /* A file or pipe of bare packets that give their own lengths, as VDIF and VITA recorders write. */
 #include "base/log.h"
 #include "base/memory.h"
-#include "capture/leap.h"
 #include "capture/recording/recording.h"
+#include "capture/seek.h"
 #include "capture/source.h"
 
 #include <errno.h>
@@ -22,7 +22,7 @@ static const struct {
 
 struct packet_file {
     size_t usual_bytes; /* of two packets in a row; 0 until there were such */
-    struct leap leap;
+    struct seek_range seek;
 };
 
 /* What the header `at` bytes ahead claims, whether or not the file holds that much. */
@@ -73,20 +73,20 @@ static bool file_recognises(struct source *source)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (is_auto ? text_ends_with(source->name, kinds[i].suffix)
                     : strcasecmp(input->protocol, kinds[i].protocol->name) == 0)
-            source->offer.protocol = kinds[i].protocol;
+            source->caps.protocol = kinds[i].protocol;
 
     /* Looking ahead would hold up a slow pipe whose samples are fully described. */
     bool may_sniff = is_auto && !recording_is_named(source->name) &&
                      (source->reader.is_regular || !input->format.bits || input->sample_rate == 0);
-    for (size_t i = 0; i < COUNT_OF(kinds) && may_sniff && !source->offer.protocol; i++)
+    for (size_t i = 0; i < COUNT_OF(kinds) && may_sniff && !source->caps.protocol; i++)
         if (sniff(kinds[i].protocol, source))
-            source->offer.protocol = kinds[i].protocol;
-    return source->offer.protocol;
+            source->caps.protocol = kinds[i].protocol;
+    return source->caps.protocol;
 }
 
 static int file_check(struct source *source, struct error *err)
 {
-    const struct protocol_ops *protocol = source->offer.protocol;
+    const struct protocol_ops *protocol = source->caps.protocol;
     size_t length = claimed_at(protocol, &source->reader, 0);
     if (!length)
         return error_usage(err,
@@ -103,7 +103,7 @@ static int file_check(struct source *source, struct error *err)
 static int file_open(struct source *source, struct error *err)
 {
     struct packet_file *file = memory_new(1, sizeof(*file));
-    file->leap = leap_plan(source);
+    file->seek = seek_plan(source);
     source->state = file;
     return 0;
 }
@@ -112,10 +112,10 @@ static int file_open(struct source *source, struct error *err)
 static bool is_sound(const struct source *source, struct reader *reader, size_t at)
 {
     const struct packet_file *file = source->state;
-    size_t length = packet_at(source->offer.protocol, reader, at);
+    size_t length = packet_at(source->caps.protocol, reader, at);
     if (!length || length == file->usual_bytes || !reader_peek(reader, at + length + 1))
         return length;
-    size_t next = claimed_at(source->offer.protocol, reader, at + length);
+    size_t next = claimed_at(source->caps.protocol, reader, at + length);
     return next && next <= MAX_DATAGRAM;
 }
 
@@ -125,9 +125,9 @@ static size_t find_footing(const struct source *source, struct reader *reader, b
     const struct packet_file *file = source->state;
     size_t at = 1;
     for (*is_found = false; at < READER_LOOKAHEAD / 2 && reader_peek(reader, at + 1); at++) {
-        size_t length = packet_at(source->offer.protocol, reader, at);
+        size_t length = packet_at(source->caps.protocol, reader, at);
         *is_found = length && (!file->usual_bytes || length == file->usual_bytes) &&
-                    (packet_at(source->offer.protocol, reader, at + length) == length ||
+                    (packet_at(source->caps.protocol, reader, at + length) == length ||
                      !reader_peek(reader, at + length + 1));
         if (*is_found)
             break;
@@ -137,11 +137,11 @@ static size_t find_footing(const struct source *source, struct reader *reader, b
 
 /* Lists the next packet, or the damage before it, and returns the bytes dealt with. With no arrival
  * times, the offset is what keeps several files in step. */
-static size_t take_next(struct source *source, struct intake *intake)
+static size_t take_next(struct source *source, struct block_writer *block_writer)
 {
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
-    const struct protocol_ops *protocol = source->offer.protocol;
+    const struct protocol_ops *protocol = source->caps.protocol;
     size_t length = is_sound(source, reader, 0) ? packet_at(protocol, reader, 0) : 0;
     if (length && packet_at(protocol, reader, length) == length)
         file->usual_bytes = length;
@@ -152,39 +152,40 @@ static size_t take_next(struct source *source, struct intake *intake)
                          : find_footing(source, reader, &is_found);
     /* If the packets after it are out of step, its own end may be what is missing. */
     if (length && (!is_found || footing % length == 0)) {
-        intake_add(intake, reader->next, length, reader->offset);
+        block_writer_add(block_writer, reader->next, length, reader->offset);
         return length;
     }
     if (!is_found && reader->at_end && claimed_at(protocol, reader, 0) > reader->ahead)
         log_warning(
             "%s is truncated in the middle of a packet; the whole packets before the cut were used",
             reader->name);
-    else if (!atomic_load(&intake->stop_ns))
+    else if (!atomic_load(&block_writer->stop_ns))
         log_repeating(LEVEL_WARNING, "%s is damaged at byte %jd; %zu bytes are skipped",
                       reader->name, (intmax_t)reader->offset, footing);
-    intake_drop(intake, DROP_MALFORMED, reader->offset);
-    intake_note_loss(intake, 1);
+    block_writer_add_drop(block_writer, DROP_MALFORMED, reader->offset);
+    block_writer_report_loss(block_writer, 1);
     return footing;
 }
 
-static int file_pump(struct source *source, struct intake *intake, struct error *err)
+static int file_receive(struct source *source, struct block_writer *block_writer, struct error *err)
 {
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
-    reader->intake = intake;
+    reader->block_writer = block_writer;
     for (int i = 0;
-         i < (marks_have_ended(&source->marks) ? PACKETS_PER_TURN / 4 : PACKETS_PER_TURN); i++) {
-        if (atomic_load(&intake->stop_ns) || !reader_peek(reader, 1)) {
+         i < (markers_have_ended(&source->markers) ? PACKETS_PER_TURN / 4 : PACKETS_PER_TURN);
+         i++) {
+        if (atomic_load(&block_writer->stop_ns) || !reader_peek(reader, 1)) {
             errno = reader->failure;
             return errno ? error_set(err, "cannot read %s: %m", reader->name) : 0;
         }
-        if (file->leap.to > reader->offset && reader->offset >= file->leap.from) {
-            intake_mark(intake, MARK_LEAP, reader->offset);
-            reader_leap(reader, file->leap.to - reader->offset);
+        if (file->seek.to > reader->offset && reader->offset >= file->seek.from) {
+            block_writer_add_marker(block_writer, MARKER_SEEK, reader->offset);
+            reader_seek(reader, file->seek.to - reader->offset);
             continue;
         }
-        marks_pass(&source->marks, intake, reader->offset, reader->offset);
-        size_t bytes = take_next(source, intake);
+        markers_pass(&source->markers, block_writer, reader->offset, reader->offset);
+        size_t bytes = take_next(source, block_writer);
         reader_skip(reader, bytes);
     }
     return 1;
@@ -200,6 +201,6 @@ const struct source_ops source_packet_file = {
     .has_packets = true,
     .check = file_check,
     .open = file_open,
-    .pump = file_pump,
+    .receive = file_receive,
     .close = file_close,
 };

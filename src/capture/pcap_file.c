@@ -1,8 +1,8 @@
 /* A pcap or pcapng capture, from a file or a pipe. */
 #include "base/log.h"
 #include "base/memory.h"
-#include "capture/preview.h"
-#include "capture/tap.h"
+#include "capture/context_scan.h"
+#include "capture/pcap_reader.h"
 
 #include <stdlib.h>
 
@@ -12,47 +12,48 @@ enum {
 
 static bool file_recognises(struct source *source)
 {
-    return tap_recognises(&source->reader);
+    return pcap_reader_recognises(&source->reader);
 }
 
 static int file_check(struct source *source, struct error *err)
 {
-    return tap_check_filter(source->config, err);
+    return pcap_reader_check_filter(source->config, err);
 }
 
 static int file_open(struct source *source, struct error *err)
 {
-    source->state = memory_new(1, sizeof(struct tap));
-    return tap_open_file(source->state, &source->reader, source->config, err);
+    source->state = memory_new(1, sizeof(struct pcap_reader));
+    return pcap_reader_open_file(source->state, &source->reader, source->config, err);
 }
 
-static int file_pump(struct source *source, struct intake *intake, struct error *err)
+static int file_receive(struct source *source, struct block_writer *block_writer, struct error *err)
 {
-    struct tap *tap = source->state;
-    if (!source->reader.intake) {
-        source->reader.intake = intake;
-        preview_context(source, intake);
+    struct pcap_reader *pcap_reader = source->state;
+    if (!source->reader.block_writer) {
+        source->reader.block_writer = block_writer;
+        context_scan(source, block_writer);
     }
     for (int i = 0; i < PACKETS_PER_TURN; i++) {
         struct datagram datagram;
         int64_t arrival_ns;
-        if (source->marks.passed < source->marks.count)
-            marks_pass(&source->marks, intake, ftello(pcap_file(tap->pcap)), intake->horizon_ns);
-        int rc = tap_next(tap, &datagram, &arrival_ns);
+        if (source->markers.passed < source->markers.count)
+            markers_pass(&source->markers, block_writer, ftello(pcap_file(pcap_reader->pcap)),
+                         block_writer->published_until_ns);
+        int rc = pcap_reader_next(pcap_reader, &datagram, &arrival_ns);
         if (rc != 1)
-            tap_give_up(tap, intake);
-        if (rc == PCAP_ERROR_BREAK || atomic_load(&intake->stop_ns))
+            pcap_reader_expire_fragments(pcap_reader, block_writer);
+        if (rc == PCAP_ERROR_BREAK || atomic_load(&block_writer->stop_ns))
             return 0;
         if (rc != 1 && source->reader.at_end) {
             log_warning("%s is truncated in the middle of a packet; the whole packets before the "
                         "cut were used",
-                        tap->name);
+                        pcap_reader->name);
             return 0;
         }
         if (rc != 1)
-            return error_set(err, "%s is damaged, and was used only up to there: %s", tap->name,
-                             pcap_geterr(tap->pcap));
-        if (tap_deliver(tap, &datagram, arrival_ns, intake, err) < 0)
+            return error_set(err, "%s is damaged, and was used only up to there: %s",
+                             pcap_reader->name, pcap_geterr(pcap_reader->pcap));
+        if (pcap_reader_deliver(pcap_reader, &datagram, arrival_ns, block_writer, err) < 0)
             return -1;
     }
     return 1;
@@ -60,7 +61,7 @@ static int file_pump(struct source *source, struct intake *intake, struct error 
 
 static void file_close(struct source *source)
 {
-    tap_close(source->state);
+    pcap_reader_close(source->state);
     free(source->state);
 }
 
@@ -70,6 +71,6 @@ const struct source_ops source_pcap_file = {
     .has_arrivals = true,
     .check = file_check,
     .open = file_open,
-    .pump = file_pump,
+    .receive = file_receive,
     .close = file_close,
 };

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "capture/pcap_reader.h"
 #include "capture/source.h"
-#include "capture/tap.h"
 
 #include <linux/if_packet.h>
 #include <stdlib.h>
@@ -17,7 +17,7 @@ enum {
 };
 
 struct live {
-    struct tap tap;
+    struct pcap_reader pcap_reader;
     int timeout_ms;
     unsigned kernel_drops;
     int64_t counted_ns;
@@ -33,7 +33,7 @@ static int live_check(struct source *source, struct error *err)
     if (!*interface_name(source))
         return config_refuse(source->config, &source->config->input.sources, err,
                              "pcap:// needs an interface, as in pcap://eth0");
-    return tap_check_filter(source->config, err);
+    return pcap_reader_check_filter(source->config, err);
 }
 
 static int activate(const struct source *source, struct live *live, struct error *err)
@@ -42,8 +42,8 @@ static int activate(const struct source *source, struct live *live, struct error
     pcap_t *pcap = pcap_create(interface_name(source), reason);
     if (!pcap)
         return error_set(err, "%s: %s", source->name, reason);
-    live->tap.pcap = pcap;
-    live->tap.name = source->name;
+    live->pcap_reader.pcap = pcap;
+    live->pcap_reader.name = source->name;
     pcap_set_snaplen(pcap, SNAP_BYTES);
     pcap_set_promisc(pcap, strcmp(interface_name(source), "any") != 0);
     pcap_set_timeout(pcap, live->timeout_ms);
@@ -65,7 +65,7 @@ static int activate(const struct source *source, struct live *live, struct error
     int on = 1;
     if (strcmp(interface_name(source), "lo") == 0)
         setsockopt(pcap_fileno(pcap), SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on));
-    return tap_prepare(&live->tap, source->config, err);
+    return pcap_reader_prepare(&live->pcap_reader, source->config, err);
 }
 
 static int live_open(struct source *source, struct error *err)
@@ -80,70 +80,70 @@ static int live_open(struct source *source, struct error *err)
     return 0;
 }
 
-static void count_kernel_drops(struct live *live, struct intake *intake)
+static void count_kernel_drops(struct live *live, struct block_writer *block_writer)
 {
     struct pcap_stat stats;
-    if (pcap_stats(live->tap.pcap, &stats) < 0)
+    if (pcap_stats(live->pcap_reader.pcap, &stats) < 0)
         return;
     /* The counter wraps at 32 bits, which unsigned subtraction survives. */
     unsigned fresh = stats.ps_drop - live->kernel_drops;
     live->kernel_drops = stats.ps_drop;
-    atomic_fetch_add(&intake->lost_kernel, fresh);
-    intake_note_loss(intake, fresh);
+    atomic_fetch_add(&block_writer->lost_kernel, fresh);
+    block_writer_report_loss(block_writer, fresh);
 }
 
 /* While the interface is gone the source is merely silent. */
-static void reopen(const struct source *source, struct live *live, struct intake *intake,
-                   int64_t now_ns)
+static void reopen(const struct source *source, struct live *live,
+                   struct block_writer *block_writer, int64_t now_ns)
 {
     struct error unused;
-    intake->horizon_ns = now_ns;
-    intake_idle(intake, -1);
+    block_writer->published_until_ns = now_ns;
+    block_writer_poll(block_writer, -1);
     if (llabs(now_ns - live->counted_ns) < NS_PER_S / 2)
         return;
     live->counted_ns = now_ns;
     live->kernel_drops = 0;
     if (activate(source, live, &unused) < 0)
-        tap_close(&live->tap);
+        pcap_reader_close(&live->pcap_reader);
     else
         log_repeating(LEVEL_INFO, "capturing on %s again", source->name);
 }
 
-static int live_pump(struct source *source, struct intake *intake, struct error *err)
+static int live_receive(struct source *source, struct block_writer *block_writer, struct error *err)
 {
     struct live *live = source->state;
-    int64_t now_ns = clock_utc_ns(), stop_ns = atomic_load(&intake->stop_ns);
-    if (!live->tap.pcap) {
-        reopen(source, live, intake, now_ns);
+    int64_t now_ns = clock_utc_ns(), stop_ns = atomic_load(&block_writer->stop_ns);
+    if (!live->pcap_reader.pcap) {
+        reopen(source, live, block_writer, now_ns);
         return !stop_ns;
     }
     if (stop_ns || llabs(now_ns - live->counted_ns) > 10 * NS_PER_MS) {
-        count_kernel_drops(live, intake);
+        count_kernel_drops(live, block_writer);
         live->counted_ns = now_ns;
     }
 
     for (int i = 0; i < PACKETS_PER_TURN; i++) {
         struct datagram datagram;
         int64_t arrival_ns;
-        int rc = tap_next(&live->tap, &datagram, &arrival_ns);
+        int rc = pcap_reader_next(&live->pcap_reader, &datagram, &arrival_ns);
         if (rc < 0) {
             log_repeating(LEVEL_WARNING, "%s: %s; waiting for it to return", source->name,
-                          pcap_geterr(live->tap.pcap));
-            tap_close(&live->tap);
-            intake_note_loss(intake, 1);
+                          pcap_geterr(live->pcap_reader.pcap));
+            pcap_reader_close(&live->pcap_reader);
+            block_writer_report_loss(block_writer, 1);
             break;
         }
         if (rc == 0) {
             /* The kernel may sit on packets for two of its timeouts, and its timer is coarse. */
-            intake->horizon_ns = now_ns - (2 * live->timeout_ms + 20) * NS_PER_MS;
-            if (stop_ns && intake->horizon_ns > stop_ns)
+            block_writer->published_until_ns = now_ns - (2 * live->timeout_ms + 20) * NS_PER_MS;
+            if (stop_ns && block_writer->published_until_ns > stop_ns)
                 return 0;
-            intake_idle(intake, pcap_get_selectable_fd(live->tap.pcap));
+            block_writer_poll(block_writer, pcap_get_selectable_fd(live->pcap_reader.pcap));
             break;
         }
         if (stop_ns && arrival_ns > stop_ns)
             return 0;
-        if (tap_deliver(&live->tap, &datagram, arrival_ns, intake, err) < 0)
+        if (pcap_reader_deliver(&live->pcap_reader, &datagram, arrival_ns, block_writer, err) < 0)
             return -1;
     }
     return 1;
@@ -152,7 +152,7 @@ static int live_pump(struct source *source, struct intake *intake, struct error 
 static void live_close(struct source *source)
 {
     struct live *live = source->state;
-    tap_close(&live->tap);
+    pcap_reader_close(&live->pcap_reader);
     free(live);
 }
 
@@ -162,6 +162,6 @@ const struct source_ops source_pcap_live = {
     .has_arrivals = true,
     .check = live_check,
     .open = live_open,
-    .pump = live_pump,
+    .receive = live_receive,
     .close = live_close,
 };

@@ -47,8 +47,9 @@ void reader_close(struct reader *reader)
 
 static ssize_t read_fresh(struct reader *reader, void *buffer, size_t bytes)
 {
-    while (reader->intake && !reader->is_regular && !intake_idle(reader->intake, reader->fd))
-        if (atomic_load(&reader->intake->stop_ns))
+    while (reader->block_writer && !reader->is_regular &&
+           !block_writer_poll(reader->block_writer, reader->fd))
+        if (atomic_load(&reader->block_writer->stop_ns))
             return 0;
     ssize_t got;
     do
@@ -93,7 +94,7 @@ void reader_skip(struct reader *reader, size_t bytes)
     reader->offset += (off_t)bytes;
 }
 
-void reader_leap(struct reader *reader, off_t bytes)
+void reader_seek(struct reader *reader, off_t bytes)
 {
     size_t seen = MIN((size_t)bytes, reader->ahead);
     reader_skip(reader, seen);

@@ -1,7 +1,7 @@
 /* reader.h: the bytes of a file or a pipe, with a look ahead before they are read. */
 #pragma once
 
-#include "capture/intake.h"
+#include "capture/block_writer.h"
 
 #include <sys/types.h>
 
@@ -21,7 +21,7 @@ struct reader {
     const uint8_t *next; /* the bytes seen but not yet read, */
     size_t ahead;        /* and how many */
     /* While set, a wait for input keeps publishing, and a stop ends the input. */
-    struct intake *intake;
+    struct block_writer *block_writer;
 };
 
 /* "-" is standard input. reader_close follows whether or not this succeeds. */
@@ -34,5 +34,5 @@ bool reader_peek(struct reader *reader, size_t bytes);
 /* Passes over bytes that have been peeked at. */
 void reader_skip(struct reader *reader, size_t bytes);
 /* Passes over any bytes of a regular file. */
-void reader_leap(struct reader *reader, off_t bytes);
+void reader_seek(struct reader *reader, off_t bytes);
 bool reader_starts_with(struct reader *reader, const char *magic);

@@ -15,14 +15,14 @@ size_t ring_list_bytes(size_t block_bytes)
     return (block_bytes / SMALL_PACKET_BYTES + SPARE_PACKETS) * sizeof(struct packet);
 }
 
-int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes, const struct bell *dispatcher,
-              struct error *err)
+int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes,
+              const struct wakeup *dispatcher, struct error *err)
 {
     ring->n_blocks = n_blocks;
     ring->block_bytes = block_bytes;
     ring->max_packets = ring_list_bytes(block_bytes) / sizeof(struct packet);
     ring->dispatcher = dispatcher;
-    atomic_init(&ring->horizon_ns, INT64_MIN);
+    atomic_init(&ring->published_until_ns, INT64_MIN);
 
     struct packet *lists = memory_map(n_blocks * ring_list_bytes(block_bytes));
     if (!lists)
@@ -30,7 +30,7 @@ int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes, const stru
     ring->blocks = memory_new(n_blocks, sizeof(*ring->blocks));
     for (size_t i = 0; i < n_blocks; i++)
         ring->blocks[i].packets = lists + i * ring->max_packets;
-    return bell_open(&ring->capture, err);
+    return wakeup_open(&ring->capture, err);
 }
 
 void ring_close(struct ring *ring)
@@ -38,7 +38,7 @@ void ring_close(struct ring *ring)
     if (ring->blocks)
         memory_unmap(ring->blocks[0].packets, ring->n_blocks * ring_list_bytes(ring->block_bytes));
     free(ring->blocks);
-    bell_close(&ring->capture);
+    wakeup_close(&ring->capture);
 }
 
 struct block *ring_acquire(struct ring *ring)
@@ -49,15 +49,15 @@ struct block *ring_acquire(struct ring *ring)
     return &ring->blocks[next % ring->n_blocks];
 }
 
-void ring_publish(struct ring *ring, uint64_t packets, int64_t horizon_ns, bool seal)
+void ring_publish(struct ring *ring, uint64_t packets, int64_t published_until_ns, bool seal)
 {
     atomic_store(&ring->published, packets);
     if (seal) {
         ring->blocks[atomic_load(&ring->sealed) % ring->n_blocks].end = packets;
         atomic_fetch_add(&ring->sealed, 1);
     }
-    atomic_store(&ring->horizon_ns, horizon_ns);
-    bell_ring(ring->dispatcher);
+    atomic_store(&ring->published_until_ns, published_until_ns);
+    wakeup_signal(ring->dispatcher);
 }
 
 size_t ring_peek(struct ring *ring, const struct packet **packets)
@@ -81,7 +81,7 @@ size_t ring_peek(struct ring *ring, const struct packet **packets)
 void ring_release(struct ring *ring, uint64_t block)
 {
     if (atomic_exchange(&ring->released, block) != block && atomic_load(&ring->capture_waits))
-        bell_ring(&ring->capture);
+        wakeup_signal(&ring->capture);
 }
 
 double ring_fill(const struct ring *ring)

@@ -5,7 +5,7 @@
  * returns a block once the engine has finished with it. All indices run freely. */
 #pragma once
 
-#include "base/bell.h"
+#include "base/wakeup.h"
 #include "protocol/packet.h"
 
 #include <stdalign.h>
@@ -20,12 +20,12 @@ struct block {
 struct ring {
     struct block *blocks;
     size_t n_blocks, block_bytes, max_packets;
-    const struct bell *dispatcher;
-    struct bell capture; /* rung on a release if capture waits for one, and to stop it */
+    const struct wakeup *dispatcher;
+    struct wakeup capture; /* rung on a release if capture waits for one, and to stop it */
 
     alignas(64) _Atomic uint64_t published; /* packets */
     _Atomic uint64_t sealed;                /* blocks */
-    _Atomic int64_t horizon_ns;             /* all that arrived before this time is published */
+    _Atomic int64_t published_until_ns;     /* all that arrived before this time is published */
     atomic_bool capture_waits;
 
     alignas(64) _Atomic uint64_t released; /* blocks */
@@ -36,20 +36,20 @@ struct ring {
 };
 
 /* The horizon of a source that has ended. */
-#define HORIZON_END INT64_MAX
+#define PUBLISHED_ALL INT64_MAX
 
 /* Host memory that a block needs beside its data. */
 size_t ring_list_bytes(size_t block_bytes);
 /* Main thread. The caller then fills in each block's data. */
-int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes, const struct bell *dispatcher,
-              struct error *err);
+int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes,
+              const struct wakeup *dispatcher, struct error *err);
 /* After all users have joined. Accepts a zeroed ring. */
 void ring_close(struct ring *ring);
 
 /* Capture; never blocks. The block to fill next, or NULL if the ring is full. */
 struct block *ring_acquire(struct ring *ring);
 /* Capture. `packets` counts all that were ever listed. */
-void ring_publish(struct ring *ring, uint64_t packets, int64_t horizon_ns, bool seal);
+void ring_publish(struct ring *ring, uint64_t packets, int64_t published_until_ns, bool seal);
 
 /* Dispatcher. The unread packets of one block. It passes them by adding to `taken`. */
 size_t ring_peek(struct ring *ring, const struct packet **packets);

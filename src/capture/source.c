@@ -19,7 +19,7 @@ int source_identify(struct source *source, const char *name, const struct config
         if (ops->scheme ? text_starts_with(name, ops->scheme)
                         : !is_url && ops->recognises(source)) {
             source->ops = ops;
-            source->offer.has_packets = ops->has_packets;
+            source->caps.has_packets = ops->has_packets;
             return ops->check(source, err);
         }
     }

@@ -1,7 +1,7 @@
 /* source.h: where datagrams or samples come from. A source is one file and one line in source.c. */
 #pragma once
 
-#include "capture/marks.h"
+#include "capture/markers.h"
 #include "capture/reader.h"
 
 struct source {
@@ -9,8 +9,8 @@ struct source {
     const char *name;
     const struct config *config;
     struct reader reader; /* of a file or standard input */
-    struct offer offer;
-    struct marks marks;
+    struct source_caps caps;
+    struct markers markers;
     const struct recording *recording; /* or NULL */
     void *state;
     void *user; /* of a source that stands in for another */
@@ -26,7 +26,7 @@ struct source_ops {
     int (*check)(struct source *source, struct error *err);
     int (*open)(struct source *source, struct error *err);
     /* Capture thread. Takes in a little. Returns 1 while there is more, 0 at the end, or -1. */
-    int (*pump)(struct source *source, struct intake *intake, struct error *err);
+    int (*receive)(struct source *source, struct block_writer *block_writer, struct error *err);
     /* Also after a failed open. */
     void (*close)(struct source *source);
 };

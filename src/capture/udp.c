@@ -40,7 +40,7 @@ struct udp {
 };
 
 /* What the kernel says beside a message. */
-struct remarks {
+struct cmsgs {
     int64_t arrival_ns;
     int datagram_bytes; /* 0 unless GRO merged several */
     uint32_t drops;
@@ -117,30 +117,30 @@ static void gather_spills(struct udp *udp, int count)
     }
 }
 
-static struct remarks read_remarks(struct msghdr *message)
+static struct cmsgs read_cmsgs(struct msghdr *message)
 {
-    struct remarks remarks = {0};
+    struct cmsgs cmsgs = {0};
     for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item; item = CMSG_NXTHDR(message, item)) {
         if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SCM_TIMESTAMPNS) {
             struct timespec time;
             memcpy(&time, CMSG_DATA(item), sizeof(time));
-            remarks.arrival_ns = time.tv_sec * NS_PER_S + time.tv_nsec;
+            cmsgs.arrival_ns = time.tv_sec * NS_PER_S + time.tv_nsec;
         } else if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SO_RXQ_OVFL) {
-            memcpy(&remarks.drops, CMSG_DATA(item), sizeof(remarks.drops));
+            memcpy(&cmsgs.drops, CMSG_DATA(item), sizeof(cmsgs.drops));
         } else if (item->cmsg_level == IPPROTO_UDP && item->cmsg_type == UDP_GRO) {
-            memcpy(&remarks.datagram_bytes, CMSG_DATA(item), sizeof(remarks.datagram_bytes));
+            memcpy(&cmsgs.datagram_bytes, CMSG_DATA(item), sizeof(cmsgs.datagram_bytes));
         }
     }
-    return remarks;
+    return cmsgs;
 }
 
-static void count_drops(struct udp *udp, struct intake *intake, uint32_t drops)
+static void count_drops(struct udp *udp, struct block_writer *block_writer, uint32_t drops)
 {
     int32_t fresh = (int32_t)(drops - udp->drops_counted);
     if (fresh <= 0)
         return;
     udp->drops_counted = drops;
-    atomic_fetch_add(&intake->lost_kernel, (uint64_t)fresh * udp->datagrams_per_message);
+    atomic_fetch_add(&block_writer->lost_kernel, (uint64_t)fresh * udp->datagrams_per_message);
 }
 
 static void learn_size(struct udp *udp, size_t bytes, size_t datagrams)
@@ -156,19 +156,20 @@ static void learn_size(struct udp *udp, size_t bytes, size_t datagrams)
     }
 }
 
-static void take_message(struct udp *udp, int index, const struct remarks *remarks,
-                         struct intake *intake)
+static void take_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
+                         struct block_writer *block_writer)
 {
-    if (remarks->drops != udp->drops_passed) {
-        count_drops(udp, intake, remarks->drops);
-        intake_note_loss(intake, (remarks->drops - udp->drops_passed) * udp->datagrams_per_message);
-        udp->drops_passed = remarks->drops;
+    if (cmsgs->drops != udp->drops_passed) {
+        count_drops(udp, block_writer, cmsgs->drops);
+        block_writer_report_loss(block_writer,
+                                 (cmsgs->drops - udp->drops_passed) * udp->datagrams_per_message);
+        udp->drops_passed = cmsgs->drops;
     }
     const uint8_t *data = udp->vectors[index][0].iov_base;
     size_t bytes = udp->messages[index].msg_len, at = 0, datagrams = 0;
-    size_t step = remarks->datagram_bytes > 0 ? (size_t)remarks->datagram_bytes : MAX_DATAGRAM;
+    size_t step = cmsgs->datagram_bytes > 0 ? (size_t)cmsgs->datagram_bytes : MAX_DATAGRAM;
     do {
-        intake_add(intake, data + at, MIN(step, bytes - at), remarks->arrival_ns);
+        block_writer_add(block_writer, data + at, MIN(step, bytes - at), cmsgs->arrival_ns);
         datagrams++;
         at += step;
     } while (at < bytes);
@@ -194,12 +195,12 @@ static void keep_membership(const struct source *source, struct udp *udp, int64_
     log_repeating(LEVEL_INFO, "joined %s again", source->name);
 }
 
-static int udp_pump(struct source *source, struct intake *intake, struct error *err)
+static int udp_receive(struct source *source, struct block_writer *block_writer, struct error *err)
 {
     struct udp *udp = source->state;
-    int64_t stop_ns = atomic_load(&intake->stop_ns), now_ns = clock_utc_ns();
+    int64_t stop_ns = atomic_load(&block_writer->stop_ns), now_ns = clock_utc_ns();
     size_t room_bytes;
-    uint8_t *room = intake_room(intake, udp->slot_bytes, &room_bytes);
+    uint8_t *room = block_writer_reserve(block_writer, udp->slot_bytes, &room_bytes);
     unsigned asked = prepare_messages(udp, room, room_bytes);
 
     int count = recvmmsg(udp->fd, udp->messages, asked, MSG_DONTWAIT, NULL);
@@ -208,9 +209,9 @@ static int udp_pump(struct source *source, struct intake *intake, struct error *
     gather_spills(udp, count);
     bool past_stop = false;
     for (int i = 0; i < count; i++) {
-        struct remarks remarks = read_remarks(&udp->messages[i].msg_hdr);
-        take_message(udp, i, &remarks, intake);
-        past_stop = stop_ns && remarks.arrival_ns > stop_ns;
+        struct cmsgs cmsgs = read_cmsgs(&udp->messages[i].msg_hdr);
+        take_message(udp, i, &cmsgs, block_writer);
+        past_stop = stop_ns && cmsgs.arrival_ns > stop_ns;
     }
     if (count > 0)
         udp->quiet_since_ns = now_ns;
@@ -219,12 +220,13 @@ static int udp_pump(struct source *source, struct intake *intake, struct error *
 
     /* Drops at the very end of a burst are told of by no later message. */
     if (count <= 0 || stop_ns)
-        count_drops(udp, intake, udp_socket_drops(udp->fd));
+        count_drops(udp, block_writer, udp_socket_drops(udp->fd));
     if (stop_ns)
         return 0;
-    intake->horizon_ns = MAX(now_ns, count > 0 ? intake->horizon_ns : now_ns);
+    block_writer->published_until_ns =
+        MAX(now_ns, count > 0 ? block_writer->published_until_ns : now_ns);
     keep_membership(source, udp, now_ns);
-    intake_idle(intake, udp->fd);
+    block_writer_poll(block_writer, udp->fd);
     return 1;
 }
 
@@ -241,6 +243,6 @@ const struct source_ops source_udp = {
     .has_arrivals = true,
     .check = udp_check,
     .open = udp_open,
-    .pump = udp_pump,
+    .receive = udp_receive,
     .close = udp_close,
 };

@@ -148,7 +148,7 @@ int arguments_read_numbers(const struct arguments *arguments, const struct numbe
 {
     for (const struct number_flag *flag = flags; flag < flags + count; flag++) {
         const char *text = arguments_value(arguments, flag->name);
-        if (arguments_parse_number(flag->name, text ? text : flag->preset, flag->dimension,
+        if (arguments_parse_number(flag->name, text ? text : flag->default_text, flag->dimension,
                                    flag->min, flag->max, flag->value, err) < 0)
             return -1;
     }

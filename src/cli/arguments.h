@@ -66,7 +66,7 @@ const char *arguments_value(const struct arguments *arguments, const char *name)
 void arguments_add_default(struct arguments *arguments, const char *key, const char *value);
 
 struct number_flag {
-    const char *name, *preset;
+    const char *name, *default_text;
     enum dimension dimension;
     double min, max, *value;
 };

@@ -1,5 +1,5 @@
 /* wirefft bench */
-#include "bench/bench.h"
+#include "tools/bench/bench.h"
 #include "cli/arguments.h"
 
 static int read_feedings(const struct text_list *operands, struct bench_request *request,

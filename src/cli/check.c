@@ -1,5 +1,5 @@
 /* wirefft check */
-#include "check/check.h"
+#include "tools/check/check.h"
 #include "cli/arguments.h"
 
 static int run(struct arguments *arguments, struct error *err)

@@ -1,5 +1,5 @@
 /* wirefft inspect */
-#include "inspect/inspect.h"
+#include "tools/inspect/inspect.h"
 #include "cli/arguments.h"
 #include "service/interrupts.h"
 

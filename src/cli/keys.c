@@ -7,8 +7,8 @@
 static void print_key(FILE *out, const struct key *key)
 {
     fprintf(out, "| `%s` | ", strchr(key->name, '.') + 1);
-    if (key->preset)
-        fprintf(out, "`%s` ", key->preset);
+    if (key->default_text)
+        fprintf(out, "`%s` ", key->default_text);
     fprintf(out, "| %s", key->help);
     for (const char *const *choice = key->choices; choice && *choice; choice++)
         fprintf(out, "%s`%s`%s", choice == key->choices ? " Values: " : ", ", *choice,

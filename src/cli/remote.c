@@ -4,7 +4,7 @@
 #include "cli/arguments.h"
 #include "cli/status_text.h"
 #include "service/client.h"
-#include "top/top.h"
+#include "tools/top/top.h"
 
 #include <stdlib.h>
 #include <string.h>

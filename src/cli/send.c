@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "cli/arguments.h"
-#include "sender/sender.h"
 #include "service/interrupts.h"
+#include "tools/sender/sender.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -36,7 +36,7 @@ static int read_numbers(const struct arguments *arguments, struct send_request *
     const struct number_flag numbers[] = {
         {"noise", "-40", DIMENSION_DB, -1000, 20, &request->waveform.noise_db},
         {"payload", "1440", DIMENSION_BYTES, 1, 65507, &payload},
-        {"signals", "1", DIMENSION_NONE, 1, MAX_LANES, &signals},
+        {"signals", "1", DIMENSION_NONE, 1, MAX_SUBSTREAMS, &signals},
         {"packets", "0", DIMENSION_NONE, 0, 1e15, &packets},
         {"seed", "1", DIMENSION_NONE, 0, 0x1p32, &seed},
         {"speed", "1", DIMENSION_NONE, 0, 1e9, &request->speed},
@@ -47,7 +47,7 @@ static int read_numbers(const struct arguments *arguments, struct send_request *
     if (arguments_read_numbers(arguments, numbers, COUNT_OF(numbers), err) < 0)
         return -1;
     request->payload_bytes = (uint64_t)payload;
-    request->waveform.n_lanes = (unsigned)signals;
+    request->waveform.n_substreams = (unsigned)signals;
     request->packets = (uint64_t)packets;
     request->waveform.seed = (uint64_t)seed;
     return 0;

@@ -43,8 +43,8 @@ static void reset_key(struct config *config, const struct key *key, unsigned out
 {
     struct error unused;
     unset_key(config, key, output);
-    if (key->preset)
-        value_parse(key, key_field(key, config, output), &key->preset, 1, &unused);
+    if (key->default_text)
+        value_parse(key, key_field(key, config, output), &key->default_text, 1, &unused);
 }
 
 static void for_keys(struct config *config, bool per_output, unsigned output,
@@ -100,35 +100,37 @@ void assign_derived_outputs(struct config *config)
             ROLE_VIEW, "view:", PRODUCT_BIT(PRODUCT_POWER), .integration = 0.05L};
 }
 
-int assign_locate(struct place place, struct error *err)
+int assign_locate(struct config_location location, struct error *err)
 {
-    if (place.file)
-        error_prefix(err, "%s:%u", place.file, place.line);
+    if (location.file)
+        error_prefix(err, "%s:%u", location.file, location.line);
     return -1;
 }
 
-int assign_key(struct config *config, const struct key *key, struct place place,
+int assign_key(struct config *config, const struct key *key, struct config_location location,
                const char *const *items, size_t count, struct error *err)
 {
-    if (key->rival) {
-        const struct key *rival = key_find(key->rival);
-        const struct origin *origin = find_origin(config, key_field(rival, config, place.output));
-        if (origin && !origin->file == !place.file) {
-            error_describe(err, true, "set %s or %s, not both", rival->name, key->name);
-            return assign_locate(place, err);
+    if (key->alternative) {
+        const struct key *alternative = key_find(key->alternative);
+        const struct origin *origin =
+            find_origin(config, key_field(alternative, config, location.output));
+        if (origin && !origin->file == !location.file) {
+            error_describe(err, true, "set %s or %s, not both", alternative->name, key->name);
+            return assign_locate(location, err);
         }
-        reset_key(config, rival, place.output);
+        reset_key(config, alternative, location.output);
     }
 
-    unset_key(config, key, place.output);
-    void *field = key_field(key, config, place.output);
+    unset_key(config, key, location.output);
+    void *field = key_field(key, config, location.output);
     if (value_parse(key, field, items, count, err) < 0) {
         error_prefix(err, "%s", key->name);
-        return assign_locate(place, err);
+        return assign_locate(location, err);
     }
     struct origin *origin = memory_new(1, sizeof(*origin));
-    *origin = (struct origin){config->origins, field,
-                              place.file ? memory_copy_text(place.file) : NULL, place.line};
+    *origin =
+        (struct origin){config->origins, field,
+                        location.file ? memory_copy_text(location.file) : NULL, location.line};
     config->origins = origin;
     return 0;
 }
@@ -163,8 +165,8 @@ bool config_has_group(const struct config *config, const char *group)
     return false;
 }
 
-void config_blame(const struct config *config, const void *field, struct error *err,
-                  const char *format, ...)
+void config_error_at(const struct config *config, const void *field, struct error *err,
+                     const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -184,5 +186,5 @@ void config_blame(const struct config *config, const void *field, struct error *
                 error_prefix(err, "%s", keys[i].name);
     const struct origin *origin = find_origin(config, field);
     if (origin)
-        assign_locate((struct place){.file = origin->file, .line = origin->line}, err);
+        assign_locate((struct config_location){.file = origin->file, .line = origin->line}, err);
 }

@@ -4,14 +4,14 @@
 #include "config/keys.h"
 
 /* Who is setting a key. */
-struct place {
+struct config_location {
     const char *file; /* NULL for the command line */
     unsigned line;
     unsigned output; /* for per-output keys */
 };
 
 struct config *assign_new_config(void);
-int assign_key(struct config *config, const struct key *key, struct place place,
+int assign_key(struct config *config, const struct key *key, struct config_location location,
                const char *const *items, size_t count, struct error *err);
 /* Appends an output with default settings. Returns its index. */
 int assign_new_output(struct config *config, struct error *err);
@@ -21,4 +21,4 @@ void assign_clear_group(struct config *config, const char *group);
 /* Last of all. Appends the outputs that other groups imply, which own nothing. */
 void assign_derived_outputs(struct config *config);
 /* Puts "FILE:LINE: " before the error if the place is in a file. Returns -1. */
-int assign_locate(struct place place, struct error *err);
+int assign_locate(struct config_location location, struct error *err);

@@ -220,9 +220,9 @@ bool config_is_set(const struct config *config, const void *field);
 /* Whether any key below this one is set. */
 bool config_has_group(const struct config *config, const char *group);
 /* A usage error that starts with the field's key, and the file and line that set it. */
-void config_blame(const struct config *config, const void *field, struct error *err,
-                  const char *format, ...) PRINTF_LIKE(4, 5);
-#define config_refuse(...) (config_blame(__VA_ARGS__), -1)
+void config_error_at(const struct config *config, const void *field, struct error *err,
+                     const char *format, ...) PRINTF_LIKE(4, 5);
+#define config_refuse(...) (config_error_at(__VA_ARGS__), -1)
 
 /* Index of `text` in the NULL-terminated `choices`, ignoring case. Else -1, naming the nearest. */
 int config_choose(const char *text, const char *const *choices, struct error *err);

@@ -8,18 +8,19 @@ static bool in_force(const struct config *config, const struct key *key, unsigne
 {
     if (config_is_set(config, key_field(key, config, output)))
         return true;
-    if (key->rival && config_is_set(config, key_field(key_find(key->rival), config, output)))
+    if (key->alternative &&
+        config_is_set(config, key_field(key_find(key->alternative), config, output)))
         return false;
     /* The defaults of a header field mean nothing unless that field is in use. */
     if (text_starts_with(key->name, "input.header.signal."))
-        return key->preset && config->input.header.signal.bytes;
+        return key->default_text && config->input.header.signal.bytes;
     if (text_starts_with(key->name, "input.header."))
-        return key->preset && config->input.header.counter.bytes;
+        return key->default_text && config->input.header.counter.bytes;
     if (text_starts_with(key->name, "detect."))
-        return key->preset && config_find_role(config, ROLE_DETECT) >= 0;
+        return key->default_text && config_find_role(config, ROLE_DETECT) >= 0;
     if (text_starts_with(key->name, "snapshot."))
-        return key->preset && config->snapshot.path;
-    return key->preset;
+        return key->default_text && config->snapshot.path;
+    return key->default_text;
 }
 
 /* Sets a dotted path in nested objects. */

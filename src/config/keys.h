@@ -27,12 +27,13 @@ struct key {
     const char *name; /* "outputs.*" keys have their offset in struct output_config */
     enum key_type type;
     size_t offset;
-    const char *preset; /* the default, as a user would write it; NULL leaves the field zero */
+    const char
+        *default_text; /* the default, as a user would write it; NULL leaves the field zero */
     const char *help;
     enum dimension dimension;
     double min, max;
     const char *const *choices;
-    const char *rival; /* a key that says the same thing in another way */
+    const char *alternative; /* a key that says the same thing in another way */
 };
 
 extern const struct key keys[];

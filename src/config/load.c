@@ -37,7 +37,7 @@ static int assign_text(struct config *config, const struct key *key, unsigned ou
     bool split = value_is_list(key) && (bracketed || key->type != KEY_TEXTS);
     while (rest)
         items[count++] = trim(strsep(&rest, split ? "," : ""));
-    int rc = assign_key(config, key, (struct place){.output = output}, items, count, err);
+    int rc = assign_key(config, key, (struct config_location){.output = output}, items, count, err);
     free(items);
     free(copy);
     return rc;
@@ -102,15 +102,15 @@ static int add_output(struct config *config, const struct config_request *reques
     int index = assign_new_output(config, err);
     if (index < 0)
         return -1;
-    struct place place = {.output = (unsigned)index};
+    struct config_location location = {.output = (unsigned)index};
     config->outputs[index].from_command_line = true;
-    if (request->products &&
-        assign_text(config, key_find("outputs.products"), place.output, request->products, err) < 0)
+    if (request->products && assign_text(config, key_find("outputs.products"), location.output,
+                                         request->products, err) < 0)
         return -1;
-    if (request->average &&
-        assign_text(config, key_find("outputs.average"), place.output, request->average, err) < 0)
+    if (request->average && assign_text(config, key_find("outputs.average"), location.output,
+                                        request->average, err) < 0)
         return -1;
-    return assign_key(config, key_find("outputs.path"), place, &path, 1, err);
+    return assign_key(config, key_find("outputs.path"), location, &path, 1, err);
 }
 
 static int apply_duration(struct config *config, const char *text, struct error *err)
@@ -153,7 +153,7 @@ static int apply_request(struct config *config, const struct config_request *req
     if (!config->n_outputs && add_output(config, request, "null:", err) < 0)
         return -1;
     if (request->sources.count &&
-        assign_key(config, key_find("input.source"), (struct place){0},
+        assign_key(config, key_find("input.source"), (struct config_location){0},
                    (const char *const *)request->sources.items, request->sources.count, err) < 0)
         return -1;
     static const char *const extras[] = {"detect.", "snapshot.", "control."};

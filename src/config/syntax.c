@@ -8,7 +8,7 @@
 #include <string.h>
 
 static int apply_setting(struct config *config, const config_setting_t *setting, const char *name,
-                         struct place place, struct error *err);
+                         struct config_location location, struct error *err);
 
 /* After the prescan a scalar is a string or a boolean. NULL for anything else. */
 static const char *scalar_text(const config_setting_t *setting)
@@ -19,7 +19,7 @@ static const char *scalar_text(const config_setting_t *setting)
 }
 
 static int apply_key(struct config *config, const config_setting_t *setting, const struct key *key,
-                     struct place place, struct error *err)
+                     struct config_location location, struct error *err)
 {
     bool scalar = config_setting_is_scalar(setting);
     size_t count = scalar ? 1 : (size_t)config_setting_length(setting);
@@ -31,91 +31,92 @@ static int apply_key(struct config *config, const config_setting_t *setting, con
     }
     if (!plain)
         error_describe(err, true, "%s takes plain values, not a group", key->name);
-    int rc = plain ? assign_key(config, key, place, items, count, err) : assign_locate(place, err);
+    int rc =
+        plain ? assign_key(config, key, location, items, count, err) : assign_locate(location, err);
     free(items);
     return rc;
 }
 
 static int apply_group(struct config *config, const config_setting_t *group, const char *name,
-                       struct place place, struct error *err)
+                       struct config_location location, struct error *err)
 {
     if (!config_setting_is_group(group)) {
         error_describe(err, true, "%s takes a group: { KEY = VALUE; ... }", name);
-        return assign_locate(place, err);
+        return assign_locate(location, err);
     }
     for (int i = 0; i < config_setting_length(group); i++) {
         const config_setting_t *member = config_setting_get_elem(group, (unsigned)i);
         char full[128];
         snprintf(full, sizeof(full), "%s%s%s", name, *name ? "." : "", config_setting_name(member));
-        if (apply_setting(config, member, full, place, err) < 0)
+        if (apply_setting(config, member, full, location, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int apply_outputs(struct config *config, const config_setting_t *list, struct place place,
-                         struct error *err)
+static int apply_outputs(struct config *config, const config_setting_t *list,
+                         struct config_location location, struct error *err)
 {
     if (!config_setting_is_list(list)) {
         error_describe(err, true, "outputs takes a list of groups: ( { path = \"out.npy\"; } )");
-        return assign_locate(place, err);
+        return assign_locate(location, err);
     }
     assign_clear_outputs(config);
     for (int i = 0; i < config_setting_length(list); i++) {
         const config_setting_t *group = config_setting_get_elem(list, (unsigned)i);
-        place.line = config_setting_source_line(group);
-        place.output = (unsigned)i;
+        location.line = config_setting_source_line(group);
+        location.output = (unsigned)i;
         if (assign_new_output(config, err) < 0)
-            return assign_locate(place, err);
-        if (apply_group(config, group, "outputs", place, err) < 0)
+            return assign_locate(location, err);
+        if (apply_group(config, group, "outputs", location, err) < 0)
             return -1;
         if (!config->outputs[i].path) {
             error_describe(err, true, "this output has no path");
-            return assign_locate(place, err);
+            return assign_locate(location, err);
         }
     }
     return 0;
 }
 
 static int apply_setting(struct config *config, const config_setting_t *setting, const char *name,
-                         struct place place, struct error *err)
+                         struct config_location location, struct error *err)
 {
-    place.line = config_setting_source_line(setting);
+    location.line = config_setting_source_line(setting);
     const struct key *key = key_find(name);
     if (strcmp(name, "outputs") == 0)
-        return apply_outputs(config, setting, place, err);
+        return apply_outputs(config, setting, location, err);
     if (key_is_group(name) && (!key || config_setting_is_group(setting)))
-        return apply_group(config, setting, name, place, err);
+        return apply_group(config, setting, name, location, err);
     if (key)
-        return apply_key(config, setting, key, place, err);
+        return apply_key(config, setting, key, location, err);
     key_refuse_unknown(name, err);
-    return assign_locate(place, err);
+    return assign_locate(location, err);
 }
 
 /* Applies the whole text, or with `name` its first setting under that name. */
 static int apply_text(struct config *config, const char *text, size_t length, const char *name,
-                      struct place place, struct error *err)
+                      struct config_location location, struct error *err)
 {
-    char *safe = prescan(text, length, &place.line, err);
+    char *safe = prescan(text, length, &location.line, err);
     if (!safe)
-        return assign_locate(place, err);
+        return assign_locate(location, err);
 
     config_t tree;
     config_init(&tree);
     int rc;
     if (!config_read_string(&tree, safe)) {
-        place.line = (unsigned)config_error_line(&tree);
+        location.line = (unsigned)config_error_line(&tree);
         const char *reason = config_error_text(&tree);
         error_describe(err, true, "%s%s", reason,
                        strstr(reason, "syntax") ? "; words, and numbers with a unit, need double "
                                                   "quotes, and each bracket its partner"
                                                 : "");
-        rc = assign_locate(place, err);
+        rc = assign_locate(location, err);
     } else if (name) {
         rc = apply_setting(config, config_setting_get_elem(config_root_setting(&tree), 0), name,
-                           place, err);
+                           location, err);
     } else {
-        rc = apply_group(config, config_root_setting(&tree), "", place, err);
+        rc = apply_group(config, config_root_setting(&tree), "", location, err);
     }
     config_destroy(&tree);
     free(safe);
@@ -135,7 +136,7 @@ int syntax_apply_file(struct config *config, const char *path, struct error *err
     else if (length > MIB)
         rc = error_usage(err, "%s is over 1 MiB, too long for a config", path);
     else
-        rc = apply_text(config, text, length, NULL, (struct place){.file = path}, err);
+        rc = apply_text(config, text, length, NULL, (struct config_location){.file = path}, err);
     fclose(file);
     free(text);
     return rc;
@@ -147,7 +148,8 @@ int syntax_apply_value(struct config *config, const char *name, unsigned output,
     size_t size = strlen(value) + 8;
     char *text = memory_new(size, 1);
     snprintf(text, size, "v = %s", value);
-    int rc = apply_text(config, text, strlen(text), name, (struct place){.output = output}, err);
+    int rc = apply_text(config, text, strlen(text), name,
+                        (struct config_location){.output = output}, err);
     free(text);
     return rc;
 }

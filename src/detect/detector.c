@@ -36,20 +36,20 @@ struct watch {
 };
 
 struct detector {
-    const struct series *series;
+    const struct row_desc *row_desc;
     struct detector_sink sink;
     struct watch *signals;
     struct patches runs, merged; /* scratch */
     int64_t end_sample;          /* of the latest row */
 };
 
-struct detector *detector_create(const struct series *series, struct detector_sink sink)
+struct detector *detector_create(const struct row_desc *row_desc, struct detector_sink sink)
 {
     struct detector *detector = memory_new(1, sizeof(*detector));
-    *detector =
-        (struct detector){series, sink, memory_new(series->layout.n_signals, sizeof(struct watch))};
-    for (unsigned i = 0; i < series->layout.n_signals; i++) {
-        if (!floor_open(&detector->signals[i].floor, series->layout.bins)) {
+    *detector = (struct detector){row_desc, sink,
+                                  memory_new(row_desc->layout.n_signals, sizeof(struct watch))};
+    for (unsigned i = 0; i < row_desc->layout.n_signals; i++) {
+        if (!floor_open(&detector->signals[i].floor, row_desc->layout.bins)) {
             detector_destroy(detector);
             return NULL;
         }
@@ -61,7 +61,7 @@ void detector_destroy(struct detector *detector)
 {
     if (!detector)
         return;
-    for (unsigned i = 0; i < detector->series->layout.n_signals; i++) {
+    for (unsigned i = 0; i < detector->row_desc->layout.n_signals; i++) {
         floor_free(&detector->signals[i].floor);
         free(detector->signals[i].open.items);
     }
@@ -103,17 +103,17 @@ static void absorb(struct patch *into, const struct patch *from)
 static struct event describe(const struct detector *detector, unsigned signal,
                              const struct patch *patch)
 {
-    const struct series *series = detector->series;
-    double first_hz = series_first_frequency_hz(series, signal),
-           width_hz = series_bin_width_hz(series);
+    const struct row_desc *row_desc = detector->row_desc;
+    double first_hz = row_desc_first_frequency_hz(row_desc, signal),
+           width_hz = row_desc_bin_width_hz(row_desc);
     int64_t samples = patch->end_sample - patch->sample;
     return (struct event){
-        .signal = series->segment.signals[signal].id,
-        .segment = series->segment.number,
+        .signal = row_desc->segment.signals[signal].id,
+        .segment = row_desc->segment.number,
         .sample = patch->sample,
         .samples = samples,
-        .time_ns = segment_time_ns(&series->segment, patch->sample),
-        .duration_s = (double)(samples / series->segment.rate_hz),
+        .time_ns = segment_time_ns(&row_desc->segment, patch->sample),
+        .duration_s = (double)(samples / row_desc->segment.rate_hz),
         .low_hz = first_hz + (patch->all.first - 0.5) * width_hz,
         .high_hz = first_hz + (patch->all.end - 0.5) * width_hz,
         .peak_hz = first_hz + patch->peak_bin * width_hz,
@@ -150,7 +150,7 @@ static void end_quiet(struct detector *detector, unsigned signal, int64_t next_s
     struct patches *open = &detector->signals[signal].open;
     size_t kept = 0;
     for (size_t i = 0; i < open->count; i++) {
-        if (next_sample - open->items[i].end_sample > GAP_ROWS * series_step(detector->series))
+        if (next_sample - open->items[i].end_sample > GAP_ROWS * row_desc_step(detector->row_desc))
             end_event(detector, signal, &open->items[i]);
         else
             open->items[kept++] = open->items[i];
@@ -182,12 +182,12 @@ static void merge(struct detector *detector, struct patches *open)
 
 static void take_signal(struct detector *detector, unsigned signal, const uint8_t *row)
 {
-    const struct series *series = detector->series;
+    const struct row_desc *row_desc = detector->row_desc;
     struct watch *watch = &detector->signals[signal];
     const float *power =
-        row_values(&series->layout, row, PRODUCT_POWER) + (size_t)signal * series->layout.bins;
+        row_values(&row_desc->layout, row, PRODUCT_POWER) + (size_t)signal * row_desc->layout.bins;
     int64_t sample = ((const struct row_head *)row)->sample;
-    uint32_t frames = row_frames(&series->layout, row)[signal];
+    uint32_t frames = row_frames(&row_desc->layout, row)[signal];
     end_quiet(detector, signal, sample);
     if (!frames || !isfinite(power[0]))
         return;
@@ -195,12 +195,12 @@ static void take_signal(struct detector *detector, unsigned signal, const uint8_
     if (sample != watch->judged_until)
         floor_cool(&watch->floor);
     watch->judged_until = detector->end_sample;
-    floor_judge(&watch->floor, series, power, frames);
+    floor_judge(&watch->floor, row_desc, power, frames);
     detector->runs.count = 0;
     find_runs(detector, &watch->floor, power, sample);
     merge(detector, &watch->open);
 
-    long double longest = series->config->detect.max_duration * series->segment.rate_hz;
+    long double longest = row_desc->config->detect.max_duration * row_desc->segment.rate_hz;
     size_t kept = 0;
     for (size_t i = 0; i < watch->open.count; i++) {
         const struct patch *patch = &watch->open.items[i];
@@ -208,15 +208,16 @@ static void take_signal(struct detector *detector, unsigned signal, const uint8_
             detector->sink.begin(detector->sink.user, sample);
         /* Over a sender's zeros, even noise is an event, and must not hide the others for long. */
         int64_t samples = patch->end_sample - patch->sample;
-        bool lacks_floor = patch->noise == 0 && samples >= FLOOR_LEAST_ROWS * series_step(series) &&
-                           !config_detects_by_level(series->config);
+        bool lacks_floor = patch->noise == 0 &&
+                           samples >= FLOOR_MIN_ROWS * row_desc_step(row_desc) &&
+                           !config_detects_by_level(row_desc->config);
         if (lacks_floor)
             floor_restart(&watch->floor);
         if (samples < longest && !lacks_floor) {
             watch->open.items[kept++] = *patch;
             continue;
         }
-        floor_accept(&watch->floor, series, power, patch->latest.first, patch->latest.end);
+        floor_accept(&watch->floor, row_desc, power, patch->latest.first, patch->latest.end);
         end_event(detector, signal, patch);
     }
     watch->open.count = kept;
@@ -225,21 +226,22 @@ static void take_signal(struct detector *detector, unsigned signal, const uint8_
 
 void detector_take(struct detector *detector, const uint8_t *row)
 {
-    detector->end_sample = ((const struct row_head *)row)->sample + series_step(detector->series);
-    for (unsigned signal = 0; signal < detector->series->layout.n_signals; signal++)
+    detector->end_sample =
+        ((const struct row_head *)row)->sample + row_desc_step(detector->row_desc);
+    for (unsigned signal = 0; signal < detector->row_desc->layout.n_signals; signal++)
         take_signal(detector, signal, row);
 }
 
 void detector_finish(struct detector *detector)
 {
-    for (unsigned signal = 0; signal < detector->series->layout.n_signals; signal++)
+    for (unsigned signal = 0; signal < detector->row_desc->layout.n_signals; signal++)
         end_quiet(detector, signal, INT64_MAX);
 }
 
 size_t detector_list_open(const struct detector *detector, struct event *events, size_t most)
 {
     size_t count = 0;
-    for (unsigned signal = 0; signal < detector->series->layout.n_signals; signal++) {
+    for (unsigned signal = 0; signal < detector->row_desc->layout.n_signals; signal++) {
         const struct patches *open = &detector->signals[signal].open;
         for (size_t i = 0; i < open->count && count + i < most; i++)
             events[count + i] = describe(detector, signal, &open->items[i]);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "output/event.h"
-#include "output/series.h"
+#include "output/row_desc.h"
 
 struct detector;
 
@@ -14,7 +14,7 @@ struct detector_sink {
 };
 
 /* NULL if memory is refused. The series must outlive it. */
-struct detector *detector_create(const struct series *series, struct detector_sink sink);
+struct detector *detector_create(const struct row_desc *row_desc, struct detector_sink sink);
 /* Accepts NULL. */
 void detector_destroy(struct detector *detector);
 /* Rows in order. Some may be left out. */

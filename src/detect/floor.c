@@ -5,7 +5,7 @@
 
 enum {
     /* A floor of few frames is unsure: none of less than this counts, and a young one asks more. */
-    LEAST_FRAMES = 8,
+    MIN_FRAMES = 8,
     MEDIAN_BINS = 1024,
 };
 
@@ -43,28 +43,28 @@ static void start_at_median(struct floor *floor, const float *power)
         floor->level[bin] = some[count / 2];
 }
 
-void floor_judge(struct floor *floor, const struct series *series, const float *power,
+void floor_judge(struct floor *floor, const struct row_desc *row_desc, const float *power,
                  uint32_t frames)
 {
-    const struct detect_config *detect = &series->config->detect;
+    const struct detect_config *detect = &row_desc->config->detect;
     float fixed = 0, ratio = 0;
-    if (config_detects_by_level(series->config))
+    if (config_detects_by_level(row_desc->config))
         fixed = (float)from_db(detect->rows.threshold_db);
-    else if (floor->frames < LEAST_FRAMES)
+    else if (floor->frames < MIN_FRAMES)
         fixed = INFINITY;
     else
-        ratio = (float)(from_db(detect->above_noise_db) * (1 + LEAST_FRAMES / floor->frames));
+        ratio = (float)(from_db(detect->above_noise_db) * (1 + MIN_FRAMES / floor->frames));
     if (floor->frames == 0 && isfinite(fixed))
         start_at_median(floor, power);
 
     double memory =
-        fmax(FLOOR_LEAST_ROWS, (double)detect->noise_time / series_row_seconds(series)) *
-        (double)series->average;
+        fmax(FLOOR_MIN_ROWS, (double)detect->noise_time / row_desc_row_seconds(row_desc)) *
+        (double)row_desc->average;
     floor->frames += frames;
     float weight = (float)(frames / fmin(floor->frames, memory));
     /* A mean of fewer frames is noisier. So to begin an event, the missing ones count as silence.
      */
-    float share = (float)(frames / (double)series->average);
+    float share = (float)(frames / (double)row_desc->average);
     for (size_t bin = 0; bin < floor->bins; bin++) {
         float level = floor->level[bin];
         bool is_hot = power[bin] * (floor->is_hot[bin] ? 1 : share) > fixed + ratio * level;
@@ -86,10 +86,10 @@ void floor_restart(struct floor *floor)
 }
 
 /* A bin that happens to be low in this one row would stay hot, so none is set below their mean. */
-void floor_accept(struct floor *floor, const struct series *series, const float *power,
+void floor_accept(struct floor *floor, const struct row_desc *row_desc, const float *power,
                   size_t first, size_t end)
 {
-    if (config_detects_by_level(series->config))
+    if (config_detects_by_level(row_desc->config))
         return;
     double mean = 0;
     for (size_t bin = first; bin < end; bin++)
@@ -99,12 +99,12 @@ void floor_accept(struct floor *floor, const struct series *series, const float 
 }
 
 /* The mean of M exponential values exceeds r times its expectation about this often. */
-double floor_false_alarms_per_s(const struct series *series)
+double floor_false_alarms_per_s(const struct row_desc *row_desc)
 {
-    double r = from_db(series->config->detect.above_noise_db), m = (double)series->average;
+    double r = from_db(row_desc->config->detect.above_noise_db), m = (double)row_desc->average;
     double chance = fmin(0.5, exp(-m * (r - 1 - log(r))) / (sqrt(2 * M_PI * m) * (r - 1)));
-    return config_detects_by_level(series->config)
+    return config_detects_by_level(row_desc->config)
                ? 0
-               : chance * series->layout.bins * series->layout.n_signals /
-                     series_row_seconds(series);
+               : chance * row_desc->layout.bins * row_desc->layout.n_signals /
+                     row_desc_row_seconds(row_desc);
 }

@@ -62,7 +62,7 @@ static int open_with(const struct engine_ops *ops, struct engine **out, const st
         compute->block_size ? (size_t)compute->block_size : ops->default_block_bytes;
     if (!compute->block_size && compute->ring_size)
         block_bytes =
-            MIN(block_bytes, (size_t)compute->ring_size / n_sources / engine_least_blocks(compute));
+            MIN(block_bytes, (size_t)compute->ring_size / n_sources / engine_min_blocks(compute));
     block_bytes = MAX(block_bytes / (4 * KIB) * (4 * KIB), MAX_DATAGRAM);
     return ops->open(out, compute, block_bytes, err);
 }

@@ -8,7 +8,7 @@ int engine_choose(struct engine **out, const struct config *config, unsigned n_s
                   struct error *why_not_cuda, struct error *err);
 
 /* Blocks that each source needs, so that every stream can have one in hand and one on its way. */
-static inline size_t engine_least_blocks(const struct compute_config *compute)
+static inline size_t engine_min_blocks(const struct compute_config *compute)
 {
     return 2 * (size_t)compute->streams;
 }

@@ -8,7 +8,7 @@ bool engine_ffts_equal(const struct engine_shape *a, const struct engine_shape *
 
 bool engine_shape_equal(const struct engine_shape *a, const struct engine_shape *b)
 {
-    if (!engine_ffts_equal(a, b) || a->taps != b->taps || a->notes_bytes != b->notes_bytes ||
+    if (!engine_ffts_equal(a, b) || a->taps != b->taps || a->validity_bytes != b->validity_bytes ||
         a->n_outputs != b->n_outputs)
         return false;
     for (unsigned i = 0; i < a->n_outputs; i++)
@@ -45,8 +45,10 @@ struct reduction engine_reduction(const struct engine_shape *shape, const struct
         .carried = rows->carried,
         .n_rows = rows->n_rows,
         .n_parts = rows->n_parts,
-        .gains = batch->gains ? batch->gains + (size_t)rows->skipped * shape->n_signals : NULL,
-        .counts = batch->notes_bytes ? rows->counts : NULL,
+        .frame_weights = batch->frame_weights
+                             ? batch->frame_weights + (size_t)rows->skipped * shape->n_signals
+                             : NULL,
+        .counts = batch->validity_bytes ? rows->counts : NULL,
         .rows = rows->rows,
         .row_bytes = layout->bytes,
         .values_at = layout->product_at[product],
@@ -63,8 +65,10 @@ struct run engine_join_run(struct run run)
     return run;
 }
 
-size_t engine_timeline_growth(uint32_t n_lanes, size_t lane_bytes, const struct recipe *recipe)
+size_t engine_sample_ring_growth(uint32_t n_substreams, size_t substream_bytes,
+                                 const struct engine_params *params)
 {
-    bool suffices = n_lanes == recipe->n_lanes && lane_bytes >= recipe->timeline_bytes;
-    return suffices ? 0 : recipe->n_lanes * recipe->timeline_bytes;
+    bool suffices =
+        n_substreams == params->n_substreams && substream_bytes >= params->sample_ring_bytes;
+    return suffices ? 0 : params->n_substreams * params->sample_ring_bytes;
 }

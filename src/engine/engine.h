@@ -15,22 +15,22 @@ struct engine_shape {
     uint32_t size, taps, bins;
     bool is_complex;
     uint32_t n_signals;
-    uint32_t max_frames; /* in a batch */
-    size_t notes_bytes;  /* the most that a batch's notes take */
+    uint32_t max_frames;   /* in a batch */
+    size_t validity_bytes; /* the most that a batch's notes take */
     unsigned n_outputs;
     struct row_layout layouts[MAX_OUTPUTS];
     uint32_t max_rows[MAX_OUTPUTS]; /* that a batch finishes */
 };
 
 struct engine_signal {
-    uint32_t lane, turn;
+    uint32_t substream, interleave_index;
 };
 
 /* Everything that holds for a segment. */
-struct recipe {
+struct engine_params {
     struct engine_shape shape;
-    uint32_t n_lanes;
-    size_t timeline_bytes; /* for each lane, at least; a power of two */
+    uint32_t n_substreams;
+    size_t sample_ring_bytes; /* for each lane, at least; a power of two */
     struct sample_layout layout;
     int64_t hop;
     /* [taps * size]: the window over full scale, signed so that bins come out ascending. */
@@ -45,7 +45,7 @@ struct run {
     int64_t position; /* in bits */
     uint32_t bits, count;
     uint32_t stride; /* bytes */
-    uint32_t lane;
+    uint32_t substream;
 };
 
 struct batch_output {
@@ -60,7 +60,7 @@ struct batch_output {
 };
 
 /* The same stretch of every lane of the timeline, to be copied out as it is. */
-struct fetch {
+struct readback {
     uint8_t *target; /* [lane][bytes] */
     uint64_t first_byte;
     size_t bytes;
@@ -71,15 +71,15 @@ struct fetch {
 struct batch {
     int64_t first_sample;
     uint32_t n_frames;
-    /* Where nothing is missing notes_bytes is 0 and the pointers into the notes go unused. */
-    const uint8_t *notes;
-    size_t notes_bytes;
-    const float *gains;
+    /* Where nothing is missing validity_bytes is 0 and the pointers into the notes go unused. */
+    const uint8_t *validity;
+    size_t validity_bytes;
+    const float *frame_weights;
     /* [lane][mask_words] or NULL: a set bit is a missing sample, counting from first_sample. */
     const uint32_t *mask;
     size_t mask_words;
     struct batch_output outputs[MAX_OUTPUTS];
-    struct fetch fetch; /* only in a batch with no other work */
+    struct readback readback; /* only in a batch with no other work */
 };
 
 enum stage {
@@ -125,17 +125,17 @@ struct engine_ops {
     void *(*pin)(struct engine *engine, size_t bytes);
     void (*unpin)(struct engine *engine, void *memory, size_t bytes);
     /* Any thread. Makes memory that the caller has mapped as good as pinned, or returns false. */
-    bool (*adopt)(struct engine *engine, void *memory, size_t bytes);
-    void (*disown)(struct engine *engine, void *memory);
+    bool (*register_memory)(struct engine *engine, void *memory, size_t bytes);
+    void (*unregister_memory)(struct engine *engine, void *memory);
 
     /* For an engine with no bus, only `upload` is set: to the rate of memcpy. */
     int (*time_copies)(struct engine *engine, struct copy_rates *rates, struct error *err);
     /* Allocates nothing. Fails if the device cannot hold the recipe; else gives the host memory
      * that `prepare` would take beyond what the engine has. */
-    int (*measure)(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
+    int (*measure)(struct engine *engine, const struct engine_params *params, size_t *host_bytes,
                    struct error *err);
     /* With no job under way. The timeline keeps its samples if the number of lanes is the same. */
-    int (*prepare)(struct engine *engine, const struct recipe *recipe, struct error *err);
+    int (*prepare)(struct engine *engine, const struct engine_params *params, struct error *err);
 
     /* The runs lie in one block. */
     int (*place)(struct engine *engine, unsigned slot, const struct run *runs, size_t n_runs,
@@ -168,6 +168,7 @@ bool engine_batch_has_work(const struct engine_shape *shape, const struct batch 
 struct reduction engine_reduction(const struct engine_shape *shape, const struct batch *batch,
                                   unsigned output, enum product product);
 /* Bytes of the timeline that must replace one of this size, or 0 if it suffices. */
-size_t engine_timeline_growth(uint32_t n_lanes, size_t lane_bytes, const struct recipe *recipe);
+size_t engine_sample_ring_growth(uint32_t n_substreams, size_t substream_bytes,
+                                 const struct engine_params *params);
 /* A run whose payloads touch is the same as one long payload. */
 struct run engine_join_run(struct run run);

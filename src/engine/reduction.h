@@ -21,17 +21,20 @@ struct reduction {
     uint32_t n_rows;  /* parts that finish their row */
     uint32_t n_parts; /* n_rows, or one more */
 
-    const float *gains;     /* [frame][signal], or NULL for all 1; 1 is whole, and 0 stays out */
+    const float
+        *frame_weights;     /* [frame][signal], or NULL for all 1; 1 is whole, and 0 stays out */
     const uint32_t *counts; /* [row][signal]: frames that went in, or NULL for all */
     const double *scales;   /* [signal]: from |X|^2 to P */
     uint8_t *rows;          /* NULL to discard them */
     size_t row_bytes, values_at, pair_frames_at;
 };
 
-BOTH_ENGINES float reduction_gain(const struct reduction *work, uint32_t frame, uint32_t signal)
+BOTH_ENGINES float reduction_frame_weight(const struct reduction *work, uint32_t frame,
+                                          uint32_t signal)
 {
-    float gain = work->gains ? work->gains[(size_t)frame * work->n_signals + signal] : 1;
-    return work->needs_whole && gain != 1 ? 0 : gain;
+    float weight =
+        work->frame_weights ? work->frame_weights[(size_t)frame * work->n_signals + signal] : 1;
+    return work->needs_whole && weight != 1 ? 0 : weight;
 }
 
 /* First frame of a part, and so the end of the one before. */

@@ -20,31 +20,33 @@ struct sample_layout {
 };
 
 /* Index in its lane of sample `n` of the signal that has this turn. */
-BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t n, uint32_t turn)
+BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t n,
+                                   uint32_t interleave_index)
 {
     if (layout->run == 1)
-        return n * layout->interleave + turn;
-    return (n / layout->run * layout->interleave + turn) * layout->run + n % layout->run;
+        return n * layout->interleave + interleave_index;
+    return (n / layout->run * layout->interleave + interleave_index) * layout->run +
+           n % layout->run;
 }
 
 /* The code of the component at this bit, from a circular buffer of `mask` + 1 bytes. */
-BOTH_ENGINES uint64_t sample_code_at(struct format format, const uint8_t *lane, uint64_t mask,
+BOTH_ENGINES uint64_t sample_code_at(struct format format, const uint8_t *substream, uint64_t mask,
                                      uint64_t bit)
 {
     uint64_t code = 0;
     unsigned skip = (unsigned)(bit % 8), bytes = (skip + format.bits + 7) / 8;
     for (unsigned i = 0; i < bytes; i++) {
-        uint64_t byte = lane[(bit / 8 + i) & mask];
+        uint64_t byte = substream[(bit / 8 + i) & mask];
         code = format.big_endian ? code << 8 | byte : code | byte << 8 * i;
     }
     code >>= format.big_endian ? 8 * bytes - skip - format.bits : skip;
     return format.bits < 64 ? code & ((UINT64_C(1) << format.bits) - 1) : code;
 }
 
-BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *lane, uint64_t mask,
+BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *substream, uint64_t mask,
                                   uint64_t component)
 {
-    return sample_code_at(format, lane, mask, component * format.bits);
+    return sample_code_at(format, substream, mask, component * format.bits);
 }
 
 /* Its value about zero. Integers are not yet divided by full scale: the weights do that. */

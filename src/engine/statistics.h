@@ -21,10 +21,10 @@ enum pair_sum {
     SUM_IMAGINARY,
     SUM_XX,
     SUM_YY,
-    MOST_SUMS
+    MAX_SUMS
 };
 
-struct subject {
+struct baseline {
     uint32_t index;
     uint32_t x, y; /* its signals; the same one unless it is a pair */
 };
@@ -44,28 +44,28 @@ BOTH_ENGINES unsigned statistic_sums(enum product product)
     case PRODUCT_CROSS:
         return SUM_XX;
     case PRODUCT_STOKES:
-        return MOST_SUMS;
+        return MAX_SUMS;
     default:
         return 1;
     }
 }
 
-BOTH_ENGINES uint32_t statistic_subjects(enum product product, uint32_t n_signals)
+BOTH_ENGINES uint32_t statistic_baselines(enum product product, uint32_t n_signals)
 {
     return statistic_is_of_pairs(product) ? n_signals * (n_signals - 1) / 2 : n_signals;
 }
 
 /* Pairs go (0,1), (0,2), ..., (1,2), ... */
-BOTH_ENGINES struct subject statistic_subject(enum product product, uint32_t n_signals,
-                                              uint32_t index)
+BOTH_ENGINES struct baseline statistic_baseline(enum product product, uint32_t n_signals,
+                                                uint32_t index)
 {
-    struct subject subject = {index, index, index};
+    struct baseline baseline = {index, index, index};
     if (!statistic_is_of_pairs(product))
-        return subject;
-    for (subject.x = 0; index >= n_signals - 1 - subject.x; subject.x++)
-        index -= n_signals - 1 - subject.x;
-    subject.y = subject.x + 1 + index;
-    return subject;
+        return baseline;
+    for (baseline.x = 0; index >= n_signals - 1 - baseline.x; baseline.x++)
+        index -= n_signals - 1 - baseline.x;
+    baseline.y = baseline.x + 1 + index;
+    return baseline;
 }
 
 BOTH_ENGINES double statistic_start(enum product product)
@@ -97,9 +97,10 @@ BOTH_ENGINES void statistic_add(enum product product, const struct reduction *wo
 
 /* Whether the frame goes into a pair's sums. */
 BOTH_ENGINES bool statistic_takes_pair(const struct reduction *work, uint32_t frame,
-                                       struct subject pair)
+                                       struct baseline pair)
 {
-    return reduction_gain(work, frame, pair.x) == 1 && reduction_gain(work, frame, pair.y) == 1;
+    return reduction_frame_weight(work, frame, pair.x) == 1 &&
+           reduction_frame_weight(work, frame, pair.y) == 1;
 }
 
 BOTH_ENGINES void statistic_add_pair(enum product product, float x_re, float x_im, float y_re,
@@ -115,7 +116,7 @@ BOTH_ENGINES void statistic_add_pair(enum product product, float x_re, float x_i
 }
 
 BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduction *work,
-                                        uint32_t row, struct subject pair, uint32_t bin,
+                                        uint32_t row, struct baseline pair, uint32_t bin,
                                         const double *sums, size_t step)
 {
     double frames = sums[SUM_FRAMES * step], share = frames > 0 ? 1 / frames : (double)NAN;
@@ -141,14 +142,14 @@ BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduc
 
 /* Writes one bin of one subject into its row. */
 BOTH_ENGINES void statistic_finish(enum product product, const struct reduction *work, uint32_t row,
-                                   struct subject subject, uint32_t bin, const double *sums,
+                                   struct baseline baseline, uint32_t bin, const double *sums,
                                    size_t step)
 {
     if (statistic_is_of_pairs(product)) {
-        statistic_finish_pair(product, work, row, subject, bin, sums, step);
+        statistic_finish_pair(product, work, row, baseline, bin, sums, step);
         return;
     }
-    double frames = reduction_count(work, row, subject.x), value = sums[0];
+    double frames = reduction_count(work, row, baseline.x), value = sums[0];
     if (frames < (product == PRODUCT_KURTOSIS ? 2 : 1))
         value = (double)NAN;
     else if (product == PRODUCT_KURTOSIS)
@@ -157,6 +158,6 @@ BOTH_ENGINES void statistic_finish(enum product product, const struct reduction 
         value /= frames;
     else
         value *=
-            reduction_scale(work, subject.x, bin) * (product == PRODUCT_POWER ? 1 / frames : 1);
-    reduction_row(work, row)[(size_t)subject.x * work->bins + bin] = (float)value;
+            reduction_scale(work, baseline.x, bin) * (product == PRODUCT_POWER ? 1 / frames : 1);
+    reduction_row(work, row)[(size_t)baseline.x * work->bins + bin] = (float)value;
 }

@@ -3,7 +3,7 @@
 /* Copies carry more, and mapped memory answers sooner: see docs/performance.md. */
 static const long double mapped_below_latency_s = 0.5e-3L;
 
-int transfer_choose(const struct compute_config *compute, const struct device_abilities *device,
+int transfer_choose(const struct compute_config *compute, const struct device_caps *device,
                     bool *is_mapped, struct error *err)
 {
     if (compute->transfer == TRANSFER_MAPPED && !device->can_map)

@@ -31,22 +31,23 @@ static int csv_check(const struct config *config, const struct output_config *ou
 
 static int csv_begin(struct output_file *file, struct error *err)
 {
-    file->state = malloc(csv_row_bytes(file->series->output, &file->series->layout));
+    file->state = malloc(csv_row_bytes(file->row_desc->output, &file->row_desc->layout));
     return file->state ? 0 : error_set(err, "no memory for a line of %s", file->path);
 }
 
 /* Readers put bin k at low + k step, and take low and high for integers. */
-static char *print_line(char *text, const struct series *series, const uint8_t *row,
+static char *print_line(char *text, const struct row_desc *row_desc, const uint8_t *row,
                         unsigned signal)
 {
-    const struct row_layout *layout = &series->layout;
+    const struct row_layout *layout = &row_desc->layout;
     const struct row_head *head = (const struct row_head *)row;
     time_t seconds = clock_timespec(head->time_ns).tv_sec;
     struct tm utc;
     text += strftime(text, HEAD_BYTES, "%Y-%m-%d, %H:%M:%S", gmtime_r(&seconds, &utc));
-    double low_hz = series_first_frequency_hz(series, signal), step_hz = head->bin_width_hz;
-    text += sprintf(text, ", %.0f, %.0f, %.15g, %jd", low_hz, low_hz + step_hz * layout->bins,
-                    step_hz, (intmax_t)row_frames(layout, row)[signal] * series->config->fft.size);
+    double low_hz = row_desc_first_frequency_hz(row_desc, signal), step_hz = head->bin_width_hz;
+    text +=
+        sprintf(text, ", %.0f, %.0f, %.15g, %jd", low_hz, low_hz + step_hz * layout->bins, step_hz,
+                (intmax_t)row_frames(layout, row)[signal] * row_desc->config->fft.size);
     const float *levels = row_values(layout, row, (enum product)__builtin_ctz(layout->products)) +
                           (size_t)signal * layout->bins;
     for (size_t bin = 0; bin < layout->bins; bin++)
@@ -58,11 +59,11 @@ static char *print_line(char *text, const struct series *series, const uint8_t *
 static int csv_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
                      struct error *err)
 {
-    const struct series *series = file->series;
+    const struct row_desc *row_desc = file->row_desc;
     for (size_t i = 0; i < n_rows; i++, file->rows++) {
         char *text = file->state, *end = text;
-        for (unsigned signal = 0; signal < series->layout.n_signals; signal++)
-            end = print_line(end, series, rows + i * series->layout.bytes, signal);
+        for (unsigned signal = 0; signal < row_desc->layout.n_signals; signal++)
+            end = print_line(end, row_desc, rows + i * row_desc->layout.bytes, signal);
         if (output_append(file, text, (size_t)(end - text), 1, err) != 1)
             return -1;
     }

@@ -17,8 +17,8 @@ enum {
     /* Keeps the sidecar of a very long, lossy file within bounds. */
     MAX_LISTED_ROWS = 1 << 20,
     /* Bytes are scaled to the first second's rows, or to as many as these allow. */
-    MOST_FITTED_ROWS = 256,
-    MOST_FITTED_BYTES = 64 << 20,
+    MAX_FITTED_ROWS = 256,
+    MAX_FITTED_BYTES = 64 << 20,
 };
 
 struct fil {
@@ -38,22 +38,23 @@ struct fil {
 };
 
 /* Real input loses the bin at its baseband Nyquist frequency, unless that is all there is. */
-static bool has_nyquist_bin(const struct series *series)
+static bool has_nyquist_bin(const struct row_desc *row_desc)
 {
-    unsigned nyquist = series->segment.inverted ? 0 : (unsigned)series->config->fft.size / 2;
-    return !series->segment.format.is_complex && series->layout.bins > 1 &&
-           nyquist - series->first_bin < series->layout.bins;
+    unsigned nyquist = row_desc->segment.inverted ? 0 : (unsigned)row_desc->config->fft.size / 2;
+    return !row_desc->segment.format.is_complex && row_desc->layout.bins > 1 &&
+           nyquist - row_desc->first_bin < row_desc->layout.bins;
 }
 
 /* The lowest that is written. */
-static unsigned lowest_bin(const struct series *series)
+static unsigned lowest_bin(const struct row_desc *row_desc)
 {
-    return has_nyquist_bin(series) && series->segment.inverted;
+    return has_nyquist_bin(row_desc) && row_desc->segment.inverted;
 }
 
-static double lowest_frequency_hz(const struct series *series)
+static double lowest_frequency_hz(const struct row_desc *row_desc)
 {
-    return series_first_frequency_hz(series, 0) + lowest_bin(series) * series_bin_width_hz(series);
+    return row_desc_first_frequency_hz(row_desc, 0) +
+           lowest_bin(row_desc) * row_desc_bin_width_hz(row_desc);
 }
 
 static size_t fil_row_bytes(const struct output_config *output, const struct row_layout *layout)
@@ -79,28 +80,29 @@ static int fil_check(const struct config *config, const struct output_config *ou
 
 static int fil_begin(struct output_file *file, struct error *err)
 {
-    const struct series *series = file->series;
+    const struct row_desc *row_desc = file->row_desc;
     struct fil *fil = memory_new(1, sizeof(*fil));
     file->state = fil;
-    fil->channels = series->layout.bins - has_nyquist_bin(series);
+    fil->channels = row_desc->layout.bins - has_nyquist_bin(row_desc);
     size_t row_bytes = sizeof(float) * fil->channels,
-           fitted = (size_t)fmin(MOST_FITTED_ROWS, 1 / series_row_seconds(series));
-    fil->is_bytes = series->output->fil.bits == 8;
-    fil->capacity = MAX(1, fil->is_bytes ? MIN(fitted, MOST_FITTED_BYTES / row_bytes)
+           fitted = (size_t)fmin(MAX_FITTED_ROWS, 1 / row_desc_row_seconds(row_desc));
+    fil->is_bytes = row_desc->output->fil.bits == 8;
+    fil->capacity = MAX(1, fil->is_bytes ? MIN(fitted, MAX_FITTED_BYTES / row_bytes)
                                          : BUFFER_BYTES / row_bytes);
     fil->good = memory_new(fil->channels, sizeof(float));
     fil->buffer = memory_new(fil->capacity * fil->channels, sizeof(float));
     fil->next_sample = file->first.sample;
 
-    for (unsigned signal = 1; signal < series->layout.n_signals; signal++)
-        if (series_first_frequency_hz(series, signal) != series_first_frequency_hz(series, 0))
+    for (unsigned signal = 1; signal < row_desc->layout.n_signals; signal++)
+        if (row_desc_first_frequency_hz(row_desc, signal) !=
+            row_desc_first_frequency_hz(row_desc, 0))
             return error_set(err,
                              "%s sums the signals, but their frequencies differ; choose with "
                              "input.signals, or write .npy",
                              file->path);
     return fil_header_write(file, fil->channels,
-                            lowest_frequency_hz(series) +
-                                (double)(fil->channels - 1) * series_bin_width_hz(series),
+                            lowest_frequency_hz(row_desc) +
+                                (double)(fil->channels - 1) * row_desc_bin_width_hz(row_desc),
                             err);
 }
 
@@ -110,7 +112,7 @@ static int flush(struct output_file *file, struct error *err)
     size_t count = fil->buffered;
     if (fil->is_bytes && count && !fil->quantiser.scales) {
         quantiser_fit(&fil->quantiser, fil->buffer, count, fil->channels,
-                      (double)file->series->average * file->series->layout.n_signals);
+                      (double)file->row_desc->average * file->row_desc->layout.n_signals);
         /* Bytes mean nothing without their scaling, so that goes to the disk first. */
         if (sidecar_write(file, &output_fil, false, err) < 0) {
             fil->buffered = 0;
@@ -168,9 +170,9 @@ static int pay_owed(struct output_file *file, struct error *err)
 }
 
 /* Returns false, changing nothing, if the row is empty. */
-static bool sum_signals(struct fil *fil, const struct series *series, const uint8_t *row)
+static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const uint8_t *row)
 {
-    const struct row_layout *layout = &series->layout;
+    const struct row_layout *layout = &row_desc->layout;
     const uint32_t *frames = row_frames(layout, row);
     unsigned live = 0;
     for (unsigned signal = 0; signal < layout->n_signals; signal++)
@@ -182,7 +184,7 @@ static bool sum_signals(struct fil *fil, const struct series *series, const uint
     float scale = (float)layout->n_signals / (float)live;
     for (size_t signal = 0; signal < layout->n_signals; signal++) {
         const float *power =
-            row_values(layout, row, PRODUCT_POWER) + signal * layout->bins + lowest_bin(series);
+            row_values(layout, row, PRODUCT_POWER) + signal * layout->bins + lowest_bin(row_desc);
         for (size_t channel = 0; channel < fil->channels && frames[signal]; channel++)
             fil->good[channel] += scale * power[fil->channels - 1 - channel];
     }
@@ -192,14 +194,14 @@ static bool sum_signals(struct fil *fil, const struct series *series, const uint
 static int take_row(struct output_file *file, const uint8_t *row, struct error *err)
 {
     struct fil *fil = file->state;
-    int64_t step = series_step(file->series);
+    int64_t step = row_desc_step(file->row_desc);
     int64_t sample = ((const struct row_head *)row)->sample;
     fil->owed += (uint64_t)((sample - fil->next_sample) / step);
     fil->next_sample = sample + step;
     if (fil->has_good && pay_owed(file, err) < 0)
         return -1;
 
-    bool is_good = sum_signals(fil, file->series, row);
+    bool is_good = sum_signals(fil, file->row_desc, row);
     fil->has_good |= is_good;
     if (!fil->has_good) {
         fil->owed++;
@@ -212,17 +214,17 @@ static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_row
                      struct error *err)
 {
     struct fil *fil = file->state;
-    const struct series *series = file->series;
+    const struct row_desc *row_desc = file->row_desc;
     int rc = 0;
     for (size_t i = 0; i < n_rows && rc == 0; i++)
-        rc = take_row(file, rows + i * series->layout.bytes, err);
+        rc = take_row(file, rows + i * row_desc->layout.bytes, err);
     bool awaits_fit = fil->is_bytes && !fil->quantiser.scales;
     if (rc == 0 && (awaits_fit || flush(file, err) == 0)) {
         file->rows += n_rows;
         return 0;
     }
     int64_t first = ((const struct row_head *)rows)->sample - file->first.sample;
-    uint64_t before = (uint64_t)(first / series_step(series));
+    uint64_t before = (uint64_t)(first / row_desc_step(row_desc));
     file->rows += fil->written - MIN(before, fil->written);
     fil->owed = fil->buffered = 0;
     return -1;
@@ -241,8 +243,8 @@ static void fil_describe(const struct output_file *file, json_t *sidecar)
     for (uint64_t i = 0; i < MIN(fil->n_repeated, MAX_LISTED_ROWS); i++)
         if (fil->repeated[i] < fil->written)
             json_array_append_new(repeated, json_integer((json_int_t)fil->repeated[i]));
-    for (unsigned signal = 0; signal < file->series->layout.n_signals; signal++)
-        json_array_append_new(lowest, json_real(lowest_frequency_hz(file->series)));
+    for (unsigned signal = 0; signal < file->row_desc->layout.n_signals; signal++)
+        json_array_append_new(lowest, json_real(lowest_frequency_hz(file->row_desc)));
     json_object_update_new(sidecar,
                            json_pack("{so sI sI so sb}", "first_frequency_hz", lowest, "bins",
                                      (json_int_t)fil->channels, "rows", (json_int_t)fil->written,

@@ -84,8 +84,8 @@ static void put_real(struct header *header, const char *keyword, double value)
 int fil_header_write(struct output_file *file, size_t channels, double top_hz, struct error *err)
 {
     const long double posix_epoch_mjd = 40587, ns_per_day = 86400.0L * NS_PER_S;
-    const struct series *series = file->series;
-    const struct fil_config *fil = &series->output->fil;
+    const struct row_desc *row_desc = file->row_desc;
+    const struct fil_config *fil = &row_desc->output->fil;
     struct header header = {0};
     put_text(&header, "HEADER_START");
     put_text(&header, "source_name");
@@ -96,12 +96,12 @@ int fil_header_write(struct output_file *file, size_t channels, double top_hz, s
     put_real(&header, "src_raj", parse_angle(fil->ra));
     put_real(&header, "src_dej", parse_angle(fil->dec));
     put_real(&header, "fch1", top_hz / 1e6);
-    put_real(&header, "foff", -series_bin_width_hz(series) / 1e6);
+    put_real(&header, "foff", -row_desc_bin_width_hz(row_desc) / 1e6);
     put_integer(&header, "nchans", (int32_t)channels);
     put_integer(&header, "nbits", fil->bits ? (int32_t)fil->bits : 32);
     put_integer(&header, "nifs", 1);
     put_real(&header, "tstart", (double)(posix_epoch_mjd + file->first.time_ns / ns_per_day));
-    put_real(&header, "tsamp", series_row_seconds(series));
+    put_real(&header, "tsamp", row_desc_row_seconds(row_desc));
     put_text(&header, "HEADER_END");
     return output_append(file, header.bytes, header.length, 1, err) == 1 ? 0 : -1;
 }

@@ -122,8 +122,8 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
         exists = lstat(file->path, &info) == 0;
     } while (exists && !overwrite);
 
-    file->fd = exists ? draft_overwrite(&naming->draft, file->path)
-                      : draft_create(&naming->draft, file->path);
+    file->fd = exists ? temp_file_overwrite(&naming->temp_file, file->path)
+                      : temp_file_create(&naming->temp_file, file->path);
     if (file->fd < 0) {
         naming->next--;
         return error_set(err, "cannot create %s: %m", file->path);
@@ -135,7 +135,7 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
 
 int naming_publish(struct naming *naming, struct output_file *file, struct error *err)
 {
-    while (draft_publish(&naming->draft, file->path) < 0) {
+    while (temp_file_publish(&naming->temp_file, file->path) < 0) {
         if (errno != EEXIST)
             return error_set(err, "cannot create %s: %m", file->path);
         naming_number(naming->last, naming->next++, file->path);
@@ -145,8 +145,8 @@ int naming_publish(struct naming *naming, struct output_file *file, struct error
 
 void naming_withdraw(struct naming *naming, const struct output_file *file)
 {
-    if (*naming->draft.path) {
-        draft_discard(&naming->draft);
+    if (*naming->temp_file.path) {
+        temp_file_discard(&naming->temp_file);
         naming->next--;
         return;
     }

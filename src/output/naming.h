@@ -1,14 +1,14 @@
 /* naming.h: the names of an output's files. Nothing is overwritten unless --force says so. */
 #pragma once
 
-#include "output/draft.h"
 #include "output/output.h"
+#include "output/temp_file.h"
 
 /* Where the numbering stands. Starts zeroed. */
 struct naming {
     char last[PATH_MAX]; /* the last name, without its number */
     unsigned next;
-    struct draft draft;
+    struct temp_file temp_file;
 };
 
 /* Whether the output could create its first file on this host now. */

@@ -11,20 +11,20 @@ static size_t npy_row_bytes(const struct output_config *output, const struct row
 
 static int npy_begin(struct output_file *file, struct error *err)
 {
-    if (file->series->layout.bytes >= 2 * GIB)
+    if (file->row_desc->layout.bytes >= 2 * GIB)
         return error_set(err,
                          "%s: NumPy cannot map a row of 2 GiB; lower fft.size or take fewer "
                          "signals",
                          file->path);
     char header[NPY_HEADER_BYTES];
-    size_t length = npy_make_header(&file->series->layout, file->rows, header);
+    size_t length = npy_make_header(&file->row_desc->layout, file->rows, header);
     return output_append(file, header, length, 1, err) == 1 ? 0 : -1;
 }
 
 static int npy_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
                      struct error *err)
 {
-    size_t written = output_append(file, rows, file->series->layout.bytes, n_rows, err);
+    size_t written = output_append(file, rows, file->row_desc->layout.bytes, n_rows, err);
     file->rows += written;
     /* A pipe cannot be corrected, and its reader goes by the end of the data. */
     if (!npy_set_count(file->fd, file->rows) && errno != ESPIPE && written == n_rows)

@@ -9,24 +9,24 @@
 
 /* What a failure means for the run. */
 enum failure {
-    FAILURE_PASSING, /* a live run tries again */
+    FAILURE_TRANSIENT, /* a live run tries again */
     FAILURE_FATAL,
-    FAILURE_NONE, /* the reader has had enough, and the run ends well */
+    FAILURE_READER_CLOSED, /* the reader has had enough, and the run ends well */
 };
 
 /* One file of an output, or for a kind without files one segment. Its writer thread's alone. */
 struct output_file {
-    const struct series *series;
+    const struct row_desc *row_desc;
     char path[PATH_MAX];
     int fd;
     off_t bytes;
     uint64_t rows; /* taken from the pipeline and written */
     struct row_head first;
     struct counters counted_before, counted; /* of the run: before this file, and so far */
-    const struct parcel *parcel;             /* whose rows are being written */
+    const struct chunk *chunk;               /* whose rows are being written */
     enum failure failure;
     void *state;
-    void *lasting; /* the kind's, from one file to the next */
+    void *priv; /* the kind's, from one file to the next */
 };
 
 /* Every function but `write` may be NULL. */
@@ -39,13 +39,13 @@ struct output_ops {
     int (*check)(const struct config *config, const struct output_config *output,
                  struct error *err);
     /* Main thread, around the writer's life. `close` follows only if `open` succeeds. */
-    int (*open)(void **lasting, const struct output_config *output, struct error *err);
-    void (*close)(void *lasting);
+    int (*open)(void **priv, const struct output_config *output, struct error *err);
+    void (*close)(void *priv);
     /* For a kind that has the engine write into its own memory: that memory's size, and on the
      * dispatcher thread its making. */
     size_t (*ring_bytes)(const struct output_config *output);
-    int (*provide)(void *lasting, struct queue *queue, const struct queue_need *need,
-                   struct error *err);
+    int (*allocate)(void *priv, struct queue *queue, const struct queue_request *need,
+                    struct error *err);
 
     /* Writes the header, after which the file gets its name. `end` follows even a failure. */
     int (*begin)(struct output_file *file, struct error *err);
@@ -56,7 +56,7 @@ struct output_ops {
     /* Adds to the sidecar, or corrects it. */
     void (*describe)(const struct output_file *file, json_t *sidecar);
     /* For a kind without files that has a place for the sidecar. */
-    int (*keep_sidecar)(const struct output_file *file, const json_t *sidecar, struct error *err);
+    int (*store_sidecar)(const struct output_file *file, const json_t *sidecar, struct error *err);
     /* Frees `state`. */
     void (*release)(struct output_file *file);
 };

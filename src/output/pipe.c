@@ -17,7 +17,7 @@ struct pipe {
     size_t header_bytes; /* 0 until it is written */
 };
 
-static int pipe_open(void **lasting, const struct output_config *output, struct error *err)
+static int pipe_open(void **priv, const struct output_config *output, struct error *err)
 {
     if (isatty(STDOUT_FILENO))
         return error_usage(err, "the output - writes binary rows, and standard output is a "
@@ -28,7 +28,7 @@ static int pipe_open(void **lasting, const struct output_config *output, struct 
     struct pipe *pipe = memory_new(1, sizeof(*pipe));
     pipe->out = (struct output_file){.path = "standard output", .fd = STDOUT_FILENO};
     pipe->out.bytes = lseek(STDOUT_FILENO, 0, SEEK_END);
-    *lasting = pipe;
+    *priv = pipe;
     return 0;
 }
 
@@ -36,18 +36,18 @@ static int pipe_open(void **lasting, const struct output_config *output, struct 
 static size_t put(struct output_file *file, const void *records, size_t bytes, size_t count,
                   struct error *err)
 {
-    struct pipe *pipe = file->lasting;
+    struct pipe *pipe = file->priv;
     size_t written = output_append(&pipe->out, records, bytes, count, err);
     if (written < count)
-        file->failure = errno == EPIPE ? FAILURE_NONE : FAILURE_FATAL;
+        file->failure = errno == EPIPE ? FAILURE_READER_CLOSED : FAILURE_FATAL;
     return written;
 }
 
 static int pipe_begin(struct output_file *file, struct error *err)
 {
-    struct pipe *pipe = file->lasting;
+    struct pipe *pipe = file->priv;
     char header[NPY_HEADER_BYTES];
-    size_t bytes = npy_make_header(&file->series->layout, 0, header);
+    size_t bytes = npy_make_header(&file->row_desc->layout, 0, header);
     if (!pipe->header_bytes) {
         atomic_store(&has_begun, true);
         memcpy(pipe->header, header, pipe->header_bytes = bytes);
@@ -59,13 +59,13 @@ static int pipe_begin(struct output_file *file, struct error *err)
     return error_set(err,
                      "the rows on standard output cannot change their shape, as they would since "
                      "%s; fix the signals with input.signals, or use shm: or .npy",
-                     file->series->segment.reason);
+                     file->row_desc->segment.reason);
 }
 
 static int pipe_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
                       struct error *err)
 {
-    size_t written = put(file, rows, file->series->layout.bytes, n_rows, err);
+    size_t written = put(file, rows, file->row_desc->layout.bytes, n_rows, err);
     file->rows += written;
     return written == n_rows ? 0 : -1;
 }

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-int pinner_refuse(size_t bytes, const char *purpose, struct error *err)
+int pinned_allocator_refuse(size_t bytes, const char *purpose, struct error *err)
 {
     return error_set(err,
                      "asked for %s of pinned memory for %s and got none; lower "
@@ -13,101 +13,103 @@ int pinner_refuse(size_t bytes, const char *purpose, struct error *err)
                      quantity_label_bytes((double)bytes).text, purpose);
 }
 
-void queue_init(struct queue *queue, struct pinner pinner)
+void queue_init(struct queue *queue, struct pinned_allocator allocator)
 {
-    *queue = (struct queue){.pinner = pinner};
+    *queue = (struct queue){.allocator = allocator};
     monitor_init(&queue->monitor);
 }
 
-static void free_store(const struct queue *queue, struct store *store)
+static void free_buffer(const struct queue *queue, struct queue_buffer *buffer)
 {
-    if (store)
-        store->free(store, &queue->pinner);
+    if (buffer)
+        buffer->free(buffer, &queue->allocator);
 }
 
-static void free_pinned(struct store *store, const struct pinner *pinner)
+static void free_pinned(struct queue_buffer *buffer, const struct pinned_allocator *allocator)
 {
-    pinner->unpin(pinner->user, store->memory, store->bytes);
-    free(store);
+    allocator->unpin(allocator->user, buffer->memory, buffer->bytes);
+    free(buffer);
 }
 
 void queue_destroy(struct queue *queue)
 {
-    free_store(queue, queue->store);
+    free_buffer(queue, queue->buffer);
     monitor_destroy(&queue->monitor);
 }
 
 size_t queue_growth(const struct queue *queue, size_t bytes)
 {
-    return queue->store && queue->store->bytes >= bytes ? 0 : bytes;
+    return queue->buffer && queue->buffer->bytes >= bytes ? 0 : bytes;
 }
 
-bool queue_provide(struct queue *queue, size_t bytes)
+bool queue_allocate(struct queue *queue, size_t bytes)
 {
     if (!queue_growth(queue, bytes))
         return true;
-    uint8_t *memory = queue->pinner.pin(queue->pinner.user, bytes);
+    uint8_t *memory = queue->allocator.pin(queue->allocator.user, bytes);
     if (!memory)
         return false;
-    struct store *store = memory_new(1, sizeof(*store));
-    *store = (struct store){memory, bytes, bytes, .free = free_pinned};
-    queue_install(queue, store);
+    struct queue_buffer *buffer = memory_new(1, sizeof(*buffer));
+    *buffer = (struct queue_buffer){memory, bytes, bytes, .free = free_pinned};
+    queue_install(queue, buffer);
     return true;
 }
 
-void queue_install(struct queue *queue, struct store *store)
+void queue_install(struct queue *queue, struct queue_buffer *buffer)
 {
 
     monitor_enter(&queue->monitor);
-    struct store *old = queue->store;
+    struct queue_buffer *old = queue->buffer;
     bool is_idle = old && old->reserved == old->released;
-    queue->store = store;
+    queue->buffer = buffer;
     monitor_leave(&queue->monitor);
     if (is_idle)
-        free_store(queue, old);
+        free_buffer(queue, old);
 }
 
-static bool take_room(struct store *store, size_t bytes, struct room *room)
+static bool take_room(struct queue_buffer *buffer, size_t bytes, struct reservation *reservation)
 {
     /* Rows are contiguous, so a tail that is too short is skipped. */
-    uint64_t begin = store->reserved;
-    if (begin % store->bytes + bytes > store->bytes && !store->claim)
-        begin = round_up(begin, store->bytes);
-    if (begin + bytes - store->released > store->most_in_use)
+    uint64_t begin = buffer->reserved;
+    if (begin % buffer->bytes + bytes > buffer->bytes && !buffer->claim)
+        begin = round_up(begin, buffer->bytes);
+    if (begin + bytes - buffer->released > buffer->max_in_use)
         return false;
-    store->reserved = begin + bytes;
-    *room = (struct room){store, store->memory + begin % store->bytes, store->reserved};
+    buffer->reserved = begin + bytes;
+    *reservation =
+        (struct reservation){buffer, buffer->memory + begin % buffer->bytes, buffer->reserved};
     return true;
 }
 
-bool queue_reserve(struct queue *queue, size_t bytes, int64_t patience_ns, struct room *room)
+bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
+                   struct reservation *reservation)
 {
     monitor_enter(&queue->monitor);
-    bool has_room = take_room(queue->store, bytes, room);
-    if (!has_room && patience_ns) {
-        monitor_wait_for(&queue->monitor, patience_ns);
-        has_room = take_room(queue->store, bytes, room);
+    bool has_room = take_room(queue->buffer, bytes, reservation);
+    if (!has_room && timeout_ns) {
+        monitor_wait_for(&queue->monitor, timeout_ns);
+        has_room = take_room(queue->buffer, bytes, reservation);
     }
     monitor_leave(&queue->monitor);
-    if (has_room && room->store->claim)
-        room->store->claim(room->store, room->end - bytes, bytes);
+    if (has_room && reservation->buffer->claim)
+        reservation->buffer->claim(reservation->buffer, reservation->end - bytes, bytes);
     return has_room;
 }
 
 double queue_fill(struct queue *queue)
 {
     monitor_enter(&queue->monitor);
-    const struct store *store = queue->store;
+    const struct queue_buffer *buffer = queue->buffer;
     double fill =
-        store ? (double)(store->reserved - store->released) / (double)store->most_in_use : 0;
+        buffer ? (double)(buffer->reserved - buffer->released) / (double)buffer->max_in_use : 0;
     monitor_leave(&queue->monitor);
     return fill;
 }
 
-void queue_push(struct queue *queue, const struct parcel *parcel)
+void queue_push(struct queue *queue, const struct chunk *chunk)
 {
-    struct parcel *copy = memory_new(1, sizeof(*copy));
-    *copy = *parcel;
+    struct chunk *copy = memory_new(1, sizeof(*copy));
+    *copy = *chunk;
     copy->next = NULL;
     monitor_enter(&queue->monitor);
     *(queue->first ? &queue->last->next : &queue->first) = copy;
@@ -122,30 +124,30 @@ void queue_close(struct queue *queue)
     monitor_leave_changed(&queue->monitor);
 }
 
-struct parcel *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_over)
+struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_over)
 {
     monitor_enter(&queue->monitor);
     if (!queue->first && !queue->is_closed)
         monitor_wait_for(&queue->monitor, timeout_ns);
-    struct parcel *parcel = queue->first;
-    if (parcel)
-        queue->first = parcel->next;
-    *is_over = !parcel && queue->is_closed;
+    struct chunk *chunk = queue->first;
+    if (chunk)
+        queue->first = chunk->next;
+    *is_over = !chunk && queue->is_closed;
     monitor_leave(&queue->monitor);
-    return parcel;
+    return chunk;
 }
 
-void queue_release(struct queue *queue, struct parcel *parcel)
+void queue_release(struct queue *queue, struct chunk *chunk)
 {
-    struct store *store = parcel->room.store;
-    if (store) {
+    struct queue_buffer *buffer = chunk->reservation.buffer;
+    if (buffer) {
         monitor_enter(&queue->monitor);
-        store->released = parcel->room.end;
-        bool is_spent = store != queue->store && store->reserved == store->released;
+        buffer->released = chunk->reservation.end;
+        bool is_spent = buffer != queue->buffer && buffer->reserved == buffer->released;
         monitor_leave_changed(&queue->monitor);
         if (is_spent)
-            free_store(queue, store);
+            free_buffer(queue, buffer);
     }
-    series_unref(parcel->series);
-    free(parcel);
+    row_desc_unref(chunk->row_desc);
+    free(chunk);
 }

@@ -25,10 +25,10 @@ struct shm {
     struct shm_ring *shown; /* the writer thread's; NULL while the name leads nowhere */
 };
 
-struct shm_store {
-    struct store store;
+struct shm_buffer {
+    struct queue_buffer buffer;
     struct shm_ring *ring;
-    const struct series *series; /* the latest that it was provided for */
+    const struct row_desc *row_desc; /* the latest that it was provided for */
     size_t spare_rows;
 };
 
@@ -71,9 +71,9 @@ static size_t shm_ring_bytes(const struct output_config *output)
                : wanted;
 }
 
-static void shm_close(void *lasting)
+static void shm_close(void *priv)
 {
-    struct shm *shm = lasting;
+    struct shm *shm = priv;
     if (shm->shown)
         shm_ring_end(shm->shown);
     shm_ring_unref(shm->shown);
@@ -95,7 +95,7 @@ static int take_lock(const char *name, struct error *err)
     return error_set(err, "another wirefft is writing shm:%s; choose another name", name);
 }
 
-static int shm_take_name(void **lasting, const struct output_config *output, struct error *err)
+static int shm_take_name(void **priv, const struct output_config *output, struct error *err)
 {
     int lock = take_lock(name_of(output), err);
     if (lock < 0)
@@ -107,59 +107,60 @@ static int shm_take_name(void **lasting, const struct output_config *output, str
         shm_close(shm);
         return -1;
     }
-    *lasting = shm;
+    *priv = shm;
     return 0;
 }
 
-static void claim(struct store *store, uint64_t begin, size_t bytes)
+static void claim(struct queue_buffer *buffer, uint64_t begin, size_t bytes)
 {
-    struct shm_ring *ring = ((struct shm_store *)store)->ring;
+    struct shm_ring *ring = ((struct shm_buffer *)buffer)->ring;
     shm_ring_claim(ring, begin / ring->header->row_bytes, bytes / ring->header->row_bytes);
 }
 
-static void free_store(struct store *store, const struct pinner *pinner)
+static void free_buffer(struct queue_buffer *buffer, const struct pinned_allocator *allocator)
 {
-    struct shm_store *own = (struct shm_store *)store;
-    if (store->memory == own->ring->rows)
-        pinner->disown(pinner->user, store->memory);
+    struct shm_buffer *own = (struct shm_buffer *)buffer;
+    if (buffer->memory == own->ring->rows)
+        allocator->unregister_memory(allocator->user, buffer->memory);
     else
-        pinner->unpin(pinner->user, store->memory, own->ring->rows_bytes);
+        allocator->unpin(allocator->user, buffer->memory, own->ring->rows_bytes);
     shm_ring_unref(own->ring);
-    series_unref(own->series);
+    row_desc_unref(own->row_desc);
     free(own);
 }
 
 /* A reader that lags must be able to go by the newest sidecar, for all but the tuning and the time.
  */
-static bool means_the_same(const struct series *a, const struct series *b)
+static bool means_the_same(const struct row_desc *a, const struct row_desc *b)
 {
     bool is_same = a->segment.rate_hz == b->segment.rate_hz && a->hop == b->hop &&
                    a->average == b->average && a->power_scale == b->power_scale &&
                    a->output->threshold_db == b->output->threshold_db;
     for (unsigned i = 0; i < a->layout.n_signals; i++)
         is_same &= a->segment.signals[i].id == b->segment.signals[i].id &&
-                   series_calibration_db(a, i) == series_calibration_db(b, i);
+                   row_desc_calibration_db(a, i) == row_desc_calibration_db(b, i);
     return is_same;
 }
 
-static bool can_go_on(const struct shm_store *own, const struct queue_need *need, size_t n_slots)
+static bool can_go_on(const struct shm_buffer *own, const struct queue_request *need,
+                      size_t n_slots)
 {
-    const struct row_layout *a = &own->series->layout, *b = &need->series->layout;
+    const struct row_layout *a = &own->row_desc->layout, *b = &need->row_desc->layout;
     return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
            own->ring->header->n_slots == n_slots && own->spare_rows >= need->batch_rows &&
-           (!own->store.reserved || means_the_same(own->series, need->series));
+           (!own->buffer.reserved || means_the_same(own->row_desc, need->row_desc));
 }
 
-static int shm_provide(void *lasting, struct queue *queue, const struct queue_need *need,
-                       struct error *err)
+static int shm_allocate(void *priv, struct queue *queue, const struct queue_request *need,
+                        struct error *err)
 {
-    struct shm *shm = lasting;
-    const struct row_layout *layout = &need->series->layout;
+    struct shm *shm = priv;
+    const struct row_layout *layout = &need->row_desc->layout;
     size_t n_slots = MAX(need->bytes / layout->bytes, 4 * need->batch_rows);
-    struct shm_store *own = (struct shm_store *)queue->store;
+    struct shm_buffer *own = (struct shm_buffer *)queue->buffer;
     if (own && can_go_on(own, need, n_slots)) {
-        series_unref(own->series);
-        own->series = series_ref(need->series);
+        row_desc_unref(own->row_desc);
+        own->row_desc = row_desc_ref(need->row_desc);
         return 0;
     }
 
@@ -169,13 +170,13 @@ static int shm_provide(void *lasting, struct queue *queue, const struct queue_ne
     if (shm_ring_create(&ring, path_of(shm->name, tail).text, layout, n_slots, need->batch_rows,
                         err) < 0)
         return -1;
-    const struct pinner *pinner = &queue->pinner;
+    const struct pinned_allocator *allocator = &queue->allocator;
     uint8_t *memory = ring->rows;
-    if (!pinner->adopt(pinner->user, memory, ring->rows_bytes)) {
+    if (!allocator->register_memory(allocator->user, memory, ring->rows_bytes)) {
         log_repeating(LEVEL_WARNING,
                       "the GPU cannot write into shm:%s, so its rows take one more copy",
                       shm->name);
-        memory = pinner->pin(pinner->user, ring->rows_bytes);
+        memory = allocator->pin(allocator->user, ring->rows_bytes);
     }
     if (!memory) {
         shm_ring_unref(ring);
@@ -183,18 +184,18 @@ static int shm_provide(void *lasting, struct queue *queue, const struct queue_ne
     }
     /* Half of the ring always holds rows that can be read. */
     own = memory_new(1, sizeof(*own));
-    *own = (struct shm_store){{memory, n_slots * layout->bytes, n_slots / 2 * layout->bytes,
-                               .claim = claim, .free = free_store},
-                              ring,
-                              series_ref(need->series),
-                              need->batch_rows};
-    queue_install(queue, &own->store);
+    *own = (struct shm_buffer){{memory, n_slots * layout->bytes, n_slots / 2 * layout->bytes,
+                                .claim = claim, .free = free_buffer},
+                               ring,
+                               row_desc_ref(need->row_desc),
+                               need->batch_rows};
+    queue_install(queue, &own->buffer);
     return 0;
 }
 
 static int shm_begin(struct output_file *file, struct error *err)
 {
-    file->state = shm_ring_ref(((struct shm_store *)file->parcel->room.store)->ring);
+    file->state = shm_ring_ref(((struct shm_buffer *)file->chunk->reservation.buffer)->ring);
     return 0;
 }
 
@@ -202,7 +203,7 @@ static int shm_begin(struct output_file *file, struct error *err)
 static int shm_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
                      struct error *err)
 {
-    struct shm *shm = file->lasting;
+    struct shm *shm = file->priv;
     struct shm_ring *ring = file->state;
     if (ring != shm->shown) {
         if (shm_ring_show(ring, shm->shown, path_of(shm->name, "").text, err) < 0)
@@ -210,14 +211,14 @@ static int shm_write(struct output_file *file, const uint8_t *rows, size_t n_row
         shm_ring_unref(shm->shown);
         shm->shown = shm_ring_ref(ring);
     }
-    uint64_t index = file->parcel->room.end / ring->header->row_bytes - n_rows;
-    shm_ring_publish(ring, index, rows, n_rows, file->parcel->arrival_ns);
+    uint64_t index = file->chunk->reservation.end / ring->header->row_bytes - n_rows;
+    shm_ring_publish(ring, index, rows, n_rows, file->chunk->arrival_ns);
     file->rows += n_rows;
     return 0;
 }
 
-static int shm_keep_sidecar(const struct output_file *file, const json_t *sidecar,
-                            struct error *err)
+static int shm_store_sidecar(const struct output_file *file, const json_t *sidecar,
+                             struct error *err)
 {
     char *text = json_dumps(sidecar, JSON_COMPACT);
     int rc = text ? shm_ring_set_sidecar(file->state, text, err) : error_set(err, "out of memory");
@@ -236,9 +237,9 @@ const struct output_ops output_shm = {
     .open = shm_take_name,
     .close = shm_close,
     .ring_bytes = shm_ring_bytes,
-    .provide = shm_provide,
+    .allocate = shm_allocate,
     .begin = shm_begin,
     .write = shm_write,
-    .keep_sidecar = shm_keep_sidecar,
+    .store_sidecar = shm_store_sidecar,
     .release = shm_release,
 };

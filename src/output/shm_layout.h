@@ -11,7 +11,7 @@
 
 enum {
     SHM_VERSION = 1,
-    SHM_MOST_FIELDS = 32,
+    SHM_MAX_FIELDS = 32,
 };
 
 enum shm_state {
@@ -41,12 +41,12 @@ struct shm_header {
     uint8_t unused[36];
 
     _Atomic uint64_t next_row;         /* every row before it has been published */
-    _Atomic uint32_t bell;             /* a futex, changed after next_row or state */
+    _Atomic uint32_t futex;            /* a futex, changed after next_row or state */
     _Atomic uint32_t sidecar_sequence; /* odd while the sidecar is being written */
     _Atomic uint64_t sidecar_bytes;
     uint8_t unused_too[104];
 
-    struct shm_field fields[SHM_MOST_FIELDS];
+    struct shm_field fields[SHM_MAX_FIELDS];
     uint8_t unused_as_well[256];
     char row_type[2048];
 };

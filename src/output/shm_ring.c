@@ -47,17 +47,17 @@ static void describe_rows(struct shm_header *header, const struct row_layout *la
     npy_append_row_type(header->row_type, sizeof(header->row_type), layout);
 }
 
-int shm_ring_create(struct shm_ring **out, const char *draft, const struct row_layout *layout,
+int shm_ring_create(struct shm_ring **out, const char *temp_file, const struct row_layout *layout,
                     size_t n_slots, size_t spare_rows, struct error *err)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE),
            slots_at = sizeof(struct shm_header) + sidecar_room;
     size_t rows_at = round_up(slots_at + n_slots * sizeof(struct shm_slot), page);
     size_t bytes = round_up(rows_at + (n_slots + spare_rows) * layout->bytes, page);
-    unlink(draft);
-    int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    unlink(temp_file);
+    int fd = open(temp_file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
-        return error_set(err, "cannot create %s: %m", draft);
+        return error_set(err, "cannot create %s: %m", temp_file);
     /* Without this, a full /dev/shm would kill the process at some later write. */
     errno = posix_fallocate(fd, 0, (off_t)bytes);
     struct shm_ring *ring = errno ? NULL : map_ring(fd, bytes);
@@ -66,7 +66,7 @@ int shm_ring_create(struct shm_ring **out, const char *draft, const struct row_l
         error_describe(err, false,
                        "cannot have %s of " SHM_FOLDER ": %s; lower the output's ring_size",
                        quantity_label_bytes((double)bytes).text, strerror(cause));
-        unlink(draft);
+        unlink(temp_file);
     }
     close(fd);
     if (!ring)
@@ -84,7 +84,7 @@ int shm_ring_create(struct shm_ring **out, const char *draft, const struct row_l
     describe_rows(ring->header, layout);
     ring->rows = (uint8_t *)ring->header + rows_at;
     ring->rows_bytes = bytes - rows_at;
-    ring->draft = memory_copy_text(draft);
+    ring->temp_file = memory_copy_text(temp_file);
     *out = ring;
     return 0;
 }
@@ -116,10 +116,10 @@ void shm_ring_unref(struct shm_ring *ring)
 {
     if (!ring || atomic_fetch_sub(&ring->references, 1) > 1)
         return;
-    if (ring->draft)
-        unlink(ring->draft);
+    if (ring->temp_file)
+        unlink(ring->temp_file);
     munmap(ring->header, ring->bytes);
-    free(ring->draft);
+    free(ring->temp_file);
     free(ring);
 }
 
@@ -129,10 +129,10 @@ static struct shm_slot *slot_of(const struct shm_ring *ring, uint64_t index)
            index % ring->header->n_slots;
 }
 
-static void ring_bell(struct shm_header *header)
+static void wake_readers(struct shm_header *header)
 {
-    atomic_fetch_add(&header->bell, 1);
-    syscall(SYS_futex, &header->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    atomic_fetch_add(&header->futex, 1);
+    syscall(SYS_futex, &header->futex, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 void shm_ring_claim(struct shm_ring *ring, uint64_t index, size_t n_rows)
@@ -155,7 +155,7 @@ void shm_ring_publish(struct shm_ring *ring, uint64_t index, const uint8_t *rows
         atomic_store_explicit(&slot->sequence, header->first_row + index + 1, memory_order_release);
     }
     atomic_store(&header->next_row, header->first_row + index);
-    ring_bell(header);
+    wake_readers(header);
 }
 
 int shm_ring_set_sidecar(struct shm_ring *ring, const char *text, struct error *err)
@@ -179,13 +179,13 @@ int shm_ring_show(struct shm_ring *ring, struct shm_ring *before, const char *pa
     header->generation = before ? before->header->generation + 1 : 1;
     header->first_row = before ? atomic_load(&before->header->next_row) : 0;
     atomic_store(&header->next_row, header->first_row);
-    if (rename(ring->draft, path) < 0)
+    if (rename(ring->temp_file, path) < 0)
         return error_set(err, "cannot create %s: %m", path);
-    free(ring->draft);
-    ring->draft = NULL;
+    free(ring->temp_file);
+    ring->temp_file = NULL;
     if (before) {
         atomic_store(&before->header->state, SHM_REPLACED);
-        ring_bell(before->header);
+        wake_readers(before->header);
     }
     return 0;
 }
@@ -193,5 +193,5 @@ int shm_ring_show(struct shm_ring *ring, struct shm_ring *before, const char *pa
 void shm_ring_end(struct shm_ring *ring)
 {
     atomic_store(&ring->header->state, SHM_ENDED);
-    ring_bell(ring->header);
+    wake_readers(ring->header);
 }

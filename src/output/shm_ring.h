@@ -13,11 +13,11 @@ struct shm_ring {
     size_t bytes; /* that are mapped */
     uint8_t *rows;
     size_t rows_bytes; /* with the spare rows past the last slot */
-    char *draft;       /* its path until it is shown, then NULL */
+    char *temp_file;   /* its path until it is shown, then NULL */
     atomic_int references;
 };
 
-int shm_ring_create(struct shm_ring **out, const char *draft, const struct row_layout *layout,
+int shm_ring_create(struct shm_ring **out, const char *temp_file, const struct row_layout *layout,
                     size_t n_slots, size_t spare_rows, struct error *err);
 /* The ring that an earlier run left, with only its header mapped; NULL if there is none. */
 int shm_ring_inherit(struct shm_ring **out, const char *path, struct error *err);

@@ -33,13 +33,13 @@ int64_t sidecar_run_ns(void)
 
 static json_t *describe(const struct output_file *file, bool is_closed)
 {
-    const struct series *series = file->series;
-    const struct segment *segment = &series->segment;
+    const struct row_desc *row_desc = file->row_desc;
+    const struct segment *segment = &row_desc->segment;
     json_t *ids = json_array(), *frequencies = json_array(), *calibration = json_array();
     for (unsigned i = 0; i < segment->n_signals; i++) {
         json_array_append_new(ids, json_integer((json_int_t)segment->signals[i].id));
-        json_array_append_new(frequencies, json_real(series_first_frequency_hz(series, i)));
-        json_array_append_new(calibration, json_real(series_calibration_db(series, i)));
+        json_array_append_new(frequencies, json_real(row_desc_first_frequency_hz(row_desc, i)));
+        json_array_append_new(calibration, json_real(row_desc_calibration_db(row_desc, i)));
     }
     struct counters own = counters_since(&file->counted, &file->counted_before);
 
@@ -48,58 +48,58 @@ static json_t *describe(const struct output_file *file, bool is_closed)
         {"writer", json_string("wirefft " WIREFFT_VERSION)},
         {"run_ns", json_integer(run_ns)},
         {"file", json_text(basename(file->path))},
-        {"output", json_text(series->output->path)},
+        {"output", json_text(row_desc->output->path)},
         {"closed", json_boolean(is_closed)},
         {"rows", json_integer((json_int_t)file->rows)},
         {"bytes", json_integer(file->bytes)},
-        {"products", json_products(series->layout.products)},
+        {"products", json_products(row_desc->layout.products)},
         {"signals", ids},
         {"first_frequency_hz", frequencies},
-        {"bin_width_hz", json_real(series_bin_width_hz(series))},
-        {"bins", json_integer(series->layout.bins)},
-        {"first_bin", json_integer(series->first_bin)},
-        {"noise_bandwidth_hz", json_real(series->noise_bandwidth_hz)},
-        {"unit", json_string(series_unit(series))},
+        {"bin_width_hz", json_real(row_desc_bin_width_hz(row_desc))},
+        {"bins", json_integer(row_desc->layout.bins)},
+        {"first_bin", json_integer(row_desc->first_bin)},
+        {"noise_bandwidth_hz", json_real(row_desc->noise_bandwidth_hz)},
+        {"unit", json_string(row_desc_unit(row_desc))},
         {"calibration_db", calibration},
         {"sample_rate_hz", json_real((double)segment->rate_hz)},
         {"format", json_string(format_label(segment->format).text)},
         {"inverted", json_boolean(segment->inverted)},
-        {"hop", json_integer(series->hop)},
-        {"average", json_integer((json_int_t)series->average)},
+        {"hop", json_integer(row_desc->hop)},
+        {"average", json_integer((json_int_t)row_desc->average)},
         {"segment", json_integer(segment->number)},
         {"segment_reason", json_string(segment->reason)},
         {"start_time", json_string(clock_label_utc(file->first.time_ns).text)},
         {"time_source", json_string(segment->time_source)},
-        {"backend", json_string(series->backend)},
+        {"backend", json_string(row_desc->backend)},
         {"counters", json_counters(&own)},
-        {"config", config_to_json(series->config)},
+        {"config", config_to_json(row_desc->config)},
     };
     return json_members(members, COUNT_OF(members));
 }
 
 int sidecar_replace(const char *path, const json_t *json, struct error *err)
 {
-    char draft[PATH_MAX + 32] = "";
-    text_append(draft, sizeof(draft), "%s.tmp", path);
-    FILE *file = fopen(draft, "we");
+    char temp_file[PATH_MAX + 32] = "";
+    text_append(temp_file, sizeof(temp_file), "%s.tmp", path);
+    FILE *file = fopen(temp_file, "we");
     bool ok = file && json_dumpf(json, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
-    if (file && fclose(file) == 0 && ok && rename(draft, path) == 0)
+    if (file && fclose(file) == 0 && ok && rename(temp_file, path) == 0)
         return 0;
     error_describe(err, false, "cannot write %s: %m", path);
-    unlink(draft);
+    unlink(temp_file);
     return -1;
 }
 
 int sidecar_write(const struct output_file *file, const struct output_ops *ops, bool is_closed,
                   struct error *err)
 {
-    if (!ops->suffix && !ops->keep_sidecar)
+    if (!ops->suffix && !ops->store_sidecar)
         return 0;
     json_t *sidecar = describe(file, is_closed);
     if (ops->describe)
         ops->describe(file, sidecar);
     int rc = ops->suffix ? sidecar_replace(sidecar_path(file->path).text, sidecar, err)
-                         : ops->keep_sidecar(file, sidecar, err);
+                         : ops->store_sidecar(file, sidecar, err);
     json_decref(sidecar);
     return rc;
 }
@@ -119,7 +119,7 @@ bool sidecar_names(const json_t *file, const json_t *output, const char *data_pa
     return names;
 }
 
-bool sidecar_claims(const char *data_path, const char *output_path)
+bool sidecar_matches(const char *data_path, const char *output_path)
 {
     json_t *sidecar = json_load_file(sidecar_path(data_path).text, 0, NULL);
     bool claims = sidecar_names(json_object_get(sidecar, "file"),

@@ -15,7 +15,7 @@ int sidecar_write(const struct output_file *file, const struct output_ops *ops, 
 int sidecar_replace(const char *path, const json_t *json, struct error *err);
 void sidecar_remove(const char *data_path);
 /* Whether the sidecar says that this very file was written by the output with this path. */
-bool sidecar_claims(const char *data_path, const char *output_path);
+bool sidecar_matches(const char *data_path, const char *output_path);
 /* The same, given the two names from some other kind of metadata. */
 bool sidecar_names(const json_t *file, const json_t *output, const char *data_path,
                    const char *output_path);

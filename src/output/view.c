@@ -9,9 +9,9 @@
 static const int64_t attention_ns = 3 * NS_PER_S;
 
 enum {
-    MOST_ROWS = 64,
-    MOST_BYTES = 32 << 20,
-    MOST_COLUMNS = 1 << 16, /* in one answer, which leaves out the oldest rows */
+    MAX_ROWS = 64,
+    MAX_BYTES = 32 << 20,
+    MAX_COLUMNS = 1 << 16, /* in one answer, which leaves out the oldest rows */
 };
 
 void view_init(struct view *view)
@@ -21,7 +21,7 @@ void view_init(struct view *view)
 
 void view_destroy(struct view *view)
 {
-    series_unref(view->series);
+    row_desc_unref(view->row_desc);
     free(view->rows);
     monitor_destroy(&view->monitor);
 }
@@ -32,7 +32,7 @@ bool view_is_watched(const struct view *view)
 }
 
 /* Rows carry their own axis, so those from before a retune can stay. */
-static bool can_mix(const struct series *a, const struct series *b)
+static bool can_mix(const struct row_desc *a, const struct row_desc *b)
 {
     bool can = a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
                a->power_scale == b->power_scale && a->average == b->average;
@@ -44,17 +44,17 @@ static bool can_mix(const struct series *a, const struct series *b)
 static int view_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
                       struct error *err)
 {
-    struct view *view = file->lasting;
-    size_t bytes = file->series->layout.bytes;
+    struct view *view = file->priv;
+    size_t bytes = file->row_desc->layout.bytes;
     monitor_enter(&view->monitor);
-    if (!view->rows || !can_mix(view->series, file->series)) {
+    if (!view->rows || !can_mix(view->row_desc, file->row_desc)) {
         free(view->rows);
-        view->capacity = MAX(1, MIN(MOST_ROWS, MOST_BYTES / bytes));
+        view->capacity = MAX(1, MIN(MAX_ROWS, MAX_BYTES / bytes));
         view->rows = malloc(view->capacity * bytes);
         view->first = view->next;
     }
-    series_unref(view->series);
-    view->series = series_ref(file->series);
+    row_desc_unref(view->row_desc);
+    view->row_desc = row_desc_ref(file->row_desc);
     for (size_t i = 0; i < n_rows && view->rows; i++)
         memcpy(view->rows + view->next++ % view->capacity * bytes, rows + i * bytes, bytes);
     view->first = MAX(view->first, view->next - MIN(view->next, view->capacity));
@@ -80,10 +80,10 @@ static json_t *describe_columns(const float *power, size_t bins, size_t per_colu
     return columns;
 }
 
-static json_t *describe_row(const struct series *series, const uint8_t *row, size_t signal,
+static json_t *describe_row(const struct row_desc *row_desc, const uint8_t *row, size_t signal,
                             const struct view_query *query)
 {
-    const struct row_layout *layout = &series->layout;
+    const struct row_layout *layout = &row_desc->layout;
     const struct row_head *head = (const struct row_head *)row;
     double width_hz = head->bin_width_hz,
            edge_hz = ((const double *)(head + 1))[signal] - width_hz / 2;
@@ -100,7 +100,7 @@ static json_t *describe_row(const struct series *series, const uint8_t *row, siz
     const struct json_member members[] = {
         {"time_s", json_real((double)head->time_ns * 1e-9)},
         {"segment", json_integer(*(const uint32_t *)(row + layout->segment_at))},
-        {"share", json_real(frames / (double)series->average)},
+        {"share", json_real(frames / (double)row_desc->average)},
         {"band_hz", json_pack("[ff]", edge_hz, edge_hz + width_hz * layout->bins)},
         {"low_hz", json_real(edge_hz + first * width_hz)},
         {"column_hz", json_real((double)per_column * width_hz)},
@@ -114,27 +114,28 @@ json_t *view_ask(struct view *view, const struct view_query *query)
     atomic_store(&view->watched_until_ns, clock_monotonic_ns() + attention_ns);
     json_t *rows = json_array(), *ids = json_array();
     monitor_enter(&view->monitor);
-    const struct series *series = view->series;
+    const struct row_desc *row_desc = view->row_desc;
     size_t signal = 0;
-    for (size_t i = 0; series && i < series->layout.n_signals; i++) {
-        json_array_append_new(ids, json_integer((json_int_t)series->segment.signals[i].id));
-        signal = query->has_signal && series->segment.signals[i].id == query->signal ? i : signal;
+    for (size_t i = 0; row_desc && i < row_desc->layout.n_signals; i++) {
+        json_array_append_new(ids, json_integer((json_int_t)row_desc->segment.signals[i].id));
+        signal = query->has_signal && row_desc->segment.signals[i].id == query->signal ? i : signal;
     }
     uint64_t first = MAX(MAX(query->after, view->first),
-                         view->next - MIN(view->next, MOST_COLUMNS / query->columns));
-    uint64_t next = query->is_rationed ? MIN(first, view->next) : view->next;
-    for (uint64_t number = first; series && number < next; number++)
+                         view->next - MIN(view->next, MAX_COLUMNS / query->columns));
+    uint64_t next = query->is_throttled ? MIN(first, view->next) : view->next;
+    for (uint64_t number = first; row_desc && number < next; number++)
         json_array_append_new(
-            rows, describe_row(series, view->rows + number % view->capacity * series->layout.bytes,
-                               signal, query));
+            rows,
+            describe_row(row_desc, view->rows + number % view->capacity * row_desc->layout.bytes,
+                         signal, query));
     json_t *answer =
         json_pack("{sI so so}", "next", (json_int_t)next, "signals", ids, "rows", rows);
-    if (series)
-        json_object_update_new(answer,
-                               json_pack("{sI ss sf sf}", "signal",
-                                         (json_int_t)series->segment.signals[signal].id, "unit",
-                                         series_unit(series), "row_s", series_row_seconds(series),
-                                         "bin_width_hz", series_bin_width_hz(series)));
+    if (row_desc)
+        json_object_update_new(answer, json_pack("{sI ss sf sf}", "signal",
+                                                 (json_int_t)row_desc->segment.signals[signal].id,
+                                                 "unit", row_desc_unit(row_desc), "row_s",
+                                                 row_desc_row_seconds(row_desc), "bin_width_hz",
+                                                 row_desc_bin_width_hz(row_desc)));
     monitor_leave(&view->monitor);
     return answer;
 }

@@ -8,16 +8,16 @@
 
 struct view {
     _Atomic int64_t watched_until_ns;
-    struct monitor monitor;      /* guards the rest */
-    const struct series *series; /* the newest row's */
+    struct monitor monitor;          /* guards the rest */
+    const struct row_desc *row_desc; /* the newest row's */
     uint8_t *rows;
     size_t capacity;
     uint64_t first, next; /* numbers of the rows that are held */
 };
 
 struct view_query {
-    bool is_rationed; /* gives no rows this time */
-    uint64_t after;   /* rows before this number are known */
+    bool is_throttled; /* gives no rows this time */
+    uint64_t after;    /* rows before this number are known */
     bool has_signal;
     uint64_t signal;        /* its id; else the first */
     double low_hz, high_hz; /* everything, unless low is below high */

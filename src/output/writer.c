@@ -13,12 +13,12 @@ static const int64_t retry_period_ns = NS_PER_S;
 
 static void report_error(struct writer *writer, const struct error *err)
 {
-    if (writer->file.failure == FAILURE_NONE)
+    if (writer->file.failure == FAILURE_READER_CLOSED)
         log_info("the reader of %s has closed it, so the run ends", writer->path);
     else
-        ledger_enter_error(&writer->ledger, err);
+        output_stats_add_error(&writer->output_stats, err);
     writer->retry_ns = clock_monotonic_ns() + retry_period_ns;
-    if (writer->is_live && writer->file.failure == FAILURE_PASSING)
+    if (writer->is_live && writer->file.failure == FAILURE_TRANSIENT)
         log_repeating(LEVEL_ERROR, "%s; rows are dropped until a new file can be written",
                       err->text);
     else
@@ -35,7 +35,7 @@ static int write_sidecar(struct writer *writer, bool is_closed, struct error *er
 static void close_file(struct writer *writer, bool has_failed)
 {
     struct output_file *file = &writer->file;
-    if (!file->series)
+    if (!file->row_desc)
         return;
     struct error err, later;
     int rc = writer->ops->end ? writer->ops->end(file, &err) : 0;
@@ -44,7 +44,7 @@ static void close_file(struct writer *writer, bool has_failed)
     if (file->fd >= 0 && close(file->fd) < 0 && rc == 0)
         rc = error_set(&err, "cannot write %s: %m", file->path);
     if (file->fd >= 0 && file->rows)
-        keeper_add(&writer->keeper, file->path);
+        retention_add(&writer->retention, file->path);
     else if (file->fd >= 0)
         naming_withdraw(&writer->naming, file);
     if (rc < 0 && !has_failed)
@@ -52,31 +52,31 @@ static void close_file(struct writer *writer, bool has_failed)
 
     if (writer->ops->release)
         writer->ops->release(file);
-    series_unref(file->series);
+    row_desc_unref(file->row_desc);
     *file = (struct output_file){.counted_before = file->counted, .counted = file->counted};
 }
 
 static void prune(struct writer *writer)
 {
-    const struct output_config *output = writer->file.series->output;
-    keeper_prune(&writer->keeper, output->path, output->keep, &writer->file);
+    const struct output_config *output = writer->file.row_desc->output;
+    retention_prune(&writer->retention, output->path, output->keep, &writer->file);
 }
 
-static int open_file(struct writer *writer, const struct series *series, const uint8_t *first_row,
-                     struct error *err)
+static int open_file(struct writer *writer, const struct row_desc *row_desc,
+                     const uint8_t *first_row, struct error *err)
 {
     struct output_file *file = &writer->file;
-    file->lasting = writer->lasting;
-    file->series = series;
+    file->priv = writer->priv;
+    file->row_desc = row_desc;
     file->first = *(const struct row_head *)first_row;
     file->fd = -1;
     if (writer->ops->suffix &&
-        naming_create(&writer->naming, series->output->path,
-                      naming_may_overwrite(series->config, series->output), file, err) < 0) {
-        file->series = NULL;
+        naming_create(&writer->naming, row_desc->output->path,
+                      naming_may_overwrite(row_desc->config, row_desc->output), file, err) < 0) {
+        file->row_desc = NULL;
         return -1;
     }
-    series_ref(series);
+    row_desc_ref(row_desc);
     /* Here too, since on a full disk nothing can be written until room is made. */
     prune(writer);
     if (writer->ops->begin && writer->ops->begin(file, err) < 0)
@@ -91,46 +91,48 @@ static int open_file(struct writer *writer, const struct series *series, const u
 static size_t rows_before_rotation(const struct writer *writer, const uint8_t *row)
 {
     const struct output_file *file = &writer->file;
-    const struct series *series = file->series;
-    struct limit rotate = series->output->rotate;
+    const struct row_desc *row_desc = file->row_desc;
+    struct limit rotate = row_desc->output->rotate;
     if (rotate.bytes) {
-        size_t room = (size_t)MAX(rotate.bytes - file->bytes, 0);
-        return MAX(room / writer->ops->row_bytes(series->output, &series->layout), !file->rows);
+        size_t reservation = (size_t)MAX(rotate.bytes - file->bytes, 0);
+        return MAX(reservation / writer->ops->row_bytes(row_desc->output, &row_desc->layout),
+                   !file->rows);
     }
-    long double period = fmaxl(1, roundl(rotate.seconds * series->segment.rate_hz));
+    long double period = fmaxl(1, roundl(rotate.seconds * row_desc->segment.rate_hz));
     if (rotate.seconds == 0 || period > 0x1p61L)
         return SIZE_MAX;
     int64_t end = (file->first.sample / (int64_t)period + 1) * (int64_t)period;
-    int64_t step = series_step(series);
+    int64_t step = row_desc_step(row_desc);
     return (size_t)((MAX(end - ((const struct row_head *)row)->sample, 0) + step - 1) / step);
 }
 
 /* Writes some of the rows into one file, and returns how many it has dealt with. */
-static size_t write_some(struct writer *writer, const struct parcel *parcel, const uint8_t *rows,
+static size_t write_some(struct writer *writer, const struct chunk *chunk, const uint8_t *rows,
                          size_t n_rows)
 {
     struct output_file *file = &writer->file;
-    if (file->series && !rows_before_rotation(writer, rows))
+    if (file->row_desc && !rows_before_rotation(writer, rows))
         close_file(writer, false);
-    if (!file->series &&
+    if (!file->row_desc &&
         (atomic_load(&writer->has_given_up) || clock_monotonic_ns() < writer->retry_ns)) {
-        ledger_count_dropped(&writer->ledger, n_rows);
-        file->counted_before = file->counted = parcel->counters;
+        output_stats_count_dropped(&writer->output_stats, n_rows);
+        file->counted_before = file->counted = chunk->counters;
         return n_rows;
     }
 
     struct error err;
     uint64_t before = file->rows;
-    file->parcel = parcel;
-    int rc = file->series ? 0 : open_file(writer, parcel->series, rows, &err);
-    file->counted = parcel->counters;
+    file->chunk = chunk;
+    int rc = file->row_desc ? 0 : open_file(writer, chunk->row_desc, rows, &err);
+    file->counted = chunk->counters;
     if (rc == 0) {
         size_t fitting = rows_before_rotation(writer, rows);
         rc = writer->ops->write(file, rows, MIN(n_rows, fitting), &err);
         prune(writer);
     }
     size_t written = file->rows - before;
-    if (written && ledger_enter_rows(&writer->ledger, file, rows, written, parcel->made_ns) &&
+    if (written &&
+        output_stats_add_rows(&writer->output_stats, file, rows, written, chunk->made_ns) &&
         rc == 0)
         log_repeating(LEVEL_INFO, "writing again, to %s", file->path);
     if (rc < 0) {
@@ -140,29 +142,30 @@ static size_t write_some(struct writer *writer, const struct parcel *parcel, con
     return written;
 }
 
-static void take_parcel(struct writer *writer, const struct parcel *parcel)
+static void take_chunk(struct writer *writer, const struct chunk *chunk)
 {
     int64_t begun_ns = clock_monotonic_ns();
-    for (size_t done = 0; done < parcel->n_rows;)
-        done += write_some(writer, parcel, parcel->room.rows + done * parcel->series->layout.bytes,
-                           parcel->n_rows - done);
-    writer->file.counted = parcel->counters;
-    if (parcel->ends_series)
+    for (size_t done = 0; done < chunk->n_rows;)
+        done += write_some(writer, chunk,
+                           chunk->reservation.rows + done * chunk->row_desc->layout.bytes,
+                           chunk->n_rows - done);
+    writer->file.counted = chunk->counters;
+    if (chunk->ends_row_desc)
         close_file(writer, false);
-    ledger_enter_time(&writer->ledger, clock_monotonic_ns() - begun_ns);
+    output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);
 }
 
 static void *run_writer(void *argument)
 {
     struct writer *writer = argument;
     for (bool is_over = false; !is_over;) {
-        struct parcel *parcel = queue_pop(&writer->queue, NS_PER_S, &is_over);
-        if (parcel) {
-            take_parcel(writer, parcel);
-            queue_release(&writer->queue, parcel);
+        struct chunk *chunk = queue_pop(&writer->queue, NS_PER_S, &is_over);
+        if (chunk) {
+            take_chunk(writer, chunk);
+            queue_release(&writer->queue, chunk);
         }
         struct error err;
-        if (writer->file.series && clock_monotonic_ns() >= writer->sidecar_due_ns &&
+        if (writer->file.row_desc && clock_monotonic_ns() >= writer->sidecar_due_ns &&
             write_sidecar(writer, false, &err) < 0)
             log_repeating(LEVEL_WARNING, "%s", err.text);
     }
@@ -172,18 +175,18 @@ static void *run_writer(void *argument)
 
 int writer_start(struct writer **out, const struct writer_setup *setup, struct error *err)
 {
-    void *lasting = setup->lasting;
-    if (setup->ops->open && setup->ops->open(&lasting, setup->output, err) < 0)
+    void *priv = setup->priv;
+    if (setup->ops->open && setup->ops->open(&priv, setup->output, err) < 0)
         return -1;
     struct writer *writer = memory_new(1, sizeof(*writer));
     writer->path = memory_copy_text(setup->output->path);
     writer->ops = setup->ops;
-    writer->lasting = lasting;
+    writer->priv = priv;
     writer->is_live = setup->is_live;
-    writer->keeper = (struct keeper){sidecar_path, sidecar_claims};
+    writer->retention = (struct retention){sidecar_path, sidecar_matches};
     writer->file.counted_before = writer->file.counted = *setup->counted;
-    queue_init(&writer->queue, setup->pinner);
-    monitor_init(&writer->ledger.monitor);
+    queue_init(&writer->queue, setup->allocator);
+    monitor_init(&writer->output_stats.monitor);
     if (thread_start(&writer->thread, "writer", run_writer, writer, err) < 0) {
         writer_destroy(writer);
         return -1;
@@ -192,25 +195,25 @@ int writer_start(struct writer **out, const struct writer_setup *setup, struct e
     return 0;
 }
 
-int writer_provide(struct writer *writer, const struct queue_need *need, struct error *err)
+int writer_allocate(struct writer *writer, const struct queue_request *need, struct error *err)
 {
-    if (writer->ops->provide)
-        return writer->ops->provide(writer->lasting, &writer->queue, need, err);
-    if (queue_provide(&writer->queue, need->bytes))
+    if (writer->ops->allocate)
+        return writer->ops->allocate(writer->priv, &writer->queue, need, err);
+    if (queue_allocate(&writer->queue, need->bytes))
         return 0;
     char purpose[PATH_MAX] = "";
     text_append(purpose, sizeof(purpose), "the rows of %s", writer->path);
-    return pinner_refuse(need->bytes, purpose, err);
+    return pinned_allocator_refuse(need->bytes, purpose, err);
 }
 
-bool writer_finish(struct writer *writer, int64_t patience_ns)
+bool writer_finish(struct writer *writer, int64_t timeout_ns)
 {
     queue_close(&writer->queue);
     for (;;) {
-        uint64_t before = ledger_read(&writer->ledger).rows;
-        if (thread_join_within(&writer->thread, patience_ns))
+        uint64_t before = output_stats_read(&writer->output_stats).rows;
+        if (thread_join_within(&writer->thread, timeout_ns))
             return true;
-        if (!patience_ns || ledger_read(&writer->ledger).rows == before)
+        if (!timeout_ns || output_stats_read(&writer->output_stats).rows == before)
             return false;
     }
 }
@@ -219,11 +222,11 @@ void writer_destroy(struct writer *writer)
 {
     if (!writer)
         return;
-    keeper_free(&writer->keeper);
+    retention_free(&writer->retention);
     queue_destroy(&writer->queue);
     if (writer->ops->close)
-        writer->ops->close(writer->lasting);
-    monitor_destroy(&writer->ledger.monitor);
+        writer->ops->close(writer->priv);
+    monitor_destroy(&writer->output_stats.monitor);
     free(writer->path);
     free(writer);
 }

@@ -2,18 +2,18 @@
  * nothing but its own queue. */
 #pragma once
 
-#include "output/keep.h"
-#include "output/ledger.h"
 #include "output/naming.h"
+#include "output/output_stats.h"
 #include "output/queue.h"
+#include "output/retention.h"
 
 struct writer {
     struct queue queue;
-    struct ledger ledger;
+    struct output_stats output_stats;
     char *path; /* as configured */
     const struct output_ops *ops;
     bool is_live; /* after an error it tries again; otherwise it gives up */
-    void *lasting;
+    void *priv;
     struct thread thread;
     atomic_bool has_given_up; /* which ends the run; in failure, if the ledger says so */
     bool is_shedding;         /* the dispatcher's: the queue is full, and rows are dropped */
@@ -21,7 +21,7 @@ struct writer {
 
     /* The thread's own. */
     struct naming naming;
-    struct keeper keeper;
+    struct retention retention;
     struct output_file file; /* open while its series is set */
     int64_t sidecar_due_ns, retry_ns;
 };
@@ -29,17 +29,17 @@ struct writer {
 struct writer_setup {
     const struct output_config *output;
     const struct output_ops *ops;
-    void *lasting; /* for a kind that opens none */
+    void *priv; /* for a kind that opens none */
     bool is_live;
-    struct pinner pinner;
+    struct pinned_allocator allocator;
     const struct counters *counted; /* what no file of this output is to count as its own */
 };
 
 int writer_start(struct writer **out, const struct writer_setup *setup, struct error *err);
 /* Dispatcher, with all its reservations pushed. Gives the queue the memory that a segment needs. */
-int writer_provide(struct writer *writer, const struct queue_need *need, struct error *err);
+int writer_allocate(struct writer *writer, const struct queue_request *need, struct error *err);
 /* Lets it write what is queued and close its file. Returns whether it has ended, giving up once it
- * has written nothing for `patience_ns`. */
-bool writer_finish(struct writer *writer, int64_t patience_ns);
+ * has written nothing for `timeout_ns`. */
+bool writer_finish(struct writer *writer, int64_t timeout_ns);
 /* Once it has ended. Accepts NULL. */
 void writer_destroy(struct writer *writer);

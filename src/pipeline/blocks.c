@@ -20,7 +20,7 @@ int blocks_size(struct blocks *blocks, struct engine *engine, const struct confi
 {
     const struct compute_config *compute = &config->compute;
     *blocks = (struct blocks){
-        .engine = engine, .least = engine_least_blocks(compute), .n_sources = n_sources};
+        .engine = engine, .least = engine_min_blocks(compute), .n_sources = n_sources};
     size_t bytes = compute->ring_size ? (size_t)compute->ring_size
                    : is_live          ? live_ring_bytes * MAX(n_sources, 2)
                                       : 0;
@@ -55,7 +55,7 @@ size_t blocks_pin_some(struct blocks *blocks)
     return blocks->n_pinned / blocks->n_sources;
 }
 
-int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell *dispatcher,
+int blocks_pin(struct blocks *blocks, struct capture *capture, const struct wakeup *dispatcher,
                struct error *err)
 {
     struct engine *engine = blocks->engine;
@@ -73,7 +73,7 @@ int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell
                     ring_label(blocks, asked).text, ring_label(blocks, blocks->n_pinned).text);
 
     for (unsigned source = 0; source < blocks->n_sources; source++) {
-        struct ring *ring = &capture->feeds[source].ring;
+        struct ring *ring = &capture->rx_queues[source].ring;
         if (ring_open(ring, each, engine->block_bytes, dispatcher, err) < 0)
             return -1;
         for (size_t i = 0; i < each; i++)

@@ -20,7 +20,7 @@ size_t blocks_bytes(const struct blocks *blocks);
 /* Pins until the wanted ring is had or a block is refused. Returns the blocks for each source. */
 size_t blocks_pin_some(struct blocks *blocks);
 /* Opens every feed's ring with what can be pinned, and warns if that is less than wanted. */
-int blocks_pin(struct blocks *blocks, struct capture *capture, const struct bell *dispatcher,
+int blocks_pin(struct blocks *blocks, struct capture *capture, const struct wakeup *dispatcher,
                struct error *err);
 /* Accepts zeroed blocks. */
 void blocks_free(struct blocks *blocks);

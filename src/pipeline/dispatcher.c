@@ -12,7 +12,7 @@ struct front {
 static struct front look(struct ring *ring)
 {
     /* Read first: the horizon vouches only for what was published before it. */
-    struct front front = {.time_ns = atomic_load(&ring->horizon_ns)};
+    struct front front = {.time_ns = atomic_load(&ring->published_until_ns)};
     front.count = ring_peek(ring, &front.packets);
     if (front.count)
         front.time_ns = front.packets->arrival_ns;
@@ -35,26 +35,26 @@ static unsigned earliest(const struct front *fronts, unsigned count, int64_t *li
 
 /* Feeds packets until a ring's offer runs out, since what follows it may be older than the
  * others'. Returns false if there were none, with the time up to which none will come. */
-static bool feed(struct issuer *issuer, int64_t *horizon_ns)
+static bool rx_queue(struct scheduler *scheduler, int64_t *published_until_ns)
 {
-    const struct capture *capture = issuer->capture;
+    const struct capture *capture = scheduler->capture;
     struct front fronts[MAX_SOURCES] = {0};
-    for (unsigned i = 0; i < capture->n_feeds; i++)
-        fronts[i] = look(&capture->feeds[i].ring);
+    for (unsigned i = 0; i < capture->n_rx_queues; i++)
+        fronts[i] = look(&capture->rx_queues[i].ring);
 
     for (bool has_fed = false;; has_fed = true) {
         int64_t limit_ns;
-        unsigned source = earliest(fronts, capture->n_feeds, &limit_ns);
+        unsigned source = earliest(fronts, capture->n_rx_queues, &limit_ns);
         struct front *front = &fronts[source];
-        struct ring *ring = &capture->feeds[source].ring;
-        *horizon_ns = front->time_ns;
+        struct ring *ring = &capture->rx_queues[source].ring;
+        *published_until_ns = front->time_ns;
         if (!front->count)
             return has_fed;
 
-        issuer_select(issuer, source, ring->blocks[ring->reading % ring->n_blocks].data,
-                      front->time_ns);
+        scheduler_select(scheduler, source, ring->blocks[ring->reading % ring->n_blocks].data,
+                         front->time_ns);
         do {
-            sequencer_feed(issuer->sequencer, front->packets++);
+            sequencer_push(scheduler->sequencer, front->packets++);
             ring->taken++;
         } while (--front->count && front->packets->arrival_ns <= limit_ns);
         if (!front->count)
@@ -67,8 +67,8 @@ static bool feed(struct issuer *issuer, int64_t *horizon_ns)
 static bool is_behind(const struct capture *capture)
 {
     bool behind = false;
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        struct ring *ring = &capture->feeds[i].ring;
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        struct ring *ring = &capture->rx_queues[i].ring;
         const struct packet *packets;
         behind |= ring_peek(ring, &packets) && ring->reading < atomic_load(&ring->sealed);
     }
@@ -77,65 +77,65 @@ static bool is_behind(const struct capture *capture)
 
 static void post(struct dispatcher *dispatcher)
 {
-    const struct issuer *issuer = &dispatcher->issuer;
-    struct counters counters = issuer_counters(issuer);
-    struct figures *figures = &dispatcher->board->figures;
-    monitor_enter(&dispatcher->board->monitor);
-    if (counters.packets != figures->counters.packets) {
-        figures->last_placed_ns = clock_monotonic_ns();
-        if (!figures->counters.packets)
-            figures->first_placed_ns = figures->last_placed_ns;
+    const struct scheduler *scheduler = &dispatcher->scheduler;
+    struct counters counters = scheduler_counters(scheduler);
+    struct pipeline_stats *stats = &dispatcher->shared_stats->stats;
+    monitor_enter(&dispatcher->shared_stats->monitor);
+    if (counters.packets != stats->counters.packets) {
+        stats->last_placed_ns = clock_monotonic_ns();
+        if (!stats->counters.packets)
+            stats->first_placed_ns = stats->last_placed_ns;
     }
-    figures->counters = counters;
-    figures->segments = issuer->segments;
-    figures->frames = issuer->framer.counts.total;
-    figures->rate_hz = (double)issuer->segment.rate_hz;
-    figures->format = issuer->segment.format;
-    figures->clock_offset_s = sequencer_clock_offset_s(issuer->sequencer);
-    figures->n_signals = issuer->is_running ? issuer->levels.n_signals : 0;
-    memcpy(figures->levels, issuer->levels.signals, figures->n_signals * sizeof(struct level));
-    monitor_leave(&dispatcher->board->monitor);
+    stats->counters = counters;
+    stats->segments = scheduler->segments;
+    stats->frames = scheduler->framer.counts.total;
+    stats->rate_hz = (double)scheduler->segment.rate_hz;
+    stats->format = scheduler->segment.format;
+    stats->clock_offset_s = sequencer_clock_offset_s(scheduler->sequencer);
+    stats->n_signals = scheduler->is_running ? scheduler->levels.n_signals : 0;
+    memcpy(stats->levels, scheduler->levels.signals, stats->n_signals * sizeof(struct level));
+    monitor_leave(&dispatcher->shared_stats->monitor);
 }
 
-static bool must_stop(const struct issuer *issuer)
+static bool must_stop(const struct scheduler *scheduler)
 {
-    return setup_has_given_up(&issuer->setup) || sequencer_is_done(issuer->sequencer) ||
-           issuer_has_done_slice(issuer) || jobs_failed(issuer->jobs, NULL);
+    return setup_has_given_up(&scheduler->setup) || sequencer_is_done(scheduler->sequencer) ||
+           scheduler_has_done_slice(scheduler) || jobs_failed(scheduler->jobs, NULL);
 }
 
 static void answer_reload(struct dispatcher *dispatcher)
 {
     if (atomic_load(&dispatcher->reload_state) != RELOAD_ASKED)
         return;
-    int rc = issuer_reload(&dispatcher->issuer, &dispatcher->proposal, &dispatcher->refusal);
+    int rc = scheduler_reload(&dispatcher->scheduler, &dispatcher->proposal, &dispatcher->refusal);
     atomic_store(&dispatcher->reload_state, rc < 0 ? RELOAD_REFUSED : RELOAD_DONE);
-    bell_ring(dispatcher->attention);
+    wakeup_signal(dispatcher->main_wakeup);
 }
 
 static void *run_dispatcher(void *argument)
 {
     struct dispatcher *dispatcher = argument;
-    struct issuer *issuer = &dispatcher->issuer;
-    while (!must_stop(issuer)) {
-        int64_t horizon_ns;
-        atomic_fetch_add(&issuer->turns, 1);
+    struct scheduler *scheduler = &dispatcher->scheduler;
+    while (!must_stop(scheduler)) {
+        int64_t published_until_ns;
+        atomic_fetch_add(&scheduler->heartbeats, 1);
         answer_reload(dispatcher);
-        bool has_fed = feed(issuer, &horizon_ns);
-        if (!has_fed && horizon_ns == HORIZON_END)
+        bool has_fed = rx_queue(scheduler, &published_until_ns);
+        if (!has_fed && published_until_ns == PUBLISHED_ALL)
             break;
         if (!has_fed)
-            sequencer_pass_time(issuer->sequencer, horizon_ns);
-        issuer_flush(issuer, is_behind(issuer->capture) && has_fed);
+            sequencer_pass_time(scheduler->sequencer, published_until_ns);
+        scheduler_flush(scheduler, is_behind(scheduler->capture) && has_fed);
         post(dispatcher);
         if (!has_fed)
-            bell_wait(&dispatcher->work, 100 * NS_PER_MS);
+            wakeup_wait(&dispatcher->work, 100 * NS_PER_MS);
     }
-    issuer_finish(issuer);
+    scheduler_finish(scheduler);
     post(dispatcher);
-    jobs_close(issuer->jobs);
-    jobs_wait(issuer->jobs, 0);
+    jobs_close(scheduler->jobs);
+    jobs_wait(scheduler->jobs, 0);
     atomic_store(&dispatcher->has_finished, true);
-    bell_ring(dispatcher->attention);
+    wakeup_signal(dispatcher->main_wakeup);
     return NULL;
 }
 

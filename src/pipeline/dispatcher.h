@@ -2,8 +2,8 @@
  * sequencer to the issuer. */
 #pragma once
 
-#include "pipeline/board.h"
-#include "pipeline/issuer.h"
+#include "pipeline/scheduler.h"
+#include "pipeline/stats.h"
 
 /* The main thread moves from NONE to ASKED and from either answer back; the dispatcher answers. */
 enum reload_state {
@@ -14,10 +14,10 @@ enum reload_state {
 };
 
 struct dispatcher {
-    struct issuer issuer;
-    struct board *board;
-    struct bell work;             /* rung by the rings */
-    const struct bell *attention; /* rung when it has finished, or answered a reload */
+    struct scheduler scheduler;
+    struct shared_stats *shared_stats;
+    struct wakeup work;               /* rung by the rings */
+    const struct wakeup *main_wakeup; /* rung when it has finished, or answered a reload */
     atomic_bool has_finished;
     struct thread thread;
 

@@ -9,24 +9,24 @@ const char *const stage_names[STAGES] = {"upload", "compute", "download"};
 /* The engine has written the values. Everything else in the room is stale, padding included. */
 static void label_rows(const struct job *job, unsigned output)
 {
-    const struct parcel *parcel = &job->parcels[output];
-    const struct series *series = parcel->series;
-    const struct row_layout *layout = &series->layout;
+    const struct chunk *chunk = &job->chunks[output];
+    const struct row_desc *row_desc = chunk->row_desc;
+    const struct row_layout *layout = &row_desc->layout;
     const struct batch_output *batch = &job->batch.outputs[output];
-    double frequencies[MAX_SIGNALS], bin_width_hz = series_bin_width_hz(series);
+    double frequencies[MAX_SIGNALS], bin_width_hz = row_desc_bin_width_hz(row_desc);
     for (unsigned signal = 0; signal < layout->n_signals; signal++)
-        frequencies[signal] = series_first_frequency_hz(series, signal);
+        frequencies[signal] = row_desc_first_frequency_hz(row_desc, signal);
 
     size_t frames_bytes = sizeof(uint32_t) * layout->n_signals;
-    for (size_t i = 0; i < parcel->n_rows; i++) {
-        uint8_t *row = parcel->room.rows + i * layout->bytes;
+    for (size_t i = 0; i < chunk->n_rows; i++) {
+        uint8_t *row = chunk->reservation.rows + i * layout->bytes;
         int64_t sample =
             (int64_t)(job->first_frame + batch->skipped - batch->carried + i * batch->average) *
-            series->hop;
+            row_desc->hop;
         *(struct row_head *)row =
-            (struct row_head){segment_time_ns(&series->segment, sample), sample, bin_width_hz};
+            (struct row_head){segment_time_ns(&row_desc->segment, sample), sample, bin_width_hz};
         memcpy(row + sizeof(struct row_head), frequencies, sizeof(double) * layout->n_signals);
-        memcpy(row + layout->segment_at, &series->segment.number, sizeof(uint32_t));
+        memcpy(row + layout->segment_at, &row_desc->segment.number, sizeof(uint32_t));
         memcpy(row + layout->frames_at, batch->counts + i * layout->n_signals, frames_bytes);
         memset(row + layout->counts_end, 0, layout->values_at - layout->counts_end);
         memset(row + layout->values_end, 0, layout->bytes - layout->values_end);
@@ -35,23 +35,24 @@ static void label_rows(const struct job *job, unsigned output)
 
 static void hand_on(struct drain *drain, struct job *job)
 {
-    for (unsigned i = 0; i < drain->capture->n_feeds; i++)
-        ring_release(&drain->capture->feeds[i].ring, job->release[i]);
-    if (job->batch.fetch.bytes)
-        snapshots_fetched(drain->snapshots);
+    for (unsigned i = 0; i < drain->capture->n_rx_queues; i++)
+        ring_release(&drain->capture->rx_queues[i].ring, job->release[i]);
+    if (job->batch.readback.bytes)
+        snapshots_readback_done(drain->snapshots);
     for (unsigned i = 0; i < job->n_outputs; i++) {
-        struct parcel *parcel = &job->parcels[i];
-        if (!parcel->series)
+        struct chunk *chunk = &job->chunks[i];
+        if (!chunk->row_desc)
             continue;
         label_rows(job, i);
-        parcel->made_ns = clock_monotonic_ns();
-        parcel->arrival_ns = job->arrival_ns;
-        if (i == 0 && parcel->n_rows)
-            peaks_add(&drain->peaks, parcel->series, parcel->room.rows, parcel->n_rows);
-        if (i == 0 && parcel->n_rows && drain->spy.see)
-            drain->spy.see(drain->spy.user, parcel->series, parcel->room.rows, parcel->n_rows);
-        queue_push(&job->writers[i]->queue, parcel);
-        parcel->series = NULL;
+        chunk->made_ns = clock_monotonic_ns();
+        chunk->arrival_ns = job->arrival_ns;
+        if (i == 0 && chunk->n_rows)
+            peaks_add(&drain->peaks, chunk->row_desc, chunk->reservation.rows, chunk->n_rows);
+        if (i == 0 && chunk->n_rows && drain->row_hook.on_rows)
+            drain->row_hook.on_rows(drain->row_hook.user, chunk->row_desc, chunk->reservation.rows,
+                                    chunk->n_rows);
+        queue_push(&job->writers[i]->queue, chunk);
+        chunk->row_desc = NULL;
     }
 }
 
@@ -59,14 +60,14 @@ static void record(struct drain *drain, const struct job *job, const struct job_
 {
     uint64_t rows = 0;
     for (unsigned i = 0; i < job->n_outputs && job->arrival_ns; i++)
-        rows += job->parcels[i].n_rows;
-    monitor_enter(&drain->board->monitor);
+        rows += job->chunks[i].n_rows;
+    monitor_enter(&drain->shared_stats->monitor);
     if (rows)
-        histogram_add(&drain->board->figures.latency,
+        histogram_add(&drain->shared_stats->stats.latency,
                       (double)(clock_utc_ns() - job->arrival_ns) * 1e-9, rows);
     for (int stage = 0; stage < STAGES; stage++)
-        drain->board->figures.stage_s[stage] += times->length_s[stage];
-    monitor_leave(&drain->board->monitor);
+        drain->shared_stats->stats.stage_s[stage] += times->length_s[stage];
+    monitor_leave(&drain->shared_stats->monitor);
 
     for (int stage = 0; stage < STAGES && drain->trace; stage++)
         if (times->length_s[stage] > 0)

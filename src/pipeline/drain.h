@@ -2,16 +2,17 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "pipeline/board.h"
 #include "pipeline/jobs.h"
 #include "pipeline/peaks.h"
+#include "pipeline/stats.h"
 #include "snapshot/snapshots.h"
 
 #include <stdio.h>
 
 /* Is shown the first output's rows, on the drain thread. */
-struct spy {
-    void (*see)(void *user, const struct series *series, const uint8_t *rows, size_t n_rows);
+struct row_hook {
+    void (*on_rows)(void *user, const struct row_desc *row_desc, const uint8_t *rows,
+                    size_t n_rows);
     void *user;
 };
 
@@ -19,10 +20,10 @@ struct drain {
     struct engine *engine;
     struct jobs *jobs;
     struct capture *capture;
-    struct board *board;
+    struct shared_stats *shared_stats;
     struct snapshots *snapshots;
-    struct spy spy; /* or zero */
-    FILE *trace;    /* or NULL */
+    struct row_hook row_hook; /* or zero */
+    FILE *trace;              /* or NULL */
     struct peaks peaks;
     struct thread thread;
 };

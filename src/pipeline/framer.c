@@ -21,7 +21,7 @@ void framer_begin(struct framer *framer, const struct plan *plan, const struct w
     framer->origin = origin;
     framer->next_frame = 0;
     for (unsigned i = 0; i < plan->config->n_outputs; i++) {
-        int64_t hop = plan->recipe.hop, step = (int64_t)plan->outputs[i].average * hop;
+        int64_t hop = plan->params.hop, step = (int64_t)plan->outputs[i].average * hop;
         framer->first_rows[i] = samples_to_multiple(plan->config, first_count, origin, step) / hop;
         framer->taken[i] = (struct range){0};
     }
@@ -31,7 +31,7 @@ void framer_begin(struct framer *framer, const struct plan *plan, const struct w
 /* The first frame of the first row that starts at or after this sample. */
 static int64_t row_from(const struct framer *framer, unsigned output, int64_t sample)
 {
-    int64_t hop = framer->plan->recipe.hop,
+    int64_t hop = framer->plan->params.hop,
             average = (int64_t)framer->plan->outputs[output].average,
             first = framer->first_rows[output];
     if (sample == INT64_MAX)
@@ -43,7 +43,7 @@ static int64_t row_from(const struct framer *framer, unsigned output, int64_t sa
 void framer_confine(struct framer *framer, struct range samples)
 {
     for (unsigned i = 0; i < config_visible_outputs(framer->plan->config); i++)
-        if (framer->plan->recipe.shape.layouts[i].bins)
+        if (framer->plan->params.shape.layouts[i].bins)
             framer->taken[i] = (struct range){row_from(framer, i, samples.begin),
                                               row_from(framer, i, samples.end)};
 }
@@ -68,7 +68,7 @@ uint64_t framer_skip(struct framer *framer, uint64_t ready)
     uint64_t skipped =
         MIN(ready, (uint64_t)frames_untaken(framer, framer->plan->config->n_outputs));
     framer->next_frame += skipped;
-    holes_drop_below(&framer->holes, framer->plan, framer_next_sample(framer));
+    gaps_drop_below(&framer->gaps, framer->plan, framer_next_sample(framer));
     return ready - skipped;
 }
 
@@ -81,15 +81,15 @@ void framer_switch(struct framer *framer, unsigned output, bool is_on)
 
 int64_t framer_next_sample(const struct framer *framer)
 {
-    return framer->origin + (int64_t)framer->next_frame * framer->plan->recipe.hop;
+    return framer->origin + (int64_t)framer->next_frame * framer->plan->params.hop;
 }
 
-uint64_t framer_ready(const struct framer *framer, int64_t settled_bits)
+uint64_t framer_ready(const struct framer *framer, int64_t watermark_bits)
 {
     const struct plan *plan = framer->plan;
-    int64_t beyond = plan_samples_in(plan, settled_bits) - framer_next_sample(framer) -
-                     engine_span(&plan->recipe.shape);
-    return beyond < 0 ? 0 : (uint64_t)(beyond / plan->recipe.hop) + 1;
+    int64_t beyond = plan_samples_in(plan, watermark_bits) - framer_next_sample(framer) -
+                     engine_span(&plan->params.shape);
+    return beyond < 0 ? 0 : (uint64_t)(beyond / plan->params.hop) + 1;
 }
 
 static struct batch_output cut_rows(const struct framer *framer, unsigned index, uint32_t n_frames,
@@ -123,13 +123,13 @@ static struct batch_output cut_rows(const struct framer *framer, unsigned index,
     };
 }
 
-void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *notes,
+void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *validity,
                   struct batch *batch)
 {
     *batch = (struct batch){.first_sample = framer_next_sample(framer), .n_frames = n_frames};
-    holes_drop_below(&framer->holes, framer->plan, batch->first_sample);
+    gaps_drop_below(&framer->gaps, framer->plan, batch->first_sample);
     for (unsigned i = 0; i < framer->plan->config->n_outputs; i++)
         batch->outputs[i] = cut_rows(framer, i, n_frames, is_last);
-    notes_write(framer->plan, framer->window, &framer->holes, &framer->counts, notes, batch);
+    validity_write(framer->plan, framer->window, &framer->gaps, &framer->counts, validity, batch);
     framer->next_frame += n_frames;
 }

@@ -2,7 +2,7 @@
  * Plain bookkeeping: no I/O, no clock, no engine. */
 #pragma once
 
-#include "pipeline/notes.h"
+#include "pipeline/validity.h"
 
 struct framer {
     const struct plan *plan;
@@ -12,7 +12,7 @@ struct framer {
     /* The frames that each output takes. Its rows count from the first. */
     struct range taken[MAX_OUTPUTS];
     int64_t first_rows[MAX_OUTPUTS]; /* the frame at which each output's first row would start */
-    struct holes holes; /* its owner adds to them, and clears them for a new timeline */
+    struct gaps gaps; /* its owner adds to them, and clears them for a new timeline */
     struct frame_counts counts;
 };
 
@@ -32,11 +32,11 @@ uint64_t framer_skip(struct framer *framer, uint64_t ready);
 void framer_switch(struct framer *framer, unsigned output, bool is_on);
 
 /* Frames not yet in a batch that end before the settled position. */
-uint64_t framer_ready(const struct framer *framer, int64_t settled_bits);
+uint64_t framer_ready(const struct framer *framer, int64_t watermark_bits);
 /* The timeline's sample at which the next frame starts. */
 int64_t framer_next_sample(const struct framer *framer);
 
 /* Describes the next `n_frames`, writing into `notes` and leaving each output's `rows` NULL. With
  * `is_last`, unfinished rows are finished; only then may there be no frames. */
-void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *notes,
+void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *validity,
                   struct batch *batch);

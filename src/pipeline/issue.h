@@ -1,17 +1,17 @@
-/* issue.h: makes the issuer's jobs. issuer.c says when, from what the sequencer tells it. */
+/* issue.h: makes the issuer's jobs. scheduler.c says when, from what the sequencer tells it. */
 #pragma once
 
-#include "pipeline/issuer.h"
+#include "pipeline/scheduler.h"
 
 /* Tells the engine of the payloads. */
-void issue_upload(struct issuer *issuer, struct pending *pending);
+void issue_upload(struct scheduler *scheduler, struct pending *pending);
 /* Ends the current job with a batch of `n_frames`, which may be none. False after a failure. */
-bool issue_batch(struct issuer *issuer, uint32_t n_frames, bool is_last, int64_t settled);
+bool issue_batch(struct scheduler *scheduler, uint32_t n_frames, bool is_last, int64_t watermark);
 /* Issues batches for as long as `least` frames are ready. */
-void issue_frames(struct issuer *issuer, int64_t settled, uint32_t least);
+void issue_frames(struct scheduler *scheduler, int64_t watermark, uint32_t least);
 /* Fetches the snapshots that are due. `giving_up` is as in struct recorder_state. */
-void issue_snapshots(struct issuer *issuer, int64_t settled, int64_t giving_up);
+void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t giving_up);
 /* Waits until the timeline can take samples up to `end` without overwriting any still needed. */
-void issue_make_room(struct issuer *issuer, int64_t end);
+void issue_wait_for_space(struct scheduler *scheduler, int64_t end);
 /* Whole bytes only: the last one may be shared with a packet that is yet to be placed. */
-int64_t issue_settled(struct issuer *issuer);
+int64_t issue_watermark(struct scheduler *scheduler);

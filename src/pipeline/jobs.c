@@ -17,7 +17,7 @@ void jobs_destroy(struct jobs *jobs)
     /* Only a failure leaves parcels behind. */
     for (unsigned slot = 0; slot < jobs->n_slots; slot++)
         for (unsigned output = 0; output < MAX_OUTPUTS; output++)
-            series_unref(jobs->slots[slot].parcels[output].series);
+            row_desc_unref(jobs->slots[slot].chunks[output].row_desc);
     monitor_destroy(&jobs->monitor);
     free(jobs->slots);
 }

@@ -6,15 +6,15 @@
 
 struct job {
     struct batch batch;
-    uint8_t *notes;                /* pinned; stays with the slot */
-    int64_t keep_bit;              /* the timeline from here on is needed until the job is done */
+    uint8_t *validity;             /* pinned; stays with the slot */
+    int64_t oldest_needed_bit;     /* the timeline from here on is needed until the job is done */
     uint64_t release[MAX_SOURCES]; /* each ring's blocks before this are then free */
 
     int64_t arrival_ns;   /* no row's last packet arrived before it; 0 if unknown */
     uint64_t first_frame; /* counting from the start of the rows' segment */
     unsigned n_outputs;
     struct writer *writers[MAX_OUTPUTS];
-    struct parcel parcels[MAX_OUTPUTS]; /* those with a series are to be pushed */
+    struct chunk chunks[MAX_OUTPUTS]; /* those with a series are to be pushed */
 };
 
 struct jobs {

@@ -4,7 +4,7 @@
 static const double period_s = 0.02, newest_share = 1.0 / 16;
 
 enum {
-    MOST_SAMPLES = 1024,
+    MAX_SAMPLES = 1024,
     /* A file runs far ahead of real time, and would be slowed by measurements at that pace. */
     FILE_PERIOD_SAMPLES = 1 << 22,
 };
@@ -20,7 +20,7 @@ void levels_begin(struct levels *levels, const struct plan *plan, const struct s
     memset(levels->due, 0, sizeof(levels->due));
 }
 
-static struct level measure(const struct sample_layout *layout, uint32_t turn,
+static struct level measure(const struct sample_layout *layout, uint32_t interleave_index,
                             const uint8_t *payload, uint64_t n_samples)
 {
     struct format format = layout->format;
@@ -30,7 +30,7 @@ static struct level measure(const struct sample_layout *layout, uint32_t turn,
     double limit = format.kind == NUMBER_FLOAT ? 1 : format.bits < 3 ? INFINITY : 1 - scale;
     for (uint64_t n = 0; n < n_samples; n++) {
         for (uint64_t part = 0; part < parts; part++) {
-            uint64_t component = parts * sample_index(layout, n, turn) + part;
+            uint64_t component = parts * sample_index(layout, n, interleave_index) + part;
             double value =
                 scale * sample_value(format, sample_code(format, payload, UINT64_MAX, component));
             sum += value * value;
@@ -46,18 +46,18 @@ static void blend(double *mean, double value)
     *mean = isfinite(*mean) ? *mean + newest_share * (value - *mean) : value;
 }
 
-void levels_measure(struct levels *levels, const struct plan *plan, unsigned lane, int64_t position,
-                    const uint8_t *payload, uint32_t bits)
+void levels_measure(struct levels *levels, const struct plan *plan, unsigned substream,
+                    int64_t position, const uint8_t *payload, uint32_t bits)
 {
-    int64_t n_samples = MIN(bits / plan->group_bits * plan->group_samples, MOST_SAMPLES);
+    int64_t n_samples = MIN(bits / plan->group_bits * plan->group_samples, MAX_SAMPLES);
     if (position % plan->group_bits || !n_samples)
         return;
-    levels->due[lane] = position + levels->period_bits;
+    levels->due[substream] = position + levels->period_bits;
     for (unsigned i = 0; i < levels->n_signals; i++) {
-        if (plan->recipe.signals[i].lane != lane)
+        if (plan->params.signals[i].substream != substream)
             continue;
-        struct level now = measure(&plan->recipe.layout, plan->recipe.signals[i].turn, payload,
-                                   (uint64_t)n_samples);
+        struct level now = measure(&plan->params.layout, plan->params.signals[i].interleave_index,
+                                   payload, (uint64_t)n_samples);
         blend(&levels->signals[i].power, now.power);
         blend(&levels->signals[i].clipped, now.clipped);
     }

@@ -14,11 +14,11 @@ struct levels {
     struct level signals[MAX_SIGNALS];
     unsigned n_signals;
     int64_t period_bits;
-    int64_t due[MAX_LANES]; /* the position from which the next payload is measured */
+    int64_t due[MAX_SUBSTREAMS]; /* the position from which the next payload is measured */
 };
 
 void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment,
                   bool is_live);
 /* For a payload at or past its lane's `due`. */
-void levels_measure(struct levels *levels, const struct plan *plan, unsigned lane, int64_t position,
-                    const uint8_t *payload, uint32_t bits);
+void levels_measure(struct levels *levels, const struct plan *plan, unsigned substream,
+                    int64_t position, const uint8_t *payload, uint32_t bits);

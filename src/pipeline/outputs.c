@@ -24,31 +24,31 @@ static void unpin(void *user, void *memory, size_t bytes)
     engine->ops->unpin(engine, memory, bytes);
 }
 
-static bool adopt(void *user, void *memory, size_t bytes)
+static bool register_memory(void *user, void *memory, size_t bytes)
 {
     struct engine *engine = user;
-    return engine->ops->adopt(engine, memory, bytes);
+    return engine->ops->register_memory(engine, memory, bytes);
 }
 
-static void disown(void *user, void *memory)
+static void unregister_memory(void *user, void *memory)
 {
     struct engine *engine = user;
-    engine->ops->disown(engine, memory);
+    engine->ops->unregister_memory(engine, memory);
 }
 
-struct pinner outputs_pinner(struct engine *engine)
+struct pinned_allocator outputs_allocator(struct engine *engine)
 {
-    return (struct pinner){pin, unpin, adopt, disown, engine};
+    return (struct pinned_allocator){pin, unpin, register_memory, unregister_memory, engine};
 }
 
 static struct writer_setup equip(struct outputs *outputs, const struct output_config *output,
                                  const struct counters *counted)
 {
     struct writer_setup setup = {output,           output_kind(output->path), NULL,
-                                 outputs->is_live, outputs->pinner,           counted};
+                                 outputs->is_live, outputs->allocator,        counted};
     if (output->role != ROLE_LISTED) {
         setup.ops = output->role == ROLE_DETECT ? &output_detect : &output_view;
-        setup.lasting = output->role == ROLE_DETECT ? (void *)&outputs->lookout : outputs->view;
+        setup.priv = output->role == ROLE_DETECT ? (void *)&outputs->detect_sink : outputs->view;
     }
     return setup;
 }
@@ -69,7 +69,7 @@ static void retire(struct outputs *outputs, const struct setup *leaving,
         if (!writer || uses(staying, writer))
             continue;
         queue_close(&writer->queue);
-        outputs->retired_write_s += ledger_read(&writer->ledger).write_s;
+        outputs->retired_write_s += output_stats_read(&writer->output_stats).write_s;
         writer->next = outputs->retired;
         outputs->retired = writer;
     }
@@ -108,11 +108,11 @@ void outputs_discard(struct outputs *outputs, const struct setup *proposal)
     retire(outputs, proposal, &outputs->current);
 }
 
-static void reap(struct outputs *outputs, int64_t patience_ns)
+static void reap(struct outputs *outputs, int64_t timeout_ns)
 {
     for (struct writer **link = &outputs->retired; *link;) {
         struct writer *writer = *link;
-        if (writer_finish(writer, patience_ns)) {
+        if (writer_finish(writer, timeout_ns)) {
             *link = writer->next;
             writer_destroy(writer);
         } else {
@@ -128,14 +128,14 @@ void outputs_reap(struct outputs *outputs)
 
 int outputs_finish(struct outputs *outputs, struct error *err)
 {
-    int64_t patience_ns = outputs->is_live ? 5 * NS_PER_S : INT64_MAX / 4;
+    int64_t timeout_ns = outputs->is_live ? 5 * NS_PER_S : INT64_MAX / 4;
     struct writer *const *writers = outputs->current.writers;
     for (unsigned i = 0; i < MAX_OUTPUTS && writers[i]; i++)
         queue_close(&writers[i]->queue);
-    reap(outputs, patience_ns);
+    reap(outputs, timeout_ns);
     const struct writer *stalled = outputs->retired;
     for (unsigned i = 0; i < MAX_OUTPUTS && writers[i]; i++)
-        stalled = writer_finish(writers[i], patience_ns) ? stalled : writers[i];
+        stalled = writer_finish(writers[i], timeout_ns) ? stalled : writers[i];
     if (stalled)
         return error_set(err, "the output %s is stalled, and its last rows are lost",
                          stalled->path);

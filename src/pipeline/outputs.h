@@ -1,15 +1,15 @@
 /* outputs.h: owns the writers, across reloads. Main thread. */
 #pragma once
 
-#include "detect/lookout.h"
+#include "detect/detect_sink.h"
 #include "engine/engine.h"
 #include "output/view.h"
 #include "pipeline/setup.h"
 
 struct outputs {
-    struct pinner pinner;
+    struct pinned_allocator allocator;
     bool is_live;
-    struct lookout lookout;
+    struct detect_sink detect_sink;
     struct view *view;
     struct setup current;   /* holds a reference to its config */
     struct writer *retired; /* still writing their last rows */
@@ -17,7 +17,7 @@ struct outputs {
 };
 
 /* The engine as a source of pinned memory. */
-struct pinner outputs_pinner(struct engine *engine);
+struct pinned_allocator outputs_allocator(struct engine *engine);
 /* What can be told from the config alone. */
 int outputs_check(const struct config *config, struct error *err);
 

@@ -10,12 +10,12 @@ enum {
     NEIGHBOURS = 5
 };
 
-static bool same_axis(const struct series *a, const struct series *b)
+static bool same_axis(const struct row_desc *a, const struct row_desc *b)
 {
     return a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
            a->layout.products == b->layout.products && a->power_scale == b->power_scale &&
            a->segment.rate_hz == b->segment.rate_hz &&
-           series_first_frequency_hz(a, 0) == series_first_frequency_hz(b, 0);
+           row_desc_first_frequency_hz(a, 0) == row_desc_first_frequency_hz(b, 0);
 }
 
 /* PRODUCTS if the rows hold no level. */
@@ -28,10 +28,10 @@ static enum product shown_product(const struct row_layout *layout)
     return PRODUCTS;
 }
 
-static void add_signal(struct peaks *peaks, const struct series *series, const uint8_t *row,
+static void add_signal(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *row,
                        size_t signal)
 {
-    const struct row_layout *layout = &series->layout;
+    const struct row_layout *layout = &row_desc->layout;
     float frames = (float)row_frames(layout, row)[signal],
           *sums = peaks->sums + signal * layout->bins;
     if (frames == 0)
@@ -47,31 +47,32 @@ static void add_signal(struct peaks *peaks, const struct series *series, const u
     }
     const float *x = row_values(layout, row, PRODUCT_COMPLEX) + 2 * signal * layout->bins;
     double scale =
-        series->power_scale * pow(10, series_calibration_db(series, (unsigned)signal) / 10);
+        row_desc->power_scale * pow(10, row_desc_calibration_db(row_desc, (unsigned)signal) / 10);
     for (size_t bin = 0; bin < layout->bins; bin++) {
-        bool is_doubled = !series->segment.format.is_complex && series->first_bin + bin > 0 &&
-                          series->first_bin + bin < (size_t)series->config->fft.size / 2;
+        bool is_doubled = !row_desc->segment.format.is_complex && row_desc->first_bin + bin > 0 &&
+                          row_desc->first_bin + bin < (size_t)row_desc->config->fft.size / 2;
         sums[bin] += (float)(scale * (is_doubled ? 2 : 1)) *
                      (x[2 * bin] * x[2 * bin] + x[2 * bin + 1] * x[2 * bin + 1]);
     }
 }
 
-void peaks_add(struct peaks *peaks, const struct series *series, const uint8_t *rows, size_t n_rows)
+void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *rows,
+               size_t n_rows)
 {
-    if (shown_product(&series->layout) == PRODUCTS)
+    if (shown_product(&row_desc->layout) == PRODUCTS)
         return;
-    size_t n_signals = MIN(series->layout.n_signals, PEAK_SIGNALS);
-    if (!peaks->series || !same_axis(peaks->series, series)) {
+    size_t n_signals = MIN(row_desc->layout.n_signals, PEAK_SIGNALS);
+    if (!peaks->row_desc || !same_axis(peaks->row_desc, row_desc)) {
         peaks_free(peaks);
-        peaks->series = series_ref(series);
-        peaks->sums = calloc(n_signals * series->layout.bins, sizeof(float));
+        peaks->row_desc = row_desc_ref(row_desc);
+        peaks->sums = calloc(n_signals * row_desc->layout.bins, sizeof(float));
         peaks->credit = opening_credit;
     }
-    double samples = (double)n_rows * (double)series->average * (double)series->hop;
+    double samples = (double)n_rows * (double)row_desc->average * (double)row_desc->hop;
     peaks->credit = fmin(peaks->credit + samples / samples_per_value, opening_credit);
     for (size_t i = 0; i < n_rows && peaks->credit > 0 && peaks->sums; i++)
         for (size_t signal = 0; signal < n_signals; signal++)
-            add_signal(peaks, series, rows + i * series->layout.bytes, signal);
+            add_signal(peaks, row_desc, rows + i * row_desc->layout.bytes, signal);
 }
 
 static bool is_summit(const float *sums, size_t bins, size_t bin)
@@ -87,14 +88,14 @@ unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *fou
 {
     if (peaks->frames[signal] == 0)
         return 0;
-    size_t bins = peaks->series->layout.bins;
+    size_t bins = peaks->row_desc->layout.bins;
     const float *sums = peaks->sums + signal * bins;
     unsigned count = 0;
     for (size_t bin = 0; bin < bins; bin++) {
         if (!is_summit(sums, bins, bin))
             continue;
-        struct peak peak = {series_first_frequency_hz(peaks->series, signal) +
-                                (double)bin * series_bin_width_hz(peaks->series),
+        struct peak peak = {row_desc_first_frequency_hz(peaks->row_desc, signal) +
+                                (double)bin * row_desc_bin_width_hz(peaks->row_desc),
                             10 * log10(sums[bin] / peaks->frames[signal])};
         for (unsigned i = 0; i < count; i++) {
             if (peak.level_db > found[i].level_db) {
@@ -111,7 +112,7 @@ unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *fou
 
 void peaks_free(struct peaks *peaks)
 {
-    series_unref(peaks->series);
+    row_desc_unref(peaks->row_desc);
     free(peaks->sums);
     *peaks = (struct peaks){0};
 }

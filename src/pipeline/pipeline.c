@@ -12,19 +12,19 @@
 struct pipeline *pipeline_create(void)
 {
     struct pipeline *pipeline = memory_new(1, sizeof(*pipeline));
-    monitor_init(&pipeline->board.monitor);
+    monitor_init(&pipeline->shared_stats.monitor);
     event_log_init(&pipeline->events);
     snapshots_init(&pipeline->snapshots);
     view_init(&pipeline->view);
-    pipeline->board.figures.clock_offset_s = NAN;
+    pipeline->shared_stats.stats.clock_offset_s = NAN;
     return pipeline;
 }
 
 int pipeline_identify(struct pipeline *pipeline, const struct config *config, struct error *err)
 {
-    if (outputs_check(config, err) < 0 || bell_open(&pipeline->attention, err) < 0)
+    if (outputs_check(config, err) < 0 || wakeup_open(&pipeline->main_wakeup, err) < 0)
         return -1;
-    return capture_identify(&pipeline->capture, config, pipeline->probes.source, err);
+    return capture_identify(&pipeline->capture, config, pipeline->hooks.source, err);
 }
 
 /* First of all, so that every thread and buffer inherits it. */
@@ -45,47 +45,53 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
 {
     struct capture *capture = &pipeline->capture;
     const struct config *config = capture->config;
-    if (take_place(config, err) < 0 || engine_choose(&pipeline->engine, config, capture->n_feeds,
-                                                     &pipeline->why_not_cuda, err) < 0)
+    if (take_place(config, err) < 0 ||
+        engine_choose(&pipeline->engine, config, capture->n_rx_queues, &pipeline->why_not_cuda,
+                      err) < 0)
         return -1;
-    if (pipeline->probes.adapt_engine)
-        pipeline->probes.adapt_engine(pipeline->engine);
-    if (blocks_size(&pipeline->blocks, pipeline->engine, config, capture->n_feeds, capture->is_live,
-                    err) < 0)
+    if (pipeline->hooks.adapt_engine)
+        pipeline->hooks.adapt_engine(pipeline->engine);
+    if (blocks_size(&pipeline->blocks, pipeline->engine, config, capture->n_rx_queues,
+                    capture->is_live, err) < 0)
         return -1;
 
-    struct issuer *issuer = &pipeline->dispatcher.issuer;
+    struct scheduler *scheduler = &pipeline->dispatcher.scheduler;
     jobs_init(&pipeline->jobs, pipeline->engine->n_slots);
-    issuer_open(issuer, pipeline->engine, &pipeline->jobs, capture, &pipeline->snapshots,
-                &pipeline->view);
-    return provision_check(&issuer->provision, &(struct setup){.config = config}, &issuer->segment,
-                           blocks_bytes(&pipeline->blocks), err);
+    scheduler_open(scheduler, pipeline->engine, &pipeline->jobs, capture, &pipeline->snapshots,
+                   &pipeline->view);
+    return resources_check(&scheduler->resources, &(struct setup){.config = config},
+                           &scheduler->segment, blocks_bytes(&pipeline->blocks), err);
 }
 
 int pipeline_start(struct pipeline *pipeline, struct error *err)
 {
     struct capture *capture = &pipeline->capture;
     struct dispatcher *dispatcher = &pipeline->dispatcher;
-    struct issuer *issuer = &dispatcher->issuer;
+    struct scheduler *scheduler = &dispatcher->scheduler;
     struct engine *engine = pipeline->engine;
-    pipeline->outputs = (struct outputs){outputs_pinner(engine),
+    pipeline->outputs = (struct outputs){outputs_allocator(engine),
                                          capture->is_live,
                                          {&pipeline->events, &pipeline->snapshots},
                                          &pipeline->view};
-    if (snapshots_start(&pipeline->snapshots, capture->config, pipeline->outputs.pinner,
-                        &pipeline->attention, err) < 0 ||
-        outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0}, &issuer->setup,
-                        err) < 0)
+    if (snapshots_start(&pipeline->snapshots, capture->config, pipeline->outputs.allocator,
+                        &pipeline->main_wakeup, err) < 0 ||
+        outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0},
+                        &scheduler->setup, err) < 0)
         return -1;
-    outputs_adopt(&pipeline->outputs, &issuer->setup);
-    dispatcher->board = &pipeline->board;
-    dispatcher->attention = &pipeline->attention;
-    pipeline->drain = (struct drain){engine,           &pipeline->jobs,      capture,
-                                     &pipeline->board, &pipeline->snapshots, pipeline->probes.spy};
+    outputs_adopt(&pipeline->outputs, &scheduler->setup);
+    dispatcher->shared_stats = &pipeline->shared_stats;
+    dispatcher->main_wakeup = &pipeline->main_wakeup;
+    pipeline->drain = (struct drain){engine,
+                                     &pipeline->jobs,
+                                     capture,
+                                     &pipeline->shared_stats,
+                                     &pipeline->snapshots,
+                                     pipeline->hooks.row_hook};
 
     /* The ring is pinned last, since it alone can make do with less. */
-    if (provision_make(&issuer->provision, &issuer->setup, &issuer->segment, err) < 0 ||
-        bell_open(&dispatcher->work, err) < 0 ||
+    if (resources_allocate(&scheduler->resources, &scheduler->setup, &scheduler->segment, err) <
+            0 ||
+        wakeup_open(&dispatcher->work, err) < 0 ||
         blocks_pin(&pipeline->blocks, capture, &dispatcher->work, err) < 0 ||
         drain_start(&pipeline->drain, capture->config->compute.trace, err) < 0 ||
         capture_start(capture, err) < 0)
@@ -96,12 +102,12 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
 int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err)
 {
     struct dispatcher *dispatcher = &pipeline->dispatcher;
-    struct counters counted = pipeline_figures(pipeline).counters;
+    struct counters counted = pipeline_stats(pipeline).counters;
     if (outputs_check(config, err) < 0 ||
         outputs_propose(&pipeline->outputs, config, &counted, &dispatcher->proposal, err) < 0)
         return -1;
     atomic_store(&dispatcher->reload_state, RELOAD_ASKED);
-    bell_ring(&dispatcher->work);
+    wakeup_signal(&dispatcher->work);
     return 0;
 }
 
@@ -133,7 +139,7 @@ bool pipeline_ask_snapshot(struct pipeline *pipeline)
     if (!pipeline_config(pipeline)->snapshot.path)
         return false;
     snapshots_ask(&pipeline->snapshots);
-    bell_ring(&pipeline->dispatcher.work);
+    wakeup_signal(&pipeline->dispatcher.work);
     return true;
 }
 
@@ -182,16 +188,16 @@ int pipeline_join(struct pipeline *pipeline, struct error *err)
     int rc = join_threads(pipeline, err);
     if (jobs_failed(&pipeline->jobs, err) || rc < 0)
         return -1;
-    for (unsigned i = 0; i < pipeline->capture.n_feeds; i++)
-        if (pipeline->capture.feeds[i].failed)
-            return fail_with(&pipeline->capture.feeds[i].error, err);
-    const struct error *misread = sequencer_error(pipeline->dispatcher.issuer.sequencer);
+    for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
+        if (pipeline->capture.rx_queues[i].failed)
+            return fail_with(&pipeline->capture.rx_queues[i].error, err);
+    const struct error *misread = sequencer_error(pipeline->dispatcher.scheduler.sequencer);
     if (misread)
         return fail_with(misread, err);
     for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
         struct writer *writer = pipeline->outputs.current.writers[i];
-        if (atomic_load(&writer->has_given_up) && writer->ledger.report.is_failing)
-            return fail_with(&writer->ledger.report.error, err);
+        if (atomic_load(&writer->has_given_up) && writer->output_stats.report.is_failing)
+            return fail_with(&writer->output_stats.report.error, err);
     }
     struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);
     return snapshots.errors && !pipeline->capture.is_live ? fail_with(&snapshots.error, err) : 0;
@@ -202,7 +208,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     struct error unused;
     join_threads(pipeline, &unused);
     outputs_close(&pipeline->outputs);
-    issuer_close(&pipeline->dispatcher.issuer);
+    scheduler_close(&pipeline->dispatcher.scheduler);
     drain_close(&pipeline->drain);
     view_destroy(&pipeline->view);
     snapshots_destroy(&pipeline->snapshots);
@@ -212,9 +218,9 @@ void pipeline_destroy(struct pipeline *pipeline)
     if (pipeline->engine)
         pipeline->engine->ops->close(pipeline->engine);
     capture_close(&pipeline->capture);
-    bell_close(&pipeline->dispatcher.work);
-    bell_close(&pipeline->attention);
-    monitor_destroy(&pipeline->board.monitor);
+    wakeup_close(&pipeline->dispatcher.work);
+    wakeup_close(&pipeline->main_wakeup);
+    monitor_destroy(&pipeline->shared_stats.monitor);
     free(pipeline);
 }
 
@@ -225,10 +231,10 @@ void pipeline_exit(const struct error *err)
     _exit(1);
 }
 
-struct figures pipeline_figures(struct pipeline *pipeline)
+struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
 {
-    monitor_enter(&pipeline->board.monitor);
-    struct figures figures = pipeline->board.figures;
-    monitor_leave(&pipeline->board.monitor);
-    return figures;
+    monitor_enter(&pipeline->shared_stats.monitor);
+    struct pipeline_stats stats = pipeline->shared_stats.stats;
+    monitor_leave(&pipeline->shared_stats.monitor);
+    return stats;
 }

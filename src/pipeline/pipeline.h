@@ -8,28 +8,29 @@
 #include "pipeline/outputs.h"
 
 /* How `wirefft bench` reaches into an otherwise ordinary run. Zero for any other. */
-struct probes {
+struct pipeline_hooks {
     const struct source *source; /* stands in for each one named */
     void (*adapt_engine)(struct engine *engine);
-    struct spy spy;
+    struct row_hook row_hook;
 };
 
 struct pipeline {
-    struct probes probes;
+    struct pipeline_hooks hooks;
     struct capture capture;
     struct engine *engine;
     struct error why_not_cuda;
     struct blocks blocks;
     struct jobs jobs;
-    struct board board;
+    struct shared_stats shared_stats;
     struct dispatcher dispatcher;
     struct drain drain;
     struct outputs outputs;
     struct event_log events;
     struct snapshots snapshots;
     struct view view;
-    struct bell attention; /* rung at the end and when a request is answered; others may ring too */
-    bool is_abandoned;     /* a thread or a job has not ended, so nothing may be freed */
+    struct wakeup
+        main_wakeup;   /* rung at the end and when a request is answered; others may ring too */
+    bool is_abandoned; /* a thread or a job has not ended, so nothing may be freed */
 };
 
 struct pipeline *pipeline_create(void);
@@ -65,4 +66,4 @@ static inline const struct config *pipeline_config(const struct pipeline *pipeli
     return pipeline->outputs.current.config;
 }
 
-struct figures pipeline_figures(struct pipeline *pipeline);
+struct pipeline_stats pipeline_stats(struct pipeline *pipeline);

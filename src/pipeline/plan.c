@@ -2,19 +2,19 @@
 
 #include "base/quantity.h"
 #include "output/output.h"
-#include "pipeline/notes.h"
-#include "snapshot/take.h"
+#include "pipeline/validity.h"
+#include "snapshot/dump.h"
 
 /* Lets a disk pause for a while at ordinary row rates. */
-static const size_t least_queue_bytes = 16 * MIB;
+static const size_t min_queue_bytes = 16 * MIB;
 /* Queues hold many batches, all pinned, so a batch's rows stay small. */
-static const size_t most_batch_bytes = 20 * MIB;
+static const size_t max_batch_bytes = 20 * MIB;
 /* The live view's rows get longer where they would otherwise take more than this. */
 static const double view_bytes_per_s = 100e6;
 /* How far detection may lag on a live source before an event's samples are gone. */
 static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
 
-void plan_guess_segment(struct segment *segment, const struct config *config, unsigned n_lanes)
+void plan_guess_segment(struct segment *segment, const struct config *config, unsigned n_substreams)
 {
     const struct input_config *input = &config->input;
     const struct format usual = {.bits = 16, .is_complex = true};
@@ -22,7 +22,7 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
     size_t listed = MAX(input->frequency.count, config->fft.calibration.db.count);
     listed = MAX(listed, config_products(config) & PAIR_PRODUCTS ? 2U : 1U);
     size_t n_signals =
-        input->signals.count ? input->signals.count : MAX(n_lanes * interleave, listed);
+        input->signals.count ? input->signals.count : MAX(n_substreams * interleave, listed);
     *segment = (struct segment){
         .format = input->format.bits ? input->format : usual,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
@@ -32,12 +32,12 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
     };
     for (unsigned i = 0; i < segment->n_signals; i++)
         segment->signals[i].frequency_hz = config_per_signal(&input->frequency, i, 0);
-    segment->n_lanes = (unsigned)((segment->n_signals + interleave - 1) / interleave);
+    segment->n_substreams = (unsigned)((segment->n_signals + interleave - 1) / interleave);
     double window_bits = 8.0 * 9000 * (double)input->reorder;
     double lag_bits = segment_lag_bits((double)segment->rate_hz *
                                        format_sample_bits(segment->format) * (double)interleave);
     segment->reach_bits =
-        (int64_t)fmax(window_bits, segment->n_lanes > 1 ? lag_bits : 0) + 8L * MAX_DATAGRAM;
+        (int64_t)fmax(window_bits, segment->n_substreams > 1 ? lag_bits : 0) + 8L * MAX_DATAGRAM;
 }
 
 struct row_layout plan_layout(const struct config *config, const struct output_config *output,
@@ -51,7 +51,7 @@ struct row_layout plan_layout(const struct config *config, const struct output_c
     long double first = has_band ? bins : 0, end = has_band ? 0 : bins;
     /* Signals share the bins, so those are kept that any of them needs. */
     for (unsigned i = 0; i < segment->n_signals && has_band; i++) {
-        long double lowest_hz = series_lowest_hz(segment, i), slack = 1e-6L;
+        long double lowest_hz = row_desc_lowest_hz(segment, i), slack = 1e-6L;
         long double own_first = fmaxl(0, ceill((band.low_hz - lowest_hz) / width_hz - slack));
         long double own_end =
             fminl(bins, floorl((band.high_hz - lowest_hz) / width_hz + slack) + 1);
@@ -85,13 +85,13 @@ static int plan_output(struct plan *plan, unsigned index, const struct segment *
 {
     const struct config *config = plan->config;
     const struct output_config *output = &config->outputs[index];
-    struct engine_shape *shape = &plan->recipe.shape;
+    struct engine_shape *shape = &plan->params.shape;
     struct output_plan *own = &plan->outputs[index];
     struct row_layout layout = plan_layout(config, output, segment, &own->first_bin);
     long double average = config_average(config, output, segment->rate_hz);
     if (output->role == ROLE_VIEW)
         average = fminl(UINT32_MAX, fmaxl(average, ceill((double)layout.bytes / view_bytes_per_s *
-                                                         segment->rate_hz / plan->recipe.hop)));
+                                                         segment->rate_hz / plan->params.hop)));
     if (average > UINT32_MAX)
         return config_refuse(config, &output->integration, err,
                              "a row would hold %.0Lf frames, and the most is 2^32 - 1", average);
@@ -104,7 +104,7 @@ static int plan_output(struct plan *plan, unsigned index, const struct segment *
 
     /* The shape must not depend on the rate, which is often unknown until packets arrive. */
     size_t ring_bytes = output_ring_bytes(output);
-    size_t batch_bytes = ring_bytes ? MIN(ring_bytes / 4, most_batch_bytes) : most_batch_bytes;
+    size_t batch_bytes = ring_bytes ? MIN(ring_bytes / 4, max_batch_bytes) : max_batch_bytes;
     shape->layouts[index] = layout;
     shape->max_rows[index] = (uint32_t)MIN(shape->max_frames, MAX(1, batch_bytes / layout.bytes));
     own->average = (uint64_t)average;
@@ -120,10 +120,10 @@ static void plan_queues(struct plan *plan, unsigned n_slots)
         const struct output_config *output = &plan->config->outputs[i];
         struct output_plan *own = &plan->outputs[i];
         size_t batch_bytes = (plan->batch_frames + own->average - 1) / own->average *
-                             plan->recipe.shape.layouts[i].bytes;
+                             plan->params.shape.layouts[i].bytes;
         own->queue_bytes = output->role == ROLE_VIEW
                                ? MAX(3 * batch_bytes, 2 * MIB)
-                               : MAX((n_slots + 3) * batch_bytes, least_queue_bytes);
+                               : MAX((n_slots + 3) * batch_bytes, min_queue_bytes);
         if (output_ring_bytes(output))
             own->queue_bytes = MAX(output_ring_bytes(output), 4 * batch_bytes);
     }
@@ -136,22 +136,22 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
     const struct config *config = plan->config;
     if (!config->snapshot.path)
         return 0;
-    struct range reach = snapshot_reach(config, segment, 0);
+    struct range reach = snapshot_range(config, segment, 0);
     int64_t samples = reach.end - reach.begin;
-    double sample_bytes = (double)segment->n_lanes * (double)segment_instant_bits(segment) / 8;
+    double sample_bytes = (double)segment->n_substreams * (double)segment_instant_bits(segment) / 8;
     double lag =
         fmin(detection_lag_s * (double)segment->rate_hz, detection_lag_bytes / sample_bytes);
     int detect = config_find_role(config, ROLE_DETECT);
     if (detect >= 0 && config->snapshot.on_detect)
-        lag += 2 * (double)plan->outputs[detect].average * (double)plan->recipe.hop;
+        lag += 2 * (double)plan->outputs[detect].average * (double)plan->params.hop;
     double bytes = ((double)samples + lag) * sample_bytes;
     if (bytes > 0x1p44)
         return config_refuse(config, &config->snapshot.before, err,
                              "the history would take %s of memory; lower snapshot.before, "
                              "snapshot.after or detect.integration",
                              quantity_label_bytes(bytes).text);
-    plan->snapshot_bytes =
-        segment->n_lanes * ((size_t)plan_bit_of(plan, samples + 3 * plan->group_samples) / 8 + 2);
+    plan->snapshot_bytes = segment->n_substreams *
+                           ((size_t)plan_bit_of(plan, samples + 3 * plan->group_samples) / 8 + 2);
     plan->history_samples = samples + (int64_t)lag + under_way + config_span(config);
     return 0;
 }
@@ -168,23 +168,23 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     int64_t instant_bits = segment_instant_bits(segment);
     plan->group_bits = plan->group_samples * instant_bits;
 
-    struct recipe *recipe = &plan->recipe;
-    struct engine_shape *shape = &recipe->shape;
-    recipe->hop = config_hop(config);
-    recipe->n_lanes = segment->n_lanes;
-    recipe->layout =
+    struct engine_params *params = &plan->params;
+    struct engine_shape *shape = &params->shape;
+    params->hop = config_hop(config);
+    params->n_substreams = segment->n_substreams;
+    params->layout =
         (struct sample_layout){segment->format, segment->interleave, (uint32_t)plan->group_samples,
                                input->swap_iq && segment->format.is_complex, segment->inverted};
     for (unsigned i = 0; i < segment->n_signals; i++)
-        recipe->signals[i] =
-            (struct engine_signal){segment->signals[i].lane, segment->signals[i].turn};
+        params->signals[i] = (struct engine_signal){segment->signals[i].substream,
+                                                    segment->signals[i].interleave_index};
 
     shape->size = (uint32_t)config->fft.size;
     shape->taps = (uint32_t)config->fft.taps;
     shape->is_complex = segment->format.is_complex;
     shape->bins = shape->is_complex ? shape->size : shape->size / 2 + 1;
     shape->n_signals = segment->n_signals;
-    size_t stride = (size_t)MAX(recipe->hop, config->fft.size);
+    size_t stride = (size_t)MAX(params->hop, config->fft.size);
     size_t batch_samples = engine->batch_samples;
     if (products_are_per_frame(config_products(config)))
         batch_samples = MIN(batch_samples, 2 * MIB);
@@ -195,19 +195,19 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
         if (plan_output(plan, i, segment, err) < 0)
             return -1;
     plan_queues(plan, engine->n_slots);
-    shape->notes_bytes = notes_most_bytes(plan);
+    shape->validity_bytes = validity_max_bytes(plan);
 
     /* It holds what may yet be reordered, an unfinished frame, and what the jobs under way read. */
     size_t advance =
-        (shape->max_frames - 1) * (size_t)recipe->hop + MIN((size_t)recipe->hop, shape->size);
+        (shape->max_frames - 1) * (size_t)params->hop + MIN((size_t)params->hop, shape->size);
     if (plan_history(plan, segment, (int64_t)(engine->n_slots * advance), err) < 0)
         return -1;
     size_t samples =
         (size_t)(engine_span(shape) + plan->history_samples + 2 * plan->group_samples) +
         engine->n_slots / 2 * advance;
     size_t bits = (size_t)segment->reach_bits + samples * (size_t)instant_bits;
-    recipe->timeline_bytes =
-        next_power_of_two(bits / 8 + 2 * engine->block_bytes / MAX(recipe->n_lanes, 1));
+    params->sample_ring_bytes =
+        next_power_of_two(bits / 8 + 2 * engine->block_bytes / MAX(params->n_substreams, 1));
     return 0;
 }
 
@@ -217,39 +217,39 @@ size_t plan_window_bytes(const struct plan *plan)
 }
 
 int plan_complete(struct plan *plan, const struct segment *segment, const char *backend,
-                  struct window *window, const struct series **series, struct error *err)
+                  struct window *window, const struct row_desc **row_desc, struct error *err)
 {
     const struct config *config = plan->config;
-    struct recipe *recipe = &plan->recipe;
+    struct engine_params *params = &plan->params;
     /* Changing every other sign moves the spectrum by half the rate. For complex samples that puts
      * the lowest frequency first; for real ones it reverses and conjugates the bins. */
     bool alternates = segment->format.is_complex || segment->inverted;
     if (!window_make(window, (struct window_request){(enum window_kind)config->fft.window,
-                                                     recipe->shape.size, recipe->shape.taps,
+                                                     params->shape.size, params->shape.taps,
                                                      format_scale(segment->format), alternates,
                                                      config->fft.max_missing > 0}))
         return error_set(err, "no memory for the window; lower fft.size");
-    recipe->weights = window->weights;
+    params->weights = window->weights;
 
     double coherent = window->sum * window->sum;
     double incoherent = window->sum_of_squares * (double)segment->rate_hz;
-    struct series description = {
+    struct row_desc description = {
         .config = config,
         .segment = *segment,
-        .hop = recipe->hop,
+        .hop = params->hop,
         .noise_bandwidth_hz = incoherent / coherent,
         .power_scale = 1 / (config->fft.scaling == SCALING_DENSITY ? incoherent : coherent),
         .backend = backend,
     };
     for (unsigned i = 0; i < segment->n_signals; i++)
-        recipe->scales[i] =
-            description.power_scale * pow(10, series_calibration_db(&description, i) / 10);
+        params->scales[i] =
+            description.power_scale * pow(10, row_desc_calibration_db(&description, i) / 10);
     for (unsigned i = 0; i < config->n_outputs; i++) {
         description.output = &config->outputs[i];
-        description.layout = recipe->shape.layouts[i];
+        description.layout = params->shape.layouts[i];
         description.average = plan->outputs[i].average;
         description.first_bin = plan->outputs[i].first_bin;
-        series[i] = series_create(&description);
+        row_desc[i] = row_desc_create(&description);
     }
     return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "base/ranges.h"
 #include "engine/engine.h"
-#include "output/series.h"
+#include "output/row_desc.h"
 #include "pipeline/window.h"
 
 struct output_plan {
@@ -14,7 +14,7 @@ struct output_plan {
 
 struct plan {
     const struct config *config;
-    struct recipe recipe;
+    struct engine_params params;
     struct output_plan outputs[MAX_OUTPUTS];
     uint32_t batch_frames; /* the most in a batch, so that its rows fit */
     /* For snapshots: samples that the timeline keeps behind the next frame, and pinned memory. */
@@ -32,11 +32,12 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
 struct row_layout plan_layout(const struct config *config, const struct output_config *output,
                               const struct segment *segment, uint32_t *first_bin);
 /* The segment that the config makes most likely, to plan for before any packet has come. */
-void plan_guess_segment(struct segment *segment, const struct config *config, unsigned n_lanes);
+void plan_guess_segment(struct segment *segment, const struct config *config,
+                        unsigned n_substreams);
 
 /* Makes the window and completes the recipe. `series` gets a reference for each output. */
 int plan_complete(struct plan *plan, const struct segment *segment, const char *backend,
-                  struct window *window, const struct series **series, struct error *err);
+                  struct window *window, const struct row_desc **row_desc, struct error *err);
 /* Host memory that plan_complete takes. */
 size_t plan_window_bytes(const struct plan *plan);
 

@@ -10,15 +10,15 @@ enum {
 struct runs {
     struct run items[MAX_RUNS];
     unsigned count;
-    unsigned latest[MAX_LANES]; /* each lane's newest run, if still among the items */
+    unsigned latest[MAX_SUBSTREAMS]; /* each lane's newest run, if still among the items */
 };
 
 /* Payloads come in ascending order of address, and there must be room for one more run. */
-static inline void runs_add(struct runs *runs, unsigned lane, int64_t position,
+static inline void runs_add(struct runs *runs, unsigned substream, int64_t position,
                             const uint8_t *payload, uint32_t bits)
 {
-    struct run *run = &runs->items[runs->latest[lane]];
-    if (runs->latest[lane] < runs->count && run->lane == lane && run->bits == bits &&
+    struct run *run = &runs->items[runs->latest[substream]];
+    if (runs->latest[substream] < runs->count && run->substream == substream && run->bits == bits &&
         position == run->position + (int64_t)run->count * bits) {
         if (run->count == 1)
             run->stride = (uint32_t)(payload - run->source);
@@ -27,6 +27,7 @@ static inline void runs_add(struct runs *runs, unsigned lane, int64_t position,
             return;
         }
     }
-    runs->latest[lane] = runs->count;
-    runs->items[runs->count++] = (struct run){payload, position, bits, .count = 1, .lane = lane};
+    runs->latest[substream] = runs->count;
+    runs->items[runs->count++] =
+        (struct run){payload, position, bits, .count = 1, .substream = substream};
 }

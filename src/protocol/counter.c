@@ -67,7 +67,7 @@ static void counter_parse(struct parser *parser, const uint8_t *data, size_t byt
     packet->payload = data + header->bytes;
     packet->bits = (uint32_t)(bytes - (size_t)header->bytes) * 8;
     packet->count = field_read(&header->counter, data);
-    packet->lane =
+    packet->substream =
         header->signal_is_source ? parser->source : (uint32_t)field_read(&header->signal, data);
 }
 
@@ -82,7 +82,7 @@ static size_t counter_write_header(const struct outgoing *outgoing, uint8_t *dat
     memset(data, 0, (size_t)header->bytes);
     field_write(&header->counter, data,
                 counts[header->counter_unit] / (uint64_t)header->counter_scale);
-    field_write(&header->signal, data, outgoing->lane);
+    field_write(&header->signal, data, outgoing->substream);
     return (size_t)header->bytes;
 }
 

@@ -17,7 +17,7 @@ static void parse_header(const struct parser *parser, const uint8_t *data, size_
     }
     packet->payload = data + header_bytes;
     packet->bits = (uint32_t)(8 * (bytes - header_bytes));
-    packet->lane = parser->source;
+    packet->substream = parser->source;
     /* Numbers start at 1, and the count must tell how many bytes came before. */
     packet->count = load_le64(data) - 1;
 }
@@ -76,7 +76,7 @@ static struct counting numbered_counting(const struct input_config *input)
                              .scale = 1,
                              .shared = true,
                              .per_source = true,
-                             .straddles = true};
+                             .splits_samples = true};
 }
 
 static struct counting bare_counting(const struct input_config *input)

@@ -7,28 +7,29 @@
 
 enum packet_kind {
     PACKET_DATA,
-    PACKET_CONTEXT, /* describes samples; the payload is the whole packet */
-    PACKET_NOTE,   /* context that is no packet: from metadata, a header, or further on in a file */
-    PACKET_UNREAD, /* a whole datagram, from before the protocol was known */
-    PACKET_OTHER,  /* belongs to the protocol, and says nothing that we use */
-    PACKET_MARK,   /* a place in a file; `count` is an enum slice_mark */
+    PACKET_CONTEXT,  /* describes samples; the payload is the whole packet */
+    PACKET_METADATA, /* context that is no packet: from metadata, a header, or further on in a file
+                      */
+    PACKET_UNPARSED, /* a whole datagram, from before the protocol was known */
+    PACKET_OTHER,    /* belongs to the protocol, and says nothing that we use */
+    PACKET_MARKER,   /* a place in a file; `count` is an enum slice_marker */
     PACKET_DROP,
 };
 
-enum slice_mark {
-    MARK_BEGIN, /* of the slice that is to be done */
-    MARK_END,
-    MARK_LEAP, /* packets were skipped here, on the way to the begin */
+enum slice_marker {
+    MARKER_BEGIN, /* of the slice that is to be done */
+    MARKER_END,
+    MARKER_SEEK, /* packets were skipped here, on the way to the begin */
 };
 
-enum stamp_kind {
-    STAMP_NONE,
-    STAMP_PICOSECONDS,
-    STAMP_SAMPLES,
+enum timestamp_kind {
+    TIMESTAMP_NONE,
+    TIMESTAMP_PICOSECONDS,
+    TIMESTAMP_SAMPLES,
 };
 
 /* The sender's clock at a packet's first sample. */
-struct stamp {
+struct timestamp {
     uint64_t fraction;
     uint32_t seconds; /* POSIX, if is_utc */
     uint8_t kind;
@@ -38,11 +39,12 @@ struct stamp {
 struct packet {
     const uint8_t *payload;
     uint64_t count;
-    uint64_t traits; /* what a data packet says of its samples, in the protocol's own code; or 0 */
+    uint64_t
+        format_code; /* what a data packet says of its samples, in the protocol's own code; or 0 */
     int64_t arrival_ns;
-    struct stamp stamp;
+    struct timestamp timestamp;
     uint32_t bits;        /* of the payload */
-    uint32_t lane;        /* id of the lane: packets that share one counter */
+    uint32_t substream;   /* id of the lane: packets that share one counter */
     uint32_t fingerprint; /* of the payload's start: tells a restart from a duplicate */
     uint32_t lost_before; /* packets that this host lost from the same source just before it */
     uint32_t flow; /* in a capture: the destination port, below a hash of the addresses; else 0 */
@@ -50,7 +52,7 @@ struct packet {
     uint8_t cause;        /* enum drop_cause, for PACKET_DROP */
     bool is_invalid : 1;  /* it counts, but its samples are a gap */
     bool is_break : 1;    /* a recording says that it does not follow on from the one before */
-    bool is_squeezed : 1; /* its packing has been taken out */
+    bool is_repacked : 1; /* its packing has been taken out */
 };
 
 enum context_field {

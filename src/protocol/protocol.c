@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 
 enum {
-    MOST_MERGED = 128,
+    MAX_MERGED = 128,
     /* Counter bits that must agree before a frame is split at a length not seen before. */
     CONVINCING_BITS = 24,
 };
@@ -53,9 +53,9 @@ static bool counts_on(const struct protocol_ops *protocol, struct parser parser,
         uint64_t ticks = (packet.count - last.count) & low_bits(counting.bits);
         uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
         /* Silent samples read as count 0, so that proves nothing. */
-        bool follows =
-            ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
-                  : packet.lane != last.lane && (packet.count || length == parser.single_bytes);
+        bool follows = ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
+                             : packet.substream != last.substream &&
+                                   (packet.count || length == parser.single_bytes);
         if (packet.kind != PACKET_DATA || (at && !follows))
             return false;
         last = packet;
@@ -67,7 +67,7 @@ static size_t split_by_counter(const struct protocol_ops *protocol, const struct
                                const uint8_t *data, size_t bytes)
 {
     struct counting counting = protocol->counting(parser->input);
-    for (size_t count = 2; count <= MOST_MERGED && !counting.local && bytes; count++) {
+    for (size_t count = 2; count <= MAX_MERGED && !counting.local && bytes; count++) {
         size_t length = bytes / count;
         if (bytes % count == 0 &&
             (length == parser->single_bytes || (count - 1) * counting.bits >= CONVINCING_BITS) &&

@@ -1,4 +1,4 @@
-/* protocol.h: packet layouts. A protocol is one file and one line in choice.c's table. */
+/* protocol.h: packet layouts. A protocol is one file and one line in probe.c's table. */
 #pragma once
 
 #include "base/counters.h"
@@ -10,12 +10,12 @@ struct counting {
     unsigned bits; /* the count wraps at this width */
     enum counter_unit unit;
     int64_t scale;
-    bool shared;     /* equal counts in different lanes mean the same instant */
-    bool padded;     /* packets hold whole samples, vary in size, and may end in padding */
-    bool local;      /* this host counts, so nothing is ever out of order, and loss is unseen */
-    bool per_source; /* lane N is source N */
-    bool dated;      /* a timestamp is exact, and serves only to date a segment */
-    bool straddles;  /* the sender is known to split samples between packets */
+    bool shared;         /* equal counts in different lanes mean the same instant */
+    bool padded;         /* packets hold whole samples, vary in size, and may end in padding */
+    bool local;          /* this host counts, so nothing is ever out of order, and loss is unseen */
+    bool per_source;     /* lane N is source N */
+    bool dated;          /* a timestamp is exact, and serves only to date a segment */
+    bool splits_samples; /* the sender is known to split samples between packets */
 };
 
 /* One source's view of the protocol. */
@@ -29,7 +29,7 @@ struct parser {
 /* A packet that `wirefft send` is about to write. */
 struct outgoing {
     const struct input_config *input;
-    uint32_t lane;
+    uint32_t substream;
     uint64_t index;  /* of the packet in its lane */
     uint64_t sample; /* index of its first sample */
     double rate_hz;
@@ -39,7 +39,7 @@ struct outgoing {
 
 struct protocol_ops {
     const char *name;
-    unsigned gives;          /* the context fields that its packets can give */
+    unsigned context_fields; /* the context fields that its packets can give */
     bool has_ids;            /* its header always tells lanes apart */
     bool fills_seconds;      /* a second is a whole number of packets */
     unsigned payload_step;   /* payloads are padded to a multiple of this many bytes */

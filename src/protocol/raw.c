@@ -29,7 +29,7 @@ static void raw_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         packet_drop(packet, DROP_MALFORMED);
     packet->payload = data;
     packet->bits = (uint32_t)bytes * 8;
-    packet->lane = parser->source;
+    packet->substream = parser->source;
     packet->count = parser->bytes_seen;
     parser->bytes_seen += bytes;
 }

@@ -91,8 +91,8 @@ static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes
     }
     packet->payload = data + header_bytes(data) + begin;
     packet->bits = (uint32_t)(8 * (item_end(data, begin, payload_bytes) - begin));
-    packet->lane = digitiser == absent ? 0 : digitiser & 1;
-    packet->traits = 1;
+    packet->substream = digitiser == absent ? 0 : digitiser & 1;
+    packet->format_code = 1;
 }
 
 static void spead_read_context(const struct packet *packet, struct context *context)
@@ -104,12 +104,12 @@ static void spead_read_context(const struct packet *packet, struct context *cont
 static size_t spead_write_header(const struct outgoing *outgoing, uint8_t *data)
 {
     const uint64_t items[][2] = {
-        {IS_IMMEDIATE | ITEM_HEAP, 2 * outgoing->index + outgoing->lane},
+        {IS_IMMEDIATE | ITEM_HEAP, 2 * outgoing->index + outgoing->substream},
         {IS_IMMEDIATE | ITEM_HEAP_BYTES, outgoing->payload_bits / 8},
         {IS_IMMEDIATE | ITEM_HEAP_OFFSET, 0},
         {IS_IMMEDIATE | ITEM_PAYLOAD_BYTES, outgoing->payload_bits / 8},
         {IS_IMMEDIATE | ITEM_TIMESTAMP, outgoing->sample},
-        {IS_IMMEDIATE | ITEM_DIGITISER, outgoing->lane},
+        {IS_IMMEDIATE | ITEM_DIGITISER, outgoing->substream},
         {IS_IMMEDIATE | ITEM_STATUS, 0},
         {ITEM_SAMPLES, 0},
     };
@@ -131,7 +131,7 @@ static struct counting spead_counting(const struct input_config *input)
 
 const struct protocol_ops protocol_spead = {
     .name = "spead",
-    .gives = CONTEXT_FORMAT,
+    .context_fields = CONTEXT_FORMAT,
     .has_ids = true,
     .payload_step = 1,
     .test_format = "ri10_be",

@@ -43,7 +43,7 @@ static size_t vdif_measure(const uint8_t *data, size_t bytes)
     return is_prefixed ? prefixed : bare;
 }
 
-static uint64_t read_traits(const uint8_t *frame)
+static uint64_t read_format_code(const uint8_t *frame)
 {
     uint32_t extension = header_bytes(frame) == HEADER_BYTES ? load_le32(frame + 16) : 0;
     bool has_rate =
@@ -52,17 +52,18 @@ static uint64_t read_traits(const uint8_t *frame)
            (uint64_t)(frame[15] >> 2) << TRAIT_BITS | UINT64_C(1) << TRAIT_ALWAYS;
 }
 
-static struct format traits_format(uint64_t traits)
+static struct format format_code_format(uint64_t format_code)
 {
-    return (struct format){(unsigned)(traits >> TRAIT_BITS & 31) + 1, NUMBER_VDIF,
-                           traits >> TRAIT_COMPLEX & 1};
+    return (struct format){(unsigned)(format_code >> TRAIT_BITS & 31) + 1, NUMBER_VDIF,
+                           format_code >> TRAIT_COMPLEX & 1};
 }
 
 /* The header gives the rate of complex samples, or half that of real ones. */
-static uint64_t traits_rate_hz(uint64_t traits)
+static uint64_t format_code_rate_hz(uint64_t format_code)
 {
-    uint64_t rate = (traits & (RATE_IN_MHZ - 1)) * (traits & RATE_IN_MHZ ? 1000000 : 1000);
-    return traits_format(traits).is_complex ? rate : 2 * rate;
+    uint64_t rate =
+        (format_code & (RATE_IN_MHZ - 1)) * (format_code & RATE_IN_MHZ ? 1000000 : 1000);
+    return format_code_format(format_code).is_complex ? rate : 2 * rate;
 }
 
 /* Epochs are half-years since 2000. All 64 of them lie where every fourth year is a leap year. */
@@ -74,14 +75,14 @@ static int64_t epoch_posix_s(int64_t epoch)
 
 static void read_time(const struct input_config *input, const uint8_t *frame, struct packet *packet)
 {
-    uint64_t traits = packet->traits;
-    struct format format = input->format.bits ? input->format : traits_format(traits);
+    uint64_t format_code = packet->format_code;
+    struct format format = input->format.bits ? input->format : format_code_format(format_code);
     uint64_t channels = input->interleave > 1 ? (uint64_t)input->interleave
-                                              : UINT64_C(1) << (traits >> TRAIT_CHANNELS & 31);
+                                              : UINT64_C(1) << (format_code >> TRAIT_CHANNELS & 31);
     uint64_t samples = packet->bits / (format_sample_bits(format) * channels);
     uint64_t first = (load_le32(frame + 4) & 0xFFFFFF) * samples;
     uint64_t rate = input->sample_rate > 0 ? (uint64_t)((double)input->sample_rate + 0.5)
-                                           : traits_rate_hz(traits);
+                                           : format_code_rate_hz(format_code);
     if (!samples || (rate && first >= rate)) {
         packet_drop(packet, DROP_MALFORMED);
         return;
@@ -90,10 +91,10 @@ static void read_time(const struct input_config *input, const uint8_t *frame, st
     int64_t epoch_s = epoch_posix_s(frame[7] & 63), since = load_le32(frame) & 0x3FFFFFFF;
     int64_t second = (input->leap_seconds ? clock_gps_from_posix(epoch_s) : epoch_s) + since;
     packet->count = (uint64_t)second * rate + first;
-    packet->stamp = (struct stamp){
+    packet->timestamp = (struct timestamp){
         .fraction = first,
         .seconds = (uint32_t)(input->leap_seconds ? clock_posix_from_gps(second) : second),
-        .kind = STAMP_SAMPLES,
+        .kind = TIMESTAMP_SAMPLES,
         .is_utc = true,
     };
 }
@@ -114,18 +115,18 @@ static void vdif_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     }
     packet->payload = frame + header_bytes(frame);
     packet->bits = (uint32_t)(8 * (bytes - prefix - header_bytes(frame)));
-    packet->lane = load_le32(frame + 12) >> 16 & 0x3FF;
-    packet->traits = read_traits(frame);
+    packet->substream = load_le32(frame + 12) >> 16 & 0x3FF;
+    packet->format_code = read_format_code(frame);
     read_time(parser->input, frame, packet);
 }
 
 static void vdif_read_context(const struct packet *packet, struct context *context)
 {
-    struct format format = traits_format(packet->traits);
-    unsigned channels_log2 = packet->traits >> TRAIT_CHANNELS & 31;
+    struct format format = format_code_format(packet->format_code);
+    unsigned channels_log2 = packet->format_code >> TRAIT_CHANNELS & 31;
     *context = (struct context){
         .known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE,
-        .rate_hz = traits_rate_hz(packet->traits),
+        .rate_hz = format_code_rate_hz(packet->format_code),
         .interleave = 1U << channels_log2,
     };
     context->known |= context->rate_hz > 0 ? CONTEXT_RATE : 0;
@@ -161,7 +162,7 @@ static size_t vdif_write_header(const struct outgoing *outgoing, uint8_t *data)
     at = store_le32(at, (uint32_t)__builtin_ctzll((uint64_t)input->interleave) << 24 |
                             (HEADER_BYTES + outgoing->payload_bits / 8) / 8);
     at = store_le32(at, (uint32_t)input->format.is_complex << 31 |
-                            (input->format.bits - 1) % 32 << 26 | outgoing->lane << 16);
+                            (input->format.bits - 1) % 32 << 26 | outgoing->substream << 16);
     store_le32(store_le32(at, extension), extension ? sync_word : 0);
     return HEADER_BYTES;
 }
@@ -189,7 +190,7 @@ static struct counting vdif_counting(const struct input_config *input)
 
 const struct protocol_ops protocol_vdif = {
     .name = "vdif",
-    .gives = CONTEXT_RATE | CONTEXT_FORMAT,
+    .context_fields = CONTEXT_RATE | CONTEXT_FORMAT,
     .has_ids = true,
     .fills_seconds = true,
     .payload_step = 8,

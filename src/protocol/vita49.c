@@ -4,21 +4,21 @@
 #include "base/clock.h"
 
 /* Whole seconds alone are too coarse to be of use. */
-static struct stamp read_stamp(uint32_t header, const uint8_t *prologue_end)
+static struct timestamp read_timestamp(uint32_t header, const uint8_t *prologue_end)
 {
     unsigned tsi = header >> 22 & 3, tsf = header >> 20 & 3;
-    struct stamp stamp = {0};
+    struct timestamp timestamp = {0};
     if (!tsf)
-        return stamp;
-    stamp.kind = tsf == TSF_PICOSECONDS ? STAMP_PICOSECONDS : STAMP_SAMPLES;
-    stamp.fraction = load_be64(prologue_end - 8);
+        return timestamp;
+    timestamp.kind = tsf == TSF_PICOSECONDS ? TIMESTAMP_PICOSECONDS : TIMESTAMP_SAMPLES;
+    timestamp.fraction = load_be64(prologue_end - 8);
     if (tsi && tsf != TSF_FREE_RUNNING) {
-        stamp.seconds = load_be32(prologue_end - 12);
+        timestamp.seconds = load_be32(prologue_end - 12);
         if (tsi == TSI_GPS)
-            stamp.seconds = (uint32_t)clock_posix_from_gps(stamp.seconds);
-        stamp.is_utc = true;
+            timestamp.seconds = (uint32_t)clock_posix_from_gps(timestamp.seconds);
+        timestamp.is_utc = true;
     }
-    return stamp;
+    return timestamp;
 }
 
 static size_t vita_measure(const uint8_t *data, size_t bytes)
@@ -47,7 +47,7 @@ static void parse_data(const uint8_t *data, size_t bytes, const uint8_t *words, 
         uint32_t flags = words == data ? load_be32(data + bytes - 4) : load_le32(data + bytes - 4);
         packet->is_invalid = (flags & TRAILER_VALID_ENABLED) && !(flags & TRAILER_VALID);
         if (flags & TRAILER_INVERSION_ENABLED)
-            packet->traits = flags & (TRAILER_INVERSION_ENABLED | TRAILER_INVERSION);
+            packet->format_code = flags & (TRAILER_INVERSION_ENABLED | TRAILER_INVERSION);
     }
 }
 
@@ -74,7 +74,7 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         return;
     }
     uint8_t copy[CONTEXT_BYTES];
-    const uint8_t *words = vita_straighten(data, bytes, copy), *at = words + 4;
+    const uint8_t *words = vita_to_network_order(data, bytes, copy), *at = words + 4;
     uint32_t header = load_be32(words);
     unsigned type = header >> 28;
     if (vita_claimed_bytes(header) != bytes) {
@@ -84,13 +84,13 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     }
 
     if (type != TYPE_DATA_WITHOUT_ID && type != TYPE_EXTENSION_WITHOUT_ID) {
-        packet->lane = load_be32(at);
+        packet->substream = load_be32(at);
         at += 4;
     }
     uint64_t class_id = header & HAS_CLASS ? load_be64(at) : 0;
     bool is_version =
         (class_id >> 32 & 0xFFFFFF) == DIFI_OUI && (class_id & 0xFFFF) == DIFI_CLASS_VERSION;
-    packet->stamp = read_stamp(header, words + vita_prologue_bytes(header));
+    packet->timestamp = read_timestamp(header, words + vita_prologue_bytes(header));
 
     if (type <= TYPE_DATA && !(header & IS_SPECTRUM) && !is_flex_display(class_id)) {
         parse_data(data, bytes, words, (uint32_t)(class_id >> 32), packet);
@@ -119,7 +119,7 @@ uint8_t *vita_write_prologue(const struct outgoing *outgoing, uint8_t *at, enum 
 
     at = store_be32(at, (uint32_t)type << 28 | HAS_CLASS | TSI_OTHER << 22 | TSF_PICOSECONDS << 20 |
                             (uint32_t)(outgoing->index & 15) << 16 | (7 + words));
-    at = store_be32(at, outgoing->lane);
+    at = store_be32(at, outgoing->substream);
     at = store_be32(at, (32 * words - body_bits) << 27 | DIFI_OUI);
     at = store_be32(at, type == TYPE_CONTEXT ? DIFI_CLASS_CONTEXT : 0);
     at = store_be32(at, (uint32_t)(outgoing->start_s + whole + ps / ps_per_s));
@@ -147,7 +147,7 @@ static struct counting vita_counting(const struct input_config *input)
 
 const struct protocol_ops protocol_vita49 = {
     .name = "vita49",
-    .gives = CONTEXT_RATE | CONTEXT_FORMAT | CONTEXT_FREQUENCY | CONTEXT_REFERENCE,
+    .context_fields = CONTEXT_RATE | CONTEXT_FORMAT | CONTEXT_FREQUENCY | CONTEXT_REFERENCE,
     .has_ids = true,
     .payload_step = 4,
     .test_format = "ci16_be",

@@ -59,8 +59,8 @@ static inline bool vita_is_swapped(const uint8_t *data, size_t bytes)
 }
 
 /* The packet's first words in network order: `data` itself, or a copy. */
-static inline const uint8_t *vita_straighten(const uint8_t *data, size_t bytes,
-                                             uint8_t copy[CONTEXT_BYTES])
+static inline const uint8_t *vita_to_network_order(const uint8_t *data, size_t bytes,
+                                                   uint8_t copy[CONTEXT_BYTES])
 {
     if (!vita_is_swapped(data, bytes))
         return data;

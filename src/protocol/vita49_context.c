@@ -95,11 +95,12 @@ static long double read_hz(const uint8_t *field)
 
 void vita_read_context(const struct packet *packet, struct context *context)
 {
-    read_inversion((uint32_t)packet->traits, context);
-    if (packet->traits)
+    read_inversion((uint32_t)packet->format_code, context);
+    if (packet->format_code)
         return;
     uint8_t copy[CONTEXT_BYTES];
-    const uint8_t *fields[31], *words = vita_straighten(packet->payload, packet->bits / 8, copy);
+    const uint8_t *fields[31],
+        *words = vita_to_network_order(packet->payload, packet->bits / 8, copy);
     if (!find_fields(words, packet->bits / 8, fields))
         return;
     if (fields[CIF_STATE])
@@ -143,7 +144,7 @@ size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data)
     uint64_t rate = (uint64_t)llroundl(input->sample_rate / hz_per_tick);
     uint64_t values[31] = {
         [CIF_BANDWIDTH] = format.is_complex ? rate : rate / 2,
-        [CIF_RF] = (uint64_t)llroundl(config_per_signal(&input->frequency, outgoing->lane, 0) /
+        [CIF_RF] = (uint64_t)llroundl(config_per_signal(&input->frequency, outgoing->substream, 0) /
                                       hz_per_tick),
         [CIF_RATE] = rate,
         [CIF_FORMAT] = (UINT64_C(1) << 31 | (uint64_t)format.is_complex << 29 |

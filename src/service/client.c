@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* A reload waits for new FFT plans. */
-static const struct timeval get_patience = {.tv_sec = 10}, post_patience = {.tv_sec = 120};
+static const struct timeval get_timeout = {.tv_sec = 10}, post_timeout = {.tv_sec = 120};
 
 static int read_reply(FILE *file, const char *socket_path, char **body, struct error *err)
 {
@@ -43,9 +43,9 @@ int client_request(const char *socket_path, const char *method, const char *rout
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (!file)
         return error_set(err, "cannot open a socket: %m");
-    const struct timeval *patience = strcmp(method, "GET") == 0 ? &get_patience : &post_patience;
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, patience, sizeof(*patience));
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, patience, sizeof(*patience));
+    const struct timeval *timeout = strcmp(method, "GET") == 0 ? &get_timeout : &post_timeout;
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, timeout, sizeof(*timeout));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, timeout, sizeof(*timeout));
 
     char request[128];
     size_t length =

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_CONNECTIONS = 2048,
+    MAX_CONNECTIONS = 2048,
     IDLE_SECONDS = 10,
 };
 
@@ -149,10 +149,10 @@ static unsigned connection_limit(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 4UL * MOST_CONNECTIONS));
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 4UL * MAX_CONNECTIONS));
     if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
         getrlimit(RLIMIT_NOFILE, &limit);
-    return (unsigned)MIN(limit.rlim_cur / 4, MOST_CONNECTIONS);
+    return (unsigned)MIN(limit.rlim_cur / 4, MAX_CONNECTIONS);
 }
 
 static int start_server(struct control *control, struct server *server, int fd, struct error *err)
@@ -222,7 +222,7 @@ static void run_server(const struct server *server)
 {
     /* A timeout of 0 means work that its descriptor will not announce again. */
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-    for (int turn = 0; server->daemon && timeout_ms == 0 && turn < 64; turn++)
+    for (int round = 0; server->daemon && timeout_ms == 0 && round < 64; round++)
         if (MHD_run(server->daemon) != MHD_YES ||
             MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
             return;

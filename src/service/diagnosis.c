@@ -8,9 +8,10 @@ static int require_bands(struct pipeline *pipeline, struct error *err)
     const struct config *config = pipeline_config(pipeline);
     for (unsigned i = 0; i < config_visible_outputs(config); i++) {
         const struct output_config *output = &config->outputs[i];
-        struct output_report report = ledger_read(&pipeline->outputs.current.writers[i]->ledger);
+        struct output_report report =
+            output_stats_read(&pipeline->outputs.current.writers[i]->output_stats);
         if (config_has_band(output) && !report.rows && !report.rows_dropped &&
-            !pipeline->dispatcher.issuer.provision.plan.recipe.shape.layouts[i].bins)
+            !pipeline->dispatcher.scheduler.resources.plan.params.shape.layouts[i].bins)
             return error_set(err,
                              "no spectrum for %s: no bin had its centre in its band, which takes "
                              "true frequencies, not offsets",
@@ -21,12 +22,12 @@ static int require_bands(struct pipeline *pipeline, struct error *err)
 
 int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
 {
-    struct figures figures = pipeline_figures(pipeline);
-    const struct counters *counters = &figures.counters;
+    struct pipeline_stats stats = pipeline_stats(pipeline);
+    const struct counters *counters = &stats.counters;
     const struct config *config = pipeline_config(pipeline);
-    if (figures.segments && require_bands(pipeline, err) < 0)
+    if (stats.segments && require_bands(pipeline, err) < 0)
         return -1;
-    if (figures.frames)
+    if (stats.frames)
         return 0;
     if (!counters->received)
         return error_set(err, "no spectrum: no packets %s%s",
@@ -38,7 +39,7 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
     int worst = 0;
     for (int cause = 0; cause < DROP_CAUSES; cause++)
         worst = counters->dropped[cause] > counters->dropped[worst] ? cause : worst;
-    const struct protocol_ops *protocol = atomic_load(&pipeline->capture.choice.protocol);
+    const struct protocol_ops *protocol = atomic_load(&pipeline->capture.probe.protocol);
     if (!protocol && (worst == DROP_FOREIGN || worst == DROP_MALFORMED))
         return error_set(err,
                          "no spectrum: none of the %" PRIu64
@@ -64,6 +65,6 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
     return error_set(err,
                      "no spectrum: %" PRIu64 " samples in %" PRIu64 " segment%s make no "
                      "whole frame of %" PRId64 "; lower fft.size",
-                     counters->samples, figures.segments, figures.segments == 1 ? "" : "s",
+                     counters->samples, stats.segments, stats.segments == 1 ? "" : "s",
                      config_span(config));
 }

@@ -8,15 +8,15 @@
 #include <unistd.h>
 
 static atomic_bool is_routed, reload_asked;
-static _Atomic(const struct bell *) route;
+static _Atomic(const struct wakeup *) route;
 static _Atomic int64_t first_stop_ns;
 
 static void ring(void)
 {
     int saved = errno;
-    const struct bell *bell = atomic_load(&route);
-    if (bell)
-        bell_ring(bell);
+    const struct wakeup *wakeup = atomic_load(&route);
+    if (wakeup)
+        wakeup_signal(wakeup);
     errno = saved;
 }
 
@@ -51,9 +51,9 @@ void interrupts_install(bool with_reload)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-void interrupts_route(const struct bell *bell)
+void interrupts_route(const struct wakeup *wakeup)
 {
-    atomic_store(&route, bell);
+    atomic_store(&route, wakeup);
     atomic_store(&is_routed, true);
 }
 

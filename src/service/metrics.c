@@ -44,19 +44,19 @@ static void write_sample(FILE *out, const char *name, const char *label, const c
         fprintf(out, value == floor(value) ? " %.0f\n" : " %.9g\n", value);
 }
 
-static void write_totals(const struct reading *reading, FILE *out)
+static void write_totals(const struct status *status, FILE *out)
 {
-    const struct figures *figures = &reading->figures;
-    const struct counters *counters = &figures->counters;
-    const struct history *history = &reading->history;
+    const struct pipeline_stats *stats = &status->stats;
+    const struct counters *counters = &stats->counters;
+    const struct history *history = &status->history;
     struct error why;
     const struct {
         const char *name, *help;
         double value;
     } totals[] = {
-        {"healthy", "1 while /health gives 200.", reading_health(reading, &why) == 0},
+        {"healthy", "1 while /health gives 200.", status_health(status, &why) == 0},
         {"uptime_seconds", "Time since the start.",
-         (double)(reading->now_ns - history->started_ns) * 1e-9},
+         (double)(status->now_ns - history->started_ns) * 1e-9},
         {"packets_received_total",
          "Packets that reached this host: the sum of placed, context, held and dropped.",
          (double)counters->received},
@@ -67,21 +67,21 @@ static void write_totals(const struct reading *reading, FILE *out)
         {"samples_total", "Samples placed, over all signals.", (double)counters->samples},
         {"samples_missing_total", "Samples missing within segments, over all signals.",
          (double)counters->samples_missing},
-        {"segments_total", "Segments begun.", (double)figures->segments},
+        {"segments_total", "Segments begun.", (double)stats->segments},
         {"sample_rate_hertz", "Sample rate of the running segment.",
-         figures->n_signals ? figures->rate_hz : NAN},
+         stats->n_signals ? stats->rate_hz : NAN},
         {"clock_offset_seconds", "Time of the newest sample less the host's time at its arrival.",
-         figures->clock_offset_s},
-        {"ring_size_bytes", "Pinned memory in the ring.", reading->ring_bytes},
+         stats->clock_offset_s},
+        {"ring_size_bytes", "Pinned memory in the ring.", status->ring_bytes},
         {"ring_fill_ratio", "Share of the fullest ring that waits for the engine.",
-         reading->ring_fill},
-        {"events_total", "Detected events that have ended.", (double)reading->events},
-        {"events_open", "Detected events that go on.", (double)reading->open_events},
-        {"snapshots_total", "Snapshots written.", (double)reading->snapshots.written},
+         status->ring_fill},
+        {"events_total", "Detected events that have ended.", (double)status->events},
+        {"events_open", "Detected events that go on.", (double)status->open_events},
+        {"snapshots_total", "Snapshots written.", (double)status->snapshots.written},
         {"snapshots_skipped_total", "Snapshots whose samples were gone before they could be saved.",
-         (double)reading->snapshots.skipped},
+         (double)status->snapshots.skipped},
         {"snapshot_errors_total", "Snapshots lost to a write error.",
-         (double)reading->snapshots.errors},
+         (double)status->snapshots.errors},
         {"reloads_total", "Reloads that succeeded.", (double)history->reloads},
         {"reloads_refused_total", "Reloads that were refused.", (double)history->reloads_refused},
     };
@@ -98,8 +98,8 @@ static void write_totals(const struct reading *reading, FILE *out)
                  "Time spent in each stage, summed over streams and outputs.");
     for (int stage = 0; stage < STAGES; stage++)
         write_sample(out, "stage_seconds_total", "stage", stage_names[stage],
-                     figures->stage_s[stage]);
-    write_sample(out, "stage_seconds_total", "stage", "write", reading->write_s);
+                     stats->stage_s[stage]);
+    write_sample(out, "stage_seconds_total", "stage", "write", status->write_s);
 }
 
 static void write_latency(const struct histogram *latency, FILE *out)
@@ -119,7 +119,7 @@ static void write_latency(const struct histogram *latency, FILE *out)
     write_sample(out, "latency_seconds_count", NULL, NULL, (double)latency->count);
 }
 
-static void write_signals(const struct figures *figures, FILE *out)
+static void write_signals(const struct pipeline_stats *stats, FILE *out)
 {
     static const char *const families[][2] = {
         {"signal_level_dbfs", "Mean power of the samples, where a full-scale complex tone is 0."},
@@ -127,8 +127,8 @@ static void write_signals(const struct figures *figures, FILE *out)
     };
     for (size_t family = 0; family < COUNT_OF(families); family++) {
         begin_family(out, families[family][0], families[family][1]);
-        for (const struct level *level = figures->levels;
-             level < figures->levels + figures->n_signals; level++) {
+        for (const struct level *level = stats->levels; level < stats->levels + stats->n_signals;
+             level++) {
             const double values[] = {10 * log10(level->power), level->clipped};
             char id[24];
             snprintf(id, sizeof(id), "%" PRIu64, level->id);
@@ -137,7 +137,7 @@ static void write_signals(const struct figures *figures, FILE *out)
     }
 }
 
-static void write_outputs(const struct reading *reading, FILE *out)
+static void write_outputs(const struct status *status, FILE *out)
 {
     static const char *const families[][2] = {
         {"rows_total", "Rows written."},
@@ -149,8 +149,8 @@ static void write_outputs(const struct reading *reading, FILE *out)
     };
     for (size_t family = 0; family < COUNT_OF(families); family++) {
         begin_family(out, families[family][0], families[family][1]);
-        for (unsigned i = 0; i < reading->n_outputs; i++) {
-            const struct output_reading *output = &reading->outputs[i];
+        for (unsigned i = 0; i < status->n_outputs; i++) {
+            const struct output_status *output = &status->outputs[i];
             const struct output_report *report = &output->report;
             const double values[] = {(double)report->rows,   (double)report->rows_dropped,
                                      (double)report->errors, (double)report->files,
@@ -160,13 +160,13 @@ static void write_outputs(const struct reading *reading, FILE *out)
     }
 }
 
-void metrics_write(const struct reading *reading, FILE *out)
+void metrics_write(const struct status *status, FILE *out)
 {
     begin_family(out, "build_info", "Always 1.");
     fprintf(out, "wirefft_build_info{version=\"%s\",backend=\"%s\"} 1\n", WIREFFT_VERSION,
-            reading->engine->ops->name);
-    write_totals(reading, out);
-    write_latency(&reading->figures.latency, out);
-    write_signals(&reading->figures, out);
-    write_outputs(reading, out);
+            status->engine->ops->name);
+    write_totals(status, out);
+    write_latency(&status->stats.latency, out);
+    write_signals(&status->stats, out);
+    write_outputs(status, out);
 }

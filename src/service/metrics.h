@@ -1,6 +1,6 @@
 /* metrics.h: a reading as Prometheus text. docs/operations.md lists the families. */
 #pragma once
 
-#include "service/reading.h"
+#include "service/status.h"
 
-void metrics_write(const struct reading *reading, FILE *out);
+void metrics_write(const struct status *status, FILE *out);

@@ -62,7 +62,7 @@ void notify_stopping(void)
 
 void notify_status(char *text)
 {
-    text_defuse(text);
+    text_sanitize(text);
     sd_notifyf(0, "STATUS=%s", text);
 }
 
@@ -72,10 +72,10 @@ void notify_watchdog(void)
         sd_notify(0, "WATCHDOG=1");
 }
 
-int64_t notify_watchdog_period_ns(int64_t most_ns)
+int64_t notify_watchdog_period_ns(int64_t max_ns)
 {
     uint64_t timeout_us;
     if (sd_watchdog_enabled(0, &timeout_us) <= 0)
-        return most_ns;
-    return (int64_t)MIN(MAX(timeout_us / 4, 1000), (uint64_t)most_ns / 1000) * 1000;
+        return max_ns;
+    return (int64_t)MIN(MAX(timeout_us / 4, 1000), (uint64_t)max_ns / 1000) * 1000;
 }

@@ -19,5 +19,5 @@ void notify_stopping(void);
 /* One line; control characters in it are replaced. */
 void notify_status(char *text);
 void notify_watchdog(void);
-/* How often to feed the watchdog, or `most_ns` if that is often enough. */
-int64_t notify_watchdog_period_ns(int64_t most_ns);
+/* How often to feed the watchdog, or `max_ns` if that is often enough. */
+int64_t notify_watchdog_period_ns(int64_t max_ns);

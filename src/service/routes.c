@@ -4,42 +4,42 @@
 #include "base/json.h"
 #include "service/metrics.h"
 #include "service/page.h"
-#include "service/status.h"
+#include "service/status_json.h"
 
 #include <stdlib.h>
 
 enum {
-    MOST_COLUMNS = 8192,
+    MAX_COLUMNS = 8192,
     /* Viewers get one part in so many of the main thread's time, which also feeds the watchdog. */
     VIEWER_SHARE = 4,
 };
 
 static const int64_t viewer_burst_ns = NS_PER_S;
 
-static unsigned serve_reading(const struct routes_subject *subject, FILE *body,
-                              void (*write)(const struct reading *, FILE *))
+static unsigned serve_collected(const struct routes_context *context, FILE *body,
+                                void (*write)(const struct status *, FILE *))
 {
-    struct reading *reading = reading_take(subject->pipeline, subject->history);
-    write(reading, body);
-    free(reading);
+    struct status *status = status_collect(context->pipeline, context->history);
+    write(status, body);
+    free(status);
     return 200;
 }
 
 static unsigned serve_metrics(void *user, const struct query *query, FILE *body)
 {
-    return serve_reading(user, body, metrics_write);
+    return serve_collected(user, body, metrics_write);
 }
 
 static unsigned serve_status(void *user, const struct query *query, FILE *body)
 {
-    return serve_reading(user, body, status_write);
+    return serve_collected(user, body, status_json_write);
 }
 
-int routes_health(const struct routes_subject *subject, struct error *why)
+int routes_health(const struct routes_context *context, struct error *why)
 {
-    struct reading *reading = reading_take(subject->pipeline, subject->history);
-    int rc = reading_health(reading, why);
-    free(reading);
+    struct status *status = status_collect(context->pipeline, context->history);
+    int rc = status_health(status, why);
+    free(status);
     return rc;
 }
 
@@ -62,27 +62,27 @@ static uint64_t whole_number(const struct query *query, const char *name, double
 
 static unsigned serve_spectrum(void *user, const struct query *query, FILE *body)
 {
-    struct routes_subject *subject = user;
+    struct routes_context *context = user;
     int64_t begun_ns = clock_monotonic_ns();
-    subject->viewed_until_ns = MAX(subject->viewed_until_ns, begun_ns - viewer_burst_ns);
+    context->viewed_until_ns = MAX(context->viewed_until_ns, begun_ns - viewer_burst_ns);
     const struct view_query asked = {
-        .is_rationed = subject->viewed_until_ns > begun_ns,
+        .is_throttled = context->viewed_until_ns > begun_ns,
         .after = whole_number(query, "after", 0, 0x1p53, 0),
         .has_signal = !isnan(control_query_number(query, "signal")),
         .signal = whole_number(query, "signal", 0, 0x1p53, 0),
         .low_hz = control_query_number(query, "low_hz"),
         .high_hz = control_query_number(query, "high_hz"),
-        .columns = whole_number(query, "columns", 1, MOST_COLUMNS, 1024),
+        .columns = whole_number(query, "columns", 1, MAX_COLUMNS, 1024),
     };
-    json_t *answer = view_ask(&subject->pipeline->view, &asked);
-    json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)subject->history->started_ns));
-    json_object_set_new(answer, "events", event_log_to_json(&subject->pipeline->events));
+    json_t *answer = view_ask(&context->pipeline->view, &asked);
+    json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)context->history->started_ns));
+    json_object_set_new(answer, "events", event_log_to_json(&context->pipeline->events));
     char *text = json_dumps(answer, JSON_COMPACT);
     fputs(text ? text : "{}", body);
     free(text);
     json_decref(answer);
-    if (!asked.is_rationed)
-        subject->viewed_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
+    if (!asked.is_throttled)
+        context->viewed_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
     return 200;
 }
 

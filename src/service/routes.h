@@ -2,10 +2,10 @@
 #pragma once
 
 #include "service/control.h"
-#include "service/reading.h"
+#include "service/status.h"
 
 /* The routes' `user`. */
-struct routes_subject {
+struct routes_context {
     struct pipeline *pipeline;
     const struct history *history;
     int64_t viewed_until_ns; /* the time that viewers have used up */
@@ -13,5 +13,5 @@ struct routes_subject {
 
 extern const struct route routes[];
 
-/* As reading_health. */
-int routes_health(const struct routes_subject *subject, struct error *why);
+/* As status_health. */
+int routes_health(const struct routes_context *context, struct error *why);

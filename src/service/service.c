@@ -8,7 +8,7 @@
 #include "service/notify.h"
 #include "service/routes.h"
 #include "service/summary.h"
-#include "service/vitals.h"
+#include "service/watchdog.h"
 #include "slice/manifest.h"
 
 #include <stdlib.h>
@@ -21,8 +21,8 @@ struct service {
     struct pipeline *pipeline;
     struct control *control;
     struct history history;
-    struct routes_subject subject;
-    struct vitals vitals;
+    struct routes_context context;
+    struct watchdog watchdog;
     bool is_reloading, is_snapping, is_stopping;
 
     int64_t reported_ns;
@@ -38,9 +38,9 @@ static int start(struct service *service, const struct config *config, struct er
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (naming_check(config, &config->outputs[i], err) < 0)
             return -1;
-    interrupts_route(&pipeline->attention);
-    service->subject = (struct routes_subject){pipeline, &service->history};
-    if (control_open(&service->control, &config->control, routes, &service->subject, err) < 0 ||
+    interrupts_route(&pipeline->main_wakeup);
+    service->context = (struct routes_context){pipeline, &service->history};
+    if (control_open(&service->control, &config->control, routes, &service->context, err) < 0 ||
         pipeline_size(pipeline, err) < 0)
         return -1;
     log_info("engine %s: %s%s%s", pipeline->engine->ops->name, pipeline->engine->description,
@@ -124,7 +124,7 @@ static void log_drops(struct service *service)
 static void report(struct service *service, int64_t now_ns)
 {
     struct history *history = &service->history;
-    struct counters counters = pipeline_figures(service->pipeline).counters;
+    struct counters counters = pipeline_stats(service->pipeline).counters;
     history->recent = counters_since(&counters, &service->reported);
     history->recent_s = (double)(now_ns - service->reported_ns) * 1e-9;
     service->reported = counters;
@@ -132,7 +132,7 @@ static void report(struct service *service, int64_t now_ns)
 
     if (service->pipeline->capture.is_live)
         log_drops(service);
-    if (vitals_check(&service->vitals, service->pipeline, history->recent_s))
+    if (watchdog_check(&service->watchdog, service->pipeline, history->recent_s))
         notify_watchdog();
     outputs_reap(&service->pipeline->outputs);
 
@@ -141,7 +141,7 @@ static void report(struct service *service, int64_t now_ns)
     summary_progress(text, sizeof(text), &counters, &history->recent, history->recent_s);
     if (isatty(STDERR_FILENO))
         log_progress(text);
-    if (counters.received && routes_health(&service->subject, &why) < 0)
+    if (counters.received && routes_health(&service->context, &why) < 0)
         text_append(text, sizeof(text), "; unhealthy: %s", why.text);
     if (!service->is_stopping)
         notify_status(text);
@@ -168,8 +168,9 @@ static void watch(struct service *service)
         control_serve(service->control);
         tend_reload(service);
         tend_snapshot(service);
-        bell_wait_for_input(&pipeline->attention, control_fd(service->control),
-                            MIN(service->reported_ns + period_ns, stop_ns) - clock_monotonic_ns());
+        wakeup_wait_for_input(&pipeline->main_wakeup, control_fd(service->control),
+                              MIN(service->reported_ns + period_ns, stop_ns) -
+                                  clock_monotonic_ns());
     }
 }
 
@@ -187,7 +188,7 @@ static int finish(struct service *service, struct error *err)
         (interrupts_stop_asked() || setup_has_given_up(&pipeline->outputs.current)))
         return error_set(err, "the slice was stopped before its end; run it again");
     if (rc == 0 && slice.count &&
-        (pipeline_figures(pipeline).segments || slice.index + 1 < slice.count))
+        (pipeline_stats(pipeline).segments || slice.index + 1 < slice.count))
         return manifests_finish(pipeline, err);
     if (rc < 0 || diagnosis_require_rows(pipeline, err) == 0)
         return rc;

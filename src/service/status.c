@@ -1,95 +1,94 @@
 #include "service/status.h"
 
-#include "base/json.h"
-#include "build_config.h"
+#include "base/clock.h"
+#include "base/memory.h"
 
-static json_t *count(uint64_t value)
+#include <inttypes.h>
+
+/* How late a row may be, beyond the time it takes to fill, and how long a drop counts as recent. */
+static const double grace_s = 2;
+
+static double age_s(const struct status *status, int64_t then_ns)
 {
-    return json_integer((json_int_t)value);
+    return then_ns ? fmax(0, (double)(status->now_ns - then_ns) * 1e-9) : NAN;
 }
 
-static json_t *describe_signals(const struct figures *figures)
+struct status *status_collect(struct pipeline *pipeline, const struct history *history)
 {
-    json_t *signals = json_array();
-    for (const struct level *level = figures->levels; level < figures->levels + figures->n_signals;
-         level++)
-        json_array_append_new(signals, json_pack("{so so so}", "id", count(level->id), "level_dbfs",
-                                                 json_figure(10 * log10(level->power)), "clipped",
-                                                 json_figure(level->clipped)));
-    return signals;
+    struct status *status = memory_new(1, sizeof(*status));
+    status->config = pipeline_config(pipeline);
+    status->engine = pipeline->engine;
+    status->history = *history;
+    status->stats = pipeline_stats(pipeline);
+    status->now_ns = clock_monotonic_ns();
+    status->ring_fill = capture_fill(&pipeline->capture);
+    status->ring_bytes = (double)pipeline->capture.n_rx_queues *
+                         (double)pipeline->capture.rx_queues[0].ring.n_blocks *
+                         (double)pipeline->engine->block_bytes;
+    status->write_s = pipeline->outputs.retired_write_s;
+    for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
+        status->capture_s =
+            fmax(status->capture_s, thread_busy_s(&pipeline->capture.rx_queues[i].thread));
+    status->dispatcher_s = thread_busy_s(&pipeline->dispatcher.thread);
+    status->drain_s = thread_busy_s(&pipeline->drain.thread);
+    status->events = event_log_count(&pipeline->events, &status->open_events);
+    status->snapshots = snapshots_read(&pipeline->snapshots);
+    status->n_outputs = config_visible_outputs(status->config);
+    for (unsigned i = 0; i < status->n_outputs; i++) {
+        struct writer *writer = pipeline->outputs.current.writers[i];
+        struct output_status *output = &status->outputs[i];
+        *output = (struct output_status){writer->path, output_stats_read(&writer->output_stats),
+                                         queue_fill(&writer->queue)};
+        output->row_age_s = age_s(status, output->report.newest_ns);
+        status->write_s += output->report.write_s;
+    }
+    return status;
 }
 
-static json_t *describe_output(const struct output_reading *output)
+static int blame_input(const struct status *status, struct error *why)
+{
+    const struct pipeline_stats *stats = &status->stats;
+    char drops[256] = "";
+    counters_list_drops(&stats->counters, drops, sizeof(drops));
+    if (!stats->counters.received)
+        return error_set(why, "no packets have arrived");
+    if (!stats->counters.packets)
+        return error_set(why, "packets arrive, but none has been placed yet (dropped: %s)", drops);
+    double silence_s = age_s(status, stats->last_placed_ns);
+    return silence_s > grace_s ? error_set(why, "no packet has been placed for %.0f s", silence_s)
+                               : 0;
+}
+
+static int check_output(const struct status *status, const struct output_status *output,
+                        struct error *why)
 {
     const struct output_report *report = &output->report;
-    const struct json_member members[] = {
-        {"path", json_text(output->path)},
-        {"file", *report->path ? json_text(report->path) : json_null()},
-        {"rows", count(report->rows)},
-        {"rows_dropped", count(report->rows_dropped)},
-        {"files", count(report->files)},
-        {"errors", count(report->errors)},
-        {"last_error", report->errors ? json_text(report->error.text) : json_null()},
-        {"queue_fill", json_figure(output->queue_fill)},
-        {"row_age_s", json_figure(output->row_age_s)},
-    };
-    return json_members(members, COUNT_OF(members));
+    double allowed_s = report->row_s + (double)status->config->compute.latency + grace_s;
+    if (report->is_failing)
+        return error_set(why, "%s", report->error.text);
+    if (age_s(status, report->dropped_ns) < grace_s)
+        return error_set(why, "rows for %s are being dropped", output->path);
+    bool is_valid = age_s(status, report->valid_ns) <= allowed_s;
+    /* The unfinished row that a silence flushes is recent, but no sign of life. */
+    if (is_valid && status->stats.n_signals)
+        return 0;
+    if (blame_input(status, why) < 0)
+        return -1;
+    if (is_valid)
+        return error_set(why, "the input has fallen silent");
+    if (!report->rows)
+        return error_set(why, "%s has had no row yet", output->path);
+    if (output->row_age_s > allowed_s)
+        return error_set(why, "the newest row of %s is %.0f s old", output->path,
+                         output->row_age_s);
+    return error_set(why, "rows reach %s, but with no valid frame of signal %" PRIu64, output->path,
+                     report->stalest_signal);
 }
 
-void status_write(const struct reading *reading, FILE *out)
+int status_health(const struct status *status, struct error *why)
 {
-    const struct figures *figures = &reading->figures;
-    const struct history *history = &reading->history;
-    struct error why;
-    bool is_healthy = reading_health(reading, &why) == 0;
-    json_t *counters = json_counters(&figures->counters), *outputs = json_array(),
-           *stages = json_object();
-    json_object_set_new(counters, "received", count(figures->counters.received));
-    json_object_set_new(counters, "held", count(figures->counters.held));
-    for (unsigned i = 0; i < reading->n_outputs; i++)
-        json_array_append_new(outputs, describe_output(&reading->outputs[i]));
-    for (int stage = 0; stage < STAGES; stage++)
-        json_object_set_new(stages, stage_names[stage], json_figure(figures->stage_s[stage]));
-    json_object_set_new(stages, "write", json_figure(reading->write_s));
-
-    const struct json_member members[] = {
-        {"version", json_string(WIREFFT_VERSION)},
-        {"healthy", json_boolean(is_healthy)},
-        {"problem", is_healthy ? json_null() : json_text(why.text)},
-        {"uptime_s", json_figure((double)(reading->now_ns - history->started_ns) * 1e-9)},
-        {"backend", json_string(reading->engine->ops->name)},
-        {"engine", json_text(reading->engine->description)},
-        {"segments", count(figures->segments)},
-        {"format",
-         figures->n_signals ? json_string(format_label(figures->format).text) : json_null()},
-        {"sample_rate_hz", json_figure(figures->n_signals ? figures->rate_hz : NAN)},
-        {"clock_offset_s", json_figure(figures->clock_offset_s)},
-        {"bits_per_s", json_figure(8 * (double)history->recent.bytes / history->recent_s)},
-        {"counters", counters},
-        {"ring_fill", json_figure(reading->ring_fill)},
-        {"stage_s", stages},
-        {"thread_s",
-         json_pack("{so so so}", "capture", json_figure(reading->capture_s), "dispatcher",
-                   json_figure(reading->dispatcher_s), "drain", json_figure(reading->drain_s))},
-        {"workers", count(reading->engine->n_workers)},
-        {"latency_s",
-         json_pack("{so so so}", "p50", json_figure(histogram_quantile_s(&figures->latency, 0.5)),
-                   "p99", json_figure(histogram_quantile_s(&figures->latency, 0.99)), "p999",
-                   json_figure(histogram_quantile_s(&figures->latency, 0.999)))},
-        {"signals", describe_signals(figures)},
-        {"outputs", outputs},
-        {"events", count(reading->events)},
-        {"snapshots",
-         json_pack("{so so so so}", "written", count(reading->snapshots.written), "skipped",
-                   count(reading->snapshots.skipped), "errors", count(reading->snapshots.errors),
-                   "newest",
-                   reading->snapshots.written ? json_text(reading->snapshots.path) : json_null())},
-        {"reloads", count(history->reloads)},
-        {"reloads_refused", count(history->reloads_refused)},
-        {"config", config_to_json(reading->config)},
-    };
-    json_t *status = json_members(members, COUNT_OF(members));
-    json_dumpf(status, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    fputc('\n', out);
-    json_decref(status);
+    for (unsigned i = 0; i < status->n_outputs; i++)
+        if (check_output(status, &status->outputs[i], why) < 0)
+            return -1;
+    return 0;
 }

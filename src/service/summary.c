@@ -26,18 +26,18 @@ void summary_progress(char *text, size_t size, const struct counters *total,
 
 static void print_peaks(const struct peaks *peaks)
 {
-    unsigned n_signals = peaks->series ? peaks->series->layout.n_signals : 0;
+    unsigned n_signals = peaks->row_desc ? peaks->row_desc->layout.n_signals : 0;
     for (unsigned signal = 0; signal < MIN(n_signals, PEAK_SIGNALS); signal++) {
         struct peak found[3];
         char text[256] = "";
         unsigned count = peaks_find(peaks, signal, found, COUNT_OF(found));
-        bool is_density = peaks->series->config->fft.scaling == SCALING_DENSITY;
+        bool is_density = peaks->row_desc->config->fft.scaling == SCALING_DENSITY;
         for (unsigned i = 0; i < count; i++)
             text_append(text, sizeof(text), "%s%s at %.2f dB%s", i ? ", " : "",
                         quantity_label(found[i].frequency_hz, "Hz", 10).text, found[i].level_db,
                         is_density ? "/Hz" : "");
         if (count && n_signals > 1)
-            log_info("peaks    signal %" PRIu64 ": %s", peaks->series->segment.signals[signal].id,
+            log_info("peaks    signal %" PRIu64 ": %s", peaks->row_desc->segment.signals[signal].id,
                      text);
         else if (count)
             log_info("peaks    %s", text);
@@ -46,7 +46,7 @@ static void print_peaks(const struct peaks *peaks)
 
 static void print_output(struct writer *writer)
 {
-    struct output_report report = ledger_read(&writer->ledger);
+    struct output_report report = output_stats_read(&writer->output_stats);
     for (uint64_t i = 0; i < MIN(report.files, LISTED_FILES); i++)
         log_info("wrote    %s, %" PRIu64 " row%s", report.listed[i].path, report.listed[i].rows,
                  report.listed[i].rows == 1 ? "" : "s");
@@ -78,17 +78,17 @@ static void print_findings(struct pipeline *pipeline)
 
 void summary_print(struct pipeline *pipeline, double seconds)
 {
-    struct figures figures = pipeline_figures(pipeline);
-    const struct counters *counters = &figures.counters;
+    struct pipeline_stats stats = pipeline_stats(pipeline);
+    const struct counters *counters = &stats.counters;
     /* A live run may have waited long for its sender. */
-    double busy = (double)(figures.last_placed_ns - figures.first_placed_ns) * 1e-9;
+    double busy = (double)(stats.last_placed_ns - stats.first_placed_ns) * 1e-9;
     seconds = pipeline->capture.is_live && busy > 0.1 ? busy : seconds;
 
     log_info("engine   %s: %s", pipeline->engine->ops->name, pipeline->engine->description);
     log_info("samples  %" PRIu64 " in %.3g s (%s, %s), in %" PRIu64 " segment%s", counters->samples,
              seconds, quantity_label((double)counters->samples / seconds, "S/s", 4).text,
-             quantity_label(8 * (double)counters->bytes / seconds, "bit/s", 4).text,
-             figures.segments, figures.segments == 1 ? "" : "s");
+             quantity_label(8 * (double)counters->bytes / seconds, "bit/s", 4).text, stats.segments,
+             stats.segments == 1 ? "" : "s");
     char drops[512] = "";
     counters_list_drops(counters, drops, sizeof(drops));
     if (pipeline->capture.has_packets)
@@ -101,7 +101,7 @@ void summary_print(struct pipeline *pipeline, double seconds)
         print_output(pipeline->outputs.current.writers[i]);
     print_findings(pipeline);
 
-    for (int cause = 0; cause < DROP_CAUSES && figures.frames; cause++)
+    for (int cause = 0; cause < DROP_CAUSES && stats.frames; cause++)
         if (counters->dropped[cause] > counters->received / 100)
             log_warning("%" PRIu64 " packets were dropped as %s: %s", counters->dropped[cause],
                         drop_causes[cause].name, drop_causes[cause].advice);

@@ -2,9 +2,9 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "output/draft.h"
 #include "output/naming.h"
 #include "output/sidecar.h"
+#include "output/temp_file.h"
 #include "slice/parts.h"
 #include "slice/splice.h"
 
@@ -28,11 +28,11 @@ struct joiner {
 /* Files take their real names only once all are whole. A draft is not hidden, since a killed join
  * leaves a large one. */
 static void name_file(const struct joiner *joiner, unsigned number, char path[PATH_MAX],
-                      char draft[PATH_MAX])
+                      char temp_file[PATH_MAX])
 {
     naming_number(joiner->output_path, number, path);
-    *draft = '\0';
-    text_append(draft, PATH_MAX, "%s.%d.tmp", path, getpid());
+    *temp_file = '\0';
+    text_append(temp_file, PATH_MAX, "%s.%d.tmp", path, getpid());
 }
 
 static int refuse_existing(const char *path, struct error *err)
@@ -127,10 +127,10 @@ static int join_parts(struct joiner *joiner, const struct parts *parts, struct e
 static int publish_file(struct joiner *joiner, struct error *err)
 {
     char path[PATH_MAX];
-    struct draft draft;
-    name_file(joiner, joiner->n_published, path, draft.path);
-    struct sidecar_path sidecar = sidecar_path(draft.path);
-    if ((joiner->force ? rename(draft.path, path) : draft_publish(&draft, path)) < 0)
+    struct temp_file temp_file;
+    name_file(joiner, joiner->n_published, path, temp_file.path);
+    struct sidecar_path sidecar = sidecar_path(temp_file.path);
+    if ((joiner->force ? rename(temp_file.path, path) : temp_file_publish(&temp_file, path)) < 0)
         return errno == EEXIST ? refuse_existing(path, err)
                                : error_set(err, "cannot write %s: %m", path);
     joiner->n_published++;
@@ -143,10 +143,10 @@ static int publish_file(struct joiner *joiner, struct error *err)
 static void tidy_up(const struct joiner *joiner, bool has_failed)
 {
     for (unsigned number = 0; number < joiner->n_files; number++) {
-        char path[PATH_MAX], draft[PATH_MAX];
-        name_file(joiner, number, path, draft);
-        unlink(draft);
-        sidecar_remove(draft);
+        char path[PATH_MAX], temp_file[PATH_MAX];
+        name_file(joiner, number, path, temp_file);
+        unlink(temp_file);
+        sidecar_remove(temp_file);
         if (number >= joiner->n_published)
             continue;
         if (has_failed && !joiner->force) {

@@ -20,8 +20,8 @@ struct sidecar_path manifest_path(const char *output_path)
 static json_t *describe_job(const struct capture *capture, unsigned output)
 {
     json_t *config = config_to_json(capture->config), *sources = json_array();
-    for (unsigned i = 0; i < capture->n_feeds; i++) {
-        const struct source *source = &capture->feeds[i].source;
+    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
+        const struct source *source = &capture->rx_queues[i].source;
         json_array_append_new(sources,
                               json_pack("{so sI}", "name", json_text(basename(source->name)),
                                         "bytes", (json_int_t)source->reader.size));
@@ -37,12 +37,12 @@ static json_t *describe_job(const struct capture *capture, unsigned output)
     return job;
 }
 
-static json_t *describe_cut(const struct cut *cut)
+static json_t *describe_boundary(const struct boundary *boundary)
 {
-    if (!cut->is_passed)
+    if (!boundary->is_passed)
         return json_null();
-    return json_pack("{si sI sI}", "segments", (int)cut->segments, "sample",
-                     (json_int_t)cut->sample, "time_ns", (json_int_t)cut->time_ns);
+    return json_pack("{si sI sI}", "segments", (int)boundary->segments, "sample",
+                     (json_int_t)boundary->sample, "time_ns", (json_int_t)boundary->time_ns);
 }
 
 static bool is_of_this_run(const char *path)
@@ -60,7 +60,7 @@ static json_t *list_files(const char *output_path, bool of_any_run)
     char path[PATH_MAX];
     for (unsigned number = 0; naming_number(output_path, number, path), access(path, F_OK) == 0;
          number++)
-        if (sidecar_claims(path, output_path) && (of_any_run || is_of_this_run(path)))
+        if (sidecar_matches(path, output_path) && (of_any_run || is_of_this_run(path)))
             json_array_append_new(files, json_integer(number));
     return files;
 }
@@ -125,15 +125,16 @@ int manifests_begin(const struct pipeline *pipeline, struct error *err)
 int manifests_finish(struct pipeline *pipeline, struct error *err)
 {
     const struct config *config = pipeline->capture.config;
-    const struct cuts *cuts = &pipeline->dispatcher.issuer.cuts;
-    struct counters counters = pipeline_figures(pipeline).counters;
+    const struct boundaries *boundaries = &pipeline->dispatcher.scheduler.boundaries;
+    struct counters counters = pipeline_stats(pipeline).counters;
     for (unsigned i = 0; i < config->n_listed && config->slice.count; i++) {
         const char *path = config->outputs[i].path;
         if (output_kind(path)->suffix &&
             write_manifest(&pipeline->capture, i,
-                           json_pack("{so so so so}", "begin", describe_cut(&cuts->begin), "end",
-                                     describe_cut(&cuts->end), "files", list_files(path, false),
-                                     "counters", json_counters(&counters)),
+                           json_pack("{so so so so}", "begin",
+                                     describe_boundary(&boundaries->begin), "end",
+                                     describe_boundary(&boundaries->end), "files",
+                                     list_files(path, false), "counters", json_counters(&counters)),
                            err) < 0)
             return -1;
     }

@@ -17,7 +17,7 @@ struct sidecar_path meta_path(const char *data_path)
     return path;
 }
 
-bool meta_claims(const char *data_path, const char *pattern)
+bool meta_matches(const char *data_path, const char *pattern)
 {
     json_t *meta = json_load_file(meta_path(data_path).text, 0, NULL),
            *global = json_object_get(meta, "global");
@@ -45,11 +45,11 @@ static json_t *describe_event(const struct event *event)
                      "core:freq_upper_edge", event->high_hz, "wirefft:event", event_to_json(event));
 }
 
-static json_t *describe_gap(const struct segment *segment, unsigned lane)
+static json_t *describe_gap(const struct segment *segment, unsigned substream)
 {
     json_t *channels = json_array();
     for (unsigned i = 0; i < segment->n_signals; i++)
-        if (segment->signals[i].lane == lane)
+        if (segment->signals[i].substream == substream)
             json_array_append_new(channels, json_integer(i));
     return json_pack("{ss ss so}", "core:label", "gap", "core:comment",
                      "samples were lost, and silence stands for them", "wirefft:channels",
@@ -57,16 +57,16 @@ static json_t *describe_gap(const struct segment *segment, unsigned lane)
 }
 
 /* SigMF wants them in order of their starts. */
-static json_t *describe_annotations(const struct take *take)
+static json_t *describe_annotations(const struct dump *dump)
 {
-    const struct snapshot_request *request = take->request;
-    const struct segment *segment = &take->series->segment;
+    const struct snapshot_request *request = dump->request;
+    const struct segment *segment = &dump->row_desc->segment;
     size_t count = 0, most = request->n_events + 1;
-    for (unsigned lane = 0; lane < segment->n_lanes; lane++)
-        most += take->gaps[lane].count;
+    for (unsigned substream = 0; substream < segment->n_substreams; substream++)
+        most += dump->gaps[substream].count;
     struct annotation *all = memory_new(most, sizeof(*all));
 
-    int64_t begin = request->samples.begin, length = take_samples(take);
+    int64_t begin = request->samples.begin, length = dump_samples(dump);
     for (const struct event *event = request->events; event < request->events + request->n_events;
          event++) {
         struct range samples = {MAX(event->sample - begin, 0),
@@ -78,10 +78,10 @@ static json_t *describe_annotations(const struct take *take)
     if (request->is_asked)
         all[count++] = (struct annotation){{asked_at, asked_at + 1},
                                            json_pack("{ss}", "core:label", "request")};
-    for (unsigned lane = 0; lane < segment->n_lanes; lane++)
-        for (size_t i = 0; i < take->gaps[lane].count; i++)
-            all[count++] =
-                (struct annotation){take->gaps[lane].items[i], describe_gap(segment, lane)};
+    for (unsigned substream = 0; substream < segment->n_substreams; substream++)
+        for (size_t i = 0; i < dump->gaps[substream].count; i++)
+            all[count++] = (struct annotation){dump->gaps[substream].items[i],
+                                               describe_gap(segment, substream)};
 
     qsort(all, count, sizeof(*all), compare_starts);
     json_t *annotations = json_array();
@@ -96,18 +96,18 @@ static json_t *describe_annotations(const struct take *take)
     return annotations;
 }
 
-json_t *meta_describe(const struct take *take, const struct output_file *data, const char *pattern)
+json_t *meta_describe(const struct dump *dump, const struct output_file *data, const char *pattern)
 {
-    const struct segment *segment = &take->series->segment;
+    const struct segment *segment = &dump->row_desc->segment;
     json_t *ids = json_array(), *frequencies = json_array();
     int64_t missing = 0;
     for (const struct signal_info *signal = segment->signals;
          signal < segment->signals + segment->n_signals; signal++) {
         json_array_append_new(ids, json_integer((json_int_t)signal->id));
         json_array_append_new(frequencies, json_real(signal->frequency_hz));
-        for (size_t i = 0; i < take->gaps[signal->lane].count; i++)
-            missing +=
-                take->gaps[signal->lane].items[i].end - take->gaps[signal->lane].items[i].begin;
+        for (size_t i = 0; i < dump->gaps[signal->substream].count; i++)
+            missing += dump->gaps[signal->substream].items[i].end -
+                       dump->gaps[signal->substream].items[i].begin;
     }
     const struct json_member global[] = {
         {"core:version", json_string("1.2.5")},
@@ -132,5 +132,5 @@ json_t *meta_describe(const struct take *take, const struct output_file *data, c
                                 segment->signals[0].frequency_hz, "core:datetime",
                                 clock_label_utc(data->first.time_ns).text);
     return json_pack("{so s[o] so}", "global", json_members(global, COUNT_OF(global)), "captures",
-                     capture, "annotations", describe_annotations(take));
+                     capture, "annotations", describe_annotations(dump));
 }

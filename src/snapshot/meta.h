@@ -2,10 +2,10 @@
 #pragma once
 
 #include "output/sidecar.h"
-#include "snapshot/take.h"
+#include "snapshot/dump.h"
 
 struct sidecar_path meta_path(const char *data_path);
 /* A new object. */
-json_t *meta_describe(const struct take *take, const struct output_file *data, const char *pattern);
-/* As sidecar_claims. */
-bool meta_claims(const char *data_path, const char *pattern);
+json_t *meta_describe(const struct dump *dump, const struct output_file *data, const char *pattern);
+/* As sidecar_matches. */
+bool meta_matches(const char *data_path, const char *pattern);

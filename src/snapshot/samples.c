@@ -29,38 +29,38 @@ static uint64_t widen(struct format sent, struct format stored, uint64_t code, f
 }
 
 /* `step` bytes lie between the signal's samples in `out`. */
-static void store_signal(const struct take *take, const struct signal_info *signal, int64_t first,
+static void store_signal(const struct dump *dump, const struct signal_info *signal, int64_t first,
                          size_t count, uint8_t *out, size_t step)
 {
-    const struct sample_layout *layout = &take->layout;
+    const struct sample_layout *layout = &dump->layout;
     struct format sent = layout->format, stored = samples_stored_format(sent);
     size_t parts = sent.is_complex ? 2 : 1, width = stored.bits / 8;
     bool is_as_sent = format_equal(sent, stored);
-    const uint8_t *lane = take->lanes + signal->lane * take->lane_bytes;
-    uint64_t sample = (uint64_t)(take->first_sample + first);
+    const uint8_t *substream = dump->substreams + signal->substream * dump->substream_bytes;
+    uint64_t sample = (uint64_t)(dump->first_sample + first);
     if (is_as_sent && step == parts * width && layout->interleave == 1 && !layout->swap_iq) {
-        memcpy(out, lane + (sample * step - take->first_byte), count * step);
+        memcpy(out, substream + (sample * step - dump->first_byte), count * step);
         return;
     }
     float scale = (float)(format_scale(sent) / format_scale(stored));
     for (size_t n = 0; n < count; n++, out += step) {
-        uint64_t index = sample_index(layout, sample + n, signal->turn);
+        uint64_t index = sample_index(layout, sample + n, signal->interleave_index);
         for (size_t part = 0; part < parts; part++) {
-            uint64_t code = sample_code_at(sent, lane, UINT64_MAX,
+            uint64_t code = sample_code_at(sent, substream, UINT64_MAX,
                                            (parts * index + (part ^ layout->swap_iq)) * sent.bits -
-                                               8 * take->first_byte);
+                                               8 * dump->first_byte);
             put_code(stored, is_as_sent ? code : widen(sent, stored, code, scale),
                      out + part * width);
         }
     }
 }
 
-static void silence_gaps(const struct take *take, unsigned lane, int64_t first, size_t count,
+static void silence_gaps(const struct dump *dump, unsigned substream, int64_t first, size_t count,
                          uint8_t *out, size_t step)
 {
-    struct format stored = samples_stored_format(take->layout.format);
+    struct format stored = samples_stored_format(dump->layout.format);
     uint64_t zero = stored.kind == NUMBER_UNSIGNED ? UINT64_C(1) << (stored.bits - 1) : 0;
-    const struct ranges *gaps = &take->gaps[lane];
+    const struct ranges *gaps = &dump->gaps[substream];
     for (size_t i = 0; i < gaps->count; i++)
         for (int64_t n = MAX(gaps->items[i].begin - first, 0);
              n < MIN(gaps->items[i].end - first, (int64_t)count); n++)
@@ -68,13 +68,13 @@ static void silence_gaps(const struct take *take, unsigned lane, int64_t first, 
                 put_code(stored, zero, out + (size_t)n * step + at);
 }
 
-void samples_store(const struct take *take, int64_t first, size_t count, uint8_t *out)
+void samples_store(const struct dump *dump, int64_t first, size_t count, uint8_t *out)
 {
-    const struct segment *segment = &take->series->segment;
+    const struct segment *segment = &dump->row_desc->segment;
     size_t sample_bytes = format_sample_bits(samples_stored_format(segment->format)) / 8,
            step = segment->n_signals * sample_bytes;
     for (unsigned i = 0; i < segment->n_signals; i++, out += sample_bytes) {
-        store_signal(take, &segment->signals[i], first, count, out, step);
-        silence_gaps(take, segment->signals[i].lane, first, count, out, step);
+        store_signal(dump, &segment->signals[i], first, count, out, step);
+        silence_gaps(dump, segment->signals[i].substream, first, count, out, step);
     }
 }

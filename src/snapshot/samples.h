@@ -2,8 +2,8 @@
  * silence in the gaps. Formats that SigMF lacks are widened to the same values over full scale. */
 #pragma once
 
-#include "snapshot/take.h"
+#include "snapshot/dump.h"
 
 struct format samples_stored_format(struct format sent);
 /* `count` samples of every signal, from the take's sample `first` on. */
-void samples_store(const struct take *take, int64_t first, size_t count, uint8_t *out);
+void samples_store(const struct dump *dump, int64_t first, size_t count, uint8_t *out);

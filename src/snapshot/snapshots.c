@@ -18,7 +18,7 @@ void snapshots_answer(struct snapshots *snapshots, bool is_good, const char *tex
     *snapshots->answer = '\0';
     text_append(snapshots->answer, sizeof(snapshots->answer), "%s", text);
     monitor_leave(&snapshots->monitor);
-    bell_ring(snapshots->attention);
+    wakeup_signal(snapshots->main_wakeup);
 }
 
 /* With the monitor held. */
@@ -33,10 +33,11 @@ void snapshots_destroy(struct snapshots *snapshots)
 {
     while (snapshots->requests)
         free(pop_request(snapshots));
-    take_free(snapshots->take);
+    dump_free(snapshots->dump);
     if (snapshots->buffer)
-        snapshots->pinner.unpin(snapshots->pinner.user, snapshots->buffer, snapshots->buffer_bytes);
-    album_close(&snapshots->album);
+        snapshots->allocator.unpin(snapshots->allocator.user, snapshots->buffer,
+                                   snapshots->buffer_bytes);
+    sigmf_writer_close(&snapshots->sigmf_writer);
     monitor_destroy(&snapshots->monitor);
 }
 
@@ -100,22 +101,22 @@ size_t snapshots_growth(const struct snapshots *snapshots, size_t bytes)
     return bytes > snapshots->buffer_bytes ? bytes : 0;
 }
 
-bool snapshots_provide(struct snapshots *snapshots, size_t bytes)
+bool snapshots_allocate(struct snapshots *snapshots, size_t bytes)
 {
     if (!snapshots_growth(snapshots, bytes))
         return true;
-    const struct pinner *pinner = &snapshots->pinner;
-    uint8_t *buffer = pinner->pin(pinner->user, bytes), *old = snapshots->buffer;
+    const struct pinned_allocator *allocator = &snapshots->allocator;
+    uint8_t *buffer = allocator->pin(allocator->user, bytes), *old = snapshots->buffer;
     size_t old_bytes = snapshots->buffer_bytes;
     if (!buffer)
         return false;
     monitor_enter(&snapshots->monitor);
-    bool is_in_use = snapshots->take && snapshots->take->lanes == old;
+    bool is_in_use = snapshots->dump && snapshots->dump->substreams == old;
     snapshots->buffer = buffer;
     snapshots->buffer_bytes = bytes;
     monitor_leave(&snapshots->monitor);
     if (old && !is_in_use)
-        pinner->unpin(pinner->user, old, old_bytes);
+        allocator->unpin(allocator->user, old, old_bytes);
     return true;
 }
 
@@ -159,18 +160,18 @@ void snapshots_skip(struct snapshots *snapshots, const char *reason)
 bool snapshots_is_busy(struct snapshots *snapshots)
 {
     monitor_enter(&snapshots->monitor);
-    bool is_busy = snapshots->take;
+    bool is_busy = snapshots->dump;
     monitor_leave(&snapshots->monitor);
     return is_busy;
 }
 
-void snapshots_begin_take(struct snapshots *snapshots, struct take *take)
+void snapshots_begin_dump(struct snapshots *snapshots, struct dump *dump)
 {
     monitor_enter(&snapshots->monitor);
     pop_request(snapshots);
-    take->lanes = snapshots->buffer;
-    take->buffer_bytes = snapshots->buffer_bytes;
-    snapshots->take = take;
+    dump->substreams = snapshots->buffer;
+    dump->buffer_bytes = snapshots->buffer_bytes;
+    snapshots->dump = dump;
     monitor_leave(&snapshots->monitor);
 }
 
@@ -181,9 +182,9 @@ void snapshots_wait(struct snapshots *snapshots, int64_t timeout_ns)
     monitor_leave(&snapshots->monitor);
 }
 
-void snapshots_fetched(struct snapshots *snapshots)
+void snapshots_readback_done(struct snapshots *snapshots)
 {
     monitor_enter(&snapshots->monitor);
-    snapshots->is_fetched = true;
+    snapshots->is_read_back = true;
     monitor_leave_changed(&snapshots->monitor);
 }

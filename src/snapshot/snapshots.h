@@ -5,9 +5,9 @@
  * next snapshot. */
 #pragma once
 
-#include "base/bell.h"
+#include "base/wakeup.h"
 #include "output/queue.h"
-#include "snapshot/album.h"
+#include "snapshot/sigmf_writer.h"
 
 struct snapshot_report {
     uint64_t written, skipped, errors;
@@ -16,16 +16,16 @@ struct snapshot_report {
 };
 
 struct snapshots {
-    struct pinner pinner;
-    const struct bell *attention; /* rung when an operator's request is answered */
+    struct pinned_allocator allocator;
+    const struct wakeup *main_wakeup; /* rung when an operator's request is answered */
     long double holdoff_s;
     struct thread writer;
-    struct album album; /* the writer's own */
+    struct sigmf_writer sigmf_writer; /* the writer's own */
 
     struct monitor monitor; /* guards the rest */
     struct snapshot_request *requests;
-    struct take *take; /* NULL while the buffer is free */
-    bool is_fetched, is_closed;
+    struct dump *dump; /* NULL while the buffer is free */
+    bool is_read_back, is_closed;
     uint8_t *buffer;
     size_t buffer_bytes;
     struct snapshot_report report;
@@ -42,8 +42,9 @@ struct snapshots {
 /* Main thread. snapshots_destroy follows snapshots_init, once no thread is left. */
 void snapshots_init(struct snapshots *snapshots);
 /* Does nothing if the config has no snapshots. */
-int snapshots_start(struct snapshots *snapshots, const struct config *config, struct pinner pinner,
-                    const struct bell *attention, struct error *err);
+int snapshots_start(struct snapshots *snapshots, const struct config *config,
+                    struct pinned_allocator allocator, const struct wakeup *main_wakeup,
+                    struct error *err);
 /* Lets the one under way be written. On a live run it fails if that stalls. */
 int snapshots_finish(struct snapshots *snapshots, bool is_live, struct error *err);
 void snapshots_destroy(struct snapshots *snapshots);
@@ -61,10 +62,10 @@ bool snapshots_may_trigger(struct snapshots *snapshots, int64_t time_ns);
 /* Says that it will ask for no sample before this one. */
 void snapshots_set_needed_from(struct snapshots *snapshots, uint32_t segment, int64_t sample);
 
-/* Dispatcher. Pinned memory that snapshots_provide would newly take. */
+/* Dispatcher. Pinned memory that snapshots_allocate would newly take. */
 size_t snapshots_growth(const struct snapshots *snapshots, size_t bytes);
 /* False if pinning is refused. */
-bool snapshots_provide(struct snapshots *snapshots, size_t bytes);
+bool snapshots_allocate(struct snapshots *snapshots, size_t bytes);
 bool snapshots_take_asking(struct snapshots *snapshots);
 void snapshots_answer(struct snapshots *snapshots, bool is_good, const char *text);
 int64_t snapshots_needed_from(struct snapshots *snapshots, uint32_t segment);
@@ -73,9 +74,9 @@ struct snapshot_request *snapshots_first_request(struct snapshots *snapshots);
 void snapshots_skip(struct snapshots *snapshots, const char *reason);
 bool snapshots_is_busy(struct snapshots *snapshots);
 /* Takes over a take of the first request, and gives it the buffer. */
-void snapshots_begin_take(struct snapshots *snapshots, struct take *take);
+void snapshots_begin_dump(struct snapshots *snapshots, struct dump *dump);
 /* Sleeps until something here changes. */
 void snapshots_wait(struct snapshots *snapshots, int64_t timeout_ns);
 
 /* Drain. */
-void snapshots_fetched(struct snapshots *snapshots);
+void snapshots_readback_done(struct snapshots *snapshots);

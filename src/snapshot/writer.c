@@ -4,11 +4,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-static void write_take(struct snapshots *snapshots, struct take *take)
+static void write_dump(struct snapshots *snapshots, struct dump *dump)
 {
     char path[PATH_MAX];
     struct error err;
-    bool is_good = album_add(&snapshots->album, take, path, &err) == 0;
+    bool is_good = sigmf_writer_add(&snapshots->sigmf_writer, dump, path, &err) == 0;
     if (!is_good)
         log_repeating(LEVEL_ERROR, "a snapshot is lost: %s", err.text);
 
@@ -21,16 +21,16 @@ static void write_take(struct snapshots *snapshots, struct take *take)
     } else {
         report->error = err;
     }
-    bool is_spent = take->lanes != snapshots->buffer;
-    snapshots->take = NULL;
-    snapshots->is_fetched = false;
+    bool is_spent = dump->substreams != snapshots->buffer;
+    snapshots->dump = NULL;
+    snapshots->is_read_back = false;
     monitor_leave_changed(&snapshots->monitor);
 
-    if (take->request->is_asked)
+    if (dump->request->is_asked)
         snapshots_answer(snapshots, is_good, is_good ? path : err.text);
     if (is_spent)
-        snapshots->pinner.unpin(snapshots->pinner.user, take->lanes, take->buffer_bytes);
-    take_free(take);
+        snapshots->allocator.unpin(snapshots->allocator.user, dump->substreams, dump->buffer_bytes);
+    dump_free(dump);
 }
 
 static void *run_writer(void *argument)
@@ -38,25 +38,26 @@ static void *run_writer(void *argument)
     struct snapshots *snapshots = argument;
     for (;;) {
         monitor_enter(&snapshots->monitor);
-        while (!snapshots->is_fetched && !snapshots->is_closed)
+        while (!snapshots->is_read_back && !snapshots->is_closed)
             monitor_wait(&snapshots->monitor);
-        struct take *take = snapshots->is_fetched ? snapshots->take : NULL;
+        struct dump *dump = snapshots->is_read_back ? snapshots->dump : NULL;
         monitor_leave(&snapshots->monitor);
-        if (!take)
+        if (!dump)
             return NULL;
-        write_take(snapshots, take);
+        write_dump(snapshots, dump);
     }
 }
 
-int snapshots_start(struct snapshots *snapshots, const struct config *config, struct pinner pinner,
-                    const struct bell *attention, struct error *err)
+int snapshots_start(struct snapshots *snapshots, const struct config *config,
+                    struct pinned_allocator allocator, const struct wakeup *main_wakeup,
+                    struct error *err)
 {
-    snapshots->pinner = pinner;
-    snapshots->attention = attention;
+    snapshots->allocator = allocator;
+    snapshots->main_wakeup = main_wakeup;
     snapshots->holdoff_s = config->snapshot.holdoff;
     if (!config->snapshot.path)
         return 0;
-    if (album_open(&snapshots->album, config, err) < 0)
+    if (sigmf_writer_open(&snapshots->sigmf_writer, config, err) < 0)
         return -1;
     return thread_start(&snapshots->writer, "snapshots", run_writer, snapshots, err);
 }

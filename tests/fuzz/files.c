@@ -2,7 +2,7 @@
  * header, a format and a rate. */
 #include "fuzz.h"
 
-#include "inspect/inspect.h"
+#include "tools/inspect/inspect.h"
 
 static bool never(void)
 {

@@ -30,6 +30,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
             datagram = link_decode(link, whole.data, whole.bytes, false);
         touch(NULL, (struct link_frame){datagram.payload, datagram.bytes});
     }
-    fragments_give_up(fragments);
+    fragments_expire_all(fragments);
     return 0;
 }

@@ -1,27 +1,27 @@
 /* Every protocol's parser, and the sequencer behind it. The first byte picks the config. */
 #include "fuzz.h"
 
-#include "placement/sequencer.h"
+#include "sequencer/sequencer.h"
 
 #define SAMPLES " input.format=ci12_be input.sample_rate=1k"
 
 static void begin(void *user, const struct segment *segment)
 {
-    *(unsigned *)user = segment->n_lanes;
+    *(unsigned *)user = segment->n_substreams;
 }
 
-static void place(void *user, unsigned lane, int64_t position, const uint8_t *payload,
+static void place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
                   uint32_t bits)
 {
     static volatile uint8_t ends;
-    if (lane >= *(unsigned *)user || position < 0 || !bits)
+    if (substream >= *(unsigned *)user || position < 0 || !bits)
         abort();
     ends = payload[0] ^ payload[(bits - 1) / 8] ^ ends;
 }
 
-static void missing(void *user, unsigned lane, struct range bits)
+static void missing(void *user, unsigned substream, struct range bits)
 {
-    if (lane >= *(unsigned *)user || bits.begin >= bits.end)
+    if (substream >= *(unsigned *)user || bits.begin >= bits.end)
         abort();
 }
 
@@ -47,18 +47,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     if (!bytes--)
         return 0;
     const struct config *config = fuzz_config(settings[*data++ % COUNT_OF(settings)], NULL);
-    struct choice choice;
+    struct protocol_probe probe;
     struct error err;
-    unsigned n_lanes = 0;
-    if (choice_make(&choice, config, (struct offer){.has_packets = true}, &err) < 0)
+    unsigned n_substreams = 0;
+    if (protocol_probe_init(&probe, config, (struct source_caps){.has_packets = true}, &err) < 0)
         abort();
     struct sequencer *sequencer = sequencer_create(&(struct sequencer_setup){
-        config, &choice, .n_sources = 1, .sink = {&n_lanes, begin, place, missing, end}});
+        config, &probe, .n_sources = 1, .sink = {&n_substreams, begin, place, missing, end}});
 
     size_t length, offset = 0;
     for (uint8_t *datagram; (datagram = fuzz_record(&data, &bytes, &length)); offset += length) {
-        sequencer_feed(sequencer, &(struct packet){datagram, offset, .bits = (uint32_t)(8 * length),
-                                                   .flow = 1 + length % 2, .kind = PACKET_UNREAD});
+        sequencer_push(sequencer,
+                       &(struct packet){datagram, offset, .bits = (uint32_t)(8 * length),
+                                        .flow = 1 + length % 2, .kind = PACKET_UNPARSED});
         free(datagram);
     }
     sequencer_finish(sequencer);

@@ -94,7 +94,7 @@ static void ranges_agree_with_a_bitmap(void **state)
 static void auto_transfer_follows_the_device_and_the_latency(void **state)
 {
     static const struct {
-        struct device_abilities device;
+        struct device_caps device;
         double latency_s;
         bool is_mapped;
     } cases[] = {

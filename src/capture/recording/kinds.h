@@ -8,7 +8,7 @@ int sigmf_open(struct recording *recording, struct reader *reader, const struct 
                struct error *err);
 
 enum {
-    SIGMF_MOST_BYTES = 64 << 20
+    SIGMF_MAX_BYTES = 64 << 20
 };
 
 /* What SigMF metadata says beside the recording's own fields. */

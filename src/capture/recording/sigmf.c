@@ -40,17 +40,16 @@ static int read_metadata(struct recording *recording, struct reader *reader, con
                          const struct config *config, char data_path[PATH_MAX],
                          uint64_t *trailing_bytes, struct error *err)
 {
-    char *text = memory_new(SIGMF_MOST_BYTES + 1, 1);
+    char *text = memory_new(SIGMF_MAX_BYTES + 1, 1);
     size_t bytes = 0;
     ssize_t got;
-    while (bytes <= SIGMF_MOST_BYTES &&
-           (got = recording_read(recording, reader, text + bytes, SIGMF_MOST_BYTES + 1 - bytes,
-                                 err)) > 0)
+    while (bytes <= SIGMF_MAX_BYTES && (got = recording_read(recording, reader, text + bytes,
+                                                             SIGMF_MAX_BYTES + 1 - bytes, err)) > 0)
         bytes += (size_t)got;
     struct sigmf_extras extras = {0};
-    int rc = got < 0                    ? -1
-             : bytes > SIGMF_MOST_BYTES ? error_usage(err, "metadata of over 64 MiB")
-                                        : sigmf_parse(recording, &extras, text, bytes, config, err);
+    int rc = got < 0                   ? -1
+             : bytes > SIGMF_MAX_BYTES ? error_usage(err, "metadata of over 64 MiB")
+                                       : sigmf_parse(recording, &extras, text, bytes, config, err);
     free(text);
     if (rc < 0) {
         error_prefix(err, "%s", name);

@@ -192,17 +192,17 @@ static int read_root(struct recording *recording, struct sigmf_extras *extras, j
 int sigmf_parse(struct recording *recording, struct sigmf_extras *extras, char *text, size_t bytes,
                 const struct config *config, struct error *err)
 {
-    size_t mark = bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t marker = bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     if (memchr(text, 0, bytes))
         return error_usage(err, "this is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
     json_error_t problem;
-    json_t *root =
-        json_loadb(text + mark, bytes - mark, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
+    json_t *root = json_loadb(text + marker, bytes - marker,
+                              JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
     /* Accents in another encoding can only be in notes that nothing here reads. */
     if (!root && json_error_code(&problem) == json_error_invalid_utf8) {
-        for (size_t at = mark; at < bytes; at++)
+        for (size_t at = marker; at < bytes; at++)
             text[at] = (char)(text[at] & 0x80 ? '?' : text[at]);
-        root = json_loadb(text + mark, bytes - mark, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
+        root = json_loadb(text + marker, bytes - marker, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
                           &problem);
     }
     if (!root)

@@ -13,7 +13,7 @@ enum {
     READ_BYTES = 1 << 20,
 };
 
-struct player {
+struct file_source {
     struct recording recording;
     size_t at;       /* the piece being read */
     uint64_t passed; /* of its bytes, skipped ones included */
@@ -21,7 +21,7 @@ struct player {
     int64_t offset;  /* bytes passed, of all pieces */
 };
 
-static bool player_recognises(struct source *source)
+static bool file_source_recognises(struct source *source)
 {
     return true;
 }
@@ -34,123 +34,128 @@ static bool is_one_segment(const struct recording *recording)
     return true;
 }
 
-static int player_check(struct source *source, struct error *err)
+static int file_source_check(struct source *source, struct error *err)
 {
-    struct player *player = memory_new(1, sizeof(*player));
-    source->state = player;
-    source->recording = &player->recording;
-    if (recording_open(&player->recording, &source->reader, source->config, err) < 0)
+    struct file_source *file_source = memory_new(1, sizeof(*file_source));
+    source->state = file_source;
+    source->recording = &file_source->recording;
+    if (recording_open(&file_source->recording, &source->reader, source->config, err) < 0)
         return -1;
-    if (source->config->input.sources.count > 1 && !is_one_segment(&player->recording))
+    if (source->config->input.sources.count > 1 && !is_one_segment(&file_source->recording))
         return error_usage(
             err,
             "%s has captures that retune or break off, so it cannot share a run with other sources",
             source->name);
-    source->offer.described = player->recording.context.known;
+    source->caps.described = file_source->recording.context.known;
     return 0;
 }
 
-static int player_open(struct source *source, struct error *err)
+static int file_source_open(struct source *source, struct error *err)
 {
     return 0;
 }
 
-static void announce(const struct player *player, struct intake *intake)
+static void announce(const struct file_source *file_source, struct block_writer *block_writer)
 {
-    const struct piece *piece = &player->recording.pieces[player->at];
-    struct context context = recording_context(&player->recording, player->at);
-    intake->parser.bytes_seen += piece->missing_bytes;
-    if (player->at == 0 || piece->is_break)
-        intake_note(intake, intake->parser.source, &context, sizeof(context),
-                    (int64_t)intake->parser.bytes_seen);
+    const struct piece *piece = &file_source->recording.pieces[file_source->at];
+    struct context context = recording_context(&file_source->recording, file_source->at);
+    block_writer->parser.bytes_seen += piece->missing_bytes;
+    if (file_source->at == 0 || piece->is_break)
+        block_writer_add_metadata(block_writer, block_writer->parser.source, &context,
+                                  sizeof(context), (int64_t)block_writer->parser.bytes_seen);
 }
 
-static void list_samples(struct player *player, struct intake *intake, const uint8_t *data,
-                         size_t bytes)
+static void list_samples(struct file_source *file_source, struct block_writer *block_writer,
+                         const uint8_t *data, size_t bytes)
 {
-    const struct piece *piece = &player->recording.pieces[player->at];
+    const struct piece *piece = &file_source->recording.pieces[file_source->at];
     /* With no arrival times, the offset in the file is what keeps several files in step. */
     for (size_t at = 0; at < bytes; at += MAX_DATAGRAM) {
-        struct packet *packet = intake_add(intake, data + at, MIN(bytes - at, MAX_DATAGRAM),
-                                           (int64_t)intake->parser.bytes_seen);
-        if (packet && !player->has_begun) {
+        struct packet *packet =
+            block_writer_add(block_writer, data + at, MIN(bytes - at, MAX_DATAGRAM),
+                             (int64_t)block_writer->parser.bytes_seen);
+        if (packet && !file_source->has_begun) {
             packet->is_break = piece->is_break;
             if (piece->start.known)
-                packet->stamp =
-                    (struct stamp){(uint64_t)(piece->start.ns % NS_PER_S) * 1000,
-                                   (uint32_t)(piece->start.ns / NS_PER_S), STAMP_PICOSECONDS, true};
+                packet->timestamp = (struct timestamp){
+                    (uint64_t)(piece->start.ns % NS_PER_S) * 1000,
+                    (uint32_t)(piece->start.ns / NS_PER_S), TIMESTAMP_PICOSECONDS, true};
         }
-        player->has_begun = true;
+        file_source->has_begun = true;
     }
 }
 
 /* A piece's first samples are always read, since they open its segment. Returns whether it leapt.
  */
-static bool leap(struct source *source, struct intake *intake, uint64_t left)
+static bool seek(struct source *source, struct block_writer *block_writer, uint64_t left)
 {
-    struct player *player = source->state;
+    struct file_source *file_source = source->state;
     uint64_t bytes =
-        MIN(left, (uint64_t)marks_skippable(&source->marks, player->offset, MAX_DATAGRAM));
-    if (!bytes || !player->has_begun || player->recording.archive || !source_may_seek(source))
+        MIN(left, (uint64_t)markers_skippable(&source->markers, file_source->offset, MAX_DATAGRAM));
+    if (!bytes || !file_source->has_begun || file_source->recording.archive ||
+        !source_may_seek(source))
         return false;
-    reader_leap(&source->reader, (off_t)bytes);
-    player->passed += bytes;
-    player->offset += (int64_t)bytes;
-    intake->parser.bytes_seen += bytes;
+    reader_seek(&source->reader, (off_t)bytes);
+    file_source->passed += bytes;
+    file_source->offset += (int64_t)bytes;
+    block_writer->parser.bytes_seen += bytes;
     return true;
 }
 
-static int player_pump(struct source *source, struct intake *intake, struct error *err)
+static int file_source_receive(struct source *source, struct block_writer *block_writer,
+                               struct error *err)
 {
-    struct player *player = source->state;
-    const struct piece *piece = &player->recording.pieces[player->at];
-    bool is_skipping = player->passed < piece->skip_bytes;
-    uint64_t left = is_skipping ? piece->skip_bytes - player->passed
-                                : piece->bytes - (player->passed - piece->skip_bytes);
+    struct file_source *file_source = source->state;
+    const struct piece *piece = &file_source->recording.pieces[file_source->at];
+    bool is_skipping = file_source->passed < piece->skip_bytes;
+    uint64_t left = is_skipping ? piece->skip_bytes - file_source->passed
+                                : piece->bytes - (file_source->passed - piece->skip_bytes);
     if (!left) {
-        *player = (struct player){player->recording, player->at + 1, .offset = player->offset};
-        return player->at < player->recording.n_pieces;
+        *file_source = (struct file_source){file_source->recording, file_source->at + 1,
+                                            .offset = file_source->offset};
+        return file_source->at < file_source->recording.n_pieces;
     }
-    if (leap(source, intake, left))
+    if (seek(source, block_writer, left))
         return 1;
-    marks_pass(&source->marks, intake, player->offset, (int64_t)intake->parser.bytes_seen);
-    left = MIN(left, (uint64_t)marks_distance(&source->marks, player->offset));
-    if (source->marks.count && (!player->has_begun || marks_have_ended(&source->marks)))
+    markers_pass(&source->markers, block_writer, file_source->offset,
+                 (int64_t)block_writer->parser.bytes_seen);
+    left = MIN(left, (uint64_t)markers_distance(&source->markers, file_source->offset));
+    if (source->markers.count && (!file_source->has_begun || markers_have_ended(&source->markers)))
         left = MIN(left, 2 * (uint64_t)MAX_DATAGRAM);
-    if (player->passed == piece->skip_bytes)
-        announce(player, intake);
+    if (file_source->passed == piece->skip_bytes)
+        announce(file_source, block_writer);
 
     size_t room;
-    uint8_t *data = intake_room(intake, 1, &room);
-    if (!data || atomic_load(&intake->stop_ns))
+    uint8_t *data = block_writer_reserve(block_writer, 1, &room);
+    if (!data || atomic_load(&block_writer->stop_ns))
         return 0;
-    source->reader.intake = intake;
-    ssize_t got = recording_read(&player->recording, &source->reader, data,
+    source->reader.block_writer = block_writer;
+    ssize_t got = recording_read(&file_source->recording, &source->reader, data,
                                  MIN(MIN(room, READ_BYTES), left), err);
-    if (got == 0 && piece->bytes != TO_THE_END && !atomic_load(&intake->stop_ns))
+    if (got == 0 && piece->bytes != TO_THE_END && !atomic_load(&block_writer->stop_ns))
         log_warning(
             "%s is truncated: it ends before its metadata says; the samples up to there were used",
             source->reader.name);
     if (got <= 0)
         return (int)got;
-    player->passed += (uint64_t)got;
-    player->offset += got;
+    file_source->passed += (uint64_t)got;
+    file_source->offset += got;
     if (!is_skipping)
-        list_samples(player, intake, data, (size_t)got);
+        list_samples(file_source, block_writer, data, (size_t)got);
     return 1;
 }
 
-static void player_close(struct source *source)
+static void file_source_close(struct source *source)
 {
-    struct player *player = source->state;
-    recording_free(&player->recording);
-    free(player);
+    struct file_source *file_source = source->state;
+    recording_free(&file_source->recording);
+    free(file_source);
 }
 
 const struct source_ops source_recording = {
-    .recognises = player_recognises,
-    .check = player_check,
-    .open = player_open,
-    .pump = player_pump,
-    .close = player_close,
+    .recognises = file_source_recognises,
+    .check = file_source_check,
+    .open = file_source_open,
+    .receive = file_source_receive,
+    .close = file_source_close,
 };

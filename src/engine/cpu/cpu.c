@@ -30,7 +30,7 @@ struct cpu {
     int64_t opened_ns;
     struct engine_shape shape;
     bool big_endian;
-    struct timeline timeline;
+    struct sample_ring sample_ring;
     struct transform *transform;
     struct slot *slots;
     struct worker workers[MAX_THREADS];
@@ -67,13 +67,13 @@ static void *run_worker(void *argument)
         if (slot->has_work) {
             slot->times.stream = (unsigned)(worker - cpu->workers);
             slot->times.begin_s[STAGE_COMPUTE] = seconds_open(cpu);
-            transform_run(cpu->transform, &cpu->timeline, slot->times.stream, (unsigned)index,
+            transform_run(cpu->transform, &cpu->sample_ring, slot->times.stream, (unsigned)index,
                           &slot->batch);
             slot->times.length_s[STAGE_COMPUTE] =
                 seconds_open(cpu) - slot->times.begin_s[STAGE_COMPUTE];
         }
-        if (slot->batch.fetch.bytes)
-            timeline_fetch(&cpu->timeline, &slot->batch.fetch);
+        if (slot->batch.readback.bytes)
+            sample_ring_readback(&cpu->sample_ring, &slot->batch.readback);
         monitor_enter(&cpu->results);
         slot->is_done = true;
         monitor_leave_changed(&cpu->results);
@@ -90,7 +90,7 @@ static void cpu_close(struct engine *engine)
     for (unsigned i = 0; i < cpu->n_workers; i++)
         thread_join(&cpu->workers[i].thread);
     transform_destroy(cpu->transform);
-    timeline_free(&cpu->timeline);
+    sample_ring_free(&cpu->sample_ring);
     monitor_destroy(&cpu->queue);
     monitor_destroy(&cpu->results);
     free(cpu->slots);
@@ -138,12 +138,12 @@ static void cpu_unpin(struct engine *engine, void *memory, size_t bytes)
     memory_unmap(memory, bytes);
 }
 
-static bool cpu_adopt(struct engine *engine, void *memory, size_t bytes)
+static bool cpu_register_memory(struct engine *engine, void *memory, size_t bytes)
 {
     return true;
 }
 
-static void cpu_disown(struct engine *engine, void *memory)
+static void cpu_unregister_memory(struct engine *engine, void *memory)
 {
 }
 
@@ -164,29 +164,29 @@ static int cpu_time_copies(struct engine *engine, struct copy_rates *rates, stru
     return 0;
 }
 
-static int cpu_measure(struct engine *engine, const struct recipe *recipe, size_t *host_bytes,
-                       struct error *err)
+static int cpu_measure(struct engine *engine, const struct engine_params *params,
+                       size_t *host_bytes, struct error *err)
 {
     struct cpu *cpu = (struct cpu *)engine;
-    size_t needed = transform_bytes(&recipe->shape, cpu->n_workers, engine->n_slots);
+    size_t needed = transform_bytes(&params->shape, cpu->n_workers, engine->n_slots);
     size_t had = cpu->transform ? transform_bytes(&cpu->shape, cpu->n_workers, engine->n_slots) : 0;
-    *host_bytes = needed - MIN(needed, had) + timeline_growth(&cpu->timeline, recipe);
+    *host_bytes = needed - MIN(needed, had) + sample_ring_growth(&cpu->sample_ring, params);
     return 0;
 }
 
-static int cpu_prepare(struct engine *engine, const struct recipe *recipe, struct error *err)
+static int cpu_prepare(struct engine *engine, const struct engine_params *params, struct error *err)
 {
     struct cpu *cpu = (struct cpu *)engine;
-    if (!cpu->transform || !engine_shape_equal(&cpu->shape, &recipe->shape)) {
+    if (!cpu->transform || !engine_shape_equal(&cpu->shape, &params->shape)) {
         transform_destroy(cpu->transform);
-        cpu->shape = recipe->shape;
+        cpu->shape = params->shape;
         cpu->transform = transform_create(&cpu->shape, cpu->n_workers, engine->n_slots);
         if (!cpu->transform)
             return error_set(err, "no memory for the FFTs; lower fft.size or compute.threads");
     }
-    transform_tune(cpu->transform, recipe);
-    cpu->big_endian = recipe->layout.format.big_endian;
-    return timeline_reserve(&cpu->timeline, recipe, err);
+    transform_tune(cpu->transform, params);
+    cpu->big_endian = params->layout.format.big_endian;
+    return sample_ring_reserve(&cpu->sample_ring, params, err);
 }
 
 static int cpu_place(struct engine *engine, unsigned slot, const struct run *runs, size_t n_runs,
@@ -196,7 +196,7 @@ static int cpu_place(struct engine *engine, unsigned slot, const struct run *run
     struct job_times *times = &cpu->slots[slot].times;
     double begin_s = seconds_open(cpu);
     for (size_t i = 0; i < n_runs; i++)
-        timeline_place(&cpu->timeline, runs[i], cpu->big_endian);
+        sample_ring_place(&cpu->sample_ring, runs[i], cpu->big_endian);
     if (times->length_s[STAGE_UPLOAD] == 0)
         times->begin_s[STAGE_UPLOAD] = begin_s;
     times->length_s[STAGE_UPLOAD] += seconds_open(cpu) - begin_s;
@@ -241,8 +241,8 @@ const struct engine_ops engine_cpu = {
     .open = cpu_open,
     .pin = cpu_pin,
     .unpin = cpu_unpin,
-    .adopt = cpu_adopt,
-    .disown = cpu_disown,
+    .register_memory = cpu_register_memory,
+    .unregister_memory = cpu_unregister_memory,
     .time_copies = cpu_time_copies,
     .measure = cpu_measure,
     .prepare = cpu_prepare,

@@ -57,18 +57,18 @@ static fftwf_plan recall(const struct problem *problem, const char *path)
 /* Of two processes that measure at once, the first to finish decides for both. */
 static void measure(const struct problem *problem, const char *path, bool replaces)
 {
-    char draft[PATH_MAX + 8] = "";
-    text_append(draft, sizeof(draft), "%s.XXXXXX", path);
-    int fd = mkstemp(draft);
+    char temp_file[PATH_MAX + 8] = "";
+    text_append(temp_file, sizeof(temp_file), "%s.XXXXXX", path);
+    int fd = mkstemp(temp_file);
     if (fd < 0)
         return;
     close(fd);
     fftwf_forget_wisdom();
     fftwf_destroy_plan(plan(problem, FFTW_MEASURE));
-    bool is_kept = fftwf_export_wisdom_to_filename(draft) &&
-                   (replaces ? rename(draft, path) : link(draft, path)) == 0;
+    bool is_kept = fftwf_export_wisdom_to_filename(temp_file) &&
+                   (replaces ? rename(temp_file, path) : link(temp_file, path)) == 0;
     if (!is_kept || !replaces)
-        unlink(draft);
+        unlink(temp_file);
 }
 
 fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *spectrum)

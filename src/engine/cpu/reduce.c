@@ -9,12 +9,12 @@
 
 static size_t sum_step(const struct reduction *work)
 {
-    return (size_t)statistic_subjects(work->product, work->n_signals) * work->bins;
+    return (size_t)statistic_baselines(work->product, work->n_signals) * work->bins;
 }
 
 size_t reduce_sums(enum product product, uint32_t n_signals, uint32_t bins)
 {
-    return (size_t)statistic_sums(product) * statistic_subjects(product, n_signals) * bins;
+    return (size_t)statistic_sums(product) * statistic_baselines(product, n_signals) * bins;
 }
 
 void reduce_begin(const struct reduction *work, double *sums)
@@ -28,7 +28,7 @@ void reduce_begin(const struct reduction *work, double *sums)
 /* In two steps, since the compiler makes poor code of a loop that both pairs floats and widens
  * them. */
 SPECIALISED void add_signal(enum product product, const struct reduction *work, uint32_t signal,
-                            const float *restrict x, float gain, double *restrict sums)
+                            const float *restrict x, float weight, double *restrict sums)
 {
     enum {
         PIECE = 256
@@ -38,32 +38,32 @@ SPECIALISED void add_signal(enum product product, const struct reduction *work, 
     for (size_t first = 0; first < bins; first += PIECE, x += 2 * (size_t)PIECE) {
         size_t count = bins - first < PIECE ? bins - first : PIECE;
         for (size_t i = 0; i < count; i++)
-            power[i] = gain * (x[2 * i] * x[2 * i] + x[2 * i + 1] * x[2 * i + 1]);
+            power[i] = weight * (x[2 * i] * x[2 * i] + x[2 * i + 1] * x[2 * i + 1]);
         for (size_t i = 0; i < count; i++)
             statistic_add(product, work, signal, (uint32_t)(first + i), power[i], sums + first + i,
                           step);
     }
 }
 
-SPECIALISED void add_subject(enum product product, const struct reduction *work,
-                             struct subject subject, const float *restrict x,
-                             const float *restrict y, float gain, double *restrict sums)
+SPECIALISED void add_baseline(enum product product, const struct reduction *work,
+                              struct baseline baseline, const float *restrict x,
+                              const float *restrict y, float weight, double *restrict sums)
 {
     size_t step = sum_step(work), bins = work->bins;
     if (!statistic_is_of_pairs(product))
-        add_signal(product, work, subject.x, x, gain, sums);
+        add_signal(product, work, baseline.x, x, weight, sums);
     for (size_t i = 0; i < bins && statistic_is_of_pairs(product); i++)
         statistic_add_pair(product, x[2 * i], x[2 * i + 1], y[2 * i], y[2 * i + 1], sums + i, step);
 }
 
-VECTORISED static void add(const struct reduction *work, struct subject subject, const float *x,
-                           const float *y, float gain, double *sums)
+VECTORISED static void add(const struct reduction *work, struct baseline baseline, const float *x,
+                           const float *y, float weight, double *sums)
 {
     size_t skipped = 2 * (size_t)work->first_bin;
-    sums += (size_t)subject.index * work->bins;
+    sums += (size_t)baseline.index * work->bins;
 #define ADD(constant)                                                                              \
     if (work->product == (constant))                                                               \
-        add_subject(constant, work, subject, x + skipped, y + skipped, gain, sums);
+        add_baseline(constant, work, baseline, x + skipped, y + skipped, weight, sums);
     EACH_STATISTIC(ADD)
 }
 
@@ -71,18 +71,18 @@ void reduce_signal(const struct reduction *work, uint32_t frame, uint32_t signal
                    const float *spectrum, double *sums)
 {
     size_t floats = 2 * (size_t)work->bins;
-    float gain = reduction_gain(work, frame, signal);
+    float weight = reduction_frame_weight(work, frame, signal);
     if (work->product == PRODUCT_COMPLEX && work->rows)
         memcpy(reduction_row(work, frame) + signal * floats, spectrum + 2 * (size_t)work->first_bin,
                floats * sizeof(float));
-    else if (gain != 0)
-        add(work, (struct subject){signal, signal, signal}, spectrum, spectrum, gain, sums);
+    else if (weight != 0)
+        add(work, (struct baseline){signal, signal, signal}, spectrum, spectrum, weight, sums);
 }
 
 void reduce_pairs(const struct reduction *work, uint32_t frame, const float *spectra, size_t stride,
                   double *sums)
 {
-    struct subject pair = {0};
+    struct baseline pair = {0};
     for (; pair.x < work->n_signals; pair.x++)
         for (pair.y = pair.x + 1; pair.y < work->n_signals; pair.y++, pair.index++)
             if (statistic_takes_pair(work, frame, pair))
@@ -100,10 +100,10 @@ SPECIALISED void finish(enum product product, const struct reduction *work, uint
                         const double *sums)
 {
     size_t step = sum_step(work);
-    for (uint32_t index = 0; index < statistic_subjects(product, work->n_signals); index++) {
-        struct subject subject = statistic_subject(product, work->n_signals, index);
+    for (uint32_t index = 0; index < statistic_baselines(product, work->n_signals); index++) {
+        struct baseline baseline = statistic_baseline(product, work->n_signals, index);
         for (uint32_t bin = 0; bin < work->bins; bin++)
-            statistic_finish(product, work, row, subject, bin, sums++, step);
+            statistic_finish(product, work, row, baseline, bin, sums++, step);
     }
 }
 

@@ -21,7 +21,7 @@ struct task {
 };
 
 struct transform {
-    struct recipe recipe;
+    struct engine_params params;
     fftwf_plan plan;
     bool needs_every_frame; /* even those that stay out of the statistics */
     float *weights;
@@ -114,15 +114,15 @@ void transform_destroy(struct transform *transform)
     free(transform);
 }
 
-void transform_tune(struct transform *transform, const struct recipe *recipe)
+void transform_tune(struct transform *transform, const struct engine_params *params)
 {
-    transform->recipe = *recipe;
-    transform->recipe.weights = NULL;
+    transform->params = *params;
+    transform->params.weights = NULL;
     float *weight = transform->weights;
-    for (int64_t n = 0; n < engine_span(&recipe->shape); n++) {
-        *weight++ = recipe->weights[n];
-        if (recipe->shape.is_complex)
-            *weight++ = recipe->layout.conjugate ? -recipe->weights[n] : recipe->weights[n];
+    for (int64_t n = 0; n < engine_span(&params->shape); n++) {
+        *weight++ = params->weights[n];
+        if (params->shape.is_complex)
+            *weight++ = params->layout.conjugate ? -params->weights[n] : params->weights[n];
     }
 }
 
@@ -136,8 +136,8 @@ static struct reduction task_work(const struct transform *transform, const struc
                                   const struct batch *batch)
 {
     struct reduction work =
-        engine_reduction(&transform->recipe.shape, batch, task->output, task->product);
-    work.scales = transform->recipe.scales;
+        engine_reduction(&transform->params.shape, batch, task->output, task->product);
+    work.scales = transform->params.scales;
     return work;
 }
 
@@ -157,26 +157,27 @@ static void end_part(const struct task *task, unsigned slot, struct progress *pr
         begin_part(task, slot, progress);
 }
 
-static void make_spectrum(const struct transform *transform, const struct timeline *timeline,
+static void make_spectrum(const struct transform *transform, const struct sample_ring *sample_ring,
                           const struct workbench *bench, const struct batch *batch, uint32_t frame,
                           uint32_t signal)
 {
-    const struct recipe *recipe = &transform->recipe;
-    size_t floats = (recipe->shape.is_complex ? 2 : 1) * (size_t)recipe->shape.size;
-    for (uint32_t tap = 0; tap < recipe->shape.taps; tap++) {
-        int64_t offset = frame * recipe->hop + (int64_t)tap * recipe->shape.size;
+    const struct engine_params *params = &transform->params;
+    size_t floats = (params->shape.is_complex ? 2 : 1) * (size_t)params->shape.size;
+    for (uint32_t tap = 0; tap < params->shape.taps; tap++) {
+        int64_t offset = frame * params->hop + (int64_t)tap * params->shape.size;
         float *samples = tap ? bench->tap : bench->frame;
-        unpack_frame(timeline, recipe, transform->weights + tap * floats, signal,
+        unpack_frame(sample_ring, params, transform->weights + tap * floats, signal,
                      batch->first_sample + offset, samples);
         if (batch->mask)
-            unpack_blank(recipe, batch->mask + recipe->signals[signal].lane * batch->mask_words,
+            unpack_blank(params,
+                         batch->mask + params->signals[signal].substream * batch->mask_words,
                          (size_t)offset, samples);
         if (tap)
             unpack_fold(samples, bench->frame, floats);
     }
     fftwf_complex *spectrum =
         (fftwf_complex *)(bench->spectra + signal * transform->spectrum_stride);
-    if (recipe->shape.is_complex)
+    if (params->shape.is_complex)
         fftwf_execute_dft(transform->plan, (fftwf_complex *)bench->frame, spectrum);
     else
         fftwf_execute_dft_r2c(transform->plan, bench->frame, spectrum);
@@ -187,13 +188,13 @@ static bool takes_frame(const struct progress *progress, uint32_t frame)
     return frame >= progress->skipped && frame - progress->skipped < progress->work.n_frames;
 }
 
-void transform_run(struct transform *transform, const struct timeline *timeline, unsigned worker,
-                   unsigned slot, const struct batch *batch)
+void transform_run(struct transform *transform, const struct sample_ring *sample_ring,
+                   unsigned worker, unsigned slot, const struct batch *batch)
 {
     const struct task *tasks = transform->tasks;
     const struct workbench *bench = &transform->workers[worker];
     const unsigned n_tasks = transform->n_tasks;
-    uint32_t n_signals = transform->recipe.shape.n_signals;
+    uint32_t n_signals = transform->params.shape.n_signals;
     struct progress progress[MAX_TASKS];
     for (unsigned i = 0; i < n_tasks; i++) {
         progress[i] = (struct progress){task_work(transform, &tasks[i], batch),
@@ -204,10 +205,11 @@ void transform_run(struct transform *transform, const struct timeline *timeline,
 
     for (uint32_t frame = 0; frame < batch->n_frames; frame++) {
         for (uint32_t signal = 0; signal < n_signals; signal++) {
-            if (batch->gains && batch->gains[(size_t)frame * n_signals + signal] == 0 &&
+            if (batch->frame_weights &&
+                batch->frame_weights[(size_t)frame * n_signals + signal] == 0 &&
                 !transform->needs_every_frame)
                 continue;
-            make_spectrum(transform, timeline, bench, batch, frame, signal);
+            make_spectrum(transform, sample_ring, bench, batch, frame, signal);
             for (struct progress *at = progress; at < progress + n_tasks; at++)
                 if (takes_frame(at, frame) && !statistic_is_of_pairs(at->work.product))
                     reduce_signal(&at->work, frame - at->skipped, signal,

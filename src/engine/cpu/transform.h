@@ -2,7 +2,7 @@
  * it stays in cache. Workers run batches side by side; their loose ends are joined in order. */
 #pragma once
 
-#include "engine/cpu/timeline.h"
+#include "engine/cpu/sample_ring.h"
 
 struct transform;
 
@@ -13,10 +13,10 @@ struct transform *transform_create(const struct engine_shape *shape, unsigned n_
 /* Accepts NULL. */
 void transform_destroy(struct transform *transform);
 /* With no batch under way. The recipe has the transform's shape. */
-void transform_tune(struct transform *transform, const struct recipe *recipe);
+void transform_tune(struct transform *transform, const struct engine_params *params);
 
 /* A worker. Writes the rows that lie wholly within the batch. */
-void transform_run(struct transform *transform, const struct timeline *timeline, unsigned worker,
-                   unsigned slot, const struct batch *batch);
+void transform_run(struct transform *transform, const struct sample_ring *sample_ring,
+                   unsigned worker, unsigned slot, const struct batch *batch);
 /* The drain, in order of batches. Writes the row that began in an earlier one. */
 void transform_join(struct transform *transform, unsigned slot, const struct batch *batch);

@@ -65,56 +65,59 @@ VECTORISED static void convert_packed(struct format format, const uint8_t *restr
 
 /* Does the samples whose loads stay within the frame and before the timeline's end. Returns how
  * many. */
-static size_t unpack_packed(const struct timeline *timeline, const struct recipe *recipe,
-                            const float *weights, const uint8_t *lane, int64_t first_sample,
-                            float *frame)
+static size_t unpack_packed(const struct sample_ring *sample_ring,
+                            const struct engine_params *params, const float *weights,
+                            const uint8_t *substream, int64_t first_sample, float *frame)
 {
-    const struct sample_layout *layout = &recipe->layout;
+    const struct sample_layout *layout = &params->layout;
     if (layout->interleave > 1 || layout->swap_iq || layout->format.bits > 16 ||
         (layout->format.kind == NUMBER_VDIF && layout->format.bits == 2))
         return 0;
-    size_t sample_bits = format_sample_bits(layout->format), lane_bits = 8 * timeline->lane_bytes;
-    size_t bit = (size_t)first_sample * sample_bits & (lane_bits - 1);
-    size_t room = MIN(recipe->shape.size * sample_bits, lane_bits - bit);
+    size_t sample_bits = format_sample_bits(layout->format),
+           substream_bits = 8 * sample_ring->substream_bytes;
+    size_t bit = (size_t)first_sample * sample_bits & (substream_bits - 1);
+    size_t room = MIN(params->shape.size * sample_bits, substream_bits - bit);
     size_t samples = (room - MIN(room, 32)) / sample_bits;
-    convert_packed(layout->format, lane, bit, weights, frame,
+    convert_packed(layout->format, substream, bit, weights, frame,
                    samples * (layout->format.is_complex ? 2 : 1));
     return samples;
 }
 
-void unpack_frame(const struct timeline *timeline, const struct recipe *recipe,
+void unpack_frame(const struct sample_ring *sample_ring, const struct engine_params *params,
                   const float *weights, uint32_t signal, int64_t first_sample, float *frame)
 {
-    const struct sample_layout *layout = &recipe->layout;
+    const struct sample_layout *layout = &params->layout;
     const struct format format = layout->format;
-    const uint8_t *lane = timeline_lane(timeline, recipe->signals[signal].lane);
-    size_t parts = format.is_complex ? 2 : 1, mask = timeline->lane_bytes - 1;
+    const uint8_t *substream =
+        sample_ring_substream(sample_ring, params->signals[signal].substream);
+    size_t parts = format.is_complex ? 2 : 1, mask = sample_ring->substream_bytes - 1;
 
     converter *convert = find_converter(layout);
     if (convert) {
-        size_t width = format.bits / 8, count = parts * recipe->shape.size;
+        size_t width = format.bits / 8, count = parts * params->shape.size;
         size_t at = (size_t)first_sample * parts * width & mask;
-        size_t first = MIN(count, (timeline->lane_bytes - at) / width);
-        convert(lane + at, weights, frame, first);
-        convert(lane, weights + first, frame + first, count - first);
+        size_t first = MIN(count, (sample_ring->substream_bytes - at) / width);
+        convert(substream + at, weights, frame, first);
+        convert(substream, weights + first, frame + first, count - first);
         return;
     }
     size_t swap = layout->swap_iq && format.is_complex;
-    size_t done = unpack_packed(timeline, recipe, weights, lane, first_sample, frame);
-    for (size_t n = done; n < recipe->shape.size; n++) {
-        uint64_t index =
-            sample_index(layout, (uint64_t)first_sample + n, recipe->signals[signal].turn);
+    size_t done = unpack_packed(sample_ring, params, weights, substream, first_sample, frame);
+    for (size_t n = done; n < params->shape.size; n++) {
+        uint64_t index = sample_index(layout, (uint64_t)first_sample + n,
+                                      params->signals[signal].interleave_index);
         for (size_t part = 0; part < parts; part++) {
-            uint64_t code = sample_code(format, lane, mask, parts * index + (part ^ swap));
+            uint64_t code = sample_code(format, substream, mask, parts * index + (part ^ swap));
             frame[parts * n + part] = sample_value(format, code) * weights[parts * n + part];
         }
     }
 }
 
-void unpack_blank(const struct recipe *recipe, const uint32_t *mask, size_t first, float *frame)
+void unpack_blank(const struct engine_params *params, const uint32_t *mask, size_t first,
+                  float *frame)
 {
-    size_t parts = recipe->shape.is_complex ? 2 : 1;
-    for (size_t n = 0; n < recipe->shape.size; n++) {
+    size_t parts = params->shape.is_complex ? 2 : 1;
+    for (size_t n = 0; n < params->shape.size; n++) {
         uint32_t rest = mask[(first + n) / 32] >> (first + n) % 32;
         if (rest & 1)
             frame[parts * n] = frame[parts * n + parts - 1] = 0;

@@ -1,0 +1,221 @@
+#include "capture/block_writer.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+
+static void publish(struct block_writer *block_writer, bool seal)
+{
+    ring_publish(block_writer->ring, block_writer->total, block_writer->published_until_ns, seal);
+    block_writer->published_ns = clock_monotonic_ns();
+    if (seal)
+        block_writer->block = NULL;
+}
+
+/* One step of a wait for the drain, with `capture_waits` set. False once told to stop. */
+static bool await_release(struct block_writer *block_writer)
+{
+    if (atomic_load(&block_writer->stop_ns))
+        return false;
+    wakeup_wait(&block_writer->ring->capture, 100 * NS_PER_MS);
+    atomic_fetch_add(&block_writer->heartbeats, 1);
+    return true;
+}
+
+static struct block *acquire(struct block_writer *block_writer)
+{
+    struct ring *ring = block_writer->ring;
+    struct block *block = ring_acquire(ring);
+    if (block || !block_writer->waits)
+        return block;
+    atomic_store(&ring->capture_waits, true);
+    while (!(block = ring_acquire(ring)) && await_release(block_writer))
+        continue;
+    atomic_store(&ring->capture_waits, false);
+    return block;
+}
+
+uint8_t *block_writer_reserve(struct block_writer *block_writer, size_t bytes, size_t *room)
+{
+    const struct ring *ring = block_writer->ring;
+    if (block_writer->block && (ring->block_bytes - block_writer->used < bytes ||
+                                block_writer->listed == ring->max_packets))
+        publish(block_writer, true);
+    if (!block_writer->block) {
+        block_writer->block = acquire(block_writer);
+        block_writer->used = block_writer->listed = 0;
+    }
+    *room = ring->block_bytes - block_writer->used;
+    return block_writer->block ? block_writer->block->data + block_writer->used : NULL;
+}
+
+void block_writer_report_loss(struct block_writer *block_writer, uint64_t packets)
+{
+    block_writer->lost_before = (uint32_t)MIN(block_writer->lost_before + packets, UINT32_MAX);
+}
+
+static struct packet *list(struct block_writer *block_writer, int64_t arrival_ns)
+{
+    block_writer->published_until_ns = arrival_ns;
+    if (!block_writer->block) {
+        /* A file that was told to stop has lost nothing: it was just not read to its end. */
+        atomic_fetch_add(&block_writer->lost_ring, !block_writer->waits);
+        block_writer_report_loss(block_writer, 1);
+        return NULL;
+    }
+    struct packet *packet = &block_writer->block->packets[block_writer->listed++];
+    block_writer->total++;
+    *packet = (struct packet){.arrival_ns = arrival_ns};
+    return packet;
+}
+
+static bool lies_in_room(const struct block_writer *block_writer, const uint8_t *data)
+{
+    if (!block_writer->block || block_writer->listed == block_writer->ring->max_packets)
+        return false;
+    uintptr_t offset = (uintptr_t)data - (uintptr_t)block_writer->block->data;
+    return offset >= block_writer->used && offset < block_writer->ring->block_bytes;
+}
+
+/* Lists the bytes as they lie in the block, with only their payload set. */
+static struct packet *keep(struct block_writer *block_writer, const uint8_t *data, size_t bytes,
+                           int64_t arrival_ns)
+{
+    if (!lies_in_room(block_writer, data)) {
+        size_t room;
+        uint8_t *copy = block_writer_reserve(block_writer, bytes, &room);
+        if (copy && !lies_in_room(block_writer, data))
+            data = memmove(copy, data, bytes);
+    }
+    struct packet *packet = list(block_writer, arrival_ns);
+    if (!packet)
+        return NULL;
+    block_writer->used = (size_t)(data - block_writer->block->data) + bytes;
+    packet->payload = data;
+    return packet;
+}
+
+static struct packet *add_packet(struct block_writer *block_writer,
+                                 const struct protocol_ops *protocol, const uint8_t *data,
+                                 size_t bytes, int64_t arrival_ns)
+{
+    struct packet *packet = keep(block_writer, data, bytes, arrival_ns);
+    if (!packet)
+        return NULL;
+    packet->flow = block_writer->flow ? flow_code(block_writer->flow) : 0;
+    if (protocol) {
+        protocol_read(protocol, &block_writer->parser, packet->payload, bytes, packet);
+    } else {
+        packet->kind = PACKET_UNPARSED;
+        packet->bits = (uint32_t)(8 * bytes);
+        packet->substream = block_writer->parser.source;
+        packet->count = block_writer->parser.bytes_seen;
+        block_writer->parser.bytes_seen += bytes;
+    }
+    if (packet->kind == PACKET_DATA || packet->kind == PACKET_UNPARSED) {
+        packet->lost_before = block_writer->lost_before;
+        block_writer->lost_before = 0;
+    }
+    return packet;
+}
+
+struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t *data,
+                                size_t bytes, int64_t arrival_ns)
+{
+    if (block_writer->hooks.on_datagram) {
+        block_writer->hooks.on_datagram(block_writer->hooks.user, block_writer->flow, data, bytes,
+                                        arrival_ns);
+        return NULL;
+    }
+    const struct protocol_ops *protocol = atomic_load(&block_writer->probe->protocol);
+    for (;;) {
+        size_t length = protocol ? protocol_split(protocol, &block_writer->parser, data, bytes,
+                                                  block_writer->flow)
+                                 : bytes;
+        struct packet *packet = add_packet(block_writer, protocol, data, length, arrival_ns);
+        if (length == bytes)
+            return packet;
+        data += length;
+        bytes -= length;
+    }
+}
+
+void block_writer_add_metadata(struct block_writer *block_writer, uint32_t substream,
+                               const void *data, size_t bytes, int64_t arrival_ns)
+{
+    struct packet *packet =
+        block_writer->hooks.on_datagram ? NULL : keep(block_writer, data, bytes, arrival_ns);
+    if (!packet)
+        return;
+    packet->kind = PACKET_METADATA;
+    packet->bits = (uint32_t)(8 * bytes);
+    packet->substream = substream;
+}
+
+void block_writer_add_drop(struct block_writer *block_writer, enum drop_cause cause,
+                           int64_t arrival_ns)
+{
+    if (block_writer->hooks.on_drop) {
+        block_writer->hooks.on_drop(block_writer->hooks.user, cause);
+        return;
+    }
+    size_t room;
+    block_writer_reserve(block_writer, 0, &room);
+    struct packet *packet = list(block_writer, arrival_ns);
+    if (packet)
+        packet_drop(packet, cause);
+}
+
+void block_writer_add_marker(struct block_writer *block_writer, enum slice_marker marker,
+                             int64_t arrival_ns)
+{
+    size_t room;
+    block_writer_reserve(block_writer, 0, &room);
+    struct packet *packet = list(block_writer, arrival_ns);
+    if (packet)
+        *packet = (struct packet){.count = marker, .arrival_ns = arrival_ns, .kind = PACKET_MARKER};
+}
+
+void block_writer_seal(struct block_writer *block_writer)
+{
+    if (block_writer->block)
+        publish(block_writer, true);
+}
+
+void block_writer_drain(struct block_writer *block_writer)
+{
+    struct ring *ring = block_writer->ring;
+    block_writer_seal(block_writer);
+    atomic_store(&ring->capture_waits, true);
+    while (atomic_load(&ring->released) != atomic_load(&ring->sealed) &&
+           await_release(block_writer))
+        continue;
+    atomic_store(&ring->capture_waits, false);
+}
+
+static int64_t publication_due_ns(const struct block_writer *block_writer)
+{
+    bool has_news = block_writer->total != atomic_load(&block_writer->ring->published);
+    return block_writer->published_ns +
+           (has_news ? block_writer->latency_ns : block_writer->report_ns);
+}
+
+void block_writer_publish_if_due(struct block_writer *block_writer)
+{
+    atomic_fetch_add_explicit(&block_writer->heartbeats, 1, memory_order_relaxed);
+    if (clock_monotonic_ns() >= publication_due_ns(block_writer))
+        publish(block_writer, false);
+}
+
+bool block_writer_poll(struct block_writer *block_writer, int fd)
+{
+    block_writer_publish_if_due(block_writer);
+    return wakeup_wait_for_input(&block_writer->ring->capture, fd,
+                                 publication_due_ns(block_writer) - clock_monotonic_ns());
+}
+
+void block_writer_finish(struct block_writer *block_writer)
+{
+    block_writer->published_until_ns = PUBLISHED_ALL;
+    publish(block_writer, false);
+}

@@ -1,8 +1,0 @@
-/* rate.h: estimates a sample rate that the packets do not state. */
-#pragma once
-
-#include "inspect/proposal.h"
-
-/* From timestamps where they tell, else roughly from the pace of arrival. 0 if neither does. */
-double rate_guess(const struct protocol_ops *protocol, const struct input_config *input,
-                  const struct context *context, struct bundle bundle, bool has_arrivals);

@@ -1,0 +1,113 @@
+#include "output/retention.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "output/naming.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct kept {
+    char *path;
+    int64_t bytes; /* with its sidecar */
+    int64_t written_ns;
+};
+
+void retention_add(struct retention *retention, const char *path)
+{
+    struct stat data, sidecar = {0};
+    if (!retention->has_looked || lstat(path, &data) < 0 || !S_ISREG(data.st_mode))
+        return;
+    stat(retention->sidecar_path(path).text, &sidecar);
+    if (retention->first > retention->count / 2) {
+        retention->count -= retention->first;
+        memmove(retention->files, retention->files + retention->first,
+                retention->count * sizeof(struct kept));
+        retention->first = 0;
+    }
+    retention->files = memory_resize(retention->files, next_power_of_two(retention->count + 1),
+                                     sizeof(struct kept));
+    retention->files[retention->count++] =
+        (struct kept){memory_copy_text(path), data.st_size + sidecar.st_size,
+                      data.st_mtim.tv_sec * NS_PER_S + data.st_mtim.tv_nsec};
+    retention->bytes += data.st_size + sidecar.st_size;
+}
+
+/* File times are coarse, so files of one instant go by their numbers. */
+static int compare_age(const void *a, const void *b)
+{
+    const struct kept *left = a, *right = b;
+    if (left->written_ns != right->written_ns)
+        return left->written_ns < right->written_ns ? -1 : 1;
+    size_t lengths[] = {strlen(left->path), strlen(right->path)};
+    return lengths[0] == lengths[1]  ? strcmp(left->path, right->path)
+           : lengths[0] < lengths[1] ? -1
+                                     : 1;
+}
+
+static void look_for_files(struct retention *retention, const char *output_path,
+                           const struct output_file *open)
+{
+    char pattern[PATH_MAX];
+    glob_t found = {0};
+    retention->has_looked = true;
+    naming_glob(output_path, pattern);
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (strcmp(found.gl_pathv[i], open->path) != 0 &&
+            retention->sidecar_matches(found.gl_pathv[i], output_path))
+            retention_add(retention, found.gl_pathv[i]);
+    globfree(&found);
+    if (retention->count)
+        qsort(retention->files, retention->count, sizeof(struct kept), compare_age);
+}
+
+/* Folders that were named after the time go with their last file. */
+static void delete_file(const struct retention *retention, char *path, const char *output_path)
+{
+    if (unlink(path) < 0 && errno != ENOENT) {
+        log_repeating(LEVEL_WARNING, "cannot delete %s to honour keep: %m", path);
+        return;
+    }
+    unlink(retention->sidecar_path(path).text);
+    for (char *slash;
+         (slash = strrchr(path, '/')) && (size_t)(slash - path) > strcspn(output_path, "%");) {
+        *slash = '\0';
+        if (rmdir(path) < 0)
+            return;
+    }
+}
+
+void retention_prune(struct retention *retention, const char *pattern, struct limit limit,
+                     const struct output_file *open)
+{
+    if (!limit.bytes && limit.seconds == 0) {
+        retention_free(retention);
+        return;
+    }
+    if (!retention->has_looked)
+        look_for_files(retention, pattern, open);
+    int64_t oldest_ns = clock_utc_ns() - (int64_t)(limit.seconds * 1e9L);
+    for (; retention->first < retention->count; retention->first++) {
+        struct kept *file = &retention->files[retention->first];
+        if (limit.bytes ? retention->bytes + open->bytes <= limit.bytes
+                        : file->written_ns >= oldest_ns)
+            return;
+        delete_file(retention, file->path, pattern);
+        retention->bytes -= file->bytes;
+        free(file->path);
+    }
+}
+
+void retention_free(struct retention *retention)
+{
+    for (size_t i = retention->first; i < retention->count; i++)
+        free(retention->files[i].path);
+    free(retention->files);
+    *retention = (struct retention){retention->sidecar_path, retention->sidecar_matches};
+}

@@ -1,0 +1,73 @@
+#include "output/row_desc.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+const struct row_desc *row_desc_create(const struct row_desc *description)
+{
+    struct row_desc *row_desc = memory_new(1, sizeof(*row_desc));
+    *row_desc = *description;
+    config_ref(row_desc->config);
+    atomic_init(&row_desc->references, 1);
+    return row_desc;
+}
+
+const struct row_desc *row_desc_ref(const struct row_desc *row_desc)
+{
+    atomic_fetch_add(&((struct row_desc *)row_desc)->references, 1);
+    return row_desc;
+}
+
+void row_desc_unref(const struct row_desc *row_desc)
+{
+    struct row_desc *owned = (struct row_desc *)row_desc;
+    if (!owned || atomic_fetch_sub(&owned->references, 1) > 1)
+        return;
+    config_unref(owned->config);
+    free(owned);
+}
+
+double row_desc_bin_width_hz(const struct row_desc *row_desc)
+{
+    return (double)(row_desc->segment.rate_hz / row_desc->config->fft.size);
+}
+
+long double row_desc_lowest_hz(const struct segment *segment, unsigned signal)
+{
+    bool reaches_below = segment->format.is_complex || segment->inverted;
+    return segment->signals[signal].frequency_hz - (reaches_below ? segment->rate_hz / 2 : 0);
+}
+
+double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned signal)
+{
+    return (double)(row_desc_lowest_hz(&row_desc->segment, signal) +
+                    row_desc->first_bin * row_desc->segment.rate_hz / row_desc->config->fft.size);
+}
+
+int64_t row_desc_step(const struct row_desc *row_desc)
+{
+    return (int64_t)row_desc->average * row_desc->hop;
+}
+
+double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal)
+{
+    return config_per_signal(&row_desc->config->fft.calibration.db, signal,
+                             row_desc->segment.signals[signal].reference_db);
+}
+
+double row_desc_row_seconds(const struct row_desc *row_desc)
+{
+    return (double)((long double)row_desc->average * row_desc->hop / row_desc->segment.rate_hz);
+}
+
+const char *row_desc_unit(const struct row_desc *row_desc)
+{
+    const struct fft_config *fft = &row_desc->config->fft;
+    bool is_calibrated = fft->calibration.from_context;
+    for (size_t i = 0; i < fft->calibration.db.count; i++)
+        is_calibrated |= fft->calibration.db.items[i] != 0;
+    if (fft->scaling == SCALING_DENSITY)
+        return is_calibrated ? "mW/Hz" : "FS^2/Hz";
+    return is_calibrated ? "mW" : "FS^2";
+}

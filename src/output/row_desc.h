@@ -1,0 +1,40 @@
+/* row_desc.h: the rows of one output in one segment, described. Shared by count; never changes. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/row.h"
+#include "base/segment.h"
+#include "config/config.h"
+
+struct row_desc {
+    const struct config *config;
+    const struct output_config *output;
+    struct segment segment;
+    struct row_layout layout;
+    unsigned first_bin; /* of the FFT's, where the output has a band */
+    uint64_t average;   /* frames in a row */
+    int64_t hop;
+    double noise_bandwidth_hz;
+    double power_scale; /* from |X|^2 to P, before calibration */
+    const char *backend;
+    atomic_int references;
+};
+
+/* The true frequency of an FFT's lowest bin. */
+long double row_desc_lowest_hz(const struct segment *segment, unsigned signal);
+
+/* A shared copy of `description`. */
+const struct row_desc *row_desc_create(const struct row_desc *description);
+const struct row_desc *row_desc_ref(const struct row_desc *row_desc);
+/* Accepts NULL. */
+void row_desc_unref(const struct row_desc *row_desc);
+
+double row_desc_bin_width_hz(const struct row_desc *row_desc);
+/* The centre of a row's first bin. */
+double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned signal);
+double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal);
+double row_desc_row_seconds(const struct row_desc *row_desc);
+/* Samples from one row's start to the next. */
+int64_t row_desc_step(const struct row_desc *row_desc);
+/* The unit of `power`. */
+const char *row_desc_unit(const struct row_desc *row_desc);

@@ -1,0 +1,312 @@
+#include "pipeline/issue.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+
+#include <stdlib.h>
+
+struct counters scheduler_counters(const struct scheduler *scheduler)
+{
+    struct counters counters = sequencer_counters(scheduler->sequencer);
+    capture_add_losses(scheduler->capture, &counters);
+    return scheduler->setup.config->slice.count
+               ? boundaries_counters(&scheduler->boundaries, &counters)
+               : counters;
+}
+
+void scheduler_select(struct scheduler *scheduler, unsigned source, const uint8_t *block,
+                      int64_t arrival_ns)
+{
+    struct pending *pending = &scheduler->pending[source];
+    if (pending->block != block)
+        issue_upload(scheduler, pending);
+    pending->block = block;
+    scheduler->source = source;
+    if (!scheduler->arrival_ns && scheduler->capture->is_live)
+        scheduler->arrival_ns = arrival_ns;
+}
+
+void scheduler_flush(struct scheduler *scheduler, bool more)
+{
+    int64_t watermark = issue_watermark(scheduler);
+    if (scheduler->is_running)
+        issue_frames(scheduler, watermark, more ? scheduler->resources.plan.batch_frames : 1);
+    if (!scheduler->is_running || !framer_ready(&scheduler->framer, watermark))
+        scheduler->arrival_ns = 0;
+    /* Blocks go back through a job even when it has no frames. */
+    bool has_blocks = false;
+    for (unsigned i = 0; i < scheduler->capture->n_rx_queues; i++)
+        has_blocks |= scheduler->released[i] != scheduler->capture->rx_queues[i].ring.reading;
+    if (has_blocks)
+        issue_batch(scheduler, 0, false, watermark);
+    issue_snapshots(scheduler, watermark, scheduler->oldest_needed_bit);
+}
+
+/* The sequencer's copy of a held packet is neither pinned nor lasting. */
+static const uint8_t *pin_copy(struct scheduler *scheduler, const uint8_t *payload, size_t bytes)
+{
+    if (scheduler->spare_used + bytes > scheduler->engine->block_bytes) {
+        if (!issue_batch(scheduler, 0, false, issue_watermark(scheduler)) ||
+            jobs_wait(scheduler->jobs, 0) < 0)
+            return NULL;
+        scheduler->spare_used = 0;
+    }
+    uint8_t *copy = memcpy(scheduler->resources.spare + scheduler->spare_used, payload, bytes);
+    scheduler->spare_used += bytes;
+    return copy;
+}
+
+static void place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
+                  uint32_t bits)
+{
+    struct scheduler *scheduler = user;
+    if (!scheduler->is_running)
+        return;
+    if (position + bits > scheduler->writable_until_bit)
+        issue_wait_for_space(scheduler, position + bits);
+    if (position >= scheduler->levels.due[substream])
+        levels_measure(&scheduler->levels, &scheduler->resources.plan, substream, position, payload,
+                       bits);
+    struct pending *pending = &scheduler->pending[scheduler->source];
+    if ((uintptr_t)payload - (uintptr_t)pending->block >= scheduler->engine->block_bytes) {
+        pending = &scheduler->pending[scheduler->capture->n_rx_queues];
+        payload = pin_copy(scheduler, payload, (bits + 7) / 8);
+    }
+    if (pending->runs.count == MAX_RUNS)
+        issue_upload(scheduler, pending);
+    if (payload)
+        runs_add(&pending->runs, substream, position, payload, bits);
+}
+
+static void missing(void *user, unsigned substream, struct range bits)
+{
+    struct scheduler *scheduler = user;
+    if (!scheduler->is_running)
+        return;
+    gaps_add(&scheduler->framer.gaps, &scheduler->resources.plan, substream, bits);
+    recorder_add_gap(&scheduler->recorder, substream, bits);
+}
+
+static void announce(const struct segment *segment)
+{
+    char text[256] = "";
+    text_append(text, sizeof(text), "%u signal%s of %s at %s, tuned to %s%s, from %s (%s)",
+                segment->n_signals, segment->n_signals > 1 ? "s" : "",
+                format_label(segment->format).text,
+                quantity_label((double)segment->rate_hz, "S/s", 12).text,
+                quantity_label(segment->signals[0].frequency_hz, "Hz", 12).text,
+                segment->inverted ? " and inverted" : "", clock_label_utc(segment->start_ns).text,
+                segment->time_source);
+    if (segment->number == 0)
+        log_info("%s", text);
+    else
+        log_repeating(LEVEL_INFO, "segment %u, since %s: %s", segment->number, segment->reason,
+                      text);
+}
+
+static void warn_of_empty_rows(const struct plan *plan)
+{
+    for (unsigned i = 0; i < plan->config->n_outputs; i++) {
+        const struct output_config *output = &plan->config->outputs[i];
+        if (!plan->params.shape.layouts[i].bins)
+            log_repeating(LEVEL_WARNING,
+                          "no bin has its centre in the band of %s, which gets no rows until the "
+                          "tuning changes",
+                          output->path);
+        else if (output->products & PRODUCT_BIT(PRODUCT_KURTOSIS) && plan->outputs[i].average < 2)
+            log_repeating(LEVEL_WARNING,
+                          "kurtosis needs at least two frames in a row, so in %s it is NaN; raise "
+                          "its integration",
+                          output->path);
+    }
+}
+
+static int check_alignment(const struct config *config, const struct segment *segment,
+                           struct error *err)
+{
+    if (config->fft.align == ALIGN_COUNTER && !segment->is_counted)
+        return config_refuse(
+            config, &config->fft.align, err,
+            "these packets have neither a count of samples nor a running timestamp to align to");
+    return 0;
+}
+
+/* Starts the segment at its first frame, from sample `from` of the timeline on. Returns where. */
+static int64_t align(struct segment *segment, const struct config *config, int64_t from)
+{
+    int64_t lead_in = framer_lead_in(config, segment->first_count, from);
+    segment_skip(segment, lead_in);
+    if (config->fft.align != ALIGN_COUNTER)
+        segment->start_rest_ns = 0;
+    return from + lead_in;
+}
+
+static int allocate(struct scheduler *scheduler, const struct setup *setup, struct error *err)
+{
+    atomic_store(&scheduler->is_planning, true);
+    int rc = resources_allocate(&scheduler->resources, setup, &scheduler->segment, err);
+    atomic_store(&scheduler->is_planning, false);
+    return rc;
+}
+
+static void confine_to_slice(struct scheduler *scheduler)
+{
+    if (scheduler->setup.config->slice.count && scheduler->is_running)
+        framer_confine(&scheduler->framer,
+                       boundaries_samples(&scheduler->boundaries, scheduler->segments));
+}
+
+/* Frame 0 begins at sample `origin` of the timeline. */
+static void begin_rows(struct scheduler *scheduler, int64_t origin)
+{
+    announce(&scheduler->segment);
+    warn_of_empty_rows(&scheduler->resources.plan);
+    framer_begin(&scheduler->framer, &scheduler->resources.plan, &scheduler->resources.window,
+                 scheduler->segment.first_count, origin);
+    recorder_begin(&scheduler->recorder, &scheduler->resources.plan,
+                   scheduler->resources.row_desc[0], origin);
+    memset(scheduler->has_rows, 0, sizeof(scheduler->has_rows));
+    scheduler->writable_until_bit = 0;
+    scheduler->spare_used = 0;
+    scheduler->is_running = true;
+    confine_to_slice(scheduler);
+}
+
+static void begin(void *user, const struct segment *segment)
+{
+    struct scheduler *scheduler = user;
+    struct error err;
+    if (jobs_wait(scheduler->jobs, 0) < 0)
+        return;
+    scheduler->segment = *segment;
+    scheduler->segment.number = scheduler->segments++;
+    int64_t origin = align(&scheduler->segment, scheduler->setup.config, 0);
+    if (check_alignment(scheduler->setup.config, segment, &err) < 0 ||
+        allocate(scheduler, &scheduler->setup, &err) < 0) {
+        /* A config that has worked is not wrong, and a restart may well get past this. */
+        err.usage &= scheduler->segments == 1;
+        jobs_fail(scheduler->jobs, &err);
+        return;
+    }
+    gaps_clear(&scheduler->framer.gaps);
+    gaps_clear(&scheduler->recorder.gaps);
+    levels_begin(&scheduler->levels, &scheduler->resources.plan, segment,
+                 scheduler->capture->is_live);
+    scheduler->oldest_needed_bit = 0;
+    begin_rows(scheduler, origin);
+}
+
+static void end(void *user, int64_t position)
+{
+    struct scheduler *scheduler = user;
+    if (!scheduler->is_running)
+        return;
+    issue_frames(scheduler, position, 1);
+    issue_batch(scheduler, 0, true, position);
+    issue_snapshots(scheduler, position, INT64_MAX);
+    scheduler->is_running = false;
+}
+
+static void marker(void *user, enum slice_marker which, int64_t position)
+{
+    struct scheduler *scheduler = user;
+    struct boundary boundary = {true, scheduler->segments, INT64_MAX};
+    if (scheduler->is_running) {
+        /* Brings the count of missing samples up to date, however the packets were batched. */
+        issue_watermark(scheduler);
+        boundary.sample = plan_samples_in(&scheduler->resources.plan, position);
+        boundary.time_ns =
+            segment_time_ns(&scheduler->segment, boundary.sample - scheduler->framer.origin);
+    }
+    boundary.counters = sequencer_counters(scheduler->sequencer);
+    *(which == MARKER_BEGIN ? &scheduler->boundaries.begin : &scheduler->boundaries.end) = boundary;
+    confine_to_slice(scheduler);
+}
+
+bool scheduler_has_done_slice(const struct scheduler *scheduler)
+{
+    return scheduler->boundaries.end.is_passed &&
+           (!scheduler->is_running || !framer_has_rows_ahead(&scheduler->framer));
+}
+
+void scheduler_finish(struct scheduler *scheduler)
+{
+    if (scheduler_has_done_slice(scheduler))
+        end(scheduler, issue_watermark(scheduler));
+    else
+        sequencer_finish(scheduler->sequencer);
+}
+
+int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, struct error *err)
+{
+    bool was_running = scheduler->is_running;
+    struct segment *segment = &scheduler->segment;
+    if (setup->config->slice.count)
+        return error_usage(err, "a slice must be done with one config");
+    if ((was_running && (config_check_signal_count(setup->config, segment->n_signals, err) < 0 ||
+                         check_alignment(setup->config, segment, err) < 0)) ||
+        resources_check(&scheduler->resources, setup, segment, 0, err) < 0)
+        return -1;
+
+    end(scheduler, issue_watermark(scheduler));
+    if (jobs_wait(scheduler->jobs, 0) < 0)
+        return error_set(err, "the run has failed");
+    int64_t from = was_running ? framer_next_sample(&scheduler->framer) : 0;
+    if (was_running) {
+        segment_skip(segment, from - scheduler->framer.origin);
+        segment->number = scheduler->segments++;
+        segment->reason = "the config was reloaded";
+    }
+    const struct segment unaligned = *segment;
+    int64_t origin = align(segment, setup->config, from);
+    struct error worse;
+    int rc = allocate(scheduler, setup, err);
+    if (rc == 0) {
+        scheduler->setup = *setup;
+        sequencer_reconfigure(scheduler->sequencer, setup->config);
+    } else {
+        *segment = unaligned;
+        origin = align(segment, scheduler->setup.config, from);
+        if (allocate(scheduler, &scheduler->setup, &worse) < 0) {
+            jobs_fail(scheduler->jobs, &worse);
+            return -1;
+        }
+    }
+    if (was_running)
+        begin_rows(scheduler, origin);
+    return rc;
+}
+
+void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct jobs *jobs,
+                    struct capture *capture, struct snapshots *snapshots, const struct view *view)
+{
+    const struct config *config = capture->config;
+    scheduler->engine = scheduler->resources.engine = engine;
+    scheduler->jobs = scheduler->resources.jobs = jobs;
+    scheduler->capture = capture;
+    scheduler->recorder.snapshots = scheduler->resources.snapshots = snapshots;
+    scheduler->view = view;
+    scheduler->pending = memory_new(capture->n_rx_queues + 1, sizeof(*scheduler->pending));
+    scheduler->sequencer = sequencer_create(&(struct sequencer_setup){
+        .config = config,
+        .probe = &capture->probe,
+        .n_sources = capture->n_rx_queues,
+        .is_live = capture->is_live,
+        .has_arrivals = capture->has_arrivals,
+        .sink = {scheduler, begin, place, missing, end, marker},
+    });
+    bool per_source = protocol_probe_current(&capture->probe)->counting(&config->input).per_source;
+    plan_guess_segment(&scheduler->segment, config, per_source ? capture->n_rx_queues : 1);
+}
+
+void scheduler_close(struct scheduler *scheduler)
+{
+    sequencer_destroy(scheduler->sequencer);
+    resources_free(&scheduler->resources);
+    gaps_clear(&scheduler->framer.gaps);
+    gaps_clear(&scheduler->recorder.gaps);
+    free(scheduler->recorder.asked);
+    free(scheduler->pending);
+}

@@ -1,0 +1,89 @@
+#include "protocol/probe.h"
+
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    const struct protocol_ops *candidates[MAX_CANDIDATES];
+} options[] = {
+    {"auto", {&protocol_spead, &protocol_vdif, &protocol_vita49}},
+    {"vita49", {&protocol_vita49}},
+    {"vdif", {&protocol_vdif}},
+    {"spead", {&protocol_spead}},
+    {"gnuradio", {&protocol_gnuradio_sized, &protocol_gnuradio_numbered, &protocol_gnuradio_bare}},
+    {"counter", {&protocol_counter}},
+    {"raw", {&protocol_raw}},
+};
+
+bool protocol_is_per_source(const struct input_config *input)
+{
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (strcasecmp(input->protocol, options[i].name) == 0 &&
+            options[i].candidates[0]->counting(input).per_source)
+            return true;
+    return input->header.signal_is_source;
+}
+
+int protocol_check_config(const struct protocol_ops *protocol, const struct config *config,
+                          unsigned described, struct error *err)
+{
+    unsigned missing = protocol_needed_context(config) & ~(protocol->context_fields | described);
+    const char *what = described ? "this" : protocol->name;
+    if (protocol->check(config, err) < 0)
+        return -1;
+    if (missing & CONTEXT_FORMAT && missing & CONTEXT_RATE)
+        return error_usage(err,
+                           "%s input does not describe itself: set input.format and "
+                           "input.sample_rate (--format, --rate), or ask `wirefft inspect`",
+                           what);
+    if (missing & CONTEXT_FORMAT)
+        return error_usage(err, "%s input does not give its format: set input.format (--format)",
+                           what);
+    if (missing & CONTEXT_RATE)
+        return error_usage(err, "%s input does not give its rate: set input.sample_rate (--rate)",
+                           what);
+    if (missing)
+        return config_refuse(config, &config->fft.calibration, err,
+                             "%s input has no context packets", what);
+    return 0;
+}
+
+int protocol_probe_init(struct protocol_probe *probe, const struct config *config,
+                        struct source_caps caps, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    const char *names[COUNT_OF(options) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        names[i] = options[i].name;
+    struct error reason;
+    int option = config_choose(input->protocol, names, &reason);
+    if (option < 0)
+        return config_refuse(config, &input->protocol, err, "%s", reason.text);
+
+    bool has_header = input->header.bytes || input->header.counter.bytes;
+    *probe = (struct protocol_probe){.n_candidates = 1};
+    if (option == 0 && (has_header || caps.protocol || !caps.has_packets))
+        probe->candidates[0] = has_header      ? &protocol_counter
+                               : caps.protocol ? caps.protocol
+                                               : &protocol_raw;
+    else
+        for (unsigned i = 0; i < MAX_CANDIDATES && options[option].candidates[i]; i++) {
+            probe->candidates[i] = options[option].candidates[i];
+            probe->n_candidates = i + 1;
+        }
+
+    const struct protocol_ops *usual = protocol_probe_current(probe);
+    if (has_header && usual != &protocol_counter)
+        return config_refuse(config, &input->protocol, err,
+                             "input.header describes protocol counter, not %s", usual->name);
+    if (!caps.has_packets && usual != &protocol_raw)
+        return config_refuse(config, &input->protocol, err,
+                             "%s needs packets, but the input is not a pcap or pcapng capture",
+                             usual->name);
+    if (probe->n_candidates == 1)
+        atomic_store(&probe->protocol, usual);
+    /* The variants of one protocol ask the same of the config, and the first asks the least. */
+    return option == 0 && probe->n_candidates > 1
+               ? 0
+               : protocol_check_config(probe->candidates[0], config, caps.described, err);
+}

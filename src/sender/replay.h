@@ -1,9 +1,0 @@
-/* replay.h: sends a capture's UDP payloads again, at their own pace. They go to the destination
- * that the user names, never to the addresses in the capture. */
-#pragma once
-
-#include "capture/reader.h"
-#include "sender/sender.h"
-
-int replay_capture(const struct send_request *request, struct reader *reader,
-                   struct send_result *result, struct error *err);

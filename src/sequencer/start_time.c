@@ -1,0 +1,107 @@
+#include "sequencer/start_time.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+/* An epoch is believed on a live source if it gives a time this close to the host's. */
+static const long double epoch_tolerance_ns = 5e9L;
+
+static long double bits_to_ns(const struct segment *segment, const struct seq_state *seq_state,
+                              long double bits)
+{
+    return bits / seq_state->instant_bits * 1e9L / segment->rate_hz;
+}
+
+static bool set_start(struct segment *segment, int64_t base_ns, long double ns, const char *source)
+{
+    if (fabsl(base_ns + ns) > 9e18L)
+        return false;
+    segment->start_ns = llroundl(base_ns + segment_round_ns(ns));
+    segment->start_rest_ns = (double)(ns - segment_round_ns(ns));
+    segment->time_source = source;
+    return true;
+}
+
+/* A short count, as VITA's, is no count of samples, and the timestamp stands in for it. */
+static void count_samples(struct segment *segment, const struct time_evidence *evidence,
+                          uint64_t wraps)
+{
+    const struct seq_state *seq_state = &evidence->earliest->seq_state;
+    const struct packet *packet = evidence->earliest->lowest;
+    segment->is_counted = true;
+    if (seq_state->counting.shared || seq_state->counting.local) {
+        __int128 ticks = packet->count + ((__int128)wraps << seq_state->counting.bits);
+        segment->first_count = (ticks * seq_state_tick_bits(seq_state) + evidence->skipped_bits) /
+                               seq_state->instant_bits;
+        return;
+    }
+    struct timestamp timestamp = packet->timestamp;
+    bool counts = timestamp.kind == TIMESTAMP_SAMPLES;
+    long double rate_hz = counts ? seq_state->timestamp_rate_hz : segment->rate_hz,
+                whole_hz = floorl(rate_hz);
+    long double rest = timestamp.seconds * (rate_hz - whole_hz) +
+                       (counts ? timestamp.fraction : timestamp.fraction * rate_hz / 1e12L);
+    segment->is_counted = seq_state->is_timestamped;
+    segment->first_count = (__int128)whole_hz * timestamp.seconds + (__int128)roundl(rest);
+}
+
+static bool from_packets(struct segment *segment, const struct time_evidence *evidence)
+{
+    const struct seq_state *seq_state = &evidence->earliest->seq_state;
+    struct timestamp timestamp = evidence->earliest->lowest->timestamp;
+    if (!(seq_state->is_timestamped || seq_state->counting.dated) || !timestamp.is_utc)
+        return false;
+    long double ns = timestamp.kind == TIMESTAMP_PICOSECONDS
+                         ? timestamp.fraction / 1e3L
+                         : timestamp.fraction * 1e9L / seq_state->timestamp_rate_hz;
+    ns += bits_to_ns(segment, seq_state, evidence->skipped_bits);
+    return set_start(segment, timestamp.seconds * NS_PER_S, ns,
+                     seq_state->counting.local ? "metadata" : "packets");
+}
+
+static bool from_epoch(struct segment *segment, const struct input_config *input,
+                       const struct time_evidence *evidence)
+{
+    if (!input->epoch.known)
+        return false;
+    const struct seq_state *seq_state = &evidence->earliest->seq_state;
+    long double tick_bits = seq_state_tick_bits(seq_state);
+    long double bits = evidence->earliest->lowest->count * tick_bits + evidence->skipped_bits;
+    long double behind_ns =
+        evidence->arrival_ns - (input->epoch.ns + bits_to_ns(segment, seq_state, bits));
+
+    long double wraps = 0;
+    if (evidence->is_live) {
+        long double range_bits = ldexpl(tick_bits, (int)seq_state->counting.bits);
+        long double period_ns = bits_to_ns(segment, seq_state, range_bits);
+        wraps = fmaxl(0, roundl(behind_ns / period_ns));
+        bits += wraps * range_bits;
+        behind_ns -= wraps * period_ns;
+    }
+    if ((!evidence->is_live || fabsl(behind_ns) <= epoch_tolerance_ns) &&
+        set_start(segment, input->epoch.ns, bits_to_ns(segment, seq_state, bits), "epoch")) {
+        count_samples(segment, evidence, (uint64_t)fminl(wraps, 0x1p60L));
+        return true;
+    }
+    log_repeating(LEVEL_WARNING,
+                  "input.epoch and the counter give a time %.6Lg s from the packets' arrival, so "
+                  "the arrival time is used; check input.epoch and input.sample_rate",
+                  fabsl(behind_ns) / 1e9L);
+    return false;
+}
+
+void start_time_choose(struct segment *segment, const struct input_config *input,
+                       const struct time_evidence *evidence)
+{
+    count_samples(segment, evidence, 0);
+    bool timestamped = from_packets(segment, evidence);
+    if (evidence->is_first_segment && input->start_time.known) {
+        if (timestamped && segment->start_ns != input->start_time.ns)
+            log_warning("input.start_time overrides the %s, at %s", segment->time_source,
+                        clock_label_utc(segment->start_ns).text);
+        set_start(segment, input->start_time.ns, 0, "start_time");
+    } else if (!timestamped && !from_epoch(segment, input, evidence)) {
+        set_start(segment, evidence->has_arrivals ? evidence->arrival_ns : 0, 0,
+                  evidence->has_arrivals ? "arrival" : "none");
+    }
+}

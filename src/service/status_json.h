@@ -1,0 +1,6 @@
+/* status_json.h: a reading as JSON. */
+#pragma once
+
+#include "service/status.h"
+
+void status_json_write(const struct status *status, FILE *out);

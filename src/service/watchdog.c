@@ -1,0 +1,47 @@
+#include "service/watchdog.h"
+
+#include "base/quantity.h"
+
+static const double lately_s = 1;
+/* Planning a very large FFT takes seconds, and may compile kernels. */
+static const double planning_s = 120;
+
+static double update_heartbeat(struct heartbeat *heartbeat, uint64_t heartbeats, bool is_idle,
+                               double seconds)
+{
+    heartbeat->still_s =
+        is_idle || heartbeats != heartbeat->heartbeats ? 0 : heartbeat->still_s + seconds;
+    heartbeat->heartbeats = heartbeats;
+    return heartbeat->still_s;
+}
+
+bool watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline, double seconds)
+{
+    /* If this thread stood still too, as after SIGSTOP, that time is no one's fault. */
+    seconds = fmin(seconds, lately_s / 2);
+    bool is_alive = true, is_idle;
+    for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++) {
+        struct rx_queue *rx_queue = &pipeline->capture.rx_queues[i];
+        bool has_ended = atomic_load(&rx_queue->ring.published_until_ns) == PUBLISHED_ALL;
+        is_alive &=
+            update_heartbeat(&watchdog->capture[i], atomic_load(&rx_queue->block_writer.heartbeats),
+                             has_ended, seconds) < lately_s;
+    }
+
+    struct scheduler *scheduler = &pipeline->dispatcher.scheduler;
+    uint64_t done = jobs_progress(&pipeline->jobs, &is_idle);
+    double drain_s = update_heartbeat(&watchdog->drain, done, is_idle, seconds);
+    double dispatcher_s = update_heartbeat(
+        &watchdog->dispatcher, atomic_load(&scheduler->heartbeats) + done, false, seconds);
+    double timeout_s = (double)pipeline_config(pipeline)->compute.timeout;
+    double allowance_s = atomic_load(&scheduler->is_planning) ? planning_s : 0;
+
+    if (pipeline->engine->ops->can_hang &&
+        (drain_s > timeout_s || dispatcher_s > timeout_s + allowance_s)) {
+        struct error reason;
+        error_describe(&reason, false, "the GPU has not answered for %s (compute.timeout)",
+                       quantity_label(timeout_s, "s", 4).text);
+        pipeline_abandon(pipeline, &reason);
+    }
+    return is_alive && drain_s < lately_s && dispatcher_s < lately_s + allowance_s;
+}

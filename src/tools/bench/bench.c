@@ -1,0 +1,243 @@
+#include "tools/bench/bench.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "capture/udp_socket.h"
+#include "engine/choose.h"
+#include "tools/bench/report.h"
+#include "tools/bench/workload.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Another setting is advised only if it gains more than runs differ by. */
+static const double worthwhile_gain = 1.03;
+/* The search for a lossless rate tries these shares of the flat-out rate. */
+static const double search_steps[] = {0.95, 0.87, 0.78, 0.65, 0.5, 0.3, 0.1};
+
+struct bench {
+    const struct bench_request *request;
+    struct workload workload;
+    struct report report;
+    struct copy_rates ceilings;
+};
+
+/* A way to set the engine up. */
+struct variant {
+    const char *name;
+    const char *settings[3];
+    bool is_serial, is_pageable;
+    const char *advice; /* how a config says it; NULL for one that is only there to compare with */
+};
+
+static const struct variant gpu_variants[] = {
+    {"pageable, serial", {"compute.streams=1", "compute.transfer=copy"}, .is_pageable = true},
+    {"pinned, serial", {"compute.streams=1", "compute.transfer=copy"}, .is_serial = true},
+    {"pinned, 1 stream",
+     {"compute.streams=1", "compute.transfer=copy"},
+     .advice = "streams = 1; transfer = \"copy\";"},
+    {"pinned, 4 streams",
+     {"compute.streams=4", "compute.transfer=copy"},
+     .advice = "streams = 4; transfer = \"copy\";"},
+    {"the same, 32 MiB blocks",
+     {"compute.block_size=32MiB", "compute.ring_size=1GiB"},
+     .advice = "block_size = \"32 MiB\"; ring_size = \"1 GiB\";"},
+    {"mapped", {"compute.transfer=mapped"}, .advice = "transfer = \"mapped\";"},
+    {0},
+};
+
+static const struct variant cpu_variants[] = {
+    {"serial", {"compute.threads=1"}, .is_serial = true},
+    {"1 thread", {"compute.threads=1"}, .advice = "threads = 1;"},
+    {0},
+};
+
+static int run_trial(struct bench *bench, struct trial trial, const char *name,
+                     const char *const *settings, const char *ceiling, struct outcome *outcome,
+                     struct error *err)
+{
+    trial.ceilings = bench->ceilings;
+    if (workload_configure(&bench->workload, &trial, settings, err) < 0)
+        return -1;
+    int rc = trial_run(&trial, outcome, err);
+    if (rc == 0)
+        report_trial(&bench->report, name, &trial, outcome, ceiling);
+    else
+        error_prefix(err, "%s", name);
+    config_unref(trial.config);
+    return rc;
+}
+
+static int measure_host(struct bench *bench, struct error *err)
+{
+    struct trial trial = {.transport = TRANSPORT_UDP};
+    struct engine *engine;
+    struct error why_not_cuda;
+    if (workload_configure(&bench->workload, &trial, NULL, err) < 0)
+        return -1;
+    int rc = engine_choose(&engine, trial.config, 1, &why_not_cuda, err);
+    if (rc == 0) {
+        report_begin(&bench->report, bench->request->as_json, engine, &trial);
+        rc = engine->ops->time_copies(engine, &bench->ceilings, err);
+        engine->ops->close(engine);
+    }
+    config_unref(trial.config);
+    if (rc < 0)
+        return -1;
+    if (*why_not_cuda.text)
+        log_warning("no GPU is used because %s", why_not_cuda.text);
+
+    struct report *report = &bench->report;
+    report_heading(report, "Ceilings of this host");
+    if (bench->ceilings.both_ways == 0) {
+        report_ceiling(report, "memcpy", "memcpy, one thread", bench->ceilings.upload);
+        return 0;
+    }
+    report_ceiling(report, "upload", "pinned upload", bench->ceilings.upload);
+    report_ceiling(report, "download", "pinned download", bench->ceilings.download);
+    report_ceiling(report, "both_ways", "both at once, each way", bench->ceilings.both_ways);
+    return 0;
+}
+
+static const char *memory_ceiling(const struct bench *bench)
+{
+    if (bench->ceilings.both_ways == 0)
+        return "memcpy";
+    return products_are_per_frame(bench->workload.config->outputs[0].products) ? "both_ways"
+                                                                               : "upload";
+}
+
+static int bench_memory(struct bench *bench, struct error *err)
+{
+    const struct bench_request *request = bench->request;
+    struct trial trial = {.transport = TRANSPORT_MEMORY, .seconds = request->seconds};
+    const char *ceiling = memory_ceiling(bench), *advice = NULL;
+    struct outcome outcome;
+    report_heading(&bench->report, "Fed from memory");
+    if (run_trial(bench, trial, "as configured", NULL, ceiling, &outcome, err) < 0)
+        return -1;
+    double to_beat = outcome.bits_per_s * worthwhile_gain;
+
+    const struct variant *variant = bench->ceilings.both_ways > 0 ? gpu_variants : cpu_variants;
+    for (; variant->name && request->compares; variant++) {
+        struct trial varied = trial;
+        varied.is_serial = variant->is_serial;
+        varied.is_pageable = variant->is_pageable;
+        if (run_trial(bench, varied, variant->name, variant->settings, ceiling, &outcome, err) <
+            0) {
+            if (!err->usage)
+                return -1;
+            log_warning("%s", err->text);
+        } else if (variant->advice && outcome.bits_per_s > to_beat) {
+            to_beat = outcome.bits_per_s;
+            advice = variant->advice;
+        }
+    }
+
+    trial.faults = request->faults;
+    if (trial.faults > 0 &&
+        run_trial(bench, trial, "with loss and reordering", NULL, ceiling, &outcome, err) < 0)
+        return -1;
+    char settings[128] = "compute as configured: nothing else was clearly faster";
+    if (advice)
+        snprintf(settings, sizeof(settings), "compute = { %s };", advice);
+    if (request->compares)
+        report_settings(&bench->report, settings);
+    return 0;
+}
+
+static int measure_bare(struct bench *bench, struct trial trial, struct error *err)
+{
+    double bits_per_s = 0;
+    if (workload_configure(&bench->workload, &trial, NULL, err) < 0)
+        return -1;
+    int rc = trial_run_bare(&trial, &bits_per_s, err);
+    if (rc == 0)
+        report_ceiling(&bench->report, "recvmmsg",
+                       trial.config->input.gro ? "bare recvmmsg, with GRO"
+                                               : "bare recvmmsg, without GRO",
+                       bits_per_s);
+    config_unref(trial.config);
+    return rc;
+}
+
+/* Finds the flat-out rate, then steps down from it until nothing is lost. */
+static int search(struct bench *bench, enum transport transport, struct error *err)
+{
+    const struct bench_request *request = bench->request;
+    const char *ceiling =
+        transport == TRANSPORT_UDP && request->bits_per_s == 0 ? "recvmmsg" : NULL;
+    struct trial trial = {.transport = transport, .seconds = fmin(request->seconds, 5)};
+    struct outcome outcome = {0};
+    if (request->bits_per_s == 0 &&
+        ((ceiling && measure_bare(bench, trial, err) < 0) ||
+         run_trial(bench, trial, "flat out", NULL, ceiling, &outcome, err) < 0))
+        return -1;
+
+    double flat_out = outcome.bits_per_s, lossless = -1;
+    size_t n_steps = request->bits_per_s > 0 ? 1 : COUNT_OF(search_steps);
+    trial.seconds = request->seconds;
+    for (size_t step = 0; step < n_steps && lossless < 0; step++) {
+        char name[64];
+        trial.bits_per_s =
+            request->bits_per_s > 0 ? request->bits_per_s : flat_out * search_steps[step];
+        snprintf(name, sizeof(name), "paced at %s",
+                 quantity_label(trial.bits_per_s, "bit/s", 3).text);
+        if (run_trial(bench, trial, name, NULL, ceiling, &outcome, err) < 0)
+            return -1;
+        lossless = outcome_is_lossless(&outcome, trial.seconds) ? outcome.sent_bits_per_s : -1;
+    }
+    report_lossless(&bench->report, transport, lossless, trial.seconds);
+    return 0;
+}
+
+static int bench_network(struct bench *bench, enum transport transport, struct error *err)
+{
+    const struct workload *workload = &bench->workload;
+    char heading[96];
+    snprintf(heading, sizeof(heading), "%s on loopback, which is not a NIC; %u sender thread%s",
+             transport == TRANSPORT_UDP ? "UDP" : "libpcap", workload->n_sockets,
+             workload->n_sockets > 1 ? "s and sockets" : "");
+    report_heading(&bench->report, heading);
+
+    /* Without a socket that discards them, every packet that libpcap sees would draw an ICMP error.
+     */
+    const struct input_config tiny = {.socket_buffer = 4096};
+    int sinks[MAX_SOURCES], rc = 0;
+    unsigned n_sinks = 0;
+    for (; transport == TRANSPORT_PCAP && n_sinks < workload->n_sockets && rc >= 0; n_sinks++) {
+        const char *url = workload->urls[n_sinks];
+        struct address address;
+        rc = address_parse_udp(url, &address, err);
+        sinks[n_sinks] = rc = rc < 0 ? -1 : udp_socket_open(url, address, &tiny, err);
+    }
+    rc = rc < 0 ? -1 : search(bench, transport, err);
+    while (n_sinks)
+        close(sinks[--n_sinks]);
+    return rc;
+}
+
+int bench_run(const struct bench_request *request, struct error *err)
+{
+    struct bench *bench = memory_new(1, sizeof(*bench));
+    bench->request = request;
+    log_set_quiet();
+    int rc = workload_open(&bench->workload, request->config, request->n_sockets,
+                           request->payload_bytes, err);
+    if (rc == 0 && request->faults > 0 && bench->workload.schedule.protocol == &protocol_raw)
+        rc = error_usage(err, "--faults needs packets with a counter");
+    if (rc == 0)
+        rc = measure_host(bench, err);
+    if (rc == 0 && request->memory)
+        rc = bench_memory(bench, err);
+    if (rc == 0 && request->udp)
+        rc = bench_network(bench, TRANSPORT_UDP, err);
+    if (rc == 0 && request->pcap)
+        rc = bench_network(bench, TRANSPORT_PCAP, err);
+    report_end(&bench->report);
+    workload_close(&bench->workload);
+    free(bench);
+    return rc;
+}

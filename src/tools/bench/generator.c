@@ -1,0 +1,42 @@
+#include "tools/bench/generator.h"
+
+static atomic_bool is_over;
+
+static bool must_stop(void)
+{
+    return atomic_load(&is_over);
+}
+
+static void *run_generator(void *argument)
+{
+    struct generator *generator = argument;
+    generator->rc = sender_transmit(&generator->request, generator->schedule, &generator->result,
+                                    &generator->error);
+    return NULL;
+}
+
+int generator_start(struct generator *generator, const struct trial *trial, struct error *err)
+{
+    const struct schedule *schedule = trial->schedule;
+    double real_time_bits_per_s = 8.0 * (double)schedule->waveform.packet_bytes *
+                                  schedule->signal.n_substreams / schedule->packet_s;
+    *generator = (struct generator){
+        .request = {.destinations = trial->destinations,
+                    .speed = trial->bits_per_s / real_time_bits_per_s,
+                    /* On loopback, libpcap would see a bundle as one frame. */
+                    .gso = trial->transport != TRANSPORT_PCAP,
+                    .must_stop = must_stop},
+        .schedule = schedule,
+    };
+    atomic_store(&is_over, false);
+    return thread_start(&generator->thread, "firehose", run_generator, generator, err);
+}
+
+int generator_stop(struct generator *generator, struct error *err)
+{
+    atomic_store(&is_over, true);
+    thread_join(&generator->thread);
+    if (generator->rc < 0)
+        *err = generator->error;
+    return generator->rc;
+}

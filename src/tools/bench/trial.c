@@ -1,0 +1,189 @@
+#include "tools/bench/trial.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "pipeline/pipeline.h"
+#include "tools/bench/generator.h"
+#include "tools/bench/memory_source.h"
+#include "tools/bench/verify.h"
+
+#include <sched.h>
+
+/* The pipeline's running totals at one moment. */
+struct tally {
+    int64_t ns;
+    struct histogram latency;
+    double bits, row_bits, compute_s, dispatcher_s, drain_s, capture_s[MAX_SOURCES];
+};
+
+static void *map_pageable(struct engine *engine, size_t bytes)
+{
+    return memory_map(bytes);
+}
+
+static void unmap_pageable(struct engine *engine, void *memory, size_t bytes)
+{
+    memory_unmap(memory, bytes);
+}
+
+/* With one slot, each job's upload, computation and download end before the next begin. */
+static void make_serial(struct engine *engine)
+{
+    engine->n_slots = 1;
+}
+
+static void make_pageable(struct engine *engine)
+{
+    static struct engine_ops ops;
+    ops = *engine->ops;
+    ops.pin = map_pageable;
+    ops.unpin = unmap_pageable;
+    engine->ops = &ops;
+    make_serial(engine);
+}
+
+static struct tally take_tally(struct pipeline *pipeline, const struct trial *trial)
+{
+    const struct config *config = trial->config;
+    struct pipeline_stats stats = pipeline_stats(pipeline);
+    struct tally tally = {
+        .ns = clock_monotonic_ns(),
+        .latency = stats.latency,
+        .bits = 8 * (double)stats.counters.bytes,
+        .compute_s = stats.stage_s[STAGE_COMPUTE],
+        .dispatcher_s = thread_busy_s(&pipeline->dispatcher.thread),
+        .drain_s = thread_busy_s(&pipeline->drain.thread),
+    };
+    for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
+        tally.capture_s[i] = thread_busy_s(&pipeline->capture.rx_queues[i].thread);
+    struct segment guess;
+    plan_guess_segment(&guess, config, 1);
+    for (unsigned i = 0; i < config->n_outputs; i++) {
+        uint32_t first_bin;
+        tally.row_bits +=
+            8 *
+            (double)output_stats_read(&pipeline->outputs.current.writers[i]->output_stats).rows *
+            (double)plan_layout(config, &config->outputs[i], &guess, &first_bin).bytes;
+    }
+    return tally;
+}
+
+static void find_limit(const struct pipeline *pipeline, const struct trial *trial,
+                       const struct tally *from, const struct tally *to, struct outcome *outcome)
+{
+    const struct copy_rates *ceilings = &trial->ceilings;
+    double seconds = (double)(to->ns - from->ns) * 1e-9, capture_s = 0;
+    double up = to->bits - from->bits, down = to->row_bits - from->row_bits,
+           shared = fmin(up, down);
+    for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
+        capture_s = fmax(capture_s, to->capture_s[i] - from->capture_s[i]);
+    double bus_s = ceilings->both_ways > 0
+                       ? shared / ceilings->both_ways + (up - shared) / ceilings->upload +
+                             (down - shared) / ceilings->download
+                       : 0;
+    const struct {
+        const char *name;
+        double busy_s;
+    } stages[] = {
+        {"capture", capture_s},
+        {"dispatcher", to->dispatcher_s - from->dispatcher_s},
+        {"bus", bus_s},
+        {"compute", (to->compute_s - from->compute_s) / pipeline->engine->n_workers},
+        {"drain", to->drain_s - from->drain_s},
+    };
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        if (stages[i].busy_s / seconds >= outcome->load) {
+            outcome->limit = stages[i].name;
+            outcome->load = stages[i].busy_s / seconds;
+        }
+    }
+    outcome->bits_per_s = up / seconds;
+}
+
+static void sleep_while_running(struct pipeline *pipeline, int64_t duration_ns)
+{
+    int64_t end_ns = clock_monotonic_ns() + duration_ns;
+    while (!pipeline_has_finished(pipeline) && clock_monotonic_ns() < end_ns)
+        wakeup_wait(&pipeline->main_wakeup, end_ns - clock_monotonic_ns());
+}
+
+/* The first lap of a memory source copies samples, which is no part of what is timed. */
+static void await_first_lap(struct pipeline *pipeline)
+{
+    const struct ring *ring = &pipeline->capture.rx_queues[0].ring;
+    while (!pipeline_has_finished(pipeline) && atomic_load(&ring->sealed) <= ring->n_blocks)
+        sleep_while_running(pipeline, 10 * NS_PER_MS);
+}
+
+static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
+                         struct verifier *verifier, struct outcome *outcome, struct error *err)
+{
+    struct generator generator = {0};
+    if (trial->transport == TRANSPORT_MEMORY)
+        await_first_lap(pipeline);
+    else if (generator_start(&generator, trial, err) < 0)
+        return -1;
+    sleep_while_running(pipeline, trial_settling_ns(trial));
+    struct tally from = take_tally(pipeline, trial);
+    sleep_while_running(pipeline, (int64_t)(trial->seconds * 1e9));
+    struct tally to = take_tally(pipeline, trial);
+    /* On a slow host one batch can outlast a short run. */
+    while (to.bits == from.bits && trial->transport == TRANSPORT_MEMORY &&
+           !pipeline_has_finished(pipeline)) {
+        sleep_while_running(pipeline, 100 * NS_PER_MS);
+        to = take_tally(pipeline, trial);
+    }
+    find_limit(pipeline, trial, &from, &to, outcome);
+
+    atomic_store(&verifier->has_left, true);
+    if (generator_stop(&generator, err) < 0)
+        return -1;
+    int64_t stopped_ns = clock_monotonic_ns();
+    if (pipeline_join(pipeline, err) < 0)
+        return -1;
+    struct pipeline_stats stats = pipeline_stats(pipeline);
+    outcome->backlog_s = (double)(stats.last_placed_ns - stopped_ns) * 1e-9;
+    outcome->counters = stats.counters;
+    outcome->sent = generator.result.packets;
+    outcome->sent_bits_per_s = 8 * (double)generator.result.bytes / generator.result.seconds;
+    histogram_remove(&to.latency, &from.latency);
+    const double shares[] = {0.5, 0.99, 0.999};
+    for (size_t i = 0; i < COUNT_OF(shares); i++)
+        outcome->latency_s[i] = histogram_quantile_s(&to.latency, shares[i]);
+    return 0;
+}
+
+int trial_run(const struct trial *trial, struct outcome *outcome, struct error *err)
+{
+    struct traffic traffic = {.schedule = trial->schedule, .faults = trial->faults};
+    struct verifier verifier = {.traffic = &traffic};
+    const struct source stand_in = {.ops = &source_memory, .user = &traffic};
+    struct pipeline *pipeline = pipeline_create();
+    pipeline->hooks = (struct pipeline_hooks){
+        .source = trial->transport == TRANSPORT_MEMORY ? &stand_in : NULL,
+        .adapt_engine = trial->is_pageable ? make_pageable
+                        : trial->is_serial ? make_serial
+                                           : NULL,
+        .row_hook = {verifier_on_rows, &verifier},
+    };
+    *outcome = (struct outcome){0};
+
+    /* compute.cpus binds this thread, and the sender is not to inherit that. */
+    cpu_set_t anywhere;
+    sched_getaffinity(0, sizeof(anywhere), &anywhere);
+    int rc = pipeline_identify(pipeline, trial->config, err) < 0 || pipeline_size(pipeline, err) < 0
+                 ? -1
+                 : pipeline_start(pipeline, err);
+    sched_setaffinity(0, sizeof(anywhere), &anywhere);
+    if (rc == 0)
+        rc = time_pipeline(pipeline, trial, &verifier, outcome, err);
+    if (pipeline->is_abandoned)
+        pipeline_exit(err);
+    pipeline_destroy(pipeline);
+    /* A network that loses packets all the time leaves no row whose input is known. */
+    outcome->spectrum_error = NAN;
+    if (rc == 0 && (verifier.row_desc || outcome->counters.packets >= outcome->sent))
+        rc = verifier_check(&verifier, &outcome->spectrum_error, err);
+    verifier_free(&verifier);
+    return rc;
+}

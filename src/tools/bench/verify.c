@@ -1,0 +1,289 @@
+#include "tools/bench/verify.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "engine/sample.h"
+#include "pipeline/window.h"
+
+#include <complex.h>
+#include <stdlib.h>
+
+enum {
+    BINS = 3
+};
+
+static const double tolerance = 1e-5;
+
+/* A row can be worked out again only if what it lacks is known. */
+static bool is_checkable(const struct verifier *verifier, const struct row_desc *row_desc,
+                         const uint8_t *row)
+{
+    for (unsigned signal = 0; signal < row_desc->layout.n_signals; signal++) {
+        uint32_t frames = row_frames(&row_desc->layout, row)[signal];
+        if (verifier->traffic->faults > 0 ? 2 * (uint64_t)frames <= row_desc->average
+                                          : frames != row_desc->average)
+            return false;
+    }
+    return row_desc->segment.number == 0 &&
+           (verifier->traffic->faults == 0 || !atomic_load(&verifier->has_left));
+}
+
+void verifier_on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows,
+                      size_t n_rows)
+{
+    struct verifier *verifier = user;
+    int64_t now_ns = clock_monotonic_ns();
+    const uint8_t *row = rows + (n_rows - 1) * row_desc->layout.bytes;
+    if (now_ns - verifier->taken_ns < 200 * NS_PER_MS || !is_checkable(verifier, row_desc, row))
+        return;
+    if (!verifier->row_desc) {
+        verifier->row_desc = row_desc_ref(row_desc);
+        verifier->row = memory_new(row_desc->layout.bytes, 1);
+    }
+    memcpy(verifier->row, row, row_desc->layout.bytes);
+    verifier->taken_ns = now_ns;
+}
+
+/* What one of the two signals that are checked adds up to, over its whole frames. */
+struct sums {
+    double complex spectrum[BINS]; /* of the last */
+    double power[BINS], squares[BINS], most[BINS], least[BINS], above[BINS];
+    double energy, frames;
+};
+
+struct reference {
+    const struct verifier *verifier;
+    struct window window;
+    double complex *twiddles; /* [n]: e^(-2 pi i n / size) */
+    double complex *folded;   /* one frame */
+    size_t bins[BINS];        /* as in the row */
+    unsigned signals[2];
+    struct sums sums[2];
+    /* Over the frames that are whole in both. */
+    double complex cross[BINS];
+    double paired[2][BINS], paired_frames;
+};
+
+static double complex read_sample(const struct input_config *input, const uint8_t *payload,
+                                  uint64_t n, unsigned interleave_index)
+{
+    const struct sample_layout layout = {input->format, (uint32_t)input->interleave,
+                                         (uint32_t)input->interleave_run};
+    uint64_t index = sample_index(&layout, n, interleave_index);
+    struct format format = input->format;
+    if (!format.is_complex)
+        return sample_value(format, sample_code(format, payload, UINT64_MAX, index));
+    double re =
+        sample_value(format, sample_code(format, payload, UINT64_MAX, 2 * index + input->swap_iq));
+    double im =
+        sample_value(format, sample_code(format, payload, UINT64_MAX, 2 * index + !input->swap_iq));
+    return re + (input->inverted ? -im : im) * I;
+}
+
+/* False if the frame lacks a packet. */
+static bool fold_frame(const struct reference *reference, const struct signal_info *signal,
+                       uint64_t first_sample)
+{
+    const struct traffic *traffic = reference->verifier->traffic;
+    const struct waveform_request *sent = &traffic->schedule->signal;
+    size_t size = reference->window.request.size, span = reference->window.span;
+    memset(reference->folded, 0, size * sizeof(*reference->folded));
+    for (size_t n = 0, at = 0; n < span;) {
+        uint64_t index = (first_sample + n) / sent->packet_samples,
+                 offset = (first_sample + n) % sent->packet_samples;
+        const uint8_t *payload =
+            traffic_payload(traffic, index * sent->n_substreams + signal->substream);
+        if (!payload)
+            return false;
+        for (; n < span && offset < sent->packet_samples;
+             n++, offset++, at = at + 1 < size ? at + 1 : 0)
+            reference->folded[at] +=
+                read_sample(sent->input, payload, offset, signal->interleave_index) *
+                reference->window.weights[n];
+    }
+    return true;
+}
+
+static double mirror_factor(const struct row_desc *row_desc, size_t bin)
+{
+    bin += row_desc->first_bin;
+    return !row_desc->segment.format.is_complex && bin > 0 &&
+                   bin < (size_t)row_desc->config->fft.size / 2
+               ? 2
+               : 1;
+}
+
+static double signal_scale(const struct row_desc *row_desc, unsigned signal)
+{
+    return row_desc->power_scale * pow(10, row_desc_calibration_db(row_desc, signal) / 10);
+}
+
+static double squared(double complex x)
+{
+    return creal(x) * creal(x) + cimag(x) * cimag(x);
+}
+
+static double complex transform_bin(const struct reference *reference, size_t bin)
+{
+    const struct row_desc *row_desc = reference->verifier->row_desc;
+    size_t size = reference->window.request.size;
+    bool is_complex = row_desc->segment.format.is_complex,
+         is_mirrored = !is_complex && row_desc->segment.inverted;
+    bin += row_desc->first_bin;
+    size_t step = is_complex    ? (bin < size / 2 ? bin + size / 2 : bin - size / 2)
+                  : is_mirrored ? size / 2 - bin
+                                : bin;
+    double complex sum = 0;
+    for (size_t n = 0, at = 0; n < size; n++, at += at + step < size ? step : step - size)
+        sum += reference->folded[n] * reference->twiddles[at];
+    return is_mirrored ? conj(sum) : sum;
+}
+
+static void add_frame(struct reference *reference, uint64_t first_sample)
+{
+    const struct row_desc *row_desc = reference->verifier->row_desc;
+    size_t size = reference->window.request.size;
+    double complex scaled[2][BINS];
+    int whole = 0;
+    for (int which = 0; which < (row_desc->layout.n_signals > 1 ? 2 : 1); which++) {
+        unsigned signal = reference->signals[which];
+        struct sums *sums = &reference->sums[which];
+        if (!fold_frame(reference, &row_desc->segment.signals[signal], first_sample))
+            continue;
+        for (size_t n = 0; n < size; n++)
+            sums->energy += (double)size * squared(reference->folded[n]);
+        for (int i = 0; i < BINS; i++) {
+            sums->spectrum[i] = transform_bin(reference, reference->bins[i]);
+            scaled[which][i] =
+                sums->spectrum[i] *
+                sqrt(signal_scale(row_desc, signal) * mirror_factor(row_desc, reference->bins[i]));
+            double power = squared(scaled[which][i]);
+            sums->power[i] += power;
+            sums->squares[i] += power * power;
+            sums->most[i] = fmax(sums->most[i], power);
+            sums->least[i] = sums->frames > 0 ? fmin(sums->least[i], power) : power;
+            sums->above[i] += 10 * log10(power) > row_desc->output->threshold_db;
+        }
+        sums->frames++;
+        whole++;
+    }
+    for (int i = 0; i < BINS && whole == 2; i++) {
+        reference->cross[i] += scaled[0][i] * conj(scaled[1][i]);
+        reference->paired[0][i] += squared(scaled[0][i]);
+        reference->paired[1][i] += squared(scaled[1][i]);
+    }
+    reference->paired_frames += whole == 2;
+}
+
+/* `which` is one of the two signals, or a plane of stokes. */
+static double complex expected(const struct reference *reference, enum product product,
+                               unsigned which, int i)
+{
+    const struct sums *sums = &reference->sums[which % 2];
+    double frames = sums->frames, xx = reference->paired[0][i], yy = reference->paired[1][i];
+    const double stokes[] = {xx + yy, xx - yy, 2 * creal(reference->cross[i]),
+                             2 * cimag(reference->cross[i])};
+    const double complex values[PRODUCTS] = {
+        [PRODUCT_COMPLEX] = sums->spectrum[i],
+        [PRODUCT_POWER] = sums->power[i] / frames,
+        [PRODUCT_MAX] = sums->most[i],
+        [PRODUCT_MIN] = sums->least[i],
+        [PRODUCT_KURTOSIS] =
+            (frames + 1) / (frames - 1) * (frames * sums->squares[i] / squared(sums->power[i]) - 1),
+        [PRODUCT_OCCUPANCY] = sums->above[i] / frames,
+        [PRODUCT_CROSS] = reference->cross[i] / reference->paired_frames,
+        [PRODUCT_STOKES] = stokes[which] / reference->paired_frames,
+    };
+    return values[product];
+}
+
+static double complex value_at(const struct verifier *verifier, enum product product, size_t plane,
+                               size_t bin)
+{
+    const float *values = row_values(&verifier->row_desc->layout, verifier->row, product);
+    size_t at = plane * verifier->row_desc->layout.bins + bin;
+    return products[product].is_complex ? values[2 * at] + values[2 * at + 1] * I : values[at];
+}
+
+/* Errors in bins are relative to the norm of the plane, as the promise is. */
+static double compare(const struct reference *reference, enum product product, unsigned which,
+                      size_t plane)
+{
+    const struct verifier *verifier = reference->verifier;
+    const struct row_desc *row_desc = verifier->row_desc;
+    double total = 0, squares = 0, error = 0;
+    for (size_t bin = 0; bin < row_desc->layout.bins; bin++) {
+        double complex value = value_at(verifier, product, plane, bin);
+        total += product == PRODUCT_COMPLEX ? mirror_factor(row_desc, bin) * squared(value)
+                                            : creal(value);
+        squares += squared(value);
+    }
+    if (product <= PRODUCT_POWER &&
+        row_desc->output->band.low_hz == row_desc->output->band.high_hz) {
+        const struct sums *sums = &reference->sums[which];
+        double scale =
+            product == PRODUCT_COMPLEX ? 1 : signal_scale(row_desc, (unsigned)plane) / sums->frames;
+        error = fabs(total / (scale * sums->energy) - 1);
+    }
+    for (int i = 0; i < BINS; i++) {
+        double off = cabs(value_at(verifier, product, plane, reference->bins[i]) -
+                          expected(reference, product, which, i));
+        error = isnan(off) || isnan(error) ? INFINITY : fmax(error, off / sqrt(squares));
+    }
+    return error;
+}
+
+static double judge_product(const struct reference *reference, enum product product)
+{
+    const struct row_layout *layout = &reference->verifier->row_desc->layout;
+    if (product == PRODUCT_CROSS)
+        return compare(reference, product, 0, layout->n_signals - 2);
+    double error = 0;
+    bool is_stokes = product == PRODUCT_STOKES;
+    for (unsigned which = 0; which < (is_stokes ? 4 : MIN(layout->n_signals, 2)); which++) {
+        size_t plane = is_stokes ? which : reference->signals[which];
+        if (!is_stokes &&
+            reference->sums[which].frames != row_frames(layout, reference->verifier->row)[plane])
+            return INFINITY;
+        error = fmax(error, compare(reference, product, which, plane));
+    }
+    return error;
+}
+
+int verifier_check(const struct verifier *verifier, double *error, struct error *err)
+{
+    const struct row_desc *row_desc = verifier->row_desc;
+    if (!row_desc)
+        return error_set(err, "the run made no whole row to check; raise --duration");
+    const struct fft_config *fft = &row_desc->config->fft;
+    size_t size = (size_t)fft->size, bins = row_desc->layout.bins;
+    struct reference reference = {verifier, .bins = {MIN(1, bins - 1), bins / 3, bins - 1},
+                                  .signals = {0, row_desc->layout.n_signals - 1}};
+    if (!window_make(&reference.window,
+                     (struct window_request){(enum window_kind)fft->window, size, (size_t)fft->taps,
+                                             format_scale(row_desc->segment.format)}))
+        return error_set(err, "no memory for the reference");
+    reference.twiddles = memory_new(size, sizeof(*reference.twiddles));
+    reference.folded = memory_new(size, sizeof(*reference.folded));
+    for (size_t n = 0; n < size; n++)
+        reference.twiddles[n] = cexp(-2 * M_PI * I * ((double)n / (double)size));
+
+    uint64_t first = (uint64_t)((const struct row_head *)verifier->row)->sample;
+    for (uint64_t frame = 0; frame < row_desc->average; frame++)
+        add_frame(&reference, first + frame * (uint64_t)row_desc->hop);
+    *error = 0;
+    for (enum product product = 0; product < PRODUCTS; product++)
+        if (row_desc->layout.products & PRODUCT_BIT(product))
+            *error = fmax(*error, judge_product(&reference, product));
+    free(reference.twiddles);
+    free(reference.folded);
+    window_free(&reference.window);
+    return *error <= tolerance ? 0
+                               : error_set(err, "a spectrum is wrong, by %.3g of its norm", *error);
+}
+
+void verifier_free(struct verifier *verifier)
+{
+    row_desc_unref(verifier->row_desc);
+    free(verifier->row);
+}

@@ -1,0 +1,181 @@
+#include "tools/bench/workload.h"
+
+#include "base/address.h"
+#include "base/memory.h"
+#include "protocol/probe.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    OUR_SETTINGS = 20,
+    /* A row must be short enough to work out again. */
+    ROW_SAMPLES = 1 << 24,
+    ROW_FRAMES = 96,
+};
+
+static void add(struct config_request *request, const char *setting)
+{
+    request->settings.items[request->settings.count++] = (char *)setting;
+}
+
+/* Ports that were free a moment ago. They are all held at once, so that they differ. */
+static int pick_ports(struct workload *workload, struct error *err)
+{
+    int fds[MAX_SOURCES], rc = 0;
+    for (unsigned i = 0; i < workload->n_sockets; i++) {
+        struct address address = {
+            .v4 = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)},
+            .length = sizeof(address.v4)};
+        fds[i] = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        if (bind(fds[i], &address.any, address.length) < 0 ||
+            getsockname(fds[i], &address.any, &address.length) < 0)
+            rc = error_set(err, "cannot open a port on loopback: %m");
+        snprintf(workload->urls[i], sizeof(workload->urls[i]), "udp://127.0.0.1:%u",
+                 ntohs(address.v4.sin_port));
+        workload->url_list[i] = workload->urls[i];
+    }
+    for (unsigned i = 0; i < workload->n_sockets; i++)
+        close(fds[i]);
+    return rc;
+}
+
+static void describe_outputs(const struct config *config, unsigned n_signals, char *text,
+                             size_t size)
+{
+    long double rate_hz = config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L;
+    long double most = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_span(config))),
+                           ROW_SAMPLES / config_span(config) / MIN(n_signals, 2));
+    text_append(text, size, "outputs=(");
+    for (unsigned i = 0; i < MIN(config_visible_outputs(config), MAX_LISTED_OUTPUTS); i++) {
+        const struct output_config *output = &config->outputs[i];
+        long double average = config_average(config, output, rate_hz);
+        text_append(text, size, "{ path = \"null:%u\"; average = %.0Lf; ", i,
+                    i ? average : MIN(average, most));
+        if (output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY))
+            text_append(text, size, "threshold_db = %Lf; ", output->threshold_db);
+        if (config_has_band(output))
+            text_append(text, size, "band = [%Lf, %Lf]; ", output->band.low_hz,
+                        output->band.high_hz);
+        text_append(text, size, "products = [");
+        for (int product = 0; product < PRODUCTS; product++)
+            if (output->products & PRODUCT_BIT(product))
+                text_append(text, size, "\"%s\",", products[product].name);
+        text_append(text, size, "]; },");
+    }
+    text_append(text, size, ")");
+}
+
+static int bend(struct workload *workload, const struct config *config, unsigned n_sockets,
+                struct error *err)
+{
+    const struct input_config *input = &config->input;
+    struct config_request *request = &workload->request;
+    size_t interleave = (size_t)input->interleave, size = sizeof(workload->texts[0]);
+    size_t named =
+        MAX(input->signals.count, MAX(input->frequency.count, config->fft.calibration.db.count));
+    named = MAX(named, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
+    workload->n_sockets = n_sockets ? n_sockets : (unsigned)MAX(input->sources.count, 1);
+    workload->is_per_source = protocol_is_per_source(input);
+    bool has_one_substream =
+        input->header.bytes && !input->header.signal.bytes && !workload->is_per_source;
+    workload->n_substreams = has_one_substream ? 1
+                             : named > 1 && !workload->is_per_source
+                                 ? (unsigned)((named + interleave - 1) / interleave)
+                                 : workload->n_sockets;
+    unsigned n_signals = (unsigned)(named > 1 ? named : workload->n_substreams * interleave);
+    if (workload->n_substreams > MAX_SUBSTREAMS || n_signals > MAX_SIGNALS ||
+        n_signals > workload->n_substreams * interleave)
+        return error_usage(err, "the benchmark cannot send %u signals this way", n_signals);
+
+    text_append(workload->texts[0], size, "input.signals=0");
+    for (unsigned i = 1; i < n_signals; i++)
+        text_append(workload->texts[0], size, ",%u", i);
+    describe_outputs(config, n_signals, workload->texts[1], size);
+    add(request, workload->texts[0]);
+    add(request, workload->texts[1]);
+    add(request, "fft.max_missing=0");
+    add(request, "fft.align=first");
+    add(request, "fft.offset=0");
+    /* Sender threads start and run less evenly than a digitiser's links. */
+    if (workload->n_sockets > 1 && !config_is_set(config, &input->reorder))
+        add(request, workload->n_substreams < workload->n_sockets ? "input.reorder=8192"
+                                                                  : "input.reorder=512");
+    if (!input->format.bits)
+        add(request, "input.format=ci16_be");
+    if (input->sample_rate == 0)
+        add(request, "input.sample_rate=1G");
+    request->outputs.count = 0;
+    request->is_bare = true;
+    request->products = request->average = NULL;
+    workload->n_settings = request->settings.count;
+    return pick_ports(workload, err);
+}
+
+int workload_open(struct workload *workload, const struct config_request *request,
+                  unsigned n_sockets, size_t payload_bytes, struct error *err)
+{
+    static char *null_output[] = {"null:"};
+    struct config_request *ours = &workload->request;
+    *ours = *request;
+    ours->duration = NULL;
+    ours->outputs = (struct text_list){null_output, request->products || request->average};
+    ours->settings =
+        (struct text_list){memory_new(request->settings.count + OUR_SETTINGS, sizeof(char *))};
+    for (size_t i = 0; i < request->settings.count; i++)
+        add(ours, request->settings.items[i]);
+
+    const struct config *theirs;
+    if (config_load(&theirs, ours, err) < 0)
+        return -1;
+    int rc = bend(workload, theirs, n_sockets, err);
+    config_unref(theirs);
+    ours->sources = (struct text_list){workload->url_list, workload->n_sockets};
+    if (rc < 0 || config_load(&workload->config, ours, err) < 0)
+        return -1;
+    const struct waveform_request noise = {
+        .noise_db = -12, .seed = 1, .n_substreams = workload->n_substreams};
+    return schedule_make(&workload->schedule, workload->config, &noise, payload_bytes, NULL, -1,
+                         err);
+}
+
+void workload_close(struct workload *workload)
+{
+    schedule_free(&workload->schedule);
+    config_unref(workload->config);
+    free(workload->request.settings.items);
+}
+
+int workload_configure(struct workload *workload, struct trial *trial, const char *const *settings,
+                       struct error *err)
+{
+    static char *pcap_url[] = {"pcap://lo"};
+    struct config_request request = workload->request;
+    char filter[MAX_SOURCES * 16] = "input.filter=udp and dst host 127.0.0.1 and dst port (",
+                              cpu[32];
+    request.settings.count = workload->n_settings;
+    trial->schedule = &workload->schedule;
+    trial->destinations = request.sources;
+    if (trial->transport == TRANSPORT_PCAP) {
+        for (unsigned i = 0; i < workload->n_sockets; i++)
+            text_append(filter, sizeof(filter), "%s%s", strrchr(workload->urls[i], ':') + 1,
+                        i + 1 < workload->n_sockets ? " or " : ")");
+        add(&request, filter);
+        request.sources = (struct text_list){pcap_url, 1};
+    }
+    if (trial->transport == TRANSPORT_MEMORY) {
+        request.sources.count = workload->is_per_source ? workload->n_sockets : 1;
+        /* More than any cache holds. */
+        if (!workload->config->compute.ring_size)
+            add(&request, "compute.ring_size=512MiB");
+    }
+    const struct number_list *cpus = &workload->config->input.cpus;
+    if (cpus->count > request.sources.count) {
+        snprintf(cpu, sizeof(cpu), "input.cpus=%.0Lf", cpus->items[0]);
+        add(&request, cpu);
+    }
+    for (; settings && *settings; settings++)
+        add(&request, *settings);
+    return config_load(&trial->config, &request, err);
+}

@@ -1,0 +1,97 @@
+/* The folders that a run writes into, and their free space. */
+#include "tools/check/findings.h"
+
+#include "base/quantity.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* An output with no size to keep within should have room for this long. */
+static const double min_room_s = 3600;
+
+/* NaN unless the config says how fast rows come. */
+static double output_bytes_per_s(const struct config *config, const struct output_config *output)
+{
+    struct segment segment;
+    plan_guess_segment(&segment, config, 1);
+    uint32_t first_bin;
+    struct row_layout layout = plan_layout(config, output, &segment, &first_bin);
+    if (!layout.bins || (config->input.sample_rate == 0 &&
+                         (output->average || products_are_per_frame(output->products))))
+        return NAN;
+    return (double)(output_kind(output->path)->row_bytes(output, &layout) * segment.rate_hz /
+                    (config_average(config, output, segment.rate_hz) * config_hop(config)));
+}
+
+/* With errno set. */
+static void refuse_folder(struct findings *findings, const char *folder)
+{
+    struct command_text command = errno == ENOENT
+                                      ? findings_quote("mkdir -p", folder, "")
+                                      : findings_quote("sudo chown \"$USER\"", folder, "");
+    findings_add(findings, SEVERITY_FAILURE, command.text, "cannot write into %s: %m", folder);
+}
+
+static void check_output(struct findings *findings, const struct config *config,
+                         const struct output_config *output)
+{
+    char folder[PATH_MAX];
+    struct statvfs disk;
+    naming_fixed_folder(output->path, folder);
+    if (access(folder, W_OK | X_OK) < 0 || statvfs(folder, &disk) < 0) {
+        refuse_folder(findings, folder);
+        return;
+    }
+    double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize,
+           rate = output_bytes_per_s(config, output);
+    double needed = output->keep.bytes ? (double)output->keep.bytes
+                                       : rate * fmax((double)output->keep.seconds, min_room_s);
+    char remark[128] = "";
+    if (output->keep.bytes)
+        text_append(remark, sizeof(remark), ", and keep allows %s",
+                    quantity_label_bytes(needed).text);
+    else if (!isnan(rate))
+        text_append(remark, sizeof(remark), ", enough for %.4g hours at %s/s",
+                    free_bytes / rate / 3600, quantity_label_bytes(rate).text);
+    findings_add(
+        findings, needed > free_bytes || !disk.f_bavail ? SEVERITY_ADVICE : SEVERITY_OK,
+        findings_quote("df -h", folder, "   # then make room, or set rotate and a keep that fits")
+            .text,
+        "%s has %s free for %s%s", folder, quantity_label_bytes(free_bytes).text, output->path,
+        remark);
+}
+
+/* A run makes this folder itself, but not those above it. */
+static void check_snapshots(struct findings *findings, const struct config *config)
+{
+    char folder[PATH_MAX];
+    naming_fixed_folder(config->snapshot.path, folder);
+    const char *needed = access(folder, F_OK) < 0 && errno == ENOENT ? dirname(folder) : folder;
+    if (access(needed, W_OK | X_OK) < 0)
+        refuse_folder(findings, needed);
+}
+
+void check_folders(struct findings *findings, const struct config *config)
+{
+    struct error err;
+    int detect = config_find_role(config, ROLE_DETECT);
+    if (detect >= 0 && naming_check(config, &config->outputs[detect], &err) < 0)
+        findings_add(findings, SEVERITY_FAILURE, NULL, "%s", err.text);
+    for (unsigned i = 0; i < config->n_listed; i++)
+        if (output_kind(config->outputs[i].path)->suffix)
+            check_output(findings, config, &config->outputs[i]);
+    if (config->snapshot.path)
+        check_snapshots(findings, config);
+    if (!config->control.socket)
+        return;
+    char folder[PATH_MAX];
+    naming_fixed_folder(config->control.socket, folder);
+    if (access(folder, W_OK | X_OK) < 0)
+        findings_add(findings, SEVERITY_ADVICE,
+                     findings_quote("sudo install -d -o \"$USER\"", folder, "").text,
+                     "control.socket cannot be made in %s: %m; the systemd units make /run/wirefft "
+                     "themselves",
+                     folder);
+}

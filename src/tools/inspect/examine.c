@@ -1,0 +1,131 @@
+#include "tools/inspect/examine.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "capture/recording/recording.h"
+#include "pipeline/levels.h"
+#include "sequencer/sequencer.h"
+
+#include <stdlib.h>
+
+enum {
+    MEASURED_PAYLOADS = 64
+};
+
+struct examination {
+    const struct config *config;
+    uint64_t segments;
+    struct segment first;
+    struct plan plan;
+    struct levels levels;
+    unsigned measured[MAX_SUBSTREAMS];
+};
+
+static void begin(void *user, const struct segment *segment)
+{
+    struct examination *examination = user;
+    struct error unused;
+    if (examination->segments++)
+        return;
+    examination->first = *segment;
+    plan_make(&examination->plan, examination->config, segment, &(struct engine){0}, &unused);
+    levels_begin(&examination->levels, &examination->plan, segment, true);
+}
+
+static void place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
+                  uint32_t bits)
+{
+    struct examination *examination = user;
+    if (examination->segments == 1 && examination->measured[substream]++ < MEASURED_PAYLOADS)
+        levels_measure(&examination->levels, &examination->plan, substream, position, payload,
+                       bits);
+}
+
+static void missing(void *user, unsigned substream, struct range bits)
+{
+}
+
+static void end(void *user, int64_t position)
+{
+}
+
+static void rx_queue(struct sequencer *sequencer, const struct source *source,
+                     struct flow_group flow_group)
+{
+    if (source->recording) {
+        struct context context = recording_context(source->recording, 0);
+        sequencer_push(sequencer, &(struct packet){(uint8_t *)&context, .bits = 8 * sizeof(context),
+                                                   .kind = PACKET_METADATA});
+    }
+    uint64_t offset = 0;
+    for (size_t i = 0; i < flow_group.count; offset += flow_group.items[i++]->bytes) {
+        const struct kept_datagram *datagram = flow_group.items[i];
+        sequencer_push(sequencer,
+                       &(struct packet){datagram->data, offset, .arrival_ns = datagram->arrival_ns,
+                                        .bits = (uint32_t)(8 * datagram->bytes), .flow = 1,
+                                        .kind = PACKET_UNPARSED});
+    }
+    sequencer_finish(sequencer);
+}
+
+static void describe(const struct examination *examination, const struct source *source,
+                     json_t *flow)
+{
+    const struct segment *segment = &examination->first;
+    json_t *signals = json_array();
+    for (unsigned i = 0; i < segment->n_signals; i++) {
+        const struct level *level = &examination->levels.signals[i];
+        json_array_append_new(signals,
+                              json_pack("{sI sf so so}", "id", (json_int_t)level->id,
+                                        "frequency_hz", segment->signals[i].frequency_hz,
+                                        "level_dbfs", json_real_or_null(10 * log10(level->power)),
+                                        "clipped", json_real_or_null(level->clipped)));
+    }
+    struct instant start = {strcmp(segment->time_source, "packets") == 0, segment->start_ns};
+    start = source->recording ? source->recording->pieces->start : start;
+    json_object_update_new(
+        flow, json_pack("{ss sf sb so sI}", "format", format_label(segment->format).text,
+                        "sample_rate_hz", (double)segment->rate_hz, "inverted", segment->inverted,
+                        "signals", signals, "segments", (json_int_t)examination->segments));
+    if (start.known)
+        json_object_set_new(flow, "start_time", json_string(clock_label_utc(start.ns).text));
+}
+
+void examine_flow(const struct proposal *proposal, const struct source *source,
+                  struct flow_group flow_group, json_t *flow)
+{
+    struct error problem;
+    unsigned described = source->recording ? source->recording->context.known : 0;
+    if (protocol_check_config(proposal->protocol, proposal->config, described, &problem) < 0) {
+        json_object_set_new(flow, "problem", json_text(problem.text));
+        return;
+    }
+    struct examination *examination = memory_new(1, sizeof(*examination));
+    struct protocol_probe probe = {.protocol = proposal->protocol};
+    examination->config = proposal->config;
+    struct sequencer *sequencer = sequencer_create(&(struct sequencer_setup){
+        .config = proposal->config,
+        .probe = &probe,
+        .n_sources = 1,
+        .has_arrivals = source->ops->has_arrivals,
+        .sink = {examination, begin, place, missing, end},
+    });
+    rx_queue(sequencer, source, flow_group);
+
+    struct counters counters = sequencer_counters(sequencer);
+    if (examination->segments)
+        describe(examination, source, flow);
+    if (examination->segments && !source->recording)
+        json_object_update_new(
+            flow,
+            json_pack("{so so}", "counters", json_counters(&counters), "loss",
+                      json_real_or_null((double)counters.samples_missing /
+                                        (double)(counters.samples + counters.samples_missing))));
+    if (sequencer_error(sequencer) || !examination->segments)
+        json_object_set_new(flow, "problem",
+                            json_text(sequencer_error(sequencer) ? sequencer_error(sequencer)->text
+                                                                 : "no packets could be placed"));
+    sequencer_destroy(sequencer);
+    free(examination);
+}

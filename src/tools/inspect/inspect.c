@@ -1,0 +1,197 @@
+#include "tools/inspect/inspect.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "capture/recording/recording.h"
+#include "tools/inspect/examine.h"
+#include "tools/inspect/print.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+
+/* Only the busiest flows are studied. The rest are listed. */
+enum {
+    MAX_STUDIED = 64
+};
+
+struct inspection {
+    const struct config_request *request;
+    const struct gathering *gathering;
+    unsigned order[MAX_FLOWS]; /* busiest first */
+    bool is_spead[MAX_FLOWS];
+    struct proposal best; /* for the busiest flow that can be run */
+    json_t *best_flow;
+};
+
+static struct label label_address(const struct flow *flow, const uint8_t *address)
+{
+    struct label label;
+    inet_ntop(flow->is_ipv6 ? AF_INET6 : AF_INET, address, label.text, sizeof(label.text));
+    return label;
+}
+
+/* The caller frees the items. SPEAD flows go together, since each holds a share of a signal. */
+static struct flow_group make_flow_group(const struct inspection *inspection, unsigned flow)
+{
+    const struct gathering *gathering = inspection->gathering;
+    struct flow_group flow_group = {memory_new(gathering->n_kept + 1, sizeof(void *))};
+    for (const struct kept_datagram *kept = gathering->kept;
+         kept < gathering->kept + gathering->n_kept; kept++)
+        if (kept->flow == flow || (inspection->is_spead[flow] && inspection->is_spead[kept->flow]))
+            flow_group.items[flow_group.count++] = kept;
+    return flow_group;
+}
+
+static json_t *list_flow(const struct gathering *gathering, const struct flow_record *record)
+{
+    const struct flow *flow = &record->flow;
+    json_t *object =
+        json_pack("{so ss}", "destination",
+                  gathering->is_captured
+                      ? json_sprintf(flow->is_ipv6 ? "[%s]:%u" : "%s:%u",
+                                     label_address(flow, flow->destination).text, flow->port)
+                      : json_text(gathering->source.name),
+                  "protocol", "unknown");
+    if (gathering->is_captured)
+        json_object_set_new(object, "source", json_string(label_address(flow, flow->source).text));
+    if (!gathering->source.recording)
+        json_object_update_new(object,
+                               json_pack("{sI s{sI sI}}", "packets", (json_int_t)record->datagrams,
+                                         "packet_bytes", "min", (json_int_t)record->smallest, "max",
+                                         (json_int_t)record->largest));
+    /* The first packet's bytes came before the time began. */
+    double seconds = (double)(record->last_ns - record->first_ns) * 1e-9;
+    if (gathering->source.ops->has_arrivals && seconds > 0)
+        json_object_set_new(
+            object, "bits_per_s",
+            json_real(8 * (double)record->bytes * (1 - 1 / (double)record->datagrams) / seconds));
+    return object;
+}
+
+static void add_proposal(const struct proposal *proposal, json_t *flow)
+{
+    const struct header_guess *header = &proposal->header;
+    if (header->step)
+        json_object_update_new(
+            flow, json_pack("{sI s{sI sI ss sI}}", "header_bytes", (json_int_t)header->bytes,
+                            "counter", "offset", (json_int_t)header->counter.offset, "bytes",
+                            (json_int_t)header->counter.bytes, "order",
+                            header->counter.order == ORDER_BIG ? "big" : "little", "step",
+                            (json_int_t)header->step));
+    json_t *guesses = json_object();
+    for (const struct proposed *item = proposal->items; item < proposal->items + proposal->count;
+         item++) {
+        char key[64];
+        snprintf(key, sizeof(key), "%.*s", (int)strcspn(item->setting, "="), item->setting);
+        if (item->is_guess)
+            json_object_set_new(guesses, key, json_text(item->setting + strlen(key) + 1));
+    }
+    json_object_set_new(flow, "guesses", guesses);
+}
+
+static void analyse_flow(struct inspection *inspection, unsigned index, json_t *flow)
+{
+    const struct gathering *gathering = inspection->gathering;
+    const struct flow *ends = &gathering->flows[index].flow;
+    const struct recording *recording = gathering->source.recording;
+    char filter[192] = "";
+    if (gathering->n_flows > 1 && !inspection->is_spead[index])
+        text_append(filter, sizeof(filter), "src host %s and dst host %s and udp dst port %u",
+                    label_address(ends, ends->source).text,
+                    label_address(ends, ends->destination).text, ends->port);
+
+    struct flow_group flow_group = make_flow_group(inspection, index);
+    struct proposal proposal;
+    proposal_make(&proposal, gathering, flow_group, inspection->request, filter);
+    if (proposal.protocol) {
+        json_object_set_new(flow, "protocol",
+                            json_string(recording ? recording->kind : proposal.protocol->name));
+        add_proposal(&proposal, flow);
+    }
+    if (proposal.config)
+        examine_flow(&proposal, &gathering->source, flow_group, flow);
+    else if (proposal.header.step)
+        json_object_set_new(flow, "problem",
+                            json_string("the counter's step fits no unit of this payload"));
+    free(flow_group.items);
+
+    if (proposal.config && !inspection->best_flow && !json_object_get(flow, "problem")) {
+        inspection->best = proposal;
+        inspection->best_flow = flow;
+    } else {
+        proposal_free(&proposal);
+    }
+}
+
+static int compare_bytes(const void *a, const void *b, void *flows)
+{
+    unsigned left = *(const unsigned *)a, right = *(const unsigned *)b;
+    const struct flow_record *records = flows;
+    if (records[left].bytes != records[right].bytes)
+        return records[left].bytes > records[right].bytes ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+static json_t *analyse_all(struct inspection *inspection, struct gathering *gathering)
+{
+    for (unsigned i = 0; i < gathering->n_flows; i++)
+        inspection->order[i] = i;
+    qsort_r(inspection->order, gathering->n_flows, sizeof(unsigned), compare_bytes,
+            gathering->flows);
+    for (unsigned i = 0; i < MIN(gathering->n_flows, MAX_STUDIED); i++) {
+        struct flow_group flow_group = make_flow_group(inspection, inspection->order[i]);
+        inspection->is_spead[inspection->order[i]] =
+            proposal_recognise(flow_group) == &protocol_spead;
+        free(flow_group.items);
+    }
+
+    json_t *flows = json_array(), *first_spead = NULL;
+    for (unsigned i = 0; i < gathering->n_flows; i++) {
+        unsigned index = inspection->order[i];
+        json_t *flow = list_flow(gathering, &gathering->flows[index]);
+        json_array_append_new(flows, flow);
+        if (inspection->is_spead[index] && first_spead)
+            json_object_update_new(flow, json_pack("{ss sO}", "protocol", "spead", "counted_with",
+                                                   json_object_get(first_spead, "destination")));
+        else if (i < MAX_STUDIED)
+            analyse_flow(inspection, index, flow);
+        first_spead = inspection->is_spead[index] && !first_spead ? flow : first_spead;
+    }
+    return json_pack(
+        "{so sI sI so sb so}", "source", json_text(gathering->source.name), "datagrams",
+        (json_int_t)(gathering->source.ops->has_arrivals ? gathering->datagrams : 0),
+        "datagrams_unlisted", (json_int_t)gathering->unlisted, "unused",
+        json_drops(&gathering->unused), "partial", gathering->is_partial, "flows", flows);
+}
+
+int inspect_run(const struct config_request *request, enum inspect_style style,
+                bool (*must_stop)(void), struct error *err)
+{
+    const struct config *config;
+    if (config_load(&config, request, err) < 0)
+        return -1;
+    struct gathering *gathering = NULL;
+    if (config->input.sources.count != 1)
+        error_describe(err, true,
+                       "name one source: udp://ADDRESS:PORT, pcap://INTERFACE, a file or -");
+    else
+        gathering = gather_run(config, must_stop, err);
+    int rc = gathering ? 0 : -1;
+
+    if (gathering) {
+        struct inspection *inspection = memory_new(1, sizeof(*inspection));
+        inspection->request = request;
+        inspection->gathering = gathering;
+        json_t *report = analyse_all(inspection, gathering);
+        if (style == INSPECT_CONFIG)
+            rc = print_config(report, inspection->best_flow, inspection->best.config, err);
+        else
+            (style == INSPECT_JSON ? print_json : print_text)(report);
+        json_decref(report);
+        proposal_free(&inspection->best);
+        free(inspection);
+        gather_free(gathering);
+    }
+    config_unref(config);
+    return rc;
+}

@@ -1,0 +1,83 @@
+#include "tools/sender/schedule.h"
+
+#include "base/clock.h"
+#include "protocol/probe.h"
+
+#include <math.h>
+
+enum {
+    LARGEST_DATAGRAM = 65507
+};
+
+/* The most samples that fit the payload and end where the protocol and its counter want. */
+static uint64_t packet_samples(const struct protocol_ops *protocol,
+                               const struct input_config *input, size_t payload_bytes)
+{
+    struct counting counting = protocol->counting(input);
+    uint64_t instant_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    uint64_t samples = MIN(payload_bytes, LARGEST_DATAGRAM) * 8 / instant_bits;
+    for (; samples; samples--) {
+        const uint64_t counts[] = {[UNIT_PACKETS] = 1,
+                                   [UNIT_SAMPLES] = samples,
+                                   [UNIT_BYTES] = samples * instant_bits / 8};
+        if (samples * instant_bits % (8 * (uint64_t)protocol->payload_step) == 0 &&
+            samples % (uint64_t)input->interleave_run == 0 &&
+            counts[counting.unit] % (uint64_t)counting.scale == 0 &&
+            (!protocol->fills_seconds || fmodl(input->sample_rate, samples) == 0))
+            break;
+    }
+    return samples;
+}
+
+int schedule_protocol(const struct protocol_ops **out, const struct config *config,
+                      struct error *err)
+{
+    struct protocol_probe probe;
+    const struct source_caps caps = {.has_packets = true,
+                                     .described = CONTEXT_RATE | CONTEXT_FORMAT};
+    if (protocol_probe_init(&probe, config, caps, err) < 0)
+        return -1;
+    *out = protocol_probe_current(&probe)->write_header ? protocol_probe_current(&probe)
+                                                        : probe.candidates[0];
+    return (*out)->check(config, err);
+}
+
+int schedule_make(struct schedule *schedule, const struct config *config,
+                  const struct waveform_request *request, size_t payload_bytes, const char *file,
+                  int fd, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    struct waveform_request *signal = &schedule->signal;
+    *schedule = (struct schedule){.signal = *request};
+    if (schedule_protocol(&schedule->protocol, config, err) < 0)
+        return -1;
+    signal->input = input;
+    signal->packet_samples = packet_samples(schedule->protocol, input, payload_bytes);
+    if (!signal->packet_samples)
+        return error_usage(err,
+                           "no payload of up to %zu bytes holds whole samples and whole ticks of "
+                           "the counter; raise --payload",
+                           payload_bytes);
+
+    schedule->rate_hz = (double)input->sample_rate;
+    schedule->packet_s = (double)(signal->packet_samples / input->sample_rate);
+    signal->packets = signal->packets ? signal->packets : UINT64_MAX / MAX_SUBSTREAMS / 2;
+    long double samples = fmaxl(1, roundl(config->duration * input->sample_rate));
+    if (config->duration > 0)
+        signal->packets = (uint64_t)fminl(signal->packets, ceill(samples / signal->packet_samples));
+
+    if (file ? waveform_map(&schedule->waveform, signal, fd, file, err) < 0
+             : waveform_make(&schedule->waveform, signal, err) < 0)
+        return -1;
+    schedule->total = signal->n_substreams * (file && !signal->repeats
+                                                  ? MIN(signal->packets, schedule->waveform.packets)
+                                                  : signal->packets);
+    schedule->start_s =
+        (input->start_time.known ? input->start_time.ns : clock_utc_ns()) / NS_PER_S;
+    return 0;
+}
+
+void schedule_free(struct schedule *schedule)
+{
+    waveform_free(&schedule->waveform);
+}

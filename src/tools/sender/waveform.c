@@ -1,0 +1,144 @@
+#include "tools/sender/waveform.h"
+
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <complex.h>
+#include <math.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* Over all signals. Enough that the noise takes a while to repeat, few enough to start at once. */
+static const uint64_t stretch_samples = 1 << 23;
+
+struct encoder {
+    struct format format;
+    double zero, steps, lowest, highest;
+};
+
+static struct encoder make_encoder(struct format format)
+{
+    double half = ldexp(1, (int)format.bits - 1);
+    double lowest = format.kind == NUMBER_SIGNED ? -half : 0;
+    return (struct encoder){format, format_zero(format), half, lowest, lowest + 2 * half - 1};
+}
+
+static uint64_t encode(const struct encoder *encoder, double value)
+{
+    uint64_t code = 0;
+    if (encoder->format.kind != NUMBER_FLOAT) {
+        double level = rint(value * encoder->steps + encoder->zero);
+        code = (uint64_t)(int64_t)MIN(MAX(level, encoder->lowest), encoder->highest);
+    } else if (encoder->format.bits == 32) {
+        float single = (float)value;
+        uint32_t word;
+        memcpy(&word, &single, sizeof(word));
+        code = word;
+    } else {
+        memcpy(&code, &value, sizeof(code));
+    }
+    return code & low_bits(encoder->format.bits);
+}
+
+static void put_component(const struct encoder *encoder, uint8_t *bytes, uint64_t component,
+                          double value)
+{
+    struct format format = encoder->format;
+    uint64_t bit = component * format.bits, code = encode(encoder, value);
+    unsigned skip = (unsigned)(bit % 8), count = (skip + format.bits + 7) / 8;
+    code <<= format.big_endian ? 8 * count - skip - format.bits : skip;
+    for (unsigned i = 0; i < count; i++)
+        bytes[bit / 8 + i] |= (uint8_t)(code >> 8 * (format.big_endian ? count - 1 - i : i));
+}
+
+/* Marsaglia's polar method. Each part has variance 1. */
+static double complex gaussian(uint64_t *seed)
+{
+    for (;;) {
+        double x = 2 * random_uniform(seed) - 1, y = 2 * random_uniform(seed) - 1,
+               square = x * x + y * y;
+        if (square < 1 && square > 0)
+            return (x + y * I) * sqrt(-2 * log(square) / square);
+    }
+}
+
+static void fill_signal(const struct waveform *waveform, const struct waveform_request *request,
+                        uint64_t signal)
+{
+    const struct input_config *input = request->input;
+    const struct encoder encoder = make_encoder(input->format);
+    bool is_complex = input->format.is_complex;
+    double complex phases[MAX_TONES], steps[MAX_TONES];
+    for (unsigned i = 0; i < request->n_tones; i++) {
+        phases[i] = sqrt(pow(10, request->tones[i].level_db / 10) * (is_complex ? 1 : 2));
+        steps[i] = cexp(2 * M_PI * I * (request->tones[i].offset_hz / (double)input->sample_rate));
+    }
+    double deviation = sqrt(pow(10, request->noise_db / 10) / (is_complex ? 2 : 1));
+    uint64_t seed = request->seed + (signal << 40);
+    uint64_t interleave = (uint64_t)input->interleave, run = (uint64_t)input->interleave_run;
+    uint8_t *bytes = (uint8_t *)waveform_payload(waveform, (unsigned)(signal / interleave), 0);
+
+    for (uint64_t n = 0; n < waveform->packets * request->packet_samples; n++) {
+        double complex value = deviation > 0 ? deviation * gaussian(&seed) : 0;
+        for (unsigned i = 0; i < request->n_tones; i++) {
+            value += phases[i];
+            phases[i] *= steps[i];
+        }
+        uint64_t index =
+            interleave == 1 ? n : (n / run * interleave + signal % interleave) * run + n % run;
+        put_component(&encoder, bytes, is_complex ? 2 * index + input->swap_iq : index,
+                      creal(value));
+        if (is_complex)
+            put_component(&encoder, bytes, 2 * index + !input->swap_iq, cimag(value));
+    }
+}
+
+static size_t payload_bytes(const struct waveform_request *request)
+{
+    return request->packet_samples * (size_t)request->input->interleave *
+           format_sample_bits(request->input->format) / 8;
+}
+
+int waveform_make(struct waveform *waveform, struct waveform_request *request, struct error *err)
+{
+    const struct input_config *input = request->input;
+    uint64_t n_signals = request->n_substreams * (uint64_t)input->interleave;
+    /* A multiple of 1000 packets keeps round frequencies exact. */
+    uint64_t packets = MAX(1, stretch_samples / n_signals / request->packet_samples);
+    packets = packets >= 1000 ? packets / 1000 * 1000 : packets;
+    double step_hz = (double)(input->sample_rate / (packets * request->packet_samples));
+    for (unsigned i = 0; i < request->n_tones && request->packets > packets; i++)
+        request->tones[i].offset_hz = rint(request->tones[i].offset_hz / step_hz) * step_hz;
+
+    waveform->packets = MIN(packets, request->packets);
+    waveform->packet_bytes = payload_bytes(request);
+    waveform->size = request->n_substreams * waveform->packets * waveform->packet_bytes;
+    waveform->bytes = memory_map(waveform->size);
+    if (!waveform->bytes)
+        return error_set(err, "no memory for the test signal");
+    for (uint64_t signal = 0; signal < n_signals; signal++)
+        fill_signal(waveform, request, signal);
+    return 0;
+}
+
+int waveform_map(struct waveform *waveform, const struct waveform_request *request, int fd,
+                 const char *name, struct error *err)
+{
+    size_t packet_bytes = payload_bytes(request);
+    struct stat info;
+    if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) || (size_t)info.st_size < packet_bytes)
+        return error_usage(err, "%s is not a file of at least one packet, %zu bytes", name,
+                           packet_bytes);
+    size_t size = (size_t)info.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED)
+        return error_set(err, "cannot map %s: %m", name);
+    *waveform = (struct waveform){bytes, size, packet_bytes, size / packet_bytes};
+    return 0;
+}
+
+void waveform_free(struct waveform *waveform)
+{
+    memory_unmap(waveform->bytes, waveform->size);
+}
