@@ -1,4 +1,4 @@
-/* Any fixed header that holds a counter, as input.header describes it. */
+/* The counter protocol: any fixed header that holds a counter, as input.header describes it. */
 #include "protocol/field.h"
 #include "protocol/protocol.h"
 

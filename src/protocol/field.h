@@ -23,7 +23,7 @@ static inline uint64_t field_read(const struct header_field *field, const uint8_
     return value >> field->shift & low_bits(field_bits(field));
 }
 
-/* Into bits that are zero. */
+/* Writes the field, whose bits in `header` must be zero beforehand. */
 static inline void field_write(const struct header_field *field, uint8_t *header, uint64_t value)
 {
     value = (value & low_bits(field_bits(field))) << field->shift;

@@ -1,11 +1,12 @@
-/* GNU Radio's UDP sink on a little-endian host, with each of its three headers: none, a sequence
- * number, or that and the datagram's length. Each source is a lane. */
+/* GNU Radio's UDP sink on a little-endian host, with each of its three headers: none (bare), a
+ * sequence number (numbered), or that and the datagram's length (sized). Each source is a
+ * substream. */
 #include "base/bytes.h"
 #include "protocol/protocol.h"
 
 enum {
     NUMBERED_BYTES = 8,
-    SIZED_BYTES = 16, /* ten, and the padding of a C structure */
+    SIZED_BYTES = 16, /* 10 bytes of fields, and the padding of a C structure */
 };
 
 static void parse_header(const struct parser *parser, const uint8_t *data, size_t bytes,
@@ -18,7 +19,8 @@ static void parse_header(const struct parser *parser, const uint8_t *data, size_
     packet->payload = data + header_bytes;
     packet->bits = (uint32_t)(8 * (bytes - header_bytes));
     packet->substream = parser->source;
-    /* Numbers start at 1, and the count must tell how many bytes came before. */
+    /* Sequence numbers start at 1. The count starts at 0, so that it tells how many bytes came
+     * before, and so where a split sample begins. */
     packet->count = load_le64(data) - 1;
 }
 
@@ -28,7 +30,7 @@ static size_t sized_measure(const uint8_t *data, size_t bytes)
     return length > SIZED_BYTES ? length : 0;
 }
 
-/* In all three, an empty datagram marks the end of the flow graph. */
+/* With all three headers, an empty datagram marks the end of the flow graph. */
 static void sized_parse(struct parser *parser, const uint8_t *data, size_t bytes,
                         struct packet *packet)
 {
@@ -95,7 +97,7 @@ const struct protocol_ops protocol_gnuradio_sized = {
     .write_header = sized_write_header,
 };
 
-/* These two are only received. */
+/* `wirefft send` does not write these two variants. */
 const struct protocol_ops protocol_gnuradio_numbered = {
     .name = "gnuradio",
     .check = gnuradio_check,

@@ -1,4 +1,5 @@
-/* packet.h: what a protocol makes of one datagram. */
+/* packet.h: a parsed packet, and the context that describes its samples. A substream is the packets
+ * that share one counter: one signal, or several that are interleaved. */
 #pragma once
 
 #include "base/format.h"
@@ -7,19 +8,22 @@
 
 enum packet_kind {
     PACKET_DATA,
-    PACKET_CONTEXT,  /* describes samples; the payload is the whole packet */
-    PACKET_METADATA, /* context that is no packet: from metadata, a header, or further on in a file
-                      */
-    PACKET_UNPARSED, /* a whole datagram, from before the protocol was known */
-    PACKET_OTHER,    /* belongs to the protocol, and says nothing that we use */
-    PACKET_MARKER,   /* a place in a file; `count` is an enum slice_marker */
+    PACKET_CONTEXT, /* describes samples; the payload is the whole packet */
+    /* Context that was not received as a packet: it comes from a recording's metadata, from a data
+     * header, or from reading ahead in a file. */
+    PACKET_METADATA,
+    /* A whole datagram that arrived before the protocol was known. `substream` is the index of its
+     * source, and `count` is the bytes that came before it from that source. */
+    PACKET_UNPARSED,
+    PACKET_OTHER,  /* valid in the protocol, but holds nothing that wirefft uses */
+    PACKET_MARKER, /* a slice marker in a file; `count` is an enum slice_marker */
     PACKET_DROP,
 };
 
 enum slice_marker {
-    MARKER_BEGIN, /* of the slice that is to be done */
+    MARKER_BEGIN, /* the slice to be processed begins here */
     MARKER_END,
-    MARKER_SEEK, /* packets were skipped here, on the way to the begin */
+    MARKER_SEEK, /* packets were skipped here, on the way to MARKER_BEGIN */
 };
 
 enum timestamp_kind {
@@ -38,21 +42,23 @@ struct timestamp {
 
 struct packet {
     const uint8_t *payload;
+    /* The header's counter. struct counting says what it counts. */
     uint64_t count;
-    uint64_t
-        format_code; /* what a data packet says of its samples, in the protocol's own code; or 0 */
+    /* What a data packet's header says about its samples, in the protocol's own encoding; or 0. */
+    uint64_t format_code;
     int64_t arrival_ns;
     struct timestamp timestamp;
     uint32_t bits;        /* of the payload */
-    uint32_t substream;   /* id of the lane: packets that share one counter */
-    uint32_t fingerprint; /* of the payload's start: tells a restart from a duplicate */
+    uint32_t substream;   /* the substream's id */
+    uint32_t fingerprint; /* hash of the payload's start, to tell a restart from a duplicate */
     uint32_t lost_before; /* packets that this host lost from the same source just before it */
-    uint32_t flow; /* in a capture: the destination port, below a hash of the addresses; else 0 */
+    /* In a capture, a hash of the addresses above the 16-bit destination port; otherwise 0. */
+    uint32_t flow;
     uint8_t kind;
     uint8_t cause;        /* enum drop_cause, for PACKET_DROP */
-    bool is_invalid : 1;  /* it counts, but its samples are a gap */
-    bool is_break : 1;    /* a recording says that it does not follow on from the one before */
-    bool is_repacked : 1; /* its packing has been taken out */
+    bool is_invalid : 1;  /* it advances the count, but its samples are a gap */
+    bool is_break : 1;    /* a recording says that it does not continue the previous packet */
+    bool is_repacked : 1; /* the unused bits between its samples have been removed */
 };
 
 enum context_field {
@@ -64,17 +70,17 @@ enum context_field {
     CONTEXT_INVERSION = 32,
 };
 
-/* Big-endian components with unused bits between them. Zero where there are none. */
+/* The layout of big-endian components with unused bits between them. All zero if there are none. */
 struct packing {
     unsigned field_bits; /* a component lies at the top of its field */
     bool by_words;       /* a field never crosses from one 32-bit word to the next */
 };
 
-/* What a sender has said about one lane. */
+/* What a sender has said about the samples of one substream. */
 struct context {
     unsigned known; /* of enum context_field */
     long double rate_hz;
-    struct format format;    /* 0 bits where `unsupported` says why it cannot be read */
+    struct format format;    /* has 0 bits if `unsupported` says why it cannot be read */
     const char *unsupported; /* static text */
     double frequency_hz;     /* the true frequency of the component that lies at `if_hz` */
     double offset_hz, if_hz;

@@ -72,17 +72,18 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
             probe->n_candidates = i + 1;
         }
 
-    const struct protocol_ops *usual = protocol_probe_current(probe);
-    if (has_header && usual != &protocol_counter)
+    const struct protocol_ops *current = protocol_probe_current(probe);
+    if (has_header && current != &protocol_counter)
         return config_refuse(config, &input->protocol, err,
-                             "input.header describes protocol counter, not %s", usual->name);
-    if (!caps.has_packets && usual != &protocol_raw)
+                             "input.header describes protocol counter, not %s", current->name);
+    if (!caps.has_packets && current != &protocol_raw)
         return config_refuse(config, &input->protocol, err,
                              "%s needs packets, but the input is not a pcap or pcapng capture",
-                             usual->name);
+                             current->name);
     if (probe->n_candidates == 1)
-        atomic_store(&probe->protocol, usual);
-    /* The variants of one protocol ask the same of the config, and the first asks the least. */
+        atomic_store(&probe->protocol, current);
+    /* With "auto", the config is checked once the protocol is detected. Other candidates are
+     * variants of one protocol, so check against the first, which requires the least. */
     return option == 0 && probe->n_candidates > 1
                ? 0
                : protocol_check_config(probe->candidates[0], config, caps.described, err);

@@ -1,5 +1,5 @@
-/* probe.h: which protocol a run reads. The config may leave several open, for the packets to
- * settle. */
+/* probe.h: which protocol the input has. The config may allow several candidates, and the sequencer
+ * then chooses among them from the first datagrams. */
 #pragma once
 
 #include "protocol/protocol.h"
@@ -11,30 +11,31 @@ enum {
 };
 
 struct protocol_probe {
-    const struct protocol_ops *candidates[MAX_CANDIDATES]; /* the surest to recognise first */
+    const struct protocol_ops *candidates[MAX_CANDIDATES]; /* most reliably recognised first */
     unsigned n_candidates;
-    /* NULL until the sequencer has seen enough. Capture threads list datagrams unread till then. */
+    /* NULL until the protocol is chosen. Until then, capture threads pass datagrams on unparsed. */
     const struct protocol_ops *_Atomic protocol;
 };
 
-/* What the sources are, as far as the choice depends on it. */
+/* The properties of the sources that limit the choice of protocol. */
 struct source_caps {
     bool has_packets;
-    const struct protocol_ops *protocol; /* that a file of bare packets holds; or NULL */
+    const struct protocol_ops *protocol; /* of a file of bare packets; else NULL */
     unsigned described;                  /* context fields that every recording gives */
 };
 
-/* Resolves input.protocol, and checks the config against it if that leaves only one. */
+/* Lists the candidates for input.protocol, and checks the config against them unless the protocol
+ * is still to be detected ("auto"). Returns 0 or -1. */
 int protocol_probe_init(struct protocol_probe *probe, const struct config *config,
                         struct source_caps caps, struct error *err);
-/* Whether the config's lanes are its sources. Needs nothing else of the config to be right. */
+/* Whether each source is one substream. It may be called before the config has been validated. */
 bool protocol_is_per_source(const struct input_config *input);
-/* Whether the config suits this protocol. */
+/* Returns 0 if the config suits this protocol, else -1. `described` is as in struct source_caps. */
 int protocol_check_config(const struct protocol_ops *protocol, const struct config *config,
                           unsigned described, struct error *err);
 
-/* The protocol, or while that is open the last candidate: what is sent, and what unknown packets
- * are judged by. */
+/* Returns the protocol, or the last candidate if none is chosen yet. That default is the protocol
+ * that is sent, and the one that gives unrecognised datagrams their drop cause. */
 static inline const struct protocol_ops *protocol_probe_current(const struct protocol_probe *probe)
 {
     const struct protocol_ops *protocol = atomic_load(&probe->protocol);

@@ -4,11 +4,11 @@
 
 enum {
     MAX_MERGED = 128,
-    /* Counter bits that must agree before a frame is split at a length not seen before. */
-    CONVINCING_BITS = 24,
+    /* Counter bits that must match before a datagram is split at a length not seen before. */
+    MIN_MATCHING_BITS = 24,
 };
 
-/* Only the first bytes are read, since they share a cache line with the header. */
+/* Hashes only the first 16 bytes of the payload, since they share a cache line with the header. */
 static uint32_t fingerprint(const struct packet *packet)
 {
     uint64_t words[2] = {0};
@@ -37,9 +37,9 @@ bool protocol_fills(const struct protocol_ops *protocol, const uint8_t *data, si
     return length && at == bytes;
 }
 
-/* Whether the counters at every `length` bytes are those of packets sent one after the other. */
-static bool counts_on(const struct protocol_ops *protocol, struct parser parser,
-                      const uint8_t *data, size_t bytes, size_t length)
+/* Whether cutting the datagram every `length` bytes gives packets with consecutive counts. */
+static bool counts_are_consecutive(const struct protocol_ops *protocol, struct parser parser,
+                                   const uint8_t *data, size_t bytes, size_t length)
 {
     const struct input_config *input = parser.input;
     struct counting counting = protocol->counting(input);
@@ -52,10 +52,11 @@ static bool counts_on(const struct protocol_ops *protocol, struct parser parser,
             [UNIT_PACKETS] = packet.bits, [UNIT_SAMPLES] = instant_bits, [UNIT_BYTES] = 8};
         uint64_t ticks = (packet.count - last.count) & low_bits(counting.bits);
         uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
-        /* Silent samples read as count 0, so that proves nothing. */
+        /* Packets of different substreams may have the same count. Zero samples also read as count
+         * 0, so accept that count only at a length seen before. */
         bool follows = ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
                              : packet.substream != last.substream &&
-                                   (packet.count || length == parser.single_bytes);
+                                   (packet.count || length == parser.last_packet_bytes);
         if (packet.kind != PACKET_DATA || (at && !follows))
             return false;
         last = packet;
@@ -70,8 +71,9 @@ static size_t split_by_counter(const struct protocol_ops *protocol, const struct
     for (size_t count = 2; count <= MAX_MERGED && !counting.local && bytes; count++) {
         size_t length = bytes / count;
         if (bytes % count == 0 &&
-            (length == parser->single_bytes || (count - 1) * counting.bits >= CONVINCING_BITS) &&
-            counts_on(protocol, *parser, data, bytes, length))
+            (length == parser->last_packet_bytes ||
+             (count - 1) * counting.bits >= MIN_MATCHING_BITS) &&
+            counts_are_consecutive(protocol, *parser, data, bytes, length))
             return length;
     }
     return bytes;
@@ -84,8 +86,8 @@ size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser
         size_t length = protocol->measure(data, bytes);
         return length < bytes && protocol_fills(protocol, data, bytes) ? length : bytes;
     }
-    if (is_captured && bytes != parser->single_bytes)
-        return parser->single_bytes = split_by_counter(protocol, parser, data, bytes);
+    if (is_captured && bytes != parser->last_packet_bytes)
+        return parser->last_packet_bytes = split_by_counter(protocol, parser, data, bytes);
     return bytes;
 }
 

@@ -1,4 +1,4 @@
-/* Bare samples with no header, in order of arrival. Each source is a lane. */
+/* Bare samples with no header, in order of arrival. Each source is a substream. */
 #include "protocol/protocol.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ static struct counting raw_counting(const struct input_config *input)
                              .scale = 1,
                              .local = true,
                              .per_source = true,
-                             .dated = true};
+                             .has_exact_time = true};
 }
 
 static void raw_parse(struct parser *parser, const uint8_t *data, size_t bytes,
@@ -34,7 +34,7 @@ static void raw_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     parser->bytes_seen += bytes;
 }
 
-/* A recording's note holds the context as it is. */
+/* The payload of a recording's metadata packet is a struct context. */
 static void raw_read_context(const struct packet *packet, struct context *context)
 {
     memcpy(context, packet->payload, sizeof(*context));

@@ -1,11 +1,11 @@
 /* SPEAD-64-48 heaps of one packet each, as MeerKAT's digitisers send them. Each polarisation is a
- * lane. */
+ * substream. */
 #include "base/bytes.h"
 #include "protocol/protocol.h"
 
 enum {
     MAGIC = 0x53040206,
-    ITEM_BYTES = 8, /* and the header before them */
+    ITEM_BYTES = 8, /* also the size of the header before the items */
     VALUE_BITS = 48,
     IS_IMMEDIATE = 0x8000,
 };
@@ -35,7 +35,8 @@ static uint64_t item_value(const uint8_t *item)
     return load_be64(item) & low_bits(VALUE_BITS);
 }
 
-/* `id` includes IS_IMMEDIATE for a value, and not for an offset. */
+/* Returns the item's value, or `absent`. `id` includes IS_IMMEDIATE to find an immediate value, and
+ * omits it to find an offset into the payload. */
 static uint64_t find_item(const uint8_t *data, unsigned id)
 {
     for (size_t at = ITEM_BYTES, end = header_bytes(data); at < end; at += ITEM_BYTES)
@@ -52,7 +53,7 @@ static size_t spead_measure(const uint8_t *data, size_t bytes)
     return payload_bytes == absent ? 0 : header_bytes(data) + payload_bytes;
 }
 
-/* An item in the payload reaches to the next one. */
+/* Returns where the payload item at `begin` ends: at the next item, or else at `end`. */
 static uint64_t item_end(const uint8_t *data, uint64_t begin, uint64_t end)
 {
     for (size_t at = ITEM_BYTES; at < header_bytes(data); at += ITEM_BYTES) {
@@ -92,6 +93,7 @@ static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes
     packet->payload = data + header_bytes(data) + begin;
     packet->bits = (uint32_t)(8 * (item_end(data, begin, payload_bytes) - begin));
     packet->substream = digitiser == absent ? 0 : digitiser & 1;
+    /* The format is fixed. Any nonzero code makes the sequencer call spead_read_context. */
     packet->format_code = 1;
 }
 

@@ -1,5 +1,6 @@
-/* VDIF frames, bare or behind VTP's sequence number. Each thread is a lane, and its channels take
- * turns in it. The count is that of samples since the GPS epoch, so it needs the rate. */
+/* VDIF frames, bare or after VTP's sequence number. Each VDIF thread is a substream, in which its
+ * channels are interleaved. The count is in samples since the GPS epoch (or the POSIX epoch,
+ * without input.leap_seconds), so it needs the rate. */
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "protocol/protocol.h"
@@ -12,11 +13,12 @@ enum {
     HEADER_BYTES = 32,
     IS_LEGACY = 1 << 30,
     RATE_IN_MHZ = 1 << 23,
-    /* Traits: the rate field, then these. */
-    TRAIT_CHANNELS = 24,
-    TRAIT_BITS = 32,
-    TRAIT_COMPLEX = 37,
-    TRAIT_ALWAYS = 38,
+    /* A format code has the header's rate field in its low 24 bits, then log2 of the channels, the
+     * bits per sample minus 1, the complex flag, and a bit that keeps the code nonzero. */
+    CODE_CHANNELS_SHIFT = 24,
+    CODE_BITS_SHIFT = 32,
+    CODE_COMPLEX_SHIFT = 37,
+    CODE_PRESENT_SHIFT = 38,
 };
 
 static const uint32_t sync_word = 0xACABFEED;
@@ -26,7 +28,8 @@ static size_t header_bytes(const uint8_t *frame)
     return load_le32(frame) & IS_LEGACY ? LEGACY_BYTES : HEADER_BYTES;
 }
 
-/* Including the prefix; 0 if no frame lies behind it. */
+/* Returns the length that the header after `prefix` bytes claims, including the prefix, or 0 if
+ * there is no valid header. */
 static size_t claimed_bytes(const uint8_t *data, size_t bytes, size_t prefix)
 {
     if (bytes < prefix + LEGACY_BYTES)
@@ -48,22 +51,23 @@ static uint64_t read_format_code(const uint8_t *frame)
     uint32_t extension = header_bytes(frame) == HEADER_BYTES ? load_le32(frame + 16) : 0;
     bool has_rate =
         (extension >> 24 == 1 || extension >> 24 == 3) && load_le32(frame + 20) == sync_word;
-    return (has_rate ? extension & 0xFFFFFF : 0) | (uint64_t)(frame[11] & 31) << TRAIT_CHANNELS |
-           (uint64_t)(frame[15] >> 2) << TRAIT_BITS | UINT64_C(1) << TRAIT_ALWAYS;
+    return (has_rate ? extension & 0xFFFFFF : 0) |
+           (uint64_t)(frame[11] & 31) << CODE_CHANNELS_SHIFT |
+           (uint64_t)(frame[15] >> 2) << CODE_BITS_SHIFT | UINT64_C(1) << CODE_PRESENT_SHIFT;
 }
 
-static struct format format_code_format(uint64_t format_code)
+static struct format decode_format(uint64_t format_code)
 {
-    return (struct format){(unsigned)(format_code >> TRAIT_BITS & 31) + 1, NUMBER_VDIF,
-                           format_code >> TRAIT_COMPLEX & 1};
+    return (struct format){(unsigned)(format_code >> CODE_BITS_SHIFT & 31) + 1, NUMBER_VDIF,
+                           format_code >> CODE_COMPLEX_SHIFT & 1};
 }
 
 /* The header gives the rate of complex samples, or half that of real ones. */
-static uint64_t format_code_rate_hz(uint64_t format_code)
+static uint64_t decode_rate_hz(uint64_t format_code)
 {
     uint64_t rate =
         (format_code & (RATE_IN_MHZ - 1)) * (format_code & RATE_IN_MHZ ? 1000000 : 1000);
-    return format_code_format(format_code).is_complex ? rate : 2 * rate;
+    return decode_format(format_code).is_complex ? rate : 2 * rate;
 }
 
 /* Epochs are half-years since 2000. All 64 of them lie where every fourth year is a leap year. */
@@ -76,13 +80,14 @@ static int64_t epoch_posix_s(int64_t epoch)
 static void read_time(const struct input_config *input, const uint8_t *frame, struct packet *packet)
 {
     uint64_t format_code = packet->format_code;
-    struct format format = input->format.bits ? input->format : format_code_format(format_code);
-    uint64_t channels = input->interleave > 1 ? (uint64_t)input->interleave
-                                              : UINT64_C(1) << (format_code >> TRAIT_CHANNELS & 31);
+    struct format format = input->format.bits ? input->format : decode_format(format_code);
+    uint64_t channels = input->interleave > 1
+                            ? (uint64_t)input->interleave
+                            : UINT64_C(1) << (format_code >> CODE_CHANNELS_SHIFT & 31);
     uint64_t samples = packet->bits / (format_sample_bits(format) * channels);
     uint64_t first = (load_le32(frame + 4) & 0xFFFFFF) * samples;
     uint64_t rate = input->sample_rate > 0 ? (uint64_t)((double)input->sample_rate + 0.5)
-                                           : format_code_rate_hz(format_code);
+                                           : decode_rate_hz(format_code);
     if (!samples || (rate && first >= rate)) {
         packet_drop(packet, DROP_MALFORMED);
         return;
@@ -107,7 +112,8 @@ static void vdif_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         packet_drop(packet, DROP_MALFORMED);
         return;
     }
-    /* Its place is left empty, since senders fill the rest of such a header with anything. */
+    /* Drop a frame that is flagged invalid without reading its time, because senders fill the rest
+     * of such a header with anything. Its samples become a gap. */
     const uint8_t *frame = data + prefix;
     if (frame[3] & 0x80) {
         packet_drop(packet, DROP_INVALID);
@@ -122,11 +128,11 @@ static void vdif_parse(struct parser *parser, const uint8_t *data, size_t bytes,
 
 static void vdif_read_context(const struct packet *packet, struct context *context)
 {
-    struct format format = format_code_format(packet->format_code);
-    unsigned channels_log2 = packet->format_code >> TRAIT_CHANNELS & 31;
+    struct format format = decode_format(packet->format_code);
+    unsigned channels_log2 = packet->format_code >> CODE_CHANNELS_SHIFT & 31;
     *context = (struct context){
         .known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE,
-        .rate_hz = format_code_rate_hz(packet->format_code),
+        .rate_hz = decode_rate_hz(packet->format_code),
         .interleave = 1U << channels_log2,
     };
     context->known |= context->rate_hz > 0 ? CONTEXT_RATE : 0;
@@ -136,7 +142,7 @@ static void vdif_read_context(const struct packet *packet, struct context *conte
         context->format = format;
 }
 
-/* Extended data version 1 if that can hold the rate, else 0. */
+/* Returns header word 4: extended data version 1 with the rate, or 0 if the rate does not fit. */
 static uint32_t rate_field(const struct outgoing *outgoing)
 {
     double hz = outgoing->rate_hz / (outgoing->input->format.is_complex ? 1 : 2);
@@ -185,7 +191,7 @@ static int vdif_check(const struct config *config, struct error *err)
 static struct counting vdif_counting(const struct input_config *input)
 {
     return (struct counting){
-        .bits = 64, .unit = UNIT_SAMPLES, .scale = 1, .shared = true, .dated = true};
+        .bits = 64, .unit = UNIT_SAMPLES, .scale = 1, .shared = true, .has_exact_time = true};
 }
 
 const struct protocol_ops protocol_vdif = {

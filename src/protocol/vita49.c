@@ -1,9 +1,9 @@
-/* VITA 49 signal data, and so DIFI. Each stream id is a lane. */
+/* VITA 49 signal data packets, which include DIFI's. Each stream id is a substream. */
 #include "protocol/vita49.h"
 
 #include "base/clock.h"
 
-/* Whole seconds alone are too coarse to be of use. */
+/* A timestamp with no fractional part is ignored, because whole seconds are too coarse to use. */
 static struct timestamp read_timestamp(uint32_t header, const uint8_t *prologue_end)
 {
     unsigned tsi = header >> 22 & 3, tsf = header >> 20 & 3;
@@ -51,8 +51,8 @@ static void parse_data(const uint8_t *data, size_t bytes, const uint8_t *words, 
     }
 }
 
-/* FlexRadio's meters, spectra and discovery share the port with its samples, and go by their class
- * whatever their type. */
+/* FlexRadio sends meters, spectra and discovery packets to the same port as samples. Only their
+ * class id tells them apart, not their packet type. */
 static bool is_flex_display(uint64_t class_id)
 {
     enum {

@@ -23,13 +23,14 @@ enum {
     TSF_FREE_RUNNING = 3,
     TRAILER_VALID_ENABLED = 1 << 30,
     TRAILER_VALID = 1 << 18,
-    /* These two lie in the same places in a context packet's state field. */
+    /* These two bits have the same positions in a context packet's state field. */
     TRAILER_INVERSION_ENABLED = 1 << 26,
     TRAILER_INVERSION = 1 << 14,
     VRL_MAGIC = 0x56524C50,
     VRL_HEADER_BYTES = 8,
     VRL_BYTES = 12,
-    /* The longest prologue, indicator words and fields down to the payload format. */
+    /* Enough for the longest prologue, the indicator words and the fields up to the payload
+     * format. */
     CONTEXT_BYTES = 160,
     DIFI_OUI = 0x6A621E,
     DIFI_CLASS_CONTEXT = 1,
@@ -51,14 +52,14 @@ static inline size_t vita_claimed_bytes(uint32_t header)
     return header >> 28 <= TYPE_LAST && claimed >= vita_prologue_bytes(header) ? claimed : 0;
 }
 
-/* Some libraries leave every word in a little-endian host's order. */
+/* Whether the packet's words are little-endian, as some libraries send them. */
 static inline bool vita_is_swapped(const uint8_t *data, size_t bytes)
 {
     return vita_claimed_bytes(load_be32(data)) != bytes &&
            vita_claimed_bytes(load_le32(data)) == bytes;
 }
 
-/* The packet's first words in network order: `data` itself, or a copy. */
+/* Returns the packet's first words in network order: `data` itself, or `copy`. */
 static inline const uint8_t *vita_to_network_order(const uint8_t *data, size_t bytes,
                                                    uint8_t copy[CONTEXT_BYTES])
 {
@@ -76,6 +77,6 @@ uint8_t *vita_write_prologue(const struct outgoing *outgoing, uint8_t *at, enum 
 
 /* vita49_context.c. Whether the fields that a context packet announces are all there. */
 bool vita_has_fields(const uint8_t *words, size_t bytes);
-/* As in struct protocol_ops. */
+/* These two implement read_context and write_context of struct protocol_ops. */
 void vita_read_context(const struct packet *packet, struct context *context);
 size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data);

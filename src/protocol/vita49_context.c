@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* Bits of a context packet's first indicator word. Their fields follow from the top down. */
+/* Bits of a context packet's first indicator word. The fields follow, highest bit first. */
 enum context_bit {
     CIF_BANDWIDTH = 29,
     CIF_IF = 28,
@@ -23,7 +23,8 @@ static const uint8_t field_words[31] = {
 
 static const long double hz_per_tick = 0x1p-20L;
 
-/* Finds where each field down to the payload format lies, or NULL. False if they overrun. */
+/* Points `fields[bit]` at each field up to the payload format, or at NULL if it is absent. Returns
+ * false if the fields overrun the packet or cannot be read. */
 static bool find_fields(const uint8_t *data, size_t bytes, const uint8_t *fields[31])
 {
     size_t at = vita_prologue_bytes(load_be32(data));

@@ -1,4 +1,5 @@
-/* acquire.h: decides from a segment's first packets which lanes it has and where each begins. */
+/* acquire.h: acquisition, which works out from a segment's first packets which substreams the
+ * segment has and where each of them begins. */
 #pragma once
 
 #include "sequencer/held.h"
@@ -6,22 +7,25 @@
 #include "sequencer/substream_table.h"
 
 struct acquire {
-    /* The question. */
-    struct table *table;
-    const struct held_queue *acquire_queue;
+    /* Inputs. */
+    struct substream_table *table;
+    const struct held_queue *queue;
     struct counting counting;
-    size_t length;       /* packets of one lane that belong to the opening */
-    size_t min_agreeing; /* packets that make a lane */
+    size_t max_packets;  /* stop reading the queue once a substream has this many packets */
+    size_t min_agreeing; /* packets that must be in sequence for a substream to be accepted */
     bool is_first_segment, is_live, has_arrivals;
-    bool has_new_substream; /* the segment begins where the other lanes were cut */
+    /* If set, the segment starts where the other substreams stopped, however early the packets of
+     * `new_substream` are. */
+    bool has_new_substream;
     uint32_t new_substream;
 
-    /* The answer. */
+    /* Outputs. */
     struct segment *segment;
     struct substream *substreams;
-    int64_t lag_bits; /* how far the leading lane may run ahead before the others are given up */
-    size_t examined;  /* packets at the front of `waiting` that were looked at */
+    int64_t lag_bits; /* how far a substream may lag the leader before its bits count as lost */
+    size_t examined;  /* packets at the front of `queue` that were read */
 };
 
-/* Returns 1 with the lanes open, 0 if those packets make no segment, or -1. */
+/* Returns 1 with the segment described and its substreams open, 0 if the packets form no segment,
+ * or -1 on error. */
 int acquire_resolve(struct acquire *acquire, struct error *err);

@@ -1,7 +1,10 @@
+/* Places the packets that fit the running segment, and declares gaps. A packet that does not fit
+ * goes on probation, or starts a new segment. */
 #include "sequencer/state.h"
 
-/* Leaves room to add any distance that a track reports. Over a year at 100 Gbit/s. */
-static const int64_t last_position = INT64_C(1) << 62;
+/* Any distance from seq_state_locate can be added to this without overflow. Reaching it takes over
+ * a year at 100 Gbit/s. */
+static const int64_t max_position = INT64_C(1) << 62;
 
 struct substream *admit_find_substream(struct sequencer *seq, uint32_t id)
 {
@@ -54,6 +57,7 @@ void admit_at(struct sequencer *seq, struct substream *substream, const struct p
     admit_declare_lost(seq, substream, admit_floor(seq, substream));
 
     if (position >= seq->limit) {
+        /* Packets past --duration are not counted at all. */
         seq->counters.received--;
     } else if (packet->is_invalid) {
         seq->counters.dropped[DROP_INVALID]++;
@@ -63,11 +67,12 @@ void admit_at(struct sequencer *seq, struct substream *substream, const struct p
             .dropped[position < 0 || ranges_touch(&substream->lost, bits) ? DROP_LATE
                                                                           : DROP_DUPLICATE]++;
     } else {
-        /* In this order, since the sink may ask what is settled, and this packet is not yet. */
+        /* Call the sink before substream_fill. The sink may ask for the watermark, which must not
+         * pass this packet until it is stored. */
         seq->setup.sink.place(seq->setup.sink.user, (unsigned)(substream - seq->substreams),
                               bits.begin, packet->payload + (bits.begin - position) / 8,
                               (uint32_t)(bits.end - bits.begin));
-        substream->has_flows |= substream->placed_bits && substream->flow != packet->flow;
+        substream->has_several_flows |= substream->placed_bits && substream->flow != packet->flow;
         substream->flow = packet->flow;
         substream_fill(substream, bits, packet->fingerprint);
         seq->counters.packets++;
@@ -79,7 +84,7 @@ void admit_at(struct sequencer *seq, struct substream *substream, const struct p
 bool admit_has_drifted(const struct sequencer *seq, const struct substream *substream,
                        const struct packet *packet, int64_t position)
 {
-    return substream->seq_state.is_timestamped && seq->has_placed &&
+    return substream->seq_state.has_timestamps && seq->has_placed &&
            fabs(seq_state_drift_s(&substream->seq_state, packet, position, true)) >
                (double)seq->input->max_clock_error;
 }
@@ -88,19 +93,20 @@ bool admit_has_drifted(const struct sequencer *seq, const struct substream *subs
 static bool follows_unknown_loss(const struct substream *substream, const struct packet *packet)
 {
     const struct seq_state *seq_state = &substream->seq_state;
-    if (!packet->lost_before || !substream->placed_bits || seq_state->is_timed)
+    if (!packet->lost_before || !substream->placed_bits || seq_state->has_precise_timestamps)
         return false;
     return seq_state->counting.local || packet->lost_before * (int64_t)seq_state->nominal_bits >
                                             seq_state_window_bits(seq_state, UINT32_MAX >> 1);
 }
 
-/* Returns why the segment must end before this packet, which is otherwise in sequence. */
+/* Returns why the segment must end before this packet, which is otherwise in sequence, or NULL. */
 static const char *reason_to_split(const struct sequencer *seq, const struct substream *substream,
                                    const struct packet *packet, int64_t position, bool has_drifted)
 {
-    if (position > last_position)
+    if (position > max_position)
         return "the sample count grew too large";
-    /* A slow drift needs no confirming, and jitter around the limit would never confirm it. */
+    /* A small step since the last timestamp means a slow drift, so split at once. Probation would
+     * never confirm it, because jitter puts some packets back under the limit. */
     if (has_drifted && position > substream->seq_state.position &&
         fabs(seq_state_drift_s(&substream->seq_state, packet, position, false)) <
             (double)seq->input->max_clock_error / 2)
@@ -108,6 +114,7 @@ static const char *reason_to_split(const struct sequencer *seq, const struct sub
     return NULL;
 }
 
+/* Handles a packet that lies at or behind the head. */
 static void admit_behind(struct sequencer *seq, struct substream *substream,
                          const struct packet *packet, int64_t position)
 {
@@ -115,11 +122,11 @@ static void admit_behind(struct sequencer *seq, struct substream *substream,
     int64_t behind = substream->seq_state.position - position;
     if (behind > substream->window_bits) {
         admit_declare_lost(seq, substream, admit_floor(seq, substream));
-        bool is_late = behind <= substream->window_bits + seq->gap_bits &&
+        bool is_late = behind <= substream->window_bits + seq->max_gap_bits &&
                        ranges_touch(&substream->lost, bits);
         probation_hold(seq, substream, packet, is_late ? DROP_LATE : DROP_STRAY, false);
     } else if (substream_conflicts(substream, position, packet->fingerprint)) {
-        /* Other samples under a count that was just used: the sender may have restarted. */
+        /* Different samples under a recently used count: the sender may have restarted. */
         probation_hold(seq, substream, packet, DROP_DUPLICATE, false);
     } else if (behind == 0 && substream->placed_bits && !ranges_touch(&substream->awaited, bits)) {
         seq->counters.dropped[ranges_touch(&substream->lost, bits) ? DROP_LATE : DROP_DUPLICATE]++;
@@ -146,16 +153,16 @@ bool admit_packet(struct sequencer *seq, const struct packet *packet)
                         packet->is_break
                             ? "the recording's next capture began"
                             : "this host lost more packets than their counter can tell");
-        substream->stragglers = 0;
+        substream->grace_packets = 0;
         return false;
     }
 
     int64_t position, old_head = substream->seq_state.position;
     enum fit fit = seq_state_locate(&substream->seq_state, packet, &position);
     int64_t gap = position - (old_head + substream->seq_state.bits);
-    /* A gap that this host has counted needs no confirming. */
+    /* A long gap must be confirmed by later packets, unless this host made the count itself. */
     if (fit != FIT_OK ||
-        (gap > MIN(substream->window_bits, seq->gap_bits) && !seq->counting.local)) {
+        (gap > MIN(substream->window_bits, seq->max_gap_bits) && !seq->counting.local)) {
         probation_hold(seq, substream, packet, fit == FIT_WRONG_SIZE ? DROP_MALFORMED : DROP_STRAY,
                        fit == FIT_OK && gap <= substream->window_bits);
         return true;
@@ -184,7 +191,7 @@ bool admit_packet(struct sequencer *seq, const struct packet *packet)
 bool admit_straggler(struct sequencer *seq, const struct packet *packet)
 {
     struct substream *substream = admit_find_substream(seq, packet->substream);
-    if (!substream || !substream->is_tracked || substream->stragglers <= 0)
+    if (!substream || !substream->is_tracked || substream->grace_packets <= 0)
         return false;
     const struct seq_state *seq_state = &substream->seq_state;
     int64_t position;
@@ -196,6 +203,6 @@ bool admit_straggler(struct sequencer *seq, const struct packet *packet)
         admit_at(seq, substream, packet, position);
         return true;
     }
-    substream->stragglers--;
+    substream->grace_packets--;
     return false;
 }

@@ -1,15 +1,20 @@
+/* Detects a collision: two senders in a capture that use the same substream id. One sender may
+ * spread a substream over several flows, so a second flow is an error only if its packets keep
+ * contradicting the first's. */
 #include "sequencer/state.h"
 
 #include "sequencer/estimate.h"
 
 enum {
-    /* Packets placed, after which a contradiction or a restart is no longer held against a flow. */
-    DISSENT_MEMORY = 64,
-    RESTART_MEMORY = 4096,
+    /* A conflict, or a restart by another flow, is forgotten after this many placed packets. */
+    CONFLICT_MEMORY_PACKETS = 64,
+    RESTART_MEMORY_PACKETS = 4096,
 };
 
-/* What the running segment has not handed on yet may be a mixture of the two, so none of it is. */
-static void refuse(struct sequencer *seq, uint32_t substream_id, uint32_t flow, uint32_t other_flow)
+/* Samples that are placed but not yet processed may mix both flows. Setting `end` to 0 keeps them
+ * from being processed. */
+static void fail_on_collision(struct sequencer *seq, uint32_t substream_id, uint32_t flow,
+                              uint32_t other_flow)
 {
     error_describe(&seq->error, true,
                    "two flows, to ports %u and %u, both carry signal %u and do not fit together; "
@@ -23,22 +28,23 @@ void collision_report_conflict(struct sequencer *seq, struct substream *substrea
                                const struct packet *packet)
 {
     int64_t since_bits = substream->placed_bits - substream->collision_bits;
+    /* Conflicts with no packet placed between them count as one. */
     if (!since_bits)
         return;
     substream->collisions =
-        since_bits <= DISSENT_MEMORY * (int64_t)substream->seq_state.nominal_bits
+        since_bits <= CONFLICT_MEMORY_PACKETS * (int64_t)substream->seq_state.nominal_bits
             ? substream->collisions + 1
             : 1;
     substream->collision_bits = substream->placed_bits;
     if (substream->collisions == AGREEING_PACKETS)
-        refuse(seq, substream->id, substream->flow, packet->flow);
+        fail_on_collision(seq, substream->id, substream->flow, packet->flow);
 }
 
 void collision_report_restart(struct sequencer *seq, const struct substream *substream,
                               const struct packet *packet)
 {
     /* A signal that is spread over flows may restart in any of them. */
-    if (packet->flow != substream->flow && !substream->has_flows && !seq->displaced.flow)
+    if (packet->flow != substream->flow && !substream->has_several_flows && !seq->displaced.flow)
         seq->displaced = (struct displaced){substream->id, substream->flow, packet->flow};
 }
 
@@ -48,8 +54,9 @@ void collision_check_displaced(struct sequencer *seq, const struct substream *su
     struct displaced *displaced = &seq->displaced;
     if (substream->id != displaced->substream)
         return;
-    if (substream->placed_bits > RESTART_MEMORY * (int64_t)substream->seq_state.nominal_bits)
+    if (substream->placed_bits >
+        RESTART_MEMORY_PACKETS * (int64_t)substream->seq_state.nominal_bits)
         *displaced = (struct displaced){0};
     else if (packet->flow == displaced->flow && ++displaced->returns == PERSISTENT_PACKETS)
-        refuse(seq, substream->id, displaced->flow, displaced->by_flow);
+        fail_on_collision(seq, substream->id, displaced->flow, displaced->by_flow);
 }

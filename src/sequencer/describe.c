@@ -1,13 +1,16 @@
+/* Keeps each substream's context (rate, format, tuning) up to date from context packets, metadata
+ * and headers, and starts a new segment when it changes. */
 #include "sequencer/state.h"
 
 #include "sequencer/repack.h"
 
-/* A context packet takes effect at its timestamp if that lies just ahead, else where it arrives. */
+/* Returns where a context packet takes effect: at its timestamp if that lies within the window
+ * ahead, else at the end of the samples so far. */
 static int64_t retune_position(const struct sequencer *seq, const struct substream *substream,
                                const struct packet *packet)
 {
     const struct seq_state *seq_state = &substream->seq_state;
-    if (!seq_state->is_timed || packet->timestamp.kind != seq_state->timestamp.kind)
+    if (!seq_state->has_precise_timestamps || packet->timestamp.kind != seq_state->timestamp.kind)
         return seq->end;
     double ahead =
         seq_state_timestamp_distance(seq_state, seq_state->timestamp, packet->timestamp) +
@@ -15,7 +18,8 @@ static int64_t retune_position(const struct sequencer *seq, const struct substre
     return seq->end + (ahead > 0 && ahead <= (double)substream->window_bits ? (int64_t)ahead : 0);
 }
 
-/* Whether a newer context packet has overtaken this one. */
+/* Whether this context packet was reordered behind a newer one. A packet older than the window is
+ * not stale, since the sender may have restarted. */
 static bool is_stale(const struct sequencer *seq, const struct substream_entry *entry,
                      const struct packet *packet)
 {
@@ -23,7 +27,7 @@ static bool is_stale(const struct sequencer *seq, const struct substream_entry *
     const struct substream *substream = NULL;
     for (unsigned i = 0; i < seq->segment.n_substreams; i++)
         substream = seq->substreams[i].id == entry->id ? &seq->substreams[i] : substream;
-    if (!substream || !substream->seq_state.is_timed || substream->consecutive_held ||
+    if (!substream || !substream->seq_state.has_precise_timestamps || substream->consecutive_held ||
         packet->timestamp.kind != last.kind)
         return false;
     double behind = seq_state_timestamp_distance(&substream->seq_state, packet->timestamp, last);
@@ -32,8 +36,8 @@ static bool is_stale(const struct sequencer *seq, const struct substream_entry *
     return behind > 0 && age <= (double)substream->window_bits;
 }
 
-static void follow(struct sequencer *seq, struct substream_entry *entry,
-                   const struct packet *packet)
+static void apply_context(struct sequencer *seq, struct substream_entry *entry,
+                          const struct packet *packet)
 {
     if (!entry || is_stale(seq, entry, packet)) {
         seq->counters.context += packet->kind == PACKET_CONTEXT;
@@ -45,14 +49,15 @@ static void follow(struct sequencer *seq, struct substream_entry *entry,
     struct description after = substream_table_describe(&seq->table, &context);
     const char *change = description_change(&before, &after);
 
-    /* Packets that wait are described by the first context to come, but not by a later change. */
-    bool is_first_word =
+    /* The first context to arrive also describes the packets that are already queued. A later
+     * change must not apply to them, so it is queued behind them. */
+    bool is_first_description =
         packet->format_code
             ? !entry->format_code
             : before.missing || !(entry->context.known & ~(unsigned)CONTEXT_INVERSION);
-    if (entry->acquire_queue && (entry->is_retuned || (change && !is_first_word))) {
+    if (entry->n_queued && (entry->has_queued_change || (change && !is_first_description))) {
         held_append(&seq->acquire_queue, packet);
-        entry->is_retuned = true;
+        entry->has_queued_change = true;
         return;
     }
     entry->context = context;
@@ -71,7 +76,8 @@ void describe_context(struct sequencer *seq, const struct packet *packet)
 {
     bool is_wanted = packet->format_code || seq->counting.local ||
                      substream_table_wants(&seq->table, packet->substream);
-    follow(seq, is_wanted ? substream_table_find(&seq->table, packet->substream) : NULL, packet);
+    apply_context(seq, is_wanted ? substream_table_find(&seq->table, packet->substream) : NULL,
+                  packet);
 }
 
 void describe_format_code(struct sequencer *seq, const struct packet *packet)
@@ -82,11 +88,11 @@ void describe_format_code(struct sequencer *seq, const struct packet *packet)
     struct packet metadata = *packet;
     metadata.kind = PACKET_METADATA;
     metadata.bits = 0;
-    /* Even of a lane that seems unwanted: its channels decide which signal ids it has. */
-    follow(seq, entry, &metadata);
+    /* Apply it even if the substream seems unwanted: its signal ids depend on its channel count. */
+    apply_context(seq, entry, &metadata);
     entry->format_code = packet->format_code;
 
-    /* No context packet will come to add what the header lacks. */
+    /* This protocol has no context packets, so what the header lacks will never be known. */
     if (!seq->protocol->write_context && !seq->has_run &&
         substream_table_wants(&seq->table, entry->id) &&
         substream_table_describe(&seq->table, &entry->context).missing) {

@@ -1,35 +1,39 @@
-/* estimate.h: learns a lane's habits from its first packets, some of which may be strays. */
+/* estimate.h: estimates a substream's packet size, timestamp quality and starting point from its
+ * first packets, some of which may be strays. Packets agree if their counts and timestamps put them
+ * close together in one sequence. */
 #pragma once
 
 #include "sequencer/seq_state.h"
 #include "sequencer/substream_table.h"
 
 enum {
-    /* Packets that must agree before a jump, or the start of a lane, is believed. */
+    /* Packets that must agree before a jump, or the start of a substream, is accepted. */
     AGREEING_PACKETS = 3,
-    /* The same where a burst of old or foreign packets could be mistaken for a new segment. */
+    /* The higher threshold used where a burst of old or foreign packets could be mistaken for a new
+     * segment. */
     PERSISTENT_PACKETS = 8,
 };
 
 struct estimate {
     uint32_t id;
     struct description description;
-    struct seq_state seq_state;  /* its head is the first believable packet, at position 0 */
-    size_t agreeing;             /* packets that fit that one, itself included */
-    const struct packet *lowest; /* of those */
+    struct seq_state seq_state;  /* its head is the first accepted packet, at position 0 */
+    size_t agreeing;             /* packets that agree with the head, including the head */
+    const struct packet *lowest; /* the agreeing packet with the lowest position */
     int64_t lowest_position;
-    double timestamp_error_bits; /* their timestamps' total lead over the track's */
-    int64_t arrival_ns;          /* of the first of those to arrive */
+    /* The sum, over the agreeing packets, of position by timestamp minus position by count. */
+    double timestamp_error_bits;
+    int64_t arrival_ns; /* of the first agreeing packet to arrive */
 };
 
-/* Fills in a study whose id and description are set. `packets` are in order of arrival. */
+/* Completes an estimate whose id and description are set. `packets` are in order of arrival. */
 void estimate_substream(struct estimate *estimate, const struct packet *const *packets,
                         size_t count, const struct input_config *input, struct counting counting,
                         const struct context *context);
 
-/* Bits from the lowest packet of one lane to that of another, by timestamps with their jitter
- * averaged out. */
+/* Returns the bits from one substream's lowest packet to another's, measured by their timestamps
+ * with the jitter averaged out. */
 double estimate_timestamp_distance(const struct estimate *from, const struct estimate *to);
 
-/* How far ahead of one packet another may lie and still agree with it. */
-int64_t estimate_nearness_bits(const struct seq_state *seq_state, int64_t reorder);
+/* Returns how far one packet may lie from another and still agree with it. */
+int64_t estimate_agreement_bits(const struct seq_state *seq_state, int64_t reorder);

@@ -1,3 +1,6 @@
+/* Probation holds the packets that do not fit the running segment. If enough of them agree with
+ * each other, they show a burst of loss, a restart or a new substream. Otherwise they time out and
+ * are dropped. */
 #include "sequencer/state.h"
 
 #include "base/log.h"
@@ -5,10 +8,10 @@
 
 #include <stdlib.h>
 
-/* The doubts that agree with one packet. */
+/* The packets on probation that agree with one given packet. */
 struct cluster {
-    struct seq_state seq_state; /* with that packet as its head */
-    size_t count;               /* not counting repeats, and at most PERSISTENT_PACKETS */
+    struct seq_state seq_state; /* has the given packet as its head */
+    size_t count;               /* of distinct positions, at most PERSISTENT_PACKETS */
     struct held *lowest;
 };
 
@@ -23,7 +26,7 @@ static bool agrees(const struct sequencer *seq, const struct seq_state *seq_stat
 {
     return held->packet.substream == substream_id &&
            seq_state_locate(seq_state, &held->packet, position) == FIT_OK &&
-           llabs(*position) <= estimate_nearness_bits(seq_state, seq->input->reorder);
+           llabs(*position) <= estimate_agreement_bits(seq_state, seq->input->reorder);
 }
 
 static struct cluster find_cluster(struct sequencer *seq, const struct substream *substream,
@@ -37,7 +40,7 @@ static struct cluster find_cluster(struct sequencer *seq, const struct substream
         .seq_state = seq_state_restart(substream ? &substream->seq_state : &blank, packet)};
     int64_t seen[PERSISTENT_PACKETS], position, lowest = INT64_MAX;
     HELD_FOREACH (held, &seq->probation) {
-        /* However many come late together, they are no sign of a restart. */
+        /* Late packets are no sign of a restart, however many of them agree. */
         if (held->probation.cause == DROP_LATE ||
             !agrees(seq, &cluster.seq_state, packet->substream, held, &position))
             continue;
@@ -54,7 +57,7 @@ static struct cluster find_cluster(struct sequencer *seq, const struct substream
     return cluster;
 }
 
-/* Sends the cluster through again, ahead of what `replay` holds already. */
+/* Moves the cluster's packets to the front of `replay`. */
 static void replay_cluster(struct sequencer *seq, const struct cluster *cluster,
                            uint32_t substream_id)
 {
@@ -74,6 +77,8 @@ static void drop_substream(struct sequencer *seq, uint32_t substream_id, enum dr
             drop(seq, held, cause);
 }
 
+/* Starts a new segment that includes this substream. If the substream cannot join the others, drops
+ * its packets instead. */
 static void begin_new_substream(struct sequencer *seq, uint32_t id)
 {
     struct substream_entry *entry = substream_table_find(&seq->table, id);
@@ -106,9 +111,11 @@ static void begin_new_substream(struct sequencer *seq, uint32_t id)
     seq->new_substream = id;
 }
 
-/* Acts on a cluster of at least `least` packets, or `min_behind` where it lies far behind. */
-static bool settle_jump(struct sequencer *seq, struct substream *substream,
-                        const struct cluster *cluster, size_t min_behind)
+/* Accepts the jump to a cluster. A forward jump of up to input.max_gap is loss, and any other jump
+ * starts a new segment. Returns false, and does nothing, if the cluster lies behind the window and
+ * has fewer than `min_behind` packets. */
+static bool resolve_jump(struct sequencer *seq, struct substream *substream,
+                         const struct cluster *cluster, size_t min_behind)
 {
     const struct packet *first = &cluster->lowest->packet;
     int64_t position;
@@ -118,11 +125,12 @@ static bool settle_jump(struct sequencer *seq, struct substream *substream,
         cluster->count < min_behind)
         return false;
 
-    /* A short counter that restarts looks like one that jumps ahead to its wrap. */
-    bool from_zero =
-        first->count == 0 && !substream->seq_state.is_timed && gap > substream->window_bits;
+    /* A short counter that restarts looks like one that jumps ahead to its wrap, so a jump to count
+     * 0 is taken as a restart. */
+    bool from_zero = first->count == 0 && !substream->seq_state.has_precise_timestamps &&
+                     gap > substream->window_bits;
     bool has_drifted = fit == FIT_OK && admit_has_drifted(seq, substream, first, position);
-    if (fit == FIT_OK && gap >= 0 && gap <= seq->gap_bits && !from_zero && !has_drifted) {
+    if (fit == FIT_OK && gap >= 0 && gap <= seq->max_gap_bits && !from_zero && !has_drifted) {
         substream->collisions = 0;
         struct held *held = held_remove(&seq->probation, cluster->lowest);
         admit_at(seq, substream, &held->packet, position);
@@ -136,16 +144,16 @@ static bool settle_jump(struct sequencer *seq, struct substream *substream,
         reason = "the packet size changed";
     else if (has_drifted || fit == FIT_CLOCK_STEP)
         reason = "timestamps moved more than input.max_clock_error from the counted time";
-    else if (fit == FIT_OK && gap > seq->gap_bits && !from_zero)
+    else if (fit == FIT_OK && gap > seq->max_gap_bits && !from_zero)
         reason = "the counter jumped further than input.max_gap";
-    /* Some of the cluster may have overtaken the old segment's last packets, or seemed to belong in
-     * its holes. */
+    /* Some of the new segment's packets may have overtaken the old segment's last ones, or seemed
+     * late for its gaps. Mark them as just held, or probation_requeue would drop them. */
     HELD_FOREACH (held, &seq->probation)
         if (agrees(seq, &cluster->seq_state, held->packet.substream, held, &position) &&
             (held->packet.substream == substream->id || held->probation.cause == DROP_LATE))
             held->probation = (struct probation){DROP_STRAY, seq->tick};
     sequencer_split(seq, seq->end, reason);
-    substream->stragglers = 0;
+    substream->grace_packets = 0;
     return true;
 }
 
@@ -162,16 +170,16 @@ void probation_hold(struct sequencer *seq, struct substream *substream, const st
         seq->counters.dropped[entry->refusal]++;
         return;
     }
-    /* Before its first packet a segment cannot end, or the same opening would come round again. */
+    /* Drop it: ending an empty segment would replay the same packets forever. */
     if (!seq->has_placed) {
         seq->counters.dropped[cause]++;
         return;
     }
 
-    size_t room = (size_t)(MIN(seq->input->reorder, 1024) + 32 +
-                           2L * PERSISTENT_PACKETS * (seq->segment.n_substreams + 1));
+    size_t capacity = (size_t)(MIN(seq->input->reorder, 1024) + 32 +
+                               2L * PERSISTENT_PACKETS * (seq->segment.n_substreams + 1));
     struct held *oldest = TAILQ_FIRST(&seq->probation.list);
-    if (seq->probation.count >= room)
+    if (seq->probation.count >= capacity)
         drop(seq, oldest, oldest->probation.cause);
     held_append(&seq->probation, packet)->probation =
         (struct probation){cause, seq->tick, is_early};
@@ -183,13 +191,15 @@ void probation_hold(struct sequencer *seq, struct substream *substream, const st
         return;
     struct cluster cluster = find_cluster(seq, substream, packet);
     if (substream && cluster.count >= AGREEING_PACKETS)
-        settle_jump(seq, substream, &cluster, PERSISTENT_PACKETS);
+        resolve_jump(seq, substream, &cluster, PERSISTENT_PACKETS);
     else if (!substream && cluster.count >= PERSISTENT_PACKETS)
         begin_new_substream(seq, packet->substream);
 }
 
-/* A stray just beyond the window must not be let in merely because the head creeps up on it. A
- * packet that the head has leapt towards was the first of several after a loss. */
+/* Whether a held packet can be admitted now that the head has advanced. A stray just beyond the
+ * window must not be admitted merely because the head slowly approaches it. So the packet must be
+ * early (see struct probation), or nearer to the head than the head has just jumped, which makes it
+ * one of the first packets after a loss. */
 static bool fits_now(const struct sequencer *seq, const struct substream *substream,
                      const struct held *held, int64_t old_head)
 {
@@ -197,7 +207,8 @@ static bool fits_now(const struct sequencer *seq, const struct substream *substr
     if (held->packet.substream != substream->id || held->probation.cause != DROP_STRAY ||
         seq_state_locate(&substream->seq_state, &held->packet, &position) != FIT_OK ||
         position <= old_head ||
-        position - (head + substream->seq_state.bits) > MIN(substream->window_bits, seq->gap_bits))
+        position - (head + substream->seq_state.bits) >
+            MIN(substream->window_bits, seq->max_gap_bits))
         return false;
     return held->probation.is_early || llabs(position - head) < head - old_head;
 }
@@ -224,7 +235,7 @@ bool probation_finish(struct sequencer *seq)
         if (!substream || !substream->is_tracked || held->probation.tick < substream->advanced_tick)
             continue;
         struct cluster cluster = find_cluster(seq, substream, &held->packet);
-        if (cluster.count > 1 && settle_jump(seq, substream, &cluster, AGREEING_PACKETS))
+        if (cluster.count > 1 && resolve_jump(seq, substream, &cluster, AGREEING_PACKETS))
             return true;
     }
     HELD_FOREACH (held, &seq->probation)

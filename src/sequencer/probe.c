@@ -1,3 +1,5 @@
+/* Detects the protocol. Each datagram is a vote for the first candidate protocol that recognises
+ * it, and is held until the protocol is chosen. */
 #include "sequencer/state.h"
 
 #include "sequencer/estimate.h"
@@ -6,16 +8,18 @@
 #include <string.h>
 
 enum {
-    /* Datagrams with no sign of a header, after which a candidate that has none is taken. */
+    /* Once this many datagrams are held, an unrecognised one ends the probe. With no votes, the
+     * last candidate wins, which has no header. */
     HEADERLESS_PACKETS = 16,
+    /* Counts at most this far apart are taken to come from one sequence. */
     NEAR_COUNTS = 1024,
-    /* Unknown datagrams in a row, after which one that was recognised in their flow was by chance.
-     */
-    CHANCE_RUN = 16,
+    /* A recognised datagram was a false match if this many unrecognised ones follow it in its
+     * flow. */
+    FALSE_MATCH_PACKETS = 16,
 };
 
-static struct packet read_first(const struct sequencer *seq, const struct protocol_ops *protocol,
-                                const struct packet *unparsed)
+static struct packet parse_first(const struct sequencer *seq, const struct protocol_ops *protocol,
+                                 const struct packet *unparsed)
 {
     struct parser parser = {seq->input, unparsed->substream, unparsed->count};
     struct packet packet = {0};
@@ -23,25 +27,27 @@ static struct packet read_first(const struct sequencer *seq, const struct protoc
     return packet;
 }
 
-/* By its length where headers give one, else by a count close to its source's last. */
+/* Whether the datagram looks like this protocol: by its length if headers give one, else by a count
+ * close to that of the previous datagram from its source. */
 static bool recognises(const struct sequencer *seq, const struct protocol_ops *protocol,
                        const struct packet *unparsed)
 {
     if (protocol->measure || protocol->counting(seq->input).local)
         return protocol_fills(protocol, unparsed->payload, unparsed->bits / 8);
-    struct packet packet = read_first(seq, protocol, unparsed), last = {.kind = PACKET_DROP};
+    struct packet packet = parse_first(seq, protocol, unparsed), last = {.kind = PACKET_DROP};
     HELD_FOREACH (held, &seq->unparsed)
         if (held->packet.substream == unparsed->substream)
-            last = read_first(seq, protocol, &held->packet);
+            last = parse_first(seq, protocol, &held->packet);
     return packet.kind == PACKET_DATA && last.kind == PACKET_DATA && packet.count >> 48 == 0 &&
            packet.count != last.count &&
            packet.count - last.count + NEAR_COUNTS <= 2 * (uint64_t)NEAR_COUNTS;
 }
 
-static void pass_on(struct sequencer *seq, const struct protocol_ops *protocol,
-                    const struct packet *unparsed)
+static void parse_and_push(struct sequencer *seq, const struct protocol_ops *protocol,
+                           const struct packet *unparsed)
 {
-    struct parser parser = {seq->input, unparsed->substream, unparsed->count, seq->single_bytes};
+    struct parser parser = {seq->input, unparsed->substream, unparsed->count,
+                            seq->last_packet_bytes};
     size_t bytes = unparsed->bits / 8, at = 0;
     seq->unparsed_loss += unparsed->lost_before;
     do {
@@ -57,7 +63,7 @@ static void pass_on(struct sequencer *seq, const struct protocol_ops *protocol,
         sequencer_push_parsed(seq, &packet);
         at += length;
     } while (at < bytes && !seq->is_done);
-    seq->single_bytes = parser.single_bytes;
+    seq->last_packet_bytes = parser.last_packet_bytes;
 }
 
 void probe_select(struct sequencer *seq, const struct protocol_ops *protocol)
@@ -69,9 +75,9 @@ void probe_select(struct sequencer *seq, const struct protocol_ops *protocol)
     atomic_store(&seq->setup.probe->protocol, protocol);
     while (seq->unparsed.count && !seq->is_done) {
         struct held *held = held_remove(&seq->unparsed, TAILQ_FIRST(&seq->unparsed.list));
-        /* The only notes so far are VITA context from further on in a capture. */
+        /* The only metadata so far is VITA 49 context, read ahead from a capture. */
         if (held->packet.kind == PACKET_UNPARSED)
-            pass_on(seq, protocol, &held->packet);
+            parse_and_push(seq, protocol, &held->packet);
         else if (protocol == &protocol_vita49)
             sequencer_push_parsed(seq, &held->packet);
         free(held);
@@ -100,11 +106,14 @@ void probe_finish(struct sequencer *seq)
         probe_select(seq, protocol);
 }
 
-static void forget_chance(struct sequencer *seq, const struct packet *unknown)
+/* Counts an unrecognised datagram against the last held one, if they share a flow. After
+ * FALSE_MATCH_PACKETS of them, drops the held one and withdraws its vote. */
+static void expire_false_match(struct sequencer *seq, const struct packet *unknown)
 {
     struct held *last = TAILQ_LAST(&seq->unparsed.list, held_list);
     if (!last || last->packet.kind != PACKET_UNPARSED || last->packet.flow != unknown->flow ||
-        last->packet.substream != unknown->substream || ++last->probation.tick < CHANCE_RUN)
+        last->packet.substream != unknown->substream ||
+        ++last->probation.tick < FALSE_MATCH_PACKETS)
         return;
     seq->votes[last->vote]--;
     seq->counters.dropped[DROP_FOREIGN]++;
@@ -114,16 +123,16 @@ static void forget_chance(struct sequencer *seq, const struct packet *unknown)
 void probe_add(struct sequencer *seq, const struct packet *unparsed)
 {
     const struct protocol_probe *probe = seq->setup.probe;
-    const struct protocol_ops *usual = protocol_probe_current(probe);
+    const struct protocol_ops *current = protocol_probe_current(probe);
     unsigned at = 0;
     while (!seq->protocol && at < probe->n_candidates &&
            !recognises(seq, probe->candidates[at], unparsed))
         at++;
-    /* What no candidate could use need not wait for the verdict. */
-    if (seq->protocol || !unparsed->bits || (at == probe->n_candidates && usual->measure)) {
+    /* Do not hold the datagram if the protocol is known, or if no candidate could use it. */
+    if (seq->protocol || !unparsed->bits || (at == probe->n_candidates && current->measure)) {
         if (unparsed->bits)
-            forget_chance(seq, unparsed);
-        pass_on(seq, usual, unparsed);
+            expire_false_match(seq, unparsed);
+        parse_and_push(seq, current, unparsed);
         return;
     }
     held_append(&seq->unparsed, unparsed)->vote = at;

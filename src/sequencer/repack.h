@@ -1,5 +1,5 @@
-/* repack.h: takes the unused bits and tags out of loosely packed payloads, so that every later
- * stage sees samples back to back. It is the one case in which the host touches each sample. */
+/* repack.h: removes the unused bits and tags between the samples of a payload, so that every later
+ * stage sees samples back to back. It is the only case in which the host touches each sample. */
 #pragma once
 
 #include "protocol/packet.h"

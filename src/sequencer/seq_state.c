@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const double farthest_bits = 0x1p60;
+static const double max_distance_bits = 0x1p60;
 
 uint32_t seq_state_payload_bits(const struct seq_state *seq_state, const struct packet *packet)
 {
@@ -32,7 +32,7 @@ bool seq_state_count_distance(const struct seq_state *seq_state, uint64_t from, 
 {
     return !__builtin_mul_overflow(ticks_between(seq_state, from, to),
                                    seq_state_tick_bits(seq_state), bits) &&
-           fabs((double)*bits) < farthest_bits;
+           fabs((double)*bits) < max_distance_bits;
 }
 
 int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder)
@@ -40,7 +40,7 @@ int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder
     double window = seq_state->counting.local ? 0 : (double)reorder * seq_state->nominal_bits;
     double half_range =
         (double)low_bits(seq_state->counting.bits - 1) * (double)seq_state_tick_bits(seq_state);
-    return (int64_t)(seq_state->is_timed ? window : fmin(window, half_range));
+    return (int64_t)(seq_state->has_precise_timestamps ? window : fmin(window, half_range));
 }
 
 bool timestamp_equal(struct timestamp a, struct timestamp b)
@@ -61,7 +61,7 @@ double seq_state_timestamp_distance(const struct seq_state *seq_state, struct ti
 
 static bool has_fresh_timestamp(const struct seq_state *seq_state, const struct packet *packet)
 {
-    return seq_state->is_timestamped && packet->timestamp.kind == seq_state->timestamp.kind &&
+    return seq_state->has_timestamps && packet->timestamp.kind == seq_state->timestamp.kind &&
            !timestamp_equal(packet->timestamp, seq_state->timestamp);
 }
 
@@ -79,7 +79,8 @@ double seq_state_drift_s(const struct seq_state *seq_state, const struct packet 
            (seq_state->timestamp_rate_hz * seq_state->instant_bits);
 }
 
-/* Bits from the head to a packet `steps` on, if those between are of the usual size. */
+/* Returns the bits from the head to a packet of size `bits` that is `steps` packets ahead (behind,
+ * if negative), assuming that the packets between have the nominal size. */
 static int64_t step_distance(const struct seq_state *seq_state, int64_t steps, uint32_t bits)
 {
     if (steps > 0)
@@ -87,13 +88,14 @@ static int64_t step_distance(const struct seq_state *seq_state, int64_t steps, u
     return steps == 0 ? 0 : (steps + 1) * seq_state->nominal_bits - bits;
 }
 
-/* For packets that count themselves with few bits, vary in size and may carry a timestamp. */
+/* Locates a packet of a protocol like VITA 49, whose packet count is short and whose packets may
+ * vary in size. The timestamp, if it is precise, tells how often the count wrapped. */
 static enum fit locate_padded(const struct seq_state *seq_state, const struct packet *packet,
                               uint32_t bits, int64_t *distance)
 {
     int64_t ticks = ticks_between(seq_state, seq_state->count, packet->count);
     *distance = step_distance(seq_state, ticks, bits);
-    if (!seq_state->is_timed || !has_fresh_timestamp(seq_state, packet))
+    if (!seq_state->has_precise_timestamps || !has_fresh_timestamp(seq_state, packet))
         return seq_state->sizes_vary && ticks != 0 && ticks != 1 ? FIT_NOWHERE : FIT_OK;
 
     double timestamped =
@@ -102,7 +104,7 @@ static enum fit locate_padded(const struct seq_state *seq_state, const struct pa
     double error = timestamped - (double)*distance;
     if (fabs(error) <= seq_state->jitter_bits)
         return FIT_OK;
-    if (fabs(timestamped) >= farthest_bits)
+    if (fabs(timestamped) >= max_distance_bits)
         return FIT_NOWHERE;
 
     double range = (double)low_bits(seq_state->counting.bits) + 1;
@@ -117,10 +119,10 @@ static enum fit locate_padded(const struct seq_state *seq_state, const struct pa
         *distance = wrapped;
         return FIT_OK;
     }
-    /* No number of wraps explains the timestamp. If the count runs on, the clock has stepped. */
+    /* No number of wraps explains the timestamp. If the count is in sequence, the clock stepped. */
     if (ticks != 1)
         return FIT_NOWHERE;
-    return fabs(error) <= seq_state->step_bits ? FIT_OK : FIT_CLOCK_STEP;
+    return fabs(error) <= seq_state->max_step_bits ? FIT_OK : FIT_CLOCK_STEP;
 }
 
 enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet *packet,

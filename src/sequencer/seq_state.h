@@ -1,26 +1,28 @@
-/* seq_state.h: turns a packet's count and timestamp into a position, relative to the lane's head.
- * Positions are in bits, since packets need hold neither whole samples nor whole bytes of them. */
+/* seq_state.h: a substream's sequence state, which turns a packet's count and timestamp into a
+ * position. It measures from the head: the packet with the highest position so far. Positions are
+ * in bits, because a packet need not hold whole samples, nor its samples fill whole bytes. */
 #pragma once
 
 #include "protocol/protocol.h"
 
 struct seq_state {
     struct counting counting;
-    unsigned instant_bits; /* one sample of each signal in the lane */
-    uint32_t nominal_bits; /* of a packet */
+    unsigned instant_bits; /* one sample of each signal in the substream */
+    uint32_t nominal_bits; /* the usual payload size */
     bool sizes_vary;
 
-    bool is_timestamped;      /* timestamps advance */
-    bool is_timed;            /* and are good enough to tell how often the count wrapped */
-    double timestamp_rate_hz; /* samples in one second of the sender's clock */
-    double jitter_bits;
-    double step_bits; /* the largest step of that clock that is no break */
+    bool has_timestamps;         /* the packets have timestamps, and they advance */
+    bool has_precise_timestamps; /* they are precise enough to tell how often the count wrapped */
+    double timestamp_rate_hz;    /* samples in one second of the sender's clock */
+    double jitter_bits;          /* timestamp error that is tolerated */
+    double max_step_bits;        /* input.max_clock_error: a larger clock step ends the segment */
 
-    /* The head: the furthest packet so far. */
+    /* The head's count, position and payload size. */
     uint64_t count;
     int64_t position;
     uint32_t bits;
-    /* The last timestamp that differed from the one before, and the one that drift is judged by. */
+    /* The latest timestamp that differed from its predecessor, the first timestamp (from which
+     * drift is measured), and their positions. */
     struct timestamp timestamp, first_timestamp;
     int64_t timestamp_position, first_position;
 };
@@ -28,32 +30,36 @@ struct seq_state {
 enum fit {
     FIT_OK,
     FIT_WRONG_SIZE,
-    FIT_CLOCK_STEP, /* the count runs on, but the timestamp has leapt */
+    FIT_CLOCK_STEP, /* the count is in sequence, but the timestamp has jumped */
     FIT_NOWHERE,    /* too far away, or the count and the timestamp contradict each other */
 };
 
-/* The packet's bits without padding. */
+/* Returns the payload's size without padding. */
 uint32_t seq_state_payload_bits(const struct seq_state *seq_state, const struct packet *packet);
+/* Computes the packet's position. Unless the result is FIT_OK, `position` is set to the head's. */
 enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet *packet,
                           int64_t *position);
 /* Makes the packet the head. */
 void seq_state_advance(struct seq_state *seq_state, const struct packet *packet, int64_t position);
-/* A track with the same habits and `packet` as its head, at position 0. */
+/* Returns a copy of `like` that has `packet` as its head, at position 0. */
 struct seq_state seq_state_restart(const struct seq_state *like, const struct packet *packet);
 
-/* Bits from the count `from` to the count `to`, the shorter way round. False if absurdly many. */
+/* Computes the bits from count `from` to count `to`, the shorter way round the counter's range.
+ * Returns false if the distance is 2^60 bits or more. */
 bool seq_state_count_distance(const struct seq_state *seq_state, uint64_t from, uint64_t to,
                               int64_t *bits);
-/* Bits that one tick of the count stands for. */
+/* Returns the bits that one increment of the count stands for. */
 int64_t seq_state_tick_bits(const struct seq_state *seq_state);
-/* How far a packet can lie behind the head and still be told from one far ahead of it. */
+/* Returns the window: how far behind the head a reordered packet may lie. It is `reorder` packets,
+ * but without precise timestamps at most half the counter's range, beyond which a packet would seem
+ * to be ahead. It is 0 if this host makes the count. */
 int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder);
 
 bool timestamp_equal(struct timestamp a, struct timestamp b);
-/* Bits from one timestamp to another. */
+/* Returns the bits from one timestamp to another. */
 double seq_state_timestamp_distance(const struct seq_state *seq_state, struct timestamp from,
                                     struct timestamp to);
-/* Seconds by which the packet's timestamp is ahead of the counted time, counting from the first
- * timestamp or from the last. 0 where timestamps are absent or frozen. */
+/* Returns the seconds by which the packet's timestamp is ahead of the counted time, measured from
+ * the first timestamp or from the latest. Returns 0 if timestamps are absent or frozen. */
 double seq_state_drift_s(const struct seq_state *seq_state, const struct packet *packet,
                          int64_t position, bool from_first);

@@ -123,9 +123,9 @@ void sequencer_end_segment(struct sequencer *seq)
     seq->is_running = false;
 }
 
-static void allow_gaps(struct sequencer *seq, long double seconds)
+static void set_max_gap(struct sequencer *seq, long double seconds)
 {
-    seq->gap_bits =
+    seq->max_gap_bits =
         (int64_t)fminl(roundl(seconds * seq->segment.rate_hz), 0x1p59L / instant_bits(seq)) *
         instant_bits(seq);
 }
@@ -135,7 +135,7 @@ void sequencer_begin_segment(struct sequencer *seq, int64_t lag_bits)
     long double max_samples = 0x1p62L / instant_bits(seq), rate_hz = seq->segment.rate_hz;
     long double limit = fmaxl(1, roundl(seq->seconds_left * rate_hz));
     seq->limit = limit < max_samples ? (int64_t)limit * instant_bits(seq) : INT64_MAX;
-    allow_gaps(seq, seq->input->max_gap);
+    set_max_gap(seq, seq->input->max_gap);
     seq->lag_bits = lag_bits;
     seq->lead = seq->end = 0;
     seq->is_running = seq->has_run = true;
@@ -151,27 +151,27 @@ void sequencer_split(struct sequencer *seq, int64_t position, const char *reason
     seq->reason = reason;
     for (struct substream *substream = seq->substreams;
          substream < seq->substreams + seq->segment.n_substreams; substream++)
-        substream->stragglers = substream->is_tracked
-                                    ? substream->window_bits / substream->seq_state.nominal_bits + 1
-                                    : 0;
+        substream->grace_packets =
+            substream->is_tracked ? substream->window_bits / substream->seq_state.nominal_bits + 1
+                                  : 0;
     probation_requeue(seq);
 }
 
-static void take(struct sequencer *seq, const struct packet *packet)
+static void route_packet(struct sequencer *seq, const struct packet *packet)
 {
     if (packet->kind != PACKET_DATA) {
         describe_context(seq, packet);
         return;
     }
-    /* One that must wait stays as it came, since its context may yet change. */
+    /* Queue the original packet, not the repacked one, because its context may still change. */
     struct packet repacked;
-    const struct packet *tight = packet;
+    const struct packet *packed = packet;
     if (seq->has_packing) {
         repacked = *packet;
         describe_repack(seq, &repacked, seq->repacked);
-        tight = &repacked;
+        packed = &repacked;
     }
-    if (seq->is_acquiring ? !admit_straggler(seq, tight) : !admit_packet(seq, tight))
+    if (seq->is_acquiring ? !admit_straggler(seq, packed) : !admit_packet(seq, packed))
         acquire_queue_add(seq, packet);
 }
 
@@ -179,12 +179,12 @@ static void run_replay(struct sequencer *seq)
 {
     while (seq->replay.count && !seq->is_done) {
         struct held *held = held_remove(&seq->replay, TAILQ_FIRST(&seq->replay.list));
-        take(seq, &held->packet);
+        route_packet(seq, &held->packet);
         free(held);
     }
 }
 
-/* Reaches a verdict on everything that is held, with no further packets to go by. */
+/* Places or drops every held packet without waiting for more packets, and ends the segment. */
 static void flush(struct sequencer *seq)
 {
     while (!seq->is_done) {
@@ -208,7 +208,8 @@ void sequencer_pass_time(struct sequencer *seq, int64_t published_until_ns)
         return;
     if (seq->unparsed.count)
         probe_finish(seq);
-    /* On a network, a lone packet before the silence is as likely a stray as one after it. */
+    /* With no segment running, a lone packet before the silence is as likely to be a stray as one
+     * after it. */
     seq->follows_silence |= !seq->is_running;
     flush(seq);
     seq->follows_silence = true;
@@ -227,17 +228,19 @@ void sequencer_push_parsed(struct sequencer *seq, const struct packet *packet)
     else if (seq->is_done)
         seq->counters.received -= packet->kind != PACKET_METADATA;
     else
-        take(seq, packet);
+        route_packet(seq, packet);
     run_replay(seq);
 }
 
-static void take_marker(struct sequencer *seq, enum slice_marker marker)
+/* A seek skips part of the file, so until the next marker a jump of any length counts as a gap. */
+static void handle_marker(struct sequencer *seq, enum slice_marker marker)
 {
     if (seq->is_running)
-        allow_gaps(seq, marker == MARKER_SEEK ? INFINITY : seq->input->max_gap);
+        set_max_gap(seq, marker == MARKER_SEEK ? INFINITY : seq->input->max_gap);
     if (marker == MARKER_SEEK)
         return;
-    /* Other files' reads end anywhere, but the marked one's end at the mark. */
+    /* With several recordings, only the first one's reads stop exactly at the marker. So use the
+     * end of substream 0, not that of the furthest substream. */
     const struct substream *marked =
         seq->counting.local && seq->is_running ? admit_find_substream(seq, 0) : NULL;
     seq->setup.sink.marker(seq->setup.sink.user, marker,
@@ -251,7 +254,7 @@ void sequencer_push(struct sequencer *seq, const struct packet *packet)
         return;
     seq->counters.received += packet->kind != PACKET_METADATA && packet->kind != PACKET_MARKER;
     if (packet->kind == PACKET_MARKER)
-        take_marker(seq, (enum slice_marker)packet->count);
+        handle_marker(seq, (enum slice_marker)packet->count);
     else if (packet->kind == PACKET_METADATA && !seq->protocol)
         held_append(&seq->unparsed, packet);
     else if (packet->kind == PACKET_UNPARSED)

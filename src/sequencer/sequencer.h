@@ -1,8 +1,12 @@
 /* sequencer.h: decides where each packet's samples belong, what is lost, and where segments end.
  *
- * Its verdicts depend on the order of the packets alone: it has no clock, and how often it is
- * asked what is settled changes nothing. One thread at a time. docs/loss-and-time.md gives the
- * rules. */
+ * A substream is the packets that share one counter. A position is a number of bits from the start
+ * of the segment, within one substream. The watermark is the position before which every bit of
+ * every substream has been placed or reported missing.
+ *
+ * The decisions depend only on the packets and their order: the sequencer reads no clock, and
+ * asking for the watermark more or less often changes nothing. One thread at a time may use it.
+ * docs/loss-and-time.md gives the rules, and state.h describes the implementation. */
 #pragma once
 
 #include "base/counters.h"
@@ -12,28 +16,30 @@
 
 struct sequencer;
 
-/* Positions are bits from the start of the segment. The callbacks may call sequencer_watermark and
+/* Receives the sequencer's results. The callbacks may call sequencer_watermark and
  * sequencer_counters. */
 struct sequencer_sink {
     void *user;
     void (*begin)(void *user, const struct segment *segment);
-    /* `payload` is the packet's own, or a copy that lasts only for the call. */
+    /* `payload` points into the pushed packet, or into a copy that is valid only during the
+     * call. */
     void (*place)(void *user, unsigned substream, int64_t position, const uint8_t *payload,
                   uint32_t bits);
-    /* In ascending order for each lane. */
+    /* Reports a gap. The gaps of each substream come in ascending order. */
     void (*missing)(void *user, unsigned substream, struct range bits);
-    /* Everything before `position` is settled, and nothing follows. */
+    /* Ends the segment at `position`. Every bit before it has been placed or reported missing. */
     void (*end)(void *user, int64_t position);
-    /* No packet before the mark was placed past `position`, if a segment is running. */
+    /* Reports a slice marker. If a segment is running, no packet that came before the marker was
+     * placed past `position`. */
     void (*marker)(void *user, enum slice_marker marker, int64_t position);
 };
 
 struct sequencer_setup {
     const struct config *config;  /* must outlive the sequencer */
-    struct protocol_probe *probe; /* settled here, if it is open */
+    struct protocol_probe *probe; /* the sequencer chooses the protocol if it is not yet known */
     unsigned n_sources;
-    bool is_live;      /* silence ends a segment, and --duration is not ours to enforce */
-    bool has_arrivals; /* arrival times are real */
+    bool is_live;      /* silence ends a segment, and the caller enforces --duration */
+    bool has_arrivals; /* the packets' arrival_ns are real times */
     struct sequencer_sink sink;
 };
 
@@ -41,21 +47,22 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup);
 /* Accepts NULL. */
 void sequencer_destroy(struct sequencer *sequencer);
 
-/* Packets in order of arrival. */
+/* Takes the next packet, in order of arrival. */
 void sequencer_push(struct sequencer *sequencer, const struct packet *packet);
-/* Says that nothing more will arrive from before this time. */
+/* Promises that every packet that arrived before this time has been pushed. On a live source, this
+ * ends the segment once the silence exceeds input.max_gap. */
 void sequencer_pass_time(struct sequencer *sequencer, int64_t published_until_ns);
-/* The input has ended: every held packet gets its verdict, and the segment its end. */
+/* Call at the end of the input. Places or drops every held packet, and ends the segment. */
 void sequencer_finish(struct sequencer *sequencer);
 
-/* In every lane, each bit before this position is placed or reported missing. */
+/* Returns the watermark, after reporting any gaps that are no longer waited for. */
 int64_t sequencer_watermark(struct sequencer *sequencer);
 struct counters sequencer_counters(const struct sequencer *sequencer);
-/* It takes no more packets, because --duration is reached or because of an error. */
+/* Whether the sequencer takes no more packets, because --duration is reached or it has failed. */
 bool sequencer_is_done(const struct sequencer *sequencer);
-/* NULL unless the input could not be understood. */
+/* Returns why the input could not be understood, or NULL if there was no error. */
 const struct error *sequencer_error(const struct sequencer *sequencer);
 /* Seconds by which the running segment's time is ahead of the packets' arrival, or NaN. */
 double sequencer_clock_offset_s(const struct sequencer *sequencer);
-/* Follows a reload, which leaves input.* as it was. */
+/* Switches to a reloaded config, whose input.* keys must be unchanged. */
 void sequencer_reconfigure(struct sequencer *sequencer, const struct config *config);

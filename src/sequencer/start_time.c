@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/* An epoch is believed on a live source if it gives a time this close to the host's. */
+/* On a live source, input.epoch is used only if it gives a time this close to the arrival time. */
 static const long double epoch_tolerance_ns = 5e9L;
 
 static long double bits_to_ns(const struct segment *segment, const struct seq_state *seq_state,
@@ -22,65 +22,66 @@ static bool set_start(struct segment *segment, int64_t base_ns, long double ns, 
     return true;
 }
 
-/* A short count, as VITA's, is no count of samples, and the timestamp stands in for it. */
-static void count_samples(struct segment *segment, const struct time_evidence *evidence,
+/* Sets the sender's sample count at position 0. A short packet count, such as VITA 49's, cannot
+ * give it, so the timestamp is used instead. */
+static void count_samples(struct segment *segment, const struct start_time_inputs *inputs,
                           uint64_t wraps)
 {
-    const struct seq_state *seq_state = &evidence->earliest->seq_state;
-    const struct packet *packet = evidence->earliest->lowest;
+    const struct seq_state *seq_state = &inputs->earliest->seq_state;
+    const struct packet *packet = inputs->earliest->lowest;
     segment->is_counted = true;
     if (seq_state->counting.shared || seq_state->counting.local) {
         __int128 ticks = packet->count + ((__int128)wraps << seq_state->counting.bits);
-        segment->first_count = (ticks * seq_state_tick_bits(seq_state) + evidence->skipped_bits) /
+        segment->first_count = (ticks * seq_state_tick_bits(seq_state) + inputs->skipped_bits) /
                                seq_state->instant_bits;
         return;
     }
     struct timestamp timestamp = packet->timestamp;
-    bool counts = timestamp.kind == TIMESTAMP_SAMPLES;
-    long double rate_hz = counts ? seq_state->timestamp_rate_hz : segment->rate_hz,
+    bool is_in_samples = timestamp.kind == TIMESTAMP_SAMPLES;
+    long double rate_hz = is_in_samples ? seq_state->timestamp_rate_hz : segment->rate_hz,
                 whole_hz = floorl(rate_hz);
     long double rest = timestamp.seconds * (rate_hz - whole_hz) +
-                       (counts ? timestamp.fraction : timestamp.fraction * rate_hz / 1e12L);
-    segment->is_counted = seq_state->is_timestamped;
+                       (is_in_samples ? timestamp.fraction : timestamp.fraction * rate_hz / 1e12L);
+    segment->is_counted = seq_state->has_timestamps;
     segment->first_count = (__int128)whole_hz * timestamp.seconds + (__int128)roundl(rest);
 }
 
-static bool from_packets(struct segment *segment, const struct time_evidence *evidence)
+static bool from_packets(struct segment *segment, const struct start_time_inputs *inputs)
 {
-    const struct seq_state *seq_state = &evidence->earliest->seq_state;
-    struct timestamp timestamp = evidence->earliest->lowest->timestamp;
-    if (!(seq_state->is_timestamped || seq_state->counting.dated) || !timestamp.is_utc)
+    const struct seq_state *seq_state = &inputs->earliest->seq_state;
+    struct timestamp timestamp = inputs->earliest->lowest->timestamp;
+    if (!(seq_state->has_timestamps || seq_state->counting.has_exact_time) || !timestamp.is_utc)
         return false;
     long double ns = timestamp.kind == TIMESTAMP_PICOSECONDS
                          ? timestamp.fraction / 1e3L
                          : timestamp.fraction * 1e9L / seq_state->timestamp_rate_hz;
-    ns += bits_to_ns(segment, seq_state, evidence->skipped_bits);
+    ns += bits_to_ns(segment, seq_state, inputs->skipped_bits);
     return set_start(segment, timestamp.seconds * NS_PER_S, ns,
                      seq_state->counting.local ? "metadata" : "packets");
 }
 
 static bool from_epoch(struct segment *segment, const struct input_config *input,
-                       const struct time_evidence *evidence)
+                       const struct start_time_inputs *inputs)
 {
     if (!input->epoch.known)
         return false;
-    const struct seq_state *seq_state = &evidence->earliest->seq_state;
+    const struct seq_state *seq_state = &inputs->earliest->seq_state;
     long double tick_bits = seq_state_tick_bits(seq_state);
-    long double bits = evidence->earliest->lowest->count * tick_bits + evidence->skipped_bits;
+    long double bits = inputs->earliest->lowest->count * tick_bits + inputs->skipped_bits;
     long double behind_ns =
-        evidence->arrival_ns - (input->epoch.ns + bits_to_ns(segment, seq_state, bits));
+        inputs->arrival_ns - (input->epoch.ns + bits_to_ns(segment, seq_state, bits));
 
     long double wraps = 0;
-    if (evidence->is_live) {
+    if (inputs->is_live) {
         long double range_bits = ldexpl(tick_bits, (int)seq_state->counting.bits);
         long double period_ns = bits_to_ns(segment, seq_state, range_bits);
         wraps = fmaxl(0, roundl(behind_ns / period_ns));
         bits += wraps * range_bits;
         behind_ns -= wraps * period_ns;
     }
-    if ((!evidence->is_live || fabsl(behind_ns) <= epoch_tolerance_ns) &&
+    if ((!inputs->is_live || fabsl(behind_ns) <= epoch_tolerance_ns) &&
         set_start(segment, input->epoch.ns, bits_to_ns(segment, seq_state, bits), "epoch")) {
-        count_samples(segment, evidence, (uint64_t)fminl(wraps, 0x1p60L));
+        count_samples(segment, inputs, (uint64_t)fminl(wraps, 0x1p60L));
         return true;
     }
     log_repeating(LEVEL_WARNING,
@@ -91,17 +92,17 @@ static bool from_epoch(struct segment *segment, const struct input_config *input
 }
 
 void start_time_choose(struct segment *segment, const struct input_config *input,
-                       const struct time_evidence *evidence)
+                       const struct start_time_inputs *inputs)
 {
-    count_samples(segment, evidence, 0);
-    bool timestamped = from_packets(segment, evidence);
-    if (evidence->is_first_segment && input->start_time.known) {
+    count_samples(segment, inputs, 0);
+    bool timestamped = from_packets(segment, inputs);
+    if (inputs->is_first_segment && input->start_time.known) {
         if (timestamped && segment->start_ns != input->start_time.ns)
             log_warning("input.start_time overrides the %s, at %s", segment->time_source,
                         clock_label_utc(segment->start_ns).text);
         set_start(segment, input->start_time.ns, 0, "start_time");
-    } else if (!timestamped && !from_epoch(segment, input, evidence)) {
-        set_start(segment, evidence->has_arrivals ? evidence->arrival_ns : 0, 0,
-                  evidence->has_arrivals ? "arrival" : "none");
+    } else if (!timestamped && !from_epoch(segment, input, inputs)) {
+        set_start(segment, inputs->has_arrivals ? inputs->arrival_ns : 0, 0,
+                  inputs->has_arrivals ? "arrival" : "none");
     }
 }

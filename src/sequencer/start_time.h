@@ -1,15 +1,15 @@
-/* start_time.h: where a segment's start time comes from. */
+/* start_time.h: chooses a segment's start time. docs/loss-and-time.md lists the time sources. */
 #pragma once
 
 #include "sequencer/estimate.h"
 
-struct time_evidence {
+struct start_time_inputs {
     bool is_first_segment, is_live, has_arrivals;
-    const struct estimate *earliest; /* the lane that begins the segment */
+    const struct estimate *earliest; /* the substream that begins the segment */
     int64_t skipped_bits;            /* from its lowest packet to the segment's first sample */
     int64_t arrival_ns;              /* of the segment's first packet */
 };
 
-/* Sets the start, its source and the first count in a segment whose rate is known. */
+/* Sets the start time, the time source and the first count of a segment whose rate is set. */
 void start_time_choose(struct segment *segment, const struct input_config *input,
-                       const struct time_evidence *evidence);
+                       const struct start_time_inputs *inputs);

@@ -1,16 +1,20 @@
-/* state.h: the sequencer's inside, shared by its parts.
+/* state.h: the sequencer's private state, shared by these files:
  *
- *   probe.c  holds the first datagrams, until they tell which protocol they are
- *   sequencer.c  begins and ends segments
- *   acquire_queue.c    holds a segment's first packets, until they are enough to open it
- *   describe.c   follows what context packets and headers say of the samples
- *   admit.c      places the packets that fit a running segment
- *   probation.c      holds those that do not, until later ones tell what they were
- *   collision.c      tells two senders in a capture from one that is spread over several flows
+ *   probe.c          holds the first datagrams until their protocol is known
+ *   sequencer.c      routes packets, and begins and ends segments
+ *   acquire_queue.c  holds a segment's first packets until there are enough to begin it
+ *   describe.c       applies what context packets and headers say about the samples
+ *   admit.c          places the packets that fit the running segment
+ *   probation.c      holds the packets that do not fit, until later packets explain them
+ *   collision.c      detects two senders in a capture that use the same substream id
  *
- * A segment is opening while its first packets gather in `waiting`. The segment before it stays
- * running meanwhile, for stragglers from before the cut. Once the opening is resolved, the packets
- * that waited pass through again, by way of `replay`. */
+ * Each segment starts with acquisition: its first packets collect in `acquire_queue` until they
+ * show which substreams it has. Meanwhile the previous segment keeps running, to take stragglers:
+ * reordered packets that belong before the discontinuity. When acquisition ends, the queued packets
+ * move to `replay`, and are routed again before any new packet.
+ *
+ * A substream's head is its packet with the highest position so far. Its window is how far a packet
+ * may lie from the head and still count as reordered (seq_state_window_bits). */
 #pragma once
 
 #include "sequencer/held.h"
@@ -23,112 +27,144 @@ struct sequencer {
     const struct input_config *input;
     const struct protocol_ops *protocol; /* NULL until it is known */
     struct counting counting;
-    struct table table;
-    struct counters counters; /* samples and bytes: of ended segments only */
+    struct substream_table table;
+    struct counters counters; /* its sample and byte counts cover ended segments only */
     struct held_queue unparsed, acquire_queue, probation, replay;
     bool is_done, has_failed;
     struct error error;
-    int64_t last_arrival_ns; /* of a packet that was placed or may yet be */
-    long double seconds_left;
+    int64_t last_arrival_ns;  /* of the latest packet that was placed or queued */
+    long double seconds_left; /* of --duration, or infinity */
 
-    unsigned votes[MAX_CANDIDATES];
-    uint32_t unparsed_loss; /* before the next data packet */
-    size_t single_bytes;    /* as in struct parser */
+    unsigned votes[MAX_CANDIDATES]; /* datagrams that each candidate protocol recognised */
+    uint32_t unparsed_loss;         /* lost packets, to be reported with the next data packet */
+    size_t last_packet_bytes;       /* as in struct parser */
 
-    bool has_packing; /* some lane's payloads must be squeezed */
+    bool has_packing; /* some substream's payloads must be repacked */
     uint8_t repacked[MAX_DATAGRAM];
 
     bool is_acquiring;
-    const char *reason;   /* for the segment that is opening */
-    bool follows_silence; /* so a lone packet is a stray, not a very short segment */
+    const char *reason;   /* why the segment being acquired begins */
+    bool follows_silence; /* if so, a lone packet is a stray, not a very short segment */
+    /* Set if a new substream, with this id, caused the acquisition. */
     bool has_new_substream;
     uint32_t new_substream;
-    const struct substream_entry *undescribed; /* keeps the first segment from opening */
+    /* A substream whose missing context delays the first segment, or NULL. */
+    const struct substream_entry *undescribed;
     int64_t undescribed_since_ns;
-    int64_t discontinuity;
+    int64_t discontinuity; /* during acquisition, where the running segment is to end */
 
+    /* Whether a segment is running, whether one has ever begun, and whether the running one has
+     * admitted a packet. */
     bool is_running, has_run, has_placed;
     struct segment segment;
     struct substream substreams[MAX_SUBSTREAMS];
-    unsigned last_substream;
-    int64_t lead;  /* position of the furthest head */
-    int64_t end;   /* of the furthest packet */
-    int64_t limit; /* where --duration ends */
-    int64_t lag_bits, gap_bits;
-    uint64_t tick; /* packets that have moved a head on */
+    unsigned last_substream; /* index of the last one found, where the next search starts */
+    int64_t lead;            /* position of the furthest head */
+    int64_t end;             /* position at which the furthest packet ends */
+    int64_t limit;           /* position at which --duration is reached */
+    /* How far a substream may lag behind `lead`, and input.max_gap in bits. */
+    int64_t lag_bits, max_gap_bits;
+    uint64_t tick; /* counts the packets that advanced a head; probation's clock */
 
-    /* A flow whose segment another has lately ended; or zero. */
+    /* The flow whose segment recently ended because `by_flow` seemed to restart the substream. All
+     * zero if there is none. */
     struct displaced {
         uint32_t substream, flow, by_flow;
-        unsigned returns; /* its packets since */
+        unsigned returns; /* packets that `flow` has sent since */
     } displaced;
 };
 
-/* probe.c */
+/* probe.c
+ *
+ * Holds a datagram while the protocol is unknown. Otherwise parses it and pushes its packets. */
 void probe_add(struct sequencer *seq, const struct packet *unparsed);
-/* Decides by the datagrams so far, of which there must be some. */
+/* Chooses the protocol from the held datagrams, of which there must be at least one. */
 void probe_finish(struct sequencer *seq);
+/* Sets the protocol, then parses and pushes the held datagrams. */
 void probe_select(struct sequencer *seq, const struct protocol_ops *protocol);
 
-/* sequencer.c. A parsed packet that has been counted as received. */
+/* sequencer.c
+ *
+ * Handles a parsed packet that is already counted as received, then empties `replay`. */
 void sequencer_push_parsed(struct sequencer *seq, const struct packet *packet);
-/* Starts an opening. Packets before `position` still go to the running segment. */
+/* Starts acquiring a new segment. Packets before `position` still go to the running one. */
 void sequencer_split(struct sequencer *seq, int64_t position, const char *reason);
-/* With `error` set. */
+/* Stops the sequencer. The caller has set `error`. */
 void sequencer_fail(struct sequencer *seq);
-/* With `segment` and `lanes` set by an opening. */
+/* Begins the segment that acquire_resolve has written to `segment` and `substreams`. */
 void sequencer_begin_segment(struct sequencer *seq, int64_t lag_bits);
-/* If one is running. */
+/* Ends the running segment, if any, and reports the bits that it still lacks as missing. */
 void sequencer_end_segment(struct sequencer *seq);
 
-/* acquire_queue.c. A data packet that no running segment takes. */
+/* acquire_queue.c
+ *
+ * Queues a data packet that no running segment takes, and resolves the queue once it has enough. */
 void acquire_queue_add(struct sequencer *seq, const struct packet *packet);
-/* Opens a segment or drops some of those that wait; the rest go to `replay`. */
+/* Ends the running segment. Then begins a new one from the queued packets, or drops the oldest of
+ * them if they form none. The rest go to `replay`. `is_final` means that no more packets will come
+ * to confirm them. */
 void acquire_queue_resolve(struct sequencer *seq, bool is_final);
-/* The first segment waits, for a while, for the context of every lane that keeps sending. */
+/* Returns whether the first segment must keep waiting, because a substream has queued 8 packets and
+ * still lacks context. The wait is limited in time (live) or in memory (files). */
 bool acquire_queue_needs_context(struct sequencer *seq, int64_t now_ns);
 
-/* describe.c. A context packet or a note. */
+/* describe.c
+ *
+ * Applies a context or metadata packet. A change of description starts a new segment. */
 void describe_context(struct sequencer *seq, const struct packet *packet);
-/* A data packet, once and in order of arrival. */
+/* Applies the format code of a data packet. Call it once for each packet, in order of arrival. */
 void describe_format_code(struct sequencer *seq, const struct packet *packet);
-/* Rewrites a data packet's payload into `out` if its lane is loosely packed. */
+/* Repacks a data packet's payload into `out` if its substream has unused bits between samples. */
 void describe_repack(struct sequencer *seq, struct packet *packet, uint8_t *out);
 
-/* admit.c */
+/* admit.c
+ *
+ * Returns the running segment's substream with this id, or NULL. */
 struct substream *admit_find_substream(struct sequencer *seq, uint32_t id);
-/* Returns false, having cut the segment, if the packet belongs to the next one. */
+/* Places, holds or drops a data packet. If the packet belongs to the next segment, starts
+ * acquisition instead and returns false. */
 bool admit_packet(struct sequencer *seq, const struct packet *packet);
-/* During an opening. Returns whether the packet belonged to the segment that is ending. */
+/* During acquisition, admits the packet and returns true if it belongs to the ending segment. */
 bool admit_straggler(struct sequencer *seq, const struct packet *packet);
-/* Takes a packet whose position is beyond doubt. */
+/* Places a packet whose position is certain, or drops it as late, duplicate or invalid. */
 void admit_at(struct sequencer *seq, struct substream *substream, const struct packet *packet,
               int64_t position);
-/* Reports as missing what the lane awaits before `floor`. */
+/* Reports as missing every bit before `floor` that the substream still awaits. */
 void admit_declare_lost(struct sequencer *seq, struct substream *substream, int64_t floor);
-/* The position before which the lane awaits nothing any more. */
+/* Returns the position before which the substream no longer waits for packets. */
 int64_t admit_floor(const struct sequencer *seq, const struct substream *substream);
-/* Whether the packet's timestamp is too far from the counted time. */
+/* Whether the packet's timestamp is more than input.max_clock_error from the counted time. */
 bool admit_has_drifted(const struct sequencer *seq, const struct substream *substream,
                        const struct packet *packet, int64_t position);
 
-/* probation.c. `lane` is NULL for a lane that the segment does not track. */
+/* probation.c
+ *
+ * Holds a packet that does not fit, and acts if enough held packets now agree with it. `substream`
+ * is NULL if the segment does not track the packet's substream. `cause` and `is_early` are as in
+ * struct probation. */
 void probation_hold(struct sequencer *seq, struct substream *substream, const struct packet *packet,
                     enum drop_cause cause, bool is_early);
-/* After a head has moved on from `old_head`: some doubts now fit, and some are too old. */
+/* Call after the head has advanced from `old_head`. Moves the held packets that now fit to
+ * `replay`, and drops those that have timed out. */
 void probation_review(struct sequencer *seq, struct substream *substream, int64_t old_head);
-/* No more packets will come. Returns whether that settled a jump, leaving packets to replay. */
+/* Call when no more packets will come. Returns true if held packets confirmed a jump: the caller
+ * then empties `replay` and calls again. Otherwise drops them all. */
 bool probation_finish(struct sequencer *seq);
-/* At a cut: doubts that may be the next segment's first packets go to `replay`; the rest drop. */
+/* At a discontinuity, moves the held packets that may begin the next segment to `replay`, and drops
+ * the rest. */
 void probation_requeue(struct sequencer *seq);
 
-/* collision.c. The first two may fail the sequencer. A packet of another flow than the lane's last
- * makes sense with its own flow's packets, and none with the lane's. */
+/* collision.c
+ *
+ * Records a packet from another flow than the last placed packet's, which contradicts the
+ * substream. Fails the sequencer if that keeps happening. */
 void collision_report_conflict(struct sequencer *seq, struct substream *substream,
                                const struct packet *packet);
-/* Each packet, while a flow is ousted. */
+/* Call for each packet while `displaced` is set. Fails the sequencer if the displaced flow keeps
+ * sending. */
 void collision_check_displaced(struct sequencer *seq, const struct substream *substream,
                                const struct packet *packet);
-/* This packet is about to begin a new segment. */
+/* Call when this packet is about to begin a new segment. Sets `displaced` if it comes from a new
+ * flow. */
 void collision_report_restart(struct sequencer *seq, const struct substream *substream,
                               const struct packet *packet);

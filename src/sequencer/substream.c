@@ -35,7 +35,7 @@ void substream_close(struct substream *substream)
 
 static struct fingerprint_entry *fingerprint_at(const struct substream *substream, int64_t position)
 {
-    /* A shift by the packet size, rounded down to a power of two, spares a division. */
+    /* Shifting divides by the packet size rounded down to a power of two, and avoids a division. */
     unsigned shift = 31 - (unsigned)__builtin_clz(substream->seq_state.nominal_bits);
     return &substream->fingerprints[(uint64_t)position >> shift & substream->fingerprint_mask];
 }
@@ -62,7 +62,6 @@ bool substream_declare_lost(struct substream *substream, int64_t floor, struct r
 
 bool substream_conflicts(const struct substream *substream, int64_t position, uint32_t fingerprint)
 {
-    const struct fingerprint_entry *fingerprint_entry = fingerprint_at(substream, position);
-    return fingerprint_entry->is_set && fingerprint_entry->position == position &&
-           fingerprint_entry->fingerprint != fingerprint;
+    const struct fingerprint_entry *entry = fingerprint_at(substream, position);
+    return entry->is_set && entry->position == position && entry->fingerprint != fingerprint;
 }

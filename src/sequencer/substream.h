@@ -1,4 +1,5 @@
-/* substream.h: which bits of one lane are present, still awaited, or given up. */
+/* substream.h: a substream is the packets that share one counter: one signal, or several that are
+ * interleaved. This tracks which of its bits in the running segment are placed, awaited or lost. */
 #pragma once
 
 #include "base/ranges.h"
@@ -6,38 +7,42 @@
 
 struct substream {
     uint32_t id;
-    unsigned n_signals; /* taken from it */
-    bool is_tracked;    /* false for a wanted lane that was silent when the segment began */
+    unsigned n_signals; /* how many of its signals the segment uses */
+    bool is_tracked;    /* false if it is wanted but was silent when the segment began */
     struct seq_state seq_state;
-    int64_t window_bits;
+    int64_t window_bits; /* from seq_state_window_bits */
 
-    struct ranges awaited; /* the last range has no end */
-    struct ranges lost;    /* the most recent of what was given up */
+    struct ranges awaited; /* bits that are neither placed nor lost; the last range has no end */
+    struct ranges lost;    /* the most recent gaps */
     int64_t placed_bits, lost_bits;
-    struct fingerprint_entry *fingerprints; /* fingerprints of the packets in the window */
+    struct fingerprint_entry *fingerprints; /* of the packets in the window */
     size_t fingerprint_mask;
 
-    uint64_t advanced_tick; /* the sequencer's tick when the head last moved */
-    unsigned consecutive_held;
-    uint32_t flow;          /* of the packet placed last */
-    bool has_flows;         /* not all were of that one */
-    unsigned collisions;    /* times that another flow has lately contradicted it */
-    int64_t collision_bits; /* `placed_bits` at the last of them */
-    int64_t stragglers;     /* packets for which a segment that is ending still waits */
+    uint64_t advanced_tick;    /* the sequencer's tick when the head last advanced */
+    unsigned consecutive_held; /* packets put on probation since then */
+    uint32_t flow;             /* of the packet placed last */
+    bool has_several_flows;    /* packets of more than one flow have been placed */
+    unsigned collisions;       /* recent conflicts with packets of another flow */
+    int64_t collision_bits;    /* `placed_bits` at the latest conflict */
+    /* During acquisition: how many more of this substream's packets may go to the next segment
+     * before the ending one stops accepting stragglers. */
+    int64_t grace_packets;
 };
 
-/* Completes a lane whose id, signals and track are set. */
+/* Finishes setting up a substream whose id, n_signals, is_tracked and seq_state are set. */
 void substream_open(struct substream *substream, int64_t reorder);
 void substream_close(struct substream *substream);
 
-/* Every bit before this position is present or given up. */
+/* Returns the position before which every bit is placed or lost. */
 static inline int64_t substream_watermark(const struct substream *substream)
 {
     return substream->awaited.items[0].begin;
 }
 
+/* Marks awaited bits as placed, and remembers their packet's fingerprint. */
 void substream_fill(struct substream *substream, struct range bits, uint32_t fingerprint);
-/* Gives up the first awaited stretch below `floor`, if there is one, and returns it in `hole`. */
+/* Marks the first awaited range below `floor` as lost, and returns it in `gap`. Returns false if
+ * there is none. */
 bool substream_declare_lost(struct substream *substream, int64_t floor, struct range *gap);
-/* Whether a packet with other samples is known to have filled this position. */
+/* Whether a packet with a different fingerprint is known to have filled this position. */
 bool substream_conflicts(const struct substream *substream, int64_t position, uint32_t fingerprint);

@@ -4,7 +4,7 @@
 #include "base/product.h"
 #include "base/quantity.h"
 
-void substream_table_init(struct table *table, const struct config *config)
+void substream_table_init(struct substream_table *table, const struct config *config)
 {
     const struct number_list *signals = &config->input.signals;
     table->config = config;
@@ -13,7 +13,7 @@ void substream_table_init(struct table *table, const struct config *config)
         table->wanted[i] = (uint64_t)signals->items[i];
 }
 
-bool substream_table_wants(const struct table *table, uint32_t substream_id)
+bool substream_table_wants(const struct substream_table *table, uint32_t substream_id)
 {
     const struct context *context = NULL;
     for (unsigned i = 0; i < table->n_entries && table->n_wanted; i++)
@@ -25,7 +25,7 @@ bool substream_table_wants(const struct table *table, uint32_t substream_id)
     return table->n_wanted == 0;
 }
 
-void substream_table_fix_signals(struct table *table, const struct segment *segment)
+void substream_table_fix_signals(struct substream_table *table, const struct segment *segment)
 {
     if (table->config->input.frequency.count <= 1 && table->config->fft.calibration.db.count <= 1 &&
         !(config_products(table->config) & PAIR_PRODUCTS))
@@ -35,25 +35,26 @@ void substream_table_fix_signals(struct table *table, const struct segment *segm
         table->wanted[i] = segment->signals[i].id;
 }
 
-struct substream_entry *substream_table_find(struct table *table, uint32_t substream_id)
+struct substream_entry *substream_table_find(struct substream_table *table, uint32_t substream_id)
 {
-    struct substream_entry *vacant = NULL;
+    struct substream_entry *unused = NULL;
     for (struct substream_entry *entry = table->entries; entry < table->entries + table->n_entries;
          entry++) {
         if (entry->id == substream_id)
             return entry;
-        if (!entry->acquire_queue && !entry->context.known && !entry->is_refused)
-            vacant = entry;
+        if (!entry->n_queued && !entry->context.known && !entry->is_refused)
+            unused = entry;
     }
-    if (!vacant && table->n_entries < COUNT_OF(table->entries))
-        vacant = &table->entries[table->n_entries++];
-    if (vacant)
-        *vacant = (struct substream_entry){.id = substream_id};
-    return vacant;
+    if (!unused && table->n_entries < COUNT_OF(table->entries))
+        unused = &table->entries[table->n_entries++];
+    if (unused)
+        *unused = (struct substream_entry){.id = substream_id};
+    return unused;
 }
 
-/* The IF reference says where in the samples the RF frequency lies. Senders also use it for an
- * analogue IF that the samples never had, which shows by lying outside their band. */
+/* Returns the RF frequency of baseband 0 Hz. The IF reference says where in the sampled band the RF
+ * frequency lies. Some senders use it for an analogue IF instead, so a value outside the band is
+ * ignored. */
 static double baseband_frequency(const struct context *context, long double rate_hz, bool inverted)
 {
     if (!(context->known & CONTEXT_FREQUENCY))
@@ -62,7 +63,7 @@ static double baseband_frequency(const struct context *context, long double rate
     return context->frequency_hz + context->offset_hz + (inverted ? if_hz : -if_hz);
 }
 
-struct description substream_table_describe(const struct table *table,
+struct description substream_table_describe(const struct substream_table *table,
                                             const struct context *context)
 {
     const struct input_config *input = &table->config->input;
@@ -104,51 +105,52 @@ bool description_matches(const struct description *a, const struct description *
            a->interleave == b->interleave && a->inverted == b->inverted;
 }
 
-static void report(struct table *table, unsigned field, const char *key, struct label ours,
-                   struct label theirs)
+static void warn_override(struct substream_table *table, unsigned field, const char *key,
+                          struct label configured, struct label from_context)
 {
-    if (!(table->disagreements & field))
-        log_warning("%s is %s and overrides the %s %s", key, ours.text,
+    if (!(table->reported_overrides & field))
+        log_warning("%s is %s and overrides the %s %s", key, configured.text,
                     table->is_recording ? "recording, which says" : "packets, which say",
-                    theirs.text);
-    table->disagreements |= field;
+                    from_context.text);
+    table->reported_overrides |= field;
 }
 
-static struct label truth(bool value)
+static struct label bool_label(bool value)
 {
     return value ? (struct label){"true"} : (struct label){"false"};
 }
 
-void substream_table_report_overrides(struct table *table, const struct context *context)
+void substream_table_report_overrides(struct substream_table *table, const struct context *context)
 {
     const struct input_config *input = &table->config->input;
     struct description description = substream_table_describe(table, context);
     long double rate_hz = description.rate_hz;
     if (context->known & CONTEXT_INVERSION && description.inverted != context->inverted)
-        report(table, CONTEXT_INVERSION, "input.inverted", truth(description.inverted),
-               truth(context->inverted));
+        warn_override(table, CONTEXT_INVERSION, "input.inverted", bool_label(description.inverted),
+                      bool_label(context->inverted));
     if (context->known & CONTEXT_INTERLEAVE && description.interleave != context->interleave)
-        report(table, CONTEXT_INTERLEAVE, "input.interleave",
-               quantity_label(description.interleave, "channels", 9),
-               quantity_label(context->interleave, "channels", 9));
+        warn_override(table, CONTEXT_INTERLEAVE, "input.interleave",
+                      quantity_label(description.interleave, "channels", 9),
+                      quantity_label(context->interleave, "channels", 9));
     if (context->known & CONTEXT_RATE && fabsl(rate_hz - context->rate_hz) > 0x1p-20L)
-        report(table, CONTEXT_RATE, "input.sample_rate", quantity_label((double)rate_hz, "Hz", 12),
-               quantity_label((double)context->rate_hz, "Hz", 12));
+        warn_override(table, CONTEXT_RATE, "input.sample_rate",
+                      quantity_label((double)rate_hz, "Hz", 12),
+                      quantity_label((double)context->rate_hz, "Hz", 12));
     if (context->format.bits && input->format.bits && !format_equal(input->format, context->format))
-        report(table, CONTEXT_FORMAT, "input.format", format_label(input->format),
-               format_label(context->format));
+        warn_override(table, CONTEXT_FORMAT, "input.format", format_label(input->format),
+                      format_label(context->format));
 
-    double theirs = baseband_frequency(context, rate_hz, description.inverted);
+    double from_context = baseband_frequency(context, rate_hz, description.inverted);
     bool agrees = !input->frequency.count || !(context->known & CONTEXT_FREQUENCY);
     for (size_t i = 0; i < input->frequency.count; i++)
-        agrees |= fabsl(input->frequency.items[i] - theirs) <= 1e-3L;
+        agrees |= fabsl(input->frequency.items[i] - from_context) <= 1e-3L;
     if (!agrees)
-        report(table, CONTEXT_FREQUENCY, "input.frequency",
-               quantity_label((double)input->frequency.items[0], "Hz", 12),
-               quantity_label(theirs, "Hz", 12));
+        warn_override(table, CONTEXT_FREQUENCY, "input.frequency",
+                      quantity_label((double)input->frequency.items[0], "Hz", 12),
+                      quantity_label(from_context, "Hz", 12));
 }
 
-int substream_table_refuse_undescribed(const struct table *table,
+int substream_table_refuse_undescribed(const struct substream_table *table,
                                        const struct substream_entry *entry, struct error *err)
 {
     unsigned missing = substream_table_describe(table, &entry->context).missing;
