@@ -1,4 +1,4 @@
-/* Config files: the prescan, and every kind of value. */
+/* Fuzzes config files: the prescan, and the parsing of every kind of value. */
 #include "fuzz.h"
 
 #include <jansson.h>

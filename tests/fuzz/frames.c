@@ -1,11 +1,13 @@
-/* Link layers, IP and its fragments. The first byte picks the link type. */
+/* Fuzzes link-layer and IP decoding, and fragment reassembly. The first byte picks the link
+ * type. */
 #include "fuzz.h"
 
 #include "capture/fragments.h"
 
 #include <pcap/dlt.h>
 
-static void touch(void *user, struct link_frame frame)
+/* Reads the first and last byte, so that ASan catches a frame that lies out of bounds. */
+static void read_ends(void *user, struct link_frame frame)
 {
     static volatile uint8_t ends;
     if (frame.data && frame.bytes)
@@ -19,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     if (!bytes--)
         return 0;
     int link = links[*data++ % COUNT_OF(links)];
-    fragments = fragments ? fragments : fragments_create(touch, NULL);
+    fragments = fragments ? fragments : fragments_create(read_ends, NULL);
     size_t length;
     for (uint8_t *frame; (frame = fuzz_record(&data, &bytes, &length)); free(frame)) {
         struct datagram datagram = link_decode(link, frame, length, false);
@@ -28,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
             whole = fragments_add(fragments, frame, &datagram, 0);
         if (whole.data)
             datagram = link_decode(link, whole.data, whole.bytes, false);
-        touch(NULL, (struct link_frame){datagram.payload, datagram.bytes});
+        read_ends(NULL, (struct link_frame){datagram.payload, datagram.bytes});
     }
     fragments_expire_all(fragments);
     return 0;

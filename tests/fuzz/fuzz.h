@@ -11,7 +11,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
-/* `settings` is KEY=VALUE words, and a source may follow. */
+/* Loads a config from `settings`, which is KEY=VALUE words, and `source`, which may be NULL. */
 static inline const struct config *fuzz_config(const char *settings, const char *source)
 {
     char *items[16], *copy = memory_copy_text(settings), *rest = copy;
@@ -27,7 +27,7 @@ static inline const struct config *fuzz_config(const char *settings, const char 
     return config;
 }
 
-/* The path of a file that now holds just these bytes. */
+/* Returns the path of an in-memory file that holds just these bytes, until the next call. */
 static inline const char *fuzz_file(const uint8_t *data, size_t bytes)
 {
     static int fd = -1;
@@ -39,8 +39,9 @@ static inline const char *fuzz_file(const uint8_t *data, size_t bytes)
     return path;
 }
 
-/* Takes a record off the front: two bytes of length, then that many. The caller frees the copy,
- * which is of the exact size, so that a read past its end is caught. NULL at the end. */
+/* Removes a record from the front of the input: two bytes of length, then that many bytes. Returns
+ * a copy, which the caller frees, or NULL at the end. The copy has the exact size, so that a read
+ * past its end is caught. */
 static inline uint8_t *fuzz_record(const uint8_t **data, size_t *bytes, size_t *length)
 {
     if (*bytes < 2)

@@ -1,4 +1,4 @@
-/* SigMF metadata, and file names. */
+/* Fuzzes the parsing of SigMF metadata and of recordings' file names. */
 #include "fuzz.h"
 
 #include "capture/recording/kinds.h"

@@ -1,4 +1,4 @@
-/* Every protocol's parser, and the sequencer behind it. The first byte picks the config. */
+/* Fuzzes every protocol's parser, and the sequencer. The first byte picks the config. */
 #include "fuzz.h"
 
 #include "sequencer/sequencer.h"
@@ -64,9 +64,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     }
     sequencer_finish(sequencer);
 
-    struct counters books = sequencer_counters(sequencer);
+    struct counters counters = sequencer_counters(sequencer);
     if (!sequencer_error(sequencer) &&
-        books.received != books.packets + books.context + counters_dropped(&books))
+        counters.received != counters.packets + counters.context + counters_dropped(&counters))
         abort();
     sequencer_destroy(sequencer);
     config_unref(config);

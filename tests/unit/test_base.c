@@ -1,3 +1,4 @@
+/* Unit tests of sample times, quantities, UTC and GPS times, range sets and the transfer mode. */
 #include "unit.h"
 
 #include "base/clock.h"

@@ -1,8 +1,9 @@
 /* Seeded property tests of the sequencer.
  *
- * The model is the sender's own record: packet i of a run belongs i packets after that run's first
- * to arrive, each run is a segment, and what never arrived is missing. Every payload says which
- * packet it is, so the sink can tell whether it was put in the right place. */
+ * A simulated sender makes one or more runs, restarting between them. Its record gives the expected
+ * result: each run is a segment, packet i of a run belongs i packets after the run's start, and
+ * packets that never arrived are missing. Every payload identifies its packet, so the sink can
+ * check where it was placed. */
 #include "unit.h"
 
 #include "base/bytes.h"
@@ -19,8 +20,8 @@ enum {
     SUBSTREAMS = 3,
     PACKETS = 700,
     PACKET_BITS = 32 * 100,
-    /* Stretches without loss, so that every jump has packets after it that agree. */
-    CALM = 48,
+    /* Packets without loss on each side of a burst, so that enough packets confirm the jump. */
+    LOSSLESS_PACKETS = 48,
 };
 
 struct identity {
@@ -41,20 +42,20 @@ struct trial {
     struct arrival *arrivals;
     size_t n_arrivals;
     bool sent[RUNS][SUBSTREAMS][PACKETS];
-    int64_t end[RUNS]; /* of the indexes that arrive */
+    int64_t end[RUNS]; /* one past the highest index that arrives */
     struct counters expected;
 
     struct sequencer *sequencer;
     int run;
     int64_t watermark, reach_bits;
-    enum fate {
+    enum outcome {
         UNKNOWN,
         PLACED,
         MISSING
-    } fates[SUBSTREAMS][PACKETS];
+    } outcomes[SUBSTREAMS][PACKETS];
 };
 
-static unsigned below(struct trial *trial, unsigned limit)
+static unsigned random_below(struct trial *trial, unsigned limit)
 {
     return (unsigned)(random_next(&trial->random) % limit);
 }
@@ -68,8 +69,8 @@ static unsigned below(struct trial *trial, unsigned limit)
 static void send_packet(struct trial *trial, struct identity identity, uint64_t count, double order)
 {
     /* Runs are an hour apart by the sender's clock, and a packet lasts 100 us. */
-    struct timestamp timestamp = {.fraction =
-                                      identity.index * UINT64_C(100000000) + below(trial, 60000000),
+    struct timestamp timestamp = {.fraction = identity.index * UINT64_C(100000000) +
+                                              random_below(trial, 60000000),
                                   .seconds = 3600 * (identity.run + 1) + 1000 * identity.is_stray,
                                   .kind = TIMESTAMP_PICOSECONDS};
     trial->arrivals[trial->n_arrivals++] = (struct arrival){
@@ -89,14 +90,16 @@ static void send_substream(struct trial *trial, uint32_t run, uint32_t substream
 {
     /* Loss and shuffling each take up to a third of the window, so that together they fit. */
     double shuffle = trial->reorder / 3.0 * random_uniform(&trial->random);
-    double loss = below(trial, 2) * 0.2 * random_uniform(&trial->random);
-    unsigned in_a_row = 0, burst_at = 200 + below(trial, 100);
-    unsigned burst = below(trial, 3) ? 0 : below(trial, trial->counter_bits == 8 ? 90 : 250);
+    double loss = random_below(trial, 2) * 0.2 * random_uniform(&trial->random);
+    unsigned in_a_row = 0, burst_at = 200 + random_below(trial, 100);
+    unsigned burst =
+        random_below(trial, 3) ? 0 : random_below(trial, trial->counter_bits == 8 ? 90 : 250);
     /* A jump that lands on count 0 is taken for a restart. */
     burst += ((first_count + burst_at + burst) & low_bits(trial->counter_bits)) == 0;
 
     for (uint32_t index = 0; index < PACKETS; index++) {
-        bool near_burst = index + CALM > burst_at && index < burst_at + burst + CALM;
+        bool near_burst =
+            index + LOSSLESS_PACKETS > burst_at && index < burst_at + burst + LOSSLESS_PACKETS;
         bool is_lost = near_burst
                            ? index >= burst_at && index < burst_at + burst
                            : in_a_row < trial->reorder / 3 && random_uniform(&trial->random) < loss;
@@ -109,13 +112,13 @@ static void send_substream(struct trial *trial, uint32_t run, uint32_t substream
         trial->expected.packets++;
         send_packet(trial, identity, first_count + index,
                     index + shuffle * random_uniform(&trial->random));
-        if (below(trial, 30) == 0) {
+        if (random_below(trial, 30) == 0) {
             send_packet(trial, identity, first_count + index,
                         index + shuffle * random_uniform(&trial->random));
             trial->expected.dropped[DROP_DUPLICATE]++;
         }
-        if (below(trial, 200) == 0 && (trial->is_vita || trial->counter_bits > 16)) {
-            identity.is_stray = 1 + below(trial, 100000);
+        if (random_below(trial, 200) == 0 && (trial->is_vita || trial->counter_bits > 16)) {
+            identity.is_stray = 1 + random_below(trial, 100000);
             send_packet(trial, identity,
                         first_count + index + (trial->is_vita ? 5 : 1000 * identity.is_stray),
                         index);
@@ -133,17 +136,17 @@ static int compare_arrivals(const void *a, const void *b)
 static void make_traffic(struct trial *trial)
 {
     static const unsigned widths[] = {4, 8, 16, 32, 64}, windows[] = {0, 3, 16, 64};
-    trial->counter_bits = widths[below(trial, COUNT_OF(widths))];
+    trial->counter_bits = widths[random_below(trial, COUNT_OF(widths))];
     trial->is_vita = trial->counter_bits == 4;
-    trial->reorder = windows[below(trial, COUNT_OF(windows))];
-    trial->n_substreams = 1 + below(trial, SUBSTREAMS);
+    trial->reorder = windows[random_below(trial, COUNT_OF(windows))];
+    trial->n_substreams = 1 + random_below(trial, SUBSTREAMS);
     /* With 8 bits, a restart cannot be told from loss. */
-    trial->n_runs = trial->counter_bits == 8 ? 1 : 1 + below(trial, RUNS);
+    trial->n_runs = trial->counter_bits == 8 ? 1 : 1 + random_below(trial, RUNS);
     trial->arrivals = memory_new((size_t)3 * RUNS * SUBSTREAMS * PACKETS, sizeof(struct arrival));
 
     /* The first run wraps. Each later one starts well behind where the last ended. */
-    uint64_t count = UINT64_MAX - below(trial, 150);
-    for (uint32_t run = 0; run < trial->n_runs; run++, count -= below(trial, 5000))
+    uint64_t count = UINT64_MAX - random_below(trial, 150);
+    for (uint32_t run = 0; run < trial->n_runs; run++, count -= random_below(trial, 5000))
         for (uint32_t substream = 0; substream < trial->n_substreams; substream++)
             send_substream(trial, run, substream, count);
     qsort(trial->arrivals, trial->n_arrivals, sizeof(struct arrival), compare_arrivals);
@@ -155,7 +158,7 @@ static void on_begin(void *user, const struct segment *segment)
     trial->run++;
     trial->watermark = 0;
     trial->reach_bits = segment->reach_bits;
-    memset(trial->fates, 0, sizeof(trial->fates));
+    memset(trial->outcomes, 0, sizeof(trial->outcomes));
     EXPECT(trial, trial->run < (int)trial->n_runs && segment->n_substreams == trial->n_substreams);
 }
 
@@ -169,10 +172,10 @@ static void on_place(void *user, unsigned substream, int64_t position, const uin
                       !identity.is_stray);
     EXPECT(trial, position == (int64_t)identity.index * PACKET_BITS && bits == PACKET_BITS);
     EXPECT(trial,
-           position >= trial->watermark && trial->fates[substream][identity.index] == UNKNOWN);
-    if (below(trial, 4) == 0)
+           position >= trial->watermark && trial->outcomes[substream][identity.index] == UNKNOWN);
+    if (random_below(trial, 4) == 0)
         EXPECT(trial, position + bits <= sequencer_watermark(trial->sequencer) + trial->reach_bits);
-    trial->fates[substream][identity.index] = PLACED;
+    trial->outcomes[substream][identity.index] = PLACED;
 }
 
 static void on_missing(void *user, unsigned substream, struct range bits)
@@ -181,7 +184,7 @@ static void on_missing(void *user, unsigned substream, struct range bits)
     EXPECT(trial, bits.begin >= trial->watermark && bits.end <= (int64_t)PACKETS * PACKET_BITS);
     for (int64_t index = bits.begin / PACKET_BITS; index * PACKET_BITS < bits.end; index++) {
         EXPECT(trial, !trial->sent[trial->run][substream][index]);
-        trial->fates[substream][index] = MISSING;
+        trial->outcomes[substream][index] = MISSING;
     }
 }
 
@@ -191,7 +194,7 @@ static void check_watermark(struct trial *trial, int64_t position)
     for (unsigned substream = 0; substream < trial->n_substreams; substream++)
         for (int64_t index = trial->watermark / PACKET_BITS; index < position / PACKET_BITS;
              index++)
-            EXPECT(trial, trial->fates[substream][index] != UNKNOWN);
+            EXPECT(trial, trial->outcomes[substream][index] != UNKNOWN);
     trial->watermark = position;
 }
 
@@ -234,7 +237,7 @@ static void run_trial(struct trial *trial)
         packet.payload = memcpy(payload, &trial->arrivals[i].identity, sizeof(struct identity));
         packet.arrival_ns = (int64_t)i;
         sequencer_push(trial->sequencer, &packet);
-        if (trial->run >= 0 && below(trial, 10) == 0)
+        if (trial->run >= 0 && random_below(trial, 10) == 0)
             check_watermark(trial, sequencer_watermark(trial->sequencer));
         struct counters now = sequencer_counters(trial->sequencer);
         EXPECT(trial, now.received == now.packets + now.held + counters_dropped(&now));
