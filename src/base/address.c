@@ -27,7 +27,8 @@ int address_parse(const char *text, struct address *address, struct error *err)
     int rc = getaddrinfo(*host ? host : "0.0.0.0", colon + 1, &hints, &found);
     if (rc || !found)
         return error_usage(err, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
-    /* A name such as localhost may have both kinds, and digitisers mostly speak IPv4. */
+    /* A name such as localhost may resolve to both families. Prefer IPv4, which most digitisers
+     * use. */
     const struct addrinfo *chosen = found;
     for (const struct addrinfo *other = found; other; other = other->ai_next)
         if (other->ai_family == AF_INET && chosen->ai_family != AF_INET)

@@ -17,10 +17,10 @@ struct address {
     socklen_t length;
 };
 
-/* An empty host is the IPv4 wildcard. */
+/* Parses and resolves "HOST:PORT". An empty host is the IPv4 wildcard. */
 int address_parse(const char *text, struct address *address, struct error *err);
-/* The same after "udp://". */
+/* Like address_parse, for "udp://HOST:PORT". */
 int address_parse_udp(const char *url, struct address *address, struct error *err);
 bool address_is_multicast(const struct address *address);
-/* The address of a UNIX socket. */
+/* Builds the address of the UNIX socket at `path`. */
 int address_parse_local(const char *path, struct sockaddr_un *address, struct error *err);

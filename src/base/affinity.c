@@ -12,7 +12,8 @@ int affinity_set_processors(const long double *numbers, size_t count, struct err
     CPU_ZERO(&granted);
     for (size_t i = 0; i < count; i++)
         CPU_SET((size_t)numbers[i], &asked);
-    /* The kernel leaves out what it cannot give, and says nothing if any is left. */
+    /* sched_setaffinity silently ignores unavailable CPUs unless all of them are, so read the mask
+     * back to check each one. */
     if (sched_setaffinity(0, sizeof(asked), &asked) == 0)
         sched_getaffinity(0, sizeof(granted), &granted);
     for (size_t i = 0; i < count; i++)

@@ -1,4 +1,4 @@
-/* affinity.h: where the calling thread runs and takes its memory. Threads that it starts inherit
+/* affinity.h: CPU affinity and NUMA policy of the calling thread. Threads that it starts inherit
  * both. */
 #pragma once
 
@@ -7,5 +7,5 @@
 #include <stddef.h>
 
 int affinity_set_processors(const long double *numbers, size_t count, struct error *err);
-/* A preference: a node that is full lends from the others. */
+/* Prefers this NUMA node for new memory. When the node is full, the kernel uses other nodes. */
 int affinity_prefer_node(unsigned node, struct error *err);

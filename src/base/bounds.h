@@ -9,7 +9,7 @@ enum {
     MAX_SUBSTREAMS = 256,
     MAX_SIGNALS = 4096,
     MAX_LISTED_OUTPUTS = 16,
-    MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* with the rows for detection and for the live view */
+    MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* plus the detector's and the live view's */
     MAX_TAPS = 32,
     MAX_STREAMS = 32,
     MAX_THREADS = 64,

@@ -85,7 +85,7 @@ struct label clock_label_utc(int64_t ns)
 }
 
 /* The midnight after each leap second since 1980, in POSIX seconds. */
-static const int64_t leaps[] = {
+static const int64_t leap_seconds[] = {
     362793600, 394329600,  425865600,  489024000,  567993600,  631152000,
     662688000, 709948800,  741484800,  773020800,  820454400,  867715200,
     915148800, 1136073600, 1230768000, 1341100800, 1435708800, 1483228800,
@@ -95,15 +95,15 @@ static const int64_t gps_epoch_s = 315964800;
 int64_t clock_posix_from_gps(int64_t gps_s)
 {
     int64_t seconds = gps_s + gps_epoch_s;
-    for (size_t i = 0; i < COUNT_OF(leaps) && seconds > leaps[i]; i++)
+    for (size_t i = 0; i < COUNT_OF(leap_seconds) && seconds > leap_seconds[i]; i++)
         seconds--;
     return seconds;
 }
 
 int64_t clock_gps_from_posix(int64_t posix_s)
 {
-    size_t passed = COUNT_OF(leaps);
-    while (passed && posix_s < leaps[passed - 1])
+    size_t passed = COUNT_OF(leap_seconds);
+    while (passed && posix_s < leap_seconds[passed - 1])
         passed--;
     return posix_s - gps_epoch_s + (int64_t)passed;
 }

@@ -14,9 +14,10 @@ int64_t clock_utc_ns(void);
 void clock_sleep_until(int64_t monotonic_ns);
 struct timespec clock_timespec(int64_t ns);
 
-/* Reads RFC 3339. The zone is required, since a guess would shift every row. */
+/* Parses an RFC 3339 time. The zone is required, since a wrong guess would shift every row's
+ * time. */
 int clock_parse_utc(const char *text, int64_t *ns, struct error *err);
 struct label clock_label_utc(int64_t ns);
-/* POSIX seconds for a count of seconds since the GPS epoch, which includes leap seconds. */
+/* Converts seconds since the GPS epoch, which include leap seconds, to POSIX seconds. */
 int64_t clock_posix_from_gps(int64_t gps_s);
 int64_t clock_gps_from_posix(int64_t posix_s);

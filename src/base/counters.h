@@ -1,4 +1,5 @@
-/* counters.h: where every packet went. One table serves sidecars, messages and the summary. */
+/* counters.h: packet counters and drop causes. Sidecar files, log messages and the final summary
+ * all use the one table of causes. */
 #pragma once
 
 #include <stddef.h>
@@ -29,9 +30,9 @@ extern const struct drop_info drop_causes[DROP_CAUSES];
 /* received = packets + context + held + the sum of dropped. */
 struct counters {
     uint64_t received; /* reached this host, or were read from a file */
-    uint64_t packets;  /* placed */
-    uint64_t context;  /* described the samples instead of carrying any */
-    uint64_t held;     /* still waiting for a verdict; the one figure that can fall */
+    uint64_t packets;  /* placed: given a position in the sample ring */
+    uint64_t context;  /* context packets, which describe samples but carry none */
+    uint64_t held;     /* buffered until the sequencer decides; the only count that can fall */
     uint64_t bytes;    /* of placed samples */
     uint64_t samples;  /* placed, over all signals */
     uint64_t samples_missing;

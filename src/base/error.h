@@ -15,6 +15,6 @@ void error_describe(struct error *err, bool usage, const char *format, ...) PRIN
 /* Puts "CONTEXT: " before the text. */
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Both evaluate to -1, the value by which every function that takes an error reports failure. */
+/* Both macros evaluate to -1, which every function that takes a struct error returns on failure. */
 #define error_set(err, ...) (error_describe(err, false, __VA_ARGS__), -1)
 #define error_usage(err, ...) (error_describe(err, true, __VA_ARGS__), -1)

@@ -1,4 +1,5 @@
-/* format.h: how one sample is encoded. Names are SigMF datatypes, widened to 1 to 16 bits. */
+/* format.h: how one sample is encoded. Format names are SigMF datatypes, extended to allow any
+ * width from 1 to 16 bits. */
 #pragma once
 
 #include "base/text.h"
@@ -22,7 +23,8 @@ struct format {
 int format_parse(const char *text, struct format *format, struct error *err);
 struct label format_label(struct format format);
 bool format_equal(struct format a, struct format b);
-/* A component's value is (code - format_zero) * format_scale, but for VDIF's outer levels. */
+/* A component's value is (code - format_zero) * format_scale, except for the outer levels of 2-bit
+ * VDIF. */
 double format_zero(struct format format);
 double format_scale(struct format format);
 

@@ -1,10 +1,11 @@
-/* histogram.h: durations from a microsecond to half a minute, in steps of 9%. Starts zeroed. */
+/* histogram.h: a histogram of durations from 1 us to about 30 s, in logarithmic buckets 9% wide. A
+ * zeroed struct is an empty histogram. */
 #pragma once
 
 #include <stdint.h>
 
 enum {
-    HISTOGRAM_STEPS = 8, /* in an octave */
+    HISTOGRAM_STEPS = 8, /* buckets per factor of two */
     HISTOGRAM_BUCKETS = 25 * HISTOGRAM_STEPS + 2,
 };
 
@@ -15,9 +16,10 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, double seconds, uint64_t count);
-/* Leaves what was added since `earlier`, a copy from before. */
+/* Subtracts `earlier`, an older copy of this histogram, leaving only what was added since. */
 void histogram_remove(struct histogram *histogram, const struct histogram *earlier);
-/* The most that a bucket holds: infinity for the last. */
+/* Returns a bucket's upper bound, which is infinity for the last bucket. */
 double histogram_bound_s(unsigned bucket);
-/* A duration that this share of the counts does not exceed, or NaN if there are none. */
+/* Returns the upper bound of the bucket that holds quantile `share` (0 to 1), or NaN if the
+ * histogram is empty. */
 double histogram_quantile_s(const struct histogram *histogram, double share);

@@ -15,14 +15,14 @@
 
 enum {
     BURST = 10,
-    LONGEST_PAUSE_S = 600,
+    MAX_INTERVAL_S = 600,
     LINE_BYTES = 2048,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool progress_shown, is_hushed;
+static bool progress_shown, is_quiet;
 
-/* systemd names the device and inode of the journal's stream in the environment. */
+/* systemd sets JOURNAL_STREAM to the device and inode of its connection to the journal. */
 static bool writes_to_journal(void)
 {
     const char *journal = getenv("JOURNAL_STREAM");
@@ -45,20 +45,21 @@ static void emit(enum log_level level, char *line)
     progress_shown = false;
 }
 
-/* Returns whether a message may be written now. An hour of quiet restores the burst. */
-static bool allow(struct log_limit *limit)
+/* Returns whether the rate limit allows a message now. The limit resets after an hour with no
+ * calls. */
+static bool limit_allows(struct log_limit *limit)
 {
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns - limit->last_ns > 3600 * NS_PER_S)
         limit->written = 0;
     limit->last_ns = now_ns;
     if (limit->written >= BURST && now_ns < limit->next_ns) {
-        limit->withheld++;
+        limit->suppressed++;
         return false;
     }
     limit->written = MIN(limit->written + 1, BURST + 10);
     if (limit->written >= BURST)
-        limit->next_ns = now_ns + MIN(1 << (limit->written - BURST), LONGEST_PAUSE_S) * NS_PER_S;
+        limit->next_ns = now_ns + MIN(1 << (limit->written - BURST), MAX_INTERVAL_S) * NS_PER_S;
     return true;
 }
 
@@ -67,12 +68,13 @@ static void write_line(struct log_limit *limit, enum log_level level, const char
                        va_list args)
 {
     pthread_mutex_lock(&lock);
-    if ((level != LEVEL_INFO || !is_hushed) && (!limit || allow(limit))) {
+    if ((level != LEVEL_INFO || !is_quiet) && (!limit || limit_allows(limit))) {
         char line[LINE_BYTES];
         vsnprintf(line, sizeof(line), format, args);
-        if (limit && limit->withheld) {
-            text_append(line, sizeof(line), " (%" PRIu64 " like this not shown)", limit->withheld);
-            limit->withheld = 0;
+        if (limit && limit->suppressed) {
+            text_append(line, sizeof(line), " (%" PRIu64 " like this not shown)",
+                        limit->suppressed);
+            limit->suppressed = 0;
         }
         emit(level, line);
     }
@@ -98,7 +100,7 @@ void log_limited(struct log_limit *limit, enum log_level level, const char *form
 void log_set_quiet(void)
 {
     pthread_mutex_lock(&lock);
-    is_hushed = true;
+    is_quiet = true;
     pthread_mutex_unlock(&lock);
 }
 

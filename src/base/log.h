@@ -1,4 +1,5 @@
-/* log.h: messages on standard error. Any thread but a capture thread on its packet path. */
+/* log.h: messages on standard error. Any thread may log, but a capture thread must not do so on its
+ * packet path, because logging takes a lock and can block. */
 #pragma once
 
 #include "base/error.h"
@@ -12,16 +13,17 @@ enum log_level {
     LEVEL_INFO = 6,
 };
 
-/* Allowance of one message that can repeat. Starts zeroed. */
+/* Rate-limit state for one message that can repeat. Starts zeroed. */
 struct log_limit {
     int64_t next_ns;
     int64_t last_ns;
     unsigned written;
-    uint64_t withheld;
+    uint64_t suppressed;
 };
 
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Writes a burst of messages, then ever fewer, down to one in ten minutes. */
+/* Writes the first 10 messages at once, then doubles the interval between messages, up to ten
+ * minutes. */
 void log_limited(struct log_limit *limit, enum log_level level, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* From now on, only warnings and errors are written. */
@@ -33,7 +35,7 @@ void log_progress(const char *text);
 #define log_warning(...) log_write(LEVEL_WARNING, __VA_ARGS__)
 #define log_info(...) log_write(LEVEL_INFO, __VA_ARGS__)
 
-/* Rate-limited with one allowance for the call site. */
+/* Like log_limited, with a separate rate limit for each call site. */
 #define log_repeating(level, ...)                                                                  \
     do {                                                                                           \
         static struct log_limit limit_;                                                            \

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static void *must_have(void *memory)
+static void *exit_if_null(void *memory)
 {
     if (!memory) {
         log_error("out of memory");
@@ -23,17 +23,17 @@ static void *must_have(void *memory)
 
 void *memory_new(size_t count, size_t size)
 {
-    return must_have(calloc(MAX(count, 1), size));
+    return exit_if_null(calloc(MAX(count, 1), size));
 }
 
 void *memory_resize(void *old, size_t count, size_t size)
 {
-    return must_have(reallocarray(old, MAX(count, 1), size));
+    return exit_if_null(reallocarray(old, MAX(count, 1), size));
 }
 
 char *memory_copy_text(const char *text)
 {
-    return must_have(strdup(text));
+    return exit_if_null(strdup(text));
 }
 
 void *memory_map(size_t bytes)
@@ -42,7 +42,7 @@ void *memory_map(size_t bytes)
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, bytes, MADV_HUGEPAGE);
-    /* Page faults on the packet path would cost packets, so they are taken here. */
+    /* Touch every page now, because a page fault on the packet path would lose packets. */
     for (size_t at = 0; at < bytes; at += 4 * KIB)
         ((volatile char *)memory)[at] = 0;
     return memory;
@@ -54,29 +54,30 @@ void memory_unmap(void *memory, size_t bytes)
         munmap(memory, bytes);
 }
 
-/* The number that follows `name` at the start of a line, or `otherwise`. */
-static size_t read_figure(const char *folder, const char *file, const char *name, size_t otherwise)
+/* Returns the number after `name` at the start of a line of the file, converting kB to bytes, or
+ * `fallback` if there is none. */
+static size_t read_number(const char *folder, const char *file, const char *name, size_t fallback)
 {
     char line[PATH_MAX] = "";
     text_append(line, sizeof(line), "%s/%s", folder, file);
     FILE *in = fopen(line, "re");
     if (!in)
-        return otherwise;
-    size_t figure = otherwise;
+        return fallback;
+    size_t value = fallback;
     while (fgets(line, sizeof(line), in)) {
         if (!text_starts_with(line, name))
             continue;
         char *end;
         size_t number = strtoull(line + strlen(name), &end, 10);
         if (end != line + strlen(name))
-            figure = number * (strstr(end, "kB") ? KIB : 1);
+            value = number * (strstr(end, "kB") ? KIB : 1);
         break;
     }
     fclose(in);
-    return figure;
+    return value;
 }
 
-static size_t cgroup_room(void)
+static size_t cgroup_available(void)
 {
     static const char root[] = "/sys/fs/cgroup";
     char folder[PATH_MAX] = "", line[PATH_MAX];
@@ -89,23 +90,23 @@ static size_t cgroup_room(void)
                         line + 3);
     fclose(file);
 
-    size_t room = SIZE_MAX;
+    size_t available = SIZE_MAX;
     for (; text_starts_with(folder, root); *strrchr(folder, '/') = '\0') {
-        size_t limit = read_figure(folder, "memory.max", "", SIZE_MAX);
-        size_t used = read_figure(folder, "memory.stat", "anon ", 0);
-        room = MIN(room, limit - MIN(limit, used));
+        size_t limit = read_number(folder, "memory.max", "", SIZE_MAX);
+        size_t used = read_number(folder, "memory.stat", "anon ", 0);
+        available = MIN(available, limit - MIN(limit, used));
     }
-    return room;
+    return available;
 }
 
 size_t memory_available(void)
 {
-    size_t host = read_figure("/proc", "meminfo", "MemAvailable:", SIZE_MAX);
-    size_t room = cgroup_room();
+    size_t host = read_number("/proc", "meminfo", "MemAvailable:", SIZE_MAX);
+    size_t available = cgroup_available();
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-        size_t used = read_figure("/proc/self", "status", "VmSize:", 0);
-        room = MIN(room, limit.rlim_cur - MIN(limit.rlim_cur, used));
+        size_t used = read_number("/proc/self", "status", "VmSize:", 0);
+        available = MIN(available, limit.rlim_cur - MIN(limit.rlim_cur, used));
     }
-    return MIN(host, room);
+    return MIN(host, available);
 }

@@ -1,18 +1,21 @@
-/* memory.h: host memory. Large buffers are checked against what is free before they are made. */
+/* memory.h: host memory allocation. Callers check large buffers against memory_available before
+ * they allocate them. */
 #pragma once
 
 #include <stddef.h>
 
-/* For small bookkeeping only: zeroed, and the process ends if even that little cannot be had. */
+/* For small allocations only: these exit the process when memory runs out. memory_new zeroes the
+ * memory. */
 void *memory_new(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *memory_copy_text(const char *text) __attribute__((returns_nonnull));
 
-/* Zeroed, page-aligned and resident, on huge pages where the kernel has them. NULL if refused. */
+/* Maps zeroed, page-aligned, resident memory, on huge pages if available. Returns NULL on
+ * failure. */
 void *memory_map(size_t bytes);
 /* Accepts NULL. */
 void memory_unmap(void *memory, size_t bytes);
 
-/* Bytes this process can still take: the least of what the host, its cgroups and ulimit -v allow.
- */
+/* Returns how many more bytes this process can allocate: the least that the host, its cgroups and
+ * ulimit -v allow. */
 size_t memory_available(void);

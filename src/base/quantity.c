@@ -60,7 +60,7 @@ static const struct unit *find_unit(const char *text, enum dimension dimension)
         return match(text, times, COUNT_OF(times), dimension);
     if (dimension == DIMENSION_DB)
         return match(text, decimal_prefixes, 1, dimension);
-    /* Nine orders of magnitude hang on this letter's case, so it is not guessed. */
+    /* Units match in any case, so "mHz" would be read as MHz, 10^9 times larger. Reject it. */
     if (dimension == DIMENSION_HZ && strcmp(text, "mHz") == 0)
         return NULL;
     const struct unit *unit = match(text, decimal_prefixes, COUNT_OF(decimal_prefixes), dimension);

@@ -11,11 +11,12 @@ enum dimension {
     DIMENSION_DB,
 };
 
-/* A long double holds every 64-bit integer, and a decimal rate well enough for years of samples. */
+/* The value is a long double because that holds every 64-bit integer exactly, and a decimal sample
+ * rate precisely enough to time years of samples. */
 int quantity_parse(const char *text, enum dimension dimension, long double *value,
                    struct error *err);
 
-/* "1.95 GHz", with at most `digits` significant digits. */
+/* Formats a value like "1.95 GHz", with at most `digits` significant digits. */
 struct label quantity_label(double value, const char *unit, int digits);
-/* "512 MiB" */
+/* Formats a size like "512 MiB". */
 struct label quantity_label_bytes(double bytes);

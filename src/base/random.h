@@ -11,7 +11,7 @@ static inline uint64_t random_next(uint64_t *state)
     return value ^ value >> 31;
 }
 
-/* From 0 up to, but not including, 1. */
+/* Returns a uniform value in [0, 1). */
 static inline double random_uniform(uint64_t *state)
 {
     return (double)(random_next(state) >> 11) * 0x1p-53;

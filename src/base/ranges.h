@@ -1,4 +1,5 @@
-/* ranges.h: a set of integers, as sorted half-open ranges that do not touch. Starts zeroed. */
+/* ranges.h: a set of integers, stored as sorted half-open ranges that neither overlap nor adjoin. A
+ * zeroed struct is the empty set. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,16 +13,19 @@ struct range {
 struct ranges {
     struct range *items;
     size_t count;
-    struct range *storage; /* `items` moves through it as the front is removed */
+    struct range *storage; /* the allocation; `items` advances in it as the front is removed */
     size_t capacity;
 };
 
 void ranges_free(struct ranges *set);
 /* Adds a range that begins no earlier than the last one. */
 void ranges_append(struct ranges *set, struct range range);
+/* Returns whether all of `range` is in the set. */
 bool ranges_cover(const struct ranges *set, struct range range);
+/* Returns whether any of `range` is in the set. */
 bool ranges_touch(const struct ranges *set, struct range range);
 /* Removes a range that the set covers. */
 void ranges_remove(struct ranges *set, struct range range);
-/* Removes the first stretch below `limit` and returns it in `taken`; false if there is none. */
+/* Removes the part of the first range that lies below `limit`, and stores it in `taken`. Returns
+ * false if nothing lies below `limit`. */
 bool ranges_take_below(struct ranges *set, int64_t limit, struct range *taken);

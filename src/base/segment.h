@@ -1,4 +1,9 @@
-/* segment.h: a stretch of one rate, format, tuning and unbroken clock. */
+/* segment.h: describes a segment, a span of samples with one rate, format, tuning and unbroken
+ * clock.
+ *
+ * Its signals arrive in substreams. A substream is the packets that share one counter, and carries
+ * one signal or several interleaved ones. A position counts a substream's bits from the start of
+ * the segment. */
 #pragma once
 
 #include "base/bounds.h"
@@ -8,8 +13,8 @@
 
 struct signal_info {
     uint64_t id;
-    unsigned substream;        /* which lane carries it */
-    unsigned interleave_index; /* its place among the signals that take turns in that lane */
+    unsigned substream;        /* index of the substream that carries the signal */
+    unsigned interleave_index; /* its index among that substream's interleaved signals */
     double frequency_hz;       /* of baseband 0 Hz */
     double reference_db;       /* the sender's reference level */
 };
@@ -19,32 +24,38 @@ struct segment {
     const char *reason; /* why it began */
     struct format format;
     long double rate_hz;
-    unsigned interleave; /* signals that take turns in each lane, taken or not */
+    unsigned interleave; /* signals interleaved in each substream, including unselected ones */
     bool inverted;
     int64_t start_ns;
-    double start_rest_ns; /* what rounding took from it, where hosts must agree; else 0 */
+    /* The fraction of a nanosecond that was rounded off start_ns. It is kept only where several
+     * hosts must compute the same times, and is otherwise 0. */
+    double start_rest_ns;
     bool is_counted;
-    __int128 first_count; /* if so, the sender's own count of samples at position 0 */
+    __int128 first_count; /* if is_counted, the sender's own sample count at position 0 */
     const char *time_source;
-    int64_t reach_bits; /* how far past the settled position a packet can end */
+    /* How far a packet can end beyond the watermark, the position before which every bit has either
+     * arrived or been declared lost. */
+    int64_t reach_bits;
     unsigned n_substreams;
     unsigned n_signals;
     struct signal_info signals[MAX_SIGNALS];
 };
 
-/* One sample of each signal in a lane. */
+/* Returns the bits in one sample of every signal of a substream. */
 static inline int64_t segment_instant_bits(const struct segment *segment)
 {
     return (int64_t)format_sample_bits(segment->format) * segment->interleave;
 }
 
-/* Halves go up on either side of zero, so that a whole number more changes nothing else. */
+/* Rounds halves upward, also below zero, so that adding an integer before or after rounding gives
+ * the same result. */
 static inline long double segment_round_ns(long double ns)
 {
     return floorl(ns + 0.5L);
 }
 
-/* Computed from the start each time, so that rounding never adds up. Saturates in the year 2255. */
+/* Returns a sample's time. It is computed from the segment's start, so rounding errors never
+ * accumulate. Saturates in the year 2255. */
 static inline int64_t segment_time_ns(const struct segment *segment, int64_t sample)
 {
     long double ns =
@@ -53,7 +64,7 @@ static inline int64_t segment_time_ns(const struct segment *segment, int64_t sam
     return (int64_t)fminl(ns, 9e18L);
 }
 
-/* Moves the start on by some samples. */
+/* Advances the segment's start time by `samples`. */
 static inline void segment_skip(struct segment *segment, int64_t samples)
 {
     long double ns = (long double)samples * 1e9L / segment->rate_hz + segment->start_rest_ns;
@@ -61,8 +72,9 @@ static inline void segment_skip(struct segment *segment, int64_t samples)
     segment->start_rest_ns = (double)(ns - segment_round_ns(ns));
 }
 
-/* How far one lane may lag behind the others, unless input.reorder allows more. A silent lane
- * delays them by this much, and the timeline must hold it. */
+/* Returns how far one substream may lag behind the others: 0.25 s, but at most 96 MiB, unless
+ * input.reorder allows more. A silent substream delays the others by this much, so the sample ring
+ * must have space for it. */
 static inline double segment_lag_bits(double substream_bits_per_s)
 {
     return fmin(0.25 * substream_bits_per_s, 8.0 * 96 * MIB);

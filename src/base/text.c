@@ -57,10 +57,10 @@ static bool same_letter(char a, char b)
 unsigned text_distance(const char *a, const char *b)
 {
     enum {
-        LONGEST = 63
+        MAX_LENGTH = 63
     };
-    unsigned cost[LONGEST + 1][LONGEST + 1];
-    unsigned n = (unsigned)strnlen(a, LONGEST), m = (unsigned)strnlen(b, LONGEST);
+    unsigned cost[MAX_LENGTH + 1][MAX_LENGTH + 1];
+    unsigned n = (unsigned)strnlen(a, MAX_LENGTH), m = (unsigned)strnlen(b, MAX_LENGTH);
 
     for (unsigned i = 0; i <= n; i++) {
         for (unsigned j = 0; j <= m; j++) {

@@ -18,10 +18,10 @@ void thread_join(struct thread *thread);
 /* Returns false, leaving the thread running, if it has not ended in time. */
 bool thread_join_within(struct thread *thread, int64_t timeout_ns);
 
-/* Processor time that a running thread has used. */
+/* Returns the CPU time that a running thread has used, or 0 if it is not running. */
 double thread_busy_s(const struct thread *thread);
 
-/* A mutex and the condition that goes with it. */
+/* A mutex and its condition variable. */
 struct monitor {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -31,10 +31,10 @@ void monitor_init(struct monitor *monitor);
 void monitor_destroy(struct monitor *monitor);
 void monitor_enter(struct monitor *monitor);
 void monitor_leave(struct monitor *monitor);
-/* Leaves, and wakes all who wait. */
+/* Wakes all waiters and unlocks the mutex. */
 void monitor_leave_changed(struct monitor *monitor);
 void monitor_wait(struct monitor *monitor);
 void monitor_wait_for(struct monitor *monitor, int64_t timeout_ns);
 
-/* Processors that this process may run on. */
+/* Returns the number of CPUs that the calling thread may run on. */
 unsigned thread_processors(void);

@@ -32,8 +32,8 @@ bool wakeup_wait_for_input(const struct wakeup *wakeup, int fd, int64_t timeout_
     if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) <= 0)
         return false;
     if (fds[0].revents) {
-        eventfd_t rings;
-        eventfd_read(wakeup->fd, &rings);
+        eventfd_t count;
+        eventfd_read(wakeup->fd, &count);
     }
     return fds[1].revents != 0;
 }

@@ -1,4 +1,5 @@
-/* wakeup.h: wakes a thread that sleeps in poll. Ringing never blocks, and is remembered. */
+/* wakeup.h: an eventfd that wakes a thread sleeping in poll. Signalling never blocks, and stays
+ * pending until the next wait. */
 #pragma once
 
 #include "base/error.h"
@@ -6,14 +7,14 @@
 #include <stdint.h>
 
 struct wakeup {
-    int fd; /* readable once rung */
+    int fd; /* readable once signalled */
 };
 
 int wakeup_open(struct wakeup *wakeup, struct error *err);
-/* Accepts a zeroed bell. */
+/* Accepts a zeroed struct. */
 void wakeup_close(struct wakeup *wakeup);
 void wakeup_signal(const struct wakeup *wakeup);
-/* Sleeps until the bell rings or the time is up, and silences it. */
+/* Sleeps until the wakeup is signalled or the timeout expires, and clears the signal. */
 void wakeup_wait(const struct wakeup *wakeup, int64_t timeout_ns);
-/* Sleeps until `fd` is readable, the bell rings or the time is up. Returns whether `fd` is. */
+/* Like wakeup_wait, but also wakes when `fd` is readable. Returns whether `fd` is readable. */
 bool wakeup_wait_for_input(const struct wakeup *wakeup, int fd, int64_t timeout_ns);
