@@ -12,7 +12,8 @@ static void publish(struct block_writer *block_writer, bool seal)
         block_writer->block = NULL;
 }
 
-/* One step of a wait for the drain, with `capture_waits` set. False once told to stop. */
+/* Waits up to 100 ms for the drain thread to release a block. The caller must have set
+ * `capture_waits`. Returns false, without waiting, if a stop was requested. */
 static bool await_release(struct block_writer *block_writer)
 {
     if (atomic_load(&block_writer->stop_ns))
@@ -35,7 +36,7 @@ static struct block *acquire(struct block_writer *block_writer)
     return block;
 }
 
-uint8_t *block_writer_reserve(struct block_writer *block_writer, size_t bytes, size_t *room)
+uint8_t *block_writer_reserve(struct block_writer *block_writer, size_t bytes, size_t *free_bytes)
 {
     const struct ring *ring = block_writer->ring;
     if (block_writer->block && (ring->block_bytes - block_writer->used < bytes ||
@@ -45,7 +46,7 @@ uint8_t *block_writer_reserve(struct block_writer *block_writer, size_t bytes, s
         block_writer->block = acquire(block_writer);
         block_writer->used = block_writer->listed = 0;
     }
-    *room = ring->block_bytes - block_writer->used;
+    *free_bytes = ring->block_bytes - block_writer->used;
     return block_writer->block ? block_writer->block->data + block_writer->used : NULL;
 }
 
@@ -54,11 +55,11 @@ void block_writer_report_loss(struct block_writer *block_writer, uint64_t packet
     block_writer->lost_before = (uint32_t)MIN(block_writer->lost_before + packets, UINT32_MAX);
 }
 
-static struct packet *list(struct block_writer *block_writer, int64_t arrival_ns)
+static struct packet *append_packet(struct block_writer *block_writer, int64_t arrival_ns)
 {
     block_writer->published_until_ns = arrival_ns;
     if (!block_writer->block) {
-        /* A file that was told to stop has lost nothing: it was just not read to its end. */
+        /* A file gets here only after a stop request. Its unread packets are not a ring drop. */
         atomic_fetch_add(&block_writer->lost_ring, !block_writer->waits);
         block_writer_report_loss(block_writer, 1);
         return NULL;
@@ -69,7 +70,7 @@ static struct packet *list(struct block_writer *block_writer, int64_t arrival_ns
     return packet;
 }
 
-static bool lies_in_room(const struct block_writer *block_writer, const uint8_t *data)
+static bool is_in_free_space(const struct block_writer *block_writer, const uint8_t *data)
 {
     if (!block_writer->block || block_writer->listed == block_writer->ring->max_packets)
         return false;
@@ -77,17 +78,18 @@ static bool lies_in_room(const struct block_writer *block_writer, const uint8_t 
     return offset >= block_writer->used && offset < block_writer->ring->block_bytes;
 }
 
-/* Lists the bytes as they lie in the block, with only their payload set. */
-static struct packet *keep(struct block_writer *block_writer, const uint8_t *data, size_t bytes,
-                           int64_t arrival_ns)
+/* Lists the bytes as one packet, first copying them into the block unless they are already there.
+ * Sets only the packet's payload pointer and arrival time. */
+static struct packet *store_payload(struct block_writer *block_writer, const uint8_t *data,
+                                    size_t bytes, int64_t arrival_ns)
 {
-    if (!lies_in_room(block_writer, data)) {
-        size_t room;
-        uint8_t *copy = block_writer_reserve(block_writer, bytes, &room);
-        if (copy && !lies_in_room(block_writer, data))
+    if (!is_in_free_space(block_writer, data)) {
+        size_t free_bytes;
+        uint8_t *copy = block_writer_reserve(block_writer, bytes, &free_bytes);
+        if (copy && !is_in_free_space(block_writer, data))
             data = memmove(copy, data, bytes);
     }
-    struct packet *packet = list(block_writer, arrival_ns);
+    struct packet *packet = append_packet(block_writer, arrival_ns);
     if (!packet)
         return NULL;
     block_writer->used = (size_t)(data - block_writer->block->data) + bytes;
@@ -99,7 +101,7 @@ static struct packet *add_packet(struct block_writer *block_writer,
                                  const struct protocol_ops *protocol, const uint8_t *data,
                                  size_t bytes, int64_t arrival_ns)
 {
-    struct packet *packet = keep(block_writer, data, bytes, arrival_ns);
+    struct packet *packet = store_payload(block_writer, data, bytes, arrival_ns);
     if (!packet)
         return NULL;
     packet->flow = block_writer->flow ? flow_code(block_writer->flow) : 0;
@@ -143,8 +145,9 @@ struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t
 void block_writer_add_metadata(struct block_writer *block_writer, uint32_t substream,
                                const void *data, size_t bytes, int64_t arrival_ns)
 {
-    struct packet *packet =
-        block_writer->hooks.on_datagram ? NULL : keep(block_writer, data, bytes, arrival_ns);
+    struct packet *packet = block_writer->hooks.on_datagram
+                                ? NULL
+                                : store_payload(block_writer, data, bytes, arrival_ns);
     if (!packet)
         return;
     packet->kind = PACKET_METADATA;
@@ -159,9 +162,9 @@ void block_writer_add_drop(struct block_writer *block_writer, enum drop_cause ca
         block_writer->hooks.on_drop(block_writer->hooks.user, cause);
         return;
     }
-    size_t room;
-    block_writer_reserve(block_writer, 0, &room);
-    struct packet *packet = list(block_writer, arrival_ns);
+    size_t free_bytes;
+    block_writer_reserve(block_writer, 0, &free_bytes);
+    struct packet *packet = append_packet(block_writer, arrival_ns);
     if (packet)
         packet_drop(packet, cause);
 }
@@ -169,9 +172,9 @@ void block_writer_add_drop(struct block_writer *block_writer, enum drop_cause ca
 void block_writer_add_marker(struct block_writer *block_writer, enum slice_marker marker,
                              int64_t arrival_ns)
 {
-    size_t room;
-    block_writer_reserve(block_writer, 0, &room);
-    struct packet *packet = list(block_writer, arrival_ns);
+    size_t free_bytes;
+    block_writer_reserve(block_writer, 0, &free_bytes);
+    struct packet *packet = append_packet(block_writer, arrival_ns);
     if (packet)
         *packet = (struct packet){.count = marker, .arrival_ns = arrival_ns, .kind = PACKET_MARKER};
 }
@@ -195,9 +198,9 @@ void block_writer_drain(struct block_writer *block_writer)
 
 static int64_t publication_due_ns(const struct block_writer *block_writer)
 {
-    bool has_news = block_writer->total != atomic_load(&block_writer->ring->published);
+    bool has_unpublished = block_writer->total != atomic_load(&block_writer->ring->published);
     return block_writer->published_ns +
-           (has_news ? block_writer->latency_ns : block_writer->report_ns);
+           (has_unpublished ? block_writer->latency_ns : block_writer->report_ns);
 }
 
 void block_writer_publish_if_due(struct block_writer *block_writer)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int check_together(const struct capture *capture, struct error *err)
+static int check_sources_compatible(const struct capture *capture, struct error *err)
 {
     const struct config *config = capture->config;
     const struct source *first = &capture->rx_queues[0].source;
@@ -35,7 +35,8 @@ static int check_together(const struct capture *capture, struct error *err)
     return 0;
 }
 
-/* Recordings say how many signals they hold before any is read. */
+/* A recording states its number of signals, so the config can be checked before any sample is
+ * read. */
 static int check_signal_count(const struct capture *capture, struct error *err)
 {
     const struct config *config = capture->config;
@@ -47,7 +48,7 @@ static int check_signal_count(const struct capture *capture, struct error *err)
 }
 
 int capture_identify(struct capture *capture, const struct config *config,
-                     const struct source *stand_in, struct error *err)
+                     const struct source *substitute, struct error *err)
 {
     const struct text_list *names = &config->input.sources;
     *capture = (struct capture){.config = config_ref(config)};
@@ -62,16 +63,16 @@ int capture_identify(struct capture *capture, const struct config *config,
     while (capture->n_rx_queues < names->count) {
         unsigned i = capture->n_rx_queues++;
         struct source *source = &capture->rx_queues[i].source;
-        if (stand_in)
-            *source = (struct source){stand_in->ops, names->items[i], config, .reader.fd = -1,
-                                      .user = stand_in->user};
+        if (substitute)
+            *source = (struct source){substitute->ops, names->items[i], config, .reader.fd = -1,
+                                      .user = substitute->user};
         else if (source_identify(source, names->items[i], config, err) < 0)
             return -1;
     }
     capture->is_live = source_is_live(&capture->rx_queues[0].source);
     capture->has_packets = capture->rx_queues[0].source.ops->has_packets;
     capture->has_arrivals = capture->rx_queues[0].source.ops->has_arrivals;
-    if (check_together(capture, err) < 0 || check_signal_count(capture, err) < 0)
+    if (check_sources_compatible(capture, err) < 0 || check_signal_count(capture, err) < 0)
         return -1;
     capture->rx_queues[0].source.markers =
         markers_for(config->slice, capture->rx_queues[0].source.reader.size);
@@ -82,7 +83,7 @@ int capture_identify(struct capture *capture, const struct config *config,
     return protocol_probe_init(&capture->probe, config, caps, err);
 }
 
-static int take_processor(struct rx_queue *rx_queue)
+static int pin_to_cpu(struct rx_queue *rx_queue)
 {
     const struct config *config = rx_queue->capture->config;
     const struct number_list *cpus = &config->input.cpus;
@@ -96,11 +97,12 @@ static int take_processor(struct rx_queue *rx_queue)
 static void *run_rx_queue(void *argument)
 {
     struct rx_queue *rx_queue = argument;
-    int rc = take_processor(rx_queue);
+    int rc = pin_to_cpu(rx_queue);
     while (rc >= 0 && (rc = rx_queue->source.ops->receive(
                            &rx_queue->source, &rx_queue->block_writer, &rx_queue->error)) > 0) {
         block_writer_publish_if_due(&rx_queue->block_writer);
-        /* Reading ahead would be reading the next slice. */
+        /* Past the slice's end, read more only once the pipeline has consumed everything, so that
+         * little of the next slice is read. */
         if (markers_have_ended(&rx_queue->source.markers))
             block_writer_drain(&rx_queue->block_writer);
     }
@@ -124,8 +126,8 @@ int capture_start(struct capture *capture, struct error *err)
             (struct parser){.input = &capture->config->input, .source = i};
         rx_queue->block_writer.waits = !capture->is_live;
         rx_queue->block_writer.latency_ns = latency_ns;
-        /* The dispatcher cannot pass an idle source's horizon, so it must move at the others' pace.
-         */
+        /* The dispatcher cannot merge past an idle source's published_until_ns, so with several
+         * sources an idle one must publish as often as the busy ones. */
         rx_queue->block_writer.report_ns = MAX(capture->n_rx_queues > 1 ? latency_ns : 0,
                                                (capture->n_rx_queues > 1 ? 2 : 20) * NS_PER_MS);
         rx_queue->block_writer.published_until_ns = INT64_MIN;

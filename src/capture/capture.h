@@ -1,4 +1,5 @@
-/* capture.h: the sources of a run, each with its ring and its thread. Main thread, unless noted. */
+/* capture.h: starts and stops the input sources. Each source has an RX queue: the source, its ring
+ * of blocks and its capture thread. Main thread only, unless noted. */
 #pragma once
 
 #include "base/thread.h"
@@ -10,7 +11,7 @@ struct rx_queue {
     struct source source;
     struct thread thread;
     struct capture *capture;
-    bool failed; /* valid once the ring's horizon is PUBLISHED_ALL */
+    bool failed; /* valid once ring.published_until_ns is PUBLISHED_ALL */
     struct error error;
 };
 
@@ -22,19 +23,20 @@ struct capture {
     struct rx_queue *rx_queues;
 };
 
-/* Works out the kinds of source and the protocol. Opens files, but no socket. With `stand_in`,
- * every source has its `ops` and `user` instead. capture_close follows whether or not this
- * succeeds. */
+/* Identifies each source's kind, and the protocol. Opens files, but no socket. If `substitute` is
+ * not NULL, every source uses its `ops` and `user` instead of being identified. Call capture_close
+ * afterwards, even on failure. */
 int capture_identify(struct capture *capture, const struct config *config,
-                     const struct source *stand_in, struct error *err);
-/* Opens the sources and starts their threads. Every feed's ring must be open. */
+                     const struct source *substitute, struct error *err);
+/* Opens the sources and starts their threads. Every RX queue's ring must be open. */
 int capture_start(struct capture *capture, struct error *err);
-/* Any thread. Live sources first take in what has already reached the host. */
+/* Asks the sources to stop. Live sources first read the packets that have already reached the host.
+ * Any thread. */
 void capture_stop(struct capture *capture);
 void capture_join(struct capture *capture);
 void capture_close(struct capture *capture);
 
-/* Any thread. Adds the packets that never reached a ring. */
+/* Adds to `counters` the packets dropped by the kernel or because a ring was full. Any thread. */
 void capture_add_losses(const struct capture *capture, struct counters *counters);
-/* Any thread. The fill of the fullest ring, from 0 to 1. */
+/* Returns the fill level of the fullest ring, from 0 to 1. Any thread. */
 double capture_fill(const struct capture *capture);

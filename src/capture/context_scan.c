@@ -7,15 +7,18 @@
 #include <string.h>
 
 enum {
-    /* A lane that starts later than this is described by the time it starts, or dropped. */
-    ACQUIRE_PACKETS = 4096,
-    /* A frequency is worth a look, but not a second pass over a long file. */
+    /* The scan reads at least this many packets. A substream that starts later must have sent its
+     * context by then, or its packets are dropped. */
+    MIN_SCAN_PACKETS = 4096,
+    /* The frequency is optional, so search only this far for it rather than read a long file
+     * twice. */
     FREQUENCY_SEARCH_BYTES = 256 << 20,
-    /* Fewer data packets than this are chance matches in other traffic. */
-    SUBSTREAM_PACKETS = 8,
+    /* An id with fewer data packets than this is taken to be other traffic that parses as VITA by
+     * chance. */
+    MIN_SUBSTREAM_PACKETS = 8,
 };
 
-struct survey {
+struct scan {
     struct {
         uint32_t id;
         uint64_t packets;
@@ -24,40 +27,40 @@ struct survey {
     unsigned n_substreams;
 };
 
-static unsigned find_substream(struct survey *survey, uint32_t id)
+static unsigned find_substream(struct scan *scan, uint32_t id)
 {
     unsigned at = 0;
-    while (at < survey->n_substreams && survey->substreams[at].id != id)
+    while (at < scan->n_substreams && scan->substreams[at].id != id)
         at++;
-    if (at == survey->n_substreams && at < MAX_SUBSTREAMS)
-        survey->substreams[survey->n_substreams++].id = id;
+    if (at == scan->n_substreams && at < MAX_SUBSTREAMS)
+        scan->substreams[scan->n_substreams++].id = id;
     return at;
 }
 
-static bool knows(const struct survey *survey, unsigned fields)
+static bool all_have_fields(const struct scan *scan, unsigned fields)
 {
-    for (unsigned i = 0; i < survey->n_substreams; i++)
-        if (survey->substreams[i].packets >= SUBSTREAM_PACKETS &&
-            fields & ~survey->substreams[i].context.known)
+    for (unsigned i = 0; i < scan->n_substreams; i++)
+        if (scan->substreams[i].packets >= MIN_SUBSTREAM_PACKETS &&
+            fields & ~scan->substreams[i].context.known)
             return false;
     return true;
 }
 
-static void look_at(struct survey *survey, const struct datagram *datagram,
-                    struct block_writer *block_writer)
+static void scan_datagram(struct scan *scan, const struct datagram *datagram,
+                          struct block_writer *block_writer)
 {
     struct packet packet = {0};
     protocol_vita49.parse(&block_writer->parser, datagram->payload, datagram->bytes, &packet);
     if (packet.kind != PACKET_DATA && packet.kind != PACKET_CONTEXT)
         return;
-    unsigned substream = find_substream(survey, packet.substream);
+    unsigned substream = find_substream(scan, packet.substream);
     if (substream == MAX_SUBSTREAMS)
         return;
     if (packet.kind == PACKET_DATA) {
-        survey->substreams[substream].packets++;
+        scan->substreams[substream].packets++;
         return;
     }
-    struct context *context = &survey->substreams[substream].context;
+    struct context *context = &scan->substreams[substream].context;
     unsigned known = context->known;
     protocol_vita49.read_context(&packet, context);
     if (context->known != known)
@@ -72,7 +75,7 @@ void context_scan(const struct source *source, struct block_writer *block_writer
         !source->reader.is_regular || strcmp(source->name, "-") == 0)
         return;
     unsigned needed = protocol_needed_context(source->config);
-    struct survey *survey = memory_new(1, sizeof(*survey));
+    struct scan *scan = memory_new(1, sizeof(*scan));
     struct reader reader;
     struct pcap_reader pcap_reader = {0};
     struct error unused;
@@ -87,14 +90,14 @@ void context_scan(const struct source *source, struct block_writer *block_writer
             atomic_fetch_add_explicit(&block_writer->heartbeats, 1, memory_order_relaxed);
             if (!datagram.payload)
                 continue;
-            look_at(survey, &datagram, block_writer);
+            scan_datagram(scan, &datagram, block_writer);
             bytes += datagram.bytes;
             unsigned wanted = needed | (bytes < FREQUENCY_SEARCH_BYTES ? CONTEXT_FREQUENCY : 0);
-            if (++packets > ACQUIRE_PACKETS && knows(survey, wanted))
+            if (++packets > MIN_SCAN_PACKETS && all_have_fields(scan, wanted))
                 break;
         }
     }
     pcap_reader_close(&pcap_reader);
     reader_close(&reader);
-    free(survey);
+    free(scan);
 }

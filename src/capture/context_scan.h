@@ -1,9 +1,10 @@
-/* context_scan.h: looks ahead in a capture file for VITA context packets, which may follow the
- * data. */
+/* context_scan.h: scans ahead in a capture file for VITA 49 context packets, because they may come
+ * after the data that they describe. */
 #pragma once
 
 #include "capture/source.h"
 
-/* Capture thread. Lists each lane's first description as a note. It reads the file
- * through a handle of its own, and leaves any error for the real pass to find. */
+/* Lists, as PACKET_METADATA, each context packet that is the first to give some field for its
+ * substream (VITA stream id). Reads the file through a separate handle, and ignores errors, which
+ * the main pass will report. Capture thread only. */
 void context_scan(const struct source *source, struct block_writer *block_writer);

@@ -1,18 +1,19 @@
-/* flow.h: the two ends of captured datagrams. */
+/* flow.h: a flow is the source address, destination address and destination port of a captured UDP
+ * datagram. */
 #pragma once
 
 #include "base/bytes.h"
 
 #include <stdbool.h>
 
-/* IPv4 addresses are zero-padded. There is no padding, so flows compare as bytes. */
+/* IPv4 addresses are filled out with zeros. The struct has no padding, so memcmp compares flows. */
 struct flow {
     uint8_t source[16], destination[16];
-    uint16_t port; /* of the destination; the source's changes when a sender restarts */
+    uint16_t port; /* the destination port; the source port changes when a sender restarts */
     uint16_t is_ipv6;
 };
 
-/* As in struct packet: never 0. */
+/* Returns the value for packet.flow: a 16-bit hash of the addresses above the port. Never 0. */
 static inline uint32_t flow_code(const struct flow *flow)
 {
     uint64_t hash = 0;

@@ -10,21 +10,22 @@ enum {
     SLOTS = 64,
     HEADROOM = 512, /* for the link and IP headers */
     UNIT = 8,       /* offsets are multiples of this */
-    /* An IPv4 id comes round after 65536 datagrams, in under a second at high rates. Its old
-     * fragments must be gone by then, or they would pass for the new one's. */
-    LIFE_FRAGMENTS = 4096,
+    /* A slot expires after this many further fragments. The IPv4 id wraps after 65536 datagrams, in
+     * under a second at high rates, and stale fragments must be gone by then or they would be
+     * joined to the new datagram with the same id. */
+    MAX_AGE_FRAGMENTS = 4096,
 };
 
-static const int64_t life_ns = 30 * NS_PER_S;
+static const int64_t max_age_ns = 30 * NS_PER_S;
 
 struct slot {
-    uint64_t begun; /* the number of its first fragment; 0 while the slot is free */
-    int64_t begun_ns;
+    uint64_t first_seen; /* value of `seen` at the first arrival; 0 while the slot is free */
+    int64_t first_seen_ns;
     struct flow flow;
     uint32_t id;
-    struct fragment first; /* zero until the one at offset 0 has come */
-    size_t filled, reach, total;
-    bool has[MAX_DATAGRAM / UNIT];
+    struct fragment first; /* zeroed until the fragment at offset 0 has arrived */
+    size_t units_received, max_end, total_bytes;
+    bool has_unit[MAX_DATAGRAM / UNIT];
     uint8_t frame[HEADROOM + MAX_DATAGRAM];
 };
 
@@ -43,8 +44,9 @@ struct fragments *fragments_create(fragments_loss *on_loss, void *user)
     return fragments;
 }
 
-/* Puts the first fragment's headers before the data, as those of a packet that was never split. */
-static void keep_headers(struct slot *slot, const uint8_t *frame, struct fragment fragment)
+/* Copies the first fragment's headers in front of the data, and rewrites them as those of an
+ * unfragmented packet. */
+static void store_headers(struct slot *slot, const uint8_t *frame, struct fragment fragment)
 {
     size_t bytes = fragment.data_at - (slot->flow.is_ipv6 ? 8 : 0);
     uint8_t *headers = memcpy(slot->frame + HEADROOM - bytes, frame, bytes);
@@ -56,11 +58,13 @@ static void keep_headers(struct slot *slot, const uint8_t *frame, struct fragmen
     slot->first.data_at = bytes;
 }
 
-static struct link_frame vacate(struct slot *slot, size_t data_bytes)
+/* Frees the slot, and returns its frame with the IP length set for `data_bytes` of data. The
+ * frame's data is NULL if the first fragment never arrived. */
+static struct link_frame release_slot(struct slot *slot, size_t data_bytes)
 {
     const struct fragment *first = &slot->first;
     uint8_t *headers = slot->frame + HEADROOM - first->data_at;
-    slot->begun = 0;
+    slot->first_seen = 0;
     if (!first->bytes)
         return (struct link_frame){0};
     size_t length = first->data_at - first->ip_at + data_bytes - (slot->flow.is_ipv6 ? 40 : 0);
@@ -72,19 +76,21 @@ static struct link_frame vacate(struct slot *slot, size_t data_bytes)
 
 static void abandon(struct fragments *fragments, struct slot *slot)
 {
-    if (slot->begun)
-        fragments->on_loss(fragments->user, vacate(slot, slot->first.bytes));
+    if (slot->first_seen)
+        fragments->on_loss(fragments->user, release_slot(slot, slot->first.bytes));
 }
 
-/* Whether the fragment cannot be of the datagram that the slot holds. A repeat can. */
-static bool contradicts(const struct slot *slot, const uint8_t *data, struct fragment fragment)
+/* Returns whether the fragment's length or bytes conflict with the slot's datagram. An exact
+ * duplicate does not conflict. */
+static bool conflicts(const struct slot *slot, const uint8_t *data, struct fragment fragment)
 {
     size_t end = fragment.offset + fragment.bytes;
-    if ((slot->total && end > slot->total) || (fragment.is_last && end < slot->reach))
+    if ((slot->total_bytes && end > slot->total_bytes) || (fragment.is_last && end < slot->max_end))
         return true;
     for (size_t at = fragment.offset; at < end; at += UNIT)
-        if (slot->has[at / UNIT] && memcmp(slot->frame + HEADROOM + at, data + at - fragment.offset,
-                                           MIN(UNIT, end - at)) != 0)
+        if (slot->has_unit[at / UNIT] &&
+            memcmp(slot->frame + HEADROOM + at, data + at - fragment.offset, MIN(UNIT, end - at)) !=
+                0)
             return true;
     return false;
 }
@@ -94,20 +100,20 @@ static struct slot *find_slot(struct fragments *fragments, const uint8_t *data,
 {
     struct slot *oldest = fragments->slots;
     for (struct slot *slot = fragments->slots; slot < fragments->slots + SLOTS; slot++) {
-        bool matches = slot->begun && slot->id == datagram->fragment.id &&
+        bool matches = slot->first_seen && slot->id == datagram->fragment.id &&
                        memcmp(&slot->flow, &datagram->flow, sizeof(slot->flow)) == 0;
-        if (fragments->seen - slot->begun > LIFE_FRAGMENTS ||
-            llabs(arrival_ns - slot->begun_ns) > life_ns ||
-            (matches && contradicts(slot, data, datagram->fragment)))
+        if (fragments->seen - slot->first_seen > MAX_AGE_FRAGMENTS ||
+            llabs(arrival_ns - slot->first_seen_ns) > max_age_ns ||
+            (matches && conflicts(slot, data, datagram->fragment)))
             abandon(fragments, slot);
         else if (matches)
             return slot;
-        oldest = slot->begun < oldest->begun ? slot : oldest;
+        oldest = slot->first_seen < oldest->first_seen ? slot : oldest;
     }
     abandon(fragments, oldest);
     memset(oldest, 0, offsetof(struct slot, frame));
-    oldest->begun = fragments->seen;
-    oldest->begun_ns = arrival_ns;
+    oldest->first_seen = fragments->seen;
+    oldest->first_seen_ns = arrival_ns;
     oldest->flow = datagram->flow;
     oldest->id = datagram->fragment.id;
     return oldest;
@@ -126,15 +132,15 @@ struct link_frame fragments_add(struct fragments *fragments, const uint8_t *fram
     struct slot *slot = find_slot(fragments, frame + fragment.data_at, datagram, arrival_ns);
     memcpy(slot->frame + HEADROOM + fragment.offset, frame + fragment.data_at, fragment.bytes);
     for (size_t at = fragment.offset; at < end; at += UNIT) {
-        slot->filled += !slot->has[at / UNIT];
-        slot->has[at / UNIT] = true;
+        slot->units_received += !slot->has_unit[at / UNIT];
+        slot->has_unit[at / UNIT] = true;
     }
-    slot->reach = MAX(slot->reach, end);
-    slot->total = fragment.is_last ? end : slot->total;
+    slot->max_end = MAX(slot->max_end, end);
+    slot->total_bytes = fragment.is_last ? end : slot->total_bytes;
     if (fragment.offset == 0)
-        keep_headers(slot, frame, fragment);
-    bool is_whole = slot->total && slot->filled * UNIT >= slot->total;
-    return is_whole ? vacate(slot, slot->total) : (struct link_frame){0};
+        store_headers(slot, frame, fragment);
+    bool is_whole = slot->total_bytes && slot->units_received * UNIT >= slot->total_bytes;
+    return is_whole ? release_slot(slot, slot->total_bytes) : (struct link_frame){0};
 }
 
 void fragments_expire_all(struct fragments *fragments)

@@ -22,7 +22,7 @@ static const struct link {
     {DLT_IPV4, 0, NO_ETHERTYPE}, {DLT_IPV6, 0, NO_ETHERTYPE},
 };
 
-/* Each step returns the offset of the next header, or one of these. */
+/* The functions below return the offset of the next header, or one of these codes. */
 enum {
     TOO_SHORT = -1,
     NOT_UDP = -2,
@@ -82,7 +82,7 @@ static long skip_ipv4(const uint8_t *ip, size_t bytes, struct datagram *datagram
     return IS_FRAGMENT;
 }
 
-static long read_ipv6_fragment(const uint8_t *ip, size_t bytes, size_t at, size_t named_at,
+static long read_ipv6_fragment(const uint8_t *ip, size_t bytes, size_t at, size_t next_header_at,
                                struct datagram *datagram)
 {
     size_t total = 40 + (size_t)load_be16(ip + 4);
@@ -93,7 +93,7 @@ static long read_ipv6_fragment(const uint8_t *ip, size_t bytes, size_t at, size_
     datagram->fragment = (struct fragment){
         .data_at = at + 8,
         .bytes = total - at - 8,
-        .next_header_at = named_at,
+        .next_header_at = next_header_at,
         .offset = load_be16(ip + at + 2) & 0xFFF8U,
         .id = load_be32(ip + at + 4),
         .is_last = !(ip[at + 3] & 1),
@@ -108,7 +108,7 @@ static long skip_ipv6(const uint8_t *ip, size_t bytes, struct datagram *datagram
     memcpy(datagram->flow.source, ip + 8, 16);
     memcpy(datagram->flow.destination, ip + 24, 16);
     datagram->flow.is_ipv6 = true;
-    size_t at = 40, named_at = 6;
+    size_t at = 40, next_header_at = 6;
     for (unsigned next = ip[6]; next != IPPROTO_UDP;) {
         if (next != IPPROTO_HOPOPTS && next != IPPROTO_ROUTING && next != IPPROTO_DSTOPTS &&
             next != IPPROTO_FRAGMENT)
@@ -116,8 +116,8 @@ static long skip_ipv6(const uint8_t *ip, size_t bytes, struct datagram *datagram
         if (at + 8 > bytes)
             return TOO_SHORT;
         if (next == IPPROTO_FRAGMENT && load_be16(ip + at + 2) & 0xFFF9)
-            return read_ipv6_fragment(ip, bytes, at, named_at, datagram);
-        named_at = at;
+            return read_ipv6_fragment(ip, bytes, at, next_header_at, datagram);
+        next_header_at = at;
         next = ip[at];
         at += 8 * ((size_t)ip[at + 1] + 1);
     }
@@ -142,7 +142,8 @@ static long find_udp(int link_type, const uint8_t *frame, size_t bytes, struct d
     return (size_t)(ip + length) + UDP_HEADER > bytes ? TOO_SHORT : ip + length;
 }
 
-/* Checksums are not verified: with offload, a capture on the sending host has them all wrong. */
+/* Checksums are not verified, because with checksum offload they are all wrong in a capture made on
+ * the sending host. */
 struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_truncated)
 {
     struct datagram datagram = {.cause = is_truncated ? DROP_TRUNCATED : DROP_MALFORMED};

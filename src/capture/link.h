@@ -1,4 +1,4 @@
-/* link.h: finds the UDP payload in a captured frame. */
+/* link.h: finds the UDP payload in a captured link-layer frame. */
 #pragma once
 
 #include "base/counters.h"
@@ -6,17 +6,17 @@
 
 #include <stdbool.h>
 
-/* Where a frame's parts lie, if it holds an IP fragment of a UDP datagram. */
+/* Byte offsets within a link-layer frame that holds an IP fragment of a UDP datagram. */
 struct fragment {
     size_t ip_at, data_at, bytes;
-    size_t next_header_at; /* IPv6: of the byte that names the fragment header */
-    size_t offset;         /* of its data in the whole */
+    size_t next_header_at; /* IPv6: the Next Header byte that points to the fragment header */
+    size_t offset;         /* of the fragment's data in the reassembled datagram */
     uint32_t id;
     bool is_last;
 };
 
 struct datagram {
-    const uint8_t *payload; /* NULL if the frame is of no use, for `cause` */
+    const uint8_t *payload; /* NULL if the frame is unusable; `cause` then says why */
     size_t bytes;
     enum drop_cause cause;
     struct flow flow;
@@ -25,5 +25,6 @@ struct datagram {
 
 /* `link_type` is a libpcap DLT_ value. */
 bool link_is_supported(int link_type);
-/* `is_truncated`: the frame was longer on the wire than `bytes`. */
+/* Decodes the link, IP and UDP headers. `is_truncated` says that the frame was longer than `bytes`
+ * on the wire. */
 struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_truncated);

@@ -1,26 +1,30 @@
-/* markers.h: puts the places where a slice begins and ends among a file's packets. Capture thread.
+/* markers.h: inserts markers among a file's packets where the slice begins and ends. A slice is the
+ * part of the input that `--slice K/N` selects. Capture thread only.
  *
- * They are shares of the first source's size, so one slice's end is the next one's begin. */
+ * The markers lie at fixed fractions of the first source's size, so each slice ends exactly where
+ * the next one begins. */
 #pragma once
 
 #include "capture/block_writer.h"
 
-/* Starts zeroed for a source that has none. */
+/* Zeroed for a source that has no markers. */
 struct markers {
     unsigned count, passed;
     int64_t offsets[2];
 };
 
 struct markers markers_for(struct slice slice, int64_t file_bytes);
-/* The file has been read up to `offset`: lists the marks that are due. */
+/* Lists every marker at or before file offset `offset` that has not been listed yet. */
 void markers_pass(struct markers *markers, struct block_writer *block_writer, int64_t offset,
                   int64_t arrival_ns);
-/* Bytes from `offset` to the next mark, or INT64_MAX. */
+/* Returns the bytes from `offset` to the next marker, or INT64_MAX if none is left. */
 int64_t markers_distance(const struct markers *markers, int64_t offset);
-/* Bytes from `offset` that are of no use, but for the last `lead_in` before the slice. */
+/* Returns how many bytes can be skipped from `offset` while still reading `lead_in` bytes before
+ * the slice begins. */
 int64_t markers_skippable(const struct markers *markers, int64_t offset, int64_t lead_in);
 
-/* Past the end, only the slice's last rows need samples. */
+/* Returns whether the end marker has been listed. After it, samples are needed only to complete the
+ * slice's last rows. */
 static inline bool markers_have_ended(const struct markers *markers)
 {
     return markers->passed > MARKER_END;

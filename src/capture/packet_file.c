@@ -1,4 +1,5 @@
-/* A file or pipe of bare packets that give their own lengths, as VDIF and VITA recorders write. */
+/* The source for a file or pipe of bare packets: back to back, without network headers, each
+ * stating its own length, as VDIF and VITA recorders write them. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "capture/recording/recording.h"
@@ -10,8 +11,8 @@
 #include <strings.h>
 
 enum {
-    PACKETS_PER_TURN = 64,
-    HEADER_BYTES = 128, /* enough for any protocol to measure a packet */
+    PACKETS_PER_CALL = 64,
+    HEADER_BYTES = 128, /* enough for any protocol to find a packet's length */
     SNIFFED_PACKETS = 12,
 };
 
@@ -21,12 +22,14 @@ static const struct {
 } kinds[] = {{&protocol_spead, ".spead"}, {&protocol_vdif, ".vdif"}, {&protocol_vita49, ".vrt"}};
 
 struct packet_file {
-    size_t usual_bytes; /* of two packets in a row; 0 until there were such */
+    size_t usual_bytes; /* the last size that two consecutive packets shared; 0 until then */
     struct seek_range seek;
 };
 
-/* What the header `at` bytes ahead claims, whether or not the file holds that much. */
-static size_t claimed_at(const struct protocol_ops *protocol, struct reader *reader, size_t at)
+/* Returns the packet length stated by the header `at` bytes ahead, whether or not the file holds
+ * that much. Returns 0 if there is no header. */
+static size_t stated_length_at(const struct protocol_ops *protocol, struct reader *reader,
+                               size_t at)
 {
     reader_peek(reader, at + HEADER_BYTES);
     return reader->ahead > at
@@ -34,22 +37,24 @@ static size_t claimed_at(const struct protocol_ops *protocol, struct reader *rea
                : 0;
 }
 
-/* The length of the whole packet there, or 0. */
-static size_t packet_at(const struct protocol_ops *protocol, struct reader *reader, size_t at)
+/* Returns the length of the packet `at` bytes ahead, or 0 if no complete packet is there. */
+static size_t packet_length_at(const struct protocol_ops *protocol, struct reader *reader,
+                               size_t at)
 {
-    size_t length = claimed_at(protocol, reader, at);
+    size_t length = stated_length_at(protocol, reader, at);
     return length <= MAX_DATAGRAM && reader_peek(reader, at + length) ? length : 0;
 }
 
-/* Any bytes may claim a length, and steady samples claim the same again and again. Packets have two
- * data packets of one size among their first, with headers that differ. */
+/* Returns whether the file starts with packets of this protocol. A plausible length proves little:
+ * any bytes can parse as one, and constant samples repeat it. So require, among the first packets,
+ * two consecutive data packets of equal size whose headers differ. */
 static bool sniff(const struct protocol_ops *protocol, struct source *source)
 {
     struct reader *reader = &source->reader;
     struct parser parser = {.input = &source->config->input};
     size_t at = 0, last_at = 0, last_bytes = 0;
     for (size_t count = 0, length;
-         count < SNIFFED_PACKETS && (length = packet_at(protocol, reader, at));
+         count < SNIFFED_PACKETS && (length = packet_length_at(protocol, reader, at));
          count++, at += length) {
         struct packet packet = {0};
         protocol->parse(&parser, reader->next + at, length, &packet);
@@ -58,7 +63,7 @@ static bool sniff(const struct protocol_ops *protocol, struct source *source)
         size_t header_bytes = MIN((size_t)(packet.payload - reader->next) - at, length);
         if (length == last_bytes && length >= HEADER_BYTES / 2)
             return memcmp(reader->next + at, reader->next + last_at, header_bytes) != 0 &&
-                   (packet_at(protocol, reader, at + length) ||
+                   (packet_length_at(protocol, reader, at + length) ||
                     !reader_peek(reader, at + 2 * length));
         last_at = at;
         last_bytes = length;
@@ -75,7 +80,8 @@ static bool file_recognises(struct source *source)
                     : strcasecmp(input->protocol, kinds[i].protocol->name) == 0)
             source->caps.protocol = kinds[i].protocol;
 
-    /* Looking ahead would hold up a slow pipe whose samples are fully described. */
+    /* Do not sniff a pipe whose format and rate are configured: if the pipe is slow, waiting for
+     * enough bytes would delay the start. */
     bool may_sniff = is_auto && !recording_is_named(source->name) &&
                      (source->reader.is_regular || !input->format.bits || input->sample_rate == 0);
     for (size_t i = 0; i < COUNT_OF(kinds) && may_sniff && !source->caps.protocol; i++)
@@ -87,7 +93,7 @@ static bool file_recognises(struct source *source)
 static int file_check(struct source *source, struct error *err)
 {
     const struct protocol_ops *protocol = source->caps.protocol;
-    size_t length = claimed_at(protocol, &source->reader, 0);
+    size_t length = stated_length_at(protocol, &source->reader, 0);
     if (!length)
         return error_usage(err,
                            "%s needs packets, and %s is neither a capture nor starts with one; "
@@ -108,26 +114,29 @@ static int file_open(struct source *source, struct error *err)
     return 0;
 }
 
-/* Whether a packet lies there that is of the usual size or is followed by a header. */
-static bool is_sound(const struct source *source, struct reader *reader, size_t at)
+/* Returns whether a complete packet lies `at` bytes ahead that has the usual size, ends the file or
+ * is followed by another header. */
+static bool is_plausible_packet(const struct source *source, struct reader *reader, size_t at)
 {
     const struct packet_file *file = source->state;
-    size_t length = packet_at(source->caps.protocol, reader, at);
+    size_t length = packet_length_at(source->caps.protocol, reader, at);
     if (!length || length == file->usual_bytes || !reader_peek(reader, at + length + 1))
         return length;
-    size_t next = claimed_at(source->caps.protocol, reader, at + length);
+    size_t next = stated_length_at(source->caps.protocol, reader, at + length);
     return next && next <= MAX_DATAGRAM;
 }
 
-/* Bytes to the next place that is surely a packet, or to where the search ended. */
-static size_t find_footing(const struct source *source, struct reader *reader, bool *is_found)
+/* Resynchronises after damage. Returns the distance to the next packet that has the usual size and
+ * is followed by one of equal size or by the end of the file. If there is none, clears `is_found`
+ * and returns the distance searched. */
+static size_t find_resync(const struct source *source, struct reader *reader, bool *is_found)
 {
     const struct packet_file *file = source->state;
     size_t at = 1;
     for (*is_found = false; at < READER_LOOKAHEAD / 2 && reader_peek(reader, at + 1); at++) {
-        size_t length = packet_at(source->caps.protocol, reader, at);
+        size_t length = packet_length_at(source->caps.protocol, reader, at);
         *is_found = length && (!file->usual_bytes || length == file->usual_bytes) &&
-                    (packet_at(source->caps.protocol, reader, at + length) == length ||
+                    (packet_length_at(source->caps.protocol, reader, at + length) == length ||
                      !reader_peek(reader, at + length + 1));
         if (*is_found)
             break;
@@ -135,36 +144,39 @@ static size_t find_footing(const struct source *source, struct reader *reader, b
     return at;
 }
 
-/* Lists the next packet, or the damage before it, and returns the bytes dealt with. With no arrival
- * times, the offset is what keeps several files in step. */
-static size_t take_next(struct source *source, struct block_writer *block_writer)
+/* Lists the next packet, or one drop for the damaged bytes before it, and returns the bytes
+ * consumed. The file offset serves as the arrival time, so that several files are merged in
+ * step. */
+static size_t list_next_packet(struct source *source, struct block_writer *block_writer)
 {
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
     const struct protocol_ops *protocol = source->caps.protocol;
-    size_t length = is_sound(source, reader, 0) ? packet_at(protocol, reader, 0) : 0;
-    if (length && packet_at(protocol, reader, length) == length)
+    size_t length =
+        is_plausible_packet(source, reader, 0) ? packet_length_at(protocol, reader, 0) : 0;
+    if (length && packet_length_at(protocol, reader, length) == length)
         file->usual_bytes = length;
 
     bool is_found = false;
-    size_t footing = length && is_sound(source, reader, length)
-                         ? length
-                         : find_footing(source, reader, &is_found);
-    /* If the packets after it are out of step, its own end may be what is missing. */
-    if (length && (!is_found || footing % length == 0)) {
+    size_t resync_bytes = length && is_plausible_packet(source, reader, length)
+                              ? length
+                              : find_resync(source, reader, &is_found);
+    /* Accept the packet unless the next good one starts at a distance that is not a multiple of its
+     * length. In that case this packet may itself be cut short. */
+    if (length && (!is_found || resync_bytes % length == 0)) {
         block_writer_add(block_writer, reader->next, length, reader->offset);
         return length;
     }
-    if (!is_found && reader->at_end && claimed_at(protocol, reader, 0) > reader->ahead)
+    if (!is_found && reader->at_end && stated_length_at(protocol, reader, 0) > reader->ahead)
         log_warning(
             "%s is truncated in the middle of a packet; the whole packets before the cut were used",
             reader->name);
     else if (!atomic_load(&block_writer->stop_ns))
         log_repeating(LEVEL_WARNING, "%s is damaged at byte %jd; %zu bytes are skipped",
-                      reader->name, (intmax_t)reader->offset, footing);
+                      reader->name, (intmax_t)reader->offset, resync_bytes);
     block_writer_add_drop(block_writer, DROP_MALFORMED, reader->offset);
     block_writer_report_loss(block_writer, 1);
-    return footing;
+    return resync_bytes;
 }
 
 static int file_receive(struct source *source, struct block_writer *block_writer, struct error *err)
@@ -173,7 +185,7 @@ static int file_receive(struct source *source, struct block_writer *block_writer
     struct reader *reader = &source->reader;
     reader->block_writer = block_writer;
     for (int i = 0;
-         i < (markers_have_ended(&source->markers) ? PACKETS_PER_TURN / 4 : PACKETS_PER_TURN);
+         i < (markers_have_ended(&source->markers) ? PACKETS_PER_CALL / 4 : PACKETS_PER_CALL);
          i++) {
         if (atomic_load(&block_writer->stop_ns) || !reader_peek(reader, 1)) {
             errno = reader->failure;
@@ -185,7 +197,7 @@ static int file_receive(struct source *source, struct block_writer *block_writer
             continue;
         }
         markers_pass(&source->markers, block_writer, reader->offset, reader->offset);
-        size_t bytes = take_next(source, block_writer);
+        size_t bytes = list_next_packet(source, block_writer);
         reader_skip(reader, bytes);
     }
     return 1;

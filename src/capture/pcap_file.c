@@ -1,4 +1,4 @@
-/* A pcap or pcapng capture, from a file or a pipe. */
+/* The source for a pcap or pcapng capture, read from a file or a pipe. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "capture/context_scan.h"
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    PACKETS_PER_TURN = 64
+    PACKETS_PER_CALL = 64
 };
 
 static bool file_recognises(struct source *source)
@@ -33,7 +33,7 @@ static int file_receive(struct source *source, struct block_writer *block_writer
         source->reader.block_writer = block_writer;
         context_scan(source, block_writer);
     }
-    for (int i = 0; i < PACKETS_PER_TURN; i++) {
+    for (int i = 0; i < PACKETS_PER_CALL; i++) {
         struct datagram datagram;
         int64_t arrival_ns;
         if (source->markers.passed < source->markers.count)

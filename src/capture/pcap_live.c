@@ -1,5 +1,5 @@
-/* pcap://INTERFACE: live capture through libpcap, for traffic that is not addressed to this host.
- */
+/* The source for pcap://INTERFACE: live capture through libpcap, for traffic that is not addressed
+ * to this host. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 
 enum {
-    PACKETS_PER_TURN = 64,
+    PACKETS_PER_CALL = 64,
     SNAP_BYTES = MAX_DATAGRAM + 256,
 };
 
@@ -20,7 +20,7 @@ struct live {
     struct pcap_reader pcap_reader;
     int timeout_ms;
     unsigned kernel_drops;
-    int64_t counted_ns;
+    int64_t last_check_ns;
 };
 
 static const char *interface_name(const struct source *source)
@@ -61,7 +61,8 @@ static int activate(const struct source *source, struct live *live, struct error
     if (pcap_setnonblock(pcap, 1, reason) < 0)
         return error_set(err, "%s: %s", source->name, reason);
 
-    /* Loopback shows the kernel each packet twice, which would halve the buffer. */
+    /* On loopback the kernel captures each packet twice, outgoing and incoming, which would halve
+     * the buffer's capacity. */
     int on = 1;
     if (strcmp(interface_name(source), "lo") == 0)
         setsockopt(pcap_fileno(pcap), SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on));
@@ -72,7 +73,8 @@ static int live_open(struct source *source, struct error *err)
 {
     struct live *live = memory_new(1, sizeof(*live));
     source->state = live;
-    /* The kernel hands over a partly filled buffer after this long, and never if it is 0. */
+    /* The kernel delivers a partly filled buffer after this timeout: half of compute.latency, from
+     * 1 to 10 ms. With 0 it would never do so. */
     live->timeout_ms = (int)MIN(MAX(source->config->compute.latency * 500, 1), 10);
     if (activate(source, live, err) < 0)
         return -1;
@@ -85,23 +87,23 @@ static void count_kernel_drops(struct live *live, struct block_writer *block_wri
     struct pcap_stat stats;
     if (pcap_stats(live->pcap_reader.pcap, &stats) < 0)
         return;
-    /* The counter wraps at 32 bits, which unsigned subtraction survives. */
-    unsigned fresh = stats.ps_drop - live->kernel_drops;
+    /* The counter wraps at 32 bits; unsigned subtraction still gives the right difference. */
+    unsigned new_drops = stats.ps_drop - live->kernel_drops;
     live->kernel_drops = stats.ps_drop;
-    atomic_fetch_add(&block_writer->lost_kernel, fresh);
-    block_writer_report_loss(block_writer, fresh);
+    atomic_fetch_add(&block_writer->lost_kernel, new_drops);
+    block_writer_report_loss(block_writer, new_drops);
 }
 
-/* While the interface is gone the source is merely silent. */
+/* Tries every 0.5 s to reopen an interface that has gone. Until then the source acts as if idle. */
 static void reopen(const struct source *source, struct live *live,
                    struct block_writer *block_writer, int64_t now_ns)
 {
     struct error unused;
     block_writer->published_until_ns = now_ns;
     block_writer_poll(block_writer, -1);
-    if (llabs(now_ns - live->counted_ns) < NS_PER_S / 2)
+    if (llabs(now_ns - live->last_check_ns) < NS_PER_S / 2)
         return;
-    live->counted_ns = now_ns;
+    live->last_check_ns = now_ns;
     live->kernel_drops = 0;
     if (activate(source, live, &unused) < 0)
         pcap_reader_close(&live->pcap_reader);
@@ -117,12 +119,12 @@ static int live_receive(struct source *source, struct block_writer *block_writer
         reopen(source, live, block_writer, now_ns);
         return !stop_ns;
     }
-    if (stop_ns || llabs(now_ns - live->counted_ns) > 10 * NS_PER_MS) {
+    if (stop_ns || llabs(now_ns - live->last_check_ns) > 10 * NS_PER_MS) {
         count_kernel_drops(live, block_writer);
-        live->counted_ns = now_ns;
+        live->last_check_ns = now_ns;
     }
 
-    for (int i = 0; i < PACKETS_PER_TURN; i++) {
+    for (int i = 0; i < PACKETS_PER_CALL; i++) {
         struct datagram datagram;
         int64_t arrival_ns;
         int rc = pcap_reader_next(&live->pcap_reader, &datagram, &arrival_ns);
@@ -134,7 +136,8 @@ static int live_receive(struct source *source, struct block_writer *block_writer
             break;
         }
         if (rc == 0) {
-            /* The kernel may sit on packets for two of its timeouts, and its timer is coarse. */
+            /* The kernel may hold packets back for two timeouts. Allow 20 ms more for its coarse
+             * timer. */
             block_writer->published_until_ns = now_ns - (2 * live->timeout_ms + 20) * NS_PER_MS;
             if (stop_ns && block_writer->published_until_ns > stop_ns)
                 return 0;

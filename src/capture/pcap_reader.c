@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* `also` names more packets to let through, or is NULL. */
+/* Compiles input.filter. `also` is a filter expression for further packets to accept, or NULL. */
 static int compile_filter(pcap_t *pcap, const struct config *config, const char *also,
                           bool with_tags, struct bpf_program *program, struct error *err)
 {
@@ -25,17 +25,17 @@ static int compile_filter(pcap_t *pcap, const struct config *config, const char 
     return 0;
 }
 
-static bool passes(const struct pcap_reader *pcap_reader, struct link_frame frame)
+static bool passes_filter(const struct pcap_reader *pcap_reader, struct link_frame frame)
 {
     struct pcap_pkthdr header = {.caplen = (uint32_t)frame.bytes, .len = (uint32_t)frame.bytes};
     return !pcap_reader->filter.bf_insns ||
            (frame.data && pcap_offline_filter(&pcap_reader->filter, &header, frame.data));
 }
 
-static void note_loss(void *user, struct link_frame first)
+static void on_fragment_loss(void *user, struct link_frame first)
 {
     struct pcap_reader *pcap_reader = user;
-    pcap_reader->abandoned += passes(pcap_reader, first);
+    pcap_reader->abandoned += passes_filter(pcap_reader, first);
 }
 
 int pcap_reader_check_filter(const struct config *config, struct error *err)
@@ -63,20 +63,22 @@ int pcap_reader_prepare(struct pcap_reader *pcap_reader, const struct config *co
                          "and loopback",
                          pcap_reader->name,
                          pcap_datalink_val_to_description_or_dlt(pcap_reader->link_type));
-    pcap_reader->fragments = fragments_create(note_loss, pcap_reader);
+    pcap_reader->fragments = fragments_create(on_fragment_loss, pcap_reader);
     if (!config->input.filter)
         return 0;
 
-    /* Only a first fragment has ports, so fragments are let in and the filter judges the whole. One
-     * that needs a live interface cannot, and then judges them as they come. */
+    /* Only the first fragment has the UDP ports, so accept all fragments and filter each datagram
+     * after reassembly. A filter that compiles only on a live interface cannot be used that way,
+     * and is applied to the individual fragments instead. */
     static const char any_fragment[] = "(ip[9] == 17 and ip[6:2] & 0x3fff != 0) or ip6[6] == 44";
     bool is_ethernet = pcap_reader->link_type == DLT_EN10MB;
     pcap_t *dead = pcap_open_dead(pcap_reader->link_type, 2 * MAX_DATAGRAM);
-    bool judges_whole = compile_filter(pcap_reader->file_buffer ? pcap_reader->pcap : dead, config,
-                                       NULL, is_ethernet, &pcap_reader->filter, err) == 0;
+    bool filters_reassembled =
+        compile_filter(pcap_reader->file_buffer ? pcap_reader->pcap : dead, config, NULL,
+                       is_ethernet, &pcap_reader->filter, err) == 0;
     pcap_close(dead);
     struct bpf_program program;
-    if (compile_filter(pcap_reader->pcap, config, judges_whole ? any_fragment : NULL,
+    if (compile_filter(pcap_reader->pcap, config, filters_reassembled ? any_fragment : NULL,
                        pcap_reader->file_buffer && is_ethernet, &program, err) < 0)
         return -1;
     int rc = pcap_setfilter(pcap_reader->pcap, &program);
@@ -111,7 +113,7 @@ int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
     if (datagram->payload || datagram->cause != DROP_FRAGMENT)
         return 1;
     struct link_frame whole = fragments_add(pcap_reader->fragments, frame, datagram, *arrival_ns);
-    if (whole.data && passes(pcap_reader, whole))
+    if (whole.data && passes_filter(pcap_reader, whole))
         *datagram = link_decode(pcap_reader->link_type, whole.data, whole.bytes, false);
     return 1;
 }

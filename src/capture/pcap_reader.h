@@ -1,4 +1,4 @@
-/* pcap_reader.h: a libpcap handle read as UDP datagrams, for live and file sources alike. */
+/* pcap_reader.h: reads UDP datagrams from a libpcap handle, for both live and file sources. */
 #pragma once
 
 #include "capture/fragments.h"
@@ -14,32 +14,35 @@ struct pcap_reader {
     struct reader *reader;
     char *file_buffer;
     bool is_pcapng, is_big_endian;
-    size_t block_left; /* bytes of the pcapng block being read */
+    size_t block_left; /* unread bytes of the current pcapng block */
     struct fragments *fragments;
-    struct bpf_program filter; /* for what they make; zero if there is none */
-    unsigned abandoned;        /* datagrams that stayed in pieces, not yet counted */
+    struct bpf_program filter; /* applied to reassembled datagrams; zeroed if there is none */
+    unsigned abandoned;        /* incomplete datagrams not yet counted as drops */
     int64_t last_arrival_ns;
     bool has_flow;
-    struct flow flow; /* the first */
+    struct flow flow; /* the first flow seen */
 };
 
 bool pcap_reader_recognises(struct reader *reader);
-/* Reads a pcap or pcapng capture from `reader`, which must outlive the tap. */
+/* Opens the pcap or pcapng capture in `reader`, which must outlive `pcap_reader`. */
 int pcap_reader_open_file(struct pcap_reader *pcap_reader, struct reader *reader,
                           const struct config *config, struct error *err);
-/* Completes a tap whose `pcap` is active: checks the link type and sets the filter. */
+/* Finishes setting up once `pcap` is active: checks the link type and sets the filter. */
 int pcap_reader_prepare(struct pcap_reader *pcap_reader, const struct config *config,
                         struct error *err);
-/* Also after a failed open. */
+/* Must also be called after a failed open. */
 void pcap_reader_close(struct pcap_reader *pcap_reader);
 int pcap_reader_check_filter(const struct config *config, struct error *err);
 
-/* Returns what pcap_next_ex does. The payload is valid until the next call. A fragment that
- * completes nothing has the cause DROP_FRAGMENT, and is not yet lost. */
+/* Reads one packet, and returns what pcap_next_ex returns. The payload is valid until the next
+ * call. A fragment that does not complete a datagram gets the cause DROP_FRAGMENT, but does not
+ * count as lost yet. */
 int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
                      int64_t *arrival_ns);
+/* Lists a datagram from pcap_reader_next, or its drop. Fails on a second UDP flow if the protocol
+ * has no header to tell flows apart. */
 int pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram *datagram,
                         int64_t arrival_ns, struct block_writer *block_writer, struct error *err);
-/* At the end: counts the datagrams whose fragments are still awaited. */
+/* Counts every datagram that still lacks fragments as dropped. Call it at the end of the input. */
 void pcap_reader_expire_fragments(struct pcap_reader *pcap_reader,
                                   struct block_writer *block_writer);

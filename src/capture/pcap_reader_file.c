@@ -1,4 +1,5 @@
-/* Hands libpcap a capture through a reader, so that a pipe or a slice is read like a file. */
+/* Gives libpcap a FILE that reads from a struct reader, so that pipes and slices are read like any
+ * other capture file. */
 #include "capture/pcap_reader.h"
 
 #include "base/memory.h"
@@ -19,7 +20,8 @@ bool pcap_reader_recognises(struct reader *reader)
 }
 
 /* libpcap refuses a pcapng file whose interfaces differ in snap length, as in merged captures. So
- * each interface's is shown to it as 0, for none. Packets give their own lengths. */
+ * overwrite each interface's snap length with 0 (unlimited) before libpcap reads it. This is safe
+ * because each packet states its own length. */
 static void begin_block(struct pcap_reader *pcap_reader)
 {
     enum {
@@ -51,7 +53,7 @@ static ssize_t read_cookie(void *cookie, char *buffer, size_t bytes)
     return got;
 }
 
-/* Only for ftell. */
+/* Supports only ftell; any real seek fails. */
 static int seek_cookie(void *cookie, off64_t *offset, int whence)
 {
     bool is_tell = whence == SEEK_CUR && *offset == 0;

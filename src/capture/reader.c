@@ -45,7 +45,7 @@ void reader_close(struct reader *reader)
     *reader = (struct reader){.fd = -1};
 }
 
-static ssize_t read_fresh(struct reader *reader, void *buffer, size_t bytes)
+static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
 {
     while (reader->block_writer && !reader->is_regular &&
            !block_writer_poll(reader->block_writer, reader->fd))
@@ -62,7 +62,7 @@ static ssize_t read_fresh(struct reader *reader, void *buffer, size_t bytes)
 ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
 {
     if (!reader->ahead) {
-        ssize_t got = read_fresh(reader, buffer, bytes);
+        ssize_t got = read_fd(reader, buffer, bytes);
         reader->offset += MAX(got, 0);
         return got;
     }
@@ -78,7 +78,7 @@ bool reader_peek(struct reader *reader, size_t bytes)
         if (reader->next - reader->buffer > READER_LOOKAHEAD / 2)
             reader->next = memmove(reader->buffer, reader->next, reader->ahead);
         size_t end = (size_t)(reader->next - reader->buffer) + reader->ahead;
-        ssize_t got = read_fresh(reader, reader->buffer + end, READER_LOOKAHEAD / 4);
+        ssize_t got = read_fd(reader, reader->buffer + end, READER_LOOKAHEAD / 4);
         reader->failure = got < 0 ? errno : reader->failure;
         if (got <= 0)
             break;

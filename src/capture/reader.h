@@ -1,4 +1,5 @@
-/* reader.h: the bytes of a file or a pipe, with a look ahead before they are read. */
+/* reader.h: reads a file or a pipe, with a lookahead buffer for peeking at bytes before they are
+ * consumed. */
 #pragma once
 
 #include "capture/block_writer.h"
@@ -16,23 +17,25 @@ struct reader {
     off_t size; /* of a regular file */
     bool at_end;
     off_t offset; /* of the next byte to be read */
-    int failure;  /* errno of a look ahead */
+    int failure;  /* errno of a read that failed in reader_peek */
     uint8_t *buffer;
-    const uint8_t *next; /* the bytes seen but not yet read, */
-    size_t ahead;        /* and how many */
-    /* While set, a wait for input keeps publishing, and a stop ends the input. */
+    const uint8_t *next; /* the bytes peeked at but not yet consumed */
+    size_t ahead;        /* the number of those bytes */
+    /* If set, a wait for input keeps publishing this writer's packets, and a stop request ends the
+     * wait as if the input had ended. */
     struct block_writer *block_writer;
 };
 
-/* "-" is standard input. reader_close follows whether or not this succeeds. */
+/* Opens a file, or standard input for "-". Call reader_close afterwards, even on failure. */
 int reader_open(struct reader *reader, const char *name, struct error *err);
 void reader_close(struct reader *reader);
-/* As read(2). */
+/* Behaves like read(2). */
 ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes);
-/* Whether `next` now holds this many bytes. It moves `next`. Beyond the lookahead, it does not. */
+/* Reads ahead until `bytes` are available at `next`, and returns whether they are. May change
+ * `next`. Reads nothing if `bytes` exceeds READER_LOOKAHEAD. */
 bool reader_peek(struct reader *reader, size_t bytes);
-/* Passes over bytes that have been peeked at. */
+/* Consumes bytes that have been peeked at. */
 void reader_skip(struct reader *reader, size_t bytes);
-/* Passes over any bytes of a regular file. */
+/* Skips forward by `bytes`, peeked at or not. Regular files only. */
 void reader_seek(struct reader *reader, off_t bytes);
 bool reader_starts_with(struct reader *reader, const char *magic);

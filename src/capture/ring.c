@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-/* Smaller packets end a block early instead of costing every block a longer list. */
+/* A block's packet list has one entry per SMALL_PACKET_BYTES of data. Smaller packets fill the list
+ * first and end the block early, which saves giving every block a longer list. */
 enum {
     SMALL_PACKET_BYTES = 1024,
     SPARE_PACKETS = 64
@@ -63,7 +64,8 @@ void ring_publish(struct ring *ring, uint64_t packets, int64_t published_until_n
 size_t ring_peek(struct ring *ring, const struct packet **packets)
 {
     for (;;) {
-        /* In this order: a count that includes the next block's packets comes with the seal. */
+        /* Load `published` before `sealed`. Then, if the count includes packets of the next block,
+         * this block is sure to be seen as sealed, and its own `end` is used instead. */
         uint64_t end = atomic_load(&ring->published);
         bool sealed = ring->reading < atomic_load(&ring->sealed);
         const struct block *block = &ring->blocks[ring->reading % ring->n_blocks];

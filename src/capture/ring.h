@@ -1,8 +1,9 @@
-/* ring.h: one source's blocks, cycling capture -> dispatcher -> drain -> capture.
+/* ring.h: one source's ring of blocks, which cycle capture -> dispatcher -> drain -> capture.
  *
- * Capture appends datagrams to a block and lists them as packets. The dispatcher may read a
- * packet as soon as it is published, while capture goes on filling the same block. The drain
- * returns a block once the engine has finished with it. All indices run freely. */
+ * The capture thread appends datagrams to a block, adds them to the block's packet list, and seals
+ * the block when it will add no more. The dispatcher may read a packet as soon as it is published,
+ * while capture goes on filling the same block. The drain thread releases a block once the engine
+ * has finished with it. All indices are free-running counters. */
 #pragma once
 
 #include "base/wakeup.h"
@@ -21,39 +22,44 @@ struct ring {
     struct block *blocks;
     size_t n_blocks, block_bytes, max_packets;
     const struct wakeup *dispatcher;
-    struct wakeup capture; /* rung on a release if capture waits for one, and to stop it */
+    struct wakeup capture; /* signalled on a stop, and on a release if capture_waits */
 
     alignas(64) _Atomic uint64_t published; /* packets */
     _Atomic uint64_t sealed;                /* blocks */
-    _Atomic int64_t published_until_ns;     /* all that arrived before this time is published */
+    _Atomic int64_t published_until_ns;     /* every packet that arrived before this is published */
     atomic_bool capture_waits;
 
     alignas(64) _Atomic uint64_t released; /* blocks */
 
-    /* The dispatcher's own. */
-    alignas(64) uint64_t reading; /* block */
+    /* Dispatcher thread only: the index of the block being read, and the packets consumed in total
+     * and before that block. */
+    alignas(64) uint64_t reading;
     uint64_t taken, taken_before_block;
 };
 
-/* The horizon of a source that has ended. */
+/* The published_until_ns of a source that has ended. */
 #define PUBLISHED_ALL INT64_MAX
 
-/* Host memory that a block needs beside its data. */
+/* Returns the size of one block's packet list, which needs host memory on top of the block's
+ * data. */
 size_t ring_list_bytes(size_t block_bytes);
-/* Main thread. The caller then fills in each block's data. */
+/* Allocates the packet lists. The caller then sets each block's `data`. Main thread only. */
 int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes,
               const struct wakeup *dispatcher, struct error *err);
 /* After all users have joined. Accepts a zeroed ring. */
 void ring_close(struct ring *ring);
 
-/* Capture; never blocks. The block to fill next, or NULL if the ring is full. */
+/* Returns the block to fill next, or NULL if the ring is full. Never blocks. Capture thread
+ * only. */
 struct block *ring_acquire(struct ring *ring);
-/* Capture. `packets` counts all that were ever listed. */
+/* Makes the listed packets visible and wakes the dispatcher. `packets` is the total ever listed.
+ * With `seal`, also ends the current block. Capture thread only. */
 void ring_publish(struct ring *ring, uint64_t packets, int64_t published_until_ns, bool seal);
 
-/* Dispatcher. The unread packets of one block. It passes them by adding to `taken`. */
+/* Points `packets` at the published, unread packets of one block, and returns their number. The
+ * caller consumes them by adding to `taken`. Dispatcher thread only. */
 size_t ring_peek(struct ring *ring, const struct packet **packets);
-/* Drain. Returns all blocks before `block`. */
+/* Frees all blocks before index `block` for reuse. Drain thread only. */
 void ring_release(struct ring *ring, uint64_t block);
-/* Any thread. Share of the blocks that wait for the engine. */
+/* Returns the fraction of blocks that are sealed but not yet released. Any thread. */
 double ring_fill(const struct ring *ring);

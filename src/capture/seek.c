@@ -7,22 +7,25 @@
 #include <unistd.h>
 
 enum {
-    SURVEYED_PACKETS = 64,
-    /* Of each lane beyond input.reorder, to open a segment or to confirm a jump. */
-    SETTLING_PACKETS = 32,
+    ESTIMATE_PACKETS = 64,
+    /* Packets per substream, on top of input.reorder, that the sequencer needs to start a segment
+     * or to confirm a jump of the counter. */
+    LEAD_IN_PACKETS = 32,
 };
 
-/* More loss than this before the slice may hide a break. */
+/* Do not seek if the counter at the slice is off by more than this fraction of the packets before
+ * it: the difference may be a discontinuity rather than loss. */
 static const double max_loss = 0.05;
 
-/* What the file's first packets tell. */
-struct pace {
+/* The packet size and counter step, estimated from the file's first packets. */
+struct estimate {
     size_t packet_bytes;
     uint64_t first_count, step;
     unsigned n_substreams;
 };
 
-/* False unless a data packet of that size lies there. */
+/* Reads and parses the packet at `offset`. Returns false unless it is a data packet of size
+ * `bytes`. */
 static bool read_packet(const struct source *source, int64_t offset, size_t bytes, uint8_t *data,
                         struct packet *packet)
 {
@@ -36,29 +39,29 @@ static bool read_packet(const struct source *source, int64_t offset, size_t byte
     return packet->kind == PACKET_DATA;
 }
 
-static struct pace survey(const struct source *source, uint8_t *data)
+static struct estimate estimate_from_start(const struct source *source, uint8_t *data)
 {
     const struct reader *reader = &source->reader;
-    struct pace pace = {source->caps.protocol->measure(reader->next, reader->ahead), UINT64_MAX,
-                        UINT64_MAX};
-    struct packet packets[SURVEYED_PACKETS];
-    for (size_t i = 0; i < SURVEYED_PACKETS; i++) {
-        if (!read_packet(source, (int64_t)(i * pace.packet_bytes), pace.packet_bytes, data,
+    struct estimate estimate = {source->caps.protocol->measure(reader->next, reader->ahead),
+                                UINT64_MAX, UINT64_MAX};
+    struct packet packets[ESTIMATE_PACKETS];
+    for (size_t i = 0; i < ESTIMATE_PACKETS; i++) {
+        if (!read_packet(source, (int64_t)(i * estimate.packet_bytes), estimate.packet_bytes, data,
                          &packets[i]))
-            return (struct pace){0};
+            return (struct estimate){0};
         bool is_new = true;
         for (size_t j = 0; j < i; j++) {
             is_new &= packets[j].substream != packets[i].substream;
             if (packets[j].substream == packets[i].substream &&
                 packets[i].count > packets[j].count && !packets[i].is_invalid &&
                 !packets[j].is_invalid)
-                pace.step = MIN(pace.step, packets[i].count - packets[j].count);
+                estimate.step = MIN(estimate.step, packets[i].count - packets[j].count);
         }
-        pace.n_substreams += is_new;
-        pace.first_count =
-            packets[i].is_invalid ? pace.first_count : MIN(pace.first_count, packets[i].count);
+        estimate.n_substreams += is_new;
+        estimate.first_count = packets[i].is_invalid ? estimate.first_count
+                                                     : MIN(estimate.first_count, packets[i].count);
     }
-    return pace.step == UINT64_MAX ? (struct pace){0} : pace;
+    return estimate.step == UINT64_MAX ? (struct estimate){0} : estimate;
 }
 
 struct seek_range seek_plan(struct source *source)
@@ -68,19 +71,20 @@ struct seek_range seek_plan(struct source *source)
         !source->caps.protocol->counting(input).shared)
         return (struct seek_range){0};
     uint8_t *data = memory_new(MAX_DATAGRAM, 1);
-    struct pace pace = survey(source, data);
-    int64_t bytes = (int64_t)pace.packet_bytes, settling = input->reorder + SETTLING_PACKETS;
-    struct seek_range seek = {settling * pace.n_substreams * bytes};
+    struct estimate estimate = estimate_from_start(source, data);
+    int64_t bytes = (int64_t)estimate.packet_bytes,
+            lead_in_packets = input->reorder + LEAD_IN_PACKETS;
+    struct seek_range seek = {lead_in_packets * estimate.n_substreams * bytes};
     seek.to = bytes ? markers_skippable(&source->markers, 0, seek.from) / bytes * bytes : 0;
 
     struct packet packet;
-    bool is_steady =
-        seek.to > 2 * seek.from && read_packet(source, seek.to, pace.packet_bytes, data, &packet);
+    bool can_seek = seek.to > 2 * seek.from &&
+                    read_packet(source, seek.to, estimate.packet_bytes, data, &packet);
     free(data);
-    if (!is_steady)
+    if (!can_seek)
         return (struct seek_range){0};
-    double expected = (double)seek.to / (double)bytes / pace.n_substreams,
-           found = (double)(packet.count - pace.first_count) / (double)pace.step;
+    double expected = (double)seek.to / (double)bytes / estimate.n_substreams,
+           found = (double)(packet.count - estimate.first_count) / (double)estimate.step;
     return fabs(found - expected) <= max_loss * expected + (double)input->reorder
                ? seek
                : (struct seek_range){0};

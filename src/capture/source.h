@@ -1,4 +1,5 @@
-/* source.h: where datagrams or samples come from. A source is one file and one line in source.c. */
+/* source.h: the interface of an input source, which delivers datagrams or samples. Each kind of
+ * source is one .c file and one entry in the table in source.c. */
 #pragma once
 
 #include "capture/markers.h"
@@ -13,21 +14,25 @@ struct source {
     struct markers markers;
     const struct recording *recording; /* or NULL */
     void *state;
-    void *user; /* of a source that stands in for another */
+    void *user; /* for a substitute source; see capture_identify */
 };
 
 struct source_ops {
-    /* Live sources go by their scheme. Files have none, and go by `recognises`. */
+    /* A live source is selected by its URL scheme. File sources have a NULL scheme, and are
+     * selected by `recognises`. */
     const char *scheme;
     bool (*recognises)(struct source *source);
+    /* Whether the input is packets rather than bare samples, and whether it has real arrival
+     * times. */
     bool has_packets, has_arrivals;
 
-    /* What can be checked without opening a socket. It may add to the offer. */
+    /* Checks what can be checked without opening a socket. May add to the source's `caps`. */
     int (*check)(struct source *source, struct error *err);
     int (*open)(struct source *source, struct error *err);
-    /* Capture thread. Takes in a little. Returns 1 while there is more, 0 at the end, or -1. */
+    /* Reads a small amount of input into `block_writer`. Returns 1 while there is more, 0 at the
+     * end, or -1 on error. Capture thread only. */
     int (*receive)(struct source *source, struct block_writer *block_writer, struct error *err);
-    /* Also after a failed open. */
+    /* Also called after a failed open. */
     void (*close)(struct source *source);
 };
 
@@ -35,12 +40,12 @@ extern const struct source_ops source_udp, source_pcap_live, source_pcap_file, s
     source_recording;
 
 /* Finds out what kind of source `name` is, reading the start of a file to do so, and checks it.
- * source_close follows whether or not this succeeds. */
+ * Call source_close afterwards, even on failure. */
 int source_identify(struct source *source, const char *name, const struct config *config,
                     struct error *err);
 void source_close(struct source *source);
 
-/* Several files would have to skip in step. */
+/* Only a single source may seek, because several files would have to skip in step. */
 static inline bool source_may_seek(const struct source *source)
 {
     return source->config->input.seek && source->config->input.sources.count == 1;

@@ -1,8 +1,9 @@
-/* udp://ADDRESS:PORT: recvmmsg straight into the block.
+/* The source for udp://ADDRESS:PORT: recvmmsg writes straight into the block.
  *
- * Whole blocks cross the bus, so messages should lie close together, yet their size is unknown
- * until they arrive. Each gets a slot the size of recent messages, followed by a private spill
- * area that takes the rest of a larger one. Only such a surprise costs a copy. */
+ * Blocks are uploaded to the GPU with any unused space between messages, so messages should lie
+ * close together, yet their size is unknown until they arrive. Each message gets a slot in the
+ * block the size of recent messages, followed by a spill buffer outside the block for the rest of a
+ * larger one. Messages are copied only when one spills. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -19,19 +20,21 @@
 enum {
     MESSAGES = 64,
     SLOT_STEP = 64,
-    /* Messages after which the slot shrinks to the largest of them. */
-    SLOT_REVIEW = 1024,
+    /* After each window of this many messages, the slot shrinks to the largest message in the
+     * window. */
+    WINDOW_MESSAGES = 1024,
 };
 
 struct udp {
     int fd;
     struct address address;
-    int64_t quiet_since_ns;
-    size_t slot_bytes, largest, reviewed;
+    int64_t idle_since_ns;
+    size_t slot_bytes, window_max_bytes, window_count;
     /* The kernel counts a dropped GRO message once, however many datagrams it held, so drops are
-     * weighed by the fullest recent message. */
-    size_t datagrams_per_message, fullest;
-    uint32_t drops_counted, drops_passed;
+     * multiplied by the most datagrams seen in a recent message. */
+    size_t datagrams_per_message, window_max_datagrams;
+    /* The kernel's drop counter, as last added to lost_kernel and as last seen on a message. */
+    uint32_t drops_counted, drops_reported;
 
     struct mmsghdr messages[MESSAGES];
     struct iovec vectors[MESSAGES][2];
@@ -39,7 +42,7 @@ struct udp {
     uint8_t spill[MESSAGES][MAX_DATAGRAM];
 };
 
-/* What the kernel says beside a message. */
+/* The values in a message's control messages (ancillary data). */
 struct cmsgs {
     int64_t arrival_ns;
     int datagram_bytes; /* 0 unless GRO merged several */
@@ -84,14 +87,15 @@ static int udp_open(struct source *source, struct error *err)
     return 0;
 }
 
-/* With no room in the ring, messages go wholly to the spill areas. */
-static unsigned prepare_messages(struct udp *udp, void *room, size_t room_bytes)
+/* Sets up the messages for recvmmsg, and returns their number. If the ring is full, `space` is NULL
+ * and the messages go entirely to the spill buffers. */
+static unsigned prepare_messages(struct udp *udp, void *space, size_t space_bytes)
 {
-    size_t slot = room ? udp->slot_bytes : 0;
-    unsigned count = room ? (unsigned)MIN(MESSAGES, room_bytes / slot) : MESSAGES;
+    size_t slot = space ? udp->slot_bytes : 0;
+    unsigned count = space ? (unsigned)MIN(MESSAGES, space_bytes / slot) : MESSAGES;
     for (unsigned i = 0; i < count; i++) {
         udp->vectors[i][0] =
-            (struct iovec){room ? (uint8_t *)room + i * slot : udp->spill[i], slot};
+            (struct iovec){space ? (uint8_t *)space + i * slot : udp->spill[i], slot};
         udp->vectors[i][1] = (struct iovec){udp->spill[i] + slot, MAX_DATAGRAM - slot};
         udp->messages[i].msg_hdr = (struct msghdr){
             .msg_iov = udp->vectors[i],
@@ -103,8 +107,9 @@ static unsigned prepare_messages(struct udp *udp, void *room, size_t room_bytes)
     return count;
 }
 
-/* Joins a message that spilled. Its copy in the block will overwrite the slots after it, so those
- * messages move out too. */
+/* Makes a message that overflowed its slot contiguous in its spill buffer. Copying it back into the
+ * block will overwrite the following slots, so all later messages move to their spill buffers
+ * too. */
 static void gather_spills(struct udp *udp, int count)
 {
     bool spilled = false;
@@ -136,34 +141,34 @@ static struct cmsgs read_cmsgs(struct msghdr *message)
 
 static void count_drops(struct udp *udp, struct block_writer *block_writer, uint32_t drops)
 {
-    int32_t fresh = (int32_t)(drops - udp->drops_counted);
-    if (fresh <= 0)
+    int32_t new_drops = (int32_t)(drops - udp->drops_counted);
+    if (new_drops <= 0)
         return;
     udp->drops_counted = drops;
-    atomic_fetch_add(&block_writer->lost_kernel, (uint64_t)fresh * udp->datagrams_per_message);
+    atomic_fetch_add(&block_writer->lost_kernel, (uint64_t)new_drops * udp->datagrams_per_message);
 }
 
-static void learn_size(struct udp *udp, size_t bytes, size_t datagrams)
+static void update_slot_size(struct udp *udp, size_t bytes, size_t datagrams)
 {
-    udp->largest = MAX(udp->largest, round_up(MAX(bytes, 1), SLOT_STEP));
-    udp->fullest = MAX(udp->fullest, datagrams);
-    udp->slot_bytes = MAX(udp->slot_bytes, udp->largest);
-    udp->datagrams_per_message = MAX(udp->datagrams_per_message, udp->fullest);
-    if (++udp->reviewed == SLOT_REVIEW) {
-        udp->slot_bytes = udp->largest;
-        udp->datagrams_per_message = udp->fullest;
-        udp->reviewed = udp->largest = udp->fullest = 0;
+    udp->window_max_bytes = MAX(udp->window_max_bytes, round_up(MAX(bytes, 1), SLOT_STEP));
+    udp->window_max_datagrams = MAX(udp->window_max_datagrams, datagrams);
+    udp->slot_bytes = MAX(udp->slot_bytes, udp->window_max_bytes);
+    udp->datagrams_per_message = MAX(udp->datagrams_per_message, udp->window_max_datagrams);
+    if (++udp->window_count == WINDOW_MESSAGES) {
+        udp->slot_bytes = udp->window_max_bytes;
+        udp->datagrams_per_message = udp->window_max_datagrams;
+        udp->window_count = udp->window_max_bytes = udp->window_max_datagrams = 0;
     }
 }
 
-static void take_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
+static void list_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
                          struct block_writer *block_writer)
 {
-    if (cmsgs->drops != udp->drops_passed) {
+    if (cmsgs->drops != udp->drops_reported) {
         count_drops(udp, block_writer, cmsgs->drops);
         block_writer_report_loss(block_writer,
-                                 (cmsgs->drops - udp->drops_passed) * udp->datagrams_per_message);
-        udp->drops_passed = cmsgs->drops;
+                                 (cmsgs->drops - udp->drops_reported) * udp->datagrams_per_message);
+        udp->drops_reported = cmsgs->drops;
     }
     const uint8_t *data = udp->vectors[index][0].iov_base;
     size_t bytes = udp->messages[index].msg_len, at = 0, datagrams = 0;
@@ -173,17 +178,18 @@ static void take_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
         datagrams++;
         at += step;
     } while (at < bytes);
-    learn_size(udp, bytes, datagrams);
+    update_slot_size(udp, bytes, datagrams);
 }
 
-/* A membership outlasts a link that goes down, but not an interface that is removed. */
-static void keep_membership(const struct source *source, struct udp *udp, int64_t now_ns)
+/* Replaces the socket if it has lost its multicast membership, checking after each 0.5 s without
+ * packets. A membership survives a link going down, but not the removal of the interface. */
+static void rejoin_if_needed(const struct source *source, struct udp *udp, int64_t now_ns)
 {
-    if (llabs(now_ns - udp->quiet_since_ns) < NS_PER_S / 2)
+    if (llabs(now_ns - udp->idle_since_ns) < NS_PER_S / 2)
         return;
-    udp->quiet_since_ns = now_ns;
+    udp->idle_since_ns = now_ns;
     const struct input_config *input = &source->config->input;
-    if (!udp_socket_has_lapsed(udp->fd, &udp->address, input))
+    if (!udp_socket_lost_membership(udp->fd, &udp->address, input))
         return;
     struct error unused;
     int fd = udp_socket_open(source->name, udp->address, input, &unused);
@@ -191,7 +197,7 @@ static void keep_membership(const struct source *source, struct udp *udp, int64_
         return;
     close(udp->fd);
     udp->fd = fd;
-    udp->drops_counted = udp->drops_passed = 0;
+    udp->drops_counted = udp->drops_reported = 0;
     log_repeating(LEVEL_INFO, "joined %s again", source->name);
 }
 
@@ -199,9 +205,9 @@ static int udp_receive(struct source *source, struct block_writer *block_writer,
 {
     struct udp *udp = source->state;
     int64_t stop_ns = atomic_load(&block_writer->stop_ns), now_ns = clock_utc_ns();
-    size_t room_bytes;
-    uint8_t *room = block_writer_reserve(block_writer, udp->slot_bytes, &room_bytes);
-    unsigned asked = prepare_messages(udp, room, room_bytes);
+    size_t space_bytes;
+    uint8_t *space = block_writer_reserve(block_writer, udp->slot_bytes, &space_bytes);
+    unsigned asked = prepare_messages(udp, space, space_bytes);
 
     int count = recvmmsg(udp->fd, udp->messages, asked, MSG_DONTWAIT, NULL);
     if (count < 0 && errno != EAGAIN && errno != EINTR)
@@ -210,22 +216,22 @@ static int udp_receive(struct source *source, struct block_writer *block_writer,
     bool past_stop = false;
     for (int i = 0; i < count; i++) {
         struct cmsgs cmsgs = read_cmsgs(&udp->messages[i].msg_hdr);
-        take_message(udp, i, &cmsgs, block_writer);
+        list_message(udp, i, &cmsgs, block_writer);
         past_stop = stop_ns && cmsgs.arrival_ns > stop_ns;
     }
     if (count > 0)
-        udp->quiet_since_ns = now_ns;
+        udp->idle_since_ns = now_ns;
     if (count == (int)asked && !past_stop)
         return 1;
 
-    /* Drops at the very end of a burst are told of by no later message. */
+    /* SO_RXQ_OVFL reports drops with the next packet, so when idle or stopping, ask the socket. */
     if (count <= 0 || stop_ns)
         count_drops(udp, block_writer, udp_socket_drops(udp->fd));
     if (stop_ns)
         return 0;
     block_writer->published_until_ns =
         MAX(now_ns, count > 0 ? block_writer->published_until_ns : now_ns);
-    keep_membership(source, udp, now_ns);
+    rejoin_if_needed(source, udp, now_ns);
     block_writer_poll(block_writer, udp->fd);
     return 1;
 }

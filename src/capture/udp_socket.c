@@ -13,7 +13,7 @@ static int set_option(int fd, int level, int option, int value)
 
 int64_t udp_socket_buffer_bytes(int fd)
 {
-    /* The kernel reports twice the figure, to allow for its own overhead. */
+    /* The kernel reports twice the size that was set, to allow for its own overhead. */
     int doubled = 0;
     socklen_t length = sizeof(doubled);
     getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &doubled, &length);
@@ -54,7 +54,8 @@ static int bind_socket(int fd, const char *name, struct address address,
         address.v6.sin6_scope_id = interface;
     }
 
-    /* Several programs can share a group. On a unicast port they would steal from each other. */
+    /* Several programs can share a multicast group. On a unicast port they would take each other's
+     * packets, so allow reuse only for multicast. */
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, multicast);
     if (bind(fd, &address.any, address.length) < 0)
         return error_set(err, "cannot listen on %s: %m%s", name,
@@ -73,7 +74,7 @@ int udp_socket_open(const char *name, struct address address, const struct input
     int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return error_set(err, "cannot open a socket for %s: %m", name);
-    /* The first needs CAP_NET_ADMIN, and the second clamps to rmem_max in silence. */
+    /* SO_RCVBUFFORCE needs CAP_NET_ADMIN. The fallback, SO_RCVBUF, silently clamps to rmem_max. */
     if (set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, (int)input->socket_buffer) < 0)
         set_option(fd, SOL_SOCKET, SO_RCVBUF, (int)input->socket_buffer);
     set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
@@ -86,13 +87,15 @@ int udp_socket_open(const char *name, struct address address, const struct input
     return fd;
 }
 
-bool udp_socket_has_lapsed(int fd, const struct address *address, const struct input_config *input)
+bool udp_socket_lost_membership(int fd, const struct address *address,
+                                const struct input_config *input)
 {
     if (!address_is_multicast(address))
         return false;
     unsigned interface = input->interface ? if_nametoindex(input->interface) : 0;
     if (!input->interface && address->any.sa_family == AF_INET6)
         interface = address->v6.sin6_scope_id;
-    /* A member cannot join again. */
+    /* Joining fails for a socket that is already a member, so success means that the membership was
+     * lost. */
     return (interface || !input->interface) && join_group(fd, address, interface) == 0;
 }

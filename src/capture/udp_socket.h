@@ -4,13 +4,15 @@
 #include "base/address.h"
 #include "config/config.h"
 
-/* Returns the bound socket, a member of its group if the address is multicast, or -1. */
+/* Returns a bound socket, which has joined the group if the address is multicast, or -1. */
 int udp_socket_open(const char *name, struct address address, const struct input_config *input,
                     struct error *err);
-/* The receive buffer that the kernel granted. */
+/* Returns the size of the receive buffer that the kernel granted. */
 int64_t udp_socket_buffer_bytes(int fd);
-/* How often the kernel has found the buffer full. Wraps. */
+/* Returns the kernel's count of messages dropped on this socket. It wraps at 32 bits. */
 uint32_t udp_socket_drops(int fd);
-/* Whether a multicast socket is no member on the interface that it would now choose, as when that
- * was removed and made again. It should then be replaced. */
-bool udp_socket_has_lapsed(int fd, const struct address *address, const struct input_config *input);
+/* Returns whether a multicast socket is not a member of its group on the interface that would be
+ * chosen now, as happens when the interface is removed and created again. The caller should then
+ * replace the socket. */
+bool udp_socket_lost_membership(int fd, const struct address *address,
+                                const struct input_config *input);

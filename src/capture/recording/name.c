@@ -1,5 +1,5 @@
-/* What a file's name says: its ending, and the numbers that rtl_433, gqrx, SDR# and HDSDR put in.
- */
+/* Parses a recording's file name: the extension gives the format, and rtl_433, gqrx, SDR# and HDSDR
+ * put numbers such as the rate and frequency in the name. */
 #include "capture/recording/kinds.h"
 
 #include "base/clock.h"
@@ -12,7 +12,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* Each is 0 if the name gives none, and NaN if it gives two. */
+/* The rate and the frequency are each 0 if the name gives none, and NaN if it gives two different
+ * values. */
 struct hints {
     long double rate_hz, frequency_hz;
     struct instant start;
@@ -39,8 +40,8 @@ struct format name_format(const char *path)
     return format;
 }
 
-/* A word such as "433.92M" or "2400ksps". As in rtl_433, a bare M is a frequency and a bare k a
- * rate. */
+/* Parses a word such as "433.92M" or "2400ksps". As in rtl_433, a bare M means a frequency and a
+ * bare k a rate. */
 static void read_word(const char *word, struct hints *hints)
 {
     const char *unit = word + strspn(word, "0123456789.");
@@ -65,7 +66,7 @@ static struct hints read_words(const char *path)
     return hints;
 }
 
-/* gqrx_DATE_TIME_FREQUENCY_RATE_fc.raw, in UTC. */
+/* Parses gqrx_DATE_TIME_FREQUENCY_RATE_fc.raw, whose time is UTC. */
 static struct hints read_gqrx(const char *path)
 {
     char date[9], time[7], frequency[14], rate[13], text[32];
@@ -83,8 +84,8 @@ static struct hints read_gqrx(const char *path)
     return hints;
 }
 
-static void take_frequency(struct recording *recording, const char *path,
-                           const struct config *config, long double hz)
+static void set_frequency(struct recording *recording, const char *path,
+                          const struct config *config, long double hz)
 {
     recording->pieces->has_frequency = true;
     recording->pieces->frequency_hz = (double)hz;
@@ -110,7 +111,7 @@ int name_describe(struct recording *recording, const char *path, const struct co
         return error_usage(err, "the name of %s holds two rates; set input.sample_rate (--rate)",
                            path);
     if (hints.frequency_hz > 0)
-        take_frequency(recording, path, config, hints.frequency_hz);
+        set_frequency(recording, path, config, hints.frequency_hz);
     if (hints.rate_hz > 0) {
         context->known |= CONTEXT_RATE;
         context->rate_hz = hints.rate_hz;
@@ -122,15 +123,16 @@ int name_describe(struct recording *recording, const char *path, const struct co
     return 0;
 }
 
-/* Only two programs' names are sure to hold a frequency. In others the number may be the true
- * rate, beside a header that an audio tool wrote. */
+/* Only SDR# and HDSDR names (*Hz_IQ.wav, *Hz_RF.wav) are sure to hold a frequency. In other names
+ * the number may be the true sample rate, with a wrong one in a header that an audio tool wrote, so
+ * only warn. */
 void name_describe_wav(struct recording *recording, const char *path, const struct config *config)
 {
     struct hints hints = read_words(path);
     long double number = hints.rate_hz > 0 ? hints.rate_hz : hints.frequency_hz;
     bool is_tuned = text_ends_with(path, "Hz_IQ.wav") || text_ends_with(path, "Hz_RF.wav");
     if (is_tuned && hints.frequency_hz > 0)
-        take_frequency(recording, path, config, hints.frequency_hz);
+        set_frequency(recording, path, config, hints.frequency_hz);
     else if (number > 0 && number != recording->context.rate_hz && config->input.sample_rate == 0 &&
              !config->input.frequency.count)
         log_warning("the name of %s says %s, but its header's rate is %s, which is used; if the "

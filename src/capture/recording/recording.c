@@ -1,3 +1,4 @@
+/* Chooses the parser for a recording, and reads its samples from the file or archive. */
 #include "capture/recording/kinds.h"
 
 #include "base/memory.h"

@@ -5,12 +5,12 @@
 
 #define TO_THE_END UINT64_MAX
 
-/* Samples that lie back to back in the file. */
+/* A piece is a span of samples that are contiguous in the file, such as one SigMF capture. */
 struct piece {
-    uint64_t skip_bytes;    /* before them in the file */
+    uint64_t skip_bytes;    /* bytes to skip in the file before the samples */
     uint64_t bytes;         /* or TO_THE_END */
-    uint64_t missing_bytes; /* of samples that were lost just before them */
-    bool is_break;          /* they do not follow on from the piece before */
+    uint64_t missing_bytes; /* size of the samples lost just before this piece */
+    bool is_break;          /* not continuous with the previous piece */
     bool has_frequency;
     double frequency_hz;
     struct instant start;
@@ -18,21 +18,22 @@ struct piece {
 
 struct recording {
     const char *kind;
-    struct context context; /* but for the frequency */
+    struct context context; /* without the frequency, which each piece gives */
     struct piece *pieces;   /* at least one */
     size_t n_pieces;
     char *data_path;         /* if the samples are not in the file that was named */
-    struct archive *archive; /* if they come out of one, which stands at their start */
+    struct archive *archive; /* if the samples are in an archive; positioned at their start */
 };
 
-/* Whether the name alone says that this is a recording. */
+/* Returns whether the file's name alone identifies it as a recording. */
 bool recording_is_named(const char *path);
-/* May open `reader` anew, on the file that holds the samples. recording_free follows. */
+/* Reads the recording's metadata or header. May reopen `reader` on the file that holds the samples.
+ * Call recording_free afterwards, even on failure. */
 int recording_open(struct recording *recording, struct reader *reader, const struct config *config,
                    struct error *err);
 void recording_free(struct recording *recording);
-/* What is known of one piece's samples. */
+/* Returns the recording's context, with the frequency of the given piece. */
 struct context recording_context(const struct recording *recording, size_t piece);
-/* As read(2), but with `err` set. */
+/* Behaves like read(2), but sets `err` on failure. */
 ssize_t recording_read(struct recording *recording, struct reader *reader, void *buffer,
                        size_t bytes, struct error *err);

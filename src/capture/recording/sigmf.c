@@ -26,16 +26,18 @@ bool sigmf_is_named(const char *path)
            text_ends_with(path, data_suffix);
 }
 
-/* The other file of the pair, with "meta" or "data" in the same letter case. */
-static void name_partner(const char *path, char partner[PATH_MAX])
+/* Builds the name of the pair's other file by swapping "meta" and "data", keeping the letter
+ * case. */
+static void paired_path(const char *path, char paired[PATH_MAX])
 {
-    snprintf(partner, PATH_MAX, "%s", path);
+    snprintf(paired, PATH_MAX, "%s", path);
     const char *word = text_ends_with(path, meta_suffix) ? "data" : "meta";
-    for (char *at = partner + strlen(partner) - 4; *at; at++, word++)
+    for (char *at = paired + strlen(paired) - 4; *at; at++, word++)
         *at = (char)(isupper((unsigned char)*at) ? toupper(*word) : *word);
 }
 
-/* Reads the metadata from wherever the recording's bytes now come. */
+/* Reads and parses the metadata, from the current archive member or else from `reader`, and stores
+ * the name of the data file in `data_path`. */
 static int read_metadata(struct recording *recording, struct reader *reader, const char *name,
                          const struct config *config, char data_path[PATH_MAX],
                          uint64_t *trailing_bytes, struct error *err)
@@ -55,7 +57,7 @@ static int read_metadata(struct recording *recording, struct reader *reader, con
         error_prefix(err, "%s", name);
         return -1;
     }
-    name_partner(name, data_path);
+    paired_path(name, data_path);
     if (*extras.dataset) {
         *basename(data_path) = '\0';
         text_append(data_path, PATH_MAX, "%s", extras.dataset);
@@ -85,7 +87,7 @@ static int open_pair(struct recording *recording, struct reader *reader,
     uint64_t trailing_bytes;
     snprintf(meta_path, sizeof(meta_path), "%s", reader->name);
     if (text_ends_with(reader->name, data_suffix))
-        name_partner(reader->name, meta_path);
+        paired_path(reader->name, meta_path);
     if (access(meta_path, F_OK) < 0 && !protocol_needed_context(config)) {
         log_warning("there is no %s, so the samples are read as the config describes them",
                     meta_path);
@@ -121,7 +123,7 @@ static int rewind_archive(struct recording *recording, const struct reader *read
     return 0;
 }
 
-/* The next regular file's name, or NULL. macOS adds files of its own, with a dot in front. */
+/* Returns the next regular file's name, or NULL. Skips the "._" files that macOS adds. */
 static const char *next_member(struct archive *archive, struct archive_entry **entry)
 {
     for (int rc;
@@ -134,7 +136,8 @@ static const char *next_member(struct archive *archive, struct archive_entry **e
     return NULL;
 }
 
-/* The metadata may lie after the samples. Nothing is unpacked to disk. */
+/* Reads the archive twice, because the metadata may come after the samples. Nothing is unpacked to
+ * disk. */
 static int open_archive(struct recording *recording, struct reader *reader,
                         const struct config *config, struct error *err)
 {

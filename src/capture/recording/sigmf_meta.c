@@ -1,4 +1,4 @@
-/* SigMF metadata, as a recording's context and pieces. */
+/* Parses SigMF metadata into a recording's context and pieces. */
 #include "capture/recording/kinds.h"
 
 #include "base/clock.h"
@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* What a capture says. Absent numbers are NaN. */
+/* One entry of the SigMF "captures" array. An absent global index or frequency is NaN. */
 struct capture_entry {
     double sample_start, global_index, header_bytes, frequency_hz;
     struct instant start;
 };
 
-/* NULL if it is absent or null. Letter case is ignored. */
+/* Returns an object's member, ignoring letter case, or NULL if it is absent or null. */
 static json_t *member(json_t *object, const char *name)
 {
     const char *key;
@@ -72,27 +72,29 @@ static int read_capture(json_t *object, struct capture_entry *entry, struct erro
                                   : error_usage(err, "a capture is not an object");
 }
 
-/* The segment that the captures so far belong to. */
-struct stretch {
+/* The segment that the latest capture belongs to. */
+struct current_segment {
     struct instant start;
-    double samples; /* from its start to the last capture's, lost ones included */
+    double samples; /* from the segment's start to that capture's, including lost samples */
 };
 
-/* Whether a capture runs on from the one before, after `missing` lost samples. */
-static bool follows_on(const struct input_config *input, double rate_hz, struct stretch *stretch,
-                       const struct capture_entry *before, const struct capture_entry *entry,
-                       double *missing)
+/* Returns whether a capture continues the previous one's segment, and stores in `missing` the
+ * number of samples lost between them. */
+static bool continues_segment(const struct input_config *input, double rate_hz,
+                              struct current_segment *current_segment,
+                              const struct capture_entry *before, const struct capture_entry *entry,
+                              double *missing)
 {
     double stored = entry->sample_start - before->sample_start;
     *missing = entry->global_index - before->global_index - stored;
     *missing = isnan(*missing) ? 0 : *missing;
-    stretch->samples += stored + *missing;
-    double drift_s =
-        (double)(entry->start.ns - stretch->start.ns) * 1e-9 - stretch->samples / rate_hz;
+    current_segment->samples += stored + *missing;
+    double drift_s = (double)(entry->start.ns - current_segment->start.ns) * 1e-9 -
+                     current_segment->samples / rate_hz;
     bool is_retuned = !input->frequency.count && entry->frequency_hz != before->frequency_hz &&
                       !(isnan(entry->frequency_hz) && isnan(before->frequency_hz));
-    bool has_drifted =
-        entry->start.known && (!stretch->start.known || fabs(drift_s) > input->max_clock_error);
+    bool has_drifted = entry->start.known &&
+                       (!current_segment->start.known || fabs(drift_s) > input->max_clock_error);
     return !is_retuned && !has_drifted && *missing >= 0 && *missing <= input->max_gap * rate_hz;
 }
 
@@ -113,11 +115,11 @@ static int read_captures(struct recording *recording, json_t *captures, double o
                                    .global_index = NAN,
                                    .frequency_hz = NAN},
                          entry;
-    struct stretch stretch = {0};
+    struct current_segment current_segment = {0};
     for (size_t i = 0; i < json_array_size(captures); i++, before = entry) {
         if (read_capture(json_array_get(captures, i), &entry, err) < 0)
             return -1;
-        /* Some writers count from the dataset's start, whatever its offset. */
+        /* Some writers count core:sample_start from the dataset's start, ignoring core:offset. */
         if (i == 0 && entry.sample_start < offset)
             before.sample_start = 0;
         double missing, bytes = (entry.sample_start - before.sample_start) * instant_bytes;
@@ -127,8 +129,9 @@ static int read_captures(struct recording *recording, json_t *captures, double o
 
         bool is_first = recording->n_pieces == 1 && bytes == 0;
         bool is_break =
-            !follows_on(input, rate_hz, &stretch, &before, &entry, &missing) || bytes == 0;
-        stretch = is_break ? (struct stretch){entry.start} : stretch;
+            !continues_segment(input, rate_hz, &current_segment, &before, &entry, &missing) ||
+            bytes == 0;
+        current_segment = is_break ? (struct current_segment){entry.start} : current_segment;
         uint64_t skipped = is_first ? recording->pieces->skip_bytes : 0;
         recording->pieces[recording->n_pieces - 1].bytes = (uint64_t)bytes;
         recording->n_pieces += !is_first;
@@ -176,7 +179,7 @@ static int read_root(struct recording *recording, struct sigmf_extras *extras, j
     context->known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE | (rate_hz > 0 ? CONTEXT_RATE : 0);
     context->rate_hz = rate_hz;
     context->interleave = (unsigned)channels;
-    /* What our own snapshots add. */
+    /* wirefft's own snapshots add these two members. */
     context->inverted = json_is_true(member(global, "wirefft:inverted"));
     context->known |= context->inverted ? CONTEXT_INVERSION : 0;
     double missing = json_number_value(member(global, "wirefft:samples_missing"));
@@ -192,18 +195,19 @@ static int read_root(struct recording *recording, struct sigmf_extras *extras, j
 int sigmf_parse(struct recording *recording, struct sigmf_extras *extras, char *text, size_t bytes,
                 const struct config *config, struct error *err)
 {
-    size_t marker = bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t bom_bytes = bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     if (memchr(text, 0, bytes))
         return error_usage(err, "this is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
     json_error_t problem;
-    json_t *root = json_loadb(text + marker, bytes - marker,
+    json_t *root = json_loadb(text + bom_bytes, bytes - bom_bytes,
                               JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
-    /* Accents in another encoding can only be in notes that nothing here reads. */
+    /* Bytes that are not UTF-8 can only be in free text that is not used here, so replace all
+     * non-ASCII bytes and parse again. */
     if (!root && json_error_code(&problem) == json_error_invalid_utf8) {
-        for (size_t at = marker; at < bytes; at++)
+        for (size_t at = bom_bytes; at < bytes; at++)
             text[at] = (char)(text[at] & 0x80 ? '?' : text[at]);
-        root = json_loadb(text + marker, bytes - marker, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
-                          &problem);
+        root = json_loadb(text + bom_bytes, bytes - bom_bytes,
+                          JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
     }
     if (!root)
         return error_usage(err, "line %d is not JSON: %s", problem.line, problem.text);

@@ -1,4 +1,4 @@
-/* A file or pipe of samples, read straight into the block. */
+/* The source for a recording: a file or pipe of samples, read straight into the block. */
 #include "capture/source.h"
 
 #include "base/clock.h"
@@ -15,10 +15,10 @@ enum {
 
 struct file_source {
     struct recording recording;
-    size_t at;       /* the piece being read */
-    uint64_t passed; /* of its bytes, skipped ones included */
-    bool has_begun;  /* some of its samples are listed */
-    int64_t offset;  /* bytes passed, of all pieces */
+    size_t piece_index;    /* index of the piece being read */
+    uint64_t piece_offset; /* bytes consumed of that piece, including skipped ones */
+    bool has_begun;        /* some of that piece's samples have been listed */
+    int64_t offset;        /* bytes consumed of all pieces */
 };
 
 static bool file_source_recognises(struct source *source)
@@ -55,12 +55,13 @@ static int file_source_open(struct source *source, struct error *err)
     return 0;
 }
 
-static void announce(const struct file_source *file_source, struct block_writer *block_writer)
+static void list_piece_context(const struct file_source *file_source,
+                               struct block_writer *block_writer)
 {
-    const struct piece *piece = &file_source->recording.pieces[file_source->at];
-    struct context context = recording_context(&file_source->recording, file_source->at);
+    const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
+    struct context context = recording_context(&file_source->recording, file_source->piece_index);
     block_writer->parser.bytes_seen += piece->missing_bytes;
-    if (file_source->at == 0 || piece->is_break)
+    if (file_source->piece_index == 0 || piece->is_break)
         block_writer_add_metadata(block_writer, block_writer->parser.source, &context,
                                   sizeof(context), (int64_t)block_writer->parser.bytes_seen);
 }
@@ -68,8 +69,8 @@ static void announce(const struct file_source *file_source, struct block_writer 
 static void list_samples(struct file_source *file_source, struct block_writer *block_writer,
                          const uint8_t *data, size_t bytes)
 {
-    const struct piece *piece = &file_source->recording.pieces[file_source->at];
-    /* With no arrival times, the offset in the file is what keeps several files in step. */
+    const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
+    /* The byte offset serves as the arrival time, so that several files are merged in step. */
     for (size_t at = 0; at < bytes; at += MAX_DATAGRAM) {
         struct packet *packet =
             block_writer_add(block_writer, data + at, MIN(bytes - at, MAX_DATAGRAM),
@@ -85,9 +86,9 @@ static void list_samples(struct file_source *file_source, struct block_writer *b
     }
 }
 
-/* A piece's first samples are always read, since they open its segment. Returns whether it leapt.
- */
-static bool seek(struct source *source, struct block_writer *block_writer, uint64_t left)
+/* Skips towards the slice's start, and returns whether it skipped anything. A piece's first samples
+ * are always read, because they start its segment. */
+static bool seek_to_slice(struct source *source, struct block_writer *block_writer, uint64_t left)
 {
     struct file_source *file_source = source->state;
     uint64_t bytes =
@@ -96,7 +97,7 @@ static bool seek(struct source *source, struct block_writer *block_writer, uint6
         !source_may_seek(source))
         return false;
     reader_seek(&source->reader, (off_t)bytes);
-    file_source->passed += bytes;
+    file_source->piece_offset += bytes;
     file_source->offset += (int64_t)bytes;
     block_writer->parser.bytes_seen += bytes;
     return true;
@@ -106,39 +107,39 @@ static int file_source_receive(struct source *source, struct block_writer *block
                                struct error *err)
 {
     struct file_source *file_source = source->state;
-    const struct piece *piece = &file_source->recording.pieces[file_source->at];
-    bool is_skipping = file_source->passed < piece->skip_bytes;
-    uint64_t left = is_skipping ? piece->skip_bytes - file_source->passed
-                                : piece->bytes - (file_source->passed - piece->skip_bytes);
+    const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
+    bool is_skipping = file_source->piece_offset < piece->skip_bytes;
+    uint64_t left = is_skipping ? piece->skip_bytes - file_source->piece_offset
+                                : piece->bytes - (file_source->piece_offset - piece->skip_bytes);
     if (!left) {
-        *file_source = (struct file_source){file_source->recording, file_source->at + 1,
+        *file_source = (struct file_source){file_source->recording, file_source->piece_index + 1,
                                             .offset = file_source->offset};
-        return file_source->at < file_source->recording.n_pieces;
+        return file_source->piece_index < file_source->recording.n_pieces;
     }
-    if (seek(source, block_writer, left))
+    if (seek_to_slice(source, block_writer, left))
         return 1;
     markers_pass(&source->markers, block_writer, file_source->offset,
                  (int64_t)block_writer->parser.bytes_seen);
     left = MIN(left, (uint64_t)markers_distance(&source->markers, file_source->offset));
     if (source->markers.count && (!file_source->has_begun || markers_have_ended(&source->markers)))
         left = MIN(left, 2 * (uint64_t)MAX_DATAGRAM);
-    if (file_source->passed == piece->skip_bytes)
-        announce(file_source, block_writer);
+    if (file_source->piece_offset == piece->skip_bytes)
+        list_piece_context(file_source, block_writer);
 
-    size_t room;
-    uint8_t *data = block_writer_reserve(block_writer, 1, &room);
+    size_t free_bytes;
+    uint8_t *data = block_writer_reserve(block_writer, 1, &free_bytes);
     if (!data || atomic_load(&block_writer->stop_ns))
         return 0;
     source->reader.block_writer = block_writer;
     ssize_t got = recording_read(&file_source->recording, &source->reader, data,
-                                 MIN(MIN(room, READ_BYTES), left), err);
+                                 MIN(MIN(free_bytes, READ_BYTES), left), err);
     if (got == 0 && piece->bytes != TO_THE_END && !atomic_load(&block_writer->stop_ns))
         log_warning(
             "%s is truncated: it ends before its metadata says; the samples up to there were used",
             source->reader.name);
     if (got <= 0)
         return (int)got;
-    file_source->passed += (uint64_t)got;
+    file_source->piece_offset += (uint64_t)got;
     file_source->offset += got;
     if (!is_skipping)
         list_samples(file_source, block_writer, data, (size_t)got);

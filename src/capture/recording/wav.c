@@ -1,11 +1,12 @@
-/* WAV and RF64: two channels are I and Q, and any other number are real signals. libsndfile reads
- * the header, and the samples then go to the engine as they are. */
+/* Parses WAV and RF64 headers. Two channels are I and Q, and any other number of channels are real
+ * signals. libsndfile reads only the header; the samples go to the engine unconverted. */
 #include "capture/recording/kinds.h"
 
 #include <sndfile.h>
 #include <stdio.h>
 
-/* The file as libsndfile sees it: its start, and nothing after that. */
+/* Virtual I/O for libsndfile. It can read only the first READER_LOOKAHEAD bytes, and consumes none
+ * of them. */
 struct cursor {
     struct reader *reader;
     sf_count_t at, length;
@@ -90,7 +91,8 @@ int wav_open(struct recording *recording, struct reader *reader, const struct co
         .format = format,
         .interleave = (unsigned)MAX(info.channels / (is_complex ? 2 : 1), 1),
     };
-    /* Writers that stream, were killed or outgrew 32 bits leave no true length. */
+    /* The header's length is wrong if the writer was streaming, was killed or overflowed 32 bits.
+     * In those cases, read to the end of the file. */
     uint64_t bytes = (uint64_t)info.frames * (uint64_t)info.channels * (format.bits / 8);
     bool is_open_ended =
         bytes == 0 ||
