@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* 0.2 s at 10 Gbit/s. A lone source gets twice this. */
+/* The default ring size for each live source: 0.2 s at 10 Gbit/s. A single source gets twice
+ * this. */
 static const size_t live_ring_bytes = 256 * MIB;
 
 static struct label ring_label(const struct blocks *blocks, size_t count)
@@ -27,7 +28,8 @@ int blocks_size(struct blocks *blocks, struct engine *engine, const struct confi
     blocks->wanted = bytes / n_sources / engine->block_bytes;
     if (!compute->ring_size)
         blocks->wanted = MAX(blocks->wanted, MAX(blocks->least, engine->n_slots + 2));
-    /* A block size that was raised to the minimum takes the ring with it. */
+    /* The engine may have raised compute.block_size to its minimum. If ring_size was large enough
+     * for the configured block size, enlarge the ring instead of refusing the config. */
     if (compute->block_size && bytes / n_sources / (size_t)compute->block_size >= blocks->least)
         blocks->wanted = MAX(blocks->wanted, blocks->least);
     if (blocks->wanted >= blocks->least)

@@ -1,4 +1,4 @@
-/* blocks.h: sizes the ring, and pins its blocks one by one. */
+/* blocks.h: decides how many blocks each source's ring gets, and pins them one by one. */
 #pragma once
 
 #include "capture/capture.h"
@@ -8,19 +8,21 @@ struct blocks {
     struct engine *engine;
     uint8_t **pinned;
     size_t n_pinned;
-    size_t wanted, least; /* for each source */
+    size_t wanted, least; /* blocks for each source: the target and the minimum */
     unsigned n_sources;
 };
 
-/* Allocates nothing. */
+/* Sets `wanted` and `least` without allocating. Fails if compute.ring_size is too small. */
 int blocks_size(struct blocks *blocks, struct engine *engine, const struct config *config,
                 unsigned n_sources, bool is_live, struct error *err);
-/* Host memory that the wanted ring takes. */
+/* Returns the bytes of host memory that the wanted blocks of all sources take. */
 size_t blocks_bytes(const struct blocks *blocks);
-/* Pins until the wanted ring is had or a block is refused. Returns the blocks for each source. */
+/* Pins blocks until the wanted number is reached or pinning fails. Returns how many each source
+ * gets. */
 size_t blocks_pin_some(struct blocks *blocks);
-/* Opens every feed's ring with what can be pinned, and warns if that is less than wanted. */
+/* Pins the blocks and opens every RX queue's ring with them. Warns if there are fewer than wanted,
+ * and fails if there are fewer than the minimum. */
 int blocks_pin(struct blocks *blocks, struct capture *capture, const struct wakeup *dispatcher,
                struct error *err);
-/* Accepts zeroed blocks. */
+/* Accepts a zeroed struct. */
 void blocks_free(struct blocks *blocks);

@@ -1,6 +1,5 @@
-/* boundaries.h: where in the run a slice begins and ends. It makes the rows that start between the
- * two.
- */
+/* boundaries.h: where a slice begins and ends. A slice (--slice K/N) is one process's share of an
+ * input file: it produces the rows that start between its two boundaries. */
 #pragma once
 
 #include "base/counters.h"
@@ -9,9 +8,10 @@
 #include <stdbool.h>
 
 struct boundary {
+    /* Whether the input has reached this boundary. The other fields are valid only if so. */
     bool is_passed;
-    uint32_t segments; /* that had begun */
-    int64_t sample;    /* of the last one's timeline; INT64_MAX if it had ended */
+    uint32_t segments; /* how many had begun at the boundary */
+    int64_t sample;    /* within the last of those segments; INT64_MAX if it had ended */
     int64_t time_ns;
     struct counters counters;
 };
@@ -20,8 +20,9 @@ struct boundaries {
     struct boundary begin, end;
 };
 
-/* The samples of the newest of so many segments at which this slice's rows may start. */
+/* Returns the range of samples in the current segment at which the slice's rows may start.
+ * `segments` is the number of segments begun so far. */
 struct range boundaries_samples(const struct boundaries *boundaries, uint32_t segments);
-/* The part of the run's counters that belongs to this slice. */
+/* Returns the part of the counters `now` that was counted between the two boundaries. */
 struct counters boundaries_counters(const struct boundaries *boundaries,
                                     const struct counters *now);

@@ -2,16 +2,17 @@
 
 #include "base/clock.h"
 
-/* What one ring has to offer. */
+/* The packets that are ready to be read from one source's ring. */
 struct front {
     const struct packet *packets;
     size_t count;
-    int64_t time_ns; /* its next packet's arrival, or the earliest that one can have */
+    /* The next packet's arrival time or, with no packets, the earliest that it can be. */
+    int64_t time_ns;
 };
 
-static struct front look(struct ring *ring)
+static struct front peek_front(struct ring *ring)
 {
-    /* Read first: the horizon vouches only for what was published before it. */
+    /* Load the time before the count, or a packet published in between is merged out of order. */
     struct front front = {.time_ns = atomic_load(&ring->published_until_ns)};
     front.count = ring_peek(ring, &front.packets);
     if (front.count)
@@ -19,7 +20,8 @@ static struct front look(struct ring *ring)
     return front;
 }
 
-/* The front that comes first, with in `limit_ns` the time of the next. A tie goes to packets. */
+/* Returns the index of the front with the earliest time, and sets `limit_ns` to the second earliest
+ * time. In a tie, a front that has packets wins. */
 static unsigned earliest(const struct front *fronts, unsigned count, int64_t *limit_ns)
 {
     unsigned best = 0;
@@ -33,23 +35,24 @@ static unsigned earliest(const struct front *fronts, unsigned count, int64_t *li
     return best;
 }
 
-/* Feeds packets until a ring's offer runs out, since what follows it may be older than the
- * others'. Returns false if there were none, with the time up to which none will come. */
-static bool rx_queue(struct scheduler *scheduler, int64_t *published_until_ns)
+/* Pushes packets into the sequencer in order of arrival. Stops when one ring's front is used up,
+ * because that ring's next packets may be older than those of the other rings. Returns false if
+ * nothing was pushed; no later packet will then have arrived before `published_until_ns`. */
+static bool push_packets(struct scheduler *scheduler, int64_t *published_until_ns)
 {
     const struct capture *capture = scheduler->capture;
     struct front fronts[MAX_SOURCES] = {0};
     for (unsigned i = 0; i < capture->n_rx_queues; i++)
-        fronts[i] = look(&capture->rx_queues[i].ring);
+        fronts[i] = peek_front(&capture->rx_queues[i].ring);
 
-    for (bool has_fed = false;; has_fed = true) {
+    for (bool has_pushed = false;; has_pushed = true) {
         int64_t limit_ns;
         unsigned source = earliest(fronts, capture->n_rx_queues, &limit_ns);
         struct front *front = &fronts[source];
         struct ring *ring = &capture->rx_queues[source].ring;
         *published_until_ns = front->time_ns;
         if (!front->count)
-            return has_fed;
+            return has_pushed;
 
         scheduler_select(scheduler, source, ring->blocks[ring->reading % ring->n_blocks].data,
                          front->time_ns);
@@ -63,8 +66,9 @@ static bool rx_queue(struct scheduler *scheduler, int64_t *published_until_ns)
     }
 }
 
-/* Whether a ring has a whole block waiting, so that a fuller batch is worth waiting for. */
-static bool is_behind(const struct capture *capture)
+/* Whether any ring has unread packets in a sealed block, so that a full batch is worth waiting
+ * for. */
+static bool has_backlog(const struct capture *capture)
 {
     bool behind = false;
     for (unsigned i = 0; i < capture->n_rx_queues; i++) {
@@ -75,7 +79,7 @@ static bool is_behind(const struct capture *capture)
     return behind;
 }
 
-static void post(struct dispatcher *dispatcher)
+static void publish_stats(struct dispatcher *dispatcher)
 {
     const struct scheduler *scheduler = &dispatcher->scheduler;
     struct counters counters = scheduler_counters(scheduler);
@@ -100,7 +104,7 @@ static void post(struct dispatcher *dispatcher)
 static bool must_stop(const struct scheduler *scheduler)
 {
     return setup_has_given_up(&scheduler->setup) || sequencer_is_done(scheduler->sequencer) ||
-           scheduler_has_done_slice(scheduler) || jobs_failed(scheduler->jobs, NULL);
+           scheduler_slice_is_done(scheduler) || jobs_failed(scheduler->jobs, NULL);
 }
 
 static void answer_reload(struct dispatcher *dispatcher)
@@ -120,18 +124,18 @@ static void *run_dispatcher(void *argument)
         int64_t published_until_ns;
         atomic_fetch_add(&scheduler->heartbeats, 1);
         answer_reload(dispatcher);
-        bool has_fed = rx_queue(scheduler, &published_until_ns);
-        if (!has_fed && published_until_ns == PUBLISHED_ALL)
+        bool has_pushed = push_packets(scheduler, &published_until_ns);
+        if (!has_pushed && published_until_ns == PUBLISHED_ALL)
             break;
-        if (!has_fed)
+        if (!has_pushed)
             sequencer_pass_time(scheduler->sequencer, published_until_ns);
-        scheduler_flush(scheduler, is_behind(scheduler->capture) && has_fed);
-        post(dispatcher);
-        if (!has_fed)
+        scheduler_flush(scheduler, has_backlog(scheduler->capture) && has_pushed);
+        publish_stats(dispatcher);
+        if (!has_pushed)
             wakeup_wait(&dispatcher->work, 100 * NS_PER_MS);
     }
     scheduler_finish(scheduler);
-    post(dispatcher);
+    publish_stats(dispatcher);
     jobs_close(scheduler->jobs);
     jobs_wait(scheduler->jobs, 0);
     atomic_store(&dispatcher->has_finished, true);

@@ -1,11 +1,12 @@
-/* dispatcher.h: the thread that takes packets from the rings, in order of arrival, through the
- * sequencer to the issuer. */
+/* dispatcher.h: the dispatcher thread. It merges the packets of all sources' rings in order of
+ * arrival and pushes them into the sequencer, whose callbacks drive the scheduler. */
 #pragma once
 
 #include "pipeline/scheduler.h"
 #include "pipeline/stats.h"
 
-/* The main thread moves from NONE to ASKED and from either answer back; the dispatcher answers. */
+/* The main thread sets ASKED, the dispatcher answers with DONE or REFUSED, and the main thread then
+ * resets the state to NONE. */
 enum reload_state {
     RELOAD_NONE,
     RELOAD_ASKED,
@@ -16,8 +17,8 @@ enum reload_state {
 struct dispatcher {
     struct scheduler scheduler;
     struct shared_stats *shared_stats;
-    struct wakeup work;               /* rung by the rings */
-    const struct wakeup *main_wakeup; /* rung when it has finished, or answered a reload */
+    struct wakeup work;               /* signalled for new packets and for requests */
+    const struct wakeup *main_wakeup; /* signalled on finishing or answering a reload */
     atomic_bool has_finished;
     struct thread thread;
 
@@ -26,5 +27,5 @@ struct dispatcher {
     struct error refusal;
 };
 
-/* Main thread, with the issuer open. */
+/* Main thread only, after scheduler_open. Starts the thread. */
 int dispatcher_start(struct dispatcher *dispatcher, struct error *err);

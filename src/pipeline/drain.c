@@ -6,8 +6,9 @@
 
 const char *const stage_names[STAGES] = {"upload", "compute", "download"};
 
-/* The engine has written the values. Everything else in the room is stale, padding included. */
-static void label_rows(const struct job *job, unsigned output)
+/* Fills in each row's time, frequencies and counts, and zeroes its padding. The engine writes only
+ * the values, so the rest of the reservation holds stale bytes. */
+static void write_row_headers(const struct job *job, unsigned output)
 {
     const struct chunk *chunk = &job->chunks[output];
     const struct row_desc *row_desc = chunk->row_desc;
@@ -33,7 +34,7 @@ static void label_rows(const struct job *job, unsigned output)
     }
 }
 
-static void hand_on(struct drain *drain, struct job *job)
+static void deliver_job(struct drain *drain, struct job *job)
 {
     for (unsigned i = 0; i < drain->capture->n_rx_queues; i++)
         ring_release(&drain->capture->rx_queues[i].ring, job->release[i]);
@@ -43,7 +44,7 @@ static void hand_on(struct drain *drain, struct job *job)
         struct chunk *chunk = &job->chunks[i];
         if (!chunk->row_desc)
             continue;
-        label_rows(job, i);
+        write_row_headers(job, i);
         chunk->made_ns = clock_monotonic_ns();
         chunk->arrival_ns = job->arrival_ns;
         if (i == 0 && chunk->n_rows)
@@ -56,7 +57,7 @@ static void hand_on(struct drain *drain, struct job *job)
     }
 }
 
-static void record(struct drain *drain, const struct job *job, const struct job_times *times)
+static void record_times(struct drain *drain, const struct job *job, const struct job_times *times)
 {
     uint64_t rows = 0;
     for (unsigned i = 0; i < job->n_outputs && job->arrival_ns; i++)
@@ -87,8 +88,8 @@ static void *run_drain(void *argument)
             jobs_fail(drain->jobs, &err);
             break;
         }
-        hand_on(drain, job);
-        record(drain, job, &times);
+        deliver_job(drain, job);
+        record_times(drain, job, &times);
         jobs_finish(drain->jobs);
     }
     return NULL;

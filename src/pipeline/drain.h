@@ -1,4 +1,5 @@
-/* drain.h: the thread that waits for jobs in order, frees their blocks and hands on their rows. */
+/* drain.h: the drain thread. It waits for the engine's jobs in order, returns their blocks to the
+ * rings, and pushes their rows to the outputs' queues. */
 #pragma once
 
 #include "capture/capture.h"
@@ -9,7 +10,7 @@
 
 #include <stdio.h>
 
-/* Is shown the first output's rows, on the drain thread. */
+/* A callback that receives the first output's rows, on the drain thread. */
 struct row_hook {
     void (*on_rows)(void *user, const struct row_desc *row_desc, const uint8_t *rows,
                     size_t n_rows);
@@ -28,7 +29,8 @@ struct drain {
     struct thread thread;
 };
 
-/* Main thread, with the first six fields set. `trace_path` may be NULL. */
+/* Main thread only. Starts the thread; the fields up to `row_hook` must be set. `trace_path` may be
+ * NULL. */
 int drain_start(struct drain *drain, const char *trace_path, struct error *err);
-/* After the thread has ended. Accepts a zeroed drain. */
+/* Call after the thread has ended. Accepts a zeroed struct. */
 void drain_close(struct drain *drain);

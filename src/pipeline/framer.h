@@ -1,5 +1,7 @@
-/* framer.h: cuts settled samples into batches of frames, and says which rows they finish.
- * Plain bookkeeping: no I/O, no clock, no engine. */
+/* framer.h: divides the samples below the watermark into batches of frames, and works out which
+ * rows each batch finishes. It does only bookkeeping: no I/O, no clock, no engine calls.
+ *
+ * Sample numbers here are indices into the sample ring (see engine/engine.h). */
 #pragma once
 
 #include "pipeline/validity.h"
@@ -7,36 +9,38 @@
 struct framer {
     const struct plan *plan;
     const struct window *window;
-    int64_t origin; /* the timeline's sample at which frame 0 starts */
+    int64_t origin; /* the sample at which frame 0 starts */
     uint64_t next_frame;
-    /* The frames that each output takes. Its rows count from the first. */
-    struct range taken[MAX_OUTPUTS];
-    int64_t first_rows[MAX_OUTPUTS]; /* the frame at which each output's first row would start */
-    struct gaps gaps; /* its owner adds to them, and clears them for a new timeline */
+    /* The range of frames that each output uses. Its rows are counted from the range's start. */
+    struct range used_frames[MAX_OUTPUTS];
+    /* The frame at which each output's first row starts when no slice limits the rows. */
+    int64_t first_row_frames[MAX_OUTPUTS];
+    struct gaps gaps; /* the scheduler adds gaps, and clears them when positions restart at 0 */
     struct frame_counts counts;
 };
 
-/* Samples to skip from the timeline's sample `from`, so that a frame starts where fft.align says.
- * `first_count` is the sender's count at the timeline's sample 0. */
+/* Returns how many samples to skip from sample `from`, so that a frame starts where fft.align
+ * requires. `first_count` is the sender's sample count at sample 0. */
 int64_t framer_lead_in(const struct config *config, __int128 first_count, int64_t from);
-/* Begins with frame 0 at `origin`. Holes stay known. */
+/* Restarts with frame 0 at sample `origin`. Gaps that are already recorded are kept. */
 void framer_begin(struct framer *framer, const struct plan *plan, const struct window *window,
                   __int128 first_count, int64_t origin);
-/* Has the outputs make only the rows that start within these samples of the timeline. */
-void framer_confine(struct framer *framer, struct range samples);
-/* Whether any of those rows is still to be finished. */
+/* Limits the outputs, except the live view, to the rows that start within `samples`. */
+void framer_limit_rows(struct framer *framer, struct range samples);
+/* Whether any output but the live view still has a row to finish within that limit. */
 bool framer_has_rows_ahead(const struct framer *framer);
-/* Passes over those of the next `ready` frames that no output takes. Returns how many are left. */
+/* Skips the leading frames, of the next `ready`, that no output uses. Returns how many remain. */
 uint64_t framer_skip(struct framer *framer, uint64_t ready);
-/* Has an output take the frames from the next one on, or none, leaving its row unfinished. */
-void framer_switch(struct framer *framer, unsigned output, bool is_on);
+/* Turns an output on from the next frame, or turns it off and abandons its unfinished row. */
+void framer_enable_output(struct framer *framer, unsigned output, bool is_on);
 
-/* Frames not yet in a batch that end before the settled position. */
+/* Returns how many frames lie wholly below the watermark and are not yet in a batch. */
 uint64_t framer_ready(const struct framer *framer, int64_t watermark_bits);
-/* The timeline's sample at which the next frame starts. */
+/* Returns the sample at which the next frame starts. */
 int64_t framer_next_sample(const struct framer *framer);
 
-/* Describes the next `n_frames`, writing into `notes` and leaving each output's `rows` NULL. With
- * `is_last`, unfinished rows are finished; only then may there be no frames. */
+/* Fills `batch` with the next `n_frames` frames and writes their validity data into `validity`.
+ * Each output's `rows` is left NULL. With `is_last`, partial rows are finished too; only then may
+ * `n_frames` be 0. */
 void framer_batch(struct framer *framer, uint32_t n_frames, bool is_last, uint8_t *validity,
                   struct batch *batch);

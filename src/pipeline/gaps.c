@@ -7,7 +7,7 @@ void gaps_add(struct gaps *gaps, const struct plan *plan, unsigned substream, st
                                  plan_samples_in(plan, bits.end + plan->group_bits - 1)});
 }
 
-bool gaps_touch(const struct gaps *gaps, const struct plan *plan, struct range samples)
+bool gaps_overlap(const struct gaps *gaps, const struct plan *plan, struct range samples)
 {
     for (unsigned substream = 0; substream < plan->params.n_substreams; substream++)
         if (ranges_touch(&gaps->substreams[substream], samples))

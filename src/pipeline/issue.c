@@ -5,10 +5,10 @@
 
 #include <limits.h>
 
-/* How long a live run waits for a writer, as long as the ring has room to spare. */
-static const int64_t timeout_ns = 200 * NS_PER_MS;
+/* The longest that a live run waits for a writer, while the block rings are at most half full. */
+static const int64_t live_timeout_ns = 200 * NS_PER_MS;
 
-/* The job to add to, once its slot is free. NULL after a failure. */
+/* Waits for a free slot and returns the job being built in it. Returns NULL after a failure. */
 static struct job *current_job(struct scheduler *scheduler)
 {
     struct jobs *jobs = scheduler->jobs;
@@ -26,17 +26,19 @@ void issue_upload(struct scheduler *scheduler, struct pending *pending)
     pending->runs.count = 0;
 }
 
-/* One step of a wait that a file may make last, and a live source only briefly. */
+/* Whether a wait that started at `begun_ns` may continue: without limit for a file, and briefly for
+ * a live source. Also advances the heartbeat, so that the watchdog sees no stall. */
 static bool may_wait(struct scheduler *scheduler, int64_t begun_ns)
 {
     atomic_fetch_add(&scheduler->heartbeats, 1);
     return !jobs_failed(scheduler->jobs, NULL) &&
            (!scheduler->capture->is_live || (capture_fill(scheduler->capture) <= 0.5 &&
-                                             clock_monotonic_ns() - begun_ns <= timeout_ns));
+                                             clock_monotonic_ns() - begun_ns <= live_timeout_ns));
 }
 
-/* A file waits for its outputs. A live run drops the rows of one that cannot keep up, and goes on
- * dropping until its queue is half empty, so that the gap is one stretch. */
+/* Reserves space in an output's queue. With a file source this waits for the writer. A live run
+ * drops the rows of an output that cannot keep up, and keeps dropping until the queue is half
+ * empty, so that the lost rows are contiguous. */
 static bool reserve_rows(struct scheduler *scheduler, unsigned output, size_t bytes,
                          struct reservation *reservation)
 {
@@ -62,7 +64,7 @@ static bool reserve_rows(struct scheduler *scheduler, unsigned output, size_t by
     return true;
 }
 
-static void address_rows(struct scheduler *scheduler, struct job *job, bool is_last)
+static void reserve_chunks(struct scheduler *scheduler, struct job *job, bool is_last)
 {
     struct counters counters = scheduler_counters(scheduler);
     job->n_outputs = scheduler->setup.config->n_outputs;
@@ -84,8 +86,9 @@ static void address_rows(struct scheduler *scheduler, struct job *job, bool is_l
     }
 }
 
-/* The current job, with all uploads in it and an empty batch. */
-static struct job *close_uploads(struct scheduler *scheduler)
+/* Adds all pending uploads to the current job, and returns that job with an empty batch. Returns
+ * NULL after a failure. */
+static struct job *flush_uploads(struct scheduler *scheduler)
 {
     for (unsigned i = 0; i <= scheduler->capture->n_rx_queues; i++)
         issue_upload(scheduler, &scheduler->pending[i]);
@@ -113,40 +116,41 @@ static bool submit(struct scheduler *scheduler, struct job *job)
     return true;
 }
 
-void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t giving_up)
+void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t discard_before)
 {
     const struct config *config = scheduler->setup.config;
     if (!config->snapshot.path)
         return;
     int detect = config->snapshot.on_detect ? config_find_role(config, ROLE_DETECT) : -1;
     for (int64_t begun_ns = clock_monotonic_ns(); scheduler->is_running;) {
-        bool is_watched = detect >= 0 && scheduler->has_rows[detect] &&
-                          !atomic_load(&scheduler->setup.writers[detect]->has_given_up);
+        bool is_detecting = detect >= 0 && scheduler->has_rows[detect] &&
+                            !atomic_load(&scheduler->setup.writers[detect]->has_given_up);
         struct readback readback;
-        enum recorder_step step = recorder_next(
-            &scheduler->recorder,
-            (struct recorder_state){scheduler->oldest_needed_bit, watermark, giving_up, is_watched},
-            &readback);
+        enum recorder_step step =
+            recorder_next(&scheduler->recorder,
+                          (struct recorder_state){scheduler->oldest_needed_bit, watermark,
+                                                  discard_before, is_detecting},
+                          &readback);
         if (step == RECORDER_READBACK) {
-            struct job *job = close_uploads(scheduler);
+            struct job *job = flush_uploads(scheduler);
             if (job)
                 job->batch.readback = readback;
             if (!job || !submit(scheduler, job))
                 return;
         } else if (step == RECORDER_WAIT &&
-                   (!scheduler->capture->is_live || giving_up == INT64_MAX) &&
+                   (!scheduler->capture->is_live || discard_before == INT64_MAX) &&
                    may_wait(scheduler, begun_ns)) {
             snapshots_wait(scheduler->recorder.snapshots, NS_PER_MS);
         } else {
             break;
         }
     }
-    if (!scheduler->is_running || giving_up == INT64_MAX)
-        recorder_rest(&scheduler->recorder);
+    if (!scheduler->is_running || discard_before == INT64_MAX)
+        recorder_refuse_all(&scheduler->recorder);
 }
 
-/* Gives up the part of the timeline that neither later frames nor snapshots need. */
-static void move_on(struct scheduler *scheduler, int64_t watermark)
+/* Lets the sample ring overwrite the samples that neither later frames nor snapshots need. */
+static void release_samples(struct scheduler *scheduler, int64_t watermark)
 {
     const struct plan *plan = &scheduler->resources.plan;
     int64_t needed = MIN(plan_bit_of(plan, framer_next_sample(&scheduler->framer)), watermark);
@@ -157,37 +161,38 @@ static void move_on(struct scheduler *scheduler, int64_t watermark)
 
 bool issue_batch(struct scheduler *scheduler, uint32_t n_frames, bool is_last, int64_t watermark)
 {
-    struct job *job = close_uploads(scheduler);
+    struct job *job = flush_uploads(scheduler);
     if (!job)
         return false;
     job->arrival_ns = is_last ? 0 : scheduler->arrival_ns;
     if (n_frames || is_last) {
-        /* The view is the first thing to go when packets pile up. */
+        /* The live view is turned off first under load: once a block ring is a quarter full. */
         int view = config_find_role(scheduler->setup.config, ROLE_VIEW);
         if (view >= 0)
-            framer_switch(
+            framer_enable_output(
                 &scheduler->framer, (unsigned)view,
                 view_is_watched(scheduler->view) &&
                     (!scheduler->capture->is_live || capture_fill(scheduler->capture) < 0.25));
         job->first_frame = scheduler->framer.next_frame;
         framer_batch(&scheduler->framer, n_frames, is_last, job->validity, &job->batch);
-        address_rows(scheduler, job, is_last);
+        reserve_chunks(scheduler, job, is_last);
     }
     if (!submit(scheduler, job))
         return false;
     if (scheduler->is_running)
-        move_on(scheduler, watermark);
+        release_samples(scheduler, watermark);
     return true;
 }
 
-void issue_frames(struct scheduler *scheduler, int64_t watermark, uint32_t least)
+void issue_frames(struct scheduler *scheduler, int64_t watermark, uint32_t min_frames)
 {
     struct framer *framer = &scheduler->framer;
-    uint32_t most = scheduler->resources.plan.batch_frames;
+    uint32_t max_frames = scheduler->resources.plan.batch_frames;
     for (;;) {
         uint64_t ready = framer_ready(framer, watermark);
         ready = scheduler->setup.config->slice.count ? framer_skip(framer, ready) : ready;
-        if (ready < least || !issue_batch(scheduler, (uint32_t)MIN(ready, most), false, watermark))
+        if (ready < min_frames ||
+            !issue_batch(scheduler, (uint32_t)MIN(ready, max_frames), false, watermark))
             return;
     }
 }
@@ -205,18 +210,18 @@ void issue_wait_for_space(struct scheduler *scheduler, int64_t end)
         issue_frames(scheduler, watermark, 1);
         issue_batch(scheduler, 0, false, watermark);
     }
-    for (int under_way = jobs_wait(scheduler->jobs, UINT_MAX); under_way >= 0;) {
-        int64_t oldest = under_way
-                             ? jobs_current(scheduler->jobs, (unsigned)under_way)->oldest_needed_bit
+    for (int in_flight = jobs_wait(scheduler->jobs, UINT_MAX); in_flight >= 0;) {
+        int64_t oldest = in_flight
+                             ? jobs_current(scheduler->jobs, (unsigned)in_flight)->oldest_needed_bit
                              : scheduler->oldest_needed_bit;
         scheduler->writable_until_bit = oldest + capacity;
         if (end <= scheduler->writable_until_bit)
             return;
-        if (!under_way) {
+        if (!in_flight) {
             jobs_fail(scheduler->jobs,
                       &(struct error){"internal error: the timeline is too short"});
             return;
         }
-        under_way = jobs_wait(scheduler->jobs, (unsigned)under_way - 1);
+        in_flight = jobs_wait(scheduler->jobs, (unsigned)in_flight - 1);
     }
 }

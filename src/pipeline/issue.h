@@ -1,17 +1,22 @@
-/* issue.h: makes the issuer's jobs. scheduler.c says when, from what the sequencer tells it. */
+/* issue.h: builds jobs and submits them to the engine. scheduler.c decides when, from the
+ * sequencer's callbacks. Dispatcher thread only. */
 #pragma once
 
 #include "pipeline/scheduler.h"
 
-/* Tells the engine of the payloads. */
+/* Hands the pending runs to the engine as part of the current job, and empties `pending`. */
 void issue_upload(struct scheduler *scheduler, struct pending *pending);
-/* Ends the current job with a batch of `n_frames`, which may be none. False after a failure. */
+/* Submits the current job with a batch of `n_frames`, which may be 0. `is_last` ends the segment's
+ * rows. Returns false after a failure. */
 bool issue_batch(struct scheduler *scheduler, uint32_t n_frames, bool is_last, int64_t watermark);
-/* Issues batches for as long as `least` frames are ready. */
-void issue_frames(struct scheduler *scheduler, int64_t watermark, uint32_t least);
-/* Fetches the snapshots that are due. `giving_up` is as in struct recorder_state. */
-void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t giving_up);
-/* Waits until the timeline can take samples up to `end` without overwriting any still needed. */
+/* Issues batches for as long as at least `min_frames` frames are ready. */
+void issue_frames(struct scheduler *scheduler, int64_t watermark, uint32_t min_frames);
+/* Issues readbacks for the snapshots that are due. `discard_before` is as in struct
+ * recorder_state. */
+void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t discard_before);
+/* Waits until the sample ring can be written up to bit `end` without overwriting samples that are
+ * still needed. */
 void issue_wait_for_space(struct scheduler *scheduler, int64_t end);
-/* Whole bytes only: the last one may be shared with a packet that is yet to be placed. */
+/* Returns the watermark, or 0 between segments. It is rounded down to a whole byte, because a
+ * partial byte may be shared with a packet that is not yet placed. */
 int64_t issue_watermark(struct scheduler *scheduler);

@@ -14,7 +14,7 @@ void jobs_destroy(struct jobs *jobs)
 {
     if (!jobs->slots)
         return;
-    /* Only a failure leaves parcels behind. */
+    /* A chunk still holds a reference only if a failure kept it from being pushed. */
     for (unsigned slot = 0; slot < jobs->n_slots; slot++)
         for (unsigned output = 0; output < MAX_OUTPUTS; output++)
             row_desc_unref(jobs->slots[slot].chunks[output].row_desc);
@@ -50,14 +50,14 @@ uint64_t jobs_progress(struct jobs *jobs, bool *is_idle)
     return done;
 }
 
-int jobs_wait(struct jobs *jobs, unsigned most)
+int jobs_wait(struct jobs *jobs, unsigned max_in_flight)
 {
     monitor_enter(&jobs->monitor);
-    while (jobs->issued - jobs->done > most && !jobs->has_failed)
+    while (jobs->issued - jobs->done > max_in_flight && !jobs->has_failed)
         monitor_wait(&jobs->monitor);
-    int under_way = jobs->has_failed ? -1 : (int)(jobs->issued - jobs->done);
+    int in_flight = jobs->has_failed ? -1 : (int)(jobs->issued - jobs->done);
     monitor_leave(&jobs->monitor);
-    return under_way;
+    return in_flight;
 }
 
 struct job *jobs_current(const struct jobs *jobs, unsigned back)

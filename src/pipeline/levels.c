@@ -1,11 +1,12 @@
 #include "pipeline/levels.h"
 
-/* Sample time between measurements, and the newest one's share in a reading. */
-static const double period_s = 0.02, newest_share = 1.0 / 16;
+/* The sample time between measurements, and each one's weight in the exponential moving average. */
+static const double period_s = 0.02, smoothing = 1.0 / 16;
 
 enum {
     MAX_SAMPLES = 1024,
-    /* A file runs far ahead of real time, and would be slowed by measurements at that pace. */
+    /* The shortest period for a file. A file is read far faster than real time, so measuring every
+     * period_s would slow it down. */
     FILE_PERIOD_SAMPLES = 1 << 22,
 };
 
@@ -26,7 +27,7 @@ static struct level measure(const struct sample_layout *layout, uint32_t interle
     struct format format = layout->format;
     uint64_t parts = format.is_complex ? 2 : 1, clipped = 0;
     double scale = format_scale(format), sum = 0;
-    /* Below 3 bits the outer codes are in ordinary use. */
+    /* With 1 or 2 bits the extreme codes occur normally, so they do not count as clipping. */
     double limit = format.kind == NUMBER_FLOAT ? 1 : format.bits < 3 ? INFINITY : 1 - scale;
     for (uint64_t n = 0; n < n_samples; n++) {
         for (uint64_t part = 0; part < parts; part++) {
@@ -41,9 +42,9 @@ static struct level measure(const struct sample_layout *layout, uint32_t interle
                           (double)clipped / (double)(parts * n_samples)};
 }
 
-static void blend(double *mean, double value)
+static void update_mean(double *mean, double value)
 {
-    *mean = isfinite(*mean) ? *mean + newest_share * (value - *mean) : value;
+    *mean = isfinite(*mean) ? *mean + smoothing * (value - *mean) : value;
 }
 
 void levels_measure(struct levels *levels, const struct plan *plan, unsigned substream,
@@ -58,7 +59,7 @@ void levels_measure(struct levels *levels, const struct plan *plan, unsigned sub
             continue;
         struct level now = measure(&plan->params.layout, plan->params.signals[i].interleave_index,
                                    payload, (uint64_t)n_samples);
-        blend(&levels->signals[i].power, now.power);
-        blend(&levels->signals[i].clipped, now.clipped);
+        update_mean(&levels->signals[i].power, now.power);
+        update_mean(&levels->signals[i].clipped, now.clipped);
     }
 }

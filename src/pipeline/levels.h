@@ -1,5 +1,5 @@
-/* levels.h: each signal's level and clipping, from a few of its payloads: the host must not touch
- * every sample. */
+/* levels.h: estimates each signal's level and clipping from occasional payloads, because reading
+ * every sample on the CPU would be too slow. */
 #pragma once
 
 #include "pipeline/plan.h"
@@ -7,7 +7,7 @@
 struct level {
     uint64_t id;
     double power;   /* mean, where a full-scale complex tone is 1; NaN until it is measured */
-    double clipped; /* share of the components at either end of their range */
+    double clipped; /* fraction of the components that are at either end of their range */
 };
 
 struct levels {
@@ -19,6 +19,6 @@ struct levels {
 
 void levels_begin(struct levels *levels, const struct plan *plan, const struct segment *segment,
                   bool is_live);
-/* For a payload at or past its lane's `due`. */
+/* Measures the start of a payload. Call it when `position` has reached the substream's `due`. */
 void levels_measure(struct levels *levels, const struct plan *plan, unsigned substream,
                     int64_t position, const uint8_t *payload, uint32_t bits);

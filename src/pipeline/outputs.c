@@ -41,8 +41,9 @@ struct pinned_allocator outputs_allocator(struct engine *engine)
     return (struct pinned_allocator){pin, unpin, register_memory, unregister_memory, engine};
 }
 
-static struct writer_setup equip(struct outputs *outputs, const struct output_config *output,
-                                 const struct counters *counted)
+static struct writer_setup make_writer_setup(struct outputs *outputs,
+                                             const struct output_config *output,
+                                             const struct counters *counted)
 {
     struct writer_setup setup = {output,           output_kind(output->path), NULL,
                                  outputs->is_live, outputs->allocator,        counted};
@@ -82,7 +83,7 @@ int outputs_propose(struct outputs *outputs, const struct config *config,
     *proposal = (struct setup){.config = config_ref(config)};
     for (unsigned i = 0; i < config->n_outputs; i++) {
         const struct output_config *output = &config->outputs[i];
-        struct writer_setup setup = equip(outputs, output, counted);
+        struct writer_setup setup = make_writer_setup(outputs, output, counted);
         for (unsigned j = 0; j < MAX_OUTPUTS && !proposal->writers[i]; j++) {
             struct writer *writer = outputs->current.writers[j];
             if (writer && writer->ops == setup.ops && strcmp(writer->path, output->path) == 0)

@@ -1,4 +1,4 @@
-/* outputs.h: owns the writers, across reloads. Main thread. */
+/* outputs.h: owns the outputs' writers, and keeps them across reloads. Main thread only. */
 #pragma once
 
 #include "detect/detect_sink.h"
@@ -12,26 +12,28 @@ struct outputs {
     struct detect_sink detect_sink;
     struct view *view;
     struct setup current;   /* holds a reference to its config */
-    struct writer *retired; /* still writing their last rows */
-    double retired_write_s; /* spent by those no longer current */
+    struct writer *retired; /* list of replaced writers still writing their last rows */
+    double retired_write_s; /* time that retired writers spent writing */
 };
 
-/* The engine as a source of pinned memory. */
+/* Returns an allocator that gets pinned memory from the engine. */
 struct pinned_allocator outputs_allocator(struct engine *engine);
-/* What can be told from the config alone. */
+/* Checks the outputs as far as the config alone allows. */
 int outputs_check(const struct config *config, struct error *err);
 
-/* A setup for `config`. Outputs whose path is the same keep their writer; the others get a new
- * one. outputs_adopt or outputs_discard follows, unless this fails. */
+/* Builds a setup for `config`. An output whose path is unchanged keeps its writer, and the others
+ * get new ones. On success, call outputs_adopt or outputs_discard next. */
 int outputs_propose(struct outputs *outputs, const struct config *config,
                     const struct counters *counted, struct setup *proposal, struct error *err);
-/* Once no job names the writers that are left over. */
+/* Makes the proposal current and retires the writers that it does not use. No job may still refer
+ * to those writers. */
 void outputs_adopt(struct outputs *outputs, const struct setup *proposal);
 void outputs_discard(struct outputs *outputs, const struct setup *proposal);
 /* Frees the retired writers that have ended. */
 void outputs_reap(struct outputs *outputs);
 
-/* Lets every writer end. On a live run it fails, leaving that thread behind, if one is stalled. */
+/* Closes the queues and waits for every writer to end. In a live run it fails if a writer is
+ * stalled, and leaves that thread running. */
 int outputs_finish(struct outputs *outputs, struct error *err);
-/* After outputs_finish has succeeded. */
+/* Call only after outputs_finish has succeeded. */
 void outputs_close(struct outputs *outputs);

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
-static const double opening_credit = 1 << 21;
+/* The budget starts full, and refills by one bin value for every `samples_per_value` samples. */
+static const double max_budget = 1 << 21;
 static const double samples_per_value = 512;
 
 enum {
-    /* A peak is the highest bin this far to either side: a window's main lobe. */
+    /* A peak is the highest bin within this many bins on either side, which covers a window's main
+     * lobe. */
     NEIGHBOURS = 5
 };
 
@@ -18,8 +20,8 @@ static bool same_axis(const struct row_desc *a, const struct row_desc *b)
            row_desc_first_frequency_hz(a, 0) == row_desc_first_frequency_hz(b, 0);
 }
 
-/* PRODUCTS if the rows hold no level. */
-static enum product shown_product(const struct row_layout *layout)
+/* Returns the product to read levels from, or PRODUCTS if the rows have none that suits. */
+static enum product level_product(const struct row_layout *layout)
 {
     const enum product levels[] = {PRODUCT_POWER, PRODUCT_COMPLEX, PRODUCT_MAX};
     for (size_t i = 0; i < COUNT_OF(levels); i++)
@@ -37,10 +39,10 @@ static void add_signal(struct peaks *peaks, const struct row_desc *row_desc, con
     if (frames == 0)
         return;
     peaks->frames[signal] += frames;
-    peaks->credit -= layout->bins;
-    enum product shown = shown_product(layout);
-    if (shown != PRODUCT_COMPLEX) {
-        const float *power = row_values(layout, row, shown) + signal * layout->bins;
+    peaks->budget -= layout->bins;
+    enum product product = level_product(layout);
+    if (product != PRODUCT_COMPLEX) {
+        const float *power = row_values(layout, row, product) + signal * layout->bins;
         for (size_t bin = 0; bin < layout->bins; bin++)
             sums[bin] += frames * power[bin];
         return;
@@ -59,23 +61,23 @@ static void add_signal(struct peaks *peaks, const struct row_desc *row_desc, con
 void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *rows,
                size_t n_rows)
 {
-    if (shown_product(&row_desc->layout) == PRODUCTS)
+    if (level_product(&row_desc->layout) == PRODUCTS)
         return;
     size_t n_signals = MIN(row_desc->layout.n_signals, PEAK_SIGNALS);
     if (!peaks->row_desc || !same_axis(peaks->row_desc, row_desc)) {
         peaks_free(peaks);
         peaks->row_desc = row_desc_ref(row_desc);
         peaks->sums = calloc(n_signals * row_desc->layout.bins, sizeof(float));
-        peaks->credit = opening_credit;
+        peaks->budget = max_budget;
     }
     double samples = (double)n_rows * (double)row_desc->average * (double)row_desc->hop;
-    peaks->credit = fmin(peaks->credit + samples / samples_per_value, opening_credit);
-    for (size_t i = 0; i < n_rows && peaks->credit > 0 && peaks->sums; i++)
+    peaks->budget = fmin(peaks->budget + samples / samples_per_value, max_budget);
+    for (size_t i = 0; i < n_rows && peaks->budget > 0 && peaks->sums; i++)
         for (size_t signal = 0; signal < n_signals; signal++)
             add_signal(peaks, row_desc, rows + i * row_desc->layout.bytes, signal);
 }
 
-static bool is_summit(const float *sums, size_t bins, size_t bin)
+static bool is_local_maximum(const float *sums, size_t bins, size_t bin)
 {
     for (size_t other = bin - MIN(bin, NEIGHBOURS); other < MIN(bins, bin + NEIGHBOURS + 1);
          other++)
@@ -84,7 +86,8 @@ static bool is_summit(const float *sums, size_t bins, size_t bin)
     return sums[bin] > 0;
 }
 
-unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found, unsigned most)
+unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found,
+                    unsigned max_peaks)
 {
     if (peaks->frames[signal] == 0)
         return 0;
@@ -92,7 +95,7 @@ unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *fou
     const float *sums = peaks->sums + signal * bins;
     unsigned count = 0;
     for (size_t bin = 0; bin < bins; bin++) {
-        if (!is_summit(sums, bins, bin))
+        if (!is_local_maximum(sums, bins, bin))
             continue;
         struct peak peak = {row_desc_first_frequency_hz(peaks->row_desc, signal) +
                                 (double)bin * row_desc_bin_width_hz(peaks->row_desc),
@@ -104,7 +107,7 @@ unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *fou
                 peak = weaker;
             }
         }
-        if (count < most)
+        if (count < max_peaks)
             found[count++] = peak;
     }
     return count;

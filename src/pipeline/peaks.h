@@ -1,5 +1,6 @@
-/* peaks.h: a rough mean spectrum of the latest tuning, for the summary's strongest peaks. It looks
- * at only as many rows as cost next to nothing. The drain's alone until the run has ended. */
+/* peaks.h: a rough mean spectrum of the latest tuning, from which the summary lists the strongest
+ * peaks. It reads only enough rows to keep its cost negligible. Drain thread only, until the run
+ * has ended. */
 #pragma once
 
 #include "output/row_desc.h"
@@ -12,7 +13,7 @@ struct peaks {
     const struct row_desc *row_desc;
     float *sums; /* [signal][bin], weighted by frames */
     double frames[PEAK_SIGNALS];
-    double credit; /* values that it may look at */
+    double budget; /* how many more bin values may be read */
 };
 
 struct peak {
@@ -21,6 +22,8 @@ struct peak {
 
 void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *rows,
                size_t n_rows);
-/* The strongest local maxima of one of the first PEAK_SIGNALS signals. Returns how many. */
-unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found, unsigned most);
+/* Writes the strongest local maxima to `found`, strongest first, and returns how many. `signal`
+ * must be below PEAK_SIGNALS. */
+unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found,
+                    unsigned max_peaks);
 void peaks_free(struct peaks *peaks);

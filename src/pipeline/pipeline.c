@@ -27,8 +27,9 @@ int pipeline_identify(struct pipeline *pipeline, const struct config *config, st
     return capture_identify(&pipeline->capture, config, pipeline->hooks.source, err);
 }
 
-/* First of all, so that every thread and buffer inherits it. */
-static int take_place(const struct config *config, struct error *err)
+/* Applies compute.cpus and compute.numa_node. It runs first, so that every thread and buffer
+ * inherits them. */
+static int set_affinity(const struct config *config, struct error *err)
 {
     const struct compute_config *compute = &config->compute;
     struct error reason;
@@ -45,7 +46,7 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
 {
     struct capture *capture = &pipeline->capture;
     const struct config *config = capture->config;
-    if (take_place(config, err) < 0 ||
+    if (set_affinity(config, err) < 0 ||
         engine_choose(&pipeline->engine, config, capture->n_rx_queues, &pipeline->why_not_cuda,
                       err) < 0)
         return -1;
@@ -88,7 +89,8 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
                                      &pipeline->snapshots,
                                      pipeline->hooks.row_hook};
 
-    /* The ring is pinned last, since it alone can make do with less. */
+    /* The block rings are pinned last, because only they can run with less memory than asked
+     * for. */
     if (resources_allocate(&scheduler->resources, &scheduler->setup, &scheduler->segment, err) <
             0 ||
         wakeup_open(&dispatcher->work, err) < 0 ||
@@ -191,9 +193,9 @@ int pipeline_join(struct pipeline *pipeline, struct error *err)
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
         if (pipeline->capture.rx_queues[i].failed)
             return fail_with(&pipeline->capture.rx_queues[i].error, err);
-    const struct error *misread = sequencer_error(pipeline->dispatcher.scheduler.sequencer);
-    if (misread)
-        return fail_with(misread, err);
+    const struct error *input_error = sequencer_error(pipeline->dispatcher.scheduler.sequencer);
+    if (input_error)
+        return fail_with(input_error, err);
     for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
         struct writer *writer = pipeline->outputs.current.writers[i];
         if (atomic_load(&writer->has_given_up) && writer->output_stats.report.is_failing)
@@ -226,7 +228,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 
 void pipeline_exit(const struct error *err)
 {
-    /* Exit handlers, the CUDA runtime's among them, would wait for what is stuck. */
+    /* Skip the exit handlers: the CUDA runtime's, among others, would wait for the stuck thread or
+     * job. */
     log_error("%s", err->text);
     _exit(1);
 }

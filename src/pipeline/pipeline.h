@@ -1,4 +1,4 @@
-/* pipeline.h: capture, dispatcher, engine, drain and writers, put together. Main thread.
+/* pipeline.h: connects capture, dispatcher, engine, drain and writers. Main thread only.
  * docs/architecture.md says who owns what, and when. */
 #pragma once
 
@@ -7,9 +7,9 @@
 #include "pipeline/drain.h"
 #include "pipeline/outputs.h"
 
-/* How `wirefft bench` reaches into an otherwise ordinary run. Zero for any other. */
+/* Lets `wirefft bench` replace or observe parts of the pipeline. All zero in other runs. */
 struct pipeline_hooks {
-    const struct source *source; /* stands in for each one named */
+    const struct source *source; /* replaces every configured source */
     void (*adapt_engine)(struct engine *engine);
     struct row_hook row_hook;
 };
@@ -28,8 +28,8 @@ struct pipeline {
     struct event_log events;
     struct snapshots snapshots;
     struct view view;
-    struct wakeup
-        main_wakeup;   /* rung at the end and when a request is answered; others may ring too */
+    /* Signalled when the run ends or a request is answered. Other modules may signal it too. */
+    struct wakeup main_wakeup;
     bool is_abandoned; /* a thread or a job has not ended, so nothing may be freed */
 };
 
@@ -38,25 +38,29 @@ struct pipeline *pipeline_create(void);
 int pipeline_identify(struct pipeline *pipeline, const struct config *config, struct error *err);
 /* Opens the engine and checks that everything will fit, before anything large is allocated. */
 int pipeline_size(struct pipeline *pipeline, struct error *err);
-/* Plans, pins, opens the sources and starts the threads. Packets are taken once it returns. */
+/* Makes the FFT plans, pins memory, opens the sources and starts the threads. Packets are being
+ * received once it returns. */
 int pipeline_start(struct pipeline *pipeline, struct error *err);
 
-/* Asks for a config that differs only in what a reload can change. One at a time. */
+/* Requests a switch to `config`, which may differ only in keys that a reload can change. Only one
+ * request may be pending. */
 int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err);
-/* Returns 1 while the answer is awaited, 0 once the config is in force, or -1. */
+/* Returns 1 while the reload is pending, 0 once the new config is in force, or -1 if it failed. */
 int pipeline_poll_reload(struct pipeline *pipeline, struct error *err);
 
-/* False if the run takes none. Otherwise snapshots_poll gives the answer. */
+/* Requests a snapshot, whose result comes from snapshots_poll. Returns false if snapshots are not
+ * configured. */
 bool pipeline_ask_snapshot(struct pipeline *pipeline);
 
-/* Asks it to finish what has been received. */
+/* Stops capture. The pipeline goes on to process what has already been received. */
 void pipeline_stop(struct pipeline *pipeline);
 /* Fails the run because the engine does not answer. pipeline_join still closes the files. */
 void pipeline_abandon(struct pipeline *pipeline, const struct error *reason);
 bool pipeline_has_finished(const struct pipeline *pipeline);
 /* Waits for the last rows to be written. Fails if any part of the run did. */
 int pipeline_join(struct pipeline *pipeline, struct error *err);
-/* Not for one that is abandoned: that takes pipeline_exit, which logs the error and exits 1. */
+/* Must not be called if `is_abandoned` is set. Call pipeline_exit instead, which logs the error and
+ * exits with status 1. */
 void pipeline_destroy(struct pipeline *pipeline);
 _Noreturn void pipeline_exit(const struct error *err);
 

@@ -5,11 +5,11 @@
 #include "pipeline/validity.h"
 #include "snapshot/dump.h"
 
-/* Lets a disk pause for a while at ordinary row rates. */
+/* At ordinary row rates, a queue of this size rides out a short disk stall. */
 static const size_t min_queue_bytes = 16 * MIB;
-/* Queues hold many batches, all pinned, so a batch's rows stay small. */
+/* Limits one batch's rows, because each queue holds many batches in pinned memory. */
 static const size_t max_batch_bytes = 20 * MIB;
-/* The live view's rows get longer where they would otherwise take more than this. */
+/* The live view averages more frames per row if its rows would otherwise exceed this rate. */
 static const double view_bytes_per_s = 100e6;
 /* How far detection may lag on a live source before an event's samples are gone. */
 static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
@@ -17,14 +17,14 @@ static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
 void plan_guess_segment(struct segment *segment, const struct config *config, unsigned n_substreams)
 {
     const struct input_config *input = &config->input;
-    const struct format usual = {.bits = 16, .is_complex = true};
+    const struct format default_format = {.bits = 16, .is_complex = true};
     size_t interleave = (size_t)input->interleave;
     size_t listed = MAX(input->frequency.count, config->fft.calibration.db.count);
     listed = MAX(listed, config_products(config) & PAIR_PRODUCTS ? 2U : 1U);
     size_t n_signals =
         input->signals.count ? input->signals.count : MAX(n_substreams * interleave, listed);
     *segment = (struct segment){
-        .format = input->format.bits ? input->format : usual,
+        .format = input->format.bits ? input->format : default_format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
         .interleave = (unsigned)interleave,
         .inverted = input->inverted,
@@ -49,7 +49,7 @@ struct row_layout plan_layout(const struct config *config, const struct output_c
     struct band band = output->band;
     bool has_band = config_has_band(output);
     long double first = has_band ? bins : 0, end = has_band ? 0 : bins;
-    /* Signals share the bins, so those are kept that any of them needs. */
+    /* All signals use the same range of bins, so keep every bin that any of them needs. */
     for (unsigned i = 0; i < segment->n_signals && has_band; i++) {
         long double lowest_hz = row_desc_lowest_hz(segment, i), slack = 1e-6L;
         long double own_first = fmaxl(0, ceill((band.low_hz - lowest_hz) / width_hz - slack));
@@ -113,7 +113,7 @@ static int plan_output(struct plan *plan, unsigned index, const struct segment *
     return 0;
 }
 
-/* Room for every job under way and more, so that only a slow writer can fill a queue. */
+/* Sizes each queue for more than all the jobs in flight, so that only a slow writer can fill it. */
 static void plan_queues(struct plan *plan, unsigned n_slots)
 {
     for (unsigned i = 0; i < plan->config->n_outputs; i++) {
@@ -129,8 +129,9 @@ static void plan_queues(struct plan *plan, unsigned n_slots)
     }
 }
 
-/* An event's snapshot is asked for once detection has passed its end. */
-static int plan_history(struct plan *plan, const struct segment *segment, int64_t under_way,
+/* Sizes the snapshot history. It covers detection's lag too, because an event's snapshot is
+ * requested only after detection has passed the snapshot's end. */
+static int plan_history(struct plan *plan, const struct segment *segment, int64_t in_flight_samples,
                         struct error *err)
 {
     const struct config *config = plan->config;
@@ -152,7 +153,7 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
                              quantity_label_bytes(bytes).text);
     plan->snapshot_bytes = segment->n_substreams *
                            ((size_t)plan_bit_of(plan, samples + 3 * plan->group_samples) / 8 + 2);
-    plan->history_samples = samples + (int64_t)lag + under_way + config_span(config);
+    plan->history_samples = samples + (int64_t)lag + in_flight_samples + config_span(config);
     return 0;
 }
 
@@ -197,7 +198,8 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     plan_queues(plan, engine->n_slots);
     shape->validity_bytes = validity_max_bytes(plan);
 
-    /* It holds what may yet be reordered, an unfinished frame, and what the jobs under way read. */
+    /* The sample ring holds the reordering window, an unfinished frame, the snapshot history, and
+     * the samples that jobs in flight are reading. */
     size_t advance =
         (shape->max_frames - 1) * (size_t)params->hop + MIN((size_t)params->hop, shape->size);
     if (plan_history(plan, segment, (int64_t)(engine->n_slots * advance), err) < 0)
@@ -221,8 +223,8 @@ int plan_complete(struct plan *plan, const struct segment *segment, const char *
 {
     const struct config *config = plan->config;
     struct engine_params *params = &plan->params;
-    /* Changing every other sign moves the spectrum by half the rate. For complex samples that puts
-     * the lowest frequency first; for real ones it reverses and conjugates the bins. */
+    /* Negating every other sample shifts the spectrum by half the sample rate. For complex samples
+     * that puts the lowest frequency first; for real ones it reverses and conjugates the bins. */
     bool alternates = segment->format.is_complex || segment->inverted;
     if (!window_make(window, (struct window_request){(enum window_kind)config->fft.window,
                                                      params->shape.size, params->shape.taps,

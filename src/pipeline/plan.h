@@ -1,4 +1,5 @@
-/* plan.h: what a config and a segment together ask of the engine and the outputs. */
+/* plan.h: the plan, which is the engine parameters and buffer sizes derived from a config and a
+ * segment. */
 #pragma once
 
 #include "base/ranges.h"
@@ -16,38 +17,43 @@ struct plan {
     const struct config *config;
     struct engine_params params;
     struct output_plan outputs[MAX_OUTPUTS];
-    uint32_t batch_frames; /* the most in a batch, so that its rows fit */
-    /* For snapshots: samples that the timeline keeps behind the next frame, and pinned memory. */
+    uint32_t batch_frames; /* the most frames in a batch, so that its rows fit their buffers */
+    /* For snapshots: how many samples the sample ring keeps behind the next frame, and the size of
+     * the pinned readback buffer. */
     int64_t history_samples;
     size_t snapshot_bytes;
-    /* Samples of one signal from one sample group of a lane to the next, and that group's bits. */
+    /* A sample group is one period of a substream's interleaving: `group_samples` samples of each
+     * of its signals, which take `group_bits` bits in all. */
     int64_t group_samples, group_bits;
-    bool needs_mask; /* frames that lack samples are still transformed */
+    bool needs_mask; /* frames with missing samples are still transformed */
 };
 
-/* Allocates nothing, and leaves the recipe's weights and scales unset. */
+/* Fills in the plan without allocating. plan_complete sets params.weights and params.scales. */
 int plan_make(struct plan *plan, const struct config *config, const struct segment *segment,
               const struct engine *engine, struct error *err);
-/* The rows of one output. With no bins, if its band lies outside the segment's. */
+/* Returns the layout of one output's rows. It has no bins if the output's band lies outside the
+ * segment's. */
 struct row_layout plan_layout(const struct config *config, const struct output_config *output,
                               const struct segment *segment, uint32_t *first_bin);
-/* The segment that the config makes most likely, to plan for before any packet has come. */
+/* Guesses the first segment from the config, so that planning can be done before any packet
+ * arrives. */
 void plan_guess_segment(struct segment *segment, const struct config *config,
                         unsigned n_substreams);
 
-/* Makes the window and completes the recipe. `series` gets a reference for each output. */
+/* Makes the window and completes the engine parameters. `row_desc` receives a new reference for
+ * each output. */
 int plan_complete(struct plan *plan, const struct segment *segment, const char *backend,
                   struct window *window, const struct row_desc **row_desc, struct error *err);
-/* Host memory that plan_complete takes. */
+/* Returns the bytes of host memory that plan_complete allocates. */
 size_t plan_window_bytes(const struct plan *plan);
 
-/* The first bit of a lane that this sample needs. */
+/* Returns the position, in bits, of the sample group that contains `sample`. */
 static inline int64_t plan_bit_of(const struct plan *plan, int64_t sample)
 {
     return sample / plan->group_samples * plan->group_bits;
 }
 
-/* The samples that are whole before this position. */
+/* Returns how many samples of each signal lie in complete groups before position `bits`. */
 static inline int64_t plan_samples_in(const struct plan *plan, int64_t bits)
 {
     return bits / plan->group_bits * plan->group_samples;

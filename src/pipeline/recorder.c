@@ -54,26 +54,29 @@ enum recorder_step recorder_next(struct recorder *recorder, struct recorder_stat
 {
     struct snapshots *snapshots = recorder->snapshots;
     const struct segment *segment = &recorder->row_desc->segment;
-    int64_t kept = MAX(segment_sample(recorder, state.kept + recorder->plan->group_bits - 1), 0);
+    int64_t oldest_kept =
+        MAX(segment_sample(recorder, state.oldest_kept + recorder->plan->group_bits - 1), 0);
     int64_t watermark = segment_sample(recorder, state.watermark),
-            giving_up = segment_sample(recorder, state.giving_up);
-    gaps_drop_below(&recorder->gaps, recorder->plan, recorder->origin + kept);
-    if (!recorder->asked && snapshots_take_asking(snapshots)) {
-        recorder->asked = snapshot_request_new(recorder->row_desc, MAX(watermark, 0));
-        recorder->asked->is_asked = true;
+            discard_before = segment_sample(recorder, state.discard_before);
+    gaps_drop_below(&recorder->gaps, recorder->plan, recorder->origin + oldest_kept);
+    if (!recorder->operator_request && snapshots_take_asking(snapshots)) {
+        recorder->operator_request = snapshot_request_new(recorder->row_desc, MAX(watermark, 0));
+        recorder->operator_request->is_asked = true;
     }
-    if (recorder->asked && (recorder->asked->samples.end <= watermark || giving_up == INT64_MAX)) {
-        snapshots_request(snapshots, recorder->asked);
-        recorder->asked = NULL;
+    if (recorder->operator_request &&
+        (recorder->operator_request->samples.end <= watermark || discard_before == INT64_MAX)) {
+        snapshots_request(snapshots, recorder->operator_request);
+        recorder->operator_request = NULL;
     }
 
-    /* Read first: it vouches only for the requests that were made before it. */
+    /* Load this before reading the requests, or a request made in between could lose its
+     * samples. */
     int64_t needed_from =
-        state.is_watched ? snapshots_needed_from(snapshots, segment->number) : INT64_MAX;
+        state.is_detecting ? snapshots_needed_from(snapshots, segment->number) : INT64_MAX;
     for (struct snapshot_request *request; (request = snapshots_first_request(snapshots));) {
-        struct range samples = {MAX(request->samples.begin, kept),
+        struct range samples = {MAX(request->samples.begin, oldest_kept),
                                 MIN(request->samples.end, watermark)};
-        if (request->segment != segment->number || request->trigger < kept ||
+        if (request->segment != segment->number || request->trigger < oldest_kept ||
             samples.begin >= samples.end) {
             snapshots_skip(snapshots, too_late);
         } else if (snapshots_is_busy(snapshots)) {
@@ -85,14 +88,14 @@ enum recorder_step recorder_next(struct recorder *recorder, struct recorder_stat
             return RECORDER_READBACK;
         }
     }
-    return needed_from < giving_up ? RECORDER_WAIT : RECORDER_IDLE;
+    return needed_from < discard_before ? RECORDER_WAIT : RECORDER_IDLE;
 }
 
-void recorder_rest(struct recorder *recorder)
+void recorder_refuse_all(struct recorder *recorder)
 {
-    if (recorder->asked)
-        snapshots_request(recorder->snapshots, recorder->asked);
-    recorder->asked = NULL;
+    if (recorder->operator_request)
+        snapshots_request(recorder->snapshots, recorder->operator_request);
+    recorder->operator_request = NULL;
     while (snapshots_first_request(recorder->snapshots))
         snapshots_skip(recorder->snapshots, too_late);
     if (snapshots_take_asking(recorder->snapshots))

@@ -1,5 +1,6 @@
-/* recorder.h: the dispatcher's part in snapshots. The timeline is their history: this remembers its
- * holes, says how much of it may be given up, and turns requests into fetches. */
+/* recorder.h: the dispatcher thread's part in snapshots, whose history is the sample ring. The
+ * recorder remembers the gaps in that history, says whether old samples may be overwritten, and
+ * turns snapshot requests into readbacks. */
 #pragma once
 
 #include "pipeline/gaps.h"
@@ -8,23 +9,26 @@
 struct recorder {
     struct snapshots *snapshots;
     const struct plan *plan;
-    const struct row_desc *row_desc; /* any of the running segment's */
-    int64_t origin;                  /* the timeline's sample at which that begins */
+    const struct row_desc *row_desc; /* of any output in the running segment */
+    int64_t origin;                  /* the sample ring index at which the segment begins */
     struct gaps gaps;
-    struct snapshot_request *asked; /* by an operator; it waits for its samples */
+    struct snapshot_request *operator_request; /* waits here until its samples arrive */
 };
 
-/* In bits of the timeline. */
+/* Positions are in bits, as in the sample ring. */
 struct recorder_state {
-    int64_t kept, watermark;
-    int64_t giving_up; /* what lies before it is about to go; INT64_MAX at the segment's end */
-    bool is_watched;   /* detection has been given rows, and may yet ask */
+    /* The sample ring holds the samples between these two positions. */
+    int64_t oldest_kept, watermark;
+    /* Samples before this position are about to be discarded. It is INT64_MAX at the segment's
+     * end. */
+    int64_t discard_before;
+    bool is_detecting; /* detection has received rows, and may still request a snapshot */
 };
 
 enum recorder_step {
     RECORDER_IDLE,
-    RECORDER_READBACK, /* this must be issued now */
-    RECORDER_WAIT,     /* giving up those samples would spoil a snapshot */
+    RECORDER_READBACK, /* the caller must issue the readback now */
+    RECORDER_WAIT,     /* a snapshot may still need the samples about to be discarded */
 };
 
 void recorder_begin(struct recorder *recorder, const struct plan *plan,
@@ -32,5 +36,5 @@ void recorder_begin(struct recorder *recorder, const struct plan *plan,
 void recorder_add_gap(struct recorder *recorder, unsigned substream, struct range bits);
 enum recorder_step recorder_next(struct recorder *recorder, struct recorder_state state,
                                  struct readback *readback);
-/* Between segments: refuses every request. */
-void recorder_rest(struct recorder *recorder);
+/* Refuses every pending request. Called between segments. */
+void recorder_refuse_all(struct recorder *recorder);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 
-static const char *hungriest_keys(const struct plan *plan, size_t ring_bytes, size_t other_bytes)
+static const char *keys_to_lower(const struct plan *plan, size_t ring_bytes, size_t other_bytes)
 {
     const struct engine_shape *shape = &plan->params.shape;
     size_t spectra_bytes = (size_t)shape->n_signals * shape->bins * 64;
@@ -23,7 +23,7 @@ static int measure(const struct resources *resources, const struct setup *setup,
     size_t bytes;
     if (engine->ops->measure(engine, &plan->params, &bytes, err) < 0) {
         if (err->usage)
-            text_append(err->text, sizeof(err->text), "; lower %s", hungriest_keys(plan, 0, 0));
+            text_append(err->text, sizeof(err->text), "; lower %s", keys_to_lower(plan, 0, 0));
         return -1;
     }
     bytes += plan_window_bytes(plan) + engine->n_slots * plan->params.shape.validity_bytes +
@@ -39,7 +39,7 @@ static int measure(const struct resources *resources, const struct setup *setup,
     return error_usage(err, "this needs %s of memory, and %s is available; lower %s",
                        quantity_label_bytes((double)(bytes + other_bytes)).text,
                        quantity_label_bytes((double)available).text,
-                       hungriest_keys(plan, other_bytes, bytes));
+                       keys_to_lower(plan, other_bytes, bytes));
 }
 
 int resources_check(const struct resources *resources, const struct setup *setup,
@@ -55,7 +55,8 @@ static int pin_buffers(struct resources *resources, const struct setup *setup, s
 {
     struct engine *engine = resources->engine;
     const struct plan *plan = &resources->plan;
-    if (!resources->spare && !(resources->spare = engine->ops->pin(engine, engine->block_bytes)))
+    if (!resources->held_block &&
+        !(resources->held_block = engine->ops->pin(engine, engine->block_bytes)))
         return pinned_allocator_refuse(engine->block_bytes, "a block", err);
 
     size_t slot_bytes = plan->params.shape.validity_bytes, bytes = engine->n_slots * slot_bytes;
@@ -81,7 +82,7 @@ static int pin_buffers(struct resources *resources, const struct setup *setup, s
     return 0;
 }
 
-static void release_row_desc(struct resources *resources)
+static void release_row_descs(struct resources *resources)
 {
     for (unsigned i = 0; i < MAX_OUTPUTS; i++) {
         row_desc_unref(resources->row_desc[i]);
@@ -96,15 +97,16 @@ int resources_allocate(struct resources *resources, const struct setup *setup,
     struct plan *plan = &resources->plan, next;
     if (plan_make(&next, setup->config, segment, engine, err) < 0)
         return -1;
-    /* A fast scan retunes hundreds of times a second, and asking what memory is free is slow. */
+    /* Skip the memory check if the shape is the same and the sample ring need not grow: a fast scan
+     * retunes hundreds of times a second, and querying free memory is slow. */
     const struct engine_params *last = &plan->params;
-    bool is_known =
+    bool is_checked =
         engine_shape_equal(&last->shape, &next.params.shape) &&
         !engine_sample_ring_growth(last->n_substreams, last->sample_ring_bytes, &next.params);
-    if (!is_known && measure(resources, setup, &next, 0, err) < 0)
+    if (!is_checked && measure(resources, setup, &next, 0, err) < 0)
         return -1;
     *plan = next;
-    release_row_desc(resources);
+    release_row_descs(resources);
     if (plan_complete(plan, segment, engine->ops->name, &resources->window, resources->row_desc,
                       err) < 0 ||
         pin_buffers(resources, setup, err) < 0)
@@ -115,10 +117,10 @@ int resources_allocate(struct resources *resources, const struct setup *setup,
 void resources_free(struct resources *resources)
 {
     struct engine *engine = resources->engine;
-    if (resources->spare)
-        engine->ops->unpin(engine, resources->spare, engine->block_bytes);
+    if (resources->held_block)
+        engine->ops->unpin(engine, resources->held_block, engine->block_bytes);
     if (resources->validity)
         engine->ops->unpin(engine, resources->validity, resources->validity_bytes);
-    release_row_desc(resources);
+    release_row_descs(resources);
     window_free(&resources->window);
 }

@@ -1,5 +1,5 @@
-/* resources.h: the memory and the plans that a segment needs, checked before they are taken.
- * Dispatcher thread, or the main thread before that starts. */
+/* resources.h: the memory and FFT plans that a segment needs, checked against free memory before
+ * they are allocated. Dispatcher thread only, or the main thread before the dispatcher starts. */
 #pragma once
 
 #include "pipeline/jobs.h"
@@ -15,17 +15,18 @@ struct resources {
     struct plan plan;
     struct window window;
     const struct row_desc *row_desc[MAX_OUTPUTS];
-    uint8_t *spare; /* a pinned block for packets that were held */
+    uint8_t *held_block; /* pinned; stages the payloads that the sequencer held back */
     uint8_t *validity;
     size_t validity_bytes;
 };
 
-/* Allocates nothing. Fails unless the segment fits in memory beside `other_bytes` more on the
- * host. Writers may be NULL. */
+/* Fails unless the segment fits in memory along with `other_bytes` more on the host. Allocates
+ * nothing. The setup's writers may be NULL. */
 int resources_check(const struct resources *resources, const struct setup *setup,
                     const struct segment *segment, size_t other_bytes, struct error *err);
-/* With no job under way. Quick where the last segment was much the same. */
+/* Allocates what the segment needs and prepares the engine. No job may be in flight. It is quick if
+ * the previous segment had the same shape. */
 int resources_allocate(struct resources *resources, const struct setup *setup,
                        const struct segment *segment, struct error *err);
-/* Accepts a zeroed one. */
+/* Accepts a zeroed struct. */
 void resources_free(struct resources *resources);

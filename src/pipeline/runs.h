@@ -1,4 +1,5 @@
-/* runs.h: gathers the payloads placed from one block into as few runs as it can. */
+/* runs.h: merges the payloads of one block into as few runs as possible. A run is a series of
+ * equal-sized, evenly spaced payloads that are consecutive in one substream. */
 #pragma once
 
 #include "engine/engine.h"
@@ -10,10 +11,11 @@ enum {
 struct runs {
     struct run items[MAX_RUNS];
     unsigned count;
-    unsigned latest[MAX_SUBSTREAMS]; /* each lane's newest run, if still among the items */
+    unsigned latest[MAX_SUBSTREAMS]; /* index of each substream's newest run; may be stale */
 };
 
-/* Payloads come in ascending order of address, and there must be room for one more run. */
+/* Extends the substream's newest run, or starts another. Payloads must come in ascending order of
+ * address, and `count` must be below MAX_RUNS. */
 static inline void runs_add(struct runs *runs, unsigned substream, int64_t position,
                             const uint8_t *payload, uint32_t bits)
 {

@@ -35,7 +35,7 @@ void scheduler_flush(struct scheduler *scheduler, bool more)
         issue_frames(scheduler, watermark, more ? scheduler->resources.plan.batch_frames : 1);
     if (!scheduler->is_running || !framer_ready(&scheduler->framer, watermark))
         scheduler->arrival_ns = 0;
-    /* Blocks go back through a job even when it has no frames. */
+    /* Only a finished job returns blocks to their rings, so issue one even if it has no frames. */
     bool has_blocks = false;
     for (unsigned i = 0; i < scheduler->capture->n_rx_queues; i++)
         has_blocks |= scheduler->released[i] != scheduler->capture->rx_queues[i].ring.reading;
@@ -44,22 +44,24 @@ void scheduler_flush(struct scheduler *scheduler, bool more)
     issue_snapshots(scheduler, watermark, scheduler->oldest_needed_bit);
 }
 
-/* The sequencer's copy of a held packet is neither pinned nor lasting. */
+/* Copies a payload that the sequencer held back into pinned memory, because the sequencer's own
+ * copy is not pinned and is valid only during the callback. Returns NULL after a failure. */
 static const uint8_t *pin_copy(struct scheduler *scheduler, const uint8_t *payload, size_t bytes)
 {
-    if (scheduler->spare_used + bytes > scheduler->engine->block_bytes) {
+    if (scheduler->held_block_used + bytes > scheduler->engine->block_bytes) {
         if (!issue_batch(scheduler, 0, false, issue_watermark(scheduler)) ||
             jobs_wait(scheduler->jobs, 0) < 0)
             return NULL;
-        scheduler->spare_used = 0;
+        scheduler->held_block_used = 0;
     }
-    uint8_t *copy = memcpy(scheduler->resources.spare + scheduler->spare_used, payload, bytes);
-    scheduler->spare_used += bytes;
+    uint8_t *copy =
+        memcpy(scheduler->resources.held_block + scheduler->held_block_used, payload, bytes);
+    scheduler->held_block_used += bytes;
     return copy;
 }
 
-static void place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
-                  uint32_t bits)
+static void on_place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
+                     uint32_t bits)
 {
     struct scheduler *scheduler = user;
     if (!scheduler->is_running)
@@ -80,7 +82,7 @@ static void place(void *user, unsigned substream, int64_t position, const uint8_
         runs_add(&pending->runs, substream, position, payload, bits);
 }
 
-static void missing(void *user, unsigned substream, struct range bits)
+static void on_missing(void *user, unsigned substream, struct range bits)
 {
     struct scheduler *scheduler = user;
     if (!scheduler->is_running)
@@ -89,7 +91,7 @@ static void missing(void *user, unsigned substream, struct range bits)
     recorder_add_gap(&scheduler->recorder, substream, bits);
 }
 
-static void announce(const struct segment *segment)
+static void log_segment(const struct segment *segment)
 {
     char text[256] = "";
     text_append(text, sizeof(text), "%u signal%s of %s at %s, tuned to %s%s, from %s (%s)",
@@ -133,8 +135,9 @@ static int check_alignment(const struct config *config, const struct segment *se
     return 0;
 }
 
-/* Starts the segment at its first frame, from sample `from` of the timeline on. Returns where. */
-static int64_t align(struct segment *segment, const struct config *config, int64_t from)
+/* Moves the segment's start to the first frame at or after sample `from` of the sample ring, and
+ * returns that frame's first sample. */
+static int64_t align_segment(struct segment *segment, const struct config *config, int64_t from)
 {
     int64_t lead_in = framer_lead_in(config, segment->first_count, from);
     segment_skip(segment, lead_in);
@@ -151,17 +154,17 @@ static int allocate(struct scheduler *scheduler, const struct setup *setup, stru
     return rc;
 }
 
-static void confine_to_slice(struct scheduler *scheduler)
+static void limit_to_slice(struct scheduler *scheduler)
 {
     if (scheduler->setup.config->slice.count && scheduler->is_running)
-        framer_confine(&scheduler->framer,
-                       boundaries_samples(&scheduler->boundaries, scheduler->segments));
+        framer_limit_rows(&scheduler->framer,
+                          boundaries_samples(&scheduler->boundaries, scheduler->segments));
 }
 
-/* Frame 0 begins at sample `origin` of the timeline. */
+/* Starts the segment's rows, with frame 0 at sample `origin` of the sample ring. */
 static void begin_rows(struct scheduler *scheduler, int64_t origin)
 {
-    announce(&scheduler->segment);
+    log_segment(&scheduler->segment);
     warn_of_empty_rows(&scheduler->resources.plan);
     framer_begin(&scheduler->framer, &scheduler->resources.plan, &scheduler->resources.window,
                  scheduler->segment.first_count, origin);
@@ -169,12 +172,12 @@ static void begin_rows(struct scheduler *scheduler, int64_t origin)
                    scheduler->resources.row_desc[0], origin);
     memset(scheduler->has_rows, 0, sizeof(scheduler->has_rows));
     scheduler->writable_until_bit = 0;
-    scheduler->spare_used = 0;
+    scheduler->held_block_used = 0;
     scheduler->is_running = true;
-    confine_to_slice(scheduler);
+    limit_to_slice(scheduler);
 }
 
-static void begin(void *user, const struct segment *segment)
+static void on_begin(void *user, const struct segment *segment)
 {
     struct scheduler *scheduler = user;
     struct error err;
@@ -182,10 +185,11 @@ static void begin(void *user, const struct segment *segment)
         return;
     scheduler->segment = *segment;
     scheduler->segment.number = scheduler->segments++;
-    int64_t origin = align(&scheduler->segment, scheduler->setup.config, 0);
+    int64_t origin = align_segment(&scheduler->segment, scheduler->setup.config, 0);
     if (check_alignment(scheduler->setup.config, segment, &err) < 0 ||
         allocate(scheduler, &scheduler->setup, &err) < 0) {
-        /* A config that has worked is not wrong, and a restart may well get past this. */
+        /* After the first segment this is no usage error: the config has worked, and a restart may
+         * well succeed. */
         err.usage &= scheduler->segments == 1;
         jobs_fail(scheduler->jobs, &err);
         return;
@@ -198,7 +202,7 @@ static void begin(void *user, const struct segment *segment)
     begin_rows(scheduler, origin);
 }
 
-static void end(void *user, int64_t position)
+static void on_end(void *user, int64_t position)
 {
     struct scheduler *scheduler = user;
     if (!scheduler->is_running)
@@ -209,12 +213,13 @@ static void end(void *user, int64_t position)
     scheduler->is_running = false;
 }
 
-static void marker(void *user, enum slice_marker which, int64_t position)
+static void on_marker(void *user, enum slice_marker which, int64_t position)
 {
     struct scheduler *scheduler = user;
     struct boundary boundary = {true, scheduler->segments, INT64_MAX};
     if (scheduler->is_running) {
-        /* Brings the count of missing samples up to date, however the packets were batched. */
+        /* Called for its side effect: it updates the count of missing samples, so that the
+         * boundary's counters do not depend on how the packets were batched. */
         issue_watermark(scheduler);
         boundary.sample = plan_samples_in(&scheduler->resources.plan, position);
         boundary.time_ns =
@@ -222,10 +227,10 @@ static void marker(void *user, enum slice_marker which, int64_t position)
     }
     boundary.counters = sequencer_counters(scheduler->sequencer);
     *(which == MARKER_BEGIN ? &scheduler->boundaries.begin : &scheduler->boundaries.end) = boundary;
-    confine_to_slice(scheduler);
+    limit_to_slice(scheduler);
 }
 
-bool scheduler_has_done_slice(const struct scheduler *scheduler)
+bool scheduler_slice_is_done(const struct scheduler *scheduler)
 {
     return scheduler->boundaries.end.is_passed &&
            (!scheduler->is_running || !framer_has_rows_ahead(&scheduler->framer));
@@ -233,8 +238,8 @@ bool scheduler_has_done_slice(const struct scheduler *scheduler)
 
 void scheduler_finish(struct scheduler *scheduler)
 {
-    if (scheduler_has_done_slice(scheduler))
-        end(scheduler, issue_watermark(scheduler));
+    if (scheduler_slice_is_done(scheduler))
+        on_end(scheduler, issue_watermark(scheduler));
     else
         sequencer_finish(scheduler->sequencer);
 }
@@ -250,7 +255,7 @@ int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, str
         resources_check(&scheduler->resources, setup, segment, 0, err) < 0)
         return -1;
 
-    end(scheduler, issue_watermark(scheduler));
+    on_end(scheduler, issue_watermark(scheduler));
     if (jobs_wait(scheduler->jobs, 0) < 0)
         return error_set(err, "the run has failed");
     int64_t from = was_running ? framer_next_sample(&scheduler->framer) : 0;
@@ -260,17 +265,17 @@ int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, str
         segment->reason = "the config was reloaded";
     }
     const struct segment unaligned = *segment;
-    int64_t origin = align(segment, setup->config, from);
-    struct error worse;
+    int64_t origin = align_segment(segment, setup->config, from);
+    struct error restore_err;
     int rc = allocate(scheduler, setup, err);
     if (rc == 0) {
         scheduler->setup = *setup;
         sequencer_reconfigure(scheduler->sequencer, setup->config);
     } else {
         *segment = unaligned;
-        origin = align(segment, scheduler->setup.config, from);
-        if (allocate(scheduler, &scheduler->setup, &worse) < 0) {
-            jobs_fail(scheduler->jobs, &worse);
+        origin = align_segment(segment, scheduler->setup.config, from);
+        if (allocate(scheduler, &scheduler->setup, &restore_err) < 0) {
+            jobs_fail(scheduler->jobs, &restore_err);
             return -1;
         }
     }
@@ -295,7 +300,7 @@ void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct j
         .n_sources = capture->n_rx_queues,
         .is_live = capture->is_live,
         .has_arrivals = capture->has_arrivals,
-        .sink = {scheduler, begin, place, missing, end, marker},
+        .sink = {scheduler, on_begin, on_place, on_missing, on_end, on_marker},
     });
     bool per_source = protocol_probe_current(&capture->probe)->counting(&config->input).per_source;
     plan_guess_segment(&scheduler->segment, config, per_source ? capture->n_rx_queues : 1);
@@ -307,6 +312,6 @@ void scheduler_close(struct scheduler *scheduler)
     resources_free(&scheduler->resources);
     gaps_clear(&scheduler->framer.gaps);
     gaps_clear(&scheduler->recorder.gaps);
-    free(scheduler->recorder.asked);
+    free(scheduler->recorder.operator_request);
     free(scheduler->pending);
 }

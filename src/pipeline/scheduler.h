@@ -1,7 +1,9 @@
-/* scheduler.h: the dispatcher's dealings with the engine: uploads what the sequencer places, and
- * issues settled frames in batches. Dispatcher thread, or the main thread before that starts.
+/* scheduler.h: turns the sequencer's output into jobs for the engine. It uploads each placed
+ * payload to the sample ring, and issues the frames below the watermark in batches. The watermark
+ * is the position before which every bit is either placed or declared missing.
  *
- * A failure is kept in `jobs`, after which every call here does nothing. */
+ * Dispatcher thread only, or the main thread before the dispatcher starts. A failure is recorded in
+ * `jobs`, after which no more work is issued. */
 #pragma once
 
 #include "capture/capture.h"
@@ -14,7 +16,7 @@
 #include "pipeline/runs.h"
 #include "sequencer/sequencer.h"
 
-/* Payloads that the engine has yet to be told of, from one block. */
+/* Payloads from one block that have not yet been handed to the engine. */
 struct pending {
     const uint8_t *block;
     struct runs runs;
@@ -28,46 +30,48 @@ struct scheduler {
     struct setup setup;
     struct resources resources;
 
-    /* For the main thread, which watches for a dispatcher that is stuck. */
+    /* Read by the main thread's watchdog, to detect a stuck dispatcher. */
     _Atomic uint64_t heartbeats;
     atomic_bool is_planning;
 
-    struct pending *pending; /* one for each source, then one for the spare block */
-    unsigned source;         /* whose packets are being fed */
-    size_t spare_used;
+    struct pending *pending; /* one for each source, then one for resources.held_block */
+    unsigned source;         /* the source whose packets are being pushed */
+    size_t held_block_used;
     uint64_t released[MAX_SOURCES];
     int64_t arrival_ns; /* of the oldest packet that may complete a frame not yet issued; or 0 */
 
     bool is_running;
-    struct segment segment; /* the running one, else the last, else a guess */
+    struct segment segment; /* the running segment, else the last one, else a guess */
     struct framer framer;
     struct levels levels;
     struct recorder recorder;
     struct boundaries boundaries;
     const struct view *view;
-    bool has_rows[MAX_OUTPUTS]; /* in this segment */
-    int64_t oldest_needed_bit;  /* the timeline before it is of no more use to later jobs */
-    int64_t writable_until_bit; /* placing up to here is known to overwrite nothing needed */
+    bool has_rows[MAX_OUTPUTS]; /* whether each output has had rows in this segment */
+    int64_t oldest_needed_bit;  /* later jobs need no samples before this position */
+    int64_t writable_until_bit; /* placing up to here overwrites nothing that is needed */
     uint32_t segments;
 };
 
-/* Also makes the sequencer, and guesses the first segment. The caller then sets `setup`. */
+/* Also creates the sequencer and guesses the first segment. The caller then sets `setup`. */
 void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct jobs *jobs,
                     struct capture *capture, struct snapshots *snapshots, const struct view *view);
-/* Accepts a zeroed issuer. */
+/* Accepts a zeroed struct. */
 void scheduler_close(struct scheduler *scheduler);
 
-/* The packets that follow, from this arrival time on, lie in this block of this source. */
+/* Tells the scheduler that the next packets lie in `block` of `source`, and that the first arrived
+ * at `arrival_ns`. */
 void scheduler_select(struct scheduler *scheduler, unsigned source, const uint8_t *block,
                       int64_t arrival_ns);
-/* Issues what is settled. While `more` input waits, only in full batches. */
+/* Issues the frames below the watermark. If `more` input is waiting, it issues only full
+ * batches. */
 void scheduler_flush(struct scheduler *scheduler, bool more);
-/* Whether every row of a slice is issued, so that the rest of the file can be left. */
-bool scheduler_has_done_slice(const struct scheduler *scheduler);
-/* At the end of the input, or of a slice. */
+/* Whether every row of the slice has been issued, so that the rest of the file can be skipped. */
+bool scheduler_slice_is_done(const struct scheduler *scheduler);
+/* Issues the last rows. Call it at the end of the input or of the slice. */
 void scheduler_finish(struct scheduler *scheduler);
-/* Ends the running segment at its next frame and goes on from there with another setup. Once it
- * returns, no job names the old one. If it fails, the old one stays in force. */
+/* Ends the running segment at its next frame, and continues from there with `setup`. On success no
+ * job refers to the old setup any more. On failure the old setup stays in force. */
 int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, struct error *err);
-/* The counters of the run or of its slice, those of the sources included. */
+/* Returns the counters of the run, or of its slice, including the sources' losses. */
 struct counters scheduler_counters(const struct scheduler *scheduler);

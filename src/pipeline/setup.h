@@ -1,4 +1,4 @@
-/* setup.h: a config with the writers of its outputs: what a reload replaces. */
+/* setup.h: a setup is a config together with the writers of its outputs. A reload replaces it. */
 #pragma once
 
 #include "output/writer.h"
@@ -8,7 +8,7 @@ struct setup {
     struct writer *writers[MAX_OUTPUTS];
 };
 
-/* Any thread. Whether an output has ended the run. */
+/* Any thread. Whether any writer has given up, which ends the run. */
 static inline bool setup_has_given_up(const struct setup *setup)
 {
     for (unsigned i = 0; i < setup->config->n_outputs; i++)

@@ -1,4 +1,4 @@
-/* stats.h: where the pipeline's threads post figures for the main thread to read. */
+/* stats.h: the statistics that the pipeline's threads publish for the main thread to read. */
 #pragma once
 
 #include "base/counters.h"
@@ -11,13 +11,13 @@ extern const char *const stage_names[STAGES];
 struct pipeline_stats {
     struct counters counters;
     uint64_t segments;
-    uint64_t frames;                         /* that went into rows, over all outputs and signals */
+    uint64_t frames;                         /* frames in rows, summed over outputs and signals */
     int64_t first_placed_ns, last_placed_ns; /* on the monotonic clock */
 
-    double stage_s[STAGES];   /* time spent */
+    double stage_s[STAGES];   /* total time spent in each stage */
     struct histogram latency; /* live: from a row's last packet to the row in host memory */
 
-    /* Of the running segment; with no signals while there is none. */
+    /* These describe the running segment. Between segments n_signals is 0. */
     double rate_hz, clock_offset_s;
     struct format format;
     unsigned n_signals;

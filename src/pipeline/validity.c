@@ -16,7 +16,8 @@ size_t validity_max_bytes(const struct plan *plan)
     const struct engine_shape *shape = &plan->params.shape;
     size_t per_frame = (size_t)shape->max_frames * shape->n_signals;
     size_t counts = shape->n_outputs * (per_frame + shape->n_signals);
-    /* The longest that any hop can make a batch, so that a change of hop needs no new plan. */
+    /* Allow for the longest batch that any hop up to the FFT size gives, so that changing the hop
+     * needs no new plan. */
     size_t stride = (size_t)MAX(plan->params.hop, shape->size);
     size_t mask = plan->needs_mask
                       ? shape->n_signals *
@@ -25,24 +26,25 @@ size_t validity_max_bytes(const struct plan *plan)
     return round_up(sizeof(uint32_t) * (per_frame + counts + mask), 256);
 }
 
-/* The gain of a frame that these holes, from the first on, reach into. */
+/* Returns the weight of the frame at `start`, which overlaps one or more of the gaps from `gap` up
+ * to `last`. The weight makes up for the lost window energy, or is 0 to exclude the frame. */
 static float lossy_frame_weight(const struct plan *plan, const struct window *window,
                                 const struct range *gap, const struct range *last, int64_t start)
 {
     if (!window->energy)
         return 0;
     int64_t size = (int64_t)window->span, missing = 0;
-    double left = window->sum_of_squares;
+    double energy_left = window->sum_of_squares;
     for (; gap < last && gap->begin < start + size; gap++) {
         int64_t begin = MAX(gap->begin - start, 0), end = MIN(gap->end - start, size);
         missing += end - begin;
-        left -= window->energy[end] - window->energy[begin];
+        energy_left -= window->energy[end] - window->energy[begin];
     }
     double allowed = (double)plan->config->fft.max_missing * (double)size;
-    if ((double)missing > allowed || left < 1e-9 * window->sum_of_squares)
+    if ((double)missing > allowed || energy_left < 1e-9 * window->sum_of_squares)
         return 0;
-    /* Never exactly 1, which marks a whole frame. */
-    return fmaxf((float)(window->sum_of_squares / left), nextafterf(1, 2));
+    /* The weight must never be exactly 1, which marks a complete frame. */
+    return fmaxf((float)(window->sum_of_squares / energy_left), nextafterf(1, 2));
 }
 
 static void weigh_frames(const struct plan *plan, const struct window *window,
@@ -90,7 +92,8 @@ static void mask_gaps(const struct plan *plan, const struct gaps *all, const str
     }
 }
 
-/* In an output that holds nothing but pairs, a frame counts only beside another signal's. */
+/* Counts the frames from `begin` to `end` that a signal contributes. If the output has only pair
+ * products, `is_paired` is set and a frame counts only if another signal's is complete too. */
 static uint32_t count_part(const struct reduction *work, const bool *is_paired, uint32_t begin,
                            uint32_t end, uint32_t signal)
 {
@@ -101,7 +104,8 @@ static uint32_t count_part(const struct reduction *work, const bool *is_paired, 
     return count;
 }
 
-/* To free. */
+/* Returns, for each frame, whether at least two signals are complete. The caller frees the
+ * array. */
 static bool *find_paired(const struct reduction *work)
 {
     bool *is_paired = memory_new(work->n_frames + 1, sizeof(bool));
@@ -115,7 +119,7 @@ static bool *find_paired(const struct reduction *work)
 }
 
 /* Fills `counts` for the rows that the batch finishes. Returns whether any lacks a frame. */
-static bool count_frames(const struct plan *plan, struct frame_counts *kept,
+static bool count_frames(const struct plan *plan, struct frame_counts *running,
                          const struct batch *batch, unsigned output, uint32_t *counts)
 {
     const struct engine_shape *shape = &plan->params.shape;
@@ -124,13 +128,13 @@ static bool count_frames(const struct plan *plan, struct frame_counts *kept,
                           ? find_paired(&work)
                           : NULL;
     bool is_short = false;
-    uint32_t *carried = kept->carried[output];
+    uint32_t *carried = running->carried[output];
     for (uint32_t part = 0; part < work.n_parts; part++) {
         uint32_t begin = reduction_part_begin(&work, part),
                  end = reduction_part_begin(&work, part + 1);
         for (uint32_t signal = 0; signal < work.n_signals; signal++) {
             uint32_t count = count_part(&work, is_paired, begin, end, signal);
-            kept->total += plan->config->outputs[output].role == ROLE_VIEW ? 0 : count;
+            running->total += plan->config->outputs[output].role == ROLE_VIEW ? 0 : count;
             count += part == 0 && work.carried ? carried[signal] : 0;
             if (part == work.n_rows) {
                 carried[signal] = count;
@@ -150,7 +154,7 @@ void validity_write(const struct plan *plan, const struct window *window, const 
     const struct engine_shape *shape = &plan->params.shape;
     int64_t first = batch->first_sample, n_frames = batch->n_frames;
     int64_t end = first + (n_frames - 1) * plan->params.hop + engine_span(shape);
-    bool is_lossy = n_frames && gaps_touch(gaps, plan, (struct range){first, end});
+    bool is_lossy = n_frames && gaps_overlap(gaps, plan, (struct range){first, end});
     uint32_t *next = (uint32_t *)validity;
     batch->validity = validity;
     if (is_lossy) {

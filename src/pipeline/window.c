@@ -18,7 +18,8 @@ static const double coefficients[][TERMS] = {
 
 static double window_at(enum window_kind kind, size_t n, size_t size)
 {
-    /* cos(kx) by Chebyshev's recurrence; the half turn supplies the alternating signs. */
+    /* Computes cos(kx) by Chebyshev's recurrence. Negating cos(x) shifts x by pi, which supplies
+     * the alternating signs. */
     double first = -cos(2 * M_PI * (double)n / (double)size), before = 1, now = first;
     double value = coefficients[kind][0];
     for (int k = 1; k < TERMS; k++) {

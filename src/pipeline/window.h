@@ -10,17 +10,18 @@ struct window_request {
     bool alternates, with_energy;
 };
 
-/* A window over `span` samples, with what the engine and the framer need of it. With several taps
- * it is the filter bank's prototype: the window times a sinc. */
+/* A window over `span` samples, with the sums that the engine and the framer need. With several
+ * taps it is the polyphase filter bank's prototype: the window times a sinc. */
 struct window {
     struct window_request request;
     size_t span;
-    float *weights; /* times `scale`, with every other sign changed if it alternates */
-    double *energy; /* [n]: the sum of squares before n; NULL unless asked for */
+    float *weights; /* times request.scale; odd ones are negated if request.alternates */
+    double *energy; /* [n]: the sum of squares before n; NULL unless request.with_energy */
     double sum, sum_of_squares;
 };
 
 size_t window_bytes(size_t span, bool with_energy);
-/* Replaces a window that differs, or starts from a zeroed one. False if memory is refused. */
+/* Computes the window, unless it already matches `request`. `window` must be zeroed or hold an
+ * earlier window. Returns false if allocation fails. */
 bool window_make(struct window *window, struct window_request request);
 void window_free(struct window *window);
