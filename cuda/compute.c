@@ -18,7 +18,7 @@ int compute_open(struct compute *compute, unsigned n_streams, unsigned n_slots, 
     return 0;
 }
 
-static void unplan(struct compute *compute, bool keeps_ffts)
+static void free_plans(struct compute *compute, bool keeps_ffts)
 {
     for (unsigned i = 0; i < compute->n_streams && !keeps_ffts; i++)
         fft_close(&compute->streams[i].fft);
@@ -29,28 +29,28 @@ static void unplan(struct compute *compute, bool keeps_ffts)
 
 void compute_close(struct compute *compute)
 {
-    unplan(compute, false);
+    free_plans(compute, false);
     for (unsigned i = 0; i < compute->n_streams; i++)
         cudaStreamDestroy(compute->streams[i].stream);
 }
 
-static void *carve(struct compute *compute, size_t bytes)
+static void *suballocate(struct compute *compute, size_t bytes)
 {
     size_t at = compute->memory_bytes;
     compute->memory_bytes += round_up(bytes, 512);
     return compute->memory ? compute->memory + at : NULL;
 }
 
-/* With no memory yet, this only adds up the size. */
-static void lay_out(struct compute *compute)
+/* Divides `memory` among the buffers. While `memory` is NULL, this only computes memory_bytes. */
+static void assign_buffers(struct compute *compute)
 {
     const struct engine_shape *shape = &compute->shape;
     size_t max_partials = 0;
     compute->memory_bytes = 0;
-    compute->weights = carve(compute, sizeof(float) * shape->taps * shape->size);
-    compute->signals = carve(compute, sizeof(uint2) * shape->n_signals);
-    compute->scales = carve(compute, sizeof(double) * shape->n_signals);
-    compute->validity = carve(compute, compute->n_slots * shape->validity_bytes);
+    compute->weights = suballocate(compute, sizeof(float) * shape->taps * shape->size);
+    compute->signals = suballocate(compute, sizeof(uint2) * shape->n_signals);
+    compute->scales = suballocate(compute, sizeof(double) * shape->n_signals);
+    compute->validity = suballocate(compute, compute->n_slots * shape->validity_bytes);
     for (unsigned output = 0; output < shape->n_outputs; output++) {
         for (enum product product = 0; product < PRODUCTS; product++) {
             bool is_made = shape->layouts[output].products & PRODUCT_BIT(product);
@@ -60,52 +60,55 @@ static void lay_out(struct compute *compute)
             max_partials =
                 MAX(max_partials, sums * kernel_partial_sets(shape->max_frames, elements));
             for (int side = 0; side < 2; side++)
-                compute->carries[output][product][side] = carve(compute, sizeof(double) * sums);
+                compute->carries[output][product][side] =
+                    suballocate(compute, sizeof(double) * sums);
         }
     }
 
-    for (struct stream_state *on = compute->streams; on < compute->streams + compute->n_streams;
-         on++) {
+    for (struct stream_state *state = compute->streams;
+         state < compute->streams + compute->n_streams; state++) {
         size_t spectra_bytes = sizeof(float2) * shape->n_signals * shape->bins * shape->max_frames;
-        on->spectra = carve(compute, spectra_bytes);
-        on->frames = shape->is_complex ? on->spectra : carve(compute, spectra_bytes);
-        on->partials = carve(compute, sizeof(double) * max_partials);
+        state->spectra = suballocate(compute, spectra_bytes);
+        state->frames = shape->is_complex ? state->spectra : suballocate(compute, spectra_bytes);
+        state->partials = suballocate(compute, sizeof(double) * max_partials);
         for (unsigned output = 0; output < shape->n_outputs && !compute->is_mapped; output++)
-            on->rows[output] =
-                carve(compute, shape->layouts[output].bytes * shape->max_rows[output]);
+            state->rows[output] =
+                suballocate(compute, shape->layouts[output].bytes * shape->max_rows[output]);
     }
 }
 
 size_t compute_bytes(const struct compute *compute, const struct engine_shape *shape)
 {
-    struct compute blank = {
+    struct compute sizing = {
         .is_mapped = compute->is_mapped,
         .n_streams = compute->n_streams,
         .n_slots = compute->n_slots,
         .shape = *shape,
     };
-    lay_out(&blank);
-    return blank.memory_bytes + compute->n_streams * fft_bytes(shape);
+    assign_buffers(&sizing);
+    return sizing.memory_bytes + compute->n_streams * fft_bytes(shape);
 }
 
-static int plan(struct compute *compute, const struct engine_shape *shape, struct error *err)
+static int make_plans(struct compute *compute, const struct engine_shape *shape, struct error *err)
 {
-    /* A band's bins change with the tuning, and that must not cost new FFT plans. */
+    /* Retuning can change the number of bins in an output's band, which must not cost new FFT
+     * plans. */
     bool keeps_ffts = compute->is_planned && engine_ffts_equal(&compute->shape, shape);
-    unplan(compute, keeps_ffts);
+    free_plans(compute, keeps_ffts);
     compute->shape = *shape;
-    lay_out(compute);
+    assign_buffers(compute);
     TRY_CUDA(cudaMalloc, (void **)&compute->memory, compute->memory_bytes);
     TRY_CUDA(cudaMemset, compute->memory, 0, compute->memory_bytes);
     TRY_CUDA(cudaStreamSynchronize, 0);
-    lay_out(compute);
-    for (struct stream_state *on = compute->streams;
-         on < compute->streams + compute->n_streams && !keeps_ffts; on++) {
-        if (fft_open(&on->fft, shape, on->stream, err) < 0)
+    assign_buffers(compute);
+    for (struct stream_state *state = compute->streams;
+         state < compute->streams + compute->n_streams && !keeps_ffts; state++) {
+        if (fft_open(&state->fft, shape, state->stream, err) < 0)
             return -1;
         /* A plan's first run loads its kernels, which must not happen while packets arrive. */
-        for (unsigned i = 0; i < on->fft.n_plans; i++)
-            if (fft_run(&on->fft, on->frames, on->spectra, on->fft.plans[i].frames, err) < 0)
+        for (unsigned i = 0; i < state->fft.n_plans; i++)
+            if (fft_run(&state->fft, state->frames, state->spectra, state->fft.plans[i].frames,
+                        err) < 0)
                 return -1;
     }
     compute->is_planned = true;
@@ -116,7 +119,7 @@ int compute_prepare(struct compute *compute, const struct engine_params *params,
 {
     const struct engine_shape *shape = &params->shape;
     if ((!compute->is_planned || !engine_shape_equal(&compute->shape, shape)) &&
-        plan(compute, shape, err) < 0)
+        make_plans(compute, shape, err) < 0)
         return -1;
     compute->layout = params->layout;
     compute->hop = params->hop;
@@ -126,7 +129,8 @@ int compute_prepare(struct compute *compute, const struct engine_params *params,
              cudaMemcpyHostToDevice);
     TRY_CUDA(cudaMemcpy, compute->scales, params->scales, sizeof(double) * shape->n_signals,
              cudaMemcpyHostToDevice);
-    /* A copy from pageable memory may return before it lands, and our streams would not wait. */
+    /* A copy from pageable memory may return before it completes, and our non-blocking streams
+     * would not wait for it. */
     return status_cuda(cudaDeviceSynchronize(), "planning", err);
 }
 
@@ -135,14 +139,16 @@ uint8_t *compute_validity(const struct compute *compute, unsigned slot)
     return compute->validity + slot * compute->shape.validity_bytes;
 }
 
+/* Translates a pointer into the batch's validity data on the host to the GPU's copy. */
 static const void *on_device(const struct compute *compute, unsigned slot,
-                             const struct batch *batch, const void *note)
+                             const struct batch *batch, const void *host_pointer)
 {
-    return note ? compute_validity(compute, slot) + ((const uint8_t *)note - batch->validity)
-                : NULL;
+    return host_pointer
+               ? compute_validity(compute, slot) + ((const uint8_t *)host_pointer - batch->validity)
+               : NULL;
 }
 
-static void reduce_output(struct compute *compute, const struct stream_state *on, unsigned slot,
+static void reduce_output(struct compute *compute, const struct stream_state *state, unsigned slot,
                           const struct batch *batch, unsigned output, cudaEvent_t previous)
 {
     const struct row_layout *layout = &compute->shape.layouts[output];
@@ -156,20 +162,20 @@ static void reduce_output(struct compute *compute, const struct stream_state *on
         work.counts = on_device(compute, slot, batch, work.counts);
         work.scales = compute->scales;
         if (work.rows && !compute->is_mapped)
-            work.rows = on->rows[output];
+            work.rows = state->rows[output];
         struct reduction_buffers buffers = {
-            .spectra = on->spectra +
+            .spectra = state->spectra +
                        (size_t)batch->outputs[output].skipped * work.n_signals * work.all_bins,
-            .partials = on->partials,
+            .partials = state->partials,
             .carry_in = compute->carries[output][product][side],
             .carry_out = compute->carries[output][product][!side],
             .carry_ready = previous,
         };
-        kernel_reduce(&work, &buffers, on->stream);
+        kernel_reduce(&work, &buffers, state->stream);
     }
 }
 
-int compute_batch(struct compute *compute, struct stream_state *on,
+int compute_batch(struct compute *compute, struct stream_state *state,
                   struct device_sample_ring sample_ring, unsigned slot, const struct batch *batch,
                   cudaEvent_t previous, struct error *err)
 {
@@ -187,21 +193,22 @@ int compute_batch(struct compute *compute, struct stream_state *on,
             .taps = compute->shape.taps,
             .n_frames = batch->n_frames,
             .n_signals = compute->shape.n_signals,
-            .frames = on->frames,
+            .frames = state->frames,
         };
-        (unpacking.taps > 1 ? kernel_filter : kernel_unpack)(&unpacking, on->stream);
-        if (fft_run(&on->fft, on->frames, on->spectra, batch->n_frames, err) < 0)
+        (unpacking.taps > 1 ? kernel_filter : kernel_unpack)(&unpacking, state->stream);
+        if (fft_run(&state->fft, state->frames, state->spectra, batch->n_frames, err) < 0)
             return -1;
     }
     for (unsigned output = 0; output < compute->shape.n_outputs; output++)
         if (batch->outputs[output].n_parts)
-            reduce_output(compute, on, slot, batch, output, previous);
-    /* Also where no sum was touched, so that the next batch waits for all before it. */
-    TRY_CUDA(cudaStreamWaitEvent, on->stream, previous, 0);
+            reduce_output(compute, state, slot, batch, output, previous);
+    /* Wait even if no sums were touched, so that this batch's completion implies that of all
+     * earlier batches. The next batch relies on that. */
+    TRY_CUDA(cudaStreamWaitEvent, state->stream, previous, 0);
     return status_cuda(cudaGetLastError(), "a kernel launch", err);
 }
 
-int compute_download(const struct compute *compute, const struct stream_state *on,
+int compute_download(const struct compute *compute, const struct stream_state *state,
                      const struct batch *batch, struct error *err)
 {
     int copies = 0;
@@ -209,9 +216,9 @@ int compute_download(const struct compute *compute, const struct stream_state *o
         const struct batch_output *rows = &batch->outputs[output];
         if (!rows->rows)
             continue;
-        TRY_CUDA(cudaMemcpyAsync, rows->rows, on->rows[output],
+        TRY_CUDA(cudaMemcpyAsync, rows->rows, state->rows[output],
                  rows->n_rows * compute->shape.layouts[output].bytes, cudaMemcpyDeviceToHost,
-                 on->stream);
+                 state->stream);
         copies++;
     }
     return copies;

@@ -1,4 +1,5 @@
-/* compute.h: the streams that turn the timeline into rows, with their buffers and plans. */
+/* compute.h: the CUDA streams that turn the sample ring into rows, with their buffers and FFT
+ * plans. */
 #pragma once
 
 #include "fft.h"
@@ -9,7 +10,7 @@ struct stream_state {
     struct fft fft;
     float2 *frames, *spectra;
     double *partials;
-    uint8_t *rows[MAX_OUTPUTS]; /* unused where memory is mapped */
+    uint8_t *rows[MAX_OUTPUTS]; /* unused with mapped transfer */
 };
 
 struct compute {
@@ -22,7 +23,8 @@ struct compute {
     uint8_t *memory; /* holds every buffer here and in `streams` */
     size_t memory_bytes;
     uint8_t *validity; /* [slot][validity_bytes] */
-    /* A kernel reads one and writes the other. */
+    /* The sums of unfinished rows, double-buffered: a batch reads side `carry_side` and writes the
+     * other. */
     double *carries[MAX_OUTPUTS][PRODUCTS][2];
     unsigned carry_side[MAX_OUTPUTS];
     float *weights;
@@ -32,21 +34,22 @@ struct compute {
     int64_t hop;
 };
 
-/* compute_close follows whether or not this succeeds. */
+/* The caller must call compute_close even if this fails. */
 int compute_open(struct compute *compute, unsigned n_streams, unsigned n_slots, bool is_mapped,
                  struct error *err);
 void compute_close(struct compute *compute);
 
-/* All the GPU memory that this shape takes. */
+/* Returns the total bytes of GPU memory that this shape takes. */
 size_t compute_bytes(const struct compute *compute, const struct engine_shape *shape);
 int compute_prepare(struct compute *compute, const struct engine_params *params, struct error *err);
 
-/* Where a slot's notes must be before its batch runs. */
+/* Returns the GPU address to which a slot's validity data must be copied before its batch runs. */
 uint8_t *compute_validity(const struct compute *compute, unsigned slot);
-/* Queues the batch's kernels. Carried sums are touched only after `previous`. */
-int compute_batch(struct compute *compute, struct stream_state *on,
+/* Queues the batch's kernels. They wait for the event `previous` before touching the carried
+ * sums. */
+int compute_batch(struct compute *compute, struct stream_state *state,
                   struct device_sample_ring sample_ring, unsigned slot, const struct batch *batch,
                   cudaEvent_t previous, struct error *err);
-/* Queues the copies of its rows to the host. Returns how many there are. */
-int compute_download(const struct compute *compute, const struct stream_state *on,
+/* Queues the copies of the batch's rows to the host. Returns the number of copies, or -1. */
+int compute_download(const struct compute *compute, const struct stream_state *state,
                      const struct batch *batch, struct error *err);

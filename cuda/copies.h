@@ -1,4 +1,5 @@
-/* copies.h: times bare copies between pinned memory and the GPU: the ceiling of any pipeline. */
+/* copies.h: times plain copies between pinned memory and the GPU, which limit the throughput of any
+ * pipeline. */
 #pragma once
 
 #include "engine/engine.h"

@@ -43,10 +43,10 @@ int device_open(struct device *device, const struct compute_config *compute, str
                          device->name, properties.major, properties.minor,
                          cudaGetErrorString(status));
 
-    struct device_caps abilities = {
+    struct device_caps caps = {
         .name = device->name,
         .can_map = properties.canMapHostMemory && properties.unifiedAddressing,
         .shares_memory = properties.integrated,
     };
-    return transfer_choose(compute, &abilities, &device->is_mapped, err);
+    return transfer_choose(compute, &caps, &device->is_mapped, err);
 }

@@ -1,4 +1,4 @@
-/* device.h: finds the GPU, and how samples can reach it. */
+/* device.h: selects the GPU, and chooses between copies and mapped memory. */
 #pragma once
 
 #include "config/config.h"
@@ -7,9 +7,10 @@ struct device {
     int number;
     char name[256];
     char bus_address[32];
-    bool can_register; /* memory that is already mapped, under the same address */
-    bool is_mapped;    /* the transfer in force */
+    bool can_register; /* existing host memory can be pinned, and keeps its address on the GPU */
+    bool is_mapped;    /* kernels access host memory directly, with no copies */
 };
 
-/* Makes the device current. A usage error means that it exists but cannot do what is asked. */
+/* Makes the device current. A usage error means that CUDA works but cannot do what the config
+ * asks. */
 int device_open(struct device *device, const struct compute_config *compute, struct error *err);

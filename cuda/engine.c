@@ -1,4 +1,4 @@
-/* The CUDA engine's jobs: the order of upload, computation and download, kept by events. */
+/* The CUDA engine's operations. CUDA events order each job's upload, computation and download. */
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "compute.h"
@@ -10,18 +10,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum moment {
+enum job_event {
     UPLOAD_BEGUN,
     UPLOADED,
     PLACED,
     COMPUTE_BEGUN,
     COMPUTED,
     DONE,
-    MOMENTS
+    JOB_EVENTS
 };
 
 struct slot {
-    cudaEvent_t events[MOMENTS];
+    cudaEvent_t events[JOB_EVENTS];
     bool has_stage[STAGES];
     unsigned stream;
 };
@@ -34,7 +34,7 @@ struct cuda {
     struct slot slots[2 * MAX_STREAMS + 4];
     bool is_tracing;
     cudaEvent_t opened;
-    cudaEvent_t last_computed; /* one of the others */
+    cudaEvent_t last_computed; /* an alias of `opened` or of the latest COMPUTED event */
     unsigned next_stream;
 };
 
@@ -48,8 +48,8 @@ static void cuda_close(struct engine *engine)
     compute_close(&cuda->compute);
     upload_close(&cuda->upload);
     for (size_t i = 0; i < COUNT_OF(cuda->slots); i++)
-        for (int moment = 0; moment < MOMENTS && cuda->slots[i].events[moment]; moment++)
-            cudaEventDestroy(cuda->slots[i].events[moment]);
+        for (int event = 0; event < JOB_EVENTS && cuda->slots[i].events[event]; event++)
+            cudaEventDestroy(cuda->slots[i].events[event]);
     if (cuda->opened)
         cudaEventDestroy(cuda->opened);
     free(cuda);
@@ -57,14 +57,14 @@ static void cuda_close(struct engine *engine)
 
 static int create_events(struct cuda *cuda, struct error *err)
 {
-    /* Without cudaEventBlockingSync the drain would spin on a core. */
-    const unsigned flags[MOMENTS] = {
+    /* Without cudaEventBlockingSync the drain thread would busy-wait on a core. */
+    const unsigned flags[JOB_EVENTS] = {
         [PLACED] = cudaEventDisableTiming, [DONE] = cudaEventBlockingSync};
     for (unsigned i = 0; i < cuda->engine.n_slots; i++)
-        for (int moment = 0; moment < MOMENTS; moment++)
-            TRY_CUDA(cudaEventCreateWithFlags, &cuda->slots[i].events[moment], flags[moment]);
+        for (int event = 0; event < JOB_EVENTS; event++)
+            TRY_CUDA(cudaEventCreateWithFlags, &cuda->slots[i].events[event], flags[event]);
     TRY_CUDA(cudaEventCreate, &cuda->opened);
-    TRY_CUDA(cudaEventRecord, cuda->opened, cuda->upload.bus);
+    TRY_CUDA(cudaEventRecord, cuda->opened, cuda->upload.copy_stream);
     cuda->last_computed = cuda->opened;
     return 0;
 }
@@ -100,8 +100,8 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
     return 0;
 }
 
-/* Each thread has its own current device, so every entry point names ours. */
-static struct cuda *enter(struct engine *engine)
+/* Each thread has its own current device, so every entry point must select ours. */
+static struct cuda *select_device(struct engine *engine)
 {
     struct cuda *cuda = (struct cuda *)engine;
     cudaSetDevice(cuda->device.number);
@@ -110,7 +110,7 @@ static struct cuda *enter(struct engine *engine)
 
 static bool cuda_register_memory(struct engine *engine, void *memory, size_t bytes)
 {
-    const struct device *device = &enter(engine)->device;
+    const struct device *device = &select_device(engine)->device;
     if (device->can_register &&
         cudaHostRegister(memory, bytes, device->is_mapped ? cudaHostRegisterMapped : 0) ==
             cudaSuccess)
@@ -121,14 +121,15 @@ static bool cuda_register_memory(struct engine *engine, void *memory, size_t byt
 
 static void cuda_unregister_memory(struct engine *engine, void *memory)
 {
-    enter(engine);
+    select_device(engine);
     cudaHostUnregister(memory);
 }
 
-/* Memory that we map and then register lies on huge pages and follows compute.numa_node. */
+/* Prefers mapping and then registering the memory to cudaHostAlloc, because that gives huge pages
+ * and follows compute.numa_node. */
 static void *cuda_pin(struct engine *engine, size_t bytes)
 {
-    const struct device *device = &enter(engine)->device;
+    const struct device *device = &select_device(engine)->device;
     void *memory = device->can_register ? memory_map(bytes) : NULL;
     if (memory && cuda_register_memory(engine, memory, bytes))
         return memory;
@@ -136,14 +137,15 @@ static void *cuda_pin(struct engine *engine, size_t bytes)
     if (!device->can_register &&
         cudaHostAlloc(&memory, bytes, device->is_mapped ? cudaHostAllocMapped : 0) == cudaSuccess)
         return memory;
-    /* A refusal is the caller's to judge, and must not surface at the next launch. */
+    /* The caller handles the failure. Clear the error, or the next kernel launch would report
+     * it. */
     cudaGetLastError();
     return NULL;
 }
 
 static void cuda_unpin(struct engine *engine, void *memory, size_t bytes)
 {
-    if (!enter(engine)->device.can_register) {
+    if (!select_device(engine)->device.can_register) {
         cudaFreeHost(memory);
         return;
     }
@@ -153,14 +155,14 @@ static void cuda_unpin(struct engine *engine, void *memory, size_t bytes)
 
 static int cuda_time_copies(struct engine *engine, struct copy_rates *rates, struct error *err)
 {
-    enter(engine);
+    select_device(engine);
     return copies_time(rates, err);
 }
 
 static int cuda_measure(struct engine *engine, const struct engine_params *params,
                         size_t *host_bytes, struct error *err)
 {
-    struct cuda *cuda = enter(engine);
+    struct cuda *cuda = select_device(engine);
     const struct engine_shape *shape = &params->shape;
     size_t free_bytes, total_bytes;
     TRY_CUDA(cudaMemGetInfo, &free_bytes, &total_bytes);
@@ -181,7 +183,7 @@ static int cuda_measure(struct engine *engine, const struct engine_params *param
 static int cuda_prepare(struct engine *engine, const struct engine_params *params,
                         struct error *err)
 {
-    struct cuda *cuda = enter(engine);
+    struct cuda *cuda = select_device(engine);
     if (upload_prepare(&cuda->upload, params, err) < 0)
         return -1;
     return compute_prepare(&cuda->compute, params, err);
@@ -190,10 +192,10 @@ static int cuda_prepare(struct engine *engine, const struct engine_params *param
 static int cuda_place(struct engine *engine, unsigned index, const struct run *runs, size_t n_runs,
                       struct error *err)
 {
-    struct cuda *cuda = enter(engine);
+    struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
     if (!slot->has_stage[STAGE_UPLOAD])
-        TRY_CUDA(cudaEventRecord, slot->events[UPLOAD_BEGUN], cuda->upload.bus);
+        TRY_CUDA(cudaEventRecord, slot->events[UPLOAD_BEGUN], cuda->upload.copy_stream);
     slot->has_stage[STAGE_UPLOAD] = true;
     return upload_runs(&cuda->upload, runs, n_runs, err);
 }
@@ -201,43 +203,43 @@ static int cuda_place(struct engine *engine, unsigned index, const struct run *r
 static int cuda_submit(struct engine *engine, unsigned index, const struct batch *batch,
                        struct error *err)
 {
-    struct cuda *cuda = enter(engine);
+    struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
     struct upload *upload = &cuda->upload;
     if (batch->validity_bytes)
         TRY_CUDA(cudaMemcpyAsync, compute_validity(&cuda->compute, index), batch->validity,
-                 batch->validity_bytes, cudaMemcpyHostToDevice, upload->bus);
-    TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->bus);
+                 batch->validity_bytes, cudaMemcpyHostToDevice, upload->copy_stream);
+    TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->copy_stream);
     if (!upload->is_mapped)
-        TRY_CUDA(cudaStreamWaitEvent, upload->placing, slot->events[UPLOADED], 0);
+        TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, slot->events[UPLOADED], 0);
     upload_swap_streams(upload);
     if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->readback.bytes) {
-        TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->placing);
+        TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->place_stream);
         return 0;
     }
 
     slot->stream = cuda->next_stream;
     cuda->next_stream = (cuda->next_stream + 1) % cuda->compute.n_streams;
-    struct stream_state *on = &cuda->compute.streams[slot->stream];
-    TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->placing);
-    TRY_CUDA(cudaStreamWaitEvent, on->stream, slot->events[PLACED], 0);
+    struct stream_state *state = &cuda->compute.streams[slot->stream];
+    TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->place_stream);
+    TRY_CUDA(cudaStreamWaitEvent, state->stream, slot->events[PLACED], 0);
     if (batch->readback.bytes) {
-        if (upload_readback(upload, &batch->readback, on->stream, err) < 0)
+        if (upload_readback(upload, &batch->readback, state->stream, err) < 0)
             return -1;
-        TRY_CUDA(cudaEventRecord, slot->events[DONE], on->stream);
+        TRY_CUDA(cudaEventRecord, slot->events[DONE], state->stream);
         return 0;
     }
-    TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], on->stream);
-    if (compute_batch(&cuda->compute, on, upload->sample_ring, index, batch, cuda->last_computed,
+    TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], state->stream);
+    if (compute_batch(&cuda->compute, state, upload->sample_ring, index, batch, cuda->last_computed,
                       err) < 0)
         return -1;
-    TRY_CUDA(cudaEventRecord, slot->events[COMPUTED], on->stream);
+    TRY_CUDA(cudaEventRecord, slot->events[COMPUTED], state->stream);
     cuda->last_computed = slot->events[COMPUTED];
 
-    int copies = compute_download(&cuda->compute, on, batch, err);
+    int copies = compute_download(&cuda->compute, state, batch, err);
     if (copies < 0)
         return -1;
-    TRY_CUDA(cudaEventRecord, slot->events[DONE], on->stream);
+    TRY_CUDA(cudaEventRecord, slot->events[DONE], state->stream);
     slot->has_stage[STAGE_COMPUTE] = true;
     slot->has_stage[STAGE_DOWNLOAD] = copies > 0;
     return 0;
@@ -246,12 +248,12 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
 static int cuda_wait(struct engine *engine, unsigned index, struct job_times *times,
                      struct error *err)
 {
-    static const enum moment bounds[STAGES][2] = {
+    static const enum job_event bounds[STAGES][2] = {
         [STAGE_UPLOAD] = {UPLOAD_BEGUN, UPLOADED},
         [STAGE_COMPUTE] = {COMPUTE_BEGUN, COMPUTED},
         [STAGE_DOWNLOAD] = {COMPUTED, DONE},
     };
-    struct cuda *cuda = enter(engine);
+    struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
     TRY_CUDA(cudaEventSynchronize, slot->events[DONE]);
 

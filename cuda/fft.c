@@ -17,7 +17,7 @@ int fft_open(struct fft *fft, const struct engine_shape *shape, cudaStream_t str
              struct error *err)
 {
     fft->is_complex = shape->is_complex;
-    size_t most = 0;
+    size_t max_work_bytes = 0;
     for (uint32_t frames = shape->max_frames; frames; frames = frames > 1 ? (frames + 1) / 2 : 0) {
         cufftHandle *handle = &fft->plans[fft->n_plans].handle;
         TRY_CUFFT(cufftCreate, handle);
@@ -30,12 +30,12 @@ int fft_open(struct fft *fft, const struct engine_shape *shape, cudaStream_t str
                   shape->is_complex ? CUFFT_C2C : CUFFT_R2C, (long long)frames * shape->n_signals,
                   &work_bytes);
         TRY_CUFFT(cufftSetStream, *handle, stream);
-        most = MAX(most, work_bytes);
+        max_work_bytes = MAX(max_work_bytes, work_bytes);
     }
     /* Plans on one stream never run at the same time, so they can share a work area. */
-    if (most)
-        TRY_CUDA(cudaMalloc, &fft->work_area, most);
-    for (unsigned i = 0; i < fft->n_plans && most; i++)
+    if (max_work_bytes)
+        TRY_CUDA(cudaMalloc, &fft->work_area, max_work_bytes);
+    for (unsigned i = 0; i < fft->n_plans && max_work_bytes; i++)
         TRY_CUFFT(cufftSetWorkArea, fft->plans[i].handle, fft->work_area);
     return 0;
 }

@@ -1,5 +1,5 @@
-/* fft.h: one stream's cuFFT plans. A plan has a fixed batch, and ours vary with the traffic, so
- * there is one for the largest batch, one for half of it, and so on. */
+/* fft.h: one stream's cuFFT plans. A plan has a fixed batch size, and our batches vary with the
+ * traffic, so there is a plan for the largest batch, one for half of it, and so on. */
 #pragma once
 
 #include "engine/engine.h"
@@ -16,9 +16,9 @@ struct fft {
     void *work_area;
 };
 
-/* GPU memory that the plans may take. */
+/* Returns an estimate of the GPU memory that the plans take. */
 size_t fft_bytes(const struct engine_shape *shape);
-/* fft_close follows whether or not this succeeds. */
+/* The caller must call fft_close even if this fails. */
 int fft_open(struct fft *fft, const struct engine_shape *shape, cudaStream_t stream,
              struct error *err);
 void fft_close(struct fft *fft);

@@ -1,5 +1,5 @@
-/* kernels.h: the C face of the CUDA kernels. Each function queues work on a stream and returns;
- * a failed launch shows in cudaGetLastError. All pointers are the device's. */
+/* kernels.h: the C interface of the CUDA kernels. Each function queues work on a stream and
+ * returns; a failed launch shows in cudaGetLastError. All data pointers are device pointers. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -16,7 +16,7 @@ struct device_sample_ring {
     size_t substream_bytes; /* a power of two */
 };
 
-/* As struct run. */
+/* Like struct run in engine/engine.h, but `source` is a device pointer. */
 struct device_run {
     const uint8_t *source;
     int64_t position;
@@ -24,20 +24,21 @@ struct device_run {
 };
 
 enum {
-    /* The runs travel as kernel arguments, since a small copy would queue behind the large ones. */
+    /* Runs are passed as kernel arguments, since a small copy would queue behind the large ones. */
     RUNS_PER_LAUNCH = 96,
     /* Frames that one thread adds up before the partial sums of a long row are merged. */
     CHUNK_FRAMES = 32,
 };
 
-/* Reads up to 15 bytes on either side of a payload, within the same aligned 16. */
+/* Copies the runs' payloads into the sample ring. It may read up to 15 bytes on either side of a
+ * payload, within the same aligned 16 bytes. */
 void kernel_place(struct device_sample_ring sample_ring, const struct device_run *runs,
                   unsigned n_runs, bool big_endian, cudaStream_t stream);
 
 struct unpacking {
     struct device_sample_ring sample_ring;
     struct sample_layout layout;
-    const uint2 *signals; /* lane and turn */
+    const uint2 *signals; /* x is the substream, and y the interleave index */
     const float *weights;
     const uint32_t *mask;
     size_t mask_words;
@@ -46,7 +47,8 @@ struct unpacking {
     float2 *frames; /* [frame][signal][size], real or complex */
 };
 
-/* For one tap, and for more. */
+/* Both fill `frames`: kernel_unpack when there is one tap, and kernel_filter when there are
+ * more. */
 void kernel_unpack(const struct unpacking *args, cudaStream_t stream);
 void kernel_filter(const struct unpacking *args, cudaStream_t stream);
 
@@ -55,13 +57,14 @@ struct reduction_buffers {
     double *partials;
     const double *carry_in;
     double *carry_out;
-    cudaEvent_t carry_ready; /* wait for it before touching the carry */
+    cudaEvent_t carry_ready; /* must be waited for before carry_in or carry_out is used */
 };
 
 void kernel_reduce(const struct reduction *work, const struct reduction_buffers *buffers,
                    cudaStream_t stream);
 
-/* The most sets of partial sums that so many frames make. Many elements are threads enough. */
+/* Returns the most sets of partial sums that a batch of `frames` needs. It is 0 for a short batch,
+ * and when there are enough elements (baselines times bins) to fill the GPU with threads. */
 static inline size_t kernel_partial_sets(size_t frames, size_t elements)
 {
     return frames <= CHUNK_FRAMES || elements > 1 << 18 ? 0 : 4 * (frames / CHUNK_FRAMES + 2);

@@ -1,4 +1,5 @@
-// Moves payloads from a block, where they lie in order of arrival, to their place in the timeline.
+// Copies payloads from a block, where they lie in order of arrival, to their positions in the
+// sample ring.
 #include "kernels.h"
 
 namespace
@@ -44,7 +45,8 @@ __device__ void copy_bytes(const uint8_t *source, unsigned bytes, uint8_t *subst
         substream[(at + edge) & mask] = tile_chars[skew + edge];
 }
 
-// For payloads that begin or end inside a byte, which a neighbour may be writing as well.
+// Copies a payload that begins or ends inside a byte. It uses atomics, because the neighbouring
+// payload may be writing the same byte.
 __device__ void splice_bits(const uint8_t *source, uint32_t bits, int64_t position, bool big_endian,
                             uint8_t *substream, uint64_t mask)
 {

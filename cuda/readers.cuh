@@ -1,9 +1,10 @@
-// Ways to read one component out of the timeline, for the kernels that unpack.
+// Readers that decode one component (a real sample, an I or a Q) from the sample ring, for the
+// unpack and filter kernels.
 #pragma once
 
 #include "kernels.h"
 
-// Whole-byte formats are aligned, and so never straddle the timeline's end.
+// Reads 8-, 16- and 32-bit formats, which are aligned and so never straddle the sample ring's end.
 template <typename Code> struct aligned_reader {
     static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
                                  uint64_t index)
@@ -18,7 +19,7 @@ template <typename Code> struct aligned_reader {
     }
 };
 
-// Integers of up to 16 bits, from the two words that one may straddle.
+// Reads integers of up to 16 bits, from the two 32-bit words that a value may straddle.
 struct packed_reader {
     static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
                                  uint64_t index)
@@ -26,17 +27,17 @@ struct packed_reader {
         uint64_t bit = index * format.bits, at = bit / 32 * 4;
         uint32_t first = *reinterpret_cast<const uint32_t *>(substream + (at & mask));
         uint32_t second = *reinterpret_cast<const uint32_t *>(substream + ((at + 4) & mask));
-        unsigned spare = 32 - format.bits;
+        unsigned unused_bits = 32 - format.bits;
         uint32_t top = format.big_endian
                            ? __funnelshift_l(__byte_perm(second, 0, 0x0123),
                                              __byte_perm(first, 0, 0x0123), (uint32_t)bit)
-                           : __funnelshift_r(first, second, (uint32_t)bit) << spare;
-        return format.kind == NUMBER_SIGNED ? (float)((int32_t)top >> spare)
-                                            : sample_value(format, top >> spare);
+                           : __funnelshift_r(first, second, (uint32_t)bit) << unused_bits;
+        return format.kind == NUMBER_SIGNED ? (float)((int32_t)top >> unused_bits)
+                                            : sample_value(format, top >> unused_bits);
     }
 };
 
-struct any_reader {
+struct generic_reader {
     static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
                                  uint64_t index)
     {
@@ -61,9 +62,9 @@ template <typename Use> void with_reader(format format, Use use)
     else if (format.bits <= 16)
         use(packed_reader());
     else
-        use(any_reader());
+        use(generic_reader());
 }
 
 #define ALL_READERS                                                                                \
     aligned_reader<uint8_t>, aligned_reader<uint16_t>, aligned_reader<uint32_t>, packed_reader,    \
-        any_reader
+        generic_reader

@@ -1,8 +1,8 @@
 // Turns a batch's spectra into rows, by the arithmetic of engine/statistics.h.
 //
-// An element is one bin of one subject. A long part is first added up in chunks, to give the GPU
-// enough threads. The order of additions is fixed, with no atomics, so that equal input gives equal
-// output.
+// An element is one bin of one baseline, and a part is the batch's frames that belong to one row. A
+// long part is first summed in chunks of CHUNK_FRAMES frames, to give the GPU enough threads. The
+// order of additions is fixed, with no atomics, so that equal input gives equal output.
 #include "kernels.h"
 
 namespace
@@ -29,29 +29,31 @@ __global__ void copy_spectra(const __grid_constant__ reduction work, const float
 // One element's sums, in registers.
 template <product P> struct element_sums {
     double sums[MAX_SUMS];
-    baseline of;
+    baseline signals;
     uint32_t bin;
 
     __device__ element_sums(const reduction &work, uint32_t element)
-        : of(statistic_baseline(P, work.n_signals, element / work.bins)), bin(element % work.bins)
+        : signals(statistic_baseline(P, work.n_signals, element / work.bins)),
+          bin(element % work.bins)
     {
         for (unsigned i = 0; i < statistic_sums(P); i++)
             sums[i] = statistic_start(P);
     }
 
-    // A frame that stays out may hold anything, NaN too, so a gain of 0 is not multiplied in.
+    // An excluded frame may hold anything, even NaN, so it is skipped instead of multiplied by 0.
     __device__ void add_frames(const reduction &work, const float2 *spectra, uint32_t begin,
                                uint32_t end)
     {
 #pragma unroll 8
         for (uint32_t frame = begin; frame < end; frame++) {
-            float2 x = spectrum_at(work, spectra, frame, of.x, bin);
+            float2 x = spectrum_at(work, spectra, frame, signals.x, bin);
             if (statistic_is_of_pairs(P)) {
-                float2 y = spectrum_at(work, spectra, frame, of.y, bin);
-                if (statistic_takes_pair(&work, frame, of))
+                float2 y = spectrum_at(work, spectra, frame, signals.y, bin);
+                if (statistic_takes_pair(&work, frame, signals))
                     statistic_add_pair(P, x.x, x.y, y.x, y.y, sums, 1);
-            } else if (float weight = reduction_frame_weight(&work, frame, of.x); weight != 0) {
-                statistic_add(P, &work, of.x, bin, weight * (x.x * x.x + x.y * x.y), sums, 1);
+            } else if (float weight = reduction_frame_weight(&work, frame, signals.x);
+                       weight != 0) {
+                statistic_add(P, &work, signals.x, bin, weight * (x.x * x.x + x.y * x.y), sums, 1);
             }
         }
     }
@@ -79,13 +81,16 @@ __global__ void __launch_bounds__(threads)
     if (part >= work.n_parts)
         return;
     uint32_t begin = reduction_part_begin(&work, part) + chunk % chunks * CHUNK_FRAMES;
-    element_sums<P> own(work, element);
-    own.add_frames(work, buffers.spectra, begin,
-                   min(begin + CHUNK_FRAMES, reduction_part_begin(&work, part + 1)));
-    own.store(buffers.partials + (size_t)chunk * statistic_sums(P) * elements + element, elements);
+    element_sums<P> accumulator(work, element);
+    accumulator.add_frames(work, buffers.spectra, begin,
+                           min(begin + CHUNK_FRAMES, reduction_part_begin(&work, part + 1)));
+    accumulator.store(buffers.partials + (size_t)chunk * statistic_sums(P) * elements + element,
+                      elements);
 }
 
-// x picks a part and an element; y shares out its chunks. With no chunks it reads the frames.
+// Merges each part's sums, then writes its row or carries the sums to the next batch. The thread's
+// x index selects a part and an element, and its y index a subset of the chunks. With no chunks,
+// the kernel sums the frames directly.
 template <product P>
 __global__ void __launch_bounds__(threads)
     finish_parts(const __grid_constant__ reduction work, reduction_buffers buffers,
@@ -96,28 +101,29 @@ __global__ void __launch_bounds__(threads)
     uint32_t part = index / elements, element = index - part * elements;
     bool is_inside = part < work.n_parts;
 
-    element_sums<P> own(work, element);
+    element_sums<P> accumulator(work, element);
     if (is_inside && !chunks)
-        own.add_frames(work, buffers.spectra, reduction_part_begin(&work, part),
-                       reduction_part_begin(&work, part + 1));
+        accumulator.add_frames(work, buffers.spectra, reduction_part_begin(&work, part),
+                               reduction_part_begin(&work, part + 1));
 #pragma unroll 4
     for (uint32_t chunk = threadIdx.y; is_inside && chunk < chunks; chunk += blockDim.y)
-        own.merge(buffers.partials +
-                      (size_t)(part * chunks + chunk) * statistic_sums(P) * elements + element,
-                  elements);
-    own.store(shares + threadIdx.y * blockDim.x + threadIdx.x, threads);
+        accumulator.merge(buffers.partials +
+                              (size_t)(part * chunks + chunk) * statistic_sums(P) * elements +
+                              element,
+                          elements);
+    accumulator.store(shares + threadIdx.y * blockDim.x + threadIdx.x, threads);
     __syncthreads();
     if (!is_inside || threadIdx.y)
         return;
 
     for (unsigned y = 1; y < blockDim.y; y++)
-        own.merge(shares + y * blockDim.x + threadIdx.x, threads);
+        accumulator.merge(shares + y * blockDim.x + threadIdx.x, threads);
     if (part == 0 && work.carried)
-        own.merge(buffers.carry_in + element, elements);
+        accumulator.merge(buffers.carry_in + element, elements);
     if (part == work.n_rows)
-        own.store(buffers.carry_out + element, elements);
+        accumulator.store(buffers.carry_out + element, elements);
     else if (work.rows)
-        statistic_finish(P, &work, part, own.of, own.bin, own.sums, 1);
+        statistic_finish(P, &work, part, accumulator.signals, accumulator.bin, accumulator.sums, 1);
 }
 
 template <product P>

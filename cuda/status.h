@@ -1,4 +1,4 @@
-/* status_json.h: CUDA's and cuFFT's results as errors. */
+/* status.h: converts CUDA and cuFFT status codes to struct error. */
 #pragma once
 
 #include "base/error.h"

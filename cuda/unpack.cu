@@ -1,4 +1,4 @@
-// Reads frames out of the timeline as weighted floats, ready for cuFFT.
+// Reads frames out of the sample ring as windowed floats, ready for cuFFT.
 #include "readers.cuh"
 
 namespace

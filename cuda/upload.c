@@ -9,17 +9,19 @@ enum {
 
 int upload_open(struct upload *upload, bool is_mapped, size_t block_bytes, struct error *err)
 {
-    /* Placing is brief and everything waits for it, so it goes before the FFTs. */
+    /* The place kernel is short and all other work waits for it, so it gets priority over the
+     * FFTs. */
     int lowest, highest;
     TRY_CUDA(cudaDeviceGetStreamPriorityRange, &lowest, &highest);
-    TRY_CUDA(cudaStreamCreateWithPriority, &upload->bus, cudaStreamNonBlocking, highest);
+    TRY_CUDA(cudaStreamCreateWithPriority, &upload->copy_stream, cudaStreamNonBlocking, highest);
     upload->is_mapped = is_mapped;
     if (is_mapped) {
-        upload->placing = upload->bus;
+        upload->place_stream = upload->copy_stream;
         return 0;
     }
-    TRY_CUDA(cudaStreamCreateWithPriority, &upload->placing, cudaStreamNonBlocking, highest);
-    TRY_CUDA(cudaStreamCreateWithPriority, &upload->other_bus, cudaStreamNonBlocking, highest);
+    TRY_CUDA(cudaStreamCreateWithPriority, &upload->place_stream, cudaStreamNonBlocking, highest);
+    TRY_CUDA(cudaStreamCreateWithPriority, &upload->next_copy_stream, cudaStreamNonBlocking,
+             highest);
     for (struct staging *at = upload->staging; at < upload->staging + STAGING_BUFFERS; at++) {
         TRY_CUDA(cudaMalloc, (void **)&at->memory, block_bytes);
         TRY_CUDA(cudaEventCreateWithFlags, &at->filled, cudaEventDisableTiming);
@@ -38,12 +40,12 @@ void upload_close(struct upload *upload)
             cudaEventDestroy(at->emptied);
     }
     cudaFree(upload->sample_ring.memory);
-    if (upload->placing && !upload->is_mapped)
-        cudaStreamDestroy(upload->placing);
-    if (upload->other_bus)
-        cudaStreamDestroy(upload->other_bus);
-    if (upload->bus)
-        cudaStreamDestroy(upload->bus);
+    if (upload->place_stream && !upload->is_mapped)
+        cudaStreamDestroy(upload->place_stream);
+    if (upload->next_copy_stream)
+        cudaStreamDestroy(upload->next_copy_stream);
+    if (upload->copy_stream)
+        cudaStreamDestroy(upload->copy_stream);
 }
 
 size_t upload_growth(const struct upload *upload, const struct engine_params *params)
@@ -61,42 +63,43 @@ int upload_prepare(struct upload *upload, const struct engine_params *params, st
     struct device_sample_ring old = upload->sample_ring, grown = {NULL, params->sample_ring_bytes};
     TRY_CUDA(cudaMalloc, (void **)&grown.memory, bytes);
     upload->sample_ring = grown;
-    cudaMemsetAsync(grown.memory, 0, bytes, upload->bus);
-    /* Repeating the old buffer puts every position where the longer mask will look for it. */
+    cudaMemsetAsync(grown.memory, 0, bytes, upload->copy_stream);
+    /* Tile the new buffer with copies of the old one, so that every position still maps to its
+     * sample under the larger address mask. */
     for (size_t at = 0; at < bytes && upload->n_substreams == params->n_substreams;
          at += old.substream_bytes)
         cudaMemcpyAsync(grown.memory + at,
                         old.memory + at / grown.substream_bytes * old.substream_bytes,
-                        old.substream_bytes, cudaMemcpyDeviceToDevice, upload->bus);
+                        old.substream_bytes, cudaMemcpyDeviceToDevice, upload->copy_stream);
     upload->n_substreams = params->n_substreams;
-    cudaStreamSynchronize(upload->bus);
+    cudaStreamSynchronize(upload->copy_stream);
     cudaFree(old.memory);
     return status_cuda(cudaGetLastError(), "growing the timeline", err);
 }
 
-static int copy_straight(const struct upload *upload, struct run run, struct error *err)
+static int copy_direct(const struct upload *upload, struct run run, struct error *err)
 {
     size_t substream_bytes = upload->sample_ring.substream_bytes, bytes = run.bits / 8;
     size_t at = (size_t)run.position / 8 % substream_bytes,
            first = MIN(bytes, substream_bytes - at);
     uint8_t *substream = upload->sample_ring.memory + run.substream * substream_bytes;
     TRY_CUDA(cudaMemcpyAsync, substream + at, run.source, first, cudaMemcpyHostToDevice,
-             upload->bus);
+             upload->copy_stream);
     if (first < bytes)
         TRY_CUDA(cudaMemcpyAsync, substream, run.source + first, bytes - first,
-                 cudaMemcpyHostToDevice, upload->bus);
+                 cudaMemcpyHostToDevice, upload->copy_stream);
     return 0;
 }
 
-/* A payload at `host` in the block is at `device` for the kernel. */
-static int spread(const struct upload *upload, const struct run *runs, size_t n_runs,
-                  const uint8_t *host, const uint8_t *device, struct error *err)
+/* Launches kernel_place for the runs. The kernel sees host address `host` at address `device`. */
+static int launch_place(const struct upload *upload, const struct run *runs, size_t n_runs,
+                        const uint8_t *host, const uint8_t *device, struct error *err)
 {
     struct device_run table[RUNS_PER_LAUNCH];
     for (size_t done = 0; done < n_runs; done += RUNS_PER_LAUNCH) {
         unsigned count = (unsigned)MIN(n_runs - done, RUNS_PER_LAUNCH);
         for (unsigned i = 0; i < count; i++) {
-            struct run run = engine_join_run(runs[done + i]);
+            struct run run = engine_coalesce_run(runs[done + i]);
             table[i] = (struct device_run){device + (run.source - host),
                                            run.position,
                                            run.bits,
@@ -104,7 +107,7 @@ static int spread(const struct upload *upload, const struct run *runs, size_t n_
                                            run.stride,
                                            run.substream};
         }
-        kernel_place(upload->sample_ring, table, count, upload->big_endian, upload->placing);
+        kernel_place(upload->sample_ring, table, count, upload->big_endian, upload->place_stream);
     }
     return status_cuda(cudaGetLastError(), "the placing kernel", err);
 }
@@ -112,11 +115,13 @@ static int spread(const struct upload *upload, const struct run *runs, size_t n_
 int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err)
 {
     if (upload->is_mapped)
-        return spread(upload, runs, n_runs, runs->source, runs->source, err);
-    /* Not beside a payload that shares a word with this one: its kernel would undo the copy. */
-    struct run only = engine_join_run(runs[0]);
+        return launch_place(upload, runs, n_runs, runs->source, runs->source, err);
+    /* A single payload can be copied directly into the sample ring, but only if it covers whole
+     * 32-bit words. The kernel that places a neighbour sharing a word could otherwise undo the
+     * copy. */
+    struct run only = engine_coalesce_run(runs[0]);
     if (n_runs == 1 && only.count == 1 && only.position % 32 == 0 && only.bits % 32 == 0)
-        return copy_straight(upload, only, err);
+        return copy_direct(upload, only, err);
 
     const uint8_t *begin = runs->source, *end = begin;
     for (const struct run *run = runs; run < runs + n_runs; run++) {
@@ -127,23 +132,24 @@ int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, st
     size_t bytes = round_up((size_t)(end - begin), 16);
 
     struct staging *staging = &upload->staging[upload->next_staging++ % STAGING_BUFFERS];
-    TRY_CUDA(cudaStreamWaitEvent, upload->bus, staging->emptied, 0);
-    TRY_CUDA(cudaMemcpyAsync, staging->memory, begin, bytes, cudaMemcpyHostToDevice, upload->bus);
-    TRY_CUDA(cudaEventRecord, staging->filled, upload->bus);
-    TRY_CUDA(cudaStreamWaitEvent, upload->placing, staging->filled, 0);
-    if (spread(upload, runs, n_runs, begin, staging->memory, err) < 0)
+    TRY_CUDA(cudaStreamWaitEvent, upload->copy_stream, staging->emptied, 0);
+    TRY_CUDA(cudaMemcpyAsync, staging->memory, begin, bytes, cudaMemcpyHostToDevice,
+             upload->copy_stream);
+    TRY_CUDA(cudaEventRecord, staging->filled, upload->copy_stream);
+    TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, staging->filled, 0);
+    if (launch_place(upload, runs, n_runs, begin, staging->memory, err) < 0)
         return -1;
-    TRY_CUDA(cudaEventRecord, staging->emptied, upload->placing);
+    TRY_CUDA(cudaEventRecord, staging->emptied, upload->place_stream);
     return 0;
 }
 
 void upload_swap_streams(struct upload *upload)
 {
-    if (!upload->other_bus)
+    if (!upload->next_copy_stream)
         return;
-    cudaStream_t last = upload->bus;
-    upload->bus = upload->other_bus;
-    upload->other_bus = last;
+    cudaStream_t last = upload->copy_stream;
+    upload->copy_stream = upload->next_copy_stream;
+    upload->next_copy_stream = last;
 }
 
 int upload_readback(const struct upload *upload, const struct readback *readback,

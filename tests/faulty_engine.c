@@ -1,14 +1,14 @@
 /* An engine module for tests: the CPU engine, with the fault that WIREFFT_FAULT names.
  *
- *   unmappable  a device that cannot map host memory
- *   unadoptable  one that cannot reach memory that others have mapped
- *   blocks:N    only N blocks can be pinned
- *   prepare:N   the Nth making of plans fails
- *   skewed      every power is 0.001 dB too high
- *   slow:N      each job takes N milliseconds longer
- *   error:N     job N fails
- *   hang:N      job N never ends
- *   freeze:N    the same where no timeout applies, so that only the watchdog can tell */
+ *   unmappable   the device cannot map host memory
+ *   unadoptable  register_memory fails
+ *   blocks:N     only N blocks can be pinned
+ *   prepare:N    the Nth call of prepare fails
+ *   skewed       the first signal's power is 0.001 dB too high
+ *   slow:N       each job takes N milliseconds longer
+ *   error:N      job N fails
+ *   hang:N       job N never ends
+ *   freeze:N     like hang:N, but compute.timeout does not apply, so only the watchdog notices */
 #include "base/clock.h"
 #include "engine/cpu/cpu.h"
 #include "engine/transfer.h"
@@ -20,7 +20,7 @@ __attribute__((visibility("default"))) struct engine_ops wirefft_engine;
 
 static long blocks, plans, jobs;
 
-/* The fault's number, or -1 if it is another fault. */
+/* Returns the fault's N, 0 if it takes none, or -1 if WIREFFT_FAULT does not name this fault. */
 static long fault(const char *name)
 {
     const char *text = getenv("WIREFFT_FAULT");

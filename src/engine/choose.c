@@ -12,7 +12,8 @@
 
 static const char module_name[] = "wirefft-cuda.so";
 
-/* Looks relative to the program, so that an installed tree can be moved as a whole. */
+/* Looks for the CUDA module relative to the program, so that an installed tree can be moved as a
+ * whole. */
 static bool find_module(char *path, size_t size)
 {
     const char *chosen = secure_getenv("WIREFFT_CUDA_MODULE");
@@ -75,7 +76,7 @@ int engine_choose(struct engine **out, const struct config *config, unsigned n_s
         const struct engine_ops *cuda = load_cuda(err);
         if (cuda && open_with(cuda, out, config, n_sources, err) == 0)
             return 0;
-        /* A GPU that is there but cannot do what the config asks is no reason to fall back. */
+        /* Do not fall back if a GPU is present but cannot do what the config asks. */
         if (err->usage)
             return -1;
         if (config->compute.backend == BACKEND_CUDA) {

@@ -56,7 +56,7 @@ struct reduction engine_reduction(const struct engine_shape *shape, const struct
     };
 }
 
-struct run engine_join_run(struct run run)
+struct run engine_coalesce_run(struct run run)
 {
     if (8 * (uint64_t)run.stride == run.bits && (uint64_t)run.bits * run.count <= UINT32_MAX) {
         run.bits *= run.count;

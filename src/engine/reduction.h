@@ -1,8 +1,9 @@
-/* reduction.h: one product of one output over one batch of frames. Compiled as C and as CUDA.
+/* reduction.h: a reduction computes one product of one output over one batch of frames. Compiled as
+ * C and as CUDA.
  *
- * The batch falls into parts, one for each row that it touches. The first part may continue a row
- * from earlier batches, and the last may leave one unfinished. Those sums are carried from batch
- * to batch in order and in float64, so a row does not depend on where the batches were cut. */
+ * The batch is divided into parts, one for each row that it touches. The first part may continue a
+ * row from earlier batches, and the last may leave a row unfinished. Those sums are carried from
+ * batch to batch in order and in float64, so a row does not depend on the batch boundaries. */
 #pragma once
 
 #include "base/product.h"
@@ -11,20 +12,21 @@
 struct reduction {
     enum product product;
     uint32_t n_frames, n_signals;
-    uint32_t all_bins;        /* of a spectrum */
-    uint32_t first_bin, bins; /* of those, the ones in the output's band */
+    uint32_t all_bins;        /* bins in a full spectrum */
+    uint32_t first_bin, bins; /* the bins in the output's band */
     bool one_sided;
-    bool needs_whole; /* a frame that lacks samples stays out, even if it has a gain */
-    double threshold; /* of P, for occupancy */
+    bool needs_whole; /* exclude frames with missing samples, whatever their weight */
+    double threshold; /* the power threshold for occupancy */
     uint64_t average; /* frames in a row */
-    uint64_t carried; /* frames of the first part's row that came before */
+    uint64_t carried; /* frames of the first part's row that were in earlier batches */
     uint32_t n_rows;  /* parts that finish their row */
     uint32_t n_parts; /* n_rows, or one more */
 
-    const float
-        *frame_weights;     /* [frame][signal], or NULL for all 1; 1 is whole, and 0 stays out */
-    const uint32_t *counts; /* [row][signal]: frames that went in, or NULL for all */
-    const double *scales;   /* [signal]: from |X|^2 to P */
+    /* [frame][signal], or NULL if all are 1. A weight of 1 marks a complete frame, 0 excludes the
+     * frame, and other values make up for missing samples. */
+    const float *frame_weights;
+    const uint32_t *counts; /* [row][signal]: frames used, or NULL if all were */
+    const double *scales;   /* [signal]: factors from |X|^2 to calibrated power */
     uint8_t *rows;          /* NULL to discard them */
     size_t row_bytes, values_at, pair_frames_at;
 };
@@ -37,7 +39,7 @@ BOTH_ENGINES float reduction_frame_weight(const struct reduction *work, uint32_t
     return work->needs_whole && weight != 1 ? 0 : weight;
 }
 
-/* First frame of a part, and so the end of the one before. */
+/* Returns the first frame of a part, which is also the end of the previous part. */
 BOTH_ENGINES uint32_t reduction_part_begin(const struct reduction *work, uint32_t part)
 {
     uint64_t frame = part ? part * work->average - work->carried : 0;
@@ -52,7 +54,8 @@ BOTH_ENGINES uint32_t reduction_count(const struct reduction *work, uint32_t row
            (row ? 0 : (uint32_t)work->carried);
 }
 
-/* From |X|^2 to P. A real signal's power at the negative frequency is added to its mirror's. */
+/* Returns the factor from |X|^2 to calibrated power. For a real signal it is doubled, except in the
+ * first and last bin, to include the power at the negative frequency. */
 BOTH_ENGINES double reduction_scale(const struct reduction *work, uint32_t signal, uint32_t bin)
 {
     bin += work->first_bin;

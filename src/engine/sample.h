@@ -1,5 +1,5 @@
-/* sample.h: reads one sample out of a timeline. Compiled as C and as CUDA, so that both engines
- * decode alike; each has faster paths for the common formats. */
+/* sample.h: reads one sample out of the sample ring. Compiled as C and as CUDA, so that both
+ * engines decode alike; each has faster paths for the common formats. */
 #pragma once
 
 #include "base/format.h"
@@ -15,11 +15,12 @@
 
 struct sample_layout {
     struct format format;
+    /* A substream interleaves `interleave` signals, `run` samples of each at a time. */
     uint32_t interleave, run;
     bool swap_iq, conjugate;
 };
 
-/* Index in its lane of sample `n` of the signal that has this turn. */
+/* Returns the index within the substream of sample `n` of the signal at `interleave_index`. */
 BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t n,
                                    uint32_t interleave_index)
 {
@@ -29,7 +30,8 @@ BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t 
            n % layout->run;
 }
 
-/* The code of the component at this bit, from a circular buffer of `mask` + 1 bytes. */
+/* Returns the raw code of the component (a real sample, an I or a Q) that starts at `bit`, in a
+ * circular buffer of `mask` + 1 bytes. */
 BOTH_ENGINES uint64_t sample_code_at(struct format format, const uint8_t *substream, uint64_t mask,
                                      uint64_t bit)
 {
@@ -49,7 +51,8 @@ BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *substream
     return sample_code_at(format, substream, mask, component * format.bits);
 }
 
-/* Its value about zero. Integers are not yet divided by full scale: the weights do that. */
+/* Returns a code's value, centred on zero. Integers are not divided by full scale here, because the
+ * window weights include that factor. */
 BOTH_ENGINES float sample_value(struct format format, uint64_t code)
 {
     if (format.kind == NUMBER_FLOAT && format.bits == 32) {
@@ -72,7 +75,8 @@ BOTH_ENGINES float sample_value(struct format format, uint64_t code)
     return level + (format.bits < 8 || format.kind == NUMBER_VDIF ? 0.5F : 0.0F);
 }
 
-/* The bits of timeline byte `byte` that a payload at `position` covers, and their values. */
+/* For a payload that starts or ends inside a byte. Returns the bits that a payload at `position`
+ * contributes to byte `byte` of the sample ring, and sets `covered` to the mask of those bits. */
 BOTH_ENGINES uint8_t sample_splice(const uint8_t *payload, uint32_t bits, int64_t position,
                                    bool big_endian, int64_t byte, uint8_t *covered)
 {

@@ -1,8 +1,8 @@
 /* statistics.h: the arithmetic of every product but `complex`. Compiled as C and as CUDA.
  *
- * A statistic keeps a few float64 sums for each bin of each subject: a signal, or a pair of them.
- * They lie `step` apart. The engines pass the product as a constant, so the branches cost nothing.
- */
+ * A statistic keeps a few float64 sums for each bin of each baseline. A baseline is a pair of
+ * signals for cross and stokes, and a single signal otherwise. The sums of one bin lie `step`
+ * doubles apart. The engines pass the product as a constant, so the branches cost nothing. */
 #pragma once
 
 #include "engine/reduction.h"
@@ -14,7 +14,7 @@
     DO(PRODUCT_MAX)                                                                                \
     DO(PRODUCT_MIN) DO(PRODUCT_KURTOSIS) DO(PRODUCT_OCCUPANCY) DO(PRODUCT_CROSS) DO(PRODUCT_STOKES)
 
-/* Cross keeps the first three. */
+/* The sums of a pair product. Cross keeps only the first three. */
 enum pair_sum {
     SUM_FRAMES,
     SUM_REAL,
@@ -26,7 +26,7 @@ enum pair_sum {
 
 struct baseline {
     uint32_t index;
-    uint32_t x, y; /* its signals; the same one unless it is a pair */
+    uint32_t x, y; /* its two signals, which are equal unless it is a pair */
 };
 
 BOTH_ENGINES bool statistic_is_of_pairs(enum product product)
@@ -55,7 +55,7 @@ BOTH_ENGINES uint32_t statistic_baselines(enum product product, uint32_t n_signa
     return statistic_is_of_pairs(product) ? n_signals * (n_signals - 1) / 2 : n_signals;
 }
 
-/* Pairs go (0,1), (0,2), ..., (1,2), ... */
+/* Returns the baseline with this index. Pairs are ordered (0,1), (0,2), ..., (1,2), ... */
 BOTH_ENGINES struct baseline statistic_baseline(enum product product, uint32_t n_signals,
                                                 uint32_t index)
 {
@@ -83,7 +83,7 @@ BOTH_ENGINES double statistic_merge(enum product product, double a, double b)
     return a + b;
 }
 
-/* `power` is a frame's |X|^2 times its gain. */
+/* Adds one frame to the sums. `power` is the frame's |X|^2 times its frame weight. */
 BOTH_ENGINES void statistic_add(enum product product, const struct reduction *work, uint32_t signal,
                                 uint32_t bin, float power, double *sums, size_t step)
 {
@@ -95,7 +95,7 @@ BOTH_ENGINES void statistic_add(enum product product, const struct reduction *wo
         sums[step] += value * value;
 }
 
-/* Whether the frame goes into a pair's sums. */
+/* Whether the frame goes into a pair's sums, which needs both signals to be complete. */
 BOTH_ENGINES bool statistic_takes_pair(const struct reduction *work, uint32_t frame,
                                        struct baseline pair)
 {
@@ -119,9 +119,9 @@ BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduc
                                         uint32_t row, struct baseline pair, uint32_t bin,
                                         const double *sums, size_t step)
 {
-    double frames = sums[SUM_FRAMES * step], share = frames > 0 ? 1 / frames : (double)NAN;
-    double x_scale = share * reduction_scale(work, pair.x, bin),
-           y_scale = share * reduction_scale(work, pair.y, bin);
+    double frames = sums[SUM_FRAMES * step], per_frame = frames > 0 ? 1 / frames : (double)NAN;
+    double x_scale = per_frame * reduction_scale(work, pair.x, bin),
+           y_scale = per_frame * reduction_scale(work, pair.y, bin);
     double both = sqrt(x_scale * y_scale);
     float *values = reduction_row(work, row);
     size_t bins = work->bins;
@@ -140,7 +140,7 @@ BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduc
     values[3 * bins + bin] = (float)(2 * both * sums[SUM_IMAGINARY * step]);
 }
 
-/* Writes one bin of one subject into its row. */
+/* Writes the final value of one bin of one baseline into its row. */
 BOTH_ENGINES void statistic_finish(enum product product, const struct reduction *work, uint32_t row,
                                    struct baseline baseline, uint32_t bin, const double *sums,
                                    size_t step)

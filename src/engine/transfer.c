@@ -1,6 +1,6 @@
 #include "engine/transfer.h"
 
-/* Copies carry more, and mapped memory answers sooner: see docs/performance.md. */
+/* Copies have more throughput, and mapped memory has less latency: see docs/performance.md. */
 static const long double mapped_below_latency_s = 0.5e-3L;
 
 int transfer_choose(const struct compute_config *compute, const struct device_caps *device,
@@ -11,8 +11,8 @@ int transfer_choose(const struct compute_config *compute, const struct device_ca
                            "compute.transfer is \"mapped\", but the %s cannot map host memory; "
                            "use \"copy\" or \"auto\"",
                            device->name);
-    bool pays = device->shares_memory || compute->latency < mapped_below_latency_s;
-    *is_mapped = compute->transfer == TRANSFER_AUTO ? device->can_map && pays
+    bool prefers_mapped = device->shares_memory || compute->latency < mapped_below_latency_s;
+    *is_mapped = compute->transfer == TRANSFER_AUTO ? device->can_map && prefers_mapped
                                                     : compute->transfer == TRANSFER_MAPPED;
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The CPU engine's slots and worker threads. */
+/* The CPU engine's operations: it queues each job's slot for a pool of worker threads. */
 #include "engine/cpu/cpu.h"
 
 #include "base/clock.h"
@@ -42,7 +42,7 @@ struct cpu {
     struct monitor results; /* guards each slot's is_done */
 };
 
-static double seconds_open(const struct cpu *cpu)
+static double elapsed_s(const struct cpu *cpu)
 {
     return (double)(clock_monotonic_ns() - cpu->opened_ns) * 1e-9;
 }
@@ -66,11 +66,11 @@ static void *run_worker(void *argument)
         struct slot *slot = &cpu->slots[index];
         if (slot->has_work) {
             slot->times.stream = (unsigned)(worker - cpu->workers);
-            slot->times.begin_s[STAGE_COMPUTE] = seconds_open(cpu);
+            slot->times.begin_s[STAGE_COMPUTE] = elapsed_s(cpu);
             transform_run(cpu->transform, &cpu->sample_ring, slot->times.stream, (unsigned)index,
                           &slot->batch);
             slot->times.length_s[STAGE_COMPUTE] =
-                seconds_open(cpu) - slot->times.begin_s[STAGE_COMPUTE];
+                elapsed_s(cpu) - slot->times.begin_s[STAGE_COMPUTE];
         }
         if (slot->batch.readback.bytes)
             sample_ring_readback(&cpu->sample_ring, &slot->batch.readback);
@@ -169,8 +169,9 @@ static int cpu_measure(struct engine *engine, const struct engine_params *params
 {
     struct cpu *cpu = (struct cpu *)engine;
     size_t needed = transform_bytes(&params->shape, cpu->n_workers, engine->n_slots);
-    size_t had = cpu->transform ? transform_bytes(&cpu->shape, cpu->n_workers, engine->n_slots) : 0;
-    *host_bytes = needed - MIN(needed, had) + sample_ring_growth(&cpu->sample_ring, params);
+    size_t current =
+        cpu->transform ? transform_bytes(&cpu->shape, cpu->n_workers, engine->n_slots) : 0;
+    *host_bytes = needed - MIN(needed, current) + sample_ring_growth(&cpu->sample_ring, params);
     return 0;
 }
 
@@ -184,7 +185,7 @@ static int cpu_prepare(struct engine *engine, const struct engine_params *params
         if (!cpu->transform)
             return error_set(err, "no memory for the FFTs; lower fft.size or compute.threads");
     }
-    transform_tune(cpu->transform, params);
+    transform_set_params(cpu->transform, params);
     cpu->big_endian = params->layout.format.big_endian;
     return sample_ring_reserve(&cpu->sample_ring, params, err);
 }
@@ -194,12 +195,12 @@ static int cpu_place(struct engine *engine, unsigned slot, const struct run *run
 {
     struct cpu *cpu = (struct cpu *)engine;
     struct job_times *times = &cpu->slots[slot].times;
-    double begin_s = seconds_open(cpu);
+    double begin_s = elapsed_s(cpu);
     for (size_t i = 0; i < n_runs; i++)
         sample_ring_place(&cpu->sample_ring, runs[i], cpu->big_endian);
     if (times->length_s[STAGE_UPLOAD] == 0)
         times->begin_s[STAGE_UPLOAD] = begin_s;
-    times->length_s[STAGE_UPLOAD] += seconds_open(cpu) - begin_s;
+    times->length_s[STAGE_UPLOAD] += elapsed_s(cpu) - begin_s;
     return 0;
 }
 

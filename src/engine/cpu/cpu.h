@@ -1,4 +1,4 @@
-/* cpu.h: the engine that needs no GPU. Its worker threads stand where the CUDA streams would. */
+/* cpu.h: the engine that needs no GPU. It uses worker threads in place of CUDA streams. */
 #pragma once
 
 #include "engine/engine.h"

@@ -29,7 +29,7 @@ static fftwf_plan plan(const struct problem *problem, unsigned flags)
     return fftwf_plan_dft_r2c_1d(problem->size, problem->frame, problem->spectrum, flags);
 }
 
-static bool name_file(const struct problem *problem, char path[PATH_MAX])
+static bool make_wisdom_path(const struct problem *problem, char path[PATH_MAX])
 {
     const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
     *path = '\0';
@@ -46,16 +46,17 @@ static bool name_file(const struct problem *problem, char path[PATH_MAX])
     return true;
 }
 
-/* NULL if the file is absent, or is another FFTW's or another processor's. */
-static fftwf_plan recall(const struct problem *problem, const char *path)
+/* Returns NULL if the wisdom file is missing, or comes from another FFTW build or processor. */
+static fftwf_plan plan_from_wisdom(const struct problem *problem, const char *path)
 {
     fftwf_forget_wisdom();
     return fftwf_import_wisdom_from_filename(path) ? plan(problem, FFTW_MEASURE | FFTW_WISDOM_ONLY)
                                                    : NULL;
 }
 
-/* Of two processes that measure at once, the first to finish decides for both. */
-static void measure(const struct problem *problem, const char *path, bool replaces)
+/* Measures a plan and saves its wisdom at `path`. If two processes create the file at once, link()
+ * lets only the first succeed, so both use the same plan. */
+static void measure_and_save(const struct problem *problem, const char *path, bool replaces)
 {
     char temp_file[PATH_MAX + 8] = "";
     text_append(temp_file, sizeof(temp_file), "%s.XXXXXX", path);
@@ -65,9 +66,9 @@ static void measure(const struct problem *problem, const char *path, bool replac
     close(fd);
     fftwf_forget_wisdom();
     fftwf_destroy_plan(plan(problem, FFTW_MEASURE));
-    bool is_kept = fftwf_export_wisdom_to_filename(temp_file) &&
-                   (replaces ? rename(temp_file, path) : link(temp_file, path)) == 0;
-    if (!is_kept || !replaces)
+    bool is_saved = fftwf_export_wisdom_to_filename(temp_file) &&
+                    (replaces ? rename(temp_file, path) : link(temp_file, path)) == 0;
+    if (!is_saved || !replaces)
         unlink(temp_file);
 }
 
@@ -78,14 +79,14 @@ fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *
     problem.spectrum = spectrum;
     char path[PATH_MAX];
     fftwf_plan found = NULL;
-    /* Sizes with large factors, too, take long. */
+    /* Only powers of two are measured, because sizes with large prime factors take too long. */
     bool is_power_of_two = (size & (size - 1)) == 0;
     if (is_power_of_two && size >= SMALLEST_MEASURED && size <= LARGEST_MEASURED &&
-        name_file(&problem, path)) {
+        make_wisdom_path(&problem, path)) {
         bool exists = access(path, F_OK) == 0;
-        if (!exists || !(found = recall(&problem, path))) {
-            measure(&problem, path, exists);
-            found = recall(&problem, path);
+        if (!exists || !(found = plan_from_wisdom(&problem, path))) {
+            measure_and_save(&problem, path, exists);
+            found = plan_from_wisdom(&problem, path);
         }
     }
     fftwf_forget_wisdom();

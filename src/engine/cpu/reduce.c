@@ -25,8 +25,8 @@ void reduce_begin(const struct reduction *work, double *sums)
         sums[i] = start;
 }
 
-/* In two steps, since the compiler makes poor code of a loop that both pairs floats and widens
- * them. */
+/* Uses two loops, because the compiler generates poor code for one loop that both combines (re, im)
+ * pairs and widens them to double. */
 SPECIALISED void add_signal(enum product product, const struct reduction *work, uint32_t signal,
                             const float *restrict x, float weight, double *restrict sums)
 {

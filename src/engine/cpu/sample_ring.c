@@ -17,7 +17,8 @@ int sample_ring_reserve(struct sample_ring *sample_ring, const struct engine_par
     struct sample_ring grown = {memory_map(bytes), params->sample_ring_bytes, params->n_substreams};
     if (!grown.memory)
         return error_set(err, "no memory for the timeline; lower fft.size or input.reorder");
-    /* Repeating the old buffer puts every position where the longer mask will look for it. */
+    /* Tile the new buffer with copies of the old one, so that every position still maps to its
+     * sample under the larger address mask. */
     for (size_t at = 0; at < bytes && grown.n_substreams == sample_ring->n_substreams;
          at += sample_ring->substream_bytes)
         memcpy(grown.memory + at,
@@ -36,7 +37,7 @@ void sample_ring_free(struct sample_ring *sample_ring)
 
 void sample_ring_place(const struct sample_ring *sample_ring, struct run run, bool big_endian)
 {
-    run = engine_join_run(run);
+    run = engine_coalesce_run(run);
     uint8_t *substream = sample_ring_substream(sample_ring, run.substream);
     size_t mask = sample_ring->substream_bytes - 1;
     for (; run.count; run.count--, run.source += run.stride, run.position += run.bits) {

@@ -1,4 +1,5 @@
-/* sample_ring.h: the CPU engine's circular buffers of packed samples, one for each lane. */
+/* sample_ring.h: the CPU engine's sample ring, which is a circular buffer of packed samples for
+ * each substream, addressed by position in bits. */
 #pragma once
 
 #include "engine/engine.h"
@@ -9,7 +10,7 @@ struct sample_ring {
     uint32_t n_substreams;
 };
 
-/* Memory that sample_ring_reserve would newly take. */
+/* Returns the bytes that sample_ring_reserve would allocate, or 0 if the ring is large enough. */
 size_t sample_ring_growth(const struct sample_ring *sample_ring,
                           const struct engine_params *params);
 int sample_ring_reserve(struct sample_ring *sample_ring, const struct engine_params *params,

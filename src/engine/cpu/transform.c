@@ -11,8 +11,9 @@ enum {
     MAX_TASKS = MAX_OUTPUTS * PRODUCTS
 };
 
-/* One product of one output. Its sums are the carry, then a head and a tail for each slot: the
- * head for a part that continues a row, the tail for each later part in turn. */
+/* One product of one output. `sums` holds the sums carried between batches, then a head and a tail
+ * set for each slot. The head is for a part that continues a row from an earlier batch, and the
+ * tail is reused for every other part. */
 struct task {
     unsigned output;
     enum product product;
@@ -23,48 +24,50 @@ struct task {
 struct transform {
     struct engine_params params;
     fftwf_plan plan;
-    bool needs_every_frame; /* even those that stay out of the statistics */
+    bool needs_every_frame; /* even frames of weight 0 are transformed */
     float *weights;
-    struct workbench {
+    struct worker_buffers {
         float *frame, *tap, *spectra;
     } workers[MAX_THREADS];
-    size_t spectrum_stride; /* floats from one signal's to the next; 0 unless pairs need them all */
+    /* Floats from one signal's spectrum to the next. It is 0, so that all signals reuse one buffer,
+     * unless a pair product needs them together. */
+    size_t spectrum_stride;
     struct task tasks[MAX_TASKS];
     unsigned n_tasks;
     uint8_t *memory;
     size_t memory_bytes;
 };
 
-/* A task's way through one batch. */
+/* A task's progress through one batch. */
 struct progress {
     struct reduction work;
     uint32_t skipped, part, part_end;
     double *sums;
 };
 
-static void *carve(struct transform *transform, size_t bytes)
+static void *suballocate(struct transform *transform, size_t bytes)
 {
     size_t at = transform->memory_bytes;
-    /* The odd step keeps equal offsets in different arrays out of each other's cache sets. */
+    /* The extra 320 bytes keep equal offsets in different arrays out of the same cache set. */
     transform->memory_bytes += round_up(bytes, 64) + 320;
     return transform->memory ? transform->memory + at : NULL;
 }
 
-/* With no memory yet, this only adds up the size. */
-static void lay_out(struct transform *transform, const struct engine_shape *shape,
-                    unsigned n_workers, unsigned n_slots)
+/* Divides `memory` among the buffers. While `memory` is NULL, this only computes memory_bytes. */
+static void assign_buffers(struct transform *transform, const struct engine_shape *shape,
+                           unsigned n_workers, unsigned n_slots)
 {
     size_t frame_bytes = (shape->is_complex ? 2 : 1) * sizeof(float) * shape->size;
     transform->memory_bytes = transform->n_tasks = 0;
-    size_t spectrum_bytes = round_up(sizeof(fftwf_complex) * shape->bins, 64), kept = 1;
+    size_t spectrum_bytes = round_up(sizeof(fftwf_complex) * shape->bins, 64), n_spectra = 1;
     for (unsigned output = 0; output < shape->n_outputs; output++)
-        kept = shape->layouts[output].products & PAIR_PRODUCTS ? shape->n_signals : kept;
-    transform->spectrum_stride = kept > 1 ? spectrum_bytes / sizeof(float) : 0;
-    transform->weights = carve(transform, shape->taps * frame_bytes);
+        n_spectra = shape->layouts[output].products & PAIR_PRODUCTS ? shape->n_signals : n_spectra;
+    transform->spectrum_stride = n_spectra > 1 ? spectrum_bytes / sizeof(float) : 0;
+    transform->weights = suballocate(transform, shape->taps * frame_bytes);
     for (unsigned i = 0; i < n_workers; i++) {
-        transform->workers[i].frame = carve(transform, frame_bytes);
-        transform->workers[i].tap = carve(transform, shape->taps > 1 ? frame_bytes : 0);
-        transform->workers[i].spectra = carve(transform, kept * spectrum_bytes);
+        transform->workers[i].frame = suballocate(transform, frame_bytes);
+        transform->workers[i].tap = suballocate(transform, shape->taps > 1 ? frame_bytes : 0);
+        transform->workers[i].spectra = suballocate(transform, n_spectra * spectrum_bytes);
     }
     for (unsigned output = 0; output < shape->n_outputs; output++) {
         transform->needs_every_frame |= products_are_per_frame(shape->layouts[output].products);
@@ -75,30 +78,31 @@ static void lay_out(struct transform *transform, const struct engine_shape *shap
                                                                  shape->layouts[output].bins),
                                     64);
             transform->tasks[transform->n_tasks++] = (struct task){
-                output, product, carve(transform, (1 + 2 * (size_t)n_slots) * bytes), bytes};
+                output, product, suballocate(transform, (1 + 2 * (size_t)n_slots) * bytes), bytes};
         }
     }
 }
 
 size_t transform_bytes(const struct engine_shape *shape, unsigned n_workers, unsigned n_slots)
 {
-    struct transform blank = {0};
-    lay_out(&blank, shape, n_workers, n_slots);
-    /* FFTW ends the process if its own tables find no room, so they are allowed for generously. */
-    return blank.memory_bytes + (2 + (size_t)n_workers) * 2 * sizeof(fftwf_complex) * shape->size;
+    struct transform sizing = {0};
+    assign_buffers(&sizing, shape, n_workers, n_slots);
+    /* FFTW aborts the process if it cannot allocate its own tables, so allow generously for
+     * them. */
+    return sizing.memory_bytes + (2 + (size_t)n_workers) * 2 * sizeof(fftwf_complex) * shape->size;
 }
 
 struct transform *transform_create(const struct engine_shape *shape, unsigned n_workers,
                                    unsigned n_slots)
 {
     struct transform *transform = memory_new(1, sizeof(*transform));
-    lay_out(transform, shape, n_workers, n_slots);
+    assign_buffers(transform, shape, n_workers, n_slots);
     transform->memory = memory_map(transform->memory_bytes);
     if (!transform->memory) {
         free(transform);
         return NULL;
     }
-    lay_out(transform, shape, n_workers, n_slots);
+    assign_buffers(transform, shape, n_workers, n_slots);
 
     transform->plan = planner_plan((int)shape->size, shape->is_complex, transform->workers[0].frame,
                                    (fftwf_complex *)transform->workers[0].spectra);
@@ -114,7 +118,7 @@ void transform_destroy(struct transform *transform)
     free(transform);
 }
 
-void transform_tune(struct transform *transform, const struct engine_params *params)
+void transform_set_params(struct transform *transform, const struct engine_params *params)
 {
     transform->params = *params;
     transform->params.weights = NULL;
@@ -158,29 +162,29 @@ static void end_part(const struct task *task, unsigned slot, struct progress *pr
 }
 
 static void make_spectrum(const struct transform *transform, const struct sample_ring *sample_ring,
-                          const struct workbench *bench, const struct batch *batch, uint32_t frame,
-                          uint32_t signal)
+                          const struct worker_buffers *buffers, const struct batch *batch,
+                          uint32_t frame, uint32_t signal)
 {
     const struct engine_params *params = &transform->params;
     size_t floats = (params->shape.is_complex ? 2 : 1) * (size_t)params->shape.size;
     for (uint32_t tap = 0; tap < params->shape.taps; tap++) {
         int64_t offset = frame * params->hop + (int64_t)tap * params->shape.size;
-        float *samples = tap ? bench->tap : bench->frame;
+        float *samples = tap ? buffers->tap : buffers->frame;
         unpack_frame(sample_ring, params, transform->weights + tap * floats, signal,
                      batch->first_sample + offset, samples);
         if (batch->mask)
-            unpack_blank(params,
-                         batch->mask + params->signals[signal].substream * batch->mask_words,
-                         (size_t)offset, samples);
+            unpack_zero_missing(params,
+                                batch->mask + params->signals[signal].substream * batch->mask_words,
+                                (size_t)offset, samples);
         if (tap)
-            unpack_fold(samples, bench->frame, floats);
+            unpack_fold(samples, buffers->frame, floats);
     }
     fftwf_complex *spectrum =
-        (fftwf_complex *)(bench->spectra + signal * transform->spectrum_stride);
+        (fftwf_complex *)(buffers->spectra + signal * transform->spectrum_stride);
     if (params->shape.is_complex)
-        fftwf_execute_dft(transform->plan, (fftwf_complex *)bench->frame, spectrum);
+        fftwf_execute_dft(transform->plan, (fftwf_complex *)buffers->frame, spectrum);
     else
-        fftwf_execute_dft_r2c(transform->plan, bench->frame, spectrum);
+        fftwf_execute_dft_r2c(transform->plan, buffers->frame, spectrum);
 }
 
 static bool takes_frame(const struct progress *progress, uint32_t frame)
@@ -192,7 +196,7 @@ void transform_run(struct transform *transform, const struct sample_ring *sample
                    unsigned worker, unsigned slot, const struct batch *batch)
 {
     const struct task *tasks = transform->tasks;
-    const struct workbench *bench = &transform->workers[worker];
+    const struct worker_buffers *buffers = &transform->workers[worker];
     const unsigned n_tasks = transform->n_tasks;
     uint32_t n_signals = transform->params.shape.n_signals;
     struct progress progress[MAX_TASKS];
@@ -209,17 +213,17 @@ void transform_run(struct transform *transform, const struct sample_ring *sample
                 batch->frame_weights[(size_t)frame * n_signals + signal] == 0 &&
                 !transform->needs_every_frame)
                 continue;
-            make_spectrum(transform, sample_ring, bench, batch, frame, signal);
+            make_spectrum(transform, sample_ring, buffers, batch, frame, signal);
             for (struct progress *at = progress; at < progress + n_tasks; at++)
                 if (takes_frame(at, frame) && !statistic_is_of_pairs(at->work.product))
                     reduce_signal(&at->work, frame - at->skipped, signal,
-                                  bench->spectra + signal * transform->spectrum_stride, at->sums);
+                                  buffers->spectra + signal * transform->spectrum_stride, at->sums);
         }
         for (struct progress *at = progress; at < progress + n_tasks; at++) {
             if (!takes_frame(at, frame) || at->work.product == PRODUCT_COMPLEX)
                 continue;
             if (statistic_is_of_pairs(at->work.product))
-                reduce_pairs(&at->work, frame - at->skipped, bench->spectra,
+                reduce_pairs(&at->work, frame - at->skipped, buffers->spectra,
                              transform->spectrum_stride, at->sums);
             if (frame - at->skipped + 1 == at->part_end)
                 end_part(&tasks[at - progress], slot, at);

@@ -46,8 +46,8 @@ static converter *find_converter(const struct sample_layout *layout)
     return NULL;
 }
 
-/* Integers of up to 16 bits, each taken from one 32-bit load. `bit` is that of the first in `in`.
- */
+/* Converts integers of up to 16 bits, each with one 32-bit load. The first starts at `bit` in
+ * `in`. */
 VECTORISED static void convert_packed(struct format format, const uint8_t *restrict in, size_t bit,
                                       const float *restrict weights, float *restrict out,
                                       size_t count)
@@ -63,8 +63,8 @@ VECTORISED static void convert_packed(struct format format, const uint8_t *restr
     }
 }
 
-/* Does the samples whose loads stay within the frame and before the timeline's end. Returns how
- * many. */
+/* Unpacks the leading samples whose 32-bit loads stay inside the frame and before the sample ring
+ * wraps. Returns how many, which is 0 for a layout that convert_packed cannot handle. */
 static size_t unpack_packed(const struct sample_ring *sample_ring,
                             const struct engine_params *params, const float *weights,
                             const uint8_t *substream, int64_t first_sample, float *frame)
@@ -76,8 +76,8 @@ static size_t unpack_packed(const struct sample_ring *sample_ring,
     size_t sample_bits = format_sample_bits(layout->format),
            substream_bits = 8 * sample_ring->substream_bytes;
     size_t bit = (size_t)first_sample * sample_bits & (substream_bits - 1);
-    size_t room = MIN(params->shape.size * sample_bits, substream_bits - bit);
-    size_t samples = (room - MIN(room, 32)) / sample_bits;
+    size_t available_bits = MIN(params->shape.size * sample_bits, substream_bits - bit);
+    size_t samples = (available_bits - MIN(available_bits, 32)) / sample_bits;
     convert_packed(layout->format, substream, bit, weights, frame,
                    samples * (layout->format.is_complex ? 2 : 1));
     return samples;
@@ -113,8 +113,8 @@ void unpack_frame(const struct sample_ring *sample_ring, const struct engine_par
     }
 }
 
-void unpack_blank(const struct engine_params *params, const uint32_t *mask, size_t first,
-                  float *frame)
+void unpack_zero_missing(const struct engine_params *params, const uint32_t *mask, size_t first,
+                         float *frame)
 {
     size_t parts = params->shape.is_complex ? 2 : 1;
     for (size_t n = 0; n < params->shape.size; n++) {
