@@ -1,5 +1,5 @@
-/* .csv: rtl_power's lines, one for each signal of a row: date, time, low, high, step, samples, dB.
- */
+/* csv.c: the .csv output, in rtl_power's format. Each signal of a row gets one line: date, time,
+ * low, high, step, samples, and a level in dB for each bin. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "output/output.h"
@@ -9,7 +9,7 @@
 
 enum {
     HEAD_BYTES = 160,
-    VALUE_BYTES = sizeof(", -458.53") - 1, /* the least float there is */
+    VALUE_BYTES = sizeof(", -458.53") - 1, /* the longest value: the smallest float, in dB */
 };
 
 static size_t csv_row_bytes(const struct output_config *output, const struct row_layout *layout)
@@ -35,7 +35,7 @@ static int csv_begin(struct output_file *file, struct error *err)
     return file->state ? 0 : error_set(err, "no memory for a line of %s", file->path);
 }
 
-/* Readers put bin k at low + k step, and take low and high for integers. */
+/* Readers of the format put bin k at low + k * step, and parse low and high as integers. */
 static char *print_line(char *text, const struct row_desc *row_desc, const uint8_t *row,
                         unsigned signal)
 {

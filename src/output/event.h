@@ -1,4 +1,4 @@
-/* event.h: something that detection has found, and the log of the latest such things. */
+/* event.h: an event (a burst of power that the detector found), and a log of the latest events. */
 #pragma once
 
 #include "base/thread.h"
@@ -6,14 +6,14 @@
 #include <jansson.h>
 
 struct event {
-    uint64_t signal; /* its id */
+    uint64_t signal; /* the signal's id */
     uint32_t segment;
-    int64_t sample, samples; /* of the segment: where its first row starts, and its rows' length */
+    int64_t sample, samples; /* start of the first row within the segment, and length of all rows */
     int64_t time_ns;
     double duration_s;
     double low_hz, high_hz; /* the outer edges of its bins */
     double peak_hz, peak_db, snr_db;
-    bool is_cut; /* by detect.max_duration or the segment's end, with the signal still there */
+    bool is_cut; /* ended by detect.max_duration or the segment's end, while still present */
 };
 
 json_t *event_to_json(const struct event *event);
@@ -22,20 +22,21 @@ enum {
     LOGGED_EVENTS = 32
 };
 
-/* Any thread. */
+/* Any thread may use the log. An event is "open" while it is still in progress. */
 struct event_log {
     struct monitor monitor;
-    uint64_t count; /* that have ended */
+    uint64_t count; /* events that have ended */
     struct event latest[LOGGED_EVENTS];
     size_t n_open;
-    struct event open[LOGGED_EVENTS]; /* the first of them */
+    struct event open[LOGGED_EVENTS]; /* the first LOGGED_EVENTS of the open events */
 };
 
 void event_log_init(struct event_log *log);
 void event_log_destroy(struct event_log *log);
 void event_log_add(struct event_log *log, const struct event *event);
-/* `open` holds the first LOGGED_EVENTS of the `count` that go on. */
+/* Replaces the open events. There are `count`, and `open` holds at most the first LOGGED_EVENTS. */
 void event_log_set_open(struct event_log *log, const struct event *open, size_t count);
+/* Returns the number of events that have ended, and sets `n_open` to the number still open. */
 uint64_t event_log_count(struct event_log *log, size_t *n_open);
-/* Newest first, beginning with those that go on, which are marked "open". */
+/* Returns a new array: the open events, marked "open", then the ended events, newest first. */
 json_t *event_log_to_json(struct event_log *log);

@@ -1,7 +1,8 @@
-/* .fil: a SIGPROC filterbank of power summed over signals, in descending frequency.
+/* fil.c: the .fil output, a SIGPROC filterbank of power summed over signals, in descending
+ * frequency.
  *
- * The format has no times, so every row of the file's span must be there. An empty or dropped row
- * repeats the last good one, and those before the first good one repeat that. */
+ * The format has no per-row times, so no row may be left out. An empty or dropped row is replaced
+ * by a repeat of the last good row. Rows before the first good row are copies of that first one. */
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -16,7 +17,7 @@ enum {
     BUFFER_BYTES = 1 << 20,
     /* Keeps the sidecar of a very long, lossy file within bounds. */
     MAX_LISTED_ROWS = 1 << 20,
-    /* Bytes are scaled to the first second's rows, or to as many as these allow. */
+    /* 8-bit output is scaled to fit the first second of rows, within these limits. */
     MAX_FITTED_ROWS = 256,
     MAX_FITTED_BYTES = 64 << 20,
 };
@@ -25,19 +26,20 @@ struct fil {
     size_t channels;
     float *good; /* the last good row */
     bool has_good;
-    uint64_t owed; /* rows before it that are still to be written */
+    uint64_t pending_repeats; /* empty or dropped rows not yet written as repeats of `good` */
     int64_t next_sample;
 
     float *buffer;
-    size_t buffered, capacity; /* rows */
+    size_t buffered, capacity; /* in rows */
     uint64_t written;          /* rows in the file */
     uint64_t *repeated, n_repeated;
 
-    bool is_bytes;
+    bool is_8_bit;
     struct quantiser quantiser;
 };
 
-/* Real input loses the bin at its baseband Nyquist frequency, unless that is all there is. */
+/* With real input, the bin at the baseband Nyquist frequency is left out, unless it is the only
+ * bin. */
 static bool has_nyquist_bin(const struct row_desc *row_desc)
 {
     unsigned nyquist = row_desc->segment.inverted ? 0 : (unsigned)row_desc->config->fft.size / 2;
@@ -45,7 +47,7 @@ static bool has_nyquist_bin(const struct row_desc *row_desc)
            nyquist - row_desc->first_bin < row_desc->layout.bins;
 }
 
-/* The lowest that is written. */
+/* Returns the lowest bin of a row that is written to the file. */
 static unsigned lowest_bin(const struct row_desc *row_desc)
 {
     return has_nyquist_bin(row_desc) && row_desc->segment.inverted;
@@ -86,8 +88,8 @@ static int fil_begin(struct output_file *file, struct error *err)
     fil->channels = row_desc->layout.bins - has_nyquist_bin(row_desc);
     size_t row_bytes = sizeof(float) * fil->channels,
            fitted = (size_t)fmin(MAX_FITTED_ROWS, 1 / row_desc_row_seconds(row_desc));
-    fil->is_bytes = row_desc->output->fil.bits == 8;
-    fil->capacity = MAX(1, fil->is_bytes ? MIN(fitted, MAX_FITTED_BYTES / row_bytes)
+    fil->is_8_bit = row_desc->output->fil.bits == 8;
+    fil->capacity = MAX(1, fil->is_8_bit ? MIN(fitted, MAX_FITTED_BYTES / row_bytes)
                                          : BUFFER_BYTES / row_bytes);
     fil->good = memory_new(fil->channels, sizeof(float));
     fil->buffer = memory_new(fil->capacity * fil->channels, sizeof(float));
@@ -110,23 +112,23 @@ static int flush(struct output_file *file, struct error *err)
 {
     struct fil *fil = file->state;
     size_t count = fil->buffered;
-    if (fil->is_bytes && count && !fil->quantiser.scales) {
+    if (fil->is_8_bit && count && !fil->quantiser.scales) {
         quantiser_fit(&fil->quantiser, fil->buffer, count, fil->channels,
                       (double)file->row_desc->average * file->row_desc->layout.n_signals);
-        /* Bytes mean nothing without their scaling, so that goes to the disk first. */
+        /* 8-bit values are useless without their scaling, so write the sidecar first. */
         if (sidecar_write(file, &output_fil, false, err) < 0) {
             fil->buffered = 0;
             return -1;
         }
     }
-    if (fil->is_bytes &&
+    if (fil->is_8_bit &&
         quantiser_apply(&fil->quantiser, fil->buffer, count) > count * fil->channels / 2)
         log_repeating(LEVEL_WARNING,
                       "the level has left the range of the bytes in %s; rotate fits them anew, and "
                       "bits = 32 needs no range",
                       file->path);
     size_t written = output_append(file, fil->buffer,
-                                   (fil->is_bytes ? 1 : sizeof(float)) * fil->channels, count, err);
+                                   (fil->is_8_bit ? 1 : sizeof(float)) * fil->channels, count, err);
     fil->written += written;
     fil->buffered = 0;
     return written == count ? 0 : -1;
@@ -149,9 +151,9 @@ static int emit(struct output_file *file, bool is_repeat, struct error *err)
         fil->repeated[fil->n_repeated] = fil->written + fil->buffered;
     }
     fil->n_repeated += is_repeat;
-    /* A sender that starts with zeros says nothing about its levels yet. As bytes they are 0 too.
-     */
-    if (fil->is_bytes && !fil->quantiser.scales && !fil->buffered && is_silent(fil)) {
+    /* Leading rows of zeros say nothing about the levels, so keep them out of the fit. A float 0 is
+     * all zero bytes, so `good` can be written as the 8-bit row. */
+    if (fil->is_8_bit && !fil->quantiser.scales && !fil->buffered && is_silent(fil)) {
         size_t written = output_append(file, fil->good, fil->channels, 1, err);
         fil->written += written;
         return written ? 0 : -1;
@@ -160,16 +162,16 @@ static int emit(struct output_file *file, bool is_repeat, struct error *err)
     return fil->buffered == fil->capacity ? flush(file, err) : 0;
 }
 
-static int pay_owed(struct output_file *file, struct error *err)
+static int write_repeats(struct output_file *file, struct error *err)
 {
     struct fil *fil = file->state;
-    for (; fil->owed; fil->owed--)
+    for (; fil->pending_repeats; fil->pending_repeats--)
         if (emit(file, true, err) < 0)
             return -1;
     return 0;
 }
 
-/* Returns false, changing nothing, if the row is empty. */
+/* Sums the row's signals into `good`. Returns false, changing nothing, if the row is empty. */
 static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const uint8_t *row)
 {
     const struct row_layout *layout = &row_desc->layout;
@@ -191,23 +193,23 @@ static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const 
     return true;
 }
 
-static int take_row(struct output_file *file, const uint8_t *row, struct error *err)
+static int add_row(struct output_file *file, const uint8_t *row, struct error *err)
 {
     struct fil *fil = file->state;
     int64_t step = row_desc_step(file->row_desc);
     int64_t sample = ((const struct row_head *)row)->sample;
-    fil->owed += (uint64_t)((sample - fil->next_sample) / step);
+    fil->pending_repeats += (uint64_t)((sample - fil->next_sample) / step);
     fil->next_sample = sample + step;
-    if (fil->has_good && pay_owed(file, err) < 0)
+    if (fil->has_good && write_repeats(file, err) < 0)
         return -1;
 
     bool is_good = sum_signals(fil, file->row_desc, row);
     fil->has_good |= is_good;
     if (!fil->has_good) {
-        fil->owed++;
+        fil->pending_repeats++;
         return 0;
     }
-    return pay_owed(file, err) < 0 ? -1 : emit(file, !is_good, err);
+    return write_repeats(file, err) < 0 ? -1 : emit(file, !is_good, err);
 }
 
 static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
@@ -217,8 +219,8 @@ static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_row
     const struct row_desc *row_desc = file->row_desc;
     int rc = 0;
     for (size_t i = 0; i < n_rows && rc == 0; i++)
-        rc = take_row(file, rows + i * row_desc->layout.bytes, err);
-    bool awaits_fit = fil->is_bytes && !fil->quantiser.scales;
+        rc = add_row(file, rows + i * row_desc->layout.bytes, err);
+    bool awaits_fit = fil->is_8_bit && !fil->quantiser.scales;
     if (rc == 0 && (awaits_fit || flush(file, err) == 0)) {
         file->rows += n_rows;
         return 0;
@@ -226,14 +228,14 @@ static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_row
     int64_t first = ((const struct row_head *)rows)->sample - file->first.sample;
     uint64_t before = (uint64_t)(first / row_desc_step(row_desc));
     file->rows += fil->written - MIN(before, fil->written);
-    fil->owed = fil->buffered = 0;
+    fil->pending_repeats = fil->buffered = 0;
     return -1;
 }
 
 /* If no row was ever good, the file holds zeros. */
 static int fil_end(struct output_file *file, struct error *err)
 {
-    return pay_owed(file, err) < 0 ? -1 : flush(file, err);
+    return write_repeats(file, err) < 0 ? -1 : flush(file, err);
 }
 
 static void fil_describe(const struct output_file *file, json_t *sidecar)
@@ -250,7 +252,7 @@ static void fil_describe(const struct output_file *file, json_t *sidecar)
                                      (json_int_t)fil->channels, "rows", (json_int_t)fil->written,
                                      "repeated_rows", repeated, "repeated_rows_complete",
                                      fil->n_repeated <= MAX_LISTED_ROWS));
-    if (fil->is_bytes)
+    if (fil->is_8_bit)
         quantiser_describe(&fil->quantiser, sidecar);
 }
 

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What SIGPROC's own reader has room for. */
+/* The longest source name that fits the buffer in SIGPROC's own reader. */
 enum {
     LONGEST_NAME = 79
 };
 
-/* From "-DD:MM:SS.S", whose seconds may be left out, to -DDMMSS.S. NaN if it is no such thing. */
+/* Converts "-DD:MM:SS.S", whose seconds are optional, to the number -DDMMSS.S. Returns NaN if the
+ * text is malformed. */
 static double parse_angle(const char *text)
 {
     if (!text)

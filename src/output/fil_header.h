@@ -4,5 +4,6 @@
 #include "output/output.h"
 
 int fil_header_check(const struct config *config, const struct fil_config *fil, struct error *err);
-/* `top_hz` is the centre of the first channel, which is the highest. */
+/* Writes the header. `top_hz` is the centre of the first channel, which has the highest
+ * frequency. */
 int fil_header_write(struct output_file *file, size_t channels, double top_hz, struct error *err);

@@ -84,7 +84,7 @@ int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], str
     if (!length)
         return error_set(err, "the path %.200s is too long", pattern);
 
-    /* Folders that are named after the time are ours to make. */
+    /* Create the folders that are named after the time. The fixed folders must already exist. */
     for (char *slash = name + MIN(strcspn(pattern, "%"), length); (slash = strchr(slash, '/'));) {
         *slash = '\0';
         mkdir(name, 0777);
@@ -108,7 +108,8 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
     char name[PATH_MAX];
     if (naming_expand(pattern, file->first.time_ns, name, err) < 0)
         return -1;
-    /* --force covers one run of numbers: a name that comes round again may be this run's own. */
+    /* With % fields, --force applies only to the first file: a name that recurs later may be that
+     * of a file from this run. */
     bool overwrite = may_overwrite && (!*naming->last || !strchr(pattern, '%'));
     if (strcmp(name, naming->last) != 0) {
         memcpy(naming->last, name, sizeof(name));
@@ -143,7 +144,7 @@ int naming_publish(struct naming *naming, struct output_file *file, struct error
     return 0;
 }
 
-void naming_withdraw(struct naming *naming, const struct output_file *file)
+void naming_discard(struct naming *naming, const struct output_file *file)
 {
     if (*naming->temp_file.path) {
         temp_file_discard(&naming->temp_file);

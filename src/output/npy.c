@@ -1,4 +1,5 @@
-/* .npy: a NumPy array of rows, whose header is corrected after each write. */
+/* npy.c: the .npy output, a NumPy array of rows. The header's row count is updated after each
+ * write. */
 #include "output/npy_header.h"
 #include "output/output.h"
 
@@ -26,7 +27,8 @@ static int npy_write(struct output_file *file, const uint8_t *rows, size_t n_row
 {
     size_t written = output_append(file, rows, file->row_desc->layout.bytes, n_rows, err);
     file->rows += written;
-    /* A pipe cannot be corrected, and its reader goes by the end of the data. */
+    /* A pipe's header cannot be updated (ESPIPE); its reader reads to the end of the data
+     * instead. */
     if (!npy_set_count(file->fd, file->rows) && errno != ESPIPE && written == n_rows)
         return error_set(err, "cannot write %s: %m", file->path);
     return written == n_rows ? 0 : -1;

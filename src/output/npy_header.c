@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define UP_TO_THE_COUNT "{'shape': (%20" PRIu64
+#define SHAPE_PREFIX_FORMAT "{'shape': (%20" PRIu64
 
 static void append_padding(char *text, size_t size, size_t bytes)
 {
@@ -42,7 +42,7 @@ size_t npy_make_header(const struct row_layout *layout, uint64_t rows,
 {
     char *text = header + NPY_PREAMBLE_BYTES;
     size_t size = NPY_HEADER_BYTES - NPY_PREAMBLE_BYTES;
-    snprintf(text, size, UP_TO_THE_COUNT ",), 'fortran_order': False, 'descr': ", rows);
+    snprintf(text, size, SHAPE_PREFIX_FORMAT ",), 'fortran_order': False, 'descr': ", rows);
     npy_append_row_type(text, size, layout);
     text_append(text, size, "}");
 
@@ -71,6 +71,6 @@ size_t npy_header_bytes(const uint8_t preamble[NPY_PREAMBLE_BYTES])
 bool npy_set_count(int fd, uint64_t rows)
 {
     char text[64];
-    int bytes = snprintf(text, sizeof(text), UP_TO_THE_COUNT, rows);
+    int bytes = snprintf(text, sizeof(text), SHAPE_PREFIX_FORMAT, rows);
     return pwrite(fd, text, (size_t)bytes, NPY_PREAMBLE_BYTES) == bytes;
 }

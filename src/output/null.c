@@ -1,4 +1,4 @@
-/* null: takes rows and discards them. */
+/* null.c: the null: output, which counts rows and discards them. */
 #include "output/output.h"
 
 static int null_write(struct output_file *file, const uint8_t *rows, size_t n_rows,

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Those without files come first, since "shm:a.npy" is no file. */
+/* Kinds without files come first, so that "shm:a.npy" is not taken for a .npy file. */
 static const struct output_ops *const kinds[] = {
     &output_shm, &output_pipe, &output_null, &output_npy, &output_fil, &output_csv,
 };

@@ -1,4 +1,5 @@
-/* output.h: kinds of output. A kind is one file and one line in output.c's table. */
+/* output.h: the interface of an output kind (.npy, .fil, shm: and so on). Each kind is one source
+ * file and one line in the table of output.c. */
 #pragma once
 
 #include "output/queue.h"
@@ -11,51 +12,55 @@
 enum failure {
     FAILURE_TRANSIENT, /* a live run tries again */
     FAILURE_FATAL,
-    FAILURE_READER_CLOSED, /* the reader has had enough, and the run ends well */
+    FAILURE_READER_CLOSED, /* the pipe's reader closed it; the run ends successfully */
 };
 
-/* One file of an output, or for a kind without files one segment. Its writer thread's alone. */
+/* One file of an output or, for a kind without files, one segment's rows. Writer thread only. */
 struct output_file {
     const struct row_desc *row_desc;
     char path[PATH_MAX];
     int fd;
     off_t bytes;
-    uint64_t rows; /* taken from the pipeline and written */
+    uint64_t rows; /* rows accepted from the pipeline and written */
     struct row_head first;
-    struct counters counted_before, counted; /* of the run: before this file, and so far */
-    const struct chunk *chunk;               /* whose rows are being written */
+    struct counters counted_before, counted; /* the run's counters when the file began, and now */
+    const struct chunk *chunk;               /* the chunk whose rows are being written */
     enum failure failure;
-    void *state;
-    void *priv; /* the kind's, from one file to the next */
+    void *state; /* the kind's data for this file */
+    void *priv;  /* the kind's data for the output's whole life */
 };
 
-/* Every function but `write` may be NULL. */
+/* Every function but `write` may be NULL. They run on the writer thread unless noted. */
 struct output_ops {
-    const char *suffix; /* of a file's name; NULL for a kind without files, */
-    const char *name;   /* whose path is this, or starts with it if it ends in a colon */
+    const char *suffix; /* the file name's suffix; NULL for a kind without files */
+    const char *name; /* for a kind without files: its path, or the prefix if it ends in a colon */
 
-    /* The most that a row adds to a file. */
+    /* Returns the most bytes that one row adds to a file. */
     size_t (*row_bytes)(const struct output_config *output, const struct row_layout *layout);
+    /* Main thread. Validates the output's config. */
     int (*check)(const struct config *config, const struct output_config *output,
                  struct error *err);
-    /* Main thread, around the writer's life. `close` follows only if `open` succeeds. */
+    /* Main thread, before the writer starts and after it ends. `close` is called only if `open`
+     * succeeded. */
     int (*open)(void **priv, const struct output_config *output, struct error *err);
     void (*close)(void *priv);
-    /* For a kind that has the engine write into its own memory: that memory's size, and on the
-     * dispatcher thread its making. */
+    /* For a kind whose own memory the engine writes into. `ring_bytes` returns that memory's size,
+     * on any thread. `allocate` creates the memory, on the dispatcher thread. */
     size_t (*ring_bytes)(const struct output_config *output);
     int (*allocate)(void *priv, struct queue *queue, const struct queue_request *need,
                     struct error *err);
 
-    /* Writes the header, after which the file gets its name. `end` follows even a failure. */
+    /* Writes the header, after which the file gets its final name. `end` is called even if this
+     * fails. */
     int (*begin)(struct output_file *file, struct error *err);
-    /* Adds what it wrote to `rows`. After a failure the file holds whole rows only. */
+    /* Adds the number of rows written to `file->rows`. After a failure the file holds only whole
+     * rows. */
     int (*write)(struct output_file *file, const uint8_t *rows, size_t n_rows, struct error *err);
-    /* Writes what it has kept back. The sidecar follows. */
+    /* Flushes any buffered rows. The final sidecar is written afterwards. */
     int (*end)(struct output_file *file, struct error *err);
-    /* Adds to the sidecar, or corrects it. */
+    /* Adds members to the sidecar, or overrides them. */
     void (*describe)(const struct output_file *file, json_t *sidecar);
-    /* For a kind without files that has a place for the sidecar. */
+    /* Stores the sidecar, for a kind that has no files but can hold one (shm:). */
     int (*store_sidecar)(const struct output_file *file, const json_t *sidecar, struct error *err);
     /* Frees `state`. */
     void (*release)(struct output_file *file);
@@ -64,16 +69,16 @@ struct output_ops {
 extern const struct output_ops output_npy, output_fil, output_csv, output_shm, output_pipe,
     output_null;
 
-/* NULL if the path is of no known kind. */
+/* Returns NULL if the path is of no known kind. */
 const struct output_ops *output_kind(const char *path);
-/* What the config alone can tell. */
+/* Validates the output's config, without looking at the file system. */
 int output_check(const struct config *config, const struct output_config *output,
                  struct error *err);
 
-/* 0 unless the output is a ring of its own. */
+/* Returns the size of the output's own ring (shm:), or 0 if it has none. */
 size_t output_ring_bytes(const struct output_config *output);
 
-/* Appends `count` records of `bytes` each, and returns how many. If not all, `err` and errno say
- * why, and the file is cut back to the last whole one. */
+/* Appends `count` records of `bytes` each, and returns the number written. If that is short, `err`
+ * and errno say why, and the file is truncated to the last whole record. */
 size_t output_append(struct output_file *file, const void *records, size_t bytes, size_t count,
                      struct error *err);

@@ -4,55 +4,55 @@
 
 #include <string.h>
 
-struct output_report output_stats_read(struct output_stats *output_stats)
+struct output_report output_stats_read(struct output_stats *stats)
 {
-    monitor_enter(&output_stats->monitor);
-    struct output_report report = output_stats->report;
-    monitor_leave(&output_stats->monitor);
+    monitor_enter(&stats->monitor);
+    struct output_report report = stats->report;
+    monitor_leave(&stats->monitor);
     return report;
 }
 
-void output_stats_count_dropped(struct output_stats *output_stats, uint64_t rows)
+void output_stats_count_dropped(struct output_stats *stats, uint64_t rows)
 {
-    monitor_enter(&output_stats->monitor);
-    output_stats->report.rows_dropped += rows;
-    output_stats->report.dropped_ns = clock_monotonic_ns();
-    monitor_leave(&output_stats->monitor);
+    monitor_enter(&stats->monitor);
+    stats->report.rows_dropped += rows;
+    stats->report.dropped_ns = clock_monotonic_ns();
+    monitor_leave(&stats->monitor);
 }
 
-/* One NaN or infinity among a frame's samples spoils every bin, so one bin tells. */
+/* One NaN or infinity among a frame's samples spoils every bin, so checking one bin is enough. */
 static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t signal)
 {
     enum product product = (enum product)__builtin_ctz(layout->products);
     size_t floats = PRODUCT_BIT(product) & PAIR_PRODUCTS
                         ? 0
                         : (size_t)layout->bins * (products[product].is_complex ? 2 : 1);
-    /* Of many pairs, the first says nothing about the others. */
-    bool tells = product != PRODUCT_CROSS || layout->n_signals == 2;
+    /* With more than two signals there are several pairs, and the first says nothing about the
+     * others. */
+    bool can_check = product != PRODUCT_CROSS || layout->n_signals == 2;
     return row_frames(layout, row)[signal] &&
-           (!tells || isfinite(row_values(layout, row, product)[signal * floats]));
+           (!can_check || isfinite(row_values(layout, row, product)[signal * floats]));
 }
 
-/* Returns the signal that has gone longest without a valid value. */
-static unsigned note_valid_signals(struct output_stats *output_stats,
-                                   const struct row_desc *row_desc, const uint8_t *rows,
-                                   size_t n_rows, int64_t made_ns)
+/* Updates each signal's `valid_ns`. Returns the signal that has gone longest without a valid
+ * row. */
+static unsigned update_valid_times(struct output_stats *stats, const struct row_desc *row_desc,
+                                   const uint8_t *rows, size_t n_rows, int64_t made_ns)
 {
     unsigned stalest = 0;
     for (unsigned signal = 0; signal < row_desc->layout.n_signals; signal++) {
-        if (output_stats->ids[signal] != row_desc->segment.signals[signal].id)
-            output_stats->valid_ns[signal] = 0;
-        output_stats->ids[signal] = row_desc->segment.signals[signal].id;
-        for (size_t i = 0; i < n_rows && output_stats->valid_ns[signal] != made_ns; i++)
+        if (stats->ids[signal] != row_desc->segment.signals[signal].id)
+            stats->valid_ns[signal] = 0;
+        stats->ids[signal] = row_desc->segment.signals[signal].id;
+        for (size_t i = 0; i < n_rows && stats->valid_ns[signal] != made_ns; i++)
             if (is_valid(&row_desc->layout, rows + i * row_desc->layout.bytes, signal))
-                output_stats->valid_ns[signal] = made_ns;
-        stalest =
-            output_stats->valid_ns[signal] < output_stats->valid_ns[stalest] ? signal : stalest;
+                stats->valid_ns[signal] = made_ns;
+        stalest = stats->valid_ns[signal] < stats->valid_ns[stalest] ? signal : stalest;
     }
     return stalest;
 }
 
-static void note_file(struct output_report *report, const struct output_file *file, bool is_new)
+static void record_file(struct output_report *report, const struct output_file *file, bool is_new)
 {
     if (is_new) {
         report->files++;
@@ -65,38 +65,38 @@ static void note_file(struct output_report *report, const struct output_file *fi
     report->listed[report->files - 1].rows = file->rows;
 }
 
-bool output_stats_add_rows(struct output_stats *output_stats, const struct output_file *file,
+bool output_stats_add_rows(struct output_stats *stats, const struct output_file *file,
                            const uint8_t *rows, size_t n_rows, int64_t made_ns)
 {
-    unsigned stalest = note_valid_signals(output_stats, file->row_desc, rows, n_rows, made_ns);
-    struct output_report *report = &output_stats->report;
-    monitor_enter(&output_stats->monitor);
+    unsigned stalest = update_valid_times(stats, file->row_desc, rows, n_rows, made_ns);
+    struct output_report *report = &stats->report;
+    monitor_enter(&stats->monitor);
     bool was_failing = report->is_failing;
     report->is_failing = false;
     report->rows += n_rows;
     report->row_s = row_desc_row_seconds(file->row_desc) +
                     (double)(config_span(file->row_desc->config) / file->row_desc->segment.rate_hz);
     report->newest_ns = made_ns;
-    report->valid_ns = output_stats->valid_ns[stalest];
-    report->stalest_signal = output_stats->ids[stalest];
+    report->valid_ns = stats->valid_ns[stalest];
+    report->stalest_signal = stats->ids[stalest];
     if (*file->path)
-        note_file(report, file, n_rows == file->rows);
-    monitor_leave(&output_stats->monitor);
+        record_file(report, file, n_rows == file->rows);
+    monitor_leave(&stats->monitor);
     return was_failing;
 }
 
-void output_stats_add_error(struct output_stats *output_stats, const struct error *err)
+void output_stats_add_error(struct output_stats *stats, const struct error *err)
 {
-    monitor_enter(&output_stats->monitor);
-    output_stats->report.errors++;
-    output_stats->report.is_failing = true;
-    output_stats->report.error = *err;
-    monitor_leave(&output_stats->monitor);
+    monitor_enter(&stats->monitor);
+    stats->report.errors++;
+    stats->report.is_failing = true;
+    stats->report.error = *err;
+    monitor_leave(&stats->monitor);
 }
 
-void output_stats_add_time(struct output_stats *output_stats, int64_t spent_ns)
+void output_stats_add_time(struct output_stats *stats, int64_t spent_ns)
 {
-    monitor_enter(&output_stats->monitor);
-    output_stats->report.write_s += (double)spent_ns * 1e-9;
-    monitor_leave(&output_stats->monitor);
+    monitor_enter(&stats->monitor);
+    stats->report.write_s += (double)spent_ns * 1e-9;
+    monitor_leave(&stats->monitor);
 }

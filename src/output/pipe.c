@@ -1,4 +1,5 @@
-/* -: rows on standard output, behind one .npy header that counts none. */
+/* pipe.c: the "-" output. It writes one .npy header, with a row count of 0, and then rows to
+ * standard output. */
 #include "base/memory.h"
 #include "output/npy_header.h"
 #include "output/output.h"
@@ -8,13 +9,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A process has one standard output, however often a reload drops and adds this output. */
-static atomic_bool has_begun;
+/* This is global because standard output gets only one header, however often reloads remove and add
+ * this output. */
+static atomic_bool has_written_header;
 
 struct pipe {
     struct output_file out;
     char header[NPY_HEADER_BYTES];
-    size_t header_bytes; /* 0 until it is written */
+    size_t header_bytes; /* 0 until the header is written */
 };
 
 static int pipe_open(void **priv, const struct output_config *output, struct error *err)
@@ -22,7 +24,7 @@ static int pipe_open(void **priv, const struct output_config *output, struct err
     if (isatty(STDOUT_FILENO))
         return error_usage(err, "the output - writes binary rows, and standard output is a "
                                 "terminal; pipe it into a program");
-    if (atomic_load(&has_begun))
+    if (atomic_load(&has_written_header))
         return error_usage(err,
                            "standard output has had its header, so adding - again needs a restart");
     struct pipe *pipe = memory_new(1, sizeof(*pipe));
@@ -32,7 +34,7 @@ static int pipe_open(void **priv, const struct output_config *output, struct err
     return 0;
 }
 
-/* A reader cannot find the next row after a broken one, so there is no second try. */
+/* A reader cannot find the next row after a partial one, so a failed write is never retried. */
 static size_t put(struct output_file *file, const void *records, size_t bytes, size_t count,
                   struct error *err)
 {
@@ -49,7 +51,7 @@ static int pipe_begin(struct output_file *file, struct error *err)
     char header[NPY_HEADER_BYTES];
     size_t bytes = npy_make_header(&file->row_desc->layout, 0, header);
     if (!pipe->header_bytes) {
-        atomic_store(&has_begun, true);
+        atomic_store(&has_written_header, true);
         memcpy(pipe->header, header, pipe->header_bytes = bytes);
         return put(file, header, bytes, 1, err) == 1 ? 0 : -1;
     }

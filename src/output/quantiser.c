@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Power strays further up than down: this leaves 6 standard deviations below and 15 above. */
+/* Power is skewed upwards, so the mean maps to a low code. That leaves 6 standard deviations below
+ * it and 15 above. */
 static const double mean_code = 72, codes_per_deviation = 12;
 
 void quantiser_fit(struct quantiser *quantiser, const float *rows, size_t n_rows, size_t channels,
@@ -23,7 +24,7 @@ void quantiser_fit(struct quantiser *quantiser, const float *rows, size_t n_rows
         }
         double mean = sum / fmax(count, 1), variance = squares / fmax(count, 1) - mean * mean;
         float scale = (float)(sqrt(fmax(variance, mean * mean / terms)) / codes_per_deviation);
-        /* A channel that begins silent takes the range up to full scale. */
+        /* A channel that begins silent gets a range that reaches full scale. */
         quantiser->scales[channel] = isnormal(scale) ? scale : 1.0F / 128;
         quantiser->offsets[channel] = (float)(mean - mean_code * quantiser->scales[channel]);
     }

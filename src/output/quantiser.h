@@ -9,14 +9,16 @@
 /* Starts zeroed. */
 struct quantiser {
     size_t channels;
-    float *offsets, *scales; /* NULL until it is fitted */
+    float *offsets, *scales; /* NULL until quantiser_fit */
     uint64_t clipped;
 };
 
-/* To the first rows. Each value is the mean of so many `terms`, which sets the least noise. */
+/* Fits the offsets and scales to a file's first rows. Each value is a mean of `terms` powers, so
+ * its standard deviation is taken to be at least mean / sqrt(terms). */
 void quantiser_fit(struct quantiser *quantiser, const float *rows, size_t n_rows, size_t channels,
                    double terms);
-/* In place: the bytes replace the start of `rows`. Returns how many were clipped. */
+/* Quantises in place: the bytes overwrite the start of `rows`. Returns the number of values
+ * clipped. */
 uint64_t quantiser_apply(struct quantiser *quantiser, float *rows, size_t n_rows);
 void quantiser_describe(const struct quantiser *quantiser, json_t *sidecar);
 void quantiser_free(struct quantiser *quantiser);

@@ -67,7 +67,7 @@ void queue_install(struct queue *queue, struct queue_buffer *buffer)
         free_buffer(queue, old);
 }
 
-static bool take_room(struct queue_buffer *buffer, size_t bytes, struct reservation *reservation)
+static bool try_reserve(struct queue_buffer *buffer, size_t bytes, struct reservation *reservation)
 {
     /* Rows are contiguous, so a tail that is too short is skipped. */
     uint64_t begin = buffer->reserved;
@@ -85,15 +85,15 @@ bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
                    struct reservation *reservation)
 {
     monitor_enter(&queue->monitor);
-    bool has_room = take_room(queue->buffer, bytes, reservation);
-    if (!has_room && timeout_ns) {
+    bool is_reserved = try_reserve(queue->buffer, bytes, reservation);
+    if (!is_reserved && timeout_ns) {
         monitor_wait_for(&queue->monitor, timeout_ns);
-        has_room = take_room(queue->buffer, bytes, reservation);
+        is_reserved = try_reserve(queue->buffer, bytes, reservation);
     }
     monitor_leave(&queue->monitor);
-    if (has_room && reservation->buffer->claim)
+    if (is_reserved && reservation->buffer->claim)
         reservation->buffer->claim(reservation->buffer, reservation->end - bytes, bytes);
-    return has_room;
+    return is_reserved;
 }
 
 double queue_fill(struct queue *queue)
@@ -124,7 +124,7 @@ void queue_close(struct queue *queue)
     monitor_leave_changed(&queue->monitor);
 }
 
-struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_over)
+struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_done)
 {
     monitor_enter(&queue->monitor);
     if (!queue->first && !queue->is_closed)
@@ -132,7 +132,7 @@ struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_over)
     struct chunk *chunk = queue->first;
     if (chunk)
         queue->first = chunk->next;
-    *is_over = !chunk && queue->is_closed;
+    *is_done = !chunk && queue->is_closed;
     monitor_leave(&queue->monitor);
     return chunk;
 }
@@ -143,9 +143,9 @@ void queue_release(struct queue *queue, struct chunk *chunk)
     if (buffer) {
         monitor_enter(&queue->monitor);
         buffer->released = chunk->reservation.end;
-        bool is_spent = buffer != queue->buffer && buffer->reserved == buffer->released;
+        bool is_retired = buffer != queue->buffer && buffer->reserved == buffer->released;
         monitor_leave_changed(&queue->monitor);
-        if (is_spent)
+        if (is_retired)
             free_buffer(queue, buffer);
     }
     row_desc_unref(chunk->row_desc);

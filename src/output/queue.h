@@ -1,13 +1,14 @@
-/* queue.h: one output's rows on their way from the engine to its writer thread.
+/* queue.h: carries one output's rows from the engine to the output's writer thread.
  *
- * The dispatcher reserves pinned room, the engine fills it, the drain pushes it as a parcel, and
- * the writer pops it and gives the room back, all in one order. Rows are never copied. */
+ * A chunk is the rows that one batch produced for one output. The dispatcher reserves pinned memory
+ * for them, the engine fills it, the drain thread pushes the chunk, and the writer pops it and
+ * releases the memory. All four handle chunks in the same order. Rows are never copied. */
 #pragma once
 
 #include "base/thread.h"
 #include "output/row_desc.h"
 
-/* Where pinned memory comes from. As in struct engine_ops. */
+/* The source of pinned memory. The functions behave as those in struct engine_ops. */
 struct pinned_allocator {
     void *(*pin)(void *user, size_t bytes);
     void (*unpin)(void *user, void *memory, size_t bytes);
@@ -16,26 +17,27 @@ struct pinned_allocator {
     void *user;
 };
 
-/* Fails, saying what was asked for and which keys lower it. */
+/* Sets `err` to say how much pinned memory was refused and which keys lower it. Returns -1. */
 int pinned_allocator_refuse(size_t bytes, const char *purpose, struct error *err);
 
-/* A ring of bytes. One that has been replaced lives on until its last parcel is written. */
+/* A ring of bytes. A buffer that has been replaced is freed once its last chunk is released. */
 struct queue_buffer {
     uint8_t *memory;
     size_t bytes;
     size_t max_in_use;
     uint64_t reserved, released;
-    /* For a store that others read, or NULL: called before room is written. Such a store has memory
-     * past its end, into which room runs on instead of skipping the tail. */
+    /* Set only for a buffer that other processes read, and called before reserved bytes are
+     * overwritten. Such a buffer has spare memory past its end, so a reservation runs past the end
+     * instead of skipping to the start. */
     void (*claim)(struct queue_buffer *buffer, uint64_t begin, size_t bytes);
     void (*free)(struct queue_buffer *buffer, const struct pinned_allocator *allocator);
 };
 
-/* What a segment asks of a queue. */
+/* The buffer that a segment needs. */
 struct queue_request {
     const struct row_desc *row_desc;
     size_t bytes;
-    size_t batch_rows; /* the most that are reserved at once */
+    size_t batch_rows; /* the most rows in one reservation */
 };
 
 struct reservation {
@@ -46,13 +48,14 @@ struct reservation {
 
 struct chunk {
     struct chunk *next;
-    const struct row_desc *row_desc; /* a reference */
+    const struct row_desc *row_desc; /* a counted reference */
     struct reservation reservation;  /* zero if there are no rows */
     size_t n_rows;
+    /* Set on the last chunk with this row description; the writer then closes its file. */
     bool ends_row_desc;
     int64_t made_ns;          /* when the rows were ready, on the monotonic clock */
-    int64_t arrival_ns;       /* as in struct job */
-    struct counters counters; /* of the run, about where the rows end */
+    int64_t arrival_ns;       /* no row's last packet arrived earlier; 0 if unknown */
+    struct counters counters; /* the run's counters, at about the last row */
 };
 
 struct queue {
@@ -64,26 +67,28 @@ struct queue {
 };
 
 void queue_init(struct queue *queue, struct pinned_allocator allocator);
-/* Once the writer has ended. */
+/* Call only after the writer thread has ended. */
 void queue_destroy(struct queue *queue);
 
-/* Dispatcher. Pinned memory that queue_allocate would newly take. */
+/* Dispatcher thread only. Returns the bytes of new pinned memory that queue_allocate would take. */
 size_t queue_growth(const struct queue *queue, size_t bytes);
-/* Dispatcher, with all its reservations pushed. False if pinning is refused. */
+/* Dispatcher thread only, once all its reservations are pushed. Ensures a buffer of at least
+ * `bytes`. Returns false if pinning fails. */
 bool queue_allocate(struct queue *queue, size_t bytes);
-/* The same, with a store that the caller has made. */
+/* Like queue_allocate, but installs a buffer that the caller has made. */
 void queue_install(struct queue *queue, struct queue_buffer *buffer);
-/* Dispatcher. False if there is still no room after `timeout_ns`. */
+/* Dispatcher thread only. Returns false if there is still no space after `timeout_ns`. */
 bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
                    struct reservation *reservation);
-/* Any thread. From 0 to 1. */
+/* Any thread. Returns the fraction of the queue that is in use, from 0 to 1. */
 double queue_fill(struct queue *queue);
 
-/* Drain. Copies the parcel, and takes over its reference. */
+/* Drain thread only. Copies `chunk`, and takes over its reference to the row description. */
 void queue_push(struct queue *queue, const struct chunk *chunk);
-/* Nothing more will be pushed. */
+/* Tells the writer that nothing more will be pushed. */
 void queue_close(struct queue *queue);
 
-/* Writer. NULL after the timeout, or with `is_over` set once the queue is closed and empty. */
-struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_over);
+/* Writer thread only. Returns NULL on timeout, or with `is_done` set once the queue is closed and
+ * empty. */
+struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_done);
 void queue_release(struct queue *queue, struct chunk *chunk);

@@ -12,36 +12,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct kept {
+struct retained_file {
     char *path;
-    int64_t bytes; /* with its sidecar */
+    int64_t bytes; /* including its sidecar */
     int64_t written_ns;
 };
 
 void retention_add(struct retention *retention, const char *path)
 {
     struct stat data, sidecar = {0};
-    if (!retention->has_looked || lstat(path, &data) < 0 || !S_ISREG(data.st_mode))
+    if (!retention->has_scanned || lstat(path, &data) < 0 || !S_ISREG(data.st_mode))
         return;
     stat(retention->sidecar_path(path).text, &sidecar);
     if (retention->first > retention->count / 2) {
         retention->count -= retention->first;
         memmove(retention->files, retention->files + retention->first,
-                retention->count * sizeof(struct kept));
+                retention->count * sizeof(struct retained_file));
         retention->first = 0;
     }
     retention->files = memory_resize(retention->files, next_power_of_two(retention->count + 1),
-                                     sizeof(struct kept));
+                                     sizeof(struct retained_file));
     retention->files[retention->count++] =
-        (struct kept){memory_copy_text(path), data.st_size + sidecar.st_size,
-                      data.st_mtim.tv_sec * NS_PER_S + data.st_mtim.tv_nsec};
+        (struct retained_file){memory_copy_text(path), data.st_size + sidecar.st_size,
+                               data.st_mtim.tv_sec * NS_PER_S + data.st_mtim.tv_nsec};
     retention->bytes += data.st_size + sidecar.st_size;
 }
 
-/* File times are coarse, so files of one instant go by their numbers. */
+/* File times are coarse, so files with equal times are ordered by the number in their names. */
 static int compare_age(const void *a, const void *b)
 {
-    const struct kept *left = a, *right = b;
+    const struct retained_file *left = a, *right = b;
     if (left->written_ns != right->written_ns)
         return left->written_ns < right->written_ns ? -1 : 1;
     size_t lengths[] = {strlen(left->path), strlen(right->path)};
@@ -50,12 +50,12 @@ static int compare_age(const void *a, const void *b)
                                      : 1;
 }
 
-static void look_for_files(struct retention *retention, const char *output_path,
-                           const struct output_file *open)
+static void scan_existing_files(struct retention *retention, const char *output_path,
+                                const struct output_file *open)
 {
     char pattern[PATH_MAX];
     glob_t found = {0};
-    retention->has_looked = true;
+    retention->has_scanned = true;
     naming_glob(output_path, pattern);
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
@@ -64,10 +64,10 @@ static void look_for_files(struct retention *retention, const char *output_path,
             retention_add(retention, found.gl_pathv[i]);
     globfree(&found);
     if (retention->count)
-        qsort(retention->files, retention->count, sizeof(struct kept), compare_age);
+        qsort(retention->files, retention->count, sizeof(struct retained_file), compare_age);
 }
 
-/* Folders that were named after the time go with their last file. */
+/* Deletes a file and its sidecar, and any folders named after the time that are then empty. */
 static void delete_file(const struct retention *retention, char *path, const char *output_path)
 {
     if (unlink(path) < 0 && errno != ENOENT) {
@@ -90,11 +90,11 @@ void retention_prune(struct retention *retention, const char *pattern, struct li
         retention_free(retention);
         return;
     }
-    if (!retention->has_looked)
-        look_for_files(retention, pattern, open);
+    if (!retention->has_scanned)
+        scan_existing_files(retention, pattern, open);
     int64_t oldest_ns = clock_utc_ns() - (int64_t)(limit.seconds * 1e9L);
     for (; retention->first < retention->count; retention->first++) {
-        struct kept *file = &retention->files[retention->first];
+        struct retained_file *file = &retention->files[retention->first];
         if (limit.bytes ? retention->bytes + open->bytes <= limit.bytes
                         : file->written_ns >= oldest_ns)
             return;

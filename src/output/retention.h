@@ -1,24 +1,26 @@
-/* retention.h: deletes an output's oldest files, or the oldest snapshots. One thread's alone.
+/* retention.h: deletes an output's oldest files, or the oldest snapshots, to honour `keep`. Not
+ * thread-safe.
  *
- * A file is the output's if its sidecar names both it and the output, so files from before a
- * restart count too, and anything else in the folder is left alone. */
+ * A file belongs to the output if its sidecar names both the file and the output. So files from
+ * before a restart count too, and anything else in the folder is left alone. */
 #pragma once
 
 #include "output/sidecar.h"
 
-/* Starts zeroed, but for the two functions, which are as those of sidecar.h. */
+/* Starts zeroed, except for the two functions, which behave as those in sidecar.h. */
 struct retention {
     struct sidecar_path (*sidecar_path)(const char *data_path);
     bool (*sidecar_matches)(const char *data_path, const char *pattern);
-    bool has_looked;    /* for earlier files */
-    struct kept *files; /* oldest first */
+    bool has_scanned;            /* for files that already existed */
+    struct retained_file *files; /* oldest first */
     size_t first, count;
     int64_t bytes;
 };
 
-/* Takes note of a file that has just been closed. */
+/* Records a file that has just been closed. */
 void retention_add(struct retention *retention, const char *path);
-/* Deletes what exceeds the limit. `open` counts towards it, and is never deleted. */
+/* Deletes the oldest files until the rest are within `limit`. The file `open` counts towards the
+ * limit, but is never deleted. */
 void retention_prune(struct retention *retention, const char *pattern, struct limit limit,
                      const struct output_file *open);
 void retention_free(struct retention *retention);

@@ -1,4 +1,5 @@
-/* row_desc.h: the rows of one output in one segment, described. Shared by count; never changes. */
+/* row_desc.h: a row description gives the layout, frequency axis and scaling of one output's rows
+ * in one segment. It is immutable and reference-counted. */
 #pragma once
 
 #include "base/counters.h"
@@ -11,7 +12,7 @@ struct row_desc {
     const struct output_config *output;
     struct segment segment;
     struct row_layout layout;
-    unsigned first_bin; /* of the FFT's, where the output has a band */
+    unsigned first_bin; /* the FFT bin at which a row starts; 0 unless the output has a band */
     uint64_t average;   /* frames in a row */
     int64_t hop;
     double noise_bandwidth_hz;
@@ -23,7 +24,7 @@ struct row_desc {
 /* The true frequency of an FFT's lowest bin. */
 long double row_desc_lowest_hz(const struct segment *segment, unsigned signal);
 
-/* A shared copy of `description`. */
+/* Returns a reference-counted copy of `description`. */
 const struct row_desc *row_desc_create(const struct row_desc *description);
 const struct row_desc *row_desc_ref(const struct row_desc *row_desc);
 /* Accepts NULL. */

@@ -1,5 +1,5 @@
-/* shm:NAME: a ring in shared memory that is also the output's queue, so that the engine writes rows
- * straight into it. */
+/* shm.c: the shm:NAME output, a ring in shared memory. The ring is also the output's queue, so the
+ * engine writes rows straight into it. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "output/output.h"
@@ -21,14 +21,14 @@ enum {
 struct shm {
     char name[LONGEST_NAME + 1];
     int lock;
-    unsigned drafts;        /* the dispatcher's */
-    struct shm_ring *shown; /* the writer thread's; NULL while the name leads nowhere */
+    unsigned n_created;      /* dispatcher only; numbers the rings' hidden names */
+    struct shm_ring *active; /* writer thread only: the ring under the public name, or NULL */
 };
 
 struct shm_buffer {
     struct queue_buffer buffer;
     struct shm_ring *ring;
-    const struct row_desc *row_desc; /* the latest that it was provided for */
+    const struct row_desc *row_desc; /* the latest row description to use this buffer */
     size_t spare_rows;
 };
 
@@ -41,7 +41,8 @@ static const char *name_of(const struct output_config *output)
     return output->path + strlen(output_shm.name);
 }
 
-/* With a tail it is a hidden file of ours. */
+/* Returns the ring's public path or, if `tail` is not empty, the path of a hidden file beside
+ * it. */
 static struct shm_path path_of(const char *name, const char *tail)
 {
     struct shm_path path = {""};
@@ -74,9 +75,9 @@ static size_t shm_ring_bytes(const struct output_config *output)
 static void shm_close(void *priv)
 {
     struct shm *shm = priv;
-    if (shm->shown)
-        shm_ring_end(shm->shown);
-    shm_ring_unref(shm->shown);
+    if (shm->active)
+        shm_ring_end(shm->active);
+    shm_ring_unref(shm->active);
     unlink(path_of(shm->name, ".lock").text);
     close(shm->lock);
     free(shm);
@@ -87,7 +88,8 @@ static int take_lock(const char *name, struct error *err)
     int fd = open(path_of(name, ".lock").text, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (fd < 0)
         return error_set(err, "cannot write into " SHM_FOLDER ": %m");
-    /* A lock on a file that its last holder has just removed is none. */
+    /* The lock is worthless if its previous holder has just unlinked the file, so check
+     * st_nlink. */
     struct stat info;
     if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &info) == 0 && info.st_nlink)
         return fd;
@@ -95,7 +97,7 @@ static int take_lock(const char *name, struct error *err)
     return error_set(err, "another wirefft is writing shm:%s; choose another name", name);
 }
 
-static int shm_take_name(void **priv, const struct output_config *output, struct error *err)
+static int shm_open_output(void **priv, const struct output_config *output, struct error *err)
 {
     int lock = take_lock(name_of(output), err);
     if (lock < 0)
@@ -103,7 +105,7 @@ static int shm_take_name(void **priv, const struct output_config *output, struct
     struct shm *shm = memory_new(1, sizeof(*shm));
     text_append(shm->name, sizeof(shm->name), "%s", name_of(output));
     shm->lock = lock;
-    if (shm_ring_inherit(&shm->shown, path_of(shm->name, "").text, err) < 0) {
+    if (shm_ring_inherit(&shm->active, path_of(shm->name, "").text, err) < 0) {
         shm_close(shm);
         return -1;
     }
@@ -119,19 +121,19 @@ static void claim(struct queue_buffer *buffer, uint64_t begin, size_t bytes)
 
 static void free_buffer(struct queue_buffer *buffer, const struct pinned_allocator *allocator)
 {
-    struct shm_buffer *own = (struct shm_buffer *)buffer;
-    if (buffer->memory == own->ring->rows)
+    struct shm_buffer *shm_buffer = (struct shm_buffer *)buffer;
+    if (buffer->memory == shm_buffer->ring->rows)
         allocator->unregister_memory(allocator->user, buffer->memory);
     else
-        allocator->unpin(allocator->user, buffer->memory, own->ring->rows_bytes);
-    shm_ring_unref(own->ring);
-    row_desc_unref(own->row_desc);
-    free(own);
+        allocator->unpin(allocator->user, buffer->memory, shm_buffer->ring->rows_bytes);
+    shm_ring_unref(shm_buffer->ring);
+    row_desc_unref(shm_buffer->row_desc);
+    free(shm_buffer);
 }
 
-/* A reader that lags must be able to go by the newest sidecar, for all but the tuning and the time.
- */
-static bool means_the_same(const struct row_desc *a, const struct row_desc *b)
+/* Whether rows of `a` and `b` may share a generation. A lagging reader sees only the newest
+ * sidecar, which must hold for older rows too, apart from their tuning and time. */
+static bool have_same_meaning(const struct row_desc *a, const struct row_desc *b)
 {
     bool is_same = a->segment.rate_hz == b->segment.rate_hz && a->hop == b->hop &&
                    a->average == b->average && a->power_scale == b->power_scale &&
@@ -142,13 +144,15 @@ static bool means_the_same(const struct row_desc *a, const struct row_desc *b)
     return is_same;
 }
 
-static bool can_go_on(const struct shm_buffer *own, const struct queue_request *need,
+static bool can_reuse(const struct shm_buffer *shm_buffer, const struct queue_request *need,
                       size_t n_slots)
 {
-    const struct row_layout *a = &own->row_desc->layout, *b = &need->row_desc->layout;
+    const struct row_layout *a = &shm_buffer->row_desc->layout, *b = &need->row_desc->layout;
     return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
-           own->ring->header->n_slots == n_slots && own->spare_rows >= need->batch_rows &&
-           (!own->buffer.reserved || means_the_same(own->row_desc, need->row_desc));
+           shm_buffer->ring->header->n_slots == n_slots &&
+           shm_buffer->spare_rows >= need->batch_rows &&
+           (!shm_buffer->buffer.reserved ||
+            have_same_meaning(shm_buffer->row_desc, need->row_desc));
 }
 
 static int shm_allocate(void *priv, struct queue *queue, const struct queue_request *need,
@@ -157,15 +161,15 @@ static int shm_allocate(void *priv, struct queue *queue, const struct queue_requ
     struct shm *shm = priv;
     const struct row_layout *layout = &need->row_desc->layout;
     size_t n_slots = MAX(need->bytes / layout->bytes, 4 * need->batch_rows);
-    struct shm_buffer *own = (struct shm_buffer *)queue->buffer;
-    if (own && can_go_on(own, need, n_slots)) {
-        row_desc_unref(own->row_desc);
-        own->row_desc = row_desc_ref(need->row_desc);
+    struct shm_buffer *shm_buffer = (struct shm_buffer *)queue->buffer;
+    if (shm_buffer && can_reuse(shm_buffer, need, n_slots)) {
+        row_desc_unref(shm_buffer->row_desc);
+        shm_buffer->row_desc = row_desc_ref(need->row_desc);
         return 0;
     }
 
     char tail[16];
-    snprintf(tail, sizeof(tail), ".%u", shm->drafts++);
+    snprintf(tail, sizeof(tail), ".%u", shm->n_created++);
     struct shm_ring *ring;
     if (shm_ring_create(&ring, path_of(shm->name, tail).text, layout, n_slots, need->batch_rows,
                         err) < 0)
@@ -182,14 +186,15 @@ static int shm_allocate(void *priv, struct queue *queue, const struct queue_requ
         shm_ring_unref(ring);
         return error_set(err, "no pinned memory for shm:%s; lower its ring_size", shm->name);
     }
-    /* Half of the ring always holds rows that can be read. */
-    own = memory_new(1, sizeof(*own));
-    *own = (struct shm_buffer){{memory, n_slots * layout->bytes, n_slots / 2 * layout->bytes,
-                                .claim = claim, .free = free_buffer},
-                               ring,
-                               row_desc_ref(need->row_desc),
-                               need->batch_rows};
-    queue_install(queue, &own->buffer);
+    /* At most half of the ring is reserved at once, so the other half always holds readable
+     * rows. */
+    shm_buffer = memory_new(1, sizeof(*shm_buffer));
+    *shm_buffer = (struct shm_buffer){{memory, n_slots * layout->bytes, n_slots / 2 * layout->bytes,
+                                       .claim = claim, .free = free_buffer},
+                                      ring,
+                                      row_desc_ref(need->row_desc),
+                                      need->batch_rows};
+    queue_install(queue, &shm_buffer->buffer);
     return 0;
 }
 
@@ -199,17 +204,18 @@ static int shm_begin(struct output_file *file, struct error *err)
     return 0;
 }
 
-/* Named only now, so that no reader finds it without its sidecar. */
+/* The ring gets its public name only at the first write, so that no reader finds it without its
+ * sidecar. */
 static int shm_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
                      struct error *err)
 {
     struct shm *shm = file->priv;
     struct shm_ring *ring = file->state;
-    if (ring != shm->shown) {
-        if (shm_ring_show(ring, shm->shown, path_of(shm->name, "").text, err) < 0)
+    if (ring != shm->active) {
+        if (shm_ring_activate(ring, shm->active, path_of(shm->name, "").text, err) < 0)
             return -1;
-        shm_ring_unref(shm->shown);
-        shm->shown = shm_ring_ref(ring);
+        shm_ring_unref(shm->active);
+        shm->active = shm_ring_ref(ring);
     }
     uint64_t index = file->chunk->reservation.end / ring->header->row_bytes - n_rows;
     shm_ring_publish(ring, index, rows, n_rows, file->chunk->arrival_ns);
@@ -234,7 +240,7 @@ static void shm_release(struct output_file *file)
 const struct output_ops output_shm = {
     .name = "shm:",
     .check = shm_check,
-    .open = shm_take_name,
+    .open = shm_open_output,
     .close = shm_close,
     .ring_bytes = shm_ring_bytes,
     .allocate = shm_allocate,

@@ -1,5 +1,6 @@
-/* shm_layout.h: the shared-memory ring as its writer and its readers see it. docs/reading.md has
- * the rules. Within one version, nothing here may move. */
+/* shm_layout.h: the layout of the shared-memory ring, for its writer and its readers. A generation
+ * is one file of the ring; a restart, or a change in what the rows mean, starts a new one.
+ * docs/reading.md has the protocol. No field may move within one SHM_VERSION. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,8 +17,8 @@ enum {
 
 enum shm_state {
     SHM_LIVE = 1,
-    SHM_ENDED = 2,    /* its run has ended */
-    SHM_REPLACED = 3, /* the name leads to a later generation */
+    SHM_ENDED = 2,    /* the writer's run has ended */
+    SHM_REPLACED = 3, /* the name now refers to a later generation */
 };
 
 struct shm_field {
@@ -32,16 +33,16 @@ struct shm_header {
     char magic[8];
     uint32_t version;
     _Atomic uint32_t state;
-    uint64_t lineage; /* the same in every generation that continues one numbering */
+    uint64_t lineage; /* the same in all generations that share one row numbering */
     uint64_t generation;
-    uint64_t first_row; /* the number of the row that slot 0 took first */
+    uint64_t first_row; /* the number of this generation's first row, which goes in slot 0 */
     uint64_t n_slots, row_bytes;
     uint64_t slots_at, rows_at, sidecar_at, sidecar_room;
     uint32_t n_fields;
     uint8_t unused[36];
 
     _Atomic uint64_t next_row;         /* every row before it has been published */
-    _Atomic uint32_t futex;            /* a futex, changed after next_row or state */
+    _Atomic uint32_t futex;            /* incremented after next_row or state changes */
     _Atomic uint32_t sidecar_sequence; /* odd while the sidecar is being written */
     _Atomic uint64_t sidecar_bytes;
     uint8_t unused_too[104];

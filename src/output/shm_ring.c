@@ -47,18 +47,18 @@ static void describe_rows(struct shm_header *header, const struct row_layout *la
     npy_append_row_type(header->row_type, sizeof(header->row_type), layout);
 }
 
-int shm_ring_create(struct shm_ring **out, const char *temp_file, const struct row_layout *layout,
+int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct row_layout *layout,
                     size_t n_slots, size_t spare_rows, struct error *err)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE),
            slots_at = sizeof(struct shm_header) + sidecar_room;
     size_t rows_at = round_up(slots_at + n_slots * sizeof(struct shm_slot), page);
     size_t bytes = round_up(rows_at + (n_slots + spare_rows) * layout->bytes, page);
-    unlink(temp_file);
-    int fd = open(temp_file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    unlink(temp_path);
+    int fd = open(temp_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
-        return error_set(err, "cannot create %s: %m", temp_file);
-    /* Without this, a full /dev/shm would kill the process at some later write. */
+        return error_set(err, "cannot create %s: %m", temp_path);
+    /* Allocate the pages now, or a full /dev/shm would raise SIGBUS at some later write. */
     errno = posix_fallocate(fd, 0, (off_t)bytes);
     struct shm_ring *ring = errno ? NULL : map_ring(fd, bytes);
     if (!ring) {
@@ -66,7 +66,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_file, const struct r
         error_describe(err, false,
                        "cannot have %s of " SHM_FOLDER ": %s; lower the output's ring_size",
                        quantity_label_bytes((double)bytes).text, strerror(cause));
-        unlink(temp_file);
+        unlink(temp_path);
     }
     close(fd);
     if (!ring)
@@ -84,7 +84,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_file, const struct r
     describe_rows(ring->header, layout);
     ring->rows = (uint8_t *)ring->header + rows_at;
     ring->rows_bytes = bytes - rows_at;
-    ring->temp_file = memory_copy_text(temp_file);
+    ring->temp_path = memory_copy_text(temp_path);
     *out = ring;
     return 0;
 }
@@ -116,10 +116,10 @@ void shm_ring_unref(struct shm_ring *ring)
 {
     if (!ring || atomic_fetch_sub(&ring->references, 1) > 1)
         return;
-    if (ring->temp_file)
-        unlink(ring->temp_file);
+    if (ring->temp_path)
+        unlink(ring->temp_path);
     munmap(ring->header, ring->bytes);
-    free(ring->temp_file);
+    free(ring->temp_path);
     free(ring);
 }
 
@@ -137,7 +137,7 @@ static void wake_readers(struct shm_header *header)
 
 void shm_ring_claim(struct shm_ring *ring, uint64_t index, size_t n_rows)
 {
-    /* An exchange, since no write to the row may pass it. */
+    /* Use an exchange, not a store, so that no write to the row is reordered before it. */
     for (size_t i = 0; i < n_rows; i++)
         atomic_exchange(&slot_of(ring, index + i)->sequence, 0);
 }
@@ -171,18 +171,18 @@ int shm_ring_set_sidecar(struct shm_ring *ring, const char *text, struct error *
     return 0;
 }
 
-int shm_ring_show(struct shm_ring *ring, struct shm_ring *before, const char *path,
-                  struct error *err)
+int shm_ring_activate(struct shm_ring *ring, struct shm_ring *before, const char *path,
+                      struct error *err)
 {
     struct shm_header *header = ring->header;
     header->lineage = before ? before->header->lineage : (uint64_t)clock_utc_ns();
     header->generation = before ? before->header->generation + 1 : 1;
     header->first_row = before ? atomic_load(&before->header->next_row) : 0;
     atomic_store(&header->next_row, header->first_row);
-    if (rename(ring->temp_file, path) < 0)
+    if (rename(ring->temp_path, path) < 0)
         return error_set(err, "cannot create %s: %m", path);
-    free(ring->temp_file);
-    ring->temp_file = NULL;
+    free(ring->temp_path);
+    ring->temp_path = NULL;
     if (before) {
         atomic_store(&before->header->state, SHM_REPLACED);
         wake_readers(before->header);

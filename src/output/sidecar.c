@@ -21,7 +21,7 @@ struct sidecar_path sidecar_path(const char *data_path)
 
 static int64_t run_ns;
 
-__attribute__((constructor)) static void note_the_start(void)
+__attribute__((constructor)) static void record_start_time(void)
 {
     run_ns = clock_utc_ns();
 }
@@ -41,7 +41,7 @@ static json_t *describe(const struct output_file *file, bool is_closed)
         json_array_append_new(frequencies, json_real(row_desc_first_frequency_hz(row_desc, i)));
         json_array_append_new(calibration, json_real(row_desc_calibration_db(row_desc, i)));
     }
-    struct counters own = counters_since(&file->counted, &file->counted_before);
+    struct counters file_counters = counters_since(&file->counted, &file->counted_before);
 
     const struct json_member members[] = {
         {"format_version", json_integer(FORMAT_VERSION)},
@@ -71,7 +71,7 @@ static json_t *describe(const struct output_file *file, bool is_closed)
         {"start_time", json_string(clock_label_utc(file->first.time_ns).text)},
         {"time_source", json_string(segment->time_source)},
         {"backend", json_string(row_desc->backend)},
-        {"counters", json_counters(&own)},
+        {"counters", json_counters(&file_counters)},
         {"config", config_to_json(row_desc->config)},
     };
     return json_members(members, COUNT_OF(members));
@@ -79,14 +79,14 @@ static json_t *describe(const struct output_file *file, bool is_closed)
 
 int sidecar_replace(const char *path, const json_t *json, struct error *err)
 {
-    char temp_file[PATH_MAX + 32] = "";
-    text_append(temp_file, sizeof(temp_file), "%s.tmp", path);
-    FILE *file = fopen(temp_file, "we");
+    char temp_path[PATH_MAX + 32] = "";
+    text_append(temp_path, sizeof(temp_path), "%s.tmp", path);
+    FILE *file = fopen(temp_path, "we");
     bool ok = file && json_dumpf(json, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
-    if (file && fclose(file) == 0 && ok && rename(temp_file, path) == 0)
+    if (file && fclose(file) == 0 && ok && rename(temp_path, path) == 0)
         return 0;
     error_describe(err, false, "cannot write %s: %m", path);
-    unlink(temp_file);
+    unlink(temp_path);
     return -1;
 }
 
@@ -109,21 +109,21 @@ void sidecar_remove(const char *data_path)
     unlink(sidecar_path(data_path).text);
 }
 
-bool sidecar_names(const json_t *file, const json_t *output, const char *data_path,
-                   const char *output_path)
+bool sidecar_names_match(const json_t *file, const json_t *output, const char *data_path,
+                         const char *output_path)
 {
     json_t *own_file = json_text(basename(data_path)), *own_output = json_text(output_path);
-    bool names = json_equal(file, own_file) && json_equal(output, own_output);
+    bool matches = json_equal(file, own_file) && json_equal(output, own_output);
     json_decref(own_file);
     json_decref(own_output);
-    return names;
+    return matches;
 }
 
 bool sidecar_matches(const char *data_path, const char *output_path)
 {
     json_t *sidecar = json_load_file(sidecar_path(data_path).text, 0, NULL);
-    bool claims = sidecar_names(json_object_get(sidecar, "file"),
-                                json_object_get(sidecar, "output"), data_path, output_path);
+    bool matches = sidecar_names_match(json_object_get(sidecar, "file"),
+                                       json_object_get(sidecar, "output"), data_path, output_path);
     json_decref(sidecar);
-    return claims;
+    return matches;
 }

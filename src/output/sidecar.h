@@ -1,4 +1,4 @@
-/* sidecar.h: PATH.json, which says what the file beside it holds. */
+/* sidecar.h: the sidecar, PATH.json, which describes the data file at PATH. */
 #pragma once
 
 #include "output/output.h"
@@ -8,7 +8,7 @@ struct sidecar_path {
 };
 
 struct sidecar_path sidecar_path(const char *data_path);
-/* Replaces it atomically. */
+/* Writes the file's sidecar, replacing the previous one atomically. */
 int sidecar_write(const struct output_file *file, const struct output_ops *ops, bool is_closed,
                   struct error *err);
 /* Replaces any JSON file atomically. */
@@ -16,8 +16,9 @@ int sidecar_replace(const char *path, const json_t *json, struct error *err);
 void sidecar_remove(const char *data_path);
 /* Whether the sidecar says that this very file was written by the output with this path. */
 bool sidecar_matches(const char *data_path, const char *output_path);
-/* The same, given the two names from some other kind of metadata. */
-bool sidecar_names(const json_t *file, const json_t *output, const char *data_path,
-                   const char *output_path);
-/* When this process began, which tells its files from those that earlier ones left. */
+/* Like sidecar_matches, but given the "file" and "output" values from another kind of metadata. */
+bool sidecar_names_match(const json_t *file, const json_t *output, const char *data_path,
+                         const char *output_path);
+/* Returns the UTC time at which this process began, which tells its files from those of earlier
+ * runs. */
 int64_t sidecar_run_ns(void);

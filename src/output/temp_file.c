@@ -22,7 +22,7 @@ int temp_file_create(struct temp_file *temp_file, const char *path)
     return fd;
 }
 
-/* Where that is not allowed, the file stays in sight. */
+/* Moves the file at `path` to a temporary name. If that is not allowed, the file keeps its name. */
 static void hide(struct temp_file *temp_file, const char *path)
 {
     int placeholder = temp_file_create(temp_file, path);
@@ -36,9 +36,9 @@ static void hide(struct temp_file *temp_file, const char *path)
 int temp_file_overwrite(struct temp_file *temp_file, const char *path)
 {
     struct stat info;
-    bool is_plain = lstat(path, &info) == 0 && S_ISREG(info.st_mode);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (is_plain ? 0 : O_TRUNC), 0666);
-    if (fd < 0 || !is_plain)
+    bool is_regular = lstat(path, &info) == 0 && S_ISREG(info.st_mode);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (is_regular ? 0 : O_TRUNC), 0666);
+    if (fd < 0 || !is_regular)
         return fd;
     hide(temp_file, path);
     if (ftruncate(fd, 0) == 0)
@@ -51,8 +51,9 @@ int temp_file_overwrite(struct temp_file *temp_file, const char *path)
     return -1;
 }
 
-/* NFS lacks the first way, and some FUSE file systems the second too. The third shows an empty file
- * for a moment. */
+/* Renames without replacing `to`. NFS lacks RENAME_NOREPLACE, and some FUSE file systems lack
+ * link() too. The last resort, an exclusive create and a rename, shows an empty file for a
+ * moment. */
 static int move_to_free_name(const char *from, const char *to)
 {
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
@@ -61,10 +62,11 @@ static int move_to_free_name(const char *from, const char *to)
         unlink(from);
         return 0;
     }
-    int claim = errno == EEXIST ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (claim < 0)
+    int placeholder =
+        errno == EEXIST ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (placeholder < 0)
         return -1;
-    close(claim);
+    close(placeholder);
     if (rename(from, to) == 0)
         return 0;
     int cause = errno;

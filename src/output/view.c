@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int64_t attention_ns = 3 * NS_PER_S;
+static const int64_t watch_timeout_ns = 3 * NS_PER_S;
 
 enum {
     MAX_ROWS = 64,
     MAX_BYTES = 32 << 20,
-    MAX_COLUMNS = 1 << 16, /* in one answer, which leaves out the oldest rows */
+    MAX_COLUMNS = 1 << 16, /* total in one response; the oldest rows are left out to fit */
 };
 
 void view_init(struct view *view)
@@ -31,7 +31,8 @@ bool view_is_watched(const struct view *view)
     return clock_monotonic_ns() < atomic_load(&view->watched_until_ns);
 }
 
-/* Rows carry their own axis, so those from before a retune can stay. */
+/* Whether rows of `a` can stay beside rows of `b`. Each row carries its own frequency axis, so a
+ * retune does not matter. */
 static bool can_mix(const struct row_desc *a, const struct row_desc *b)
 {
     bool can = a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
@@ -65,16 +66,17 @@ static int view_write(struct output_file *file, const uint8_t *rows, size_t n_ro
 
 const struct output_ops output_view = {.write = view_write};
 
-/* A column is the strongest of its bins, so that a narrow tone stays visible. Tenths of a dB. */
+/* A column is the strongest of its bins, so that a narrow tone stays visible. Values are in tenths
+ * of a dB. */
 static json_t *describe_columns(const float *power, size_t bins, size_t per_column)
 {
     json_t *columns = json_array();
     for (size_t first = 0; first < bins; first += per_column) {
-        float most = 0;
+        float peak = 0;
         for (size_t bin = first; bin < MIN(first + per_column, bins); bin++)
-            most = power[bin] > most ? power[bin] : most;
-        json_array_append_new(columns, isfinite(power[first]) && isfinite(most)
-                                           ? json_integer(lrint(100 * log10(fmax(most, 1e-30))))
+            peak = power[bin] > peak ? power[bin] : peak;
+        json_array_append_new(columns, isfinite(power[first]) && isfinite(peak)
+                                           ? json_integer(lrint(100 * log10(fmax(peak, 1e-30))))
                                            : json_null());
     }
     return columns;
@@ -109,9 +111,9 @@ static json_t *describe_row(const struct row_desc *row_desc, const uint8_t *row,
     return json_members(members, COUNT_OF(members));
 }
 
-json_t *view_ask(struct view *view, const struct view_query *query)
+json_t *view_get_rows(struct view *view, const struct view_query *query)
 {
-    atomic_store(&view->watched_until_ns, clock_monotonic_ns() + attention_ns);
+    atomic_store(&view->watched_until_ns, clock_monotonic_ns() + watch_timeout_ns);
     json_t *rows = json_array(), *ids = json_array();
     monitor_enter(&view->monitor);
     const struct row_desc *row_desc = view->row_desc;
@@ -128,14 +130,14 @@ json_t *view_ask(struct view *view, const struct view_query *query)
             rows,
             describe_row(row_desc, view->rows + number % view->capacity * row_desc->layout.bytes,
                          signal, query));
-    json_t *answer =
+    json_t *response =
         json_pack("{sI so so}", "next", (json_int_t)next, "signals", ids, "rows", rows);
     if (row_desc)
-        json_object_update_new(answer, json_pack("{sI ss sf sf}", "signal",
-                                                 (json_int_t)row_desc->segment.signals[signal].id,
-                                                 "unit", row_desc_unit(row_desc), "row_s",
-                                                 row_desc_row_seconds(row_desc), "bin_width_hz",
-                                                 row_desc_bin_width_hz(row_desc)));
+        json_object_update_new(response, json_pack("{sI ss sf sf}", "signal",
+                                                   (json_int_t)row_desc->segment.signals[signal].id,
+                                                   "unit", row_desc_unit(row_desc), "row_s",
+                                                   row_desc_row_seconds(row_desc), "bin_width_hz",
+                                                   row_desc_bin_width_hz(row_desc)));
     monitor_leave(&view->monitor);
-    return answer;
+    return response;
 }

@@ -31,7 +31,8 @@ static int write_sidecar(struct writer *writer, bool is_closed, struct error *er
     return sidecar_write(&writer->file, writer->ops, is_closed, err);
 }
 
-/* Reports its first error, unless the file has failed already. */
+/* Closes the open file, if any. Reports the first error in doing so, unless `has_failed` says that
+ * one was already reported. */
 static void close_file(struct writer *writer, bool has_failed)
 {
     struct output_file *file = &writer->file;
@@ -46,7 +47,7 @@ static void close_file(struct writer *writer, bool has_failed)
     if (file->fd >= 0 && file->rows)
         retention_add(&writer->retention, file->path);
     else if (file->fd >= 0)
-        naming_withdraw(&writer->naming, file);
+        naming_discard(&writer->naming, file);
     if (rc < 0 && !has_failed)
         report_error(writer, &err);
 
@@ -77,7 +78,8 @@ static int open_file(struct writer *writer, const struct row_desc *row_desc,
         return -1;
     }
     row_desc_ref(row_desc);
-    /* Here too, since on a full disk nothing can be written until room is made. */
+    /* Prune before the first write too: on a full disk nothing can be written until space is
+     * freed. */
     prune(writer);
     if (writer->ops->begin && writer->ops->begin(file, err) < 0)
         return -1;
@@ -86,16 +88,16 @@ static int open_file(struct writer *writer, const struct row_desc *row_desc,
     return write_sidecar(writer, false, err);
 }
 
-/* How many rows from this one on belong in the open file. Times count from the segment's start,
- * so that rounding to whole rows does not add up. */
+/* Returns how many rows, starting at `row`, belong in the open file. Rotation times count from the
+ * segment's start, so that rounding to whole rows does not accumulate. */
 static size_t rows_before_rotation(const struct writer *writer, const uint8_t *row)
 {
     const struct output_file *file = &writer->file;
     const struct row_desc *row_desc = file->row_desc;
     struct limit rotate = row_desc->output->rotate;
     if (rotate.bytes) {
-        size_t reservation = (size_t)MAX(rotate.bytes - file->bytes, 0);
-        return MAX(reservation / writer->ops->row_bytes(row_desc->output, &row_desc->layout),
+        size_t bytes_left = (size_t)MAX(rotate.bytes - file->bytes, 0);
+        return MAX(bytes_left / writer->ops->row_bytes(row_desc->output, &row_desc->layout),
                    !file->rows);
     }
     long double period = fmaxl(1, roundl(rotate.seconds * row_desc->segment.rate_hz));
@@ -106,7 +108,7 @@ static size_t rows_before_rotation(const struct writer *writer, const uint8_t *r
     return (size_t)((MAX(end - ((const struct row_head *)row)->sample, 0) + step - 1) / step);
 }
 
-/* Writes some of the rows into one file, and returns how many it has dealt with. */
+/* Writes as many of the rows as belong in one file. Returns the number written or dropped. */
 static size_t write_some(struct writer *writer, const struct chunk *chunk, const uint8_t *rows,
                          size_t n_rows)
 {
@@ -142,7 +144,7 @@ static size_t write_some(struct writer *writer, const struct chunk *chunk, const
     return written;
 }
 
-static void take_chunk(struct writer *writer, const struct chunk *chunk)
+static void write_chunk(struct writer *writer, const struct chunk *chunk)
 {
     int64_t begun_ns = clock_monotonic_ns();
     for (size_t done = 0; done < chunk->n_rows;)
@@ -158,10 +160,10 @@ static void take_chunk(struct writer *writer, const struct chunk *chunk)
 static void *run_writer(void *argument)
 {
     struct writer *writer = argument;
-    for (bool is_over = false; !is_over;) {
-        struct chunk *chunk = queue_pop(&writer->queue, NS_PER_S, &is_over);
+    for (bool is_done = false; !is_done;) {
+        struct chunk *chunk = queue_pop(&writer->queue, NS_PER_S, &is_done);
         if (chunk) {
-            take_chunk(writer, chunk);
+            write_chunk(writer, chunk);
             queue_release(&writer->queue, chunk);
         }
         struct error err;

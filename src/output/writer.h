@@ -1,5 +1,5 @@
-/* writer.h: the thread of one output. It turns parcels into files, so that a slow disk holds up
- * nothing but its own queue. */
+/* writer.h: one output's writer thread. It writes chunks of rows to files, so that a slow disk
+ * holds up only that output's queue. */
 #pragma once
 
 #include "output/naming.h"
@@ -12,34 +12,35 @@ struct writer {
     struct output_stats output_stats;
     char *path; /* as configured */
     const struct output_ops *ops;
-    bool is_live; /* after an error it tries again; otherwise it gives up */
+    bool is_live; /* a live run retries after a write error; any other run gives up */
     void *priv;
     struct thread thread;
-    atomic_bool has_given_up; /* which ends the run; in failure, if the ledger says so */
-    bool is_shedding;         /* the dispatcher's: the queue is full, and rows are dropped */
-    struct writer *next;      /* for its owner's use */
+    atomic_bool has_given_up; /* ends the run, as a failure if `output_stats` holds an error */
+    bool is_shedding;         /* dispatcher only: the queue filled up, so rows are being dropped */
+    struct writer *next;      /* links the list of writers that a reload retired */
 
-    /* The thread's own. */
+    /* Writer thread only. */
     struct naming naming;
     struct retention retention;
-    struct output_file file; /* open while its series is set */
+    struct output_file file; /* open while its row_desc is set */
     int64_t sidecar_due_ns, retry_ns;
 };
 
 struct writer_setup {
     const struct output_config *output;
     const struct output_ops *ops;
-    void *priv; /* for a kind that opens none */
+    void *priv; /* used if the kind has no `open` function */
     bool is_live;
     struct pinned_allocator allocator;
-    const struct counters *counted; /* what no file of this output is to count as its own */
+    const struct counters *counted; /* the run's counters so far, which no file includes */
 };
 
 int writer_start(struct writer **out, const struct writer_setup *setup, struct error *err);
-/* Dispatcher, with all its reservations pushed. Gives the queue the memory that a segment needs. */
+/* Dispatcher thread only, once all its reservations are pushed. Gives the queue the memory that a
+ * segment needs. */
 int writer_allocate(struct writer *writer, const struct queue_request *need, struct error *err);
-/* Lets it write what is queued and close its file. Returns whether it has ended, giving up once it
- * has written nothing for `timeout_ns`. */
+/* Waits for the thread to write what is queued and close its file. Returns true once the thread has
+ * ended, or false if it writes no row for `timeout_ns`. */
 bool writer_finish(struct writer *writer, int64_t timeout_ns);
-/* Once it has ended. Accepts NULL. */
+/* Call only after the thread has ended. Accepts NULL. */
 void writer_destroy(struct writer *writer);

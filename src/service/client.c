@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A reload waits for new FFT plans. */
+/* A POST gets longer, because a reload waits for new FFT plans. */
 static const struct timeval get_timeout = {.tv_sec = 10}, post_timeout = {.tv_sec = 120};
 
 static int read_reply(FILE *file, const char *socket_path, char **body, struct error *err)

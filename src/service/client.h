@@ -3,6 +3,6 @@
 
 #include "base/error.h"
 
-/* Returns the HTTP status, with a body to free; or -1. */
+/* Returns the HTTP status and sets `*body`, which the caller frees. Returns -1 on failure. */
 int client_request(const char *socket_path, const char *method, const char *route, char **body,
                    struct error *err);

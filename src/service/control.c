@@ -29,7 +29,7 @@ struct request {
     struct request *next;
     struct MHD_Connection *connection;
     enum post post;
-    bool is_taken;
+    bool is_accepted;
     unsigned status;
     char text[1100];
 };
@@ -108,7 +108,8 @@ static enum MHD_Result serve_post(const struct server *server, struct MHD_Connec
     return MHD_YES;
 }
 
-/* Called once for the headers, once for each piece of a body, and then for the answer. */
+/* libmicrohttpd calls this once for the headers, once for each piece of a body, and then for the
+ * response. */
 static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *body,
                                   size_t *body_bytes, void **state)
@@ -196,10 +197,11 @@ void control_close(struct control *control)
     if (!control)
         return;
     for (enum post post = 0; post < POSTS; post++) {
-        control_take(control, post);
+        control_accept(control, post);
         control_answer(control, post, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
     }
-    /* Serving those answers may have let in more, and none may stay suspended. */
+    /* Sending those answers may have let in more POSTs, and MHD_stop_daemon requires that no
+     * connection is suspended. */
     for (struct request *request = control->waiting; request; request = request->next)
         MHD_resume_connection(request->connection);
     if (control->socket_path)
@@ -220,7 +222,8 @@ int control_fd(const struct control *control)
 
 static void run_server(const struct server *server)
 {
-    /* A timeout of 0 means work that its descriptor will not announce again. */
+    /* A timeout of 0 means that libmicrohttpd has work left which its descriptor will not signal
+     * again. */
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
     for (int round = 0; server->daemon && timeout_ms == 0 && round < 64; round++)
         if (MHD_run(server->daemon) != MHD_YES ||
@@ -234,11 +237,11 @@ void control_serve(struct control *control)
     run_server(&control->tcp);
 }
 
-bool control_take(struct control *control, enum post post)
+bool control_accept(struct control *control, enum post post)
 {
     bool has_any = false;
     for (struct request *request = control->waiting; request; request = request->next) {
-        request->is_taken |= request->post == post;
+        request->is_accepted |= request->post == post;
         has_any |= request->post == post;
     }
     return has_any;
@@ -249,7 +252,7 @@ void control_answer(struct control *control, enum post post, unsigned status, co
     bool has_answered = false;
     for (struct request **link = &control->waiting; *link;) {
         struct request *request = *link;
-        if (!request->is_taken || request->post != post) {
+        if (!request->is_accepted || request->post != post) {
             link = &request->next;
             continue;
         }

@@ -1,5 +1,6 @@
-/* control.h: HTTP on the UNIX socket and on the optional, read-only TCP port. It has no thread: the
- * main loop runs it, so routes read the run's state directly, and no client is ever waited for. */
+/* control.h: the HTTP server on the UNIX socket and on the optional, read-only TCP port. It has no
+ * thread of its own: the main loop runs it, so routes read the run's state directly. It never
+ * blocks on a client. */
 #pragma once
 
 #include "config/config.h"
@@ -10,7 +11,7 @@ struct control;
 
 struct query;
 
-/* A GET. */
+/* A GET route. */
 struct route {
     const char *path; /* NULL ends the table */
     const char *content_type;
@@ -18,27 +19,29 @@ struct route {
     unsigned (*serve)(void *user, const struct query *query, FILE *body);
 };
 
-/* The POSTs. Each waits until the main loop has its answer. */
+/* The POST routes. A POST's connection is suspended until the main loop calls control_answer. */
 enum post {
     POST_RELOAD,
     POST_SNAPSHOT,
     POSTS
 };
 
-/* A number from the URL's query, or NaN. */
+/* Returns a numeric parameter of the URL's query, or NaN if it is missing or not a finite
+ * number. */
 double control_query_number(const struct query *query, const char *name);
 
-/* control_close follows whether or not this succeeds. */
+/* Call control_close even if this fails. */
 int control_open(struct control **out, const struct control_config *config,
                  const struct route *routes, void *user, struct error *err);
 /* Accepts NULL. */
 void control_close(struct control *control);
 
-/* Readable when control_serve has something to do. It is also to be called twice a second. */
+/* Returns a descriptor that is readable when control_serve has work. Also call control_serve at
+ * least twice a second, for its timeouts. */
 int control_fd(const struct control *control);
 void control_serve(struct control *control);
 
-/* Takes on the requests of this kind that wait, and returns whether there are any. */
-bool control_take(struct control *control, enum post post);
-/* Answers those that were taken on. */
+/* Marks the waiting POSTs of this kind as accepted, and returns whether there are any. */
+bool control_accept(struct control *control, enum post post);
+/* Answers the accepted POSTs of this kind. Any that arrived since control_accept keep waiting. */
 void control_answer(struct control *control, enum post post, unsigned status, const char *text);

@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-/* Frames were whole, but an output may still have had nothing to take. */
+/* Fails if an output got no rows because its band holds no bin, which can happen even when frames
+ * were complete. */
 static int require_bands(struct pipeline *pipeline, struct error *err)
 {
     const struct config *config = pipeline_config(pipeline);

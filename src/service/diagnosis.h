@@ -3,5 +3,6 @@
 
 #include "pipeline/pipeline.h"
 
-/* After the run. Fails, naming the likeliest cause, if no frame was whole or a band held no bin. */
+/* Call after the run. Fails, naming the likeliest cause, if no frame was complete or an output's
+ * band held no bin. */
 int diagnosis_require_rows(struct pipeline *pipeline, struct error *err);

@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 static atomic_bool is_routed, reload_asked;
-static _Atomic(const struct wakeup *) route;
+static _Atomic(const struct wakeup *) target;
 static _Atomic int64_t first_stop_ns;
 
-static void ring(void)
+static void wake_main_thread(void)
 {
     int saved = errno;
-    const struct wakeup *wakeup = atomic_load(&route);
+    const struct wakeup *wakeup = atomic_load(&target);
     if (wakeup)
         wakeup_signal(wakeup);
     errno = saved;
@@ -23,19 +23,20 @@ static void ring(void)
 static void on_reload(int number)
 {
     atomic_store(&reload_asked, true);
-    ring();
+    wake_main_thread();
 }
 
 static void on_stop(int number)
 {
     if (!atomic_load(&is_routed))
         _exit(0);
-    /* timeout(1) and some shells send one stop twice, to the process and to its group. */
+    /* timeout(1) and some shells send one signal twice, to the process and to its group. So a
+     * repeat within 1 s does not count as a second stop. */
     int64_t first_ns = 0, now_ns = clock_monotonic_ns();
     if (!atomic_compare_exchange_strong(&first_stop_ns, &first_ns, now_ns) &&
         now_ns - first_ns > NS_PER_S)
         _exit(1);
-    ring();
+    wake_main_thread();
 }
 
 void interrupts_install(bool with_reload)
@@ -46,14 +47,15 @@ void interrupts_install(bool with_reload)
     if (with_reload)
         sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_reload, .sa_flags = SA_RESTART},
                   NULL);
-    /* These come with a failed write, which is reported like any other. */
+    /* Ignoring these makes the write fail with EPIPE or EFBIG, which is reported like any other
+     * write error. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }
 
 void interrupts_route(const struct wakeup *wakeup)
 {
-    atomic_store(&route, wakeup);
+    atomic_store(&target, wakeup);
     atomic_store(&is_routed, true);
 }
 

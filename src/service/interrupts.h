@@ -1,11 +1,13 @@
-/* interrupts.h: SIGINT and SIGTERM, which stop, and SIGHUP, which reloads. */
+/* interrupts.h: signal handlers. SIGINT and SIGTERM stop the run, and SIGHUP reloads the config. */
 #pragma once
 
 #include "base/wakeup.h"
 
-/* Until interrupts_route, a stop ends the process at once, with status 0: nothing was received. */
+/* Installs the handlers. Until interrupts_route is called, nothing has been received, so a stop
+ * signal exits at once with status 0. */
 void interrupts_install(bool with_reload);
-/* From now on the first stop rings `bell` and a second ends the process. NULL ignores the first. */
+/* From now on, the first stop signal is recorded and signals `wakeup`, which may be NULL. Another
+ * one, more than 1 s later, exits with status 1. */
 void interrupts_route(const struct wakeup *wakeup);
 bool interrupts_stop_asked(void);
 /* Whether a reload was asked for since the last call. */

@@ -24,7 +24,7 @@ static int clear_stale(const struct sockaddr_un *address, struct error *err)
     return 0;
 }
 
-static int give_up(int fd, const char *key, const char *name, struct error *err)
+static int fail_listen(int fd, const char *key, const char *name, struct error *err)
 {
     error_describe(err, false, "%s: cannot listen on %s: %m", key, name);
     if (fd >= 0)
@@ -37,11 +37,11 @@ int listener_open_local(const char *path, struct error *err)
     struct sockaddr_un address;
     if (address_parse_local(path, &address, err) < 0 || clear_stale(&address, err) < 0)
         return -1;
-    /* No one can connect before the listen, and by then the mode is right. */
+    /* No client can connect before listen(), so the late chmod leaves no window. */
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         chmod(path, 0660) < 0 || listen(fd, SOMAXCONN) < 0)
-        return give_up(fd, "control.socket", path, err);
+        return fail_listen(fd, "control.socket", path, err);
     return fd;
 }
 
@@ -53,6 +53,6 @@ int listener_open_tcp(const char *address_text, struct error *err)
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
         bind(fd, &address.any, address.length) < 0 || listen(fd, SOMAXCONN) < 0)
-        return give_up(fd, "control.http", address_text, err);
+        return fail_listen(fd, "control.http", address_text, err);
     return fd;
 }

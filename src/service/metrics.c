@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* A name that ends in _total is a counter's. */
+/* A metric whose name ends in _total is a counter; any other is a gauge. */
 static void begin_family(FILE *out, const char *name, const char *help)
 {
     fprintf(out, "# HELP wirefft_%s %s\n# TYPE wirefft_%s %s\n", name, help, name,
@@ -26,7 +26,7 @@ static void write_label(FILE *out, const char *label, const char *value)
     json_decref(text);
 }
 
-/* A value that is not known is left out. `label` may be NULL. */
+/* Writes nothing if `value` is NaN, which means unknown. `label` may be NULL. */
 static void write_sample(FILE *out, const char *name, const char *label, const char *label_value,
                          double value)
 {

@@ -1,4 +1,4 @@
-/* metrics.h: a reading as Prometheus text. docs/operations.md lists the families. */
+/* metrics.h: writes a struct status as Prometheus text. docs/operations.md lists the metrics. */
 #pragma once
 
 #include "service/status.h"

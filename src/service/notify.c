@@ -13,13 +13,13 @@ enum {
     EXTENSIONS = 120,
 };
 
-static void *extend(void *argument)
+static void *extend_timeout(void *argument)
 {
     struct startup *startup = argument;
     monitor_enter(&startup->monitor);
-    for (int i = 0; i < EXTENSIONS && !startup->is_over; i++) {
+    for (int i = 0; i < EXTENSIONS && !startup->is_done; i++) {
         monitor_wait_for(&startup->monitor, 5 * NS_PER_S);
-        if (!startup->is_over)
+        if (!startup->is_done)
             sd_notifyf(0, "EXTEND_TIMEOUT_USEC=%d", EXTENSION_S * 1000000);
     }
     monitor_leave(&startup->monitor);
@@ -33,13 +33,13 @@ void notify_begin_startup(struct startup *startup)
     monitor_init(&startup->monitor);
     if (sd_notifyf(0, "STATUS=planning FFTs and pinning memory\nEXTEND_TIMEOUT_USEC=%d",
                    EXTENSION_S * 1000000) > 0)
-        thread_start(&startup->thread, "startup", extend, startup, &unused);
+        thread_start(&startup->thread, "startup", extend_timeout, startup, &unused);
 }
 
 void notify_end_startup(struct startup *startup)
 {
     monitor_enter(&startup->monitor);
-    startup->is_over = true;
+    startup->is_done = true;
     monitor_leave_changed(&startup->monitor);
     thread_join(&startup->thread);
     monitor_destroy(&startup->monitor);

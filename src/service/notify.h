@@ -1,12 +1,13 @@
-/* notify.h: what systemd is told. Without NOTIFY_SOCKET it all does nothing. */
+/* notify.h: notifications to systemd. Without NOTIFY_SOCKET these functions do nothing. */
 #pragma once
 
 #include "base/thread.h"
 
-/* Extends the start-up timeout while the main thread plans and pins. */
+/* A thread that extends systemd's start-up timeout while the main thread plans FFTs and pins
+ * memory. */
 struct startup {
     struct monitor monitor;
-    bool is_over;
+    bool is_done;
     struct thread thread;
 };
 
@@ -16,8 +17,9 @@ void notify_end_startup(struct startup *startup);
 void notify_ready(void);
 void notify_reloading(void);
 void notify_stopping(void);
-/* One line; control characters in it are replaced. */
+/* Sends a one-line status. Control characters in `text` are replaced in place. */
 void notify_status(char *text);
 void notify_watchdog(void);
-/* How often to feed the watchdog, or `max_ns` if that is often enough. */
+/* Returns how often to call notify_watchdog: a quarter of systemd's timeout, but at most
+ * `max_ns`. */
 int64_t notify_watchdog_period_ns(int64_t max_ns);

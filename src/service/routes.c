@@ -10,7 +10,8 @@
 
 enum {
     MAX_COLUMNS = 8192,
-    /* Viewers get one part in so many of the main thread's time, which also feeds the watchdog. */
+    /* /spectrum may use 1 / VIEWER_SHARE of the main thread's time, since that thread must also
+     * feed the watchdog. */
     VIEWER_SHARE = 4,
 };
 
@@ -53,36 +54,36 @@ static unsigned serve_health(void *user, const struct query *query, FILE *body)
     return is_healthy ? 200 : 503;
 }
 
-static uint64_t whole_number(const struct query *query, const char *name, double least, double most,
-                             double otherwise)
+static uint64_t query_integer(const struct query *query, const char *name, double min, double max,
+                              double fallback)
 {
     double value = control_query_number(query, name);
-    return (uint64_t)(isnan(value) ? otherwise : fmin(fmax(value, least), most));
+    return (uint64_t)(isnan(value) ? fallback : fmin(fmax(value, min), max));
 }
 
 static unsigned serve_spectrum(void *user, const struct query *query, FILE *body)
 {
     struct routes_context *context = user;
     int64_t begun_ns = clock_monotonic_ns();
-    context->viewed_until_ns = MAX(context->viewed_until_ns, begun_ns - viewer_burst_ns);
-    const struct view_query asked = {
-        .is_throttled = context->viewed_until_ns > begun_ns,
-        .after = whole_number(query, "after", 0, 0x1p53, 0),
+    context->throttled_until_ns = MAX(context->throttled_until_ns, begun_ns - viewer_burst_ns);
+    const struct view_query view_query = {
+        .is_throttled = context->throttled_until_ns > begun_ns,
+        .after = query_integer(query, "after", 0, 0x1p53, 0),
         .has_signal = !isnan(control_query_number(query, "signal")),
-        .signal = whole_number(query, "signal", 0, 0x1p53, 0),
+        .signal = query_integer(query, "signal", 0, 0x1p53, 0),
         .low_hz = control_query_number(query, "low_hz"),
         .high_hz = control_query_number(query, "high_hz"),
-        .columns = whole_number(query, "columns", 1, MAX_COLUMNS, 1024),
+        .columns = query_integer(query, "columns", 1, MAX_COLUMNS, 1024),
     };
-    json_t *answer = view_ask(&context->pipeline->view, &asked);
+    json_t *answer = view_get_rows(&context->pipeline->view, &view_query);
     json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)context->history->started_ns));
     json_object_set_new(answer, "events", event_log_to_json(&context->pipeline->events));
     char *text = json_dumps(answer, JSON_COMPACT);
     fputs(text ? text : "{}", body);
     free(text);
     json_decref(answer);
-    if (!asked.is_throttled)
-        context->viewed_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
+    if (!view_query.is_throttled)
+        context->throttled_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
     return 200;
 }
 

@@ -1,17 +1,17 @@
-/* routes.h: what the GET routes answer. Main thread. */
+/* routes.h: the handlers of the GET routes. Main thread only. */
 #pragma once
 
 #include "service/control.h"
 #include "service/status.h"
 
-/* The routes' `user`. */
+/* The `user` argument of every route. */
 struct routes_context {
     struct pipeline *pipeline;
     const struct history *history;
-    int64_t viewed_until_ns; /* the time that viewers have used up */
+    int64_t throttled_until_ns; /* rate limit: /spectrum returns no rows before this time */
 };
 
 extern const struct route routes[];
 
-/* As status_health. */
+/* Collects the current status, and returns status_health of it. */
 int routes_health(const struct routes_context *context, struct error *why);

@@ -23,7 +23,7 @@ struct service {
     struct history history;
     struct routes_context context;
     struct watchdog watchdog;
-    bool is_reloading, is_snapping, is_stopping;
+    bool is_reloading, is_snapshot_pending, is_stopping;
 
     int64_t reported_ns;
     struct counters reported;
@@ -49,7 +49,8 @@ static int start(struct service *service, const struct config *config, struct er
     return pipeline_start(pipeline, err);
 }
 
-/* `rc` is as from pipeline_poll_reload. */
+/* Reports a reload's result. `rc` is 1 while the reload is pending, 0 on success and -1 on
+ * failure. */
 static void end_reload(struct service *service, int rc, const char *outcome, struct error *err)
 {
     service->is_reloading = rc > 0;
@@ -68,7 +69,7 @@ static void end_reload(struct service *service, int rc, const char *outcome, str
                    rc < 0 ? err->text : outcome);
 }
 
-static void tend_reload(struct service *service)
+static void poll_reload(struct service *service)
 {
     struct error err;
     if (service->is_reloading)
@@ -76,7 +77,7 @@ static void tend_reload(struct service *service)
     if (service->is_reloading || service->is_stopping)
         return;
     bool is_signalled = interrupts_take_reload();
-    if (!control_take(service->control, POST_RELOAD) && !is_signalled)
+    if (!control_accept(service->control, POST_RELOAD) && !is_signalled)
         return;
 
     notify_reloading();
@@ -93,20 +94,21 @@ static void tend_reload(struct service *service)
 static void end_snapshot(struct service *service)
 {
     struct error answer;
-    int rc = service->is_snapping ? snapshots_poll(&service->pipeline->snapshots, &answer) : 1;
+    int rc =
+        service->is_snapshot_pending ? snapshots_poll(&service->pipeline->snapshots, &answer) : 1;
     if (rc > 0)
         return;
-    service->is_snapping = false;
+    service->is_snapshot_pending = false;
     control_answer(service->control, POST_SNAPSHOT, rc == 0 ? 200 : 503, answer.text);
 }
 
-static void tend_snapshot(struct service *service)
+static void poll_snapshot(struct service *service)
 {
     end_snapshot(service);
-    if (service->is_snapping || !control_take(service->control, POST_SNAPSHOT))
+    if (service->is_snapshot_pending || !control_accept(service->control, POST_SNAPSHOT))
         return;
-    service->is_snapping = pipeline_ask_snapshot(service->pipeline);
-    if (!service->is_snapping)
+    service->is_snapshot_pending = pipeline_ask_snapshot(service->pipeline);
+    if (!service->is_snapshot_pending)
         control_answer(service->control, POST_SNAPSHOT, 400,
                        "this run takes no snapshots; set snapshot.path and restart it");
 }
@@ -147,7 +149,7 @@ static void report(struct service *service, int64_t now_ns)
         notify_status(text);
 }
 
-static void watch(struct service *service)
+static void main_loop(struct service *service)
 {
     struct pipeline *pipeline = service->pipeline;
     long double duration = pipeline->capture.is_live ? pipeline_config(pipeline)->duration : 0;
@@ -166,8 +168,8 @@ static void watch(struct service *service)
         if (now_ns - service->reported_ns >= period_ns)
             report(service, now_ns);
         control_serve(service->control);
-        tend_reload(service);
-        tend_snapshot(service);
+        poll_reload(service);
+        poll_snapshot(service);
         wakeup_wait_for_input(&pipeline->main_wakeup, control_fd(service->control),
                               MIN(service->reported_ns + period_ns, stop_ns) -
                                   clock_monotonic_ns());
@@ -182,7 +184,7 @@ static int finish(struct service *service, struct error *err)
     int rc = pipeline_join(pipeline, err);
     end_snapshot(service);
     summary_print(pipeline, (double)(clock_monotonic_ns() - service->history.started_ns) * 1e-9);
-    /* A slice in which no row starts has still done its share. */
+    /* A slice in which no row starts still counts as finished. */
     struct slice slice = pipeline_config(pipeline)->slice;
     if (rc == 0 && slice.count &&
         (interrupts_stop_asked() || setup_has_given_up(&pipeline->outputs.current)))
@@ -192,7 +194,7 @@ static int finish(struct service *service, struct error *err)
         return manifests_finish(pipeline, err);
     if (rc < 0 || diagnosis_require_rows(pipeline, err) == 0)
         return rc;
-    /* Being told to stop is no failure, even for a daemon whose sender never came. */
+    /* A stop signal is not a failure, even if no packet ever arrived. */
     if (!interrupts_stop_asked())
         return -1;
     log_warning("%s", err->text);
@@ -215,7 +217,7 @@ int service_run(const struct config_request *request, struct error *err)
     if (rc == 0) {
         service.history.started_ns = service.reported_ns = clock_monotonic_ns();
         notify_ready();
-        watch(&service);
+        main_loop(&service);
         rc = finish(&service, err);
     }
     control_close(service.control);

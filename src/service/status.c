@@ -45,7 +45,7 @@ struct status *status_collect(struct pipeline *pipeline, const struct history *h
     return status;
 }
 
-static int blame_input(const struct status *status, struct error *why)
+static int check_input(const struct status *status, struct error *why)
 {
     const struct pipeline_stats *stats = &status->stats;
     char drops[256] = "";
@@ -69,10 +69,11 @@ static int check_output(const struct status *status, const struct output_status 
     if (age_s(status, report->dropped_ns) < grace_s)
         return error_set(why, "rows for %s are being dropped", output->path);
     bool is_valid = age_s(status, report->valid_ns) <= allowed_s;
-    /* The unfinished row that a silence flushes is recent, but no sign of life. */
+    /* When the input falls silent, its unfinished row is flushed. That row is recent but does not
+     * show health, so a running segment (n_signals > 0) is required too. */
     if (is_valid && status->stats.n_signals)
         return 0;
-    if (blame_input(status, why) < 0)
+    if (check_input(status, why) < 0)
         return -1;
     if (is_valid)
         return error_set(why, "the input has fallen silent");

@@ -1,13 +1,13 @@
-/* status.h: the state of a run at one moment. Metrics, status and health are views of it. */
+/* status.h: the state of a run at one moment, from which /metrics, /status and /health are made. */
 #pragma once
 
 #include "pipeline/pipeline.h"
 
-/* What the main loop keeps about the run. */
+/* The figures that the main loop itself keeps about the run. */
 struct history {
     int64_t started_ns;
     uint64_t reloads, reloads_refused;
-    struct counters recent; /* what happened in the last `recent_s` */
+    struct counters recent; /* the counters' increase over the last `recent_s` seconds */
     double recent_s;
 };
 
@@ -26,7 +26,7 @@ struct status {
     int64_t now_ns;
     double ring_fill, ring_bytes;
     double write_s;
-    double capture_s, dispatcher_s, drain_s; /* processor time; of the busiest capture thread */
+    double capture_s, dispatcher_s, drain_s; /* CPU time; for capture, that of the busiest thread */
     uint64_t events;
     size_t open_events;
     struct snapshot_report snapshots;
@@ -34,7 +34,7 @@ struct status {
     struct output_status outputs[MAX_OUTPUTS];
 };
 
-/* Main thread. To free. It is good until the next reload. */
+/* Main thread only. The caller frees the result, whose pointers are valid until the next reload. */
 struct status *status_collect(struct pipeline *pipeline, const struct history *history);
 /* Fails, saying why, unless valid, recent rows of every signal are reaching every output. */
 int status_health(const struct status *status, struct error *why);

@@ -1,4 +1,4 @@
-/* status_json.h: a reading as JSON. */
+/* status_json.h: writes a struct status as JSON. */
 #pragma once
 
 #include "service/status.h"

@@ -60,7 +60,7 @@ static void print_output(struct writer *writer)
         log_warning("%" PRIu64 " rows for %s were dropped", report.rows_dropped, writer->path);
 }
 
-static void print_findings(struct pipeline *pipeline)
+static void print_events_and_snapshots(struct pipeline *pipeline)
 {
     const struct config *config = pipeline_config(pipeline);
     const char *path = config->detect.rows.path;
@@ -99,7 +99,7 @@ void summary_print(struct pipeline *pipeline, double seconds)
         print_peaks(&pipeline->drain.peaks);
     for (unsigned i = 0; i < pipeline_config(pipeline)->n_listed; i++)
         print_output(pipeline->outputs.current.writers[i]);
-    print_findings(pipeline);
+    print_events_and_snapshots(pipeline);
 
     for (int cause = 0; cause < DROP_CAUSES && stats.frames; cause++)
         if (counters->dropped[cause] > counters->received / 100)

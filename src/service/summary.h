@@ -1,10 +1,11 @@
-/* summary.h: what a run tells the person who started it. */
+/* summary.h: the progress line, and the summary that is printed when a run ends. */
 #pragma once
 
 #include "pipeline/pipeline.h"
 
-/* One line on the run so far, and on its last `seconds`. */
+/* Formats one line: the rates and the loss over the last `seconds`, and the total of dropped
+ * packets. */
 void summary_progress(char *text, size_t size, const struct counters *total,
                       const struct counters *recent, double seconds);
-/* After pipeline_join. */
+/* Prints the final summary. Call after pipeline_join. */
 void summary_print(struct pipeline *pipeline, double seconds);

@@ -2,30 +2,31 @@
 
 #include "base/quantity.h"
 
-static const double lately_s = 1;
+static const double max_stall_s = 1;
 /* Planning a very large FFT takes seconds, and may compile kernels. */
 static const double planning_s = 120;
 
 static double update_heartbeat(struct heartbeat *heartbeat, uint64_t heartbeats, bool is_idle,
                                double seconds)
 {
-    heartbeat->still_s =
-        is_idle || heartbeats != heartbeat->heartbeats ? 0 : heartbeat->still_s + seconds;
+    heartbeat->stalled_s =
+        is_idle || heartbeats != heartbeat->heartbeats ? 0 : heartbeat->stalled_s + seconds;
     heartbeat->heartbeats = heartbeats;
-    return heartbeat->still_s;
+    return heartbeat->stalled_s;
 }
 
 bool watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline, double seconds)
 {
-    /* If this thread stood still too, as after SIGSTOP, that time is no one's fault. */
-    seconds = fmin(seconds, lately_s / 2);
+    /* Cap the interval: if the main thread was stopped too, as by SIGSTOP, that time must not count
+     * as a stall. */
+    seconds = fmin(seconds, max_stall_s / 2);
     bool is_alive = true, is_idle;
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++) {
         struct rx_queue *rx_queue = &pipeline->capture.rx_queues[i];
         bool has_ended = atomic_load(&rx_queue->ring.published_until_ns) == PUBLISHED_ALL;
         is_alive &=
             update_heartbeat(&watchdog->capture[i], atomic_load(&rx_queue->block_writer.heartbeats),
-                             has_ended, seconds) < lately_s;
+                             has_ended, seconds) < max_stall_s;
     }
 
     struct scheduler *scheduler = &pipeline->dispatcher.scheduler;
@@ -43,5 +44,5 @@ bool watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline, double
                        quantity_label(timeout_s, "s", 4).text);
         pipeline_abandon(pipeline, &reason);
     }
-    return is_alive && drain_s < lately_s && dispatcher_s < lately_s + allowance_s;
+    return is_alive && drain_s < max_stall_s && dispatcher_s < max_stall_s + allowance_s;
 }

@@ -1,15 +1,15 @@
-/* watchdog.h: whether the pipeline's threads are alive. Main thread.
+/* watchdog.h: checks that the pipeline's threads are making progress. Main thread only.
  *
- * An idle thread still turns its loop several times a second, so a silent sender is no hang. The
- * writers are not watched: a restart would not mend a stalled disk, and would cost the other
- * outputs their rows. */
+ * An idle thread still runs its loop several times a second, so a silent sender does not look like
+ * a hang. The writers are not watched: a restart would not fix a stalled disk, and would lose rows
+ * of the other outputs. */
 #pragma once
 
 #include "pipeline/pipeline.h"
 
 struct heartbeat {
     uint64_t heartbeats;
-    double still_s;
+    double stalled_s;
 };
 
 /* Starts zeroed. */
@@ -17,6 +17,6 @@ struct watchdog {
     struct heartbeat capture[MAX_SOURCES], dispatcher, drain;
 };
 
-/* Returns whether every thread has moved lately. Abandons the pipeline if the GPU has left it
- * waiting for longer than compute.timeout. `seconds` have passed since the last call. */
+/* Returns whether every thread has made progress recently. Abandons the pipeline if it has waited
+ * for the GPU for longer than compute.timeout. `seconds` is the time since the last call. */
 bool watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline, double seconds);

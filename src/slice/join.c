@@ -19,20 +19,21 @@ struct joiner {
     const char *output_path;
     bool force;
     const struct parts *parts;
-    unsigned n_files;     /* that it has drafted */
-    unsigned n_published; /* of those */
+    unsigned n_files;     /* temporary files created */
+    unsigned n_published; /* how many of them have their final names */
     struct splice splice;
     bool is_open;
 };
 
-/* Files take their real names only once all are whole. A draft is not hidden, since a killed join
- * leaves a large one. */
-static void name_file(const struct joiner *joiner, unsigned number, char path[PATH_MAX],
-                      char temp_file[PATH_MAX])
+/* Gives a file's final and temporary paths. Files get their final names only once all are complete.
+ * The temporary name is not hidden, so that the user notices the large file that a killed join
+ * leaves. */
+static void file_paths(const struct joiner *joiner, unsigned number, char path[PATH_MAX],
+                       char temp_path[PATH_MAX])
 {
     naming_number(joiner->output_path, number, path);
-    *temp_file = '\0';
-    text_append(temp_file, PATH_MAX, "%s.%d.tmp", path, getpid());
+    *temp_path = '\0';
+    text_append(temp_path, PATH_MAX, "%s.%d.tmp", path, getpid());
 }
 
 static int refuse_existing(const char *path, struct error *err)
@@ -56,17 +57,17 @@ static int close_file(struct joiner *joiner, struct error *err)
     return rc;
 }
 
-static bool is_a_piece(const struct parts *parts, const struct stat *file)
+static bool is_slice_file(const struct parts *parts, const struct stat *file)
 {
-    bool is = false;
+    bool is_same = false;
     for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
         char path[PATH_MAX];
-        struct stat piece;
-        for (size_t i = 0; parts_name_file(part, i, path); i++)
-            is |= stat(path, &piece) == 0 && piece.st_dev == file->st_dev &&
-                  piece.st_ino == file->st_ino;
+        struct stat info;
+        for (size_t i = 0; parts_file_path(part, i, path); i++)
+            is_same |= stat(path, &info) == 0 && info.st_dev == file->st_dev &&
+                       info.st_ino == file->st_ino;
     }
-    return is;
+    return is_same;
 }
 
 static int open_file(struct joiner *joiner, struct error *err)
@@ -75,9 +76,9 @@ static int open_file(struct joiner *joiner, struct error *err)
     struct output_file *file = &joiner->splice.file;
     char path[PATH_MAX];
     struct stat old;
-    name_file(joiner, joiner->n_files, path, file->path);
+    file_paths(joiner, joiner->n_files, path, file->path);
     bool exists = stat(path, &old) == 0;
-    if (exists && is_a_piece(joiner->parts, &old))
+    if (exists && is_slice_file(joiner->parts, &old))
         return error_usage(err, "%s is itself a slice", path);
     if (exists && !joiner->force)
         return refuse_existing(path, err);
@@ -89,16 +90,17 @@ static int open_file(struct joiner *joiner, struct error *err)
     return 0;
 }
 
-/* A file never spans segments. */
+/* Appends one slice's file. A joined file never spans segments, so a new segment starts a new
+ * file. */
 static int add_file(struct joiner *joiner, const char *path, struct error *err)
 {
     json_t *sidecar = json_load_file(sidecar_path(path).text, 0, NULL);
     if (!sidecar)
         return error_set(err, "%s is missing or damaged; run that slice again",
                          sidecar_path(path).text);
-    bool goes_on = joiner->is_open && json_number_at(sidecar, "segment") ==
-                                          json_number_at(joiner->splice.sidecar, "segment");
-    int rc = !goes_on && (close_file(joiner, err) < 0 || open_file(joiner, err) < 0)
+    bool is_same_segment = joiner->is_open && json_number_at(sidecar, "segment") ==
+                                                  json_number_at(joiner->splice.sidecar, "segment");
+    int rc = !is_same_segment && (close_file(joiner, err) < 0 || open_file(joiner, err) < 0)
                  ? -1
                  : splice_add(&joiner->splice, path, sidecar, err);
     json_decref(sidecar);
@@ -113,22 +115,23 @@ static int join_parts(struct joiner *joiner, const struct parts *parts, struct e
     for (const struct part *part = parts->items; part < parts->items + parts->count; part++) {
         char path[PATH_MAX];
         size_t i = 0;
-        for (; parts_name_file(part, i, path); i++)
+        for (; parts_file_path(part, i, path); i++)
             if (add_file(joiner, path, err) < 0)
                 return -1;
         if (joiner->is_open && i == 0)
-            splice_count(&joiner->splice, json_object_get(part->manifest, "counters"));
+            splice_add_counters(&joiner->splice, json_object_get(part->manifest, "counters"));
     }
     return joiner->n_files ? close_file(joiner, err)
                            : error_set(err, "no slice has any row; a run without --slice says why");
 }
 
-/* A name that was free when its file was begun may have been taken since. */
+/* Gives the next file its final name, which another process may have taken since open_file
+ * checked. */
 static int publish_file(struct joiner *joiner, struct error *err)
 {
     char path[PATH_MAX];
     struct temp_file temp_file;
-    name_file(joiner, joiner->n_published, path, temp_file.path);
+    file_paths(joiner, joiner->n_published, path, temp_file.path);
     struct sidecar_path sidecar = sidecar_path(temp_file.path);
     if ((joiner->force ? rename(temp_file.path, path) : temp_file_publish(&temp_file, path)) < 0)
         return errno == EEXIST ? refuse_existing(path, err)
@@ -139,14 +142,15 @@ static int publish_file(struct joiner *joiner, struct error *err)
     return 0;
 }
 
-/* A failed join takes back its files, unless they have replaced others. */
-static void tidy_up(const struct joiner *joiner, bool has_failed)
+/* Removes the temporary files. After a failure it also removes the published files, unless --force
+ * may have let them replace older ones. */
+static void clean_up(const struct joiner *joiner, bool has_failed)
 {
     for (unsigned number = 0; number < joiner->n_files; number++) {
-        char path[PATH_MAX], temp_file[PATH_MAX];
-        name_file(joiner, number, path, temp_file);
-        unlink(temp_file);
-        sidecar_remove(temp_file);
+        char path[PATH_MAX], temp_path[PATH_MAX];
+        file_paths(joiner, number, path, temp_path);
+        unlink(temp_path);
+        sidecar_remove(temp_path);
         if (number >= joiner->n_published)
             continue;
         if (has_failed && !joiner->force) {
@@ -169,7 +173,7 @@ int join_run(const struct text_list *names, const char *output_path, bool force,
     }
     while (rc == 0 && joiner.n_published < joiner.n_files)
         rc = publish_file(&joiner, err);
-    tidy_up(&joiner, rc < 0);
+    clean_up(&joiner, rc < 0);
     parts_free(&parts);
     return rc;
 }

@@ -1,7 +1,9 @@
-/* join.h: `wirefft join`. Makes of all slices the files that one run would have made. */
+/* join.h: `wirefft join`, which combines the outputs of all slices into the files that a single run
+ * would have written. */
 #pragma once
 
 #include "config/config.h"
 
-/* A failure leaves what was there before as it was. */
+/* `names` are the slices' outputs or manifests. A failure leaves existing files unchanged, except
+ * any that `force` has already replaced. */
 int join_run(const struct text_list *names, const char *output_path, bool force, struct error *err);

@@ -16,7 +16,7 @@ struct sidecar_path manifest_path(const char *output_path)
     return path;
 }
 
-/* What must be the same in every slice. */
+/* Describes the input and the settings, which must be the same in every slice. */
 static json_t *describe_job(const struct capture *capture, unsigned output)
 {
     json_t *config = config_to_json(capture->config), *sources = json_array();
@@ -27,12 +27,12 @@ static json_t *describe_job(const struct capture *capture, unsigned output)
                                         "bytes", (json_int_t)source->reader.size));
     }
     json_t *input = json_object_get(config, "input"),
-           *own = json_array_get(json_object_get(config, "outputs"), output);
+           *output_config = json_array_get(json_object_get(config, "outputs"), output);
     json_object_del(input, "source");
     json_object_del(input, "seek");
-    json_object_del(own, "path");
+    json_object_del(output_config, "path");
     json_t *job = json_pack("{so sO sO sO}", "sources", sources, "input", input, "fft",
-                            json_object_get(config, "fft"), "output", own);
+                            json_object_get(config, "fft"), "output", output_config);
     json_decref(config);
     return job;
 }
@@ -48,12 +48,12 @@ static json_t *describe_boundary(const struct boundary *boundary)
 static bool is_of_this_run(const char *path)
 {
     json_t *sidecar = json_load_file(sidecar_path(path).text, 0, NULL);
-    bool is = json_integer_value(json_object_get(sidecar, "run_ns")) == sidecar_run_ns();
+    bool matches = json_integer_value(json_object_get(sidecar, "run_ns")) == sidecar_run_ns();
     json_decref(sidecar);
-    return is;
+    return matches;
 }
 
-/* By their numbers. */
+/* Returns the numbers, as in naming_number, of the output's files. */
 static json_t *list_files(const char *output_path, bool of_any_run)
 {
     json_t *files = json_array();
@@ -79,28 +79,30 @@ static int write_manifest(const struct capture *capture, unsigned output, json_t
     return rc;
 }
 
-static int clear_away(const struct config *config, const char *output_path, struct error *err)
+static int remove_earlier_attempt(const struct config *config, const char *output_path,
+                                  struct error *err)
 {
     json_t *old = json_load_file(manifest_path(output_path).text, 0, NULL),
            *numbers = list_files(output_path, true), *number;
-    bool is_failed_try = json_is_false(json_object_get(old, "finished")) &&
-                         json_number_at(old, "slice") == config->slice.index &&
-                         json_number_at(old, "slices") == config->slice.count;
+    bool is_failed_attempt = json_is_false(json_object_get(old, "finished")) &&
+                             json_number_at(old, "slice") == config->slice.index &&
+                             json_number_at(old, "slices") == config->slice.count;
     bool is_taken = old || access(output_path, F_OK) == 0, is_slice = old;
-    bool is_ours = old && (is_failed_try || config->force);
+    bool may_remove = old && (is_failed_attempt || config->force);
     size_t i;
     char path[PATH_MAX];
-    json_array_foreach (is_ours ? numbers : NULL, i, number) {
+    json_array_foreach (may_remove ? numbers : NULL, i, number) {
         naming_number(output_path, (unsigned)json_integer_value(number), path);
         unlink(path);
         sidecar_remove(path);
     }
-    /* Even with no sidecar: the manifest was written when no such file was there. */
-    if (is_ours)
+    /* Remove the first file even if it has no sidecar. It did not exist when the manifest was
+     * written, so that slice created it. */
+    if (may_remove)
         unlink(output_path);
     json_decref(old);
     json_decref(numbers);
-    if (!is_taken || is_ours)
+    if (!is_taken || may_remove)
         return 0;
     return is_slice
                ? error_usage(err, "%s is a finished slice, or another one; --force overwrites it",
@@ -115,7 +117,8 @@ int manifests_begin(const struct pipeline *pipeline, struct error *err)
     for (unsigned i = 0; i < config->n_listed && config->slice.count; i++) {
         const struct output_config *output = &config->outputs[i];
         if (output_kind(output->path)->suffix &&
-            (clear_away(config, output->path, err) < 0 || naming_check(config, output, err) < 0 ||
+            (remove_earlier_attempt(config, output->path, err) < 0 ||
+             naming_check(config, output, err) < 0 ||
              write_manifest(&pipeline->capture, i, NULL, err) < 0))
             return -1;
     }

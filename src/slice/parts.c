@@ -34,16 +34,18 @@ static int load_part(struct part *part, const char *name, struct error *err)
     return 0;
 }
 
-static bool agree(const struct part *a, const char *in_a, const struct part *b, const char *in_b)
+static bool members_equal(const struct part *a, const char *in_a, const struct part *b,
+                          const char *in_b)
 {
     return json_equal(json_object_get(a->manifest, in_a), json_object_get(b->manifest, in_b));
 }
 
-static int check_chain(const struct parts *parts, struct error *err)
+static int check_coverage(const struct parts *parts, struct error *err)
 {
     const struct part *first = parts->items;
     for (const struct part *part = first; part < first + parts->count; part++)
-        if (!agree(first, "job", part, "job") || !agree(first, "slices", part, "slices") ||
+        if (!members_equal(first, "job", part, "job") ||
+            !members_equal(first, "slices", part, "slices") ||
             output_kind(first->path) != output_kind(part->path))
             return error_set(
                 err, "%s and %s differ in their input, their settings or their number of slices",
@@ -59,7 +61,7 @@ static int check_chain(const struct parts *parts, struct error *err)
                 err,
                 "slice %zu of %.0f is missing; run it, and name every slice, or their .slice files",
                 i, count);
-        if (i && !agree(&first[i - 1], "end", &first[i], "begin"))
+        if (i && !members_equal(&first[i - 1], "end", &first[i], "begin"))
             return error_set(
                 err,
                 "slice %zu does not begin where slice %zu ends, since it skipped a break in the "
@@ -78,7 +80,7 @@ int parts_load(struct parts *parts, const struct text_list *names, struct error 
             return -1;
     }
     qsort(parts->items, parts->count, sizeof(struct part), compare_slices);
-    return check_chain(parts, err);
+    return check_coverage(parts, err);
 }
 
 void parts_free(struct parts *parts)
@@ -90,7 +92,7 @@ void parts_free(struct parts *parts)
     free(parts->items);
 }
 
-bool parts_name_file(const struct part *part, size_t index, char path[PATH_MAX])
+bool parts_file_path(const struct part *part, size_t index, char path[PATH_MAX])
 {
     json_t *number = json_array_get(json_object_get(part->manifest, "files"), index);
     naming_number(part->path, (unsigned)json_integer_value(number), path);

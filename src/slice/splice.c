@@ -39,9 +39,9 @@ static int copy(struct splice *splice, const struct part_file *part, off_t from,
     return rc;
 }
 
-static int pay_owed(struct splice *splice, struct error *err)
+static int write_repeats(struct splice *splice, struct error *err)
 {
-    for (; splice->owed; splice->owed--)
+    for (; splice->pending_repeats; splice->pending_repeats--)
         if (output_append(&splice->file, splice->good, splice->row_bytes, 1, err) != 1)
             return -1;
     return 0;
@@ -54,14 +54,14 @@ static int add_filterbank_rows(struct splice *splice, const struct part_file *pa
     while (leading < json_array_size(repeated) &&
            (uint64_t)json_integer_value(json_array_get(repeated, leading)) == leading)
         leading++;
-    splice->owed += leading;
+    splice->pending_repeats += leading;
     if (leading >= part->rows)
-        return splice->has_good ? pay_owed(splice, err) : 0;
+        return splice->has_good ? write_repeats(splice, err) : 0;
 
     off_t first_good = part->header_bytes + (off_t)(leading * splice->row_bytes);
     if ((!splice->has_good &&
          read_at(part, splice->good, splice->row_bytes, first_good, err) < 0) ||
-        pay_owed(splice, err) < 0 || copy(splice, part, first_good, part->bytes, err) < 0)
+        write_repeats(splice, err) < 0 || copy(splice, part, first_good, part->bytes, err) < 0)
         return -1;
     splice->has_good = true;
     return read_at(part, splice->good, splice->row_bytes, part->bytes - (off_t)splice->row_bytes,
@@ -82,7 +82,7 @@ static void add_counts(json_t *into, json_t *from)
     }
 }
 
-void splice_count(struct splice *splice, json_t *counters)
+void splice_add_counters(struct splice *splice, json_t *counters)
 {
     add_counts(json_object_get(splice->sidecar, "counters"), counters);
 }
@@ -101,7 +101,7 @@ static void merge_sidecar(struct splice *splice, json_t *sidecar)
             json_integer((json_int_t)splice->file.rows + json_integer_value(row)));
     if (json_is_false(json_object_get(sidecar, "repeated_rows_complete")))
         json_object_set_new(splice->sidecar, "repeated_rows_complete", json_false());
-    splice_count(splice, json_object_get(sidecar, "counters"));
+    splice_add_counters(splice, json_object_get(sidecar, "counters"));
 }
 
 static int add_part(struct splice *splice, struct part_file *part, json_t *sidecar,
@@ -151,7 +151,7 @@ int splice_finish(struct splice *splice, const char *name, const char *output_pa
                   struct error *err)
 {
     struct output_file *file = &splice->file;
-    if (pay_owed(splice, err) < 0)
+    if (write_repeats(splice, err) < 0)
         return -1;
     if (splice->kind == &output_npy && !npy_set_count(file->fd, file->rows))
         return error_set(err, "cannot write %s: %m", file->path);

@@ -1,4 +1,4 @@
-/* splice.h: appends the files that slices made of one segment to each other. */
+/* splice.h: concatenates the files that the slices wrote for one segment into one file. */
 #pragma once
 
 #include "output/output.h"
@@ -6,20 +6,21 @@
 struct splice {
     const struct output_ops *kind;
     struct output_file file; /* the caller opens and closes it */
-    json_t *sidecar;         /* NULL until the first piece */
+    json_t *sidecar;         /* NULL until the first file is added */
 
-    /* A filterbank's empty rows repeat the last good one, which may lie in an earlier piece. */
+    /* A filterbank's empty rows repeat the last good row, which may be in an earlier slice's
+     * file. */
     size_t row_bytes;
     uint8_t *good;
     bool has_good;
-    uint64_t owed;
+    uint64_t pending_repeats;
 };
 
-/* Borrows the piece's sidecar. */
+/* Appends the file at `path`. The caller keeps ownership of that file's `sidecar`. */
 int splice_add(struct splice *splice, const char *path, json_t *sidecar, struct error *err);
-/* Adds counters that belong to no piece. */
-void splice_count(struct splice *splice, json_t *counters);
-/* Completes the file, and writes its sidecar for the name that it is to have. */
+/* Adds to the counters in the joined sidecar. Used for a slice that wrote no file. */
+void splice_add_counters(struct splice *splice, json_t *counters);
+/* Completes the file, and writes its sidecar. `name` is the file's final name. */
 int splice_finish(struct splice *splice, const char *name, const char *output_path,
                   struct error *err);
 void splice_free(struct splice *splice);

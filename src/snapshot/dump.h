@@ -1,4 +1,6 @@
-/* dump.h: a snapshot as it is asked for, and as it has come out of the timeline. */
+/* dump.h: snapshot requests and dumps. A snapshot is a recording of the raw samples around a
+ * trigger. A dump is one snapshot's packed samples, copied from the engine's sample ring to host
+ * memory. */
 #pragma once
 
 #include "base/ranges.h"
@@ -14,23 +16,23 @@ struct snapshot_request {
     struct snapshot_request *next;
     uint32_t segment;
     int64_t trigger;      /* a sample of that segment */
-    struct range samples; /* likewise */
-    bool is_asked;        /* by an operator, who awaits the answer */
+    struct range samples; /* the samples wanted, counted in that segment */
+    bool is_asked;        /* made by an operator, who is waiting for the result */
     size_t n_events;
     struct event events[MAX_ANNOTATIONS];
 };
 
-/* It owns the request, a reference to the series, and the gaps. */
+/* A dump owns its request, its gaps and a reference to its row description. */
 struct dump {
     struct snapshot_request *request;
     const struct row_desc *row_desc;
     struct sample_layout layout;
-    int64_t first_sample; /* of the timeline */
+    int64_t first_sample; /* position in the sample ring */
     uint64_t first_byte;
     size_t substream_bytes;
-    uint8_t *substreams;                /* [lane][substream_bytes] */
-    size_t buffer_bytes;                /* of the pinned memory at `lanes` */
-    struct ranges gaps[MAX_SUBSTREAMS]; /* in samples from the first */
+    uint8_t *substreams;                /* [substream][substream_bytes] */
+    size_t buffer_bytes;                /* size of the pinned buffer at `substreams` */
+    struct ranges gaps[MAX_SUBSTREAMS]; /* lost samples, counted from the dump's first */
 };
 
 static inline int64_t dump_samples(const struct dump *dump)
@@ -38,11 +40,12 @@ static inline int64_t dump_samples(const struct dump *dump)
     return dump->request->samples.end - dump->request->samples.begin;
 }
 
-/* The samples that a snapshot at this one wants. */
+/* Returns the samples that a snapshot triggered at sample `trigger` should hold. */
 struct range snapshot_range(const struct config *config, const struct segment *segment,
                             int64_t trigger);
 struct snapshot_request *snapshot_request_new(const struct row_desc *row_desc, int64_t trigger);
-/* Does nothing for an event outside its samples. */
+/* Adds the event as an annotation, unless it lies outside the request's samples or the list is
+ * full. */
 void snapshot_request_annotate(struct snapshot_request *request, const struct event *event);
 /* Accepts NULL. */
 void dump_free(struct dump *dump);

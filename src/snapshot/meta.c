@@ -21,10 +21,11 @@ bool meta_matches(const char *data_path, const char *pattern)
 {
     json_t *meta = json_load_file(meta_path(data_path).text, 0, NULL),
            *global = json_object_get(meta, "global");
-    bool claims = sidecar_names(json_object_get(global, "wirefft:file"),
-                                json_object_get(global, "wirefft:output"), data_path, pattern);
+    bool matches =
+        sidecar_names_match(json_object_get(global, "wirefft:file"),
+                            json_object_get(global, "wirefft:output"), data_path, pattern);
     json_decref(meta);
-    return claims;
+    return matches;
 }
 
 struct annotation {
@@ -56,15 +57,15 @@ static json_t *describe_gap(const struct segment *segment, unsigned substream)
                      channels);
 }
 
-/* SigMF wants them in order of their starts. */
+/* SigMF requires annotations to be sorted by their first sample. */
 static json_t *describe_annotations(const struct dump *dump)
 {
     const struct snapshot_request *request = dump->request;
     const struct segment *segment = &dump->row_desc->segment;
-    size_t count = 0, most = request->n_events + 1;
+    size_t count = 0, capacity = request->n_events + 1;
     for (unsigned substream = 0; substream < segment->n_substreams; substream++)
-        most += dump->gaps[substream].count;
-    struct annotation *all = memory_new(most, sizeof(*all));
+        capacity += dump->gaps[substream].count;
+    struct annotation *all = memory_new(capacity, sizeof(*all));
 
     int64_t begin = request->samples.begin, length = dump_samples(dump);
     for (const struct event *event = request->events; event < request->events + request->n_events;
@@ -85,11 +86,11 @@ static json_t *describe_annotations(const struct dump *dump)
 
     qsort(all, count, sizeof(*all), compare_starts);
     json_t *annotations = json_array();
-    for (const struct annotation *one = all; one < all + count; one++) {
+    for (const struct annotation *item = all; item < all + count; item++) {
         json_t *json =
-            json_pack("{sI sI}", "core:sample_start", (json_int_t)one->samples.begin,
-                      "core:sample_count", (json_int_t)(one->samples.end - one->samples.begin));
-        json_object_update_new(json, one->json);
+            json_pack("{sI sI}", "core:sample_start", (json_int_t)item->samples.begin,
+                      "core:sample_count", (json_int_t)(item->samples.end - item->samples.begin));
+        json_object_update_new(json, item->json);
         json_array_append_new(annotations, json);
     }
     free(all);

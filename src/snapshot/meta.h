@@ -1,11 +1,11 @@
-/* meta.h: a snapshot's SigMF metadata. `pattern` is that of the data files' names. */
+/* meta.h: a snapshot's SigMF metadata. `pattern` is the name pattern of the data files. */
 #pragma once
 
 #include "output/sidecar.h"
 #include "snapshot/dump.h"
 
 struct sidecar_path meta_path(const char *data_path);
-/* A new object. */
+/* Returns the metadata as a new JSON object. */
 json_t *meta_describe(const struct dump *dump, const struct output_file *data, const char *pattern);
-/* As sidecar_matches. */
+/* Like sidecar_matches, but reads the .sigmf-meta file. */
 bool meta_matches(const char *data_path, const char *pattern);

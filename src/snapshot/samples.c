@@ -28,7 +28,7 @@ static uint64_t widen(struct format sent, struct format stored, uint64_t code, f
     return word;
 }
 
-/* `step` bytes lie between the signal's samples in `out`. */
+/* `step` is the stride, in bytes, of the signal's samples in `out`. */
 static void store_signal(const struct dump *dump, const struct signal_info *signal, int64_t first,
                          size_t count, uint8_t *out, size_t step)
 {

@@ -9,13 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int sigmf_writer_open(struct sigmf_writer *sigmf_writer, const struct config *config,
-                      struct error *err)
+int sigmf_writer_open(struct sigmf_writer *writer, const struct config *config, struct error *err)
 {
     const char *path = config->snapshot.path, *suffix = strstr(basename(path), ".sigmf");
-    text_append(sigmf_writer->pattern, sizeof(sigmf_writer->pattern), "%.*s.sigmf-data",
+    text_append(writer->pattern, sizeof(writer->pattern), "%.*s.sigmf-data",
                 (int)(suffix ? (size_t)(suffix - path) : strlen(path)), path);
-    sigmf_writer->retention = (struct retention){meta_path, meta_matches};
+    writer->retention = (struct retention){meta_path, meta_matches};
 
     char folder[PATH_MAX];
     naming_fixed_folder(path, folder);
@@ -26,34 +25,33 @@ int sigmf_writer_open(struct sigmf_writer *sigmf_writer, const struct config *co
     return 0;
 }
 
-void sigmf_writer_close(struct sigmf_writer *sigmf_writer)
+void sigmf_writer_close(struct sigmf_writer *writer)
 {
-    retention_free(&sigmf_writer->retention);
+    retention_free(&writer->retention);
 }
 
-static int write_data(const struct dump *dump, struct output_file *data, size_t instant_bytes,
+static int write_data(const struct dump *dump, struct output_file *data, size_t stride_bytes,
                       struct error *err)
 {
-    size_t piece = MIB / (instant_bytes + 1) + 1;
-    uint8_t *buffer = memory_new(piece, instant_bytes);
+    size_t step_samples = MIB / (stride_bytes + 1) + 1;
+    uint8_t *buffer = memory_new(step_samples, stride_bytes);
     int rc = 0;
-    for (int64_t first = 0; first < dump_samples(dump) && rc == 0; first += (int64_t)piece) {
-        size_t count = MIN(piece, (size_t)(dump_samples(dump) - first));
+    for (int64_t first = 0; first < dump_samples(dump) && rc == 0; first += (int64_t)step_samples) {
+        size_t count = MIN(step_samples, (size_t)(dump_samples(dump) - first));
         samples_store(dump, first, count, buffer);
-        rc = output_append(data, buffer, instant_bytes, count, err) == count ? 0 : -1;
+        rc = output_append(data, buffer, stride_bytes, count, err) == count ? 0 : -1;
     }
     free(buffer);
     return close(data->fd) < 0 && rc == 0 ? error_set(err, "cannot write %s: %m", data->path) : rc;
 }
 
-/* Both names must be free. */
-static int create_data(struct sigmf_writer *sigmf_writer, struct output_file *data,
-                       struct error *err)
+/* Creates the data file, under a name whose metadata file does not exist either. */
+static int create_data(struct sigmf_writer *writer, struct output_file *data, struct error *err)
 {
-    while (naming_create(&sigmf_writer->naming, sigmf_writer->pattern, false, data, err) == 0) {
-        if (naming_publish(&sigmf_writer->naming, data, err) < 0) {
+    while (naming_create(&writer->naming, writer->pattern, false, data, err) == 0) {
+        if (naming_publish(&writer->naming, data, err) < 0) {
             close(data->fd);
-            naming_withdraw(&sigmf_writer->naming, data);
+            naming_discard(&writer->naming, data);
             return -1;
         }
         if (access(meta_path(data->path).text, F_OK) < 0)
@@ -64,32 +62,31 @@ static int create_data(struct sigmf_writer *sigmf_writer, struct output_file *da
     return -1;
 }
 
-int sigmf_writer_add(struct sigmf_writer *sigmf_writer, const struct dump *dump,
-                     char path[PATH_MAX], struct error *err)
+int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char path[PATH_MAX],
+                     struct error *err)
 {
     const struct segment *segment = &dump->row_desc->segment;
     int64_t first = dump->request->samples.begin;
     struct output_file data = {.first = {segment_time_ns(segment, first), first}};
-    if (create_data(sigmf_writer, &data, err) < 0)
+    if (create_data(writer, &data, err) < 0)
         return -1;
 
-    /* Room is made first, as if the file were whole. */
-    size_t instant_bytes =
+    /* Delete old snapshots before writing, counting the new file at its final size. */
+    size_t stride_bytes =
         (size_t)segment->n_signals * format_sample_bits(samples_stored_format(segment->format)) / 8;
-    data.bytes = dump_samples(dump) * (off_t)instant_bytes;
-    retention_prune(&sigmf_writer->retention, sigmf_writer->pattern,
-                    dump->row_desc->config->snapshot.keep, &data);
+    data.bytes = dump_samples(dump) * (off_t)stride_bytes;
+    retention_prune(&writer->retention, writer->pattern, dump->row_desc->config->snapshot.keep,
+                    &data);
     data.bytes = 0;
 
-    json_t *meta = meta_describe(dump, &data, sigmf_writer->pattern);
+    json_t *meta = meta_describe(dump, &data, writer->pattern);
     *path = '\0';
     text_append(path, PATH_MAX, "%s", meta_path(data.path).text);
-    int rc =
-        write_data(dump, &data, instant_bytes, err) < 0 ? -1 : sidecar_replace(path, meta, err);
+    int rc = write_data(dump, &data, stride_bytes, err) < 0 ? -1 : sidecar_replace(path, meta, err);
     json_decref(meta);
     if (rc < 0)
         unlink(data.path);
     else
-        retention_add(&sigmf_writer->retention, data.path);
+        retention_add(&writer->retention, data.path);
     return rc;
 }

@@ -10,18 +10,18 @@ void snapshots_init(struct snapshots *snapshots)
     monitor_init(&snapshots->monitor);
 }
 
-void snapshots_answer(struct snapshots *snapshots, bool is_good, const char *text)
+void snapshots_answer(struct snapshots *snapshots, bool is_ok, const char *text)
 {
     monitor_enter(&snapshots->monitor);
     snapshots->has_answer = true;
-    snapshots->is_answer_good = is_good;
+    snapshots->is_answer_ok = is_ok;
     *snapshots->answer = '\0';
     text_append(snapshots->answer, sizeof(snapshots->answer), "%s", text);
     monitor_leave(&snapshots->monitor);
     wakeup_signal(snapshots->main_wakeup);
 }
 
-/* With the monitor held. */
+/* The caller holds the monitor. */
 static struct snapshot_request *pop_request(struct snapshots *snapshots)
 {
     struct snapshot_request *request = snapshots->requests;
@@ -60,7 +60,7 @@ void snapshots_ask(struct snapshots *snapshots)
 int snapshots_poll(struct snapshots *snapshots, struct error *answer)
 {
     monitor_enter(&snapshots->monitor);
-    int rc = !snapshots->has_answer ? 1 : snapshots->is_answer_good ? 0 : -1;
+    int rc = !snapshots->has_answer ? 1 : snapshots->is_answer_ok ? 0 : -1;
     error_describe(answer, false, "%s", snapshots->answer);
     monitor_leave(&snapshots->monitor);
     return rc;
@@ -79,7 +79,7 @@ void snapshots_request(struct snapshots *snapshots, struct snapshot_request *req
 bool snapshots_may_trigger(struct snapshots *snapshots, int64_t time_ns)
 {
     monitor_enter(&snapshots->monitor);
-    /* A sender's clock may start again from zero. */
+    /* A sender's clock may restart from zero, so a step backwards also ends the holdoff. */
     long double since_s = ((long double)time_ns - snapshots->trigger_ns) / NS_PER_S;
     bool may = !snapshots->has_triggered || since_s < 0 || since_s >= snapshots->holdoff_s;
     snapshots->has_triggered = true;
@@ -91,7 +91,7 @@ bool snapshots_may_trigger(struct snapshots *snapshots, int64_t time_ns)
 void snapshots_set_needed_from(struct snapshots *snapshots, uint32_t segment, int64_t sample)
 {
     monitor_enter(&snapshots->monitor);
-    snapshots->watched_segment = segment;
+    snapshots->needed_segment = segment;
     snapshots->needed_from = MAX(sample, 0);
     monitor_leave_changed(&snapshots->monitor);
 }
@@ -132,7 +132,7 @@ bool snapshots_take_asking(struct snapshots *snapshots)
 int64_t snapshots_needed_from(struct snapshots *snapshots, uint32_t segment)
 {
     monitor_enter(&snapshots->monitor);
-    int64_t sample = snapshots->watched_segment == segment ? snapshots->needed_from : 0;
+    int64_t sample = snapshots->needed_segment == segment ? snapshots->needed_from : 0;
     monitor_leave(&snapshots->monitor);
     return sample;
 }

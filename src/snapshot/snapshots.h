@@ -1,8 +1,8 @@
-/* snapshots.h: where requests for snapshots meet their samples.
+/* snapshots.h: the queue of snapshot requests, and the one buffer that their samples pass through.
  *
- * Detection and the main thread ask. The dispatcher has the samples fetched into the one buffer,
- * the drain says when they are there, and the writer stores them, so a slow disk holds up only the
- * next snapshot. */
+ * The detector and the main thread make requests. The dispatcher starts a readback of the samples
+ * into the buffer, the drain thread reports when it is done, and the snapshot writer thread writes
+ * the files. So a slow disk holds up only the next snapshot. */
 #pragma once
 
 #include "base/wakeup.h"
@@ -11,16 +11,16 @@
 
 struct snapshot_report {
     uint64_t written, skipped, errors;
-    struct error error; /* the latest */
-    char path[512];     /* the newest */
+    struct error error; /* the latest error */
+    char path[512];     /* the newest snapshot's metadata file */
 };
 
 struct snapshots {
     struct pinned_allocator allocator;
-    const struct wakeup *main_wakeup; /* rung when an operator's request is answered */
+    const struct wakeup *main_wakeup; /* signalled when an operator's request is answered */
     long double holdoff_s;
     struct thread writer;
-    struct sigmf_writer sigmf_writer; /* the writer's own */
+    struct sigmf_writer sigmf_writer; /* writer thread only */
 
     struct monitor monitor; /* guards the rest */
     struct snapshot_request *requests;
@@ -32,51 +32,59 @@ struct snapshots {
 
     bool has_triggered;
     int64_t trigger_ns;
-    uint32_t watched_segment;
+    uint32_t needed_segment;
     int64_t needed_from;
 
-    bool is_asking, has_answer, is_answer_good;
+    /* The state of an operator's request. The answer is a file name or an error message. */
+    bool is_asking, has_answer, is_answer_ok;
     char answer[1024];
 };
 
-/* Main thread. snapshots_destroy follows snapshots_init, once no thread is left. */
+/* Main thread only, for this group. Call snapshots_destroy once all other threads have ended. */
 void snapshots_init(struct snapshots *snapshots);
-/* Does nothing if the config has no snapshots. */
+/* Starts the writer thread, unless the config has no snapshot.path. */
 int snapshots_start(struct snapshots *snapshots, const struct config *config,
                     struct pinned_allocator allocator, const struct wakeup *main_wakeup,
                     struct error *err);
-/* Lets the one under way be written. On a live run it fails if that stalls. */
+/* Waits until the snapshot in progress is written. On a live run it fails after 60 s. */
 int snapshots_finish(struct snapshots *snapshots, bool is_live, struct error *err);
 void snapshots_destroy(struct snapshots *snapshots);
 struct snapshot_report snapshots_read(struct snapshots *snapshots);
-/* For an operator, one at a time. The second returns 1 while the answer is awaited, then 0 with the
- * file's name or -1 with the reason. */
+/* snapshots_ask requests a snapshot for an operator, one at a time. snapshots_poll returns 1 while
+ * it is pending, then 0 with the file's name in `answer`, or -1 with the reason. */
 void snapshots_ask(struct snapshots *snapshots);
 int snapshots_poll(struct snapshots *snapshots, struct error *answer);
 
-/* Any thread. Takes the request over. */
+/* Any thread. Queues the request, and takes ownership of it. */
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request);
 
-/* Detection. Whether the holdoff has passed; if so, the next begins. */
+/* Detector thread only, for this group. Returns whether snapshot.holdoff has passed since the last
+ * trigger, and if so starts a new holdoff. */
 bool snapshots_may_trigger(struct snapshots *snapshots, int64_t time_ns);
-/* Says that it will ask for no sample before this one. */
+/* Promises that the detector will request no sample of `segment` before `sample`. */
 void snapshots_set_needed_from(struct snapshots *snapshots, uint32_t segment, int64_t sample);
 
-/* Dispatcher. Pinned memory that snapshots_allocate would newly take. */
+/* Dispatcher thread only, for this group. Returns the bytes of new pinned memory that
+ * snapshots_allocate would take. */
 size_t snapshots_growth(const struct snapshots *snapshots, size_t bytes);
-/* False if pinning is refused. */
+/* Ensures a buffer of at least `bytes`. Returns false if pinning fails. */
 bool snapshots_allocate(struct snapshots *snapshots, size_t bytes);
+/* Returns whether snapshots_ask has been called since the last call. */
 bool snapshots_take_asking(struct snapshots *snapshots);
-void snapshots_answer(struct snapshots *snapshots, bool is_good, const char *text);
+/* Sets the result for snapshots_poll, and wakes the main thread. The writer thread calls this
+ * too. */
+void snapshots_answer(struct snapshots *snapshots, bool is_ok, const char *text);
 int64_t snapshots_needed_from(struct snapshots *snapshots, uint32_t segment);
-/* NULL if none waits. It stays first until it is skipped or taken. */
+/* Returns the oldest request, or NULL. It stays queued until snapshots_skip or
+ * snapshots_begin_dump. */
 struct snapshot_request *snapshots_first_request(struct snapshots *snapshots);
 void snapshots_skip(struct snapshots *snapshots, const char *reason);
 bool snapshots_is_busy(struct snapshots *snapshots);
-/* Takes over a take of the first request, and gives it the buffer. */
+/* Dequeues the oldest request, takes ownership of `dump`, which was made for it, and points `dump`
+ * at the buffer. */
 void snapshots_begin_dump(struct snapshots *snapshots, struct dump *dump);
-/* Sleeps until something here changes. */
+/* Sleeps until the shared state changes or the timeout passes. */
 void snapshots_wait(struct snapshots *snapshots, int64_t timeout_ns);
 
-/* Drain. */
+/* Drain thread only. Reports that the dump's samples are in the buffer. */
 void snapshots_readback_done(struct snapshots *snapshots);

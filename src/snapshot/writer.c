@@ -1,4 +1,5 @@
-/* writer.c: the thread that puts each fetched take into the album, and frees the buffer. */
+/* writer.c: the snapshot writer thread. It writes each dump as a SigMF recording once its readback
+ * is done, and then frees the buffer for the next dump. */
 #include "snapshot/snapshots.h"
 
 #include "base/clock.h"
@@ -8,27 +9,27 @@ static void write_dump(struct snapshots *snapshots, struct dump *dump)
 {
     char path[PATH_MAX];
     struct error err;
-    bool is_good = sigmf_writer_add(&snapshots->sigmf_writer, dump, path, &err) == 0;
-    if (!is_good)
+    bool is_ok = sigmf_writer_add(&snapshots->sigmf_writer, dump, path, &err) == 0;
+    if (!is_ok)
         log_repeating(LEVEL_ERROR, "a snapshot is lost: %s", err.text);
 
     monitor_enter(&snapshots->monitor);
     struct snapshot_report *report = &snapshots->report;
-    *(is_good ? &report->written : &report->errors) += 1;
-    if (is_good) {
+    *(is_ok ? &report->written : &report->errors) += 1;
+    if (is_ok) {
         *report->path = '\0';
         text_append(report->path, sizeof(report->path), "%s", path);
     } else {
         report->error = err;
     }
-    bool is_spent = dump->substreams != snapshots->buffer;
+    bool is_retired = dump->substreams != snapshots->buffer;
     snapshots->dump = NULL;
     snapshots->is_read_back = false;
     monitor_leave_changed(&snapshots->monitor);
 
     if (dump->request->is_asked)
-        snapshots_answer(snapshots, is_good, is_good ? path : err.text);
-    if (is_spent)
+        snapshots_answer(snapshots, is_ok, is_ok ? path : err.text);
+    if (is_retired)
         snapshots->allocator.unpin(snapshots->allocator.user, dump->substreams, dump->buffer_bytes);
     dump_free(dump);
 }
