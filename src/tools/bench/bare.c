@@ -1,5 +1,5 @@
-/* The least that any receiver does: recvmmsg into a ring of fixed slots, a thread for each socket.
- */
+/* The bare receiver, which the pipeline is compared with. It does the least that any receiver must:
+ * one thread for each socket calls recvmmsg into a ring of fixed-size slots. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/udp_socket.h"
@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 enum {
-    MESSAGES = 64,
-    /* As the pipeline's default, so that caches favour neither. */
+    BATCH_MESSAGES = 64,
+    /* The same size as the pipeline's default ring, so that CPU caches favour neither receiver. */
     RING_BYTES = 512 << 20,
 };
 
@@ -20,23 +20,23 @@ struct receiver {
     size_t slot_bytes;
     uint8_t *ring;
     _Atomic uint64_t bytes;
-    atomic_bool is_over;
+    atomic_bool stop_requested;
     struct thread thread;
 };
 
-static void *receive(void *argument)
+static void *receiver_run(void *argument)
 {
     struct receiver *receiver = argument;
-    struct mmsghdr messages[MESSAGES];
-    struct iovec vectors[MESSAGES];
-    for (size_t slot = 0; !atomic_load(&receiver->is_over);) {
-        slot = (slot + MESSAGES) * receiver->slot_bytes > RING_BYTES ? 0 : slot;
-        for (size_t i = 0; i < MESSAGES; i++) {
+    struct mmsghdr messages[BATCH_MESSAGES];
+    struct iovec vectors[BATCH_MESSAGES];
+    for (size_t slot = 0; !atomic_load(&receiver->stop_requested);) {
+        slot = (slot + BATCH_MESSAGES) * receiver->slot_bytes > RING_BYTES ? 0 : slot;
+        for (size_t i = 0; i < BATCH_MESSAGES; i++) {
             vectors[i] = (struct iovec){receiver->ring + (slot + i) * receiver->slot_bytes,
                                         receiver->slot_bytes};
             messages[i].msg_hdr = (struct msghdr){.msg_iov = &vectors[i], .msg_iovlen = 1};
         }
-        int count = recvmmsg(receiver->fd, messages, MESSAGES, MSG_DONTWAIT, NULL);
+        int count = recvmmsg(receiver->fd, messages, BATCH_MESSAGES, MSG_DONTWAIT, NULL);
         if (count <= 0)
             poll(&(struct pollfd){receiver->fd, POLLIN}, 1, 20);
         uint64_t bytes = 0;
@@ -47,8 +47,8 @@ static void *receive(void *argument)
     return NULL;
 }
 
-static int start(struct receiver *receiver, const struct trial *trial, const char *url,
-                 size_t packet_bytes, struct error *err)
+static int receiver_start(struct receiver *receiver, const struct trial *trial, const char *url,
+                          size_t packet_bytes, struct error *err)
 {
     struct address address;
     if (address_parse_udp(url, &address, err) < 0 ||
@@ -60,7 +60,7 @@ static int start(struct receiver *receiver, const struct trial *trial, const cha
     receiver->slot_bytes = trial->config->input.gro ? MAX_DATAGRAM : round_up(packet_bytes, 64);
     if (!(receiver->ring = memory_map(RING_BYTES)))
         return error_set(err, "no memory for the bare receiver");
-    return thread_start(&receiver->thread, "bare", receive, receiver, err);
+    return thread_start(&receiver->thread, "bare", receiver_run, receiver, err);
 }
 
 static double total_bytes(const struct receiver *receivers, size_t count)
@@ -85,19 +85,19 @@ int trial_run_bare(const struct trial *trial, double *bits_per_s, struct error *
     struct generator generator = {0};
     int rc = 0;
     for (size_t i = 0; i < count && rc == 0; i++)
-        rc = start(&receivers[i], trial, trial->destinations.items[i], packet_bytes, err);
+        rc = receiver_start(&receivers[i], trial, trial->destinations.items[i], packet_bytes, err);
     if (rc == 0 && (rc = generator_start(&generator, trial, err)) == 0) {
-        clock_sleep_until(clock_monotonic_ns() + trial_settling_ns(trial));
-        int64_t begun_ns = clock_monotonic_ns();
+        clock_sleep_until(clock_monotonic_ns() + trial_warmup_ns(trial));
+        int64_t start_ns = clock_monotonic_ns();
         double before = total_bytes(receivers, count);
-        clock_sleep_until(begun_ns + (int64_t)(trial->seconds * 1e9));
+        clock_sleep_until(start_ns + (int64_t)(trial->seconds * 1e9));
         *bits_per_s = 8e9 * (total_bytes(receivers, count) - before) /
-                      (double)(clock_monotonic_ns() - begun_ns) *
+                      (double)(clock_monotonic_ns() - start_ns) *
                       (double)schedule->waveform.packet_bytes / (double)packet_bytes;
         rc = generator_stop(&generator, err);
     }
     for (struct receiver *receiver = receivers; receiver < receivers + count; receiver++) {
-        atomic_store(&receiver->is_over, true);
+        atomic_store(&receiver->stop_requested, true);
         thread_join(&receiver->thread);
         memory_unmap(receiver->ring, RING_BYTES);
         if (receiver->fd > 0)

@@ -12,9 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Another setting is advised only if it gains more than runs differ by. */
-static const double worthwhile_gain = 1.03;
-/* The search for a lossless rate tries these shares of the flat-out rate. */
+/* Another setting is recommended only if it is 3% faster, which is more than the variation between
+ * runs. */
+static const double min_speedup = 1.03;
+/* The search for a lossless rate tries these fractions of the unpaced rate. */
 static const double search_steps[] = {0.95, 0.87, 0.78, 0.65, 0.5, 0.3, 0.1};
 
 struct bench {
@@ -24,12 +25,13 @@ struct bench {
     struct copy_rates ceilings;
 };
 
-/* A way to set the engine up. */
+/* An alternative engine setup, which is timed against the configured one. */
 struct variant {
     const char *name;
     const char *settings[3];
     bool is_serial, is_pageable;
-    const char *advice; /* how a config says it; NULL for one that is only there to compare with */
+    /* The same settings in config syntax, or NULL if the variant is never to be recommended. */
+    const char *advice;
 };
 
 static const struct variant gpu_variants[] = {
@@ -70,6 +72,7 @@ static int run_trial(struct bench *bench, struct trial trial, const char *name,
     return rc;
 }
 
+/* Prints the report's header and measures the ceilings, the rates of plain memory copies. */
 static int measure_host(struct bench *bench, struct error *err)
 {
     struct trial trial = {.transport = TRANSPORT_UDP};
@@ -101,6 +104,7 @@ static int measure_host(struct bench *bench, struct error *err)
     return 0;
 }
 
+/* Returns the key of the ceiling that limits a memory run. Only a GPU has a `both_ways` rate. */
 static const char *memory_ceiling(const struct bench *bench)
 {
     if (bench->ceilings.both_ways == 0)
@@ -118,7 +122,7 @@ static int bench_memory(struct bench *bench, struct error *err)
     report_heading(&bench->report, "Fed from memory");
     if (run_trial(bench, trial, "as configured", NULL, ceiling, &outcome, err) < 0)
         return -1;
-    double to_beat = outcome.bits_per_s * worthwhile_gain;
+    double to_beat = outcome.bits_per_s * min_speedup;
 
     const struct variant *variant = bench->ceilings.both_ways > 0 ? gpu_variants : cpu_variants;
     for (; variant->name && request->compares; variant++) {
@@ -163,8 +167,9 @@ static int measure_bare(struct bench *bench, struct trial trial, struct error *e
     return rc;
 }
 
-/* Finds the flat-out rate, then steps down from it until nothing is lost. */
-static int search(struct bench *bench, enum transport transport, struct error *err)
+/* Measures the rate with an unpaced sender, then lowers the rate in steps until nothing is lost. If
+ * the request gives a rate, only that rate is tried. */
+static int find_lossless_rate(struct bench *bench, enum transport transport, struct error *err)
 {
     const struct bench_request *request = bench->request;
     const char *ceiling =
@@ -176,13 +181,13 @@ static int search(struct bench *bench, enum transport transport, struct error *e
          run_trial(bench, trial, "flat out", NULL, ceiling, &outcome, err) < 0))
         return -1;
 
-    double flat_out = outcome.bits_per_s, lossless = -1;
+    double unpaced_bits_per_s = outcome.bits_per_s, lossless = -1;
     size_t n_steps = request->bits_per_s > 0 ? 1 : COUNT_OF(search_steps);
     trial.seconds = request->seconds;
     for (size_t step = 0; step < n_steps && lossless < 0; step++) {
         char name[64];
         trial.bits_per_s =
-            request->bits_per_s > 0 ? request->bits_per_s : flat_out * search_steps[step];
+            request->bits_per_s > 0 ? request->bits_per_s : unpaced_bits_per_s * search_steps[step];
         snprintf(name, sizeof(name), "paced at %s",
                  quantity_label(trial.bits_per_s, "bit/s", 3).text);
         if (run_trial(bench, trial, name, NULL, ceiling, &outcome, err) < 0)
@@ -202,20 +207,21 @@ static int bench_network(struct bench *bench, enum transport transport, struct e
              workload->n_sockets > 1 ? "s and sockets" : "");
     report_heading(&bench->report, heading);
 
-    /* Without a socket that discards them, every packet that libpcap sees would draw an ICMP error.
-     */
+    /* For libpcap, bind sockets that only discard the packets. Otherwise each packet would cause an
+     * ICMP port-unreachable error. */
     const struct input_config tiny = {.socket_buffer = 4096};
-    int sinks[MAX_SOURCES], rc = 0;
-    unsigned n_sinks = 0;
-    for (; transport == TRANSPORT_PCAP && n_sinks < workload->n_sockets && rc >= 0; n_sinks++) {
-        const char *url = workload->urls[n_sinks];
+    int discard_fds[MAX_SOURCES], rc = 0;
+    unsigned n_discard_fds = 0;
+    for (; transport == TRANSPORT_PCAP && n_discard_fds < workload->n_sockets && rc >= 0;
+         n_discard_fds++) {
+        const char *url = workload->urls[n_discard_fds];
         struct address address;
         rc = address_parse_udp(url, &address, err);
-        sinks[n_sinks] = rc = rc < 0 ? -1 : udp_socket_open(url, address, &tiny, err);
+        discard_fds[n_discard_fds] = rc = rc < 0 ? -1 : udp_socket_open(url, address, &tiny, err);
     }
-    rc = rc < 0 ? -1 : search(bench, transport, err);
-    while (n_sinks)
-        close(sinks[--n_sinks]);
+    rc = rc < 0 ? -1 : find_lossless_rate(bench, transport, err);
+    while (n_discard_fds)
+        close(discard_fds[--n_discard_fds]);
     return rc;
 }
 

@@ -1,10 +1,10 @@
 #include "tools/bench/generator.h"
 
-static atomic_bool is_over;
+static atomic_bool stop_requested;
 
 static bool must_stop(void)
 {
-    return atomic_load(&is_over);
+    return atomic_load(&stop_requested);
 }
 
 static void *run_generator(void *argument)
@@ -23,18 +23,18 @@ int generator_start(struct generator *generator, const struct trial *trial, stru
     *generator = (struct generator){
         .request = {.destinations = trial->destinations,
                     .speed = trial->bits_per_s / real_time_bits_per_s,
-                    /* On loopback, libpcap would see a bundle as one frame. */
+                    /* On loopback, libpcap would see a whole GSO batch as one packet. */
                     .gso = trial->transport != TRANSPORT_PCAP,
                     .must_stop = must_stop},
         .schedule = schedule,
     };
-    atomic_store(&is_over, false);
+    atomic_store(&stop_requested, false);
     return thread_start(&generator->thread, "firehose", run_generator, generator, err);
 }
 
 int generator_stop(struct generator *generator, struct error *err)
 {
-    atomic_store(&is_over, true);
+    atomic_store(&stop_requested, true);
     thread_join(&generator->thread);
     if (generator->rc < 0)
         *err = generator->error;

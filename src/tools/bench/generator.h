@@ -1,4 +1,5 @@
-/* generator.h: a trial's sender, on threads of its own. One at a time. */
+/* generator.h: the traffic generator, which sends a trial's packets from background threads. Only
+ * one generator may run at a time, because the stop flag is global. */
 #pragma once
 
 #include "base/thread.h"
@@ -14,5 +15,5 @@ struct generator {
 };
 
 int generator_start(struct generator *generator, const struct trial *trial, struct error *err);
-/* Accepts a zeroed one. */
+/* Stops the threads and returns the sender's status. Accepts a zeroed generator. */
 int generator_stop(struct generator *generator, struct error *err);

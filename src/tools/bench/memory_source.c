@@ -6,15 +6,16 @@
 #include <string.h>
 
 enum {
-    /* Headers are a packet apart, further than the processor looks ahead by itself. */
+    /* Headers lie a whole packet apart, which is too far for the hardware prefetcher. */
     PREFETCH_PACKETS = 12
 };
 
-struct memory {
+struct memory_state {
     struct traffic *traffic;
-    uint64_t *numbers; /* of the packet in each slot, in the first lap */
+    uint64_t *numbers; /* the packet number in each slot during the first pass */
     size_t n_slots, per_block, header_bytes, packet_bytes;
-    uint64_t lap, laps_done;
+    uint64_t period; /* packet numbers in one pass through the ring, over all sources */
+    uint64_t passes_done;
     size_t slot;
     uint8_t scratch[MAX_DATAGRAM];
 };
@@ -26,86 +27,90 @@ static int memory_check(struct source *source, struct error *err)
 
 static int memory_open(struct source *source, struct error *err)
 {
-    struct memory *memory = memory_new(1, sizeof(*memory));
-    memory->traffic = source->user;
-    source->state = memory;
+    struct memory_state *state = memory_new(1, sizeof(*state));
+    state->traffic = source->user;
+    source->state = state;
     return 0;
 }
 
-/* With several sources each takes its turn, so that source N has lane N. */
-static void lay_out(struct memory *memory, const struct block_writer *block_writer)
+/* Assigns a packet number to each slot (the space for one packet in the ring), leaving out lost
+ * packets and swapping reordered ones. Several sources take the packet numbers round-robin, so that
+ * source N sends substream N. */
+static void assign_slots(struct memory_state *state, const struct block_writer *block_writer)
 {
-    struct traffic *traffic = memory->traffic;
+    struct traffic *traffic = state->traffic;
     const struct schedule *schedule = traffic->schedule;
     const struct ring *ring = block_writer->ring;
     struct outgoing first = schedule_describe(schedule, 0);
-    memory->header_bytes = schedule->protocol->write_header(&first, memory->scratch);
-    memory->packet_bytes = memory->header_bytes + schedule->waveform.packet_bytes;
-    memory->per_block = MIN(ring->block_bytes / memory->packet_bytes, ring->max_packets);
+    state->header_bytes = schedule->protocol->write_header(&first, state->scratch);
+    state->packet_bytes = state->header_bytes + schedule->waveform.packet_bytes;
+    state->per_block = MIN(ring->block_bytes / state->packet_bytes, ring->max_packets);
 
     uint64_t n_sources = block_writer->parser.input->sources.count,
              n_substreams = schedule->signal.n_substreams;
-    size_t room = memory->per_block * ring->n_blocks;
-    memory->lap = MAX(room * n_sources / n_substreams, 1) * n_substreams;
-    atomic_store(&traffic->lap, memory->lap);
-    memory->numbers = memory_new(memory->lap, sizeof(uint64_t));
-    for (uint64_t number = block_writer->parser.source; number < memory->lap; number += n_sources) {
-        double draw = traffic_draw(traffic, number);
+    size_t max_slots = state->per_block * ring->n_blocks;
+    state->period = MAX(max_slots * n_sources / n_substreams, 1) * n_substreams;
+    atomic_store(&traffic->period, state->period);
+    state->numbers = memory_new(state->period, sizeof(uint64_t));
+    for (uint64_t number = block_writer->parser.source; number < state->period;
+         number += n_sources) {
+        double draw = traffic_random(traffic, number);
         if (draw < traffic->faults)
             continue;
-        size_t slot = memory->n_slots++;
-        memory->numbers[slot] = number;
+        size_t slot = state->n_slots++;
+        state->numbers[slot] = number;
         if (draw < 2 * traffic->faults && slot > 3) {
-            memory->numbers[slot] = memory->numbers[slot - 3];
-            memory->numbers[slot - 3] = number;
+            state->numbers[slot] = state->numbers[slot - 3];
+            state->numbers[slot - 3] = number;
         }
     }
-    memory->n_slots = MIN(memory->n_slots, room);
+    state->n_slots = MIN(state->n_slots, max_slots);
 }
 
 static int memory_receive(struct source *source, struct block_writer *block_writer,
                           struct error *err)
 {
-    struct memory *memory = source->state;
-    const struct schedule *schedule = memory->traffic->schedule;
-    if (!memory->numbers)
-        lay_out(memory, block_writer);
-    size_t room, n_blocks = block_writer->ring->n_blocks,
-                 block = atomic_load(&block_writer->ring->sealed) % n_blocks;
-    uint8_t *at = block_writer_reserve(block_writer, 1, &room);
+    struct memory_state *state = source->state;
+    const struct schedule *schedule = state->traffic->schedule;
+    if (!state->numbers)
+        assign_slots(state, block_writer);
+    size_t free_bytes, n_blocks = block_writer->ring->n_blocks,
+                       block = atomic_load(&block_writer->ring->sealed) % n_blocks;
+    uint8_t *at = block_writer_reserve(block_writer, 1, &free_bytes);
     if (!at || atomic_load(&block_writer->stop_ns))
         return 0;
 
-    /* The slots are spread evenly, so that a lap of packets is a lap of the ring. */
-    size_t end = (block + 1) * memory->n_slots / n_blocks;
-    for (; memory->slot < end; memory->slot++, at += memory->packet_bytes) {
-        uint64_t number = memory->laps_done * memory->lap + memory->numbers[memory->slot];
+    /* Spread the slots evenly over the blocks, so that one period of packets takes exactly one pass
+     * through the ring. */
+    size_t end = (block + 1) * state->n_slots / n_blocks;
+    for (; state->slot < end; state->slot++, at += state->packet_bytes) {
+        uint64_t number = state->passes_done * state->period + state->numbers[state->slot];
         struct outgoing packet = schedule_describe(schedule, number);
-        if (memory->slot + PREFETCH_PACKETS < end) {
-            __builtin_prefetch(at + PREFETCH_PACKETS * memory->packet_bytes, 1);
+        if (state->slot + PREFETCH_PACKETS < end) {
+            __builtin_prefetch(at + PREFETCH_PACKETS * state->packet_bytes, 1);
             __builtin_prefetch(
-                at + PREFETCH_PACKETS * memory->packet_bytes + memory->header_bytes + 15, 1);
+                at + PREFETCH_PACKETS * state->packet_bytes + state->header_bytes + 15, 1);
         }
         schedule->protocol->write_header(&packet, at);
-        if (!memory->laps_done)
-            memcpy(at + memory->header_bytes, traffic_payload(memory->traffic, number),
+        if (!state->passes_done)
+            memcpy(at + state->header_bytes, traffic_payload(state->traffic, number),
                    schedule->waveform.packet_bytes);
-        block_writer_add(block_writer, at, memory->packet_bytes,
-                         (int64_t)(memory->laps_done * memory->lap + memory->slot));
+        block_writer_add(block_writer, at, state->packet_bytes,
+                         (int64_t)(state->passes_done * state->period + state->slot));
     }
     block_writer_seal(block_writer);
-    if (memory->slot == memory->n_slots && block + 1 == n_blocks) {
-        memory->slot = 0;
-        memory->laps_done++;
+    if (state->slot == state->n_slots && block + 1 == n_blocks) {
+        state->slot = 0;
+        state->passes_done++;
     }
     return 1;
 }
 
 static void memory_close(struct source *source)
 {
-    struct memory *memory = source->state;
-    free(memory->numbers);
-    free(memory);
+    struct memory_state *state = source->state;
+    free(state->numbers);
+    free(state);
 }
 
 const struct source_ops source_memory = {

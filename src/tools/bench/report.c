@@ -7,7 +7,8 @@
 
 static const char *const transport_names[] = {"memory", "udp", "pcap"};
 
-PRINTF_LIKE(2, 3) static void say(const struct report *report, const char *format, ...)
+PRINTF_LIKE(2, 3)
+static void print_unless_json(const struct report *report, const char *format, ...)
 {
     if (report->as_json)
         return;
@@ -36,28 +37,29 @@ void report_begin(struct report *report, bool as_json, const struct engine *engi
     };
     *report = (struct report){json_members(members, COUNT_OF(members)), as_json};
 
-    char made[128] = "";
+    char product_names[128] = "";
     for (int product = 0; product < PRODUCTS; product++)
         if (config->outputs[0].products & PRODUCT_BIT(product))
-            text_append(made, sizeof(made), ", %s", products[product].name);
-    say(report, "engine  %s: %s\n", engine->ops->name, engine->description);
-    say(report, "job     %zu x %s as %s, payloads of %zu bytes, FFT %jd%s\n",
-        config->input.signals.count, format_label(config->input.format).text,
-        schedule->protocol->name, schedule->waveform.packet_bytes, (intmax_t)config->fft.size,
-        made);
-    say(report,
+            text_append(product_names, sizeof(product_names), ", %s", products[product].name);
+    print_unless_json(report, "engine  %s: %s\n", engine->ops->name, engine->description);
+    print_unless_json(report, "job     %zu x %s as %s, payloads of %zu bytes, FFT %jd%s\n",
+                      config->input.signals.count, format_label(config->input.format).text,
+                      schedule->protocol->name, schedule->waveform.packet_bytes,
+                      (intmax_t)config->fft.size, product_names);
+    print_unless_json(
+        report,
         "Rates count samples only. Every run's spectra are checked against a float64 reference.\n");
 }
 
 void report_heading(struct report *report, const char *heading)
 {
-    say(report, "\n%s\n", heading);
+    print_unless_json(report, "\n%s\n", heading);
 }
 
 void report_ceiling(struct report *report, const char *key, const char *label, double bits_per_s)
 {
     json_object_set_new(json_object_get(report->root, "ceilings"), key, json_real(bits_per_s));
-    say(report, "  %-28s%7.1f Gbit/s\n", label, bits_per_s / 1e9);
+    print_unless_json(report, "  %-28s%7.1f Gbit/s\n", label, bits_per_s / 1e9);
 }
 
 static void add_network(const struct report *report, const struct trial *trial,
@@ -83,14 +85,16 @@ static void add_network(const struct report *report, const struct trial *trial,
     char drops[160] = "";
     counters_list_drops(&outcome->counters, drops, sizeof(drops));
     if (placed != outcome->sent)
-        say(report, "      placed %ju of %ju packets; dropped: %s\n", (uintmax_t)placed,
-            (uintmax_t)outcome->sent, drops);
+        print_unless_json(report, "      placed %ju of %ju packets; dropped: %s\n",
+                          (uintmax_t)placed, (uintmax_t)outcome->sent, drops);
     else if (!outcome_is_lossless(outcome, trial->seconds))
-        say(report, "      nothing lost yet, but %.2f s behind at the end\n", outcome->backlog_s);
+        print_unless_json(report, "      nothing lost yet, but %.2f s behind at the end\n",
+                          outcome->backlog_s);
     else
-        say(report, "      all %ju packets placed; latency %s, 99%% %s, 99.9%% %s\n",
-            (uintmax_t)placed, quantity_label(latency[0], "s", 3).text,
-            quantity_label(latency[1], "s", 3).text, quantity_label(latency[2], "s", 3).text);
+        print_unless_json(report, "      all %ju packets placed; latency %s, 99%% %s, 99.9%% %s\n",
+                          (uintmax_t)placed, quantity_label(latency[0], "s", 3).text,
+                          quantity_label(latency[1], "s", 3).text,
+                          quantity_label(latency[2], "s", 3).text);
 }
 
 void report_trial(struct report *report, const char *name, const struct trial *trial,
@@ -106,7 +110,7 @@ void report_trial(struct report *report, const char *name, const struct trial *t
         {"bits_per_s", json_real(outcome->bits_per_s)},
         {"ceiling", ceiling ? json_string(ceiling) : json_null()},
         {"ratio", json_real_or_null(ratio)},
-        {"busiest_stage", json_string(outcome->limit)},
+        {"busiest_stage", json_string(outcome->busiest_stage)},
         {"load", json_real(outcome->load)},
         {"spectrum_error", json_real_or_null(outcome->spectrum_error)},
     };
@@ -116,10 +120,11 @@ void report_trial(struct report *report, const char *name, const struct trial *t
     char share[48] = "";
     if (isfinite(ratio))
         snprintf(share, sizeof(share), "%4.0f%% of %s", 100 * ratio, ceiling);
-    say(report, "  %-28s%7.1f Gbit/s %-19s busiest: %s, %.0f%%\n", name, outcome->bits_per_s / 1e9,
-        share, outcome->limit, 100 * outcome->load);
+    print_unless_json(report, "  %-28s%7.1f Gbit/s %-19s busiest: %s, %.0f%%\n", name,
+                      outcome->bits_per_s / 1e9, share, outcome->busiest_stage,
+                      100 * outcome->load);
     if (isnan(outcome->spectrum_error))
-        say(report, "      too much was lost to check the spectra\n");
+        print_unless_json(report, "      too much was lost to check the spectra\n");
     if (trial->transport != TRANSPORT_MEMORY)
         add_network(report, trial, outcome, run);
 }
@@ -130,16 +135,17 @@ void report_lossless(struct report *report, enum transport transport, double bit
     json_object_set_new(json_object_get(report->root, "lossless"), transport_names[transport],
                         bits_per_s < 0 ? json_null() : json_real(bits_per_s));
     if (bits_per_s < 0)
-        say(report, "  No rate that was tried was without loss; `wirefft check` may say why.\n");
+        print_unless_json(
+            report, "  No rate that was tried was without loss; `wirefft check` may say why.\n");
     else
-        say(report, "  Without loss for %g s: %.1f Gbit/s.%s\n", seconds, bits_per_s / 1e9,
-            seconds < 30 ? " Confirm it with --duration 30." : "");
+        print_unless_json(report, "  Without loss for %g s: %.1f Gbit/s.%s\n", seconds,
+                          bits_per_s / 1e9, seconds < 30 ? " Confirm it with --duration 30." : "");
 }
 
 void report_settings(struct report *report, const char *settings)
 {
     json_object_set_new(report->root, "settings", json_string(settings));
-    say(report, "\nSettings to use\n  %s\n", settings);
+    print_unless_json(report, "\nSettings to use\n  %s\n", settings);
 }
 
 void report_end(struct report *report)

@@ -1,4 +1,5 @@
-/* traffic.h: which samples a timed run is fed, in a form that its check can look up again. */
+/* traffic.h: the input of a timed run, as a function of the packet number. The verifier uses it to
+ * look up afterwards what each packet held and which packets were lost. */
 #pragma once
 
 #include "base/random.h"
@@ -6,30 +7,32 @@
 
 struct traffic {
     const struct schedule *schedule;
-    /* Packet numbers after which payloads and faults repeat; 0 if only the waveform does. */
-    _Atomic uint64_t lap;
+    /* Payloads and faults repeat after this many packets. 0 means that only the waveform
+     * repeats. */
+    _Atomic uint64_t period;
     double faults; /* share of the packets that is lost, and the share that is reordered */
 };
 
-static inline uint64_t traffic_fold(const struct traffic *traffic, uint64_t number)
+static inline uint64_t traffic_wrap(const struct traffic *traffic, uint64_t number)
 {
-    uint64_t lap = atomic_load_explicit(&traffic->lap, memory_order_relaxed);
-    return lap ? number % lap : number;
+    uint64_t period = atomic_load_explicit(&traffic->period, memory_order_relaxed);
+    return period ? number % period : number;
 }
 
-/* From 0 to 1, the same for the same packet of each lap. The first packets draw 1, since the
- * segment must begin with packet 0. */
-static inline double traffic_draw(const struct traffic *traffic, uint64_t folded)
+/* Returns a pseudo-random number from 0 to 1 that decides whether a packet is lost or reordered. It
+ * is the same in every period. The first packet of each substream gets 1 and is never lost, because
+ * the segment must begin with packet 0. */
+static inline double traffic_random(const struct traffic *traffic, uint64_t wrapped)
 {
-    return folded < traffic->schedule->signal.n_substreams ? 1 : random_uniform(&folded);
+    return wrapped < traffic->schedule->signal.n_substreams ? 1 : random_uniform(&wrapped);
 }
 
-/* NULL if that packet is lost. */
+/* Returns the payload of packet `number`, or NULL if that packet is lost. */
 static inline const uint8_t *traffic_payload(const struct traffic *traffic, uint64_t number)
 {
-    uint64_t folded = traffic_fold(traffic, number);
-    struct outgoing packet = schedule_describe(traffic->schedule, folded);
-    if (traffic_draw(traffic, folded) < traffic->faults)
+    uint64_t wrapped = traffic_wrap(traffic, number);
+    struct outgoing packet = schedule_describe(traffic->schedule, wrapped);
+    if (traffic_random(traffic, wrapped) < traffic->faults)
         return NULL;
     return waveform_payload(&traffic->schedule->waveform, packet.substream, packet.index);
 }

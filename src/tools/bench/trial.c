@@ -10,7 +10,7 @@
 #include <sched.h>
 
 /* The pipeline's running totals at one moment. */
-struct tally {
+struct totals {
     int64_t ns;
     struct histogram latency;
     double bits, row_bits, compute_s, dispatcher_s, drain_s, capture_s[MAX_SOURCES];
@@ -26,7 +26,8 @@ static void unmap_pageable(struct engine *engine, void *memory, size_t bytes)
     memory_unmap(memory, bytes);
 }
 
-/* With one slot, each job's upload, computation and download end before the next begin. */
+/* With one job slot, a job's upload, computation and download all end before the next job
+ * starts. */
 static void make_serial(struct engine *engine)
 {
     engine->n_slots = 1;
@@ -42,11 +43,11 @@ static void make_pageable(struct engine *engine)
     make_serial(engine);
 }
 
-static struct tally take_tally(struct pipeline *pipeline, const struct trial *trial)
+static struct totals read_totals(struct pipeline *pipeline, const struct trial *trial)
 {
     const struct config *config = trial->config;
     struct pipeline_stats stats = pipeline_stats(pipeline);
-    struct tally tally = {
+    struct totals totals = {
         .ns = clock_monotonic_ns(),
         .latency = stats.latency,
         .bits = 8 * (double)stats.counters.bytes,
@@ -55,21 +56,24 @@ static struct tally take_tally(struct pipeline *pipeline, const struct trial *tr
         .drain_s = thread_busy_s(&pipeline->drain.thread),
     };
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
-        tally.capture_s[i] = thread_busy_s(&pipeline->capture.rx_queues[i].thread);
+        totals.capture_s[i] = thread_busy_s(&pipeline->capture.rx_queues[i].thread);
     struct segment guess;
     plan_guess_segment(&guess, config, 1);
     for (unsigned i = 0; i < config->n_outputs; i++) {
         uint32_t first_bin;
-        tally.row_bits +=
+        totals.row_bits +=
             8 *
             (double)output_stats_read(&pipeline->outputs.current.writers[i]->output_stats).rows *
             (double)plan_layout(config, &config->outputs[i], &guess, &first_bin).bytes;
     }
-    return tally;
+    return totals;
 }
 
-static void find_limit(const struct pipeline *pipeline, const struct trial *trial,
-                       const struct tally *from, const struct tally *to, struct outcome *outcome)
+/* Sets the outcome's rate, busiest stage and load for the interval between two totals. The bus's
+ * busy time is estimated from the bits moved and the measured copy rates. */
+static void find_busiest_stage(const struct pipeline *pipeline, const struct trial *trial,
+                               const struct totals *from, const struct totals *to,
+                               struct outcome *outcome)
 {
     const struct copy_rates *ceilings = &trial->ceilings;
     double seconds = (double)(to->ns - from->ns) * 1e-9, capture_s = 0;
@@ -93,7 +97,7 @@ static void find_limit(const struct pipeline *pipeline, const struct trial *tria
     };
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         if (stages[i].busy_s / seconds >= outcome->load) {
-            outcome->limit = stages[i].name;
+            outcome->busiest_stage = stages[i].name;
             outcome->load = stages[i].busy_s / seconds;
         }
     }
@@ -107,8 +111,9 @@ static void sleep_while_running(struct pipeline *pipeline, int64_t duration_ns)
         wakeup_wait(&pipeline->main_wakeup, end_ns - clock_monotonic_ns());
 }
 
-/* The first lap of a memory source copies samples, which is no part of what is timed. */
-static void await_first_lap(struct pipeline *pipeline)
+/* Waits until the memory source has filled the ring once. That first pass copies the samples, which
+ * must not be timed. */
+static void wait_for_first_pass(struct pipeline *pipeline)
 {
     const struct ring *ring = &pipeline->capture.rx_queues[0].ring;
     while (!pipeline_has_finished(pipeline) && atomic_load(&ring->sealed) <= ring->n_blocks)
@@ -120,22 +125,22 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
 {
     struct generator generator = {0};
     if (trial->transport == TRANSPORT_MEMORY)
-        await_first_lap(pipeline);
+        wait_for_first_pass(pipeline);
     else if (generator_start(&generator, trial, err) < 0)
         return -1;
-    sleep_while_running(pipeline, trial_settling_ns(trial));
-    struct tally from = take_tally(pipeline, trial);
+    sleep_while_running(pipeline, trial_warmup_ns(trial));
+    struct totals from = read_totals(pipeline, trial);
     sleep_while_running(pipeline, (int64_t)(trial->seconds * 1e9));
-    struct tally to = take_tally(pipeline, trial);
+    struct totals to = read_totals(pipeline, trial);
     /* On a slow host one batch can outlast a short run. */
     while (to.bits == from.bits && trial->transport == TRANSPORT_MEMORY &&
            !pipeline_has_finished(pipeline)) {
         sleep_while_running(pipeline, 100 * NS_PER_MS);
-        to = take_tally(pipeline, trial);
+        to = read_totals(pipeline, trial);
     }
-    find_limit(pipeline, trial, &from, &to, outcome);
+    find_busiest_stage(pipeline, trial, &from, &to, outcome);
 
-    atomic_store(&verifier->has_left, true);
+    atomic_store(&verifier->is_stopping, true);
     if (generator_stop(&generator, err) < 0)
         return -1;
     int64_t stopped_ns = clock_monotonic_ns();
@@ -147,9 +152,9 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     outcome->sent = generator.result.packets;
     outcome->sent_bits_per_s = 8 * (double)generator.result.bytes / generator.result.seconds;
     histogram_remove(&to.latency, &from.latency);
-    const double shares[] = {0.5, 0.99, 0.999};
-    for (size_t i = 0; i < COUNT_OF(shares); i++)
-        outcome->latency_s[i] = histogram_quantile_s(&to.latency, shares[i]);
+    const double quantiles[] = {0.5, 0.99, 0.999};
+    for (size_t i = 0; i < COUNT_OF(quantiles); i++)
+        outcome->latency_s[i] = histogram_quantile_s(&to.latency, quantiles[i]);
     return 0;
 }
 
@@ -157,10 +162,10 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
 {
     struct traffic traffic = {.schedule = trial->schedule, .faults = trial->faults};
     struct verifier verifier = {.traffic = &traffic};
-    const struct source stand_in = {.ops = &source_memory, .user = &traffic};
+    const struct source memory_source = {.ops = &source_memory, .user = &traffic};
     struct pipeline *pipeline = pipeline_create();
     pipeline->hooks = (struct pipeline_hooks){
-        .source = trial->transport == TRANSPORT_MEMORY ? &stand_in : NULL,
+        .source = trial->transport == TRANSPORT_MEMORY ? &memory_source : NULL,
         .adapt_engine = trial->is_pageable ? make_pageable
                         : trial->is_serial ? make_serial
                                            : NULL,
@@ -168,19 +173,21 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
     };
     *outcome = (struct outcome){0};
 
-    /* compute.cpus binds this thread, and the sender is not to inherit that. */
-    cpu_set_t anywhere;
-    sched_getaffinity(0, sizeof(anywhere), &anywhere);
+    /* The pipeline binds this thread to compute.cpus. Restore the affinity afterwards, so that the
+     * sender's threads do not inherit it. */
+    cpu_set_t original_cpus;
+    sched_getaffinity(0, sizeof(original_cpus), &original_cpus);
     int rc = pipeline_identify(pipeline, trial->config, err) < 0 || pipeline_size(pipeline, err) < 0
                  ? -1
                  : pipeline_start(pipeline, err);
-    sched_setaffinity(0, sizeof(anywhere), &anywhere);
+    sched_setaffinity(0, sizeof(original_cpus), &original_cpus);
     if (rc == 0)
         rc = time_pipeline(pipeline, trial, &verifier, outcome, err);
     if (pipeline->is_abandoned)
         pipeline_exit(err);
     pipeline_destroy(pipeline);
-    /* A network that loses packets all the time leaves no row whose input is known. */
+    /* Under constant packet loss no row is complete, so none can be recomputed. Skip the check in
+     * that case. */
     outcome->spectrum_error = NAN;
     if (rc == 0 && (verifier.row_desc || outcome->counters.packets >= outcome->sent))
         rc = verifier_check(&verifier, &outcome->spectrum_error, err);

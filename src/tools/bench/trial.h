@@ -1,4 +1,4 @@
-/* trial.h: one timed run of the real pipeline, or of a bare receiver to compare it with. */
+/* trial.h: a trial is one timed run of the real pipeline, or of a bare receiver for comparison. */
 #pragma once
 
 #include "base/counters.h"
@@ -12,40 +12,44 @@ enum transport {
 };
 
 struct trial {
-    const struct config *config; /* its sources are loopback ports, or mere names for memory */
+    /* Its sources are loopback ports. In a memory run they are only names, and are not opened. */
+    const struct config *config;
     const struct schedule *schedule;
     enum transport transport;
-    struct text_list destinations; /* of the sender */
+    struct text_list destinations; /* where the sender sends to */
     double seconds;
-    double bits_per_s; /* of samples that the sender is to send; 0: as many as it can */
+    double bits_per_s; /* the sample data rate to send at; 0 is unpaced */
     double faults;     /* memory only: see struct traffic */
+    /* For comparison: run one job at a time, or do so with memory that is not pinned. */
     bool is_serial, is_pageable;
     struct copy_rates ceilings;
 };
 
 struct outcome {
-    double bits_per_s;      /* of samples placed, once the run had settled */
+    double bits_per_s;      /* rate of samples placed, measured after the warm-up */
     double sent_bits_per_s; /* over the whole run */
     uint64_t sent;          /* packets */
     struct counters counters;
-    double backlog_s; /* how long it took to catch up once the sender had ended */
-    double spectrum_error;
-    const char *limit;   /* the busiest stage */
-    double load;         /* its share of the time */
+    double backlog_s;      /* time that the pipeline needed to catch up after the sender stopped */
+    double spectrum_error; /* largest relative error, or NaN if no row could be checked */
+    const char *busiest_stage;
+    double load;         /* share of the time for which that stage was busy */
     double latency_s[3]; /* the 50th, 99th and 99.9th percentile */
 };
 
 int trial_run(const struct trial *trial, struct outcome *outcome, struct error *err);
-/* Bits of samples per second that recvmmsg alone takes from the same sender, in all. */
+/* Measures the total rate, in bits of samples per second, at which a plain recvmmsg loop receives
+ * from the same sender. */
 int trial_run_bare(const struct trial *trial, double *bits_per_s, struct error *err);
 
-/* How long a run goes on before its rate is taken. */
-static inline int64_t trial_settling_ns(const struct trial *trial)
+/* Returns how long a trial runs before the measurement starts. */
+static inline int64_t trial_warmup_ns(const struct trial *trial)
 {
     return (int64_t)(MIN(trial->seconds, 0.5) * 1e9);
 }
 
-/* Nothing was lost, and no buffer was hiding a loss to come. */
+/* True if every packet was placed and the backlog was small. A large backlog means that buffers
+ * were filling up, so a longer run would have lost packets. */
 static inline bool outcome_is_lossless(const struct outcome *outcome, double seconds)
 {
     return outcome->counters.packets == outcome->sent &&

@@ -9,12 +9,13 @@
 #include <stdlib.h>
 
 enum {
-    BINS = 3
+    CHECKED_BINS = 3
 };
 
 static const double tolerance = 1e-5;
 
-/* A row can be worked out again only if what it lacks is known. */
+/* A row can be recomputed only if it is known which frames it lacks. So it must be complete, or,
+ * when the benchmark itself drops packets, hold more than half of its frames. */
 static bool is_checkable(const struct verifier *verifier, const struct row_desc *row_desc,
                          const uint8_t *row)
 {
@@ -25,7 +26,7 @@ static bool is_checkable(const struct verifier *verifier, const struct row_desc 
             return false;
     }
     return row_desc->segment.number == 0 &&
-           (verifier->traffic->faults == 0 || !atomic_load(&verifier->has_left));
+           (verifier->traffic->faults == 0 || !atomic_load(&verifier->is_stopping));
 }
 
 void verifier_on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows,
@@ -34,34 +35,35 @@ void verifier_on_rows(void *user, const struct row_desc *row_desc, const uint8_t
     struct verifier *verifier = user;
     int64_t now_ns = clock_monotonic_ns();
     const uint8_t *row = rows + (n_rows - 1) * row_desc->layout.bytes;
-    if (now_ns - verifier->taken_ns < 200 * NS_PER_MS || !is_checkable(verifier, row_desc, row))
+    if (now_ns - verifier->copied_ns < 200 * NS_PER_MS || !is_checkable(verifier, row_desc, row))
         return;
     if (!verifier->row_desc) {
         verifier->row_desc = row_desc_ref(row_desc);
         verifier->row = memory_new(row_desc->layout.bytes, 1);
     }
     memcpy(verifier->row, row, row_desc->layout.bytes);
-    verifier->taken_ns = now_ns;
+    verifier->copied_ns = now_ns;
 }
 
-/* What one of the two signals that are checked adds up to, over its whole frames. */
+/* Sums over the complete frames of one signal. Only the first and the last signal are checked. */
 struct sums {
-    double complex spectrum[BINS]; /* of the last */
-    double power[BINS], squares[BINS], most[BINS], least[BINS], above[BINS];
+    double complex spectrum[CHECKED_BINS]; /* of the last frame */
+    double power[CHECKED_BINS], squares[CHECKED_BINS], max_power[CHECKED_BINS],
+        min_power[CHECKED_BINS], above[CHECKED_BINS];
     double energy, frames;
 };
 
 struct reference {
     const struct verifier *verifier;
     struct window window;
-    double complex *twiddles; /* [n]: e^(-2 pi i n / size) */
-    double complex *folded;   /* one frame */
-    size_t bins[BINS];        /* as in the row */
+    double complex *twiddles;  /* [n]: e^(-2 pi i n / size) */
+    double complex *folded;    /* one windowed frame, with its polyphase taps summed */
+    size_t bins[CHECKED_BINS]; /* the checked bins, as indices into the row */
     unsigned signals[2];
     struct sums sums[2];
-    /* Over the frames that are whole in both. */
-    double complex cross[BINS];
-    double paired[2][BINS], paired_frames;
+    /* These sums cover only the frames that are complete in both signals. */
+    double complex cross[CHECKED_BINS];
+    double paired[2][CHECKED_BINS], paired_frames;
 };
 
 static double complex read_sample(const struct input_config *input, const uint8_t *payload,
@@ -80,7 +82,8 @@ static double complex read_sample(const struct input_config *input, const uint8_
     return re + (input->inverted ? -im : im) * I;
 }
 
-/* False if the frame lacks a packet. */
+/* Fills `folded` with the frame that starts at `first_sample`. Returns false if one of the frame's
+ * packets was lost. */
 static bool fold_frame(const struct reference *reference, const struct signal_info *signal,
                        uint64_t first_sample)
 {
@@ -104,7 +107,8 @@ static bool fold_frame(const struct reference *reference, const struct signal_in
     return true;
 }
 
-static double mirror_factor(const struct row_desc *row_desc, size_t bin)
+/* In the one-sided spectrum of a real signal, every bin but DC and Nyquist counts twice. */
+static double one_sided_factor(const struct row_desc *row_desc, size_t bin)
 {
     bin += row_desc->first_bin;
     return !row_desc->segment.format.is_complex && bin > 0 &&
@@ -143,8 +147,8 @@ static void add_frame(struct reference *reference, uint64_t first_sample)
 {
     const struct row_desc *row_desc = reference->verifier->row_desc;
     size_t size = reference->window.request.size;
-    double complex scaled[2][BINS];
-    int whole = 0;
+    double complex scaled[2][CHECKED_BINS];
+    int n_complete = 0;
     for (int which = 0; which < (row_desc->layout.n_signals > 1 ? 2 : 1); which++) {
         unsigned signal = reference->signals[which];
         struct sums *sums = &reference->sums[which];
@@ -152,30 +156,31 @@ static void add_frame(struct reference *reference, uint64_t first_sample)
             continue;
         for (size_t n = 0; n < size; n++)
             sums->energy += (double)size * squared(reference->folded[n]);
-        for (int i = 0; i < BINS; i++) {
+        for (int i = 0; i < CHECKED_BINS; i++) {
             sums->spectrum[i] = transform_bin(reference, reference->bins[i]);
             scaled[which][i] =
-                sums->spectrum[i] *
-                sqrt(signal_scale(row_desc, signal) * mirror_factor(row_desc, reference->bins[i]));
+                sums->spectrum[i] * sqrt(signal_scale(row_desc, signal) *
+                                         one_sided_factor(row_desc, reference->bins[i]));
             double power = squared(scaled[which][i]);
             sums->power[i] += power;
             sums->squares[i] += power * power;
-            sums->most[i] = fmax(sums->most[i], power);
-            sums->least[i] = sums->frames > 0 ? fmin(sums->least[i], power) : power;
+            sums->max_power[i] = fmax(sums->max_power[i], power);
+            sums->min_power[i] = sums->frames > 0 ? fmin(sums->min_power[i], power) : power;
             sums->above[i] += 10 * log10(power) > row_desc->output->threshold_db;
         }
         sums->frames++;
-        whole++;
+        n_complete++;
     }
-    for (int i = 0; i < BINS && whole == 2; i++) {
+    for (int i = 0; i < CHECKED_BINS && n_complete == 2; i++) {
         reference->cross[i] += scaled[0][i] * conj(scaled[1][i]);
         reference->paired[0][i] += squared(scaled[0][i]);
         reference->paired[1][i] += squared(scaled[1][i]);
     }
-    reference->paired_frames += whole == 2;
+    reference->paired_frames += n_complete == 2;
 }
 
-/* `which` is one of the two signals, or a plane of stokes. */
+/* Returns the reference value of checked bin `i`. `which` selects the first or the last signal, or
+ * for `stokes` one of the four parameters. */
 static double complex expected(const struct reference *reference, enum product product,
                                unsigned which, int i)
 {
@@ -186,8 +191,8 @@ static double complex expected(const struct reference *reference, enum product p
     const double complex values[PRODUCTS] = {
         [PRODUCT_COMPLEX] = sums->spectrum[i],
         [PRODUCT_POWER] = sums->power[i] / frames,
-        [PRODUCT_MAX] = sums->most[i],
-        [PRODUCT_MIN] = sums->least[i],
+        [PRODUCT_MAX] = sums->max_power[i],
+        [PRODUCT_MIN] = sums->min_power[i],
         [PRODUCT_KURTOSIS] =
             (frames + 1) / (frames - 1) * (frames * sums->squares[i] / squared(sums->power[i]) - 1),
         [PRODUCT_OCCUPANCY] = sums->above[i] / frames,
@@ -205,16 +210,17 @@ static double complex value_at(const struct verifier *verifier, enum product pro
     return products[product].is_complex ? values[2 * at] + values[2 * at + 1] * I : values[at];
 }
 
-/* Errors in bins are relative to the norm of the plane, as the promise is. */
-static double compare(const struct reference *reference, enum product product, unsigned which,
-                      size_t plane)
+/* Returns the largest error in one plane of a product (the bins of one signal, pair or Stokes
+ * parameter). Errors in bins are relative to the plane's norm, as in the documented accuracy. */
+static double plane_error(const struct reference *reference, enum product product, unsigned which,
+                          size_t plane)
 {
     const struct verifier *verifier = reference->verifier;
     const struct row_desc *row_desc = verifier->row_desc;
     double total = 0, squares = 0, error = 0;
     for (size_t bin = 0; bin < row_desc->layout.bins; bin++) {
         double complex value = value_at(verifier, product, plane, bin);
-        total += product == PRODUCT_COMPLEX ? mirror_factor(row_desc, bin) * squared(value)
+        total += product == PRODUCT_COMPLEX ? one_sided_factor(row_desc, bin) * squared(value)
                                             : creal(value);
         squares += squared(value);
     }
@@ -225,19 +231,20 @@ static double compare(const struct reference *reference, enum product product, u
             product == PRODUCT_COMPLEX ? 1 : signal_scale(row_desc, (unsigned)plane) / sums->frames;
         error = fabs(total / (scale * sums->energy) - 1);
     }
-    for (int i = 0; i < BINS; i++) {
-        double off = cabs(value_at(verifier, product, plane, reference->bins[i]) -
-                          expected(reference, product, which, i));
-        error = isnan(off) || isnan(error) ? INFINITY : fmax(error, off / sqrt(squares));
+    for (int i = 0; i < CHECKED_BINS; i++) {
+        double difference = cabs(value_at(verifier, product, plane, reference->bins[i]) -
+                                 expected(reference, product, which, i));
+        error =
+            isnan(difference) || isnan(error) ? INFINITY : fmax(error, difference / sqrt(squares));
     }
     return error;
 }
 
-static double judge_product(const struct reference *reference, enum product product)
+static double product_error(const struct reference *reference, enum product product)
 {
     const struct row_layout *layout = &reference->verifier->row_desc->layout;
     if (product == PRODUCT_CROSS)
-        return compare(reference, product, 0, layout->n_signals - 2);
+        return plane_error(reference, product, 0, layout->n_signals - 2);
     double error = 0;
     bool is_stokes = product == PRODUCT_STOKES;
     for (unsigned which = 0; which < (is_stokes ? 4 : MIN(layout->n_signals, 2)); which++) {
@@ -245,7 +252,7 @@ static double judge_product(const struct reference *reference, enum product prod
         if (!is_stokes &&
             reference->sums[which].frames != row_frames(layout, reference->verifier->row)[plane])
             return INFINITY;
-        error = fmax(error, compare(reference, product, which, plane));
+        error = fmax(error, plane_error(reference, product, which, plane));
     }
     return error;
 }
@@ -274,7 +281,7 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
     *error = 0;
     for (enum product product = 0; product < PRODUCTS; product++)
         if (row_desc->layout.products & PRODUCT_BIT(product))
-            *error = fmax(*error, judge_product(&reference, product));
+            *error = fmax(*error, product_error(&reference, product));
     free(reference.twiddles);
     free(reference.folded);
     window_free(&reference.window);

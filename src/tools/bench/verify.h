@@ -1,23 +1,27 @@
-/* verify.h: checks a timed run's spectra. It keeps a late row, and afterwards works that row out
- * again in float64: a few bins by direct sums, and the total of all bins by Parseval's theorem. */
+/* verify.h: checks the spectra of a timed run. The verifier copies a recent row during the run, and
+ * afterwards recomputes it in float64: a few bins by direct DFT, and the total of all bins by
+ * Parseval's theorem. */
 #pragma once
 
 #include "output/row_desc.h"
 #include "tools/bench/traffic.h"
 
-/* Starts zeroed, but for the traffic. */
+/* The caller sets `traffic` and zeroes the rest. */
 struct verifier {
     const struct traffic *traffic;
     const struct row_desc *row_desc;
     uint8_t *row;
-    int64_t taken_ns;
-    atomic_bool has_left; /* set before the run stops, whose unfinished last row would pass for a
-                             lossy one */
+    int64_t copied_ns; /* monotonic time at which `row` was copied */
+    /* Set before the run stops, so that its partial last row is not mistaken for a row with lost
+     * packets. */
+    atomic_bool is_stopping;
 };
 
-/* As struct spy's `see`. */
+/* The callback of a struct row_hook. Copies a checkable row at most every 200 ms. Drain thread
+ * only. */
 void verifier_on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows,
                       size_t n_rows);
-/* After the run. Gives the largest relative error, and fails if it is beyond what is promised. */
+/* Call after the run. Stores the largest relative error in `error`, and fails if it exceeds the
+ * documented accuracy of 1e-5. */
 int verifier_check(const struct verifier *verifier, double *error, struct error *err);
 void verifier_free(struct verifier *verifier);

@@ -9,18 +9,20 @@
 #include <unistd.h>
 
 enum {
-    OUR_SETTINGS = 20,
-    /* A row must be short enough to work out again. */
+    MAX_ADDED_SETTINGS = 20,
+    /* These limit the first output's averaging, so that the verifier can recompute a row
+     * quickly. */
     ROW_SAMPLES = 1 << 24,
     ROW_FRAMES = 96,
 };
 
-static void add(struct config_request *request, const char *setting)
+static void add_setting(struct config_request *request, const char *setting)
 {
     request->settings.items[request->settings.count++] = (char *)setting;
 }
 
-/* Ports that were free a moment ago. They are all held at once, so that they differ. */
+/* Picks loopback ports that are free now. All the sockets stay open until the end, so that the
+ * kernel gives each a different port. */
 static int pick_ports(struct workload *workload, struct error *err)
 {
     int fds[MAX_SOURCES], rc = 0;
@@ -41,18 +43,18 @@ static int pick_ports(struct workload *workload, struct error *err)
     return rc;
 }
 
-static void describe_outputs(const struct config *config, unsigned n_signals, char *text,
-                             size_t size)
+static void format_outputs_setting(const struct config *config, unsigned n_signals, char *text,
+                                   size_t size)
 {
     long double rate_hz = config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L;
-    long double most = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_span(config))),
-                           ROW_SAMPLES / config_span(config) / MIN(n_signals, 2));
+    long double max_average = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_span(config))),
+                                  ROW_SAMPLES / config_span(config) / MIN(n_signals, 2));
     text_append(text, size, "outputs=(");
     for (unsigned i = 0; i < MIN(config_visible_outputs(config), MAX_LISTED_OUTPUTS); i++) {
         const struct output_config *output = &config->outputs[i];
         long double average = config_average(config, output, rate_hz);
         text_append(text, size, "{ path = \"null:%u\"; average = %.0Lf; ", i,
-                    i ? average : MIN(average, most));
+                    i ? average : MIN(average, max_average));
         if (output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY))
             text_append(text, size, "threshold_db = %Lf; ", output->threshold_db);
         if (config_has_band(output))
@@ -67,24 +69,27 @@ static void describe_outputs(const struct config *config, unsigned n_signals, ch
     text_append(text, size, ")");
 }
 
-static int bend(struct workload *workload, const struct config *config, unsigned n_sockets,
-                struct error *err)
+/* Appends the settings that adapt the user's config to the benchmark, and picks the ports. */
+static int adapt_config(struct workload *workload, const struct config *config, unsigned n_sockets,
+                        struct error *err)
 {
     const struct input_config *input = &config->input;
     struct config_request *request = &workload->request;
     size_t interleave = (size_t)input->interleave, size = sizeof(workload->texts[0]);
-    size_t named =
+    size_t n_configured =
         MAX(input->signals.count, MAX(input->frequency.count, config->fft.calibration.db.count));
-    named = MAX(named, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
+    n_configured =
+        MAX(n_configured, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
     workload->n_sockets = n_sockets ? n_sockets : (unsigned)MAX(input->sources.count, 1);
     workload->is_per_source = protocol_is_per_source(input);
     bool has_one_substream =
         input->header.bytes && !input->header.signal.bytes && !workload->is_per_source;
     workload->n_substreams = has_one_substream ? 1
-                             : named > 1 && !workload->is_per_source
-                                 ? (unsigned)((named + interleave - 1) / interleave)
+                             : n_configured > 1 && !workload->is_per_source
+                                 ? (unsigned)((n_configured + interleave - 1) / interleave)
                                  : workload->n_sockets;
-    unsigned n_signals = (unsigned)(named > 1 ? named : workload->n_substreams * interleave);
+    unsigned n_signals =
+        (unsigned)(n_configured > 1 ? n_configured : workload->n_substreams * interleave);
     if (workload->n_substreams > MAX_SUBSTREAMS || n_signals > MAX_SIGNALS ||
         n_signals > workload->n_substreams * interleave)
         return error_usage(err, "the benchmark cannot send %u signals this way", n_signals);
@@ -92,20 +97,20 @@ static int bend(struct workload *workload, const struct config *config, unsigned
     text_append(workload->texts[0], size, "input.signals=0");
     for (unsigned i = 1; i < n_signals; i++)
         text_append(workload->texts[0], size, ",%u", i);
-    describe_outputs(config, n_signals, workload->texts[1], size);
-    add(request, workload->texts[0]);
-    add(request, workload->texts[1]);
-    add(request, "fft.max_missing=0");
-    add(request, "fft.align=first");
-    add(request, "fft.offset=0");
-    /* Sender threads start and run less evenly than a digitiser's links. */
+    format_outputs_setting(config, n_signals, workload->texts[1], size);
+    add_setting(request, workload->texts[0]);
+    add_setting(request, workload->texts[1]);
+    add_setting(request, "fft.max_missing=0");
+    add_setting(request, "fft.align=first");
+    add_setting(request, "fft.offset=0");
+    /* Sender threads drift further apart than a digitiser's links do, so allow more reordering. */
     if (workload->n_sockets > 1 && !config_is_set(config, &input->reorder))
-        add(request, workload->n_substreams < workload->n_sockets ? "input.reorder=8192"
-                                                                  : "input.reorder=512");
+        add_setting(request, workload->n_substreams < workload->n_sockets ? "input.reorder=8192"
+                                                                          : "input.reorder=512");
     if (!input->format.bits)
-        add(request, "input.format=ci16_be");
+        add_setting(request, "input.format=ci16_be");
     if (input->sample_rate == 0)
-        add(request, "input.sample_rate=1G");
+        add_setting(request, "input.sample_rate=1G");
     request->outputs.count = 0;
     request->is_bare = true;
     request->products = request->average = NULL;
@@ -117,22 +122,22 @@ int workload_open(struct workload *workload, const struct config_request *reques
                   unsigned n_sockets, size_t payload_bytes, struct error *err)
 {
     static char *null_output[] = {"null:"};
-    struct config_request *ours = &workload->request;
-    *ours = *request;
-    ours->duration = NULL;
-    ours->outputs = (struct text_list){null_output, request->products || request->average};
-    ours->settings =
-        (struct text_list){memory_new(request->settings.count + OUR_SETTINGS, sizeof(char *))};
+    struct config_request *adapted = &workload->request;
+    *adapted = *request;
+    adapted->duration = NULL;
+    adapted->outputs = (struct text_list){null_output, request->products || request->average};
+    adapted->settings = (struct text_list){
+        memory_new(request->settings.count + MAX_ADDED_SETTINGS, sizeof(char *))};
     for (size_t i = 0; i < request->settings.count; i++)
-        add(ours, request->settings.items[i]);
+        add_setting(adapted, request->settings.items[i]);
 
-    const struct config *theirs;
-    if (config_load(&theirs, ours, err) < 0)
+    const struct config *user_config;
+    if (config_load(&user_config, adapted, err) < 0)
         return -1;
-    int rc = bend(workload, theirs, n_sockets, err);
-    config_unref(theirs);
-    ours->sources = (struct text_list){workload->url_list, workload->n_sockets};
-    if (rc < 0 || config_load(&workload->config, ours, err) < 0)
+    int rc = adapt_config(workload, user_config, n_sockets, err);
+    config_unref(user_config);
+    adapted->sources = (struct text_list){workload->url_list, workload->n_sockets};
+    if (rc < 0 || config_load(&workload->config, adapted, err) < 0)
         return -1;
     const struct waveform_request noise = {
         .noise_db = -12, .seed = 1, .n_substreams = workload->n_substreams};
@@ -161,21 +166,21 @@ int workload_configure(struct workload *workload, struct trial *trial, const cha
         for (unsigned i = 0; i < workload->n_sockets; i++)
             text_append(filter, sizeof(filter), "%s%s", strrchr(workload->urls[i], ':') + 1,
                         i + 1 < workload->n_sockets ? " or " : ")");
-        add(&request, filter);
+        add_setting(&request, filter);
         request.sources = (struct text_list){pcap_url, 1};
     }
     if (trial->transport == TRANSPORT_MEMORY) {
         request.sources.count = workload->is_per_source ? workload->n_sockets : 1;
-        /* More than any cache holds. */
+        /* Make the ring larger than any CPU cache. */
         if (!workload->config->compute.ring_size)
-            add(&request, "compute.ring_size=512MiB");
+            add_setting(&request, "compute.ring_size=512MiB");
     }
     const struct number_list *cpus = &workload->config->input.cpus;
     if (cpus->count > request.sources.count) {
         snprintf(cpu, sizeof(cpu), "input.cpus=%.0Lf", cpus->items[0]);
-        add(&request, cpu);
+        add_setting(&request, cpu);
     }
     for (; settings && *settings; settings++)
-        add(&request, *settings);
+        add_setting(&request, *settings);
     return config_load(&trial->config, &request, err);
 }

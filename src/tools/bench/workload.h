@@ -1,28 +1,30 @@
-/* workload.h: a user's config, bent to be fed by the benchmark: its own sources, and null outputs
- * with the same products. */
+/* workload.h: a workload is the user's config, adapted for the benchmark. Its sources are replaced
+ * by the benchmark's own, and its outputs by null outputs with the same products. */
 #pragma once
 
 #include "tools/bench/trial.h"
 
 struct workload {
-    struct config_request request; /* the user's, with room for more settings */
-    size_t n_settings;             /* theirs and ours, before those of one trial */
-    char texts[2][MAX_SIGNALS * 6];
+    struct config_request request;  /* a copy of the user's, with space for more settings */
+    size_t n_settings;              /* number of settings common to all trials */
+    char texts[2][MAX_SIGNALS * 6]; /* storage for the input.signals and outputs settings */
     unsigned n_substreams, n_sockets;
     bool is_per_source;
 
     char urls[MAX_SOURCES][32];
     char *url_list[MAX_SOURCES];
-    const struct config *config; /* as the schedule knows it */
+    const struct config *config; /* the config that the schedule points into */
     struct schedule schedule;
 };
 
-/* `n_sockets` 0 takes as many as the config has. workload_close follows in any case. */
+/* If `n_sockets` is 0, there is one socket for each source in the config. Call workload_close
+ * afterwards, even on failure. */
 int workload_open(struct workload *workload, const struct config_request *request,
                   unsigned n_sockets, size_t payload_bytes, struct error *err);
 void workload_close(struct workload *workload);
 
-/* Sets the config, schedule and destinations of a trial whose feeding is set. `settings` ends with
- * NULL, after at most three. The caller drops the reference to the config. */
+/* Sets the config, schedule and destinations of a trial, whose transport must already be set.
+ * `settings` is NULL, or a NULL-terminated list of at most three extra settings. The caller must
+ * unref the trial's config. */
 int workload_configure(struct workload *workload, struct trial *trial, const char *const *settings,
                        struct error *err);

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-/* A check must not consume a pipe, and the source may be left to the command line. */
+/* Identifying a source reads its first bytes, which would consume standard input. A config may also
+ * name no source, and leave that to the command line. */
 static bool can_identify(const struct config *config)
 {
     for (size_t i = 0; i < config->input.sources.count; i++)

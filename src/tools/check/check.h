@@ -1,7 +1,8 @@
-/* check.h: `wirefft check`. Is the config valid, and could it run on this host? */
+/* check.h: `wirefft check`. Reports whether a config is valid and whether this host can run it. */
 #pragma once
 
 #include "config/config.h"
 
-/* A usage error means that the config is wrong on any host. */
+/* Prints the findings, and fails if the config cannot run here. A usage error means that the config
+ * is wrong on any host. */
 int check_run(const struct config *config, struct error *err);

@@ -1,4 +1,4 @@
-/* The engine, its link and the memory that it can pin. */
+/* Checks the engine, the GPU's PCIe link, and how much of the ring can be pinned. */
 #include "tools/check/findings.h"
 
 #include "base/quantity.h"
@@ -16,33 +16,34 @@ void check_engine(struct findings *findings, const struct pipeline *pipeline)
     if (!*engine->bus_address)
         return;
 
-    /* An idle GPU slows its link, so the speed is the most it can do; the width is the slot's. */
+    /* An idle GPU lowers its link speed, so read the maximum speed. Read the current width, because
+     * that shows what the slot provides. */
     char folder[96], command[96];
     snprintf(folder, sizeof(folder), "/sys/bus/pci/devices/%s", engine->bus_address);
     snprintf(command, sizeof(command), "sudo lspci -vv -s %s | grep Lnk   # then try another slot",
              engine->bus_address);
     double width = findings_read_number(folder, "current_link_width"),
-           widest = findings_read_number(folder, "max_link_width");
+           max_width = findings_read_number(folder, "max_link_width");
     double speed = findings_read_number(folder, "max_link_speed");
     if (!(width * speed > 0)) {
         findings_add(findings, SEVERITY_OK, NULL, "this host does not show the GPU's link");
         return;
     }
     bool is_too_slow = findings_input_bits_per_s(pipeline->capture.config) > 0.75e9 * width * speed;
-    findings_add(findings, width < widest || is_too_slow ? SEVERITY_ADVICE : SEVERITY_OK, command,
-                 "the GPU's link has %.0f of %.0f lanes at up to %g GT/s%s", width, widest, speed,
-                 is_too_slow ? ", too slow for this input" : "");
+    findings_add(findings, width < max_width || is_too_slow ? SEVERITY_ADVICE : SEVERITY_OK,
+                 command, "the GPU's link has %.0f of %.0f lanes at up to %g GT/s%s", width,
+                 max_width, speed, is_too_slow ? ", too slow for this input" : "");
 }
 
 void check_pinning(struct findings *findings, const struct pipeline *pipeline)
 {
     struct blocks blocks = pipeline->blocks;
-    size_t each = blocks_pin_some(&blocks), block_bytes = blocks.engine->block_bytes;
+    size_t per_source = blocks_pin_some(&blocks), block_bytes = blocks.engine->block_bytes;
     findings_add(
         findings,
-        each < blocks.least    ? SEVERITY_FAILURE
-        : each < blocks.wanted ? SEVERITY_ADVICE
-                               : SEVERITY_OK,
+        per_source < blocks.least    ? SEVERITY_FAILURE
+        : per_source < blocks.wanted ? SEVERITY_ADVICE
+                                     : SEVERITY_OK,
         "free -h   # then free some memory, or lower compute.ring_size",
         "%s of the ring's %s can be %s",
         quantity_label_bytes((double)(blocks.n_pinned * block_bytes)).text,

@@ -1,4 +1,4 @@
-/* The folders that a run writes into, and their free space. */
+/* Checks that the folders a run writes into are writable and have enough free space. */
 #include "tools/check/findings.h"
 
 #include "base/quantity.h"
@@ -8,10 +8,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* An output with no size to keep within should have room for this long. */
-static const double min_room_s = 3600;
+/* An output with no `keep` size limit should have disk space for at least this long. */
+static const double min_recording_s = 3600;
 
-/* NaN unless the config says how fast rows come. */
+/* Returns NaN if the config does not determine the row rate. */
 static double output_bytes_per_s(const struct config *config, const struct output_config *output)
 {
     struct segment segment;
@@ -25,8 +25,8 @@ static double output_bytes_per_s(const struct config *config, const struct outpu
                     (config_average(config, output, segment.rate_hz) * config_hop(config)));
 }
 
-/* With errno set. */
-static void refuse_folder(struct findings *findings, const char *folder)
+/* errno must still hold the reason. */
+static void report_unwritable_folder(struct findings *findings, const char *folder)
 {
     struct command_text command = errno == ENOENT
                                       ? findings_quote("mkdir -p", folder, "")
@@ -41,36 +41,36 @@ static void check_output(struct findings *findings, const struct config *config,
     struct statvfs disk;
     naming_fixed_folder(output->path, folder);
     if (access(folder, W_OK | X_OK) < 0 || statvfs(folder, &disk) < 0) {
-        refuse_folder(findings, folder);
+        report_unwritable_folder(findings, folder);
         return;
     }
     double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize,
            rate = output_bytes_per_s(config, output);
     double needed = output->keep.bytes ? (double)output->keep.bytes
-                                       : rate * fmax((double)output->keep.seconds, min_room_s);
-    char remark[128] = "";
+                                       : rate * fmax((double)output->keep.seconds, min_recording_s);
+    char detail[128] = "";
     if (output->keep.bytes)
-        text_append(remark, sizeof(remark), ", and keep allows %s",
+        text_append(detail, sizeof(detail), ", and keep allows %s",
                     quantity_label_bytes(needed).text);
     else if (!isnan(rate))
-        text_append(remark, sizeof(remark), ", enough for %.4g hours at %s/s",
+        text_append(detail, sizeof(detail), ", enough for %.4g hours at %s/s",
                     free_bytes / rate / 3600, quantity_label_bytes(rate).text);
     findings_add(
         findings, needed > free_bytes || !disk.f_bavail ? SEVERITY_ADVICE : SEVERITY_OK,
         findings_quote("df -h", folder, "   # then make room, or set rotate and a keep that fits")
             .text,
         "%s has %s free for %s%s", folder, quantity_label_bytes(free_bytes).text, output->path,
-        remark);
+        detail);
 }
 
-/* A run makes this folder itself, but not those above it. */
+/* A run creates the snapshot folder itself, but not its parents. */
 static void check_snapshots(struct findings *findings, const struct config *config)
 {
     char folder[PATH_MAX];
     naming_fixed_folder(config->snapshot.path, folder);
     const char *needed = access(folder, F_OK) < 0 && errno == ENOENT ? dirname(folder) : folder;
     if (access(needed, W_OK | X_OK) < 0)
-        refuse_folder(findings, needed);
+        report_unwritable_folder(findings, needed);
 }
 
 void check_folders(struct findings *findings, const struct config *config)

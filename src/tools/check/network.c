@@ -1,4 +1,4 @@
-/* Interfaces and socket buffers. */
+/* Checks the network interfaces (state and MTU) and the limit on socket buffers. */
 #include "tools/check/findings.h"
 
 #include "base/address.h"
@@ -11,16 +11,16 @@
 
 enum {
     JUMBO_MTU = 9000,
-    MAX_REMEMBERED = 64,
+    MAX_REPORTED = 64,
 };
 
 /* The interfaces that have been reported, since many sources may share one. */
 struct reported {
-    char names[MAX_REMEMBERED][IFNAMSIZ];
+    char names[MAX_REPORTED][IFNAMSIZ];
     unsigned count;
 };
 
-/* Above this, a host with 1500-byte frames spends most of a core on each socket. */
+/* Above this rate, an MTU of 1500 costs most of a core for each socket. */
 static const double jumbo_bits_per_s = 2e9;
 
 static bool is_first_report(struct reported *reported, const char *name)
@@ -28,7 +28,7 @@ static bool is_first_report(struct reported *reported, const char *name)
     for (unsigned i = 0; i < reported->count; i++)
         if (strcmp(reported->names[i], name) == 0)
             return false;
-    if (reported->count < MAX_REMEMBERED)
+    if (reported->count < MAX_REPORTED)
         snprintf(reported->names[reported->count++], IFNAMSIZ, "%s", name);
     return true;
 }
@@ -66,7 +66,8 @@ static bool same_host(const struct address *address, const struct sockaddr *othe
     return address->v4.sin_addr.s_addr == ((const struct sockaddr_in *)other)->sin_addr.s_addr;
 }
 
-/* Checks the interface that has the address; for a wildcard or a group, each that may be meant. */
+/* Checks the interface that has this address. For a wildcard or multicast address, checks every
+ * interface of that address family except loopback. */
 static void check_address(struct findings *findings, const struct config *config,
                           struct reported *reported, const struct address *address)
 {
@@ -74,11 +75,11 @@ static void check_address(struct findings *findings, const struct config *config
     bool is_any = address_is_multicast(address) || same_host(address, &wildcard.any);
     struct ifaddrs *all = NULL;
     getifaddrs(&all);
-    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
-        if (!one->ifa_addr || one->ifa_addr->sa_family != address->any.sa_family ||
-            (is_any ? one->ifa_flags & IFF_LOOPBACK : !same_host(address, one->ifa_addr)))
+    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
+        if (!entry->ifa_addr || entry->ifa_addr->sa_family != address->any.sa_family ||
+            (is_any ? entry->ifa_flags & IFF_LOOPBACK : !same_host(address, entry->ifa_addr)))
             continue;
-        check_interface(findings, config, reported, one->ifa_name);
+        check_interface(findings, config, reported, entry->ifa_name);
     }
     freeifaddrs(all);
 }

@@ -22,7 +22,7 @@ struct examination {
     unsigned measured[MAX_SUBSTREAMS];
 };
 
-static void begin(void *user, const struct segment *segment)
+static void on_begin(void *user, const struct segment *segment)
 {
     struct examination *examination = user;
     struct error unused;
@@ -33,8 +33,8 @@ static void begin(void *user, const struct segment *segment)
     levels_begin(&examination->levels, &examination->plan, segment, true);
 }
 
-static void place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
-                  uint32_t bits)
+static void on_place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
+                     uint32_t bits)
 {
     struct examination *examination = user;
     if (examination->segments == 1 && examination->measured[substream]++ < MEASURED_PAYLOADS)
@@ -42,16 +42,16 @@ static void place(void *user, unsigned substream, int64_t position, const uint8_
                        bits);
 }
 
-static void missing(void *user, unsigned substream, struct range bits)
+static void on_missing(void *user, unsigned substream, struct range bits)
 {
 }
 
-static void end(void *user, int64_t position)
+static void on_end(void *user, int64_t position)
 {
 }
 
-static void rx_queue(struct sequencer *sequencer, const struct source *source,
-                     struct flow_group flow_group)
+static void push_datagrams(struct sequencer *sequencer, const struct source *source,
+                           struct flow_group flow_group)
 {
     if (source->recording) {
         struct context context = recording_context(source->recording, 0);
@@ -69,8 +69,8 @@ static void rx_queue(struct sequencer *sequencer, const struct source *source,
     sequencer_finish(sequencer);
 }
 
-static void describe(const struct examination *examination, const struct source *source,
-                     json_t *flow)
+static void describe_segment(const struct examination *examination, const struct source *source,
+                             json_t *flow)
 {
     const struct segment *segment = &examination->first;
     json_t *signals = json_array();
@@ -109,13 +109,13 @@ void examine_flow(const struct proposal *proposal, const struct source *source,
         .probe = &probe,
         .n_sources = 1,
         .has_arrivals = source->ops->has_arrivals,
-        .sink = {examination, begin, place, missing, end},
+        .sink = {examination, on_begin, on_place, on_missing, on_end},
     });
-    rx_queue(sequencer, source, flow_group);
+    push_datagrams(sequencer, source, flow_group);
 
     struct counters counters = sequencer_counters(sequencer);
     if (examination->segments)
-        describe(examination, source, flow);
+        describe_segment(examination, source, flow);
     if (examination->segments && !source->recording)
         json_object_update_new(
             flow,

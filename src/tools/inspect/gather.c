@@ -10,27 +10,27 @@ static const size_t max_kept_bytes = 256 * MIB, max_kept_samples_bytes = 16 * MI
                     max_kept = 1 << 20;
 static const long double live_seconds = 2;
 
-static struct flow_record *find_flow(struct gathering *gathering, const struct flow *flow)
+static struct flow_record *find_flow(struct gather_result *gathered, const struct flow *flow)
 {
-    unsigned at = gathering->n_flows;
-    while (at && memcmp(&gathering->flows[at - 1].flow, flow, sizeof(*flow)) != 0)
+    unsigned at = gathered->n_flows;
+    while (at && memcmp(&gathered->flows[at - 1].flow, flow, sizeof(*flow)) != 0)
         at--;
     if (at)
-        return &gathering->flows[at - 1];
-    if (gathering->n_flows == MAX_FLOWS)
+        return &gathered->flows[at - 1];
+    if (gathered->n_flows == MAX_FLOWS)
         return NULL;
-    gathering->flows[gathering->n_flows] = (struct flow_record){*flow, .smallest = SIZE_MAX};
-    return &gathering->flows[gathering->n_flows++];
+    gathered->flows[gathered->n_flows] = (struct flow_record){*flow, .smallest = SIZE_MAX};
+    return &gathered->flows[gathered->n_flows++];
 }
 
 static void on_datagram(void *user, const struct flow *flow, const uint8_t *data, size_t bytes,
                         int64_t arrival_ns)
 {
-    struct gathering *gathering = user;
-    struct flow_record *record = find_flow(gathering, flow ? flow : &(struct flow){0});
-    gathering->is_captured = flow;
-    gathering->datagrams++;
-    gathering->unlisted += !record;
+    struct gather_result *gathered = user;
+    struct flow_record *record = find_flow(gathered, flow ? flow : &(struct flow){0});
+    gathered->is_captured = flow;
+    gathered->datagrams++;
+    gathered->unlisted += !record;
     if (!record)
         return;
     record->first_ns = record->datagrams++ ? record->first_ns : arrival_ns;
@@ -39,33 +39,33 @@ static void on_datagram(void *user, const struct flow *flow, const uint8_t *data
     record->smallest = MIN(record->smallest, bytes);
     record->largest = MAX(record->largest, bytes);
 
-    gathering->is_partial |=
-        gathering->n_kept == max_kept ||
-        gathering->kept_bytes >=
-            (gathering->source.recording ? max_kept_samples_bytes : max_kept_bytes);
-    if (gathering->is_partial)
+    gathered->is_partial |=
+        gathered->n_kept == max_kept ||
+        gathered->kept_bytes >=
+            (gathered->source.recording ? max_kept_samples_bytes : max_kept_bytes);
+    if (gathered->is_partial)
         return;
-    if ((gathering->n_kept & (gathering->n_kept - 1)) == 0)
-        gathering->kept =
-            memory_resize(gathering->kept, 2 * gathering->n_kept + 1, sizeof(*gathering->kept));
-    gathering->kept[gathering->n_kept++] =
+    if ((gathered->n_kept & (gathered->n_kept - 1)) == 0)
+        gathered->kept =
+            memory_resize(gathered->kept, 2 * gathered->n_kept + 1, sizeof(*gathered->kept));
+    gathered->kept[gathered->n_kept++] =
         (struct kept_datagram){memcpy(memory_new(bytes + 1, 1), data, bytes), bytes, arrival_ns,
-                               (unsigned)(record - gathering->flows)};
-    gathering->kept_bytes += bytes;
+                               (unsigned)(record - gathered->flows)};
+    gathered->kept_bytes += bytes;
 }
 
 static void on_drop(void *user, enum drop_cause cause)
 {
-    ((struct gathering *)user)->unused.dropped[cause]++;
+    ((struct gather_result *)user)->unused.dropped[cause]++;
 }
 
-static int receive_all(struct gathering *gathering, struct ring *ring, bool (*must_stop)(void),
+static int receive_all(struct gather_result *gathered, struct ring *ring, bool (*must_stop)(void),
                        struct error *err)
 {
-    struct source *source = &gathering->source;
+    struct source *source = &gathered->source;
     struct block_writer block_writer = {
         .ring = ring,
-        .hooks = {on_datagram, on_drop, gathering},
+        .hooks = {on_datagram, on_drop, gathered},
         .parser.input = &source->config->input,
         .report_ns = 20 * NS_PER_MS,
     };
@@ -75,48 +75,49 @@ static int receive_all(struct gathering *gathering, struct ring *ring, bool (*mu
     int64_t end_ns = clock_monotonic_ns() + (int64_t)(seconds * 1e9L);
     int rc;
     do {
-        /* Only a capture is worth counting to its end. */
+        /* A pcap file is read to its end, to count all of its flows. Any other file is read only
+         * until no more can be kept. */
         bool has_enough = source_is_live(source) ? clock_monotonic_ns() > end_ns
-                                                 : gathering->is_partial && !gathering->is_captured;
+                                                 : gathered->is_partial && !gathered->is_captured;
         if (!atomic_load(&block_writer.stop_ns) && (has_enough || must_stop()))
             atomic_store(&block_writer.stop_ns, clock_utc_ns());
     } while ((rc = source->ops->receive(source, &block_writer, err)) > 0);
-    gathering->unused.dropped[DROP_KERNEL] = atomic_load(&block_writer.lost_kernel);
-    if (rc < 0 && gathering->datagrams)
+    gathered->unused.dropped[DROP_KERNEL] = atomic_load(&block_writer.lost_kernel);
+    if (rc < 0 && gathered->datagrams)
         log_warning("%s", err->text);
-    return gathering->datagrams ? 0 : rc;
+    return gathered->datagrams ? 0 : rc;
 }
 
-struct gathering *gather_run(const struct config *config, bool (*must_stop)(void),
-                             struct error *err)
+struct gather_result *gather_run(const struct config *config, bool (*must_stop)(void),
+                                 struct error *err)
 {
-    struct gathering *gathering = memory_new(1, sizeof(*gathering));
+    struct gather_result *gathered = memory_new(1, sizeof(*gathered));
     struct ring ring = {0};
-    struct wakeup unheard = {0};
+    struct wakeup unused_wakeup = {0};
     uint8_t *block = memory_new(4, MIB);
-    int rc = source_identify(&gathering->source, config->input.sources.items[0], config, err) < 0 ||
-                     wakeup_open(&unheard, err) < 0 ||
-                     ring_open(&ring, 1, 4 * MIB, &unheard, err) < 0
+    int rc = source_identify(&gathered->source, config->input.sources.items[0], config, err) < 0 ||
+                     wakeup_open(&unused_wakeup, err) < 0 ||
+                     ring_open(&ring, 1, 4 * MIB, &unused_wakeup, err) < 0
                  ? -1
                  : 0;
     if (rc == 0) {
         ring.blocks->data = block;
-        rc = receive_all(gathering, &ring, must_stop, err);
+        rc = receive_all(gathered, &ring, must_stop, err);
     }
     ring_close(&ring);
-    wakeup_close(&unheard);
+    wakeup_close(&unused_wakeup);
     free(block);
     if (rc == 0)
-        return gathering;
-    gather_free(gathering);
+        return gathered;
+    gather_free(gathered);
     return NULL;
 }
 
-void gather_free(struct gathering *gathering)
+void gather_free(struct gather_result *gathered)
 {
-    source_close(&gathering->source);
-    for (size_t i = 0; i < gathering->n_kept; i++)
-        free(gathering->kept[i].data);
-    free(gathering->kept);
-    free(gathering);
+    source_close(&gathered->source);
+    for (size_t i = 0; i < gathered->n_kept; i++)
+        free(gathered->kept[i].data);
+    free(gathered->kept);
+    free(gathered);
 }

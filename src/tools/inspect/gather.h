@@ -11,7 +11,7 @@ struct kept_datagram {
     uint8_t *data;
     size_t bytes;
     int64_t arrival_ns;
-    unsigned flow; /* index */
+    unsigned flow; /* index into gather_result.flows */
 };
 
 struct flow_record {
@@ -21,22 +21,23 @@ struct flow_record {
     int64_t first_ns, last_ns;
 };
 
-struct gathering {
+struct gather_result {
     struct source source;
-    bool is_captured; /* flows have addresses */
+    bool is_captured; /* the source is a pcap file or live capture, so flows have addresses */
     uint64_t datagrams;
-    uint64_t unlisted;      /* of those, in flows beyond MAX_FLOWS */
-    struct counters unused; /* frames that gave no datagram */
+    uint64_t unlisted;      /* datagrams in flows beyond MAX_FLOWS */
+    struct counters unused; /* captured packets that gave no usable datagram, by cause */
     struct flow_record flows[MAX_FLOWS];
     unsigned n_flows;
-    /* The first of them, in order of arrival. */
+    /* Copies of the first datagrams, in order of arrival. */
     struct kept_datagram *kept;
     size_t n_kept, kept_bytes;
-    bool is_partial; /* there were more */
+    bool is_partial; /* there were more datagrams than could be kept */
 };
 
-/* A live source is read for the config's duration, or until `must_stop`. gather_free follows
- * unless the result is NULL. */
-struct gathering *gather_run(const struct config *config, bool (*must_stop)(void),
-                             struct error *err);
-void gather_free(struct gathering *gathering);
+/* Reads the config's first source. A live source is read for the config's duration (2 s by
+ * default), or until `must_stop` returns true. Returns NULL on failure. Free the result with
+ * gather_free. */
+struct gather_result *gather_run(const struct config *config, bool (*must_stop)(void),
+                                 struct error *err);
+void gather_free(struct gather_result *gathered);

@@ -1,4 +1,5 @@
-/* header.h: works out an unknown fixed header, from how its bytes change from packet to packet. */
+/* header.h: infers the layout of an unknown fixed-size header from how its bytes change between
+ * packets. */
 #pragma once
 
 #include "config/config.h"
@@ -16,9 +17,9 @@ struct packet_set {
 
 struct header_guess {
     struct header_field counter, signal;
-    uint64_t step; /* of the counter, from one of a signal's packets to the next */
-    size_t bytes;
+    uint64_t step; /* how much the counter rises between consecutive packets of one signal */
+    size_t bytes;  /* length of the header */
 };
 
-/* False if no field counts. */
+/* Returns false if there are too few packets, or if no field behaves like a counter. */
 bool header_guess(const struct packet_set *packet_set, struct header_guess *guess);

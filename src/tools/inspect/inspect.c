@@ -9,15 +9,15 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-/* Only the busiest flows are studied. The rest are listed. */
+/* Only this many of the busiest flows are analysed. The rest are just listed. */
 enum {
-    MAX_STUDIED = 64
+    MAX_ANALYSED_FLOWS = 64
 };
 
 struct inspection {
     const struct config_request *request;
-    const struct gathering *gathering;
-    unsigned order[MAX_FLOWS]; /* busiest first */
+    const struct gather_result *gathered;
+    unsigned order[MAX_FLOWS]; /* flow indices, busiest first */
     bool is_spead[MAX_FLOWS];
     struct proposal best; /* for the busiest flow that can be run */
     json_t *best_flow;
@@ -30,38 +30,39 @@ static struct label label_address(const struct flow *flow, const uint8_t *addres
     return label;
 }
 
-/* The caller frees the items. SPEAD flows go together, since each holds a share of a signal. */
+/* Returns the kept datagrams of a flow. All SPEAD flows form one group, since each carries part of
+ * a signal. The caller frees `items`. */
 static struct flow_group make_flow_group(const struct inspection *inspection, unsigned flow)
 {
-    const struct gathering *gathering = inspection->gathering;
-    struct flow_group flow_group = {memory_new(gathering->n_kept + 1, sizeof(void *))};
-    for (const struct kept_datagram *kept = gathering->kept;
-         kept < gathering->kept + gathering->n_kept; kept++)
+    const struct gather_result *gathered = inspection->gathered;
+    struct flow_group flow_group = {memory_new(gathered->n_kept + 1, sizeof(void *))};
+    for (const struct kept_datagram *kept = gathered->kept;
+         kept < gathered->kept + gathered->n_kept; kept++)
         if (kept->flow == flow || (inspection->is_spead[flow] && inspection->is_spead[kept->flow]))
             flow_group.items[flow_group.count++] = kept;
     return flow_group;
 }
 
-static json_t *list_flow(const struct gathering *gathering, const struct flow_record *record)
+static json_t *list_flow(const struct gather_result *gathered, const struct flow_record *record)
 {
     const struct flow *flow = &record->flow;
     json_t *object =
         json_pack("{so ss}", "destination",
-                  gathering->is_captured
+                  gathered->is_captured
                       ? json_sprintf(flow->is_ipv6 ? "[%s]:%u" : "%s:%u",
                                      label_address(flow, flow->destination).text, flow->port)
-                      : json_text(gathering->source.name),
+                      : json_text(gathered->source.name),
                   "protocol", "unknown");
-    if (gathering->is_captured)
+    if (gathered->is_captured)
         json_object_set_new(object, "source", json_string(label_address(flow, flow->source).text));
-    if (!gathering->source.recording)
+    if (!gathered->source.recording)
         json_object_update_new(object,
                                json_pack("{sI s{sI sI}}", "packets", (json_int_t)record->datagrams,
                                          "packet_bytes", "min", (json_int_t)record->smallest, "max",
                                          (json_int_t)record->largest));
-    /* The first packet's bytes came before the time began. */
+    /* N packets span only N - 1 intervals, so leave one packet's bytes out of the rate. */
     double seconds = (double)(record->last_ns - record->first_ns) * 1e-9;
-    if (gathering->source.ops->has_arrivals && seconds > 0)
+    if (gathered->source.ops->has_arrivals && seconds > 0)
         json_object_set_new(
             object, "bits_per_s",
             json_real(8 * (double)record->bytes * (1 - 1 / (double)record->datagrams) / seconds));
@@ -91,25 +92,25 @@ static void add_proposal(const struct proposal *proposal, json_t *flow)
 
 static void analyse_flow(struct inspection *inspection, unsigned index, json_t *flow)
 {
-    const struct gathering *gathering = inspection->gathering;
-    const struct flow *ends = &gathering->flows[index].flow;
-    const struct recording *recording = gathering->source.recording;
+    const struct gather_result *gathered = inspection->gathered;
+    const struct flow *endpoints = &gathered->flows[index].flow;
+    const struct recording *recording = gathered->source.recording;
     char filter[192] = "";
-    if (gathering->n_flows > 1 && !inspection->is_spead[index])
+    if (gathered->n_flows > 1 && !inspection->is_spead[index])
         text_append(filter, sizeof(filter), "src host %s and dst host %s and udp dst port %u",
-                    label_address(ends, ends->source).text,
-                    label_address(ends, ends->destination).text, ends->port);
+                    label_address(endpoints, endpoints->source).text,
+                    label_address(endpoints, endpoints->destination).text, endpoints->port);
 
     struct flow_group flow_group = make_flow_group(inspection, index);
     struct proposal proposal;
-    proposal_make(&proposal, gathering, flow_group, inspection->request, filter);
+    proposal_make(&proposal, gathered, flow_group, inspection->request, filter);
     if (proposal.protocol) {
         json_object_set_new(flow, "protocol",
                             json_string(recording ? recording->kind : proposal.protocol->name));
         add_proposal(&proposal, flow);
     }
     if (proposal.config)
-        examine_flow(&proposal, &gathering->source, flow_group, flow);
+        examine_flow(&proposal, &gathered->source, flow_group, flow);
     else if (proposal.header.step)
         json_object_set_new(flow, "problem",
                             json_string("the counter's step fits no unit of this payload"));
@@ -132,36 +133,35 @@ static int compare_bytes(const void *a, const void *b, void *flows)
     return (left > right) - (left < right);
 }
 
-static json_t *analyse_all(struct inspection *inspection, struct gathering *gathering)
+static json_t *analyse_all(struct inspection *inspection, struct gather_result *gathered)
 {
-    for (unsigned i = 0; i < gathering->n_flows; i++)
+    for (unsigned i = 0; i < gathered->n_flows; i++)
         inspection->order[i] = i;
-    qsort_r(inspection->order, gathering->n_flows, sizeof(unsigned), compare_bytes,
-            gathering->flows);
-    for (unsigned i = 0; i < MIN(gathering->n_flows, MAX_STUDIED); i++) {
+    qsort_r(inspection->order, gathered->n_flows, sizeof(unsigned), compare_bytes, gathered->flows);
+    for (unsigned i = 0; i < MIN(gathered->n_flows, MAX_ANALYSED_FLOWS); i++) {
         struct flow_group flow_group = make_flow_group(inspection, inspection->order[i]);
         inspection->is_spead[inspection->order[i]] =
-            proposal_recognise(flow_group) == &protocol_spead;
+            proposal_detect_protocol(flow_group) == &protocol_spead;
         free(flow_group.items);
     }
 
     json_t *flows = json_array(), *first_spead = NULL;
-    for (unsigned i = 0; i < gathering->n_flows; i++) {
+    for (unsigned i = 0; i < gathered->n_flows; i++) {
         unsigned index = inspection->order[i];
-        json_t *flow = list_flow(gathering, &gathering->flows[index]);
+        json_t *flow = list_flow(gathered, &gathered->flows[index]);
         json_array_append_new(flows, flow);
         if (inspection->is_spead[index] && first_spead)
             json_object_update_new(flow, json_pack("{ss sO}", "protocol", "spead", "counted_with",
                                                    json_object_get(first_spead, "destination")));
-        else if (i < MAX_STUDIED)
+        else if (i < MAX_ANALYSED_FLOWS)
             analyse_flow(inspection, index, flow);
         first_spead = inspection->is_spead[index] && !first_spead ? flow : first_spead;
     }
-    return json_pack(
-        "{so sI sI so sb so}", "source", json_text(gathering->source.name), "datagrams",
-        (json_int_t)(gathering->source.ops->has_arrivals ? gathering->datagrams : 0),
-        "datagrams_unlisted", (json_int_t)gathering->unlisted, "unused",
-        json_drops(&gathering->unused), "partial", gathering->is_partial, "flows", flows);
+    return json_pack("{so sI sI so sb so}", "source", json_text(gathered->source.name), "datagrams",
+                     (json_int_t)(gathered->source.ops->has_arrivals ? gathered->datagrams : 0),
+                     "datagrams_unlisted", (json_int_t)gathered->unlisted, "unused",
+                     json_drops(&gathered->unused), "partial", gathered->is_partial, "flows",
+                     flows);
 }
 
 int inspect_run(const struct config_request *request, enum inspect_style style,
@@ -170,19 +170,19 @@ int inspect_run(const struct config_request *request, enum inspect_style style,
     const struct config *config;
     if (config_load(&config, request, err) < 0)
         return -1;
-    struct gathering *gathering = NULL;
+    struct gather_result *gathered = NULL;
     if (config->input.sources.count != 1)
         error_describe(err, true,
                        "name one source: udp://ADDRESS:PORT, pcap://INTERFACE, a file or -");
     else
-        gathering = gather_run(config, must_stop, err);
-    int rc = gathering ? 0 : -1;
+        gathered = gather_run(config, must_stop, err);
+    int rc = gathered ? 0 : -1;
 
-    if (gathering) {
+    if (gathered) {
         struct inspection *inspection = memory_new(1, sizeof(*inspection));
         inspection->request = request;
-        inspection->gathering = gathering;
-        json_t *report = analyse_all(inspection, gathering);
+        inspection->gathered = gathered;
+        json_t *report = analyse_all(inspection, gathered);
         if (style == INSPECT_CONFIG)
             rc = print_config(report, inspection->best_flow, inspection->best.config, err);
         else
@@ -190,7 +190,7 @@ int inspect_run(const struct config_request *request, enum inspect_style style,
         json_decref(report);
         proposal_free(&inspection->best);
         free(inspection);
-        gather_free(gathering);
+        gather_free(gathered);
     }
     config_unref(config);
     return rc;

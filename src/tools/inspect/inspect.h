@@ -1,4 +1,4 @@
-/* inspect.h: what is on a wire or in a file. */
+/* inspect.h: `wirefft inspect`. Reports the flows, protocols and sample formats in a source. */
 #pragma once
 
 #include "config/config.h"
@@ -9,6 +9,6 @@ enum inspect_style {
     INSPECT_CONFIG,
 };
 
-/* Prints on standard output. The request names one source. */
+/* Prints the report on standard output. The request must name exactly one source. */
 int inspect_run(const struct config_request *request, enum inspect_style style,
                 bool (*must_stop)(void), struct error *err);

@@ -18,14 +18,14 @@ void print_json(json_t *report)
     putchar('\n');
 }
 
-#define line(lead, ...) text_print_line(stdout, 0, lead, __VA_ARGS__)
+#define print_line(prefix, ...) text_print_line(stdout, 0, prefix, __VA_ARGS__)
 
-static const char *marker(json_t *flow, const char *key)
+static const char *guess_suffix(json_t *flow, const char *key)
 {
     return json_object_get(json_object_get(flow, "guesses"), key) ? " (a guess)" : "";
 }
 
-static void print_signals(json_t *flow, const char *lead)
+static void print_signals(json_t *flow, const char *prefix)
 {
     json_t *signals = json_object_get(flow, "signals");
     for (size_t i = 0; i < MIN(json_array_size(signals), LISTED_SIGNALS); i++) {
@@ -35,14 +35,14 @@ static void print_signals(json_t *flow, const char *lead)
             text_append(level, sizeof(level), ", %.1f dBFS, %.3g%% clipped",
                         json_number_at(signal, "level_dbfs"),
                         100 * json_number_at(signal, "clipped"));
-        line(lead, "signal    %.0f: tuned to %s%s", json_number_at(signal, "id"),
-             quantity_label(json_number_at(signal, "frequency_hz"), "Hz", 12).text, level);
+        print_line(prefix, "signal    %.0f: tuned to %s%s", json_number_at(signal, "id"),
+                   quantity_label(json_number_at(signal, "frequency_hz"), "Hz", 12).text, level);
     }
     if (json_array_size(signals) > LISTED_SIGNALS)
-        line(lead, "signal    and %zu more", json_array_size(signals) - LISTED_SIGNALS);
+        print_line(prefix, "signal    and %zu more", json_array_size(signals) - LISTED_SIGNALS);
 }
 
-static void print_flow(json_t *flow, const char *lead)
+static void print_flow(json_t *flow, const char *prefix)
 {
     json_t *sizes = json_object_get(flow, "packet_bytes"),
            *counter = json_object_get(flow, "counter");
@@ -55,32 +55,32 @@ static void print_flow(json_t *flow, const char *lead)
         text_append(text, sizeof(text), " to %.0f", json_number_at(sizes, "max"));
     double rate = json_number_at(flow, "bits_per_s");
     if (sizes)
-        line(lead, "packets   %s bytes%s%s", text, isnan(rate) ? "" : ", ",
-             isnan(rate) ? "" : quantity_label(rate, "bit/s", 4).text);
+        print_line(prefix, "packets   %s bytes%s%s", text, isnan(rate) ? "" : ", ",
+                   isnan(rate) ? "" : quantity_label(rate, "bit/s", 4).text);
     if (counter)
-        line(lead, "counter   at byte %.0f, %.0f bytes wide, %s-endian, in steps of %.0f",
-             json_number_at(counter, "offset"), json_number_at(counter, "bytes"),
-             json_text_at(counter, "order"), json_number_at(counter, "step"));
+        print_line(prefix, "counter   at byte %.0f, %.0f bytes wide, %s-endian, in steps of %.0f",
+                   json_number_at(counter, "offset"), json_number_at(counter, "bytes"),
+                   json_text_at(counter, "order"), json_number_at(counter, "step"));
     if (*json_text_at(flow, "format"))
-        line(lead, "samples   %s%s at %s%s%s", json_text_at(flow, "format"),
-             marker(flow, "input.format"),
-             quantity_label(json_number_at(flow, "sample_rate_hz"), "S/s", 12).text,
-             marker(flow, "input.sample_rate"),
-             json_is_true(json_object_get(flow, "inverted")) ? ", inverted" : "");
+        print_line(prefix, "samples   %s%s at %s%s%s", json_text_at(flow, "format"),
+                   guess_suffix(flow, "input.format"),
+                   quantity_label(json_number_at(flow, "sample_rate_hz"), "S/s", 12).text,
+                   guess_suffix(flow, "input.sample_rate"),
+                   json_is_true(json_object_get(flow, "inverted")) ? ", inverted" : "");
     if (*json_text_at(flow, "start_time"))
-        line(lead, "start     %s", json_text_at(flow, "start_time"));
-    print_signals(flow, lead);
+        print_line(prefix, "start     %s", json_text_at(flow, "start_time"));
+    print_signals(flow, prefix);
     if (counters)
-        line(lead, "loss      %.3g%% of samples; segments: %.0f; dropped: %s",
-             100 * json_number_at(flow, "loss"), json_number_at(flow, "segments"),
-             json_list_drops(json_object_get(counters, "dropped")).text);
+        print_line(prefix, "loss      %.3g%% of samples; segments: %.0f; dropped: %s",
+                   100 * json_number_at(flow, "loss"), json_number_at(flow, "segments"),
+                   json_list_drops(json_object_get(counters, "dropped")).text);
     const char *key;
     json_object_foreach(json_object_get(flow, "guesses"), key, value)
-        line(lead, "guess     %s = %s", key, json_string_value(value));
+        print_line(prefix, "guess     %s = %s", key, json_string_value(value));
     if (*json_text_at(flow, "counted_with"))
-        line(lead, "counted   with %s", json_text_at(flow, "counted_with"));
+        print_line(prefix, "counted   with %s", json_text_at(flow, "counted_with"));
     if (*json_text_at(flow, "problem"))
-        line(lead, "problem   %s", json_text_at(flow, "problem"));
+        print_line(prefix, "problem   %s", json_text_at(flow, "problem"));
 }
 
 void print_text(json_t *report)
@@ -88,21 +88,21 @@ void print_text(json_t *report)
     json_t *flows = json_object_get(report, "flows"), *unused = json_object_get(report, "unused"),
            *flow;
     if (json_number_at(report, "datagrams") > 0 || !json_array_size(flows))
-        line("", "%s: %.0f UDP datagrams in %zu flow%s", json_text_at(report, "source"),
-             json_number_at(report, "datagrams"), json_array_size(flows),
-             json_array_size(flows) == 1 ? "" : "s");
+        print_line("", "%s: %.0f UDP datagrams in %zu flow%s", json_text_at(report, "source"),
+                   json_number_at(report, "datagrams"), json_array_size(flows),
+                   json_array_size(flows) == 1 ? "" : "s");
     if (strcmp(json_list_drops(unused).text, "none") != 0)
-        line("", "not used: %s", json_list_drops(unused).text);
+        print_line("", "not used: %s", json_list_drops(unused).text);
     if (json_number_at(unused, "truncated") > 0)
-        line("", "truncated: %s", drop_causes[DROP_TRUNCATED].advice);
+        print_line("", "truncated: %s", drop_causes[DROP_TRUNCATED].advice);
     if (json_is_true(json_object_get(report, "partial")))
-        line("", "Only the start of the input was studied.");
+        print_line("", "Only the start of the input was studied.");
     size_t i;
     json_array_foreach (flows, i, flow) {
         const char *source = json_text_at(flow, "source");
-        line(i || json_number_at(report, "datagrams") > 0 ? "\n" : "", "%s%s%s: %s", source,
-             *source ? " -> " : "", json_text_at(flow, "destination"),
-             json_text_at(flow, "protocol"));
+        print_line(i || json_number_at(report, "datagrams") > 0 ? "\n" : "", "%s%s%s: %s", source,
+                   *source ? " -> " : "", json_text_at(flow, "destination"),
+                   json_text_at(flow, "protocol"));
         print_flow(flow, "  ");
     }
 }
@@ -125,17 +125,18 @@ int print_config(json_t *report, json_t *flow, const struct config *config, stru
 {
     if (!flow)
         return explain_no_config(report, err);
-    line("# ", "%s: %s", json_text_at(flow, "destination"), json_text_at(flow, "protocol"));
+    print_line("# ", "%s: %s", json_text_at(flow, "destination"), json_text_at(flow, "protocol"));
     print_flow(flow, "#   ");
     if (json_object_size(json_object_get(flow, "guesses")))
-        line("# ",
-             "Check each guess against the sender's manual: a wrong one gives a wrong spectrum.");
+        print_line(
+            "# ",
+            "Check each guess against the sender's manual: a wrong one gives a wrong spectrum.");
     json_t *other;
     size_t i;
     json_array_foreach (json_object_get(report, "flows"), i, other)
         if (other != flow && json_object_get(other, "signals"))
-            line("# ", "Left out: %s, %s.", json_text_at(other, "destination"),
-                 json_text_at(other, "protocol"));
+            print_line("# ", "Left out: %s, %s.", json_text_at(other, "destination"),
+                       json_text_at(other, "protocol"));
     putchar('\n');
     config_print_group(config, "input", json_object_get(flow, "guesses"), stdout);
     return 0;

@@ -1,4 +1,5 @@
-/* proposal.h: the settings that a flow needs beyond what the user gave and its packets say. */
+/* proposal.h: a proposal is the list of settings that are needed to receive a flow, beyond those
+ * that the user gave and those that the packets state. */
 #pragma once
 
 #include "tools/inspect/gather.h"
@@ -15,20 +16,22 @@ struct flow_group {
 };
 
 struct proposal {
-    const struct protocol_ops *protocol; /* NULL if it is unknown */
-    struct header_guess header;          /* zero unless one was worked out */
+    const struct protocol_ops *protocol; /* NULL if the protocol is unknown */
+    struct header_guess header;          /* zero unless the header's layout was inferred */
     struct proposed {
         char setting[256]; /* KEY=VALUE */
         bool is_guess;
     } items[MAX_PROPOSED];
     unsigned count;
-    const struct config *config; /* with those settings; NULL if there is nothing to run */
+    /* The user's config with these settings applied, or NULL if the flow cannot be received. */
+    const struct config *config;
 };
 
-/* The protocol that most of the datagrams name themselves as, or NULL. */
-const struct protocol_ops *proposal_recognise(struct flow_group flow_group);
-/* `filter` may be empty. proposal_free follows. */
-void proposal_make(struct proposal *proposal, const struct gathering *gathering,
+/* Returns the protocol whose length fields match more than half of the datagrams, or NULL. */
+const struct protocol_ops *proposal_detect_protocol(struct flow_group flow_group);
+/* Makes the proposal for a flow group. `filter` is a pcap filter that selects the flow, and may be
+ * empty. Call proposal_free afterwards. */
+void proposal_make(struct proposal *proposal, const struct gather_result *gathered,
                    struct flow_group flow_group, const struct config_request *request,
                    const char *filter);
 void proposal_free(struct proposal *proposal);

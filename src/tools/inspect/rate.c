@@ -8,9 +8,10 @@ static double round_to_digits(double value, int digits)
     return rint(value / step) * step;
 }
 
-/* Samples from one packet to another of its lane. */
-static double advance(struct counting counting, double instant_bits, const struct packet *from,
-                      const struct packet *to)
+/* Returns the number of samples between the starts of two packets of one substream. `instant_bits`
+ * is the size of one sample of all the interleaved signals together. */
+static double samples_between(struct counting counting, double instant_bits,
+                              const struct packet *from, const struct packet *to)
 {
     int spare_bits = 64 - (int)counting.bits;
     int64_t ticks = (int64_t)((to->count - from->count) << spare_bits) >> spare_bits;
@@ -28,7 +29,7 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
                           (double)MAX(input->interleave, context->interleave);
     struct parser parser = {.input = input};
     struct packet first = {0}, last = {0};
-    double samples = 0, second_samples = 0;
+    double samples = 0, samples_per_second = 0;
     for (size_t i = 0; i < flow_group.count; i++) {
         const struct kept_datagram *datagram = flow_group.items[i];
         for (size_t at = 0, length; at < datagram->bytes; at += length) {
@@ -39,9 +40,9 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
             if (packet.kind != PACKET_DATA ||
                 (first.payload && packet.substream != first.substream))
                 continue;
-            samples += first.payload ? advance(counting, instant_bits, &last, &packet) : 0;
-            second_samples = fmax(second_samples, (double)packet.timestamp.fraction +
-                                                      floor(packet.bits / instant_bits));
+            samples += first.payload ? samples_between(counting, instant_bits, &last, &packet) : 0;
+            samples_per_second = fmax(samples_per_second, (double)packet.timestamp.fraction +
+                                                              floor(packet.bits / instant_bits));
             first = first.payload ? first : packet;
             last = packet;
         }
@@ -49,9 +50,10 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
 
     double seconds = (double)last.timestamp.seconds - first.timestamp.seconds;
     double fraction = (double)last.timestamp.fraction - (double)first.timestamp.fraction;
-    /* Frames are numbered anew each second, so the highest number before that gives the rate. */
+    /* VDIF numbers its packets from 0 in each second, so once a second has ended, the highest
+     * number seen gives the rate. */
     if (protocol->fills_seconds)
-        return seconds > 0 ? second_samples : 0;
+        return seconds > 0 ? samples_per_second : 0;
     if (first.timestamp.kind == TIMESTAMP_SAMPLES && seconds > 0)
         return (samples - fraction) / seconds;
     if (first.timestamp.kind == TIMESTAMP_PICOSECONDS && seconds + fraction * 1e-12 > 0 &&

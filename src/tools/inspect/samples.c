@@ -11,14 +11,14 @@ enum {
 
 struct moments {
     double count, square;
-    double neighbours[2]; /* sums of a value times the next, for even and for odd places */
-    bool are_sane;        /* as floats */
+    double neighbours[2]; /* sums of each value times the one before, at even and at odd indices */
+    bool is_plausible_float; /* every value is 0 or has a magnitude that float samples could have */
 };
 
 static struct moments measure(struct format format, const uint8_t *const *payloads, size_t count,
                               size_t bytes)
 {
-    struct moments moments = {.are_sane = true};
+    struct moments moments = {.is_plausible_float = true};
     size_t components = MIN(8 * bytes / format.bits, MAX_COMPONENTS);
     double scale = format_scale(format);
     for (size_t i = 0; i < count && moments.count < MAX_COMPONENTS; i++) {
@@ -26,7 +26,7 @@ static struct moments measure(struct format format, const uint8_t *const *payloa
         for (size_t at = 0; at < components; at++) {
             double value =
                 scale * sample_value(format, sample_code(format, payloads[i], UINT64_MAX, at));
-            moments.are_sane &= value == 0 || (fabs(value) > 1e-25 && fabs(value) < 1e7);
+            moments.is_plausible_float &= value == 0 || (fabs(value) > 1e-25 && fabs(value) < 1e7);
             moments.count++;
             moments.square += value * value;
             moments.neighbours[at % 2] += value * last;
@@ -36,20 +36,22 @@ static struct moments measure(struct format format, const uint8_t *const *payloa
     return moments;
 }
 
-/* Read rightly, samples leave their top bits unused; read wrongly, they look more like random
- * bytes. This is the share of the bits that they leave, were they Gaussian. */
-static double unused_share(struct format format, struct moments moments)
+/* Returns the share of the format's bits that are unused headroom, assuming Gaussian samples. In
+ * the right format, samples leave their top bits unused. In a wrong one they look more like random
+ * bytes, which have no headroom. */
+static double headroom_share(struct format format, struct moments moments)
 {
     if (format.kind == NUMBER_FLOAT)
-        return moments.are_sane && moments.square > 0 ? 1 : -INFINITY;
+        return moments.is_plausible_float && moments.square > 0 ? 1 : -INFINITY;
     double deviation = fmax(sqrt(moments.square / moments.count), format_scale(format) / 2);
     return -log2(deviation * sqrt(3)) / format.bits;
 }
 
 struct format samples_guess(const uint8_t *const *payloads, size_t count, size_t bytes,
-                            uint64_t instants)
+                            uint64_t samples_per_signal)
 {
-    /* The likeliest first, since a later one must do clearly better. */
+    /* The most likely formats come first, because a later one wins only with a clearly better
+     * score. */
     static const struct format candidates[] = {
         {16, .big_endian = true},
         {16},
@@ -65,26 +67,29 @@ struct format samples_guess(const uint8_t *const *payloads, size_t count, size_t
         {4, .big_endian = true},
     };
     struct format best = {8};
-    struct moments of_best = {0};
-    double most = -INFINITY;
+    struct moments best_moments = {0};
+    double best_share = -INFINITY;
     for (const struct format *format = candidates; format < candidates + COUNT_OF(candidates);
          format++) {
-        if (8 * bytes < format->bits || (instants && 8 * bytes % (instants * format->bits)))
+        if (8 * bytes < format->bits ||
+            (samples_per_signal && 8 * bytes % (samples_per_signal * format->bits)))
             continue;
         struct moments moments = measure(*format, payloads, count, bytes);
-        double share = unused_share(*format, moments);
-        if (share > most + 0.005) {
+        double share = headroom_share(*format, moments);
+        if (share > best_share + 0.005) {
             best = *format;
-            of_best = moments;
-            most = share;
+            best_moments = moments;
+            best_share = share;
         }
     }
-    /* Real samples resemble their neighbours equally at every place. I and Q do not. */
-    double even = of_best.neighbours[0] / of_best.square,
-           odd = of_best.neighbours[1] / of_best.square;
-    double noise = 4 / sqrt(of_best.count);
+    /* In real samples, adjacent values correlate equally at even and odd indices. In interleaved I
+     * and Q they do not. */
+    double even = best_moments.neighbours[0] / best_moments.square,
+           odd = best_moments.neighbours[1] / best_moments.square;
+    double noise = 4 / sqrt(best_moments.count);
     bool looks_real =
         fabs(even + odd) > 2 * noise && fabs(even - odd) < noise + 0.1 * fabs(even + odd);
-    best.is_complex = !looks_real && !(instants && 8 * bytes / instants / best.bits % 2);
+    best.is_complex =
+        !looks_real && !(samples_per_signal && 8 * bytes / samples_per_signal / best.bits % 2);
     return best;
 }

@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The payloads begin at a whole sample. With `instants`, each is known to hold that many samples
- * of each of its signals; else it is 0. */
+/* Returns the most likely format of `count` payloads of `bytes` each. Every payload must begin at a
+ * sample boundary. `samples_per_signal` is how many samples of each signal a payload holds, or 0 if
+ * that is unknown. */
 struct format samples_guess(const uint8_t *const *payloads, size_t count, size_t bytes,
-                            uint64_t instants);
+                            uint64_t samples_per_signal);

@@ -1,5 +1,5 @@
-/* replay.h: sends a capture's UDP payloads again, at their own pace. They go to the destination
- * that the user names, never to the addresses in the capture. */
+/* replay.h: sends a capture's UDP payloads again, with their recorded timing. They go to the
+ * destination that the user names, never to the addresses in the capture. */
 #pragma once
 
 #include "capture/reader.h"

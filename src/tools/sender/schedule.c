@@ -9,7 +9,8 @@ enum {
     LARGEST_DATAGRAM = 65507
 };
 
-/* The most samples that fit the payload and end where the protocol and its counter want. */
+/* Returns the largest number of samples per signal that fits in `payload_bytes` and meets the
+ * alignment rules of the protocol, its counter and the interleaving. Returns 0 if there is none. */
 static uint64_t packet_samples(const struct protocol_ops *protocol,
                                const struct input_config *input, size_t payload_bytes)
 {

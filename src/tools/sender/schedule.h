@@ -1,5 +1,6 @@
-/* schedule.h: the packets of a test signal. Packet number k is packet k / n_substreams of lane
- * k % n_substreams. */
+/* schedule.h: a schedule lists the packets of a test signal in sending order. Packet number k is
+ * packet k / n_substreams of substream k % n_substreams. A substream is the packets that share one
+ * counter. */
 #pragma once
 
 #include "protocol/protocol.h"
@@ -9,18 +10,19 @@ struct schedule {
     const struct protocol_ops *protocol;
     struct waveform_request signal;
     struct waveform waveform;
-    uint64_t total; /* packet numbers */
+    uint64_t total; /* packets to send, over all substreams */
     double rate_hz;
     double packet_s; /* the time that one packet's samples cover */
     int64_t start_s; /* UTC of the first sample */
 };
 
-/* `request` gives the tones, noise, seed and lanes, and in `packets` the most of one lane, or 0.
- * The config's duration limits them too. With `file`, the samples are those read from `fd`. */
+/* `request` gives the tones, noise, seed and number of substreams. Its `packets` limits the packets
+ * of each substream (0 is no limit), and so does the config's duration. If `file` is not NULL, the
+ * samples come from that file, which is open as `fd`. */
 int schedule_make(struct schedule *schedule, const struct config *config,
                   const struct waveform_request *request, size_t payload_bytes, const char *file,
                   int fd, struct error *err);
-/* Also after a failure. */
+/* Call this even if schedule_make failed. */
 void schedule_free(struct schedule *schedule);
 
 static inline struct outgoing schedule_describe(const struct schedule *schedule, uint64_t number)
@@ -38,6 +40,7 @@ static inline struct outgoing schedule_describe(const struct schedule *schedule,
     };
 }
 
-/* The protocol in which this config sends. */
+/* Stores in `out` the protocol to send with for this config. Fails if the config does not suit that
+ * protocol. */
 int schedule_protocol(const struct protocol_ops **out, const struct config *config,
                       struct error *err);

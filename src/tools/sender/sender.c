@@ -14,24 +14,25 @@
 #include <stdlib.h>
 
 enum {
-    /* A reordered packet is overtaken by up to this many, few enough for VITA's 4-bit count. */
+    /* At most this many packets overtake a reordered one, few enough for VITA's 4-bit count. */
     REORDER_DEPTH = 3,
 };
 
-/* Packets that fall due within this time leave together. */
+/* Packets that are due within this time of each other are sent in one burst. */
 static const double burst_s = 100e-6;
 static const double context_period_s = 0.1;
 
-struct courier {
+/* The state of one sending thread, which serves one destination. */
+struct send_worker {
     const struct send_request *request;
     const struct schedule *schedule;
     int64_t started_ns;
-    unsigned number;
+    unsigned index; /* of the destination, and so the number of the first packet to send */
     struct tx_socket *tx_socket;
     uint64_t seed;
-    uint64_t contexts[MAX_SUBSTREAMS]; /* sent so far */
-    uint64_t delayed;                  /* a packet number */
-    unsigned delay;                    /* packets still to overtake it, or 0 */
+    uint64_t contexts[MAX_SUBSTREAMS]; /* context packets sent so far */
+    uint64_t delayed;                  /* number of the packet that is held back for reordering */
+    unsigned delay;                    /* packets still to overtake it; 0 if none is held back */
     struct send_result result;
     struct thread thread;
     int rc;
@@ -48,112 +49,113 @@ bool sender_wait_until(const struct send_request *request, int64_t due_ns)
     return false;
 }
 
-static int send_data(struct courier *courier, uint64_t number)
+static int send_data(struct send_worker *worker, uint64_t number)
 {
-    const struct schedule *schedule = courier->schedule;
+    const struct schedule *schedule = worker->schedule;
     struct outgoing outgoing = schedule_describe(schedule, number);
-    courier->result.packets++;
-    courier->result.bytes += schedule->waveform.packet_bytes;
+    worker->result.packets++;
+    worker->result.bytes += schedule->waveform.packet_bytes;
     return tx_socket_add(
-        courier->tx_socket,
-        schedule->protocol->write_header(&outgoing, tx_socket_header(courier->tx_socket)),
+        worker->tx_socket,
+        schedule->protocol->write_header(&outgoing, tx_socket_header(worker->tx_socket)),
         waveform_payload(&schedule->waveform, outgoing.substream, outgoing.index),
-        schedule->waveform.packet_bytes, &courier->error);
+        schedule->waveform.packet_bytes, &worker->error);
 }
 
-static int send_context_if_due(struct courier *courier, uint64_t number)
+static int send_context_if_due(struct send_worker *worker, uint64_t number)
 {
-    const struct schedule *schedule = courier->schedule;
+    const struct schedule *schedule = worker->schedule;
     if (!schedule->protocol->write_context)
         return 0;
     struct outgoing outgoing = schedule_describe(schedule, number);
-    uint64_t *sent = &courier->contexts[outgoing.substream];
+    uint64_t *sent = &worker->contexts[outgoing.substream];
     if ((double)outgoing.index * schedule->packet_s < (double)*sent * context_period_s)
         return 0;
     outgoing.index = (*sent)++;
     return tx_socket_add(
-        courier->tx_socket,
-        schedule->protocol->write_context(&outgoing, tx_socket_header(courier->tx_socket)), NULL, 0,
-        &courier->error);
+        worker->tx_socket,
+        schedule->protocol->write_context(&outgoing, tx_socket_header(worker->tx_socket)), NULL, 0,
+        &worker->error);
 }
 
-static bool happens(struct courier *courier, double share, uint64_t *count)
+/* Returns true with probability `share`, and then increments `count`. */
+static bool inject_fault(struct send_worker *worker, double share, uint64_t *count)
 {
-    bool does = share > 0 && random_uniform(&courier->seed) < share;
-    *count += does;
-    return does;
+    bool is_injected = share > 0 && random_uniform(&worker->seed) < share;
+    *count += is_injected;
+    return is_injected;
 }
 
-static int send_with_faults(struct courier *courier, uint64_t number)
+static int send_with_faults(struct send_worker *worker, uint64_t number)
 {
-    const struct send_request *request = courier->request;
-    struct send_result *result = &courier->result;
-    if (happens(courier, request->loss, &result->lost))
-        return courier->delay && --courier->delay == 0 ? send_data(courier, courier->delayed) : 0;
-    if (!courier->delay && happens(courier, request->reorder, &result->reordered)) {
-        courier->delayed = number;
-        courier->delay = 1 + (unsigned)(random_next(&courier->seed) % REORDER_DEPTH);
+    const struct send_request *request = worker->request;
+    struct send_result *result = &worker->result;
+    if (inject_fault(worker, request->loss, &result->lost))
+        return worker->delay && --worker->delay == 0 ? send_data(worker, worker->delayed) : 0;
+    if (!worker->delay && inject_fault(worker, request->reorder, &result->reordered)) {
+        worker->delayed = number;
+        worker->delay = 1 + (unsigned)(random_next(&worker->seed) % REORDER_DEPTH);
         return 0;
     }
-    if (send_data(courier, number) < 0 ||
-        (happens(courier, request->duplicate, &result->duplicated) &&
-         send_data(courier, number) < 0))
+    if (send_data(worker, number) < 0 ||
+        (inject_fault(worker, request->duplicate, &result->duplicated) &&
+         send_data(worker, number) < 0))
         return -1;
-    return courier->delay && --courier->delay == 0 ? send_data(courier, courier->delayed) : 0;
+    return worker->delay && --worker->delay == 0 ? send_data(worker, worker->delayed) : 0;
 }
 
-static int deliver(struct courier *courier)
+static int send_packets(struct send_worker *worker)
 {
-    const struct schedule *schedule = courier->schedule;
-    const struct send_request *request = courier->request;
+    const struct schedule *schedule = worker->schedule;
+    const struct send_request *request = worker->request;
     uint64_t step = request->destinations.count;
-    double number_s = request->speed > 0
-                          ? schedule->packet_s / schedule->signal.n_substreams / request->speed
-                          : 0;
-    uint64_t burst = (uint64_t)fmin(256, fmax(1, burst_s / (number_s * (double)step)));
+    double interval_s = request->speed > 0
+                            ? schedule->packet_s / schedule->signal.n_substreams / request->speed
+                            : 0;
+    uint64_t burst = (uint64_t)fmin(256, fmax(1, burst_s / (interval_s * (double)step)));
 
-    for (uint64_t number = courier->number; number < schedule->total;) {
+    for (uint64_t number = worker->index; number < schedule->total;) {
         uint64_t end = MIN(number + burst * step, schedule->total);
         if (!sender_wait_until(request,
-                               courier->started_ns + (int64_t)((double)end * number_s * 1e9)))
+                               worker->started_ns + (int64_t)((double)end * interval_s * 1e9)))
             break;
         for (; number < end; number += step)
-            if (send_context_if_due(courier, number) < 0 || send_with_faults(courier, number) < 0)
+            if (send_context_if_due(worker, number) < 0 || send_with_faults(worker, number) < 0)
                 return -1;
-        if (tx_socket_flush(courier->tx_socket, &courier->error) < 0)
+        if (tx_socket_flush(worker->tx_socket, &worker->error) < 0)
             return -1;
     }
-    if (courier->delay && send_data(courier, courier->delayed) < 0)
+    if (worker->delay && send_data(worker, worker->delayed) < 0)
         return -1;
-    return tx_socket_flush(courier->tx_socket, &courier->error);
+    return tx_socket_flush(worker->tx_socket, &worker->error);
 }
 
-static void *run_courier(void *argument)
+static void *run_worker(void *argument)
 {
-    struct courier *courier = argument;
-    courier->rc = deliver(courier);
+    struct send_worker *worker = argument;
+    worker->rc = send_packets(worker);
     return NULL;
 }
 
-static int run_couriers(struct courier *couriers, size_t count, struct send_result *result,
-                        struct error *err)
+static int run_workers(struct send_worker *workers, size_t count, struct send_result *result,
+                       struct error *err)
 {
-    /* Late enough for all threads to begin together. */
+    /* Start 1 ms later for each extra thread, so that all threads begin together. */
     int64_t started_ns = clock_monotonic_ns() + (int64_t)(count - 1) * NS_PER_MS;
     int rc = 0;
     for (size_t i = 0; i < count && rc == 0; i++) {
-        couriers[i].started_ns = started_ns;
-        rc = thread_start(&couriers[i].thread, "send", run_courier, &couriers[i], err);
+        workers[i].started_ns = started_ns;
+        rc = thread_start(&workers[i].thread, "send", run_worker, &workers[i], err);
     }
-    for (struct courier *courier = couriers; courier < couriers + count; courier++) {
-        thread_join(&courier->thread);
-        result->packets += courier->result.packets;
-        result->bytes += courier->result.bytes;
-        result->lost += courier->result.lost;
-        result->reordered += courier->result.reordered;
-        result->duplicated += courier->result.duplicated;
-        if (courier->rc < 0) {
-            *err = courier->error;
+    for (struct send_worker *worker = workers; worker < workers + count; worker++) {
+        thread_join(&worker->thread);
+        result->packets += worker->result.packets;
+        result->bytes += worker->result.bytes;
+        result->lost += worker->result.lost;
+        result->reordered += worker->result.reordered;
+        result->duplicated += worker->result.duplicated;
+        if (worker->rc < 0) {
+            *err = worker->error;
             rc = -1;
         }
     }
@@ -171,22 +173,22 @@ int sender_transmit(const struct send_request *request, const struct schedule *s
         return error_usage(
             err, "these packets have no signal id, so each signal needs a destination of its own");
 
-    struct courier *couriers = memory_new(count, sizeof(*couriers));
+    struct send_worker *workers = memory_new(count, sizeof(*workers));
     int rc = 0;
     for (unsigned i = 0; i < count && rc == 0; i++) {
-        couriers[i].request = request;
-        couriers[i].schedule = schedule;
-        couriers[i].number = i;
-        couriers[i].seed = ~schedule->signal.seed + ((uint64_t)i << 40);
-        rc = tx_socket_open(&couriers[i].tx_socket, request->destinations.items[i],
-                            input->interface, request->gso, err);
+        workers[i].request = request;
+        workers[i].schedule = schedule;
+        workers[i].index = i;
+        workers[i].seed = ~schedule->signal.seed + ((uint64_t)i << 40);
+        rc = tx_socket_open(&workers[i].tx_socket, request->destinations.items[i], input->interface,
+                            request->gso, err);
     }
     *result = (struct send_result){0};
     if (rc == 0)
-        rc = run_couriers(couriers, count, result, err);
+        rc = run_workers(workers, count, result, err);
     for (size_t i = 0; i < count; i++)
-        tx_socket_close(couriers[i].tx_socket);
-    free(couriers);
+        tx_socket_close(workers[i].tx_socket);
+    free(workers);
     return rc;
 }
 

@@ -25,7 +25,7 @@ struct tx_socket {
     const char *destination;
     unsigned n_datagrams, n_messages;
     size_t header_bytes;
-    size_t datagram_bytes; /* of those in the last message */
+    size_t datagram_bytes; /* size of each datagram in the last message */
     struct mmsghdr messages[DATAGRAMS];
     struct iovec vectors[DATAGRAMS][2];
     alignas(struct cmsghdr) uint8_t control[DATAGRAMS][CMSG_SPACE(sizeof(uint16_t))];
@@ -80,7 +80,8 @@ uint8_t *tx_socket_header(struct tx_socket *tx_socket)
     return tx_socket->headers + tx_socket->header_bytes;
 }
 
-/* Returns whether the datagram, whose vectors follow the last message's, could join that. */
+/* Tries to append the newest datagram to the last message as a GSO segment, and returns whether it
+ * did. The datagram's iovecs directly follow those of that message. */
 static bool join_last_message(struct tx_socket *tx_socket, size_t bytes)
 {
     if (!tx_socket->gso || !tx_socket->n_messages || bytes != tx_socket->datagram_bytes || !bytes)
@@ -122,7 +123,7 @@ int tx_socket_flush(struct tx_socket *tx_socket, struct error *err)
     for (unsigned done = 0; done < tx_socket->n_messages;) {
         int sent =
             sendmmsg(tx_socket->fd, tx_socket->messages + done, tx_socket->n_messages - done, 0);
-        /* A digitiser sends whether or not anyone listens. */
+        /* Ignore ECONNREFUSED: like a digitiser, keep sending even if nothing is listening. */
         if (sent < 0 && errno != EINTR && errno != ECONNREFUSED)
             return error_set(err, "cannot send to %s: %m%s", tx_socket->destination,
                              errno == EMSGSIZE || errno == EINVAL ? "; lower --payload" : "");

@@ -1,4 +1,5 @@
-/* tx_socket.h: a sending socket that gathers datagrams into few system calls. One thread's. */
+/* tx_socket.h: a UDP socket that sends datagrams in batches, to save system calls. Each socket must
+ * be used by only one thread. */
 #pragma once
 
 #include "base/error.h"
@@ -8,16 +9,17 @@
 
 struct tx_socket;
 
-/* `destination` is udp://HOST:PORT, and `interface`, for multicast, may be NULL. With `gso`,
- * datagrams of one size pass through the kernel as one. */
+/* `destination` is udp://HOST:PORT. `interface` applies to multicast, and may be NULL. With `gso`,
+ * consecutive datagrams of equal size pass through the kernel as one message (UDP_SEGMENT). */
 int tx_socket_open(struct tx_socket **out, const char *destination, const char *interface, bool gso,
                    struct error *err);
 /* Accepts NULL. */
 void tx_socket_close(struct tx_socket *tx_socket);
 
-/* Where the next datagram's header is to be written. It can hold a whole datagram. */
+/* Returns the buffer for the next datagram's header. It is large enough for a whole datagram. */
 uint8_t *tx_socket_header(struct tx_socket *tx_socket);
-/* Queues that header and a payload, which must last until it has been sent. */
+/* Queues the header written at tx_socket_header and a payload, and flushes if the queue is full.
+ * The payload is not copied, so it must stay valid until it has been sent. */
 int tx_socket_add(struct tx_socket *tx_socket, size_t header_bytes, const uint8_t *payload,
                   size_t payload_bytes, struct error *err);
 int tx_socket_flush(struct tx_socket *tx_socket, struct error *err);

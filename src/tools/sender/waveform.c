@@ -9,8 +9,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* Over all signals. Enough that the noise takes a while to repeat, few enough to start at once. */
-static const uint64_t stretch_samples = 1 << 23;
+/* Samples in one period, over all signals. This is long enough that the noise repeats rarely, and
+ * short enough to generate without a noticeable delay. */
+static const uint64_t period_samples = 1 << 23;
 
 struct encoder {
     struct format format;
@@ -52,7 +53,7 @@ static void put_component(const struct encoder *encoder, uint8_t *bytes, uint64_
         bytes[bit / 8 + i] |= (uint8_t)(code >> 8 * (format.big_endian ? count - 1 - i : i));
 }
 
-/* Marsaglia's polar method. Each part has variance 1. */
+/* Marsaglia's polar method. The real and imaginary parts each have variance 1. */
 static double complex gaussian(uint64_t *seed)
 {
     for (;;) {
@@ -105,7 +106,7 @@ int waveform_make(struct waveform *waveform, struct waveform_request *request, s
     const struct input_config *input = request->input;
     uint64_t n_signals = request->n_substreams * (uint64_t)input->interleave;
     /* A multiple of 1000 packets keeps round frequencies exact. */
-    uint64_t packets = MAX(1, stretch_samples / n_signals / request->packet_samples);
+    uint64_t packets = MAX(1, period_samples / n_signals / request->packet_samples);
     packets = packets >= 1000 ? packets / 1000 * 1000 : packets;
     double step_hz = (double)(input->sample_rate / (packets * request->packet_samples));
     for (unsigned i = 0; i < request->n_tones && request->packets > packets; i++)

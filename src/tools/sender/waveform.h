@@ -14,26 +14,27 @@ struct tone {
 
 struct waveform_request {
     const struct input_config *input;
-    bool repeats; /* a file's samples, again and again */
+    bool repeats; /* send a file's samples in a loop */
     struct tone tones[MAX_TONES];
     unsigned n_tones;
     double noise_db;
     uint64_t seed;
     unsigned n_substreams;
-    uint64_t packet_samples; /* of one signal */
-    uint64_t packets;        /* of one lane that will be sent */
+    uint64_t packet_samples; /* samples of each signal in one packet */
+    uint64_t packets;        /* packets to send in each substream */
 };
 
-/* At line rate samples cannot be made as they are sent, so a stretch is made once and repeated. */
+/* Samples cannot be generated at line rate, so one period is generated in advance and repeated. */
 struct waveform {
     uint8_t *bytes;
     size_t size, packet_bytes;
-    uint64_t packets; /* of one lane, before they repeat */
+    uint64_t packets; /* packets of each substream in one period */
 };
 
-/* Moves each tone to the nearest frequency that runs on smoothly where the stretch repeats. */
+/* Generates one period. If it will be repeated, each tone in `request` is moved to the nearest
+ * frequency that has a whole number of cycles in the period, so that its phase is continuous. */
 int waveform_make(struct waveform *waveform, struct waveform_request *request, struct error *err);
-/* The whole packets in a file of bare samples. */
+/* Maps a file of bare samples as the waveform. A partial packet at the file's end is left out. */
 int waveform_map(struct waveform *waveform, const struct waveform_request *request, int fd,
                  const char *name, struct error *err);
 void waveform_free(struct waveform *waveform);

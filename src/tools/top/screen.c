@@ -20,15 +20,16 @@ enum {
 static const char *const plain = "", *const bold = "1", *const good = "1;32", *const bad = "1;31",
                          *const trace = "36", *const faint = "2";
 
-struct pen {
+struct canvas {
     const struct screen *screen;
-    FILE *out; /* NULL while it only counts lines */
+    FILE *out; /* NULL in the pass that only counts lines */
     unsigned lines;
 };
 
-/* Cuts the text to the screen's width, between characters. */
+/* Draws one line, truncated to the screen's width at a UTF-8 character boundary. */
 PRINTF_LIKE(4, 5)
-static void line(struct pen *pen, const char *heading, const char *style, const char *format, ...)
+static void draw_line(struct canvas *canvas, const char *heading, const char *style,
+                      const char *format, ...)
 {
     char text[4 * MAX_COLUMNS];
     va_list args;
@@ -38,67 +39,70 @@ static void line(struct pen *pen, const char *heading, const char *style, const 
     text_sanitize(text);
     int bytes = 0;
     for (unsigned cells = MARGIN;
-         text[bytes] && ((text[bytes] & 0xC0) == 0x80 || ++cells < pen->screen->width);)
+         text[bytes] && ((text[bytes] & 0xC0) == 0x80 || ++cells < canvas->screen->width);)
         bytes++;
-    if (pen->out && !pen->screen->is_terminal)
-        fprintf(pen->out, "%-*s%.*s\n", MARGIN, heading, bytes, text);
-    else if (pen->out && pen->lines < pen->screen->height)
-        fprintf(pen->out, "%s\033[2m%-*s\033[0;%sm%.*s\033[0m\033[K", pen->lines ? "\n" : "",
+    if (canvas->out && !canvas->screen->is_terminal)
+        fprintf(canvas->out, "%-*s%.*s\n", MARGIN, heading, bytes, text);
+    else if (canvas->out && canvas->lines < canvas->screen->height)
+        fprintf(canvas->out, "%s\033[2m%-*s\033[0;%sm%.*s\033[0m\033[K", canvas->lines ? "\n" : "",
                 MARGIN, heading, *style ? style : "0", bytes, text);
-    pen->lines++;
+    canvas->lines++;
 }
 
-/* How fast a figure of the status, or of one of its groups, has grown. */
-static double pace(const struct screen *screen, const char *group, const char *name)
+/* Returns the increase per second of `group`.`name` between the last two /status responses. */
+static double rate_per_s(const struct screen *screen, const char *group, const char *name)
 {
     double change = json_number_at(json_object_get(screen->status, group), name) -
-                    json_number_at(json_object_get(screen->earlier, group), name);
-    double seconds =
-        json_number_at(screen->status, "uptime_s") - json_number_at(screen->earlier, "uptime_s");
+                    json_number_at(json_object_get(screen->previous_status, group), name);
+    double seconds = json_number_at(screen->status, "uptime_s") -
+                     json_number_at(screen->previous_status, "uptime_s");
     return seconds > 0 && change > 0 ? change / seconds : 0;
 }
 
-static void draw_input(struct pen *pen)
+static void draw_input(struct canvas *canvas)
 {
-    const struct screen *screen = pen->screen;
+    const struct screen *screen = canvas->screen;
     const json_t *status = screen->status, *counters = json_object_get(status, "counters");
     const char *problem = json_text_at(status, "problem");
     long up_s = lrint(json_number_at(status, "uptime_s"));
-    line(pen, "wirefft", bold, "%s: %s; up %ld:%02ld:%02ld", json_text_at(status, "backend"),
-         json_text_at(status, "engine"), up_s / 3600, up_s / 60 % 60, up_s % 60);
-    line(pen, "health", *problem ? bad : good, "%s%s", *problem ? "NOT OK: " : "ok", problem);
+    draw_line(canvas, "wirefft", bold, "%s: %s; up %ld:%02ld:%02ld",
+              json_text_at(status, "backend"), json_text_at(status, "engine"), up_s / 3600,
+              up_s / 60 % 60, up_s % 60);
+    draw_line(canvas, "health", *problem ? bad : good, "%s%s", *problem ? "NOT OK: " : "ok",
+              problem);
     if (*json_text_at(status, "format"))
-        line(pen, "input", plain, "%s at %s, %s, %s", json_text_at(status, "format"),
-             quantity_label(json_number_at(status, "sample_rate_hz"), "S/s", 9).text,
-             quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text,
-             quantity_label(pace(screen, "counters", "packets"), "packets/s", 3).text);
-    double missing = pace(screen, "counters", "samples_missing");
-    line(pen, "loss", missing > 0 ? bad : plain, "%.3g%% of samples now; dropped in all: %s",
-         missing > 0 ? 100 * missing / (missing + pace(screen, "counters", "samples")) : 0,
-         json_list_drops(json_object_get(counters, "dropped")).text);
+        draw_line(canvas, "input", plain, "%s at %s, %s, %s", json_text_at(status, "format"),
+                  quantity_label(json_number_at(status, "sample_rate_hz"), "S/s", 9).text,
+                  quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text,
+                  quantity_label(rate_per_s(screen, "counters", "packets"), "packets/s", 3).text);
+    double missing = rate_per_s(screen, "counters", "samples_missing");
+    draw_line(
+        canvas, "loss", missing > 0 ? bad : plain, "%.3g%% of samples now; dropped in all: %s",
+        missing > 0 ? 100 * missing / (missing + rate_per_s(screen, "counters", "samples")) : 0,
+        json_list_drops(json_object_get(counters, "dropped")).text);
 }
 
-static void draw_loads(struct pen *pen)
+static void draw_loads(struct canvas *canvas)
 {
-    const struct screen *screen = pen->screen;
+    const struct screen *screen = canvas->screen;
     double workers = json_number_at(screen->status, "workers");
     const struct {
         const char *name;
         double load;
     } gauges[] = {
-        {"capture", pace(screen, "thread_s", "capture")},
+        {"capture", rate_per_s(screen, "thread_s", "capture")},
         {"ring fill", json_number_at(screen->status, "ring_fill")},
-        {"dispatcher", pace(screen, "thread_s", "dispatcher")},
-        {"upload", pace(screen, "stage_s", "upload")},
-        {"compute", pace(screen, "stage_s", "compute") / workers},
-        {"download", pace(screen, "stage_s", "download") / workers},
-        {"drain", pace(screen, "thread_s", "drain")},
-        {"write", pace(screen, "stage_s", "write")},
+        {"dispatcher", rate_per_s(screen, "thread_s", "dispatcher")},
+        {"upload", rate_per_s(screen, "stage_s", "upload")},
+        {"compute", rate_per_s(screen, "stage_s", "compute") / workers},
+        {"download", rate_per_s(screen, "stage_s", "download") / workers},
+        {"drain", rate_per_s(screen, "thread_s", "drain")},
+        {"write", rate_per_s(screen, "stage_s", "write")},
     };
-    size_t across = MIN(4, MAX(1, screen_columns(screen) / GAUGE_WIDTH / 2 * 2));
-    for (size_t first = 0; first < COUNT_OF(gauges); first += across) {
+    size_t per_line = MIN(4, MAX(1, screen_columns(screen) / GAUGE_WIDTH / 2 * 2));
+    for (size_t first = 0; first < COUNT_OF(gauges); first += per_line) {
         char text[512] = "";
-        for (size_t i = first; i < first + across; i++) {
+        for (size_t i = first; i < first + per_line; i++) {
             double load = fmin(gauges[i].load, 1);
             text_append(text, sizeof(text), "%-11s", gauges[i].name);
             for (int cell = 0; cell < BAR_CELLS; cell++)
@@ -107,29 +111,31 @@ static void draw_loads(struct pen *pen)
                                                           : (screen->is_unicode ? "\u00B7" : "."));
             text_append(text, sizeof(text), " %3.0f%%   ", 100 * load);
         }
-        line(pen, first ? "" : "load", plain, "%s", text);
+        draw_line(canvas, first ? "" : "load", plain, "%s", text);
     }
 }
 
-static void draw_results(struct pen *pen)
+static void draw_results(struct canvas *canvas)
 {
-    const json_t *outputs = json_object_get(pen->screen->status, "outputs"),
-                 *events = json_object_get(pen->screen->spectrum, "events");
+    const json_t *outputs = json_object_get(canvas->screen->status, "outputs"),
+                 *events = json_object_get(canvas->screen->spectrum, "events");
     for (size_t i = 0; i < MIN(json_array_size(outputs), LISTED_OUTPUTS); i++) {
         const json_t *output = json_array_get(outputs, i);
-        line(pen, i ? "" : "output", json_number_at(output, "rows_dropped") > 0 ? bad : plain,
-             "%.0f rows, %.0f dropped: %s", json_number_at(output, "rows"),
-             json_number_at(output, "rows_dropped"), json_text_at(output, "path"));
+        draw_line(canvas, i ? "" : "output",
+                  json_number_at(output, "rows_dropped") > 0 ? bad : plain,
+                  "%.0f rows, %.0f dropped: %s", json_number_at(output, "rows"),
+                  json_number_at(output, "rows_dropped"), json_text_at(output, "path"));
     }
     for (size_t i = 0; i < MIN(json_array_size(events), LISTED_EVENTS); i++) {
         const json_t *event = json_array_get(events, i);
         const char *time = strchr(json_text_at(event, "start_time"), 'T');
-        line(pen, i ? "" : "events", plain, "%.12s  %s, %s, %.1f dB over the noise",
-             time ? time + 1 : "", quantity_label(json_number_at(event, "centre_hz"), "Hz", 8).text,
-             json_object_get(event, "open")
-                 ? "going on"
-                 : quantity_label(json_number_at(event, "duration_s"), "s", 3).text,
-             json_number_at(event, "snr_db"));
+        draw_line(canvas, i ? "" : "events", plain, "%.12s  %s, %s, %.1f dB over the noise",
+                  time ? time + 1 : "",
+                  quantity_label(json_number_at(event, "centre_hz"), "Hz", 8).text,
+                  json_object_get(event, "open")
+                      ? "going on"
+                      : quantity_label(json_number_at(event, "duration_s"), "s", 3).text,
+                  json_number_at(event, "snr_db"));
     }
 }
 
@@ -142,33 +148,33 @@ static const char *cell(const struct screen *screen, double fill)
     return eighths[lrint(8 * fmin(fmax(fill, 0), 1))];
 }
 
-static void draw_spectrum(struct pen *pen, unsigned lines)
+static void draw_spectrum(struct canvas *canvas, unsigned lines)
 {
-    const struct screen *screen = pen->screen;
+    const struct screen *screen = canvas->screen;
     const json_t *rows = json_object_get(screen->spectrum, "rows"),
                  *row = json_array_get(rows, json_array_size(rows) - 1);
     const json_t *columns = json_object_get(row, "columns");
     size_t count = json_array_size(columns), width = screen_columns(screen), peak = 0;
     if (!count || !json_is_integer(json_array_get(columns, 0)) ||
         !*json_text_at(screen->status, "format")) {
-        line(pen, "spectrum", faint, "no data");
+        draw_line(canvas, "spectrum", faint, "no data");
         return;
     }
-    double least = INFINITY, most = -INFINITY;
+    double min_db = INFINITY, max_db = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         double db = json_number_value(json_array_get(columns, i)) / 10;
-        peak = db > most ? i : peak;
-        most = fmax(most, db);
-        least = fmin(least, db);
+        peak = db > max_db ? i : peak;
+        max_db = fmax(max_db, db);
+        min_db = fmin(min_db, db);
     }
-    double top = 10 * ceil(most / 10),
-           step = (top - 10 * floor(fmax(least - 3, most - 140) / 10)) / (lines - 2);
-    line(pen, "spectrum", plain, "signal %.0f: strongest %.1f dB near %s",
-         json_number_at(screen->spectrum, "signal"), most,
-         quantity_label(json_number_at(row, "low_hz") +
-                            ((double)peak + 0.5) * json_number_at(row, "column_hz"),
-                        "Hz", 7)
-             .text);
+    double top = 10 * ceil(max_db / 10),
+           step = (top - 10 * floor(fmax(min_db - 3, max_db - 140) / 10)) / (lines - 2);
+    draw_line(canvas, "spectrum", plain, "signal %.0f: strongest %.1f dB near %s",
+              json_number_at(screen->spectrum, "signal"), max_db,
+              quantity_label(json_number_at(row, "low_hz") +
+                                 ((double)peak + 0.5) * json_number_at(row, "column_hz"),
+                             "Hz", 7)
+                  .text);
     for (unsigned at = 0; at + 2 < lines; at++) {
         char scale[16] = "", text[4 * MAX_COLUMNS] = "";
         if (at % 3 == 0)
@@ -179,12 +185,12 @@ static void draw_spectrum(struct pen *pen, unsigned lines)
                 cell(screen, (json_number_value(json_array_get(columns, x * count / width)) / 10 -
                               top) / step +
                                  at + 1));
-        line(pen, scale, trace, "%s", text);
+        draw_line(canvas, scale, trace, "%s", text);
     }
     const json_t *band = json_object_get(row, "band_hz");
     struct label low = quantity_label(json_number_value(json_array_get(band, 0)), "Hz", 7);
-    line(pen, "", faint, "%s%*s", low.text, (int)(width - strlen(low.text)),
-         quantity_label(json_number_value(json_array_get(band, 1)), "Hz", 7).text);
+    draw_line(canvas, "", faint, "%s%*s", low.text, (int)(width - strlen(low.text)),
+              quantity_label(json_number_value(json_array_get(band, 1)), "Hz", 7).text);
 }
 
 unsigned screen_columns(const struct screen *screen)
@@ -192,26 +198,26 @@ unsigned screen_columns(const struct screen *screen)
     return MIN(screen->width - MARGIN - 1, MAX_COLUMNS);
 }
 
-static void draw_all(struct pen *pen, unsigned spectrum_lines)
+static void draw_all(struct canvas *canvas, unsigned spectrum_lines)
 {
-    draw_input(pen);
-    line(pen, "", plain, "%s", "");
+    draw_input(canvas);
+    draw_line(canvas, "", plain, "%s", "");
     if (spectrum_lines)
-        draw_spectrum(pen, spectrum_lines);
-    line(pen, "", plain, "%s", "");
-    draw_loads(pen);
-    draw_results(pen);
-    if (pen->screen->is_terminal)
-        line(pen, "keys", faint, "q quit, s next signal");
+        draw_spectrum(canvas, spectrum_lines);
+    draw_line(canvas, "", plain, "%s", "");
+    draw_loads(canvas);
+    draw_results(canvas);
+    if (canvas->screen->is_terminal)
+        draw_line(canvas, "keys", faint, "q quit, s next signal");
 }
 
 void screen_draw(const struct screen *screen, FILE *out)
 {
-    struct pen counting = {screen}, pen = {screen, out};
+    struct canvas dry_run = {screen}, canvas = {screen, out};
     if (!screen->status) {
-        line(&pen, "wirefft", bad, "%s", screen->trouble.text);
+        draw_line(&canvas, "wirefft", bad, "%s", screen->error.text);
         return;
     }
-    draw_all(&counting, 0);
-    draw_all(&pen, MAX(screen->height, counting.lines + 5) - counting.lines);
+    draw_all(&dry_run, 0);
+    draw_all(&canvas, MAX(screen->height, dry_run.lines + 5) - dry_run.lines);
 }

@@ -1,4 +1,4 @@
-/* screen.h: draws one screen of `wirefft top` from the answers of /status and /spectrum. */
+/* screen.h: draws one screen of `wirefft top` from the responses to /status and /spectrum. */
 #pragma once
 
 #include "base/error.h"
@@ -9,10 +9,10 @@
 struct screen {
     unsigned width, height;
     bool is_terminal, is_unicode;
-    json_t *status, *earlier, *spectrum; /* each may be NULL */
-    struct error trouble;                /* why `status` is */
+    json_t *status, *previous_status, *spectrum; /* each may be NULL */
+    struct error error;                          /* the reason, if `status` is NULL */
 };
 
-/* Of the spectrum. */
+/* Returns the width of the spectrum plot, in characters. */
 unsigned screen_columns(const struct screen *screen);
 void screen_draw(const struct screen *screen, FILE *out);

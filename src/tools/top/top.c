@@ -23,10 +23,10 @@ enum {
 struct top {
     const char *socket_path;
     struct screen screen;
-    size_t choice; /* of signal */
+    size_t signal_index; /* the signal to plot, modulo the number of signals */
 };
 
-static json_t *get(const struct top *top, const char *route, struct error *err)
+static json_t *get_json(const struct top *top, const char *route, struct error *err)
 {
     char *body;
     if (client_request(top->socket_path, "GET", route, &body, err) < 0)
@@ -44,24 +44,25 @@ static void refresh(struct top *top)
     screen->width = size.ws_col ? MAX(size.ws_col, 40) : 80;
     screen->height = size.ws_row ? size.ws_row : 30;
 
-    json_decref(screen->earlier);
-    screen->earlier = screen->status;
-    screen->status = get(top, "/status", &screen->trouble);
+    json_decref(screen->previous_status);
+    screen->previous_status = screen->status;
+    screen->status = get_json(top, "/status", &screen->error);
     json_t *signals = json_object_get(screen->status, "signals");
     char route[96];
-    snprintf(route, sizeof(route), "/spectrum?columns=%u&signal=%.0f", screen_columns(screen),
-             json_number_at(json_array_get(signals, top->choice % MAX(json_array_size(signals), 1)),
-                            "id"));
+    snprintf(
+        route, sizeof(route), "/spectrum?columns=%u&signal=%.0f", screen_columns(screen),
+        json_number_at(
+            json_array_get(signals, top->signal_index % MAX(json_array_size(signals), 1)), "id"));
     json_decref(screen->spectrum);
-    screen->spectrum = get(top, route, &screen->trouble);
+    screen->spectrum = get_json(top, route, &screen->error);
 }
 
-static void watch(struct top *top)
+static void run_interactive(struct top *top)
 {
-    struct termios usual;
-    bool has_keys = tcgetattr(STDIN_FILENO, &usual) == 0;
-    if (has_keys) {
-        struct termios raw = usual;
+    struct termios saved;
+    bool has_keyboard = tcgetattr(STDIN_FILENO, &saved) == 0;
+    if (has_keyboard) {
+        struct termios raw = saved;
         raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
         raw.c_cc[VSUSP] = _POSIX_VDISABLE;
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
@@ -73,15 +74,15 @@ static void watch(struct top *top)
         screen_draw(&top->screen, stdout);
         fputs("\033[J", stdout);
         fflush(stdout);
-        struct pollfd keys = {has_keys ? STDIN_FILENO : -1, POLLIN};
+        struct pollfd keys = {has_keyboard ? STDIN_FILENO : -1, POLLIN};
         key = 0;
         if (poll(&keys, 1, PERIOD_MS) > 0 && read(STDIN_FILENO, &key, 1) <= 0)
             break;
-        top->choice += key == 's';
+        top->signal_index += key == 's';
     }
     fputs("\033[?25h\033[?1049l", stdout);
-    if (has_keys)
-        tcsetattr(STDIN_FILENO, TCSANOW, &usual);
+    if (has_keyboard)
+        tcsetattr(STDIN_FILENO, TCSANOW, &saved);
 }
 
 int top_run(const char *socket_path, bool once, struct error *err)
@@ -95,16 +96,16 @@ int top_run(const char *socket_path, bool once, struct error *err)
     if (screen->is_terminal) {
         interrupts_route(NULL);
         setvbuf(stdout, NULL, _IOFBF, 64 * KIB);
-        watch(&top);
+        run_interactive(&top);
     } else {
         refresh(&top);
         clock_sleep_until(clock_monotonic_ns() + PERIOD_MS * NS_PER_MS);
         refresh(&top);
         screen_draw(screen, stdout);
     }
-    *err = screen->trouble;
+    *err = screen->error;
     int rc = screen->status || screen->is_terminal ? 0 : -1;
-    json_decref(screen->earlier);
+    json_decref(screen->previous_status);
     json_decref(screen->status);
     json_decref(screen->spectrum);
     return rc;
