@@ -1,3 +1,5 @@
+/* The reader of a shared-memory ring. Each generation of the ring is a file of its own, which takes
+ * over the name. Generations of the same `lineage` continue one numbering of rows. */
 #include "wirefft-ring.h"
 
 #include "output/shm_layout.h"
@@ -16,22 +18,23 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A ring that is absent, or whose writer was killed, rings no bell when the next one appears. */
+/* If the ring does not exist yet, or its writer was killed, no futex is woken when a new ring
+ * appears. So the reader also polls the name, at these intervals. */
 enum {
     ABSENT_POLL_MS = 10,
-    QUIET_POLL_MS = 100
+    IDLE_POLL_MS = 100
 };
 
 struct wirefft_ring {
     char path[sizeof(SHM_FOLDER) + NAME_MAX + 1];
-    bool skips_old_rows; /* only of a ring that was there at the opening */
+    bool skips_old_rows; /* true only during wirefft_ring_open(), for WIREFFT_FROM_NOW */
 
-    const struct shm_header *header; /* NULL until one is found */
+    const struct shm_header *header; /* NULL until a ring is mapped */
     size_t mapped_bytes;
     ino_t inode;
     uint64_t next;      /* the row to try next */
     uint64_t accounted; /* every row before it has been read or reported as missed */
-    uint64_t missed;    /* of an earlier lineage, and not yet reported */
+    uint64_t missed;    /* rows missed in an earlier lineage, and not yet reported */
 
     struct wirefft_row row;
     uint8_t *copy;
@@ -51,31 +54,31 @@ static size_t field_count(const struct shm_field *field)
     return (size_t)(field->planes ? field->planes : 1) * (field->bins ? field->bins : 1);
 }
 
-static bool fits(uint64_t at, uint64_t count, uint64_t each, uint64_t bytes)
+static bool fits(uint64_t at, uint64_t count, uint64_t item_bytes, uint64_t bytes)
 {
-    return each && at <= bytes && count <= (bytes - at) / each;
+    return item_bytes && at <= bytes && count <= (bytes - at) / item_bytes;
 }
 
-static bool is_sound(const struct shm_header *header, size_t bytes)
+static bool header_is_valid(const struct shm_header *header, size_t bytes)
 {
     static const char *const needed[] = {"time_ns", "sample", "bin_width_hz", "first_frequency_hz",
                                          "segment", "frames"};
-    bool is = memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) == 0 &&
-              header->version == SHM_VERSION && header->n_slots &&
-              header->n_fields <= SHM_MAX_FIELDS &&
-              fits(header->slots_at, header->n_slots, sizeof(struct shm_slot), bytes) &&
-              fits(header->rows_at, header->n_slots, header->row_bytes, bytes) &&
-              fits(header->sidecar_at, header->sidecar_room, 1, bytes);
-    for (uint32_t i = 0; is && i < header->n_fields; i++)
-        is = fits(header->fields[i].at, field_count(&header->fields[i]),
-                  header->fields[i].item_bytes, header->row_bytes);
-    for (size_t i = 0; is && i < sizeof(needed) / sizeof(*needed); i++)
-        is = find_field(header, needed[i]);
-    return is;
+    bool is_valid = memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) == 0 &&
+                    header->version == SHM_VERSION && header->n_slots &&
+                    header->n_fields <= SHM_MAX_FIELDS &&
+                    fits(header->slots_at, header->n_slots, sizeof(struct shm_slot), bytes) &&
+                    fits(header->rows_at, header->n_slots, header->row_bytes, bytes) &&
+                    fits(header->sidecar_at, header->sidecar_room, 1, bytes);
+    for (uint32_t i = 0; is_valid && i < header->n_fields; i++)
+        is_valid = fits(header->fields[i].at, field_count(&header->fields[i]),
+                        header->fields[i].item_bytes, header->row_bytes);
+    for (size_t i = 0; is_valid && i < sizeof(needed) / sizeof(*needed); i++)
+        is_valid = find_field(header, needed[i]);
+    return is_valid;
 }
 
-static void go_on_with(struct wirefft_ring *ring, const struct shm_header *header,
-                       const struct stat *file)
+static void switch_generation(struct wirefft_ring *ring, const struct shm_header *header,
+                              const struct stat *file)
 {
     if (ring->header && ring->header->lineage != header->lineage) {
         ring->missed += atomic_load(&ring->header->next_row) - ring->accounted;
@@ -89,7 +92,8 @@ static void go_on_with(struct wirefft_ring *ring, const struct shm_header *heade
     ring->next = ring->skips_old_rows ? atomic_load(&header->next_row) : header->first_row;
 }
 
-/* Moves to the ring that the name now leads to. Returns whether there is more to try, or -1. */
+/* Maps the file that now has the ring's name, if it is a new one. Returns 1 if the caller should
+ * look for rows again, 0 if there is no new file, or -1 on error. */
 static int attach(struct wirefft_ring *ring)
 {
     struct stat file;
@@ -100,7 +104,7 @@ static int attach(struct wirefft_ring *ring)
         close(fd);
         return 0;
     }
-    /* The old one may have had its last rows since they were looked for. */
+    /* The old ring may have received its last rows since the caller checked. Read those first. */
     if (ring->header && ring->next < atomic_load(&ring->header->next_row)) {
         close(fd);
         return 1;
@@ -110,7 +114,7 @@ static int attach(struct wirefft_ring *ring)
         bytes < sizeof(*header) ? MAP_FAILED
                                 : mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
     close(fd);
-    bool is_ring = header != MAP_FAILED && is_sound(header, bytes);
+    bool is_ring = header != MAP_FAILED && header_is_valid(header, bytes);
     uint8_t *copy = is_ring ? realloc(ring->copy, header->row_bytes) : NULL;
     if (!copy) {
         if (header != MAP_FAILED)
@@ -119,7 +123,7 @@ static int attach(struct wirefft_ring *ring)
         return -1;
     }
     ring->copy = copy;
-    go_on_with(ring, header, &file);
+    switch_generation(ring, header, &file);
     return 1;
 }
 
@@ -159,7 +163,7 @@ const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name
     return field ? ring->copy + field->at : NULL;
 }
 
-static const uint8_t *own_field(const struct wirefft_ring *ring, const char *name)
+static const uint8_t *required_field(const struct wirefft_ring *ring, const char *name)
 {
     return ring->copy + find_field(ring->header, name)->at;
 }
@@ -172,14 +176,14 @@ static void describe_row(struct wirefft_ring *ring, int64_t arrival_ns)
         .missed = ring->missed + ring->next - ring->accounted,
         .generation = header->generation,
         .arrival_ns = arrival_ns,
-        .time_ns = *(const int64_t *)own_field(ring, "time_ns"),
-        .sample = *(const int64_t *)own_field(ring, "sample"),
-        .segment = *(const uint32_t *)own_field(ring, "segment"),
+        .time_ns = *(const int64_t *)required_field(ring, "time_ns"),
+        .sample = *(const int64_t *)required_field(ring, "sample"),
+        .segment = *(const uint32_t *)required_field(ring, "segment"),
         .signals = find_field(header, "frames")->planes,
         .bins = header->fields[header->n_fields - 1].bins,
-        .bin_width_hz = *(const double *)own_field(ring, "bin_width_hz"),
-        .first_frequency_hz = (const double *)own_field(ring, "first_frequency_hz"),
-        .frames = (const uint32_t *)own_field(ring, "frames"),
+        .bin_width_hz = *(const double *)required_field(ring, "bin_width_hz"),
+        .first_frequency_hz = (const double *)required_field(ring, "first_frequency_hz"),
+        .frames = (const uint32_t *)required_field(ring, "frames"),
         .data = ring->copy,
         .bytes = header->row_bytes,
     };
@@ -187,15 +191,15 @@ static void describe_row(struct wirefft_ring *ring, int64_t arrival_ns)
     ring->accounted = ++ring->next;
 }
 
-/* Keeps the reads of a copy before the read that says whether it is good. */
-static void finish_reading(void)
+/* Orders the reads of a copy before the load of the sequence number that validates the copy. */
+static void read_fence(void)
 {
 #ifndef __SANITIZE_THREAD__
     atomic_thread_fence(memory_order_acquire);
 #endif
 }
 
-static bool take_row(struct wirefft_ring *ring)
+static bool try_read_row(struct wirefft_ring *ring)
 {
     const struct shm_header *header = ring->header;
     const struct shm_slot *slots =
@@ -209,14 +213,15 @@ static bool take_row(struct wirefft_ring *ring)
         int64_t arrival_ns = atomic_load(&slots[index].arrival_ns);
         memcpy(ring->copy, (const uint8_t *)header + header->rows_at + index * header->row_bytes,
                header->row_bytes);
-        finish_reading();
+        read_fence();
         if (atomic_load(&slots[index].sequence) == ring->next + 1) {
             describe_row(ring, arrival_ns);
             return true;
         }
-        /* Overtaken. At the ring's very tail that could happen again and again. */
-        uint64_t safe = atomic_load(&header->next_row) - header->n_slots / 4 - 1;
-        ring->next = (int64_t)(safe - ring->next) > 0 ? safe : ring->next;
+        /* The writer overwrote the row during the copy. That could happen to every row while the
+         * reader stays at the oldest one, so skip to the newest quarter of the ring. */
+        uint64_t skip_to = atomic_load(&header->next_row) - header->n_slots / 4 - 1;
+        ring->next = (int64_t)(skip_to - ring->next) > 0 ? skip_to : ring->next;
     }
     return false;
 }
@@ -228,14 +233,15 @@ static int64_t now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Returns 1 if the bell has rung, 0 if the time is up, or -1. */
-static int doze(const struct shm_header *header, uint32_t futex, int64_t max_ms)
+/* Sleeps for one poll interval or `max_ms`, whichever is shorter. Returns 1 if the futex was woken
+ * or no longer holds `futex_value`, 0 on timeout, or -1 on error. */
+static int wait_for_writer(const struct shm_header *header, uint32_t futex_value, int64_t max_ms)
 {
-    int64_t ms = header ? QUIET_POLL_MS : ABSENT_POLL_MS;
+    int64_t ms = header ? IDLE_POLL_MS : ABSENT_POLL_MS;
     struct timespec time = {0, (max_ms < ms ? max_ms : ms) * 1000000};
     if (!header)
         return nanosleep(&time, NULL);
-    if (syscall(SYS_futex, &header->futex, FUTEX_WAIT, futex, &time, NULL, 0) == 0 ||
+    if (syscall(SYS_futex, &header->futex, FUTEX_WAIT, futex_value, &time, NULL, 0) == 0 ||
         errno == EAGAIN)
         return 1;
     return errno == ETIMEDOUT ? 0 : -1;
@@ -244,20 +250,21 @@ static int doze(const struct shm_header *header, uint32_t futex, int64_t max_ms)
 const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeout_ms)
 {
     int64_t deadline_ms = timeout_ms < 0 ? INT64_MAX : now_ms() + timeout_ms;
-    for (int has_rung = 1;;) {
+    for (int was_woken = 1;;) {
         const struct shm_header *header = ring->header;
-        uint32_t futex = header ? atomic_load(&header->futex) : 0;
+        uint32_t futex_value = header ? atomic_load(&header->futex) : 0;
         bool is_live = header && atomic_load(&header->state) == SHM_LIVE;
-        if (header && take_row(ring))
+        if (header && try_read_row(ring))
             return &ring->row;
 
         int64_t left_ms = deadline_ms - now_ms();
-        int has_moved = is_live && has_rung && left_ms > 0 ? 0 : attach(ring);
-        if (has_moved > 0)
+        int attach_result = is_live && was_woken && left_ms > 0 ? 0 : attach(ring);
+        if (attach_result > 0)
             continue;
-        if (has_moved == 0 && left_ms <= 0)
+        if (attach_result == 0 && left_ms <= 0)
             errno = ETIMEDOUT;
-        if (has_moved < 0 || left_ms <= 0 || (has_rung = doze(header, futex, left_ms)) < 0)
+        if (attach_result < 0 || left_ms <= 0 ||
+            (was_woken = wait_for_writer(header, futex_value, left_ms)) < 0)
             return NULL;
     }
 }
@@ -267,7 +274,8 @@ const char *wirefft_ring_sidecar(struct wirefft_ring *ring)
     const struct shm_header *header = ring->header;
     if (!header)
         return NULL;
-    /* A writer that was killed while it wrote the sidecar never finishes it. */
+    /* Give up after 1 s, because a writer that was killed while it wrote the sidecar leaves the
+     * sequence odd forever. */
     for (int64_t deadline_ms = now_ms() + 1000; now_ms() < deadline_ms;) {
         uint32_t sequence = atomic_load(&header->sidecar_sequence);
         size_t bytes = atomic_load(&header->sidecar_bytes);
@@ -276,7 +284,7 @@ const char *wirefft_ring_sidecar(struct wirefft_ring *ring)
             return NULL;
         ring->sidecar = memcpy(text, (const char *)header + header->sidecar_at, bytes);
         text[bytes] = '\0';
-        finish_reading();
+        read_fence();
         if (sequence % 2 == 0 && atomic_load(&header->sidecar_sequence) == sequence)
             return text;
     }

@@ -22,14 +22,15 @@ enum wirefft_start {
     WIREFFT_FROM_OLDEST, /* the oldest that the ring still holds */
 };
 
-/* A copy that the ring owns, good until its next read. Members may be added at the end. */
+/* A copy of one row. The ring owns it, and it is valid until the next wirefft_ring_read(). Later
+ * versions may add members at the end. */
 struct wirefft_row {
-    uint64_t number;     /* counts rows from 0, through the writer's restarts */
-    uint64_t missed;     /* rows between the last one read and this; for the first, all before it */
+    uint64_t number;     /* counts rows from 0, and continues across the writer's restarts */
+    uint64_t missed;     /* rows skipped since the previous read; on the first read, since row 0 */
     uint64_t generation; /* when it changes, so may the shape and the meaning of the rows */
-    int64_t arrival_ns;  /* POSIX; the row's last packet arrived no earlier. 0 if unknown */
+    int64_t arrival_ns;  /* POSIX time; the row's last packet arrived no earlier. 0 if unknown */
 
-    int64_t time_ns; /* POSIX, of its first sample */
+    int64_t time_ns; /* POSIX time of the row's first sample */
     int64_t sample;
     uint32_t segment;
     uint32_t signals, bins;
@@ -41,21 +42,26 @@ struct wirefft_row {
     size_t bytes;
 };
 
-/* The ring need not exist yet. NULL, with errno set, if the name is bad or memory is short. */
+/* The ring need not exist yet. Returns NULL, with errno set, if the name is invalid or allocation
+ * fails. */
 struct wirefft_ring *wirefft_ring_open(const char *name, enum wirefft_start start);
 /* Accepts NULL. */
 void wirefft_ring_close(struct wirefft_ring *ring);
 
-/* Sleeps until there is a row, or for `timeout_ms` if that is not negative. NULL with errno
- * ETIMEDOUT, EINTR, EPROTO for a file that is no ring of this version, or as open(2) sets it. */
+/* Returns the next row, waiting up to `timeout_ms` for it, or forever if that is negative. On
+ * failure returns NULL with errno ETIMEDOUT, EINTR, EPROTO (the file is not a ring of this
+ * version), or as open(2) sets it. */
 const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeout_ms);
 
-/* A field of the row just read, such as "power" or "complex", or NULL if it has none. Products are
- * [planes][bins] of float, or of pairs of float if complex. `count` may be NULL. */
+/* Returns a field of the row just read, such as "power" or "complex", or NULL if the row has no
+ * such field. Products are [planes][bins] of float, or of pairs of float if complex. `count`
+ * receives the number of elements, and may be NULL. */
 const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name, size_t *count);
-/* The sidecar of the generation just read from, as JSON, good until the next call; or NULL. */
+/* Returns the sidecar (the JSON metadata) of the generation just read from, or NULL. The text is
+ * valid until the next call. */
 const char *wirefft_ring_sidecar(struct wirefft_ring *ring);
-/* Whether the writer has ended in good order and all its rows are read. Another may yet start. */
+/* Whether the writer has exited cleanly and all its rows have been read. Another writer may still
+ * start later. */
 int wirefft_ring_has_ended(const struct wirefft_ring *ring);
 
 #ifdef __cplusplus

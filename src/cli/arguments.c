@@ -41,12 +41,12 @@ const char *arguments_value(const struct arguments *arguments, const char *name)
     return NULL;
 }
 
-static int take(struct arguments *arguments, const struct flag *flag, char *value,
-                struct error *err)
+static int record_flag(struct arguments *arguments, const struct flag *flag, char *value,
+                       struct error *err)
 {
     if (flag->letter == 'c' && arguments_value(arguments, flag->name))
         return error_usage(err, "-c is given twice; there is one config file");
-    arguments->given[arguments->n_given++] = (struct given){flag, value};
+    arguments->given[arguments->n_given++] = (struct given_flag){flag, value};
     if (flag->key || flag->letter == 's')
         append(&arguments->request.settings, make_setting(flag->key, value));
     else if (flag->letter == 'o')
@@ -54,7 +54,7 @@ static int take(struct arguments *arguments, const struct flag *flag, char *valu
     return 0;
 }
 
-static int refuse_flag(const struct command *command, const char *given, struct error *err)
+static int error_unknown_flag(const struct command *command, const char *given, struct error *err)
 {
     const struct flag *nearest = command->flags;
     const char *name = given + strspn(given, "-");
@@ -78,7 +78,7 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
             text_append(letters, sizeof(letters), "%c%s", flag->letter, flag->value ? ":" : "");
     }
 
-    *arguments = (struct arguments){.given = memory_new((size_t)argc, sizeof(struct given))};
+    *arguments = (struct arguments){.given = memory_new((size_t)argc, sizeof(struct given_flag))};
     for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         if (code == 'h')
             return 1;
@@ -86,13 +86,13 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
             return error_usage(err, "%s needs a value", argv[optind - 1]);
         if (code == '?') {
             char letter[] = {'-', (char)optopt, '\0'};
-            return refuse_flag(command,
-                               optopt > 0 && optopt < FIRST_FLAG ? letter : argv[optind - 1], err);
+            return error_unknown_flag(
+                command, optopt > 0 && optopt < FIRST_FLAG ? letter : argv[optind - 1], err);
         }
         const struct flag *flag = command->flags + MAX(code - FIRST_FLAG, 0);
         while (code < FIRST_FLAG && flag->letter != code)
             flag++;
-        if (take(arguments, flag, optarg, err) < 0)
+        if (record_flag(arguments, flag, optarg, err) < 0)
             return -1;
     }
     arguments->operands = (struct text_list){argv + optind, (size_t)(argc - optind)};

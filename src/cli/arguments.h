@@ -1,4 +1,4 @@
-/* arguments.h: a command's options, from a table that also makes its help. */
+/* arguments.h: parses a command's options, using a table from which its help is also printed. */
 #pragma once
 
 #include "base/quantity.h"
@@ -17,7 +17,7 @@ struct flag {
 struct arguments {
     struct text_list operands;
     struct config_request request; /* from the flags that every configurable command shares */
-    struct given {
+    struct given_flag {
         const struct flag *flag;
         char *value;
     } * given;
@@ -54,15 +54,17 @@ extern const struct command command_run, command_check, command_send, command_ke
     {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"}
 // clang-format on
 
-/* `argv` starts at the command's name. Returns 1 if help was asked for. arguments_free follows. */
+/* `argv` starts at the command's name. Returns 0, -1 on error, or 1 if help was requested. Call
+ * arguments_free() in every case. */
 int arguments_parse(struct arguments *arguments, const struct command *command, int argc,
                     char **argv, struct error *err);
 void arguments_free(struct arguments *arguments);
 void arguments_print_help(const struct command *command, FILE *out);
 
-/* The last value of a flag, "" for one that takes none, or NULL if it was not given. */
+/* Returns the last value given for a flag, "" if the flag takes no value, or NULL if it was not
+ * given. */
 const char *arguments_value(const struct arguments *arguments, const char *name);
-/* Adds a setting that anything the user gave overrides. */
+/* Inserts a -s setting before the user's, so that the rest of the command line overrides it. */
 void arguments_add_default(struct arguments *arguments, const char *key, const char *value);
 
 struct number_flag {
@@ -73,6 +75,6 @@ struct number_flag {
 
 int arguments_read_numbers(const struct arguments *arguments, const struct number_flag *flags,
                            size_t count, struct error *err);
-/* `name` is that of the flag, for the error. */
+/* `name` is the flag's name, for the error message. */
 int arguments_parse_number(const char *name, const char *text, enum dimension dimension, double min,
                            double max, double *value, struct error *err);

@@ -1,9 +1,9 @@
-/* wirefft bench */
+/* The command line of `wirefft bench`, which measures this host's throughput. */
 #include "tools/bench/bench.h"
 #include "cli/arguments.h"
 
-static int read_feedings(const struct text_list *operands, struct bench_request *request,
-                         struct error *err)
+static int read_input_modes(const struct text_list *operands, struct bench_request *request,
+                            struct error *err)
 {
     static const char *const names[] = {"memory", "udp", "pcap", NULL};
     bool *const wanted[] = {&request->memory, &request->udp, &request->pcap};
@@ -32,7 +32,7 @@ static int run(struct arguments *arguments, struct error *err)
         {"sockets", "0", DIMENSION_NONE, 0, MAX_SOURCES, &sockets},
         {"payload", "8192", DIMENSION_BYTES, 16, 65000, &payload},
     };
-    if (read_feedings(&arguments->operands, &request, err) < 0 ||
+    if (read_input_modes(&arguments->operands, &request, err) < 0 ||
         arguments_read_numbers(arguments, numbers, COUNT_OF(numbers), err) < 0)
         return -1;
     request.n_sockets = (unsigned)sockets;

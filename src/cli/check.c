@@ -1,4 +1,4 @@
-/* wirefft check */
+/* The command line of `wirefft check`, which checks a config and the host's tuning. */
 #include "tools/check/check.h"
 #include "cli/arguments.h"
 

@@ -1,4 +1,4 @@
-/* wirefft inspect */
+/* The command line of `wirefft inspect`, which reports what a source contains. */
 #include "tools/inspect/inspect.h"
 #include "cli/arguments.h"
 #include "service/interrupts.h"
@@ -9,7 +9,7 @@ static int run(struct arguments *arguments, struct error *err)
          as_config = arguments_value(arguments, "config");
     if (as_json && as_config)
         return error_usage(err, "give --json or --config, not both");
-    /* Here --config asks for one, and names none. */
+    /* For this command, --config means "print a config" and names no file to load. */
     arguments->request.file = NULL;
     arguments->request.sources = arguments->operands;
     interrupts_install(false);

@@ -1,4 +1,4 @@
-/* wirefft join */
+/* The command line of `wirefft join`, which joins the outputs of `run --slice`. */
 #include "slice/join.h"
 #include "cli/arguments.h"
 

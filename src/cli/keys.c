@@ -1,4 +1,4 @@
-/* wirefft keys: every key, as Markdown tables. */
+/* `wirefft keys` prints every config key, as Markdown tables. */
 #include "config/keys.h"
 #include "cli/arguments.h"
 

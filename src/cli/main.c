@@ -1,3 +1,4 @@
+/* The entry point. Runs the named command, and exits with 0, 1 on failure or 2 on a usage error. */
 #include "base/log.h"
 #include "build_config.h"
 #include "cli/arguments.h"

@@ -1,5 +1,5 @@
-/* wirefft status, top, metrics, reload and snapshot: the commands that talk to a running wirefft.
- */
+/* The commands that talk to a running wirefft over its control socket: status, top, metrics, reload
+ * and snapshot. */
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/status_text.h"
@@ -17,9 +17,9 @@ static const char *socket_path(const struct arguments *arguments)
     return path ? path : DEFAULT_SOCKET;
 }
 
-/* Gives the body of a successful answer, to free. */
-static int ask(const struct arguments *arguments, const char *method, const char *route,
-               char **body, struct error *err)
+/* Sends an HTTP request to the control socket. On success, the caller must free `*body`. */
+static int send_request(const struct arguments *arguments, const char *method, const char *route,
+                        char **body, struct error *err)
 {
     if (arguments->operands.count)
         return error_usage(err, "unexpected %s; a socket is named with --socket",
@@ -35,7 +35,7 @@ static int ask(const struct arguments *arguments, const char *method, const char
 static int run_status(struct arguments *arguments, struct error *err)
 {
     char *body;
-    if (ask(arguments, "GET", "/status", &body, err) < 0)
+    if (send_request(arguments, "GET", "/status", &body, err) < 0)
         return -1;
     int rc = 0;
     if (arguments_value(arguments, "json"))
@@ -46,11 +46,11 @@ static int run_status(struct arguments *arguments, struct error *err)
     return rc;
 }
 
-static int print_answer(const struct arguments *arguments, const char *method, const char *route,
-                        struct error *err)
+static int print_response(const struct arguments *arguments, const char *method, const char *route,
+                          struct error *err)
 {
     char *body;
-    if (ask(arguments, method, route, &body, err) < 0)
+    if (send_request(arguments, method, route, &body, err) < 0)
         return -1;
     fputs(body, stdout);
     free(body);
@@ -59,13 +59,13 @@ static int print_answer(const struct arguments *arguments, const char *method, c
 
 static int run_metrics(struct arguments *arguments, struct error *err)
 {
-    return print_answer(arguments, "GET", "/metrics", err);
+    return print_response(arguments, "GET", "/metrics", err);
 }
 
 static int run_top(struct arguments *arguments, struct error *err)
 {
     char *body;
-    if (ask(arguments, "GET", "/status", &body, err) < 0)
+    if (send_request(arguments, "GET", "/status", &body, err) < 0)
         return -1;
     free(body);
     return top_run(socket_path(arguments), arguments_value(arguments, "once"), err);
@@ -74,7 +74,7 @@ static int run_top(struct arguments *arguments, struct error *err)
 static int run_reload(struct arguments *arguments, struct error *err)
 {
     char *body;
-    if (ask(arguments, "POST", "/reload", &body, err) < 0)
+    if (send_request(arguments, "POST", "/reload", &body, err) < 0)
         return -1;
     log_info("%.*s", (int)strcspn(body, "\n"), body);
     free(body);
@@ -83,7 +83,7 @@ static int run_reload(struct arguments *arguments, struct error *err)
 
 static int run_snapshot(struct arguments *arguments, struct error *err)
 {
-    return print_answer(arguments, "POST", "/snapshot", err);
+    return print_response(arguments, "POST", "/snapshot", err);
 }
 
 // clang-format off

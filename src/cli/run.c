@@ -1,4 +1,4 @@
-/* wirefft run */
+/* The command line of `wirefft run`, which turns the sources into spectra. */
 #include "cli/arguments.h"
 #include "service/service.h"
 

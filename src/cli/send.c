@@ -1,4 +1,4 @@
-/* wirefft send */
+/* The command line of `wirefft send`, which sends a test signal or replays a file over UDP. */
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/quantity.h"
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* HZ or HZ:DB */
+/* Parses a --tone value, which is HZ or HZ:DB. */
 static int add_tone(struct send_request *request, const char *text, struct error *err)
 {
     struct waveform_request *waveform = &request->waveform;
@@ -58,7 +58,7 @@ static int read_flags(const struct arguments *arguments, struct send_request *re
 {
     request->gso = arguments_value(arguments, "gso") != NULL;
     request->waveform.repeats = arguments_value(arguments, "repeat") != NULL;
-    for (const struct given *given = arguments->given;
+    for (const struct given_flag *given = arguments->given;
          given < arguments->given + arguments->n_given; given++) {
         if (strcmp(given->flag->name, "also") == 0)
             request->destinations.items[request->destinations.count++] = given->value;
@@ -71,7 +71,8 @@ static int read_flags(const struct arguments *arguments, struct send_request *re
     return read_numbers(arguments, request, err);
 }
 
-/* A test signal has a format and a rate by default. A file's samples must be described. */
+/* A test signal gets a default format and sample rate. A file gets none: the file or the user must
+ * describe its samples. */
 static int load_config(struct arguments *arguments, const struct config **config, struct error *err)
 {
     if (config_load(config, &arguments->request, err) < 0)

@@ -1,4 +1,4 @@
-/* status_text.h: a daemon's answer to /status, as lines for a terminal. */
+/* status_text.h: prints the daemon's JSON response to /status as lines for a terminal. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* A config's life, and the record of who set what. */
+/* Creates, fills and frees a config, and records which file and line set each key. */
 #include "config/assign.h"
 
 #include "base/memory.h"
@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* One for each key that the user has set. `file` is NULL for the command line. */
 struct origin {
     struct origin *next;
     const void *field;
@@ -47,8 +48,8 @@ static void reset_key(struct config *config, const struct key *key, unsigned out
         value_parse(key, key_field(key, config, output), &key->default_text, 1, &unused);
 }
 
-static void for_keys(struct config *config, bool per_output, unsigned output,
-                     void (*action)(struct config *, const struct key *, unsigned))
+static void for_each_key(struct config *config, bool per_output, unsigned output,
+                         void (*action)(struct config *, const struct key *, unsigned))
 {
     for (size_t i = 0; i < n_keys; i++)
         if (key_is_per_output(&keys[i]) == per_output)
@@ -59,7 +60,7 @@ struct config *assign_new_config(void)
 {
     struct config *config = memory_new(1, sizeof(*config));
     atomic_init(&config->references, 1);
-    for_keys(config, false, 0, reset_key);
+    for_each_key(config, false, 0, reset_key);
     return config;
 }
 
@@ -67,7 +68,7 @@ int assign_new_output(struct config *config, struct error *err)
 {
     if (config->n_outputs == MAX_LISTED_OUTPUTS)
         return error_usage(err, "more than %d outputs", MAX_LISTED_OUTPUTS);
-    for_keys(config, true, config->n_outputs, reset_key);
+    for_each_key(config, true, config->n_outputs, reset_key);
     config->n_listed++;
     return (int)config->n_outputs++;
 }
@@ -75,7 +76,7 @@ int assign_new_output(struct config *config, struct error *err)
 void assign_clear_outputs(struct config *config)
 {
     while (config->n_listed)
-        for_keys(config, true, --config->n_listed, unset_key);
+        for_each_key(config, true, --config->n_listed, unset_key);
     config->n_outputs = 0;
 }
 
@@ -100,7 +101,7 @@ void assign_derived_outputs(struct config *config)
             ROLE_VIEW, "view:", PRODUCT_BIT(PRODUCT_POWER), .integration = 0.05L};
 }
 
-int assign_locate(struct config_location location, struct error *err)
+int assign_error_at(struct config_location location, struct error *err)
 {
     if (location.file)
         error_prefix(err, "%s:%u", location.file, location.line);
@@ -116,7 +117,7 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
             find_origin(config, key_field(alternative, config, location.output));
         if (origin && !origin->file == !location.file) {
             error_describe(err, true, "set %s or %s, not both", alternative->name, key->name);
-            return assign_locate(location, err);
+            return assign_error_at(location, err);
         }
         reset_key(config, alternative, location.output);
     }
@@ -125,7 +126,7 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
     void *field = key_field(key, config, location.output);
     if (value_parse(key, field, items, count, err) < 0) {
         error_prefix(err, "%s", key->name);
-        return assign_locate(location, err);
+        return assign_error_at(location, err);
     }
     struct origin *origin = memory_new(1, sizeof(*origin));
     *origin =
@@ -147,7 +148,7 @@ void config_unref(const struct config *config)
     if (!owned || atomic_fetch_sub(&owned->references, 1) > 1)
         return;
     assign_clear_outputs(owned);
-    for_keys(owned, false, 0, unset_key);
+    for_each_key(owned, false, 0, unset_key);
     free(owned);
 }
 
@@ -173,11 +174,12 @@ void config_error_at(const struct config *config, const void *field, struct erro
     vsnprintf(err->text, sizeof(err->text), format, args);
     va_end(args);
     err->usage = true;
-    /* Detection's output is a copy, and the keys lie in the original. */
+    /* The detection output is a copy of config->detect.rows. The key table and the origins refer to
+     * the original, so map a field of the copy back to it. */
     int detect = config_find_role(config, ROLE_DETECT);
-    size_t within = (uintptr_t)field - (uintptr_t)&config->outputs[MAX(detect, 0)];
-    if (detect >= 0 && within < sizeof(struct output_config))
-        field = (const char *)&config->detect.rows + within;
+    size_t offset = (uintptr_t)field - (uintptr_t)&config->outputs[MAX(detect, 0)];
+    if (detect >= 0 && offset < sizeof(struct output_config))
+        field = (const char *)&config->detect.rows + offset;
 
     for (size_t i = 0; i < n_keys; i++)
         for (unsigned output = 0; output < (key_is_per_output(&keys[i]) ? MAX_OUTPUTS : 1);
@@ -186,5 +188,5 @@ void config_error_at(const struct config *config, const void *field, struct erro
                 error_prefix(err, "%s", keys[i].name);
     const struct origin *origin = find_origin(config, field);
     if (origin)
-        assign_locate((struct config_location){.file = origin->file, .line = origin->line}, err);
+        assign_error_at((struct config_location){.file = origin->file, .line = origin->line}, err);
 }

@@ -3,7 +3,7 @@
 
 #include "config/keys.h"
 
-/* Who is setting a key. */
+/* Where a setting comes from, and which output it applies to. */
 struct config_location {
     const char *file; /* NULL for the command line */
     unsigned line;
@@ -16,9 +16,10 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
 /* Appends an output with default settings. Returns its index. */
 int assign_new_output(struct config *config, struct error *err);
 void assign_clear_outputs(struct config *config);
-/* Back to its defaults. */
+/* Resets every key whose name starts with `group` to its default. */
 void assign_clear_group(struct config *config, const char *group);
-/* Last of all. Appends the outputs that other groups imply, which own nothing. */
+/* Appends the internal outputs for detection and the live view. Call it after all keys are set:
+ * these outputs borrow their strings, and are never freed. */
 void assign_derived_outputs(struct config *config);
-/* Puts "FILE:LINE: " before the error if the place is in a file. Returns -1. */
-int assign_locate(struct config_location location, struct error *err);
+/* Puts "FILE:LINE: " before the error if the location is in a file. Returns -1. */
+int assign_error_at(struct config_location location, struct error *err);

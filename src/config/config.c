@@ -1,4 +1,4 @@
-/* What follows from a loaded config. */
+/* Values derived from a loaded config. */
 #include "config/config.h"
 
 #include "base/product.h"

@@ -48,7 +48,7 @@ struct header_config {
     bool signal_is_source;
 };
 
-/* What is zero or empty here is left to the packets. */
+/* A property of the signal that is zero or empty here is taken from the packets. */
 struct input_config {
     struct text_list sources;
     char *interface, *filter, *protocol;
@@ -118,7 +118,7 @@ struct compute_config {
     int64_t threads, block_size, ring_size; /* 0: chosen at start */
     long double latency, timeout;
     struct number_list cpus;
-    int64_t numa_node; /* only if it is set */
+    int64_t numa_node; /* valid only if config_is_set() */
     char *trace;
 };
 
@@ -128,7 +128,7 @@ struct limit {
     int64_t bytes;
 };
 
-/* True frequencies; both are 0 for all bins. */
+/* True frequencies, not baseband offsets. Both are 0 to keep all bins. */
 struct band {
     long double low_hz, high_hz;
 };
@@ -140,7 +140,7 @@ struct fil_config {
 
 enum output_role {
     ROLE_LISTED, /* one of `outputs` */
-    ROLE_DETECT, /* the rows that detection looks at */
+    ROLE_DETECT, /* the rows that the detector reads */
     ROLE_VIEW,   /* the rows of the live page, made only while someone watches */
 };
 
@@ -159,7 +159,7 @@ struct output_config {
 };
 
 struct detect_config {
-    struct output_config rows; /* its path is that of the events, or NULL */
+    struct output_config rows; /* the detector's rows; `path` is the event file, or NULL */
     long double above_noise_db, noise_time, max_duration;
 };
 
@@ -183,7 +183,8 @@ struct config {
     struct input_config input;
     struct fft_config fft;
     struct compute_config compute;
-    /* Those listed, of which there is at least one; then detection's; then the view's. */
+    /* First the `n_listed` outputs that the user listed (at least one), then the detection output
+     * and the live view's output, if they are enabled. */
     struct output_config outputs[MAX_OUTPUTS];
     unsigned n_listed, n_outputs;
     struct detect_config detect;
@@ -209,22 +210,25 @@ struct config_request {
     bool is_bare; /* leave out detection, snapshots and the control socket */
 };
 
-/* Checks each value, and the rules between keys that need no knowledge of sources or outputs. */
+/* Builds a config with one reference. Checks each value, and the rules between keys that do not
+ * depend on the kind of source or output. */
 int config_load(const struct config **out, const struct config_request *request, struct error *err);
 const struct config *config_ref(const struct config *config);
 /* Accepts NULL. */
 void config_unref(const struct config *config);
 
-/* `field` points into the config. */
+/* Whether the user set this field explicitly. `field` points into the config. */
 bool config_is_set(const struct config *config, const void *field);
-/* Whether any key below this one is set. */
+/* Whether the user set any key in this group, such as "detect". */
 bool config_has_group(const struct config *config, const char *group);
-/* A usage error that starts with the field's key, and the file and line that set it. */
+/* Sets a usage error, prefixed with the field's key and the file and line that set it.
+ * config_refuse() does the same and evaluates to -1. */
 void config_error_at(const struct config *config, const void *field, struct error *err,
                      const char *format, ...) PRINTF_LIKE(4, 5);
 #define config_refuse(...) (config_error_at(__VA_ARGS__), -1)
 
-/* Index of `text` in the NULL-terminated `choices`, ignoring case. Else -1, naming the nearest. */
+/* Returns the index of `text` in the NULL-terminated `choices`, ignoring case. Otherwise returns
+ * -1, with an error that suggests the closest choice. */
 int config_choose(const char *text, const char *const *choices, struct error *err);
 
 /* Fails unless each per-signal list, and each product, suits this many signals. */
@@ -232,15 +236,15 @@ int config_check_signal_count(const struct config *config, size_t n_signals, str
 
 /* The index of the output with this role, or -1. */
 int config_find_role(const struct config *config, enum output_role role);
-/* Outputs but for the view's, which users neither configure nor monitor. */
+/* The number of outputs without the live view's, which users neither configure nor monitor. */
 unsigned config_visible_outputs(const struct config *config);
-/* Those of all outputs together. */
+/* The union of all outputs' products, as PRODUCT_BIT flags. */
 unsigned config_products(const struct config *config);
 static inline bool config_has_band(const struct output_config *output)
 {
     return output->band.low_hz < output->band.high_hz;
 }
-/* Whether detection goes by a fixed level, and not by a noise floor. */
+/* Whether detection uses a fixed threshold, rather than one relative to the noise floor. */
 bool config_detects_by_level(const struct config *config);
 /* Samples in a frame. */
 int64_t config_span(const struct config *config);
@@ -248,15 +252,17 @@ int64_t config_hop(const struct config *config);
 /* Frames in one row of this output. */
 long double config_average(const struct config *config, const struct output_config *output,
                            long double rate_hz);
-/* A list that holds one value for all signals, or one for each. */
+/* Returns this signal's value from a list that holds one value for all signals, or one for each.
+ * Returns `otherwise` if the list is empty. */
 double config_per_signal(const struct number_list *list, unsigned signal, double otherwise);
 
-/* The settings in force, as a new JSON object. */
+/* Returns the effective settings, defaults included, as a new JSON object. */
 struct json_t *config_to_json(const struct config *config);
 
-/* Compares the settings in force. Returns whether any differs, or -1, naming the keys, if one that
- * a running process cannot change does. */
+/* Returns 1 if the effective settings differ, and 0 if not. Returns -1, with an error that names
+ * the keys, if a change needs a restart. */
 int config_compare(const struct config *old, const struct config *next, struct error *err);
-/* Writes the group's keys that were set as a config file, marking those that `guesses` names. */
+/* Prints the keys of `group` that were set, in config file syntax. A key that is a member of the
+ * JSON object `guesses` gets the comment "a guess". */
 void config_print_group(const struct config *config, const char *group, struct json_t *guesses,
                         FILE *out);

@@ -1,10 +1,10 @@
-/* The settings in force as JSON, and the comparison of two configs that rests on it. */
+/* Exports the effective settings as JSON, and compares two configs by their JSON. */
 #include "base/json.h"
 #include "config/value.h"
 
 #include <string.h>
 
-static bool in_force(const struct config *config, const struct key *key, unsigned output)
+static bool is_effective(const struct config *config, const struct key *key, unsigned output)
 {
     if (config_is_set(config, key_field(key, config, output)))
         return true;
@@ -24,7 +24,7 @@ static bool in_force(const struct config *config, const struct key *key, unsigne
 }
 
 /* Sets a dotted path in nested objects. */
-static void put(json_t *object, const char *path, json_t *value)
+static void set_json_path(json_t *object, const char *path, json_t *value)
 {
     for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
         char name[32];
@@ -45,19 +45,19 @@ json_t *config_to_json(const struct config *config)
     for (const struct key *key = keys; key < keys + n_keys; key++) {
         bool per_output = key_is_per_output(key);
         for (unsigned output = 0; output < (per_output ? config->n_listed : 1); output++)
-            if (in_force(config, key, output))
-                put(per_output ? json_array_get(outputs, output) : root,
-                    per_output ? strchr(key->name, '.') + 1 : key->name,
-                    value_to_json(key, key_field(key, config, output)));
+            if (is_effective(config, key, output))
+                set_json_path(per_output ? json_array_get(outputs, output) : root,
+                              per_output ? strchr(key->name, '.') + 1 : key->name,
+                              value_to_json(key, key_field(key, config, output)));
     }
     json_object_set_new(root, "outputs", outputs);
     return root;
 }
 
-static bool differs(const struct config *old, const struct config *next, const struct key *key)
+static bool key_differs(const struct config *old, const struct config *next, const struct key *key)
 {
-    if (!in_force(old, key, 0) || !in_force(next, key, 0))
-        return in_force(old, key, 0) != in_force(next, key, 0);
+    if (!is_effective(old, key, 0) || !is_effective(next, key, 0))
+        return is_effective(old, key, 0) != is_effective(next, key, 0);
     json_t *before = value_to_json(key, key_field(key, old, 0));
     json_t *after = value_to_json(key, key_field(key, next, 0));
     bool is_equal = json_equal(before, after);
@@ -70,9 +70,10 @@ int config_compare(const struct config *old, const struct config *next, struct e
 {
     char names[512] = "";
     for (const struct key *key = keys; key < keys + n_keys; key++)
-        if (!key_is_reloadable(key) && differs(old, next, key))
+        if (!key_is_reloadable(key) && key_differs(old, next, key))
             text_append(names, sizeof(names), "%s%s", *names ? ", " : "", key->name);
-    /* It decides which context packets end a segment. */
+    /* With "context", a change of reference level in a context packet ends the segment. That rule
+     * is in the sequencer, which a reload does not reconfigure. */
     if (old->fft.calibration.from_context != next->fft.calibration.from_context)
         text_append(names, sizeof(names), "%sfft.calibration_db to or from \"context\"",
                     *names ? ", " : "");

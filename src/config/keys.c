@@ -1,4 +1,4 @@
-/* The table itself. */
+/* The table of all config keys, with their types, defaults, ranges and help texts. */
 #include "config/keys.h"
 
 #define AT(member) offsetof(struct config, member)

@@ -27,13 +27,12 @@ struct key {
     const char *name; /* "outputs.*" keys have their offset in struct output_config */
     enum key_type type;
     size_t offset;
-    const char
-        *default_text; /* the default, as a user would write it; NULL leaves the field zero */
+    const char *default_text; /* as a user would write it; NULL leaves the field zero */
     const char *help;
     enum dimension dimension;
     double min, max;
     const char *const *choices;
-    const char *alternative; /* a key that says the same thing in another way */
+    const char *alternative; /* a mutually exclusive key, as fft.hop is to fft.overlap */
 };
 
 extern const struct key keys[];
@@ -41,11 +40,11 @@ extern const size_t n_keys;
 
 const struct key *key_find(const char *name);
 bool key_is_per_output(const struct key *key);
-/* Whether a reload can change it. */
+/* Whether a reload can change the key. */
 bool key_is_reloadable(const struct key *key);
-/* `output` matters only for per-output keys. */
+/* Returns the address of the key's field in `config`. `output` matters only for per-output keys. */
 void *key_field(const struct key *key, const struct config *config, unsigned output);
-/* Whether some key lies below `name`. */
+/* Whether some key's name starts with `name` and a dot. */
 bool key_is_group(const char *name);
-/* Fails, naming the key or group most like `name`. */
-int key_refuse_unknown(const char *name, struct error *err);
+/* Returns -1, with an "unknown key" error that suggests the key or group closest to `name`. */
+int key_error_unknown(const char *name, struct error *err);

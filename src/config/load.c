@@ -21,7 +21,8 @@ static char *trim(char *text)
     return text + 1;
 }
 
-/* A shell leaves no quotes behind, so a list here is just "a,b" or "[a, b]". */
+/* Sets a key from the command line. The shell removes quotes, so the items of a list need none:
+ * "a,b" or "[a, b]". */
 static int assign_text(struct config *config, const struct key *key, unsigned output,
                        const char *text, struct error *err)
 {
@@ -44,7 +45,7 @@ static int assign_text(struct config *config, const struct key *key, unsigned ou
 }
 
 /* Turns "outputs.1.path" or "outputs[1].path" into "outputs.path". Returns the index. */
-static int take_output_index(const struct config *config, char *name, struct error *err)
+static int strip_output_index(const struct config *config, char *name, struct error *err)
 {
     char *tail = name + strlen("outputs"), *digits = tail + strspn(tail, ".["), *end;
     long index = strtol(digits, &end, 10);
@@ -72,18 +73,19 @@ static int apply_setting(struct config *config, const char *setting, struct erro
 
     int output = 0;
     if (text_starts_with(name, "outputs.") || text_starts_with(name, "outputs["))
-        output = take_output_index(config, name, err);
+        output = strip_output_index(config, name, err);
     if (output < 0)
         return -1;
     const struct key *key = key_find(name);
     if (key_is_group(name) && (!key || *value == '{'))
         return syntax_apply_value(config, name, (unsigned)output, value, err);
     if (!key)
-        return key_refuse_unknown(name, err);
+        return key_error_unknown(name, err);
     return assign_text(config, key, (unsigned)output, value, err);
 }
 
-/* A setting that replaces the list of outputs applies before -o adds to it, the others after. */
+/* Applies either the -s settings that replace the whole list of outputs, or all the others. The
+ * first kind must be applied before -o adds to the list, and the others after. */
 static int apply_settings(struct config *config, const struct text_list *settings,
                           bool whole_outputs, struct error *err)
 {

@@ -43,7 +43,7 @@ static const char *last_part(const char *name)
     return dot ? dot + 1 : name;
 }
 
-int key_refuse_unknown(const char *name, struct error *err)
+int key_error_unknown(const char *name, struct error *err)
 {
     char best[64] = "";
     unsigned best_cost = UINT_MAX;
@@ -53,8 +53,8 @@ int key_refuse_unknown(const char *name, struct error *err)
         for (char *dot = other; dot; dot = strrchr(other, '.')) {
             if (dot != other)
                 *dot = '\0';
-            /* The last part weighs most, to find the right key in the wrong group, and a
-             * shortened word such as "rate" finds "sample_rate". */
+            /* The part after the last dot weighs most, so that a key put in the wrong group is
+             * found. A substring counts as one edit at most, so that "rate" finds "sample_rate". */
             unsigned last = text_distance(last_part(name), last_part(other));
             if (strlen(last_part(name)) > 2 && strcasestr(last_part(other), last_part(name)))
                 last = MIN(last, 1);

@@ -24,13 +24,14 @@ struct scan {
     unsigned line;
     int depth;
     enum token previous;
-    char *comma; /* the last one written */
+    char *comma; /* the last comma in the output, blanked if a list ends after it */
 };
 
-static void copy(struct scan *scan, size_t length)
+static void copy_chars(struct scan *scan, size_t length)
 {
     for (; length > 0; length--) {
-        /* Where a lone CR ends the lines, a comment would otherwise swallow the whole file. */
+        /* Turn a lone CR into LF. Otherwise, in a file with CR line endings, a comment would extend
+         * to the end of the file. */
         bool ends_line = scan->in[0] == '\n' || (scan->in[0] == '\r' && scan->in[1] != '\n');
         scan->line += ends_line;
         *scan->out++ = (char)(ends_line ? '\n' : *scan->in);
@@ -45,7 +46,7 @@ static int scan_string(struct scan *scan, struct error *err)
         end += end[0] == '\\' && end[1] ? 2 : 1;
     if (*end != '"')
         return error_usage(err, "this string has no closing quote");
-    copy(scan, (size_t)(end + 1 - scan->in));
+    copy_chars(scan, (size_t)(end + 1 - scan->in));
     return 0;
 }
 
@@ -64,7 +65,7 @@ static void scan_number(struct scan *scan)
     while (digits > 1 && scan->in[digits - 1] == 'L')
         digits--;
     *scan->out++ = '"';
-    copy(scan, digits);
+    copy_chars(scan, digits);
     *scan->out++ = '"';
     scan->in += length - digits;
 }
@@ -85,7 +86,7 @@ static int scan_punctuation(struct scan *scan, struct error *err)
     if (c == ',')
         scan->comma = scan->out;
     scan->previous = c == ',' ? TOKEN_COMMA : TOKEN_OTHER;
-    copy(scan, 1);
+    copy_chars(scan, 1);
     return 0;
 }
 
@@ -94,7 +95,7 @@ static int scan_token(struct scan *scan, struct error *err)
     const char *at = scan->in;
     bool number = isdigit((unsigned char)*at) || strchr("+-.", *at);
     if (isspace((unsigned char)*at)) {
-        copy(scan, 1);
+        copy_chars(scan, 1);
     } else if (text_starts_with(at, "\xC2\xA0")) {
         *scan->out++ = ' ';
         scan->in += 2;
@@ -104,7 +105,7 @@ static int scan_token(struct scan *scan, struct error *err)
         const char *end = strstr(at + 2, "*/");
         if (!end)
             return error_usage(err, "this comment is never closed");
-        copy(scan, (size_t)(end + 2 - at));
+        copy_chars(scan, (size_t)(end + 2 - at));
     } else if (number || *at == '"') {
         /* libconfig joins neighbouring strings, which would turn 4 096 into 4096. */
         if (scan->previous == TOKEN_NUMBER || (number && scan->previous == TOKEN_STRING))
@@ -115,7 +116,7 @@ static int scan_token(struct scan *scan, struct error *err)
         scan_number(scan);
     } else if (isalpha((unsigned char)*at)) {
         scan->previous = TOKEN_OTHER;
-        copy(scan, word_length(at, "_-*"));
+        copy_chars(scan, word_length(at, "_-*"));
     } else {
         return scan_punctuation(scan, err);
     }

@@ -1,8 +1,8 @@
 /* prescan.h: makes config text safe for libconfig 1.5.
  *
- * That version wraps integers beyond 32 bits without a word, ends the process on some @include
- * lines, and ignores everything after an unclosed comment or string. So every number is turned
- * into a string before libconfig sees it, and the rest is refused here. Lines keep their numbers.
+ * That version silently wraps integers beyond 32 bits, exits the process on some @include lines,
+ * and ignores everything after an unclosed comment or string. So every number is turned into a
+ * string before libconfig sees it, and the other cases are errors here. Line numbers do not change.
  */
 #pragma once
 

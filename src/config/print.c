@@ -1,4 +1,4 @@
-/* The keys that were set, in libconfig syntax. */
+/* Prints the keys that were set, in libconfig syntax. */
 #include "config/value.h"
 
 #include "base/json.h"
@@ -19,7 +19,7 @@ static void print_string(const char *text, FILE *out)
 
 static void print_value(const struct key *key, const void *field, FILE *out)
 {
-    /* A file's name need not be text that JSON can hold. */
+    /* Bypass JSON, which requires UTF-8, because a file name can hold any bytes. */
     const struct text_list *texts = field;
     if (key->type == KEY_TEXTS && texts->count == 1) {
         print_string(texts->items[0], out);
@@ -35,7 +35,8 @@ static void print_value(const struct key *key, const void *field, FILE *out)
     json_decref(value);
 }
 
-/* Closes and opens groups to get from where `from` lies to where `to` does. Returns the depth. */
+/* Prints the braces that leave the group of key `from` and enter the group of key `to`. Returns the
+ * new nesting depth. */
 static int change_group(const char *from, const char *to, int depth, FILE *out)
 {
     size_t shared = 0;

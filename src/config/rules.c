@@ -131,7 +131,8 @@ static int check_snapshot(const struct config *config, struct error *err)
     return 0;
 }
 
-/* Whatever depends on earlier rows would differ from a run in one piece. */
+/* Rejects features that depend on earlier rows. With them, the joined slices would differ from an
+ * unsliced run. */
 static int check_slice(const struct config *config, struct error *err)
 {
     if (!config->slice.count)

@@ -1,4 +1,4 @@
-/* rules.h: the rules between keys. */
+/* rules.h: checks that the values of different keys are consistent with each other. */
 #pragma once
 
 #include "config/config.h"

@@ -10,7 +10,8 @@
 static int apply_setting(struct config *config, const config_setting_t *setting, const char *name,
                          struct config_location location, struct error *err);
 
-/* After the prescan a scalar is a string or a boolean. NULL for anything else. */
+/* Returns a scalar as text, or NULL for a group or list. prescan() has quoted all numbers, so a
+ * scalar is a string or a boolean. */
 static const char *scalar_text(const config_setting_t *setting)
 {
     if (config_setting_type(setting) == CONFIG_TYPE_BOOL)
@@ -31,8 +32,8 @@ static int apply_key(struct config *config, const config_setting_t *setting, con
     }
     if (!plain)
         error_describe(err, true, "%s takes plain values, not a group", key->name);
-    int rc =
-        plain ? assign_key(config, key, location, items, count, err) : assign_locate(location, err);
+    int rc = plain ? assign_key(config, key, location, items, count, err)
+                   : assign_error_at(location, err);
     free(items);
     return rc;
 }
@@ -42,7 +43,7 @@ static int apply_group(struct config *config, const config_setting_t *group, con
 {
     if (!config_setting_is_group(group)) {
         error_describe(err, true, "%s takes a group: { KEY = VALUE; ... }", name);
-        return assign_locate(location, err);
+        return assign_error_at(location, err);
     }
     for (int i = 0; i < config_setting_length(group); i++) {
         const config_setting_t *member = config_setting_get_elem(group, (unsigned)i);
@@ -59,7 +60,7 @@ static int apply_outputs(struct config *config, const config_setting_t *list,
 {
     if (!config_setting_is_list(list)) {
         error_describe(err, true, "outputs takes a list of groups: ( { path = \"out.npy\"; } )");
-        return assign_locate(location, err);
+        return assign_error_at(location, err);
     }
     assign_clear_outputs(config);
     for (int i = 0; i < config_setting_length(list); i++) {
@@ -67,12 +68,12 @@ static int apply_outputs(struct config *config, const config_setting_t *list,
         location.line = config_setting_source_line(group);
         location.output = (unsigned)i;
         if (assign_new_output(config, err) < 0)
-            return assign_locate(location, err);
+            return assign_error_at(location, err);
         if (apply_group(config, group, "outputs", location, err) < 0)
             return -1;
         if (!config->outputs[i].path) {
             error_describe(err, true, "this output has no path");
-            return assign_locate(location, err);
+            return assign_error_at(location, err);
         }
     }
     return 0;
@@ -89,17 +90,18 @@ static int apply_setting(struct config *config, const config_setting_t *setting,
         return apply_group(config, setting, name, location, err);
     if (key)
         return apply_key(config, setting, key, location, err);
-    key_refuse_unknown(name, err);
-    return assign_locate(location, err);
+    key_error_unknown(name, err);
+    return assign_error_at(location, err);
 }
 
-/* Applies the whole text, or with `name` its first setting under that name. */
+/* Applies every setting in `text`. If `name` is given, applies only the first setting, to the key
+ * or group `name`. */
 static int apply_text(struct config *config, const char *text, size_t length, const char *name,
                       struct config_location location, struct error *err)
 {
     char *safe = prescan(text, length, &location.line, err);
     if (!safe)
-        return assign_locate(location, err);
+        return assign_error_at(location, err);
 
     config_t tree;
     config_init(&tree);
@@ -111,7 +113,7 @@ static int apply_text(struct config *config, const char *text, size_t length, co
                        strstr(reason, "syntax") ? "; words, and numbers with a unit, need double "
                                                   "quotes, and each bracket its partner"
                                                 : "");
-        rc = assign_locate(location, err);
+        rc = assign_error_at(location, err);
     } else if (name) {
         rc = apply_setting(config, config_setting_get_elem(config_root_setting(&tree), 0), name,
                            location, err);

@@ -1,4 +1,4 @@
-/* value.h: one key's value, from text into its field and from there to JSON. */
+/* value.h: parses one key's value from text into its field, and converts the field to JSON. */
 #pragma once
 
 #include "config/keys.h"

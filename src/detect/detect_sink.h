@@ -1,5 +1,5 @@
-/* detect_sink.h: detection as an output. Its writer thread runs the detector over the rows, appends
- * the events to their file, and asks for snapshots. */
+/* detect_sink.h: detection, implemented as an output. The output's writer thread runs the detector
+ * over the rows, appends the events to the event file, and requests snapshots. */
 #pragma once
 
 #include "output/output.h"
@@ -10,5 +10,5 @@ struct detect_sink {
     struct snapshots *snapshots;
 };
 
-/* Its `lasting` is a lookout. */
+/* This output's `priv` must point to a struct detect_sink. */
 extern const struct output_ops output_detect;

@@ -1,10 +1,11 @@
-/* floor.h: one signal's running noise floor, and which bins of a row rise above it or above the
- * fixed level. */
+/* floor.h: one signal's noise floor, a running average of each bin's power. A bin is hot when its
+ * power exceeds the threshold: detect.above_noise_db over the floor, or the fixed
+ * detect.threshold_db. */
 #pragma once
 
 #include "output/row_desc.h"
 
-/* Rows that a floor remembers, however short detect.noise_time is. */
+/* The floor averages over at least this many rows, however short detect.noise_time is. */
 enum {
     FLOOR_MIN_ROWS = 64
 };
@@ -13,21 +14,23 @@ struct floor {
     size_t bins;
     float *level;
     uint8_t *is_hot; /* in the latest row that had frames */
-    double frames;   /* that went into the level */
+    double frames;   /* the number of frames averaged into `level` */
 };
 
-/* False if memory is refused. floor_free follows. */
-bool floor_open(struct floor *floor, size_t bins);
+/* Returns false if allocation fails. Call floor_free() in either case. */
+bool floor_init(struct floor *floor, size_t bins);
 void floor_free(struct floor *floor);
-/* Marks the hot bins and learns from the others. For a row with frames. */
-void floor_judge(struct floor *floor, const struct row_desc *row_desc, const float *power,
-                 uint32_t frames);
-/* After rows that had no frames, or were dropped. */
-void floor_cool(struct floor *floor);
-/* Learns every bin anew. */
+/* Marks the row's hot bins, and averages the other bins into the floor. `frames` must not be 0. */
+void floor_update(struct floor *floor, const struct row_desc *row_desc, const float *power,
+                  uint32_t frames);
+/* Marks every bin as not hot. Call it after rows that had no frames or were dropped. */
+void floor_clear_hot(struct floor *floor);
+/* Restarts the average of every bin. */
 void floor_restart(struct floor *floor);
-/* Takes these bins' power for noise from now on. */
-void floor_accept(struct floor *floor, const struct row_desc *row_desc, const float *power,
-                  size_t first, size_t end);
-/* Events a second that noise alone would make in this series; 0 for a fixed level. */
+/* Sets the floor of bins [first, end) from `power`, so that a steady signal there counts as noise
+ * from now on. Does nothing with a fixed threshold. */
+void floor_set_from_power(struct floor *floor, const struct row_desc *row_desc, const float *power,
+                          size_t first, size_t end);
+/* Estimates the events per second that noise alone would cause in these rows. Returns 0 with a
+ * fixed threshold. */
 double floor_false_alarms_per_s(const struct row_desc *row_desc);
