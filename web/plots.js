@@ -1,14 +1,15 @@
 // Draws the spectrum and the waterfall. It knows nothing of the server.
 //
-// A row is {time, lowHz, columnHz, levels, share}. A missing one has no levels.
-// A frame is {lowHz, highHz, lowDb, highDb}: what the axes span.
+// A row is {time, lowHz, columnHz, levels, share}. `share` is the fraction of the row's FFT frames
+// that arrived, and a missing row has no `levels`.
+// A viewport is {lowHz, highHz, lowDb, highDb}: the ranges of the axes.
 
 const LEFT = 60;
 const RIGHT = 16;
 const LINE_HEIGHT = 2;
 const COLOURS = {
-  ground: "#090c11", grid: "#1f2733", text: "#8e9aa9", trace: "#5cc8ff", under: "#5cc8ff22",
-  hold: "#f0a83c", mark: "#ffffff", missing: "#565d68", loss: "#ff7b72",
+  background: "#090c11", grid: "#1f2733", text: "#8e9aa9", trace: "#5cc8ff", traceFill: "#5cc8ff22",
+  hold: "#f0a83c", eventBox: "#ffffff", missing: "#565d68", loss: "#ff7b72",
 };
 
 const PALETTE = (() => {
@@ -22,21 +23,21 @@ const PALETTE = (() => {
   return new Uint32Array(bytes.buffer);
 })();
 
-/** With an SI prefix, and digits down to `resolution`; by default three that count. */
-export function quantity(value, unit, resolution = Math.abs(value) / 100) {
+/** Formats a value with an SI prefix and digits down to `resolution`; by default 3 significant digits. */
+export function formatQuantity(value, unit, resolution = Math.abs(value) / 100) {
   const power = Math.max(-3, Math.min(4, Math.floor(Math.log10(Math.abs(value) || 1) / 3)));
   const decimals = Math.ceil(-Math.log10((resolution || 1) / 1000 ** power) - 1e-9);
   const digits = (value / 1000 ** power).toFixed(Math.max(0, Math.min(9, decimals)));
   return `${digits} ${["n", "µ", "m", "", "k", "M", "G", "T"][power + 3]}${unit}`;
 }
 
-export const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(11, 23);
+export const formatTime = (seconds) => new Date(seconds * 1000).toISOString().slice(11, 23);
 
-/** A level for each of `width` pixels: the strongest of the columns that it covers, or NaN. */
-export function resample(row, frame, width) {
+/** Returns a level for each of `width` pixels: the maximum of the columns that the pixel covers, or NaN. */
+export function resample(row, viewport, width) {
   const pixels = new Float32Array(width).fill(NaN);
-  const step = (frame.highHz - frame.lowHz) / width / row.columnHz;
-  const start = (frame.lowHz - row.lowHz) / row.columnHz;
+  const step = (viewport.highHz - viewport.lowHz) / width / row.columnHz;
+  const start = (viewport.lowHz - row.lowHz) / row.columnHz;
   for (let x = 0; x < width && row.levels; x++) {
     const end = Math.min(Math.ceil(start + (x + 1) * step - 1e-6), row.levels.length);
     for (let i = Math.max(Math.floor(start + x * step + 1e-6), 0); i < end; i++) {
@@ -55,7 +56,7 @@ function ticks(low, high, most) {
 
 class Plot {
   constructor(canvas, top, bottom) {
-    Object.assign(this, { canvas, top, bottom, pen: canvas.getContext("2d") });
+    Object.assign(this, { canvas, top, bottom, ctx: canvas.getContext("2d") });
   }
 
   get width() {
@@ -66,45 +67,45 @@ class Plot {
     return Math.max(1, this.canvas.clientHeight - this.top - this.bottom);
   }
 
-  /** A pointer's place in the plotting area, in pixels. */
+  /** Returns a pointer event's position in the plotting area, in pixels. */
   locate(event) {
     const box = this.canvas.getBoundingClientRect();
     const x = Math.floor(event.clientX - box.left - LEFT);
     return { x: Math.max(0, Math.min(this.width - 1, x)), y: event.clientY - box.top - this.top };
   }
 
-  xOf(hz, frame) {
-    return ((hz - frame.lowHz) / (frame.highHz - frame.lowHz)) * this.width;
+  xOf(hz, viewport) {
+    return ((hz - viewport.lowHz) / (viewport.highHz - viewport.lowHz)) * this.width;
   }
 
   begin() {
-    const { canvas, pen } = this;
+    const { canvas, ctx } = this;
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.translate(LEFT, this.top);
-    pen.font = "11px system-ui, sans-serif";
-    pen.textBaseline = "middle";
-    this.fill(COLOURS.ground, 0, 0, this.width, this.height);
+    ctx.scale(devicePixelRatio, devicePixelRatio);
+    ctx.translate(LEFT, this.top);
+    ctx.font = "11px system-ui, sans-serif";
+    ctx.textBaseline = "middle";
+    this.fill(COLOURS.background, 0, 0, this.width, this.height);
   }
 
   clip() {
-    this.pen.beginPath();
-    this.pen.rect(0, 0, this.width, this.height);
-    this.pen.clip();
+    this.ctx.beginPath();
+    this.ctx.rect(0, 0, this.width, this.height);
+    this.ctx.clip();
   }
 
   fill(colour, ...box) {
-    this.pen.fillStyle = colour;
-    this.pen.fillRect(...box);
+    this.ctx.fillStyle = colour;
+    this.ctx.fillRect(...box);
   }
 
-  text(words, x, y, align, colour = COLOURS.text) {
-    Object.assign(this.pen, { fillStyle: colour, textAlign: align });
-    this.pen.fillText(words, x, y);
+  text(label, x, y, align, colour = COLOURS.text) {
+    Object.assign(this.ctx, { fillStyle: colour, textAlign: align });
+    this.ctx.fillText(label, x, y);
   }
 
-  /** The cursor, and the stretch that is being dragged out. */
+  /** Draws the cursor, and the frequency range being selected by a drag. */
   pointer(pointer) {
     if (!pointer) return;
     this.fill("#ffffff66", pointer.x, 0, 1, this.height);
@@ -117,45 +118,45 @@ export class Spectrum extends Plot {
     super(canvas, 20, 24);
   }
 
-  axes(frame, unit, yOf) {
-    for (const db of ticks(frame.lowDb, frame.highDb, this.height / 30).values) {
+  axes(viewport, unit, yOf) {
+    for (const db of ticks(viewport.lowDb, viewport.highDb, this.height / 30).values) {
       this.fill(COLOURS.grid, 0, Math.round(yOf(db)), this.width, 1);
       this.text(db, -7, yOf(db), "right");
     }
     this.text(unit, -7, -13, "right");
-    const [scale, name] = Math.max(-frame.lowHz, frame.highHz) < 1e6 ? [1e3, "kHz"] : [1e6, "MHz"];
-    const { step, values } = ticks(frame.lowHz, frame.highHz, this.width / 58);
+    const [scale, name] = Math.max(-viewport.lowHz, viewport.highHz) < 1e6 ? [1e3, "kHz"] : [1e6, "MHz"];
+    const { step, values } = ticks(viewport.lowHz, viewport.highHz, this.width / 58);
     const decimals = Math.max(0, Math.ceil(-Math.log10(step / scale) - 1e-9));
     for (const hz of values) {
-      const x = this.xOf(hz, frame);
+      const x = this.xOf(hz, viewport);
       this.fill(COLOURS.grid, Math.round(x), 0, 1, this.height + 4);
       if (x > 22 && x < this.width - 14) this.text((hz / scale).toFixed(decimals), x, this.height + 13, "center");
     }
     this.text(name, -7, this.height + 13, "right");
   }
 
-  trace(levels, yOf, colour, under) {
-    const { pen } = this;
-    pen.beginPath();
+  trace(levels, yOf, colour, fillColour) {
+    const { ctx } = this;
+    ctx.beginPath();
     levels.forEach((db, x) => {
-      if (!Number.isNaN(db)) pen[Number.isNaN(levels[x - 1] ?? NaN) ? "moveTo" : "lineTo"](x + 0.5, yOf(db));
-      if (!Number.isNaN(db) && under) this.fill(under, x, yOf(db), 1, this.height);
+      if (!Number.isNaN(db)) ctx[Number.isNaN(levels[x - 1] ?? NaN) ? "moveTo" : "lineTo"](x + 0.5, yOf(db));
+      if (!Number.isNaN(db) && fillColour) this.fill(fillColour, x, yOf(db), 1, this.height);
     });
-    Object.assign(pen, { strokeStyle: colour, lineWidth: 1.2, lineJoin: "round" });
-    pen.stroke();
+    Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.2, lineJoin: "round" });
+    ctx.stroke();
   }
 
-  draw({ frame, unit, levels, hold, notice, pointer }) {
+  draw({ viewport, unit, levels, hold, notice, pointer }) {
     this.begin();
-    if (frame) {
-      const yOf = (db) => ((frame.highDb - db) / (frame.highDb - frame.lowDb)) * this.height;
-      this.axes(frame, unit, yOf);
+    if (viewport) {
+      const yOf = (db) => ((viewport.highDb - db) / (viewport.highDb - viewport.lowDb)) * this.height;
+      this.axes(viewport, unit, yOf);
       this.clip();
       if (hold) this.trace(hold, yOf, COLOURS.hold);
-      if (levels) this.trace(levels, yOf, COLOURS.trace, COLOURS.under);
+      if (levels) this.trace(levels, yOf, COLOURS.trace, COLOURS.traceFill);
       this.pointer(pointer);
     }
-    this.pen.font = "16px system-ui, sans-serif";
+    this.ctx.font = "16px system-ui, sans-serif";
     if (notice) this.text(notice, this.width / 2, this.height / 3, "center", COLOURS.loss);
   }
 }
@@ -163,7 +164,7 @@ export class Spectrum extends Plot {
 export class Waterfall extends Plot {
   constructor(canvas) {
     super(canvas, 2, 22);
-    this.sheet = document.createElement("canvas");
+    this.offscreen = document.createElement("canvas");
     this.lines = new WeakMap();
   }
 
@@ -171,30 +172,30 @@ export class Waterfall extends Plot {
     return rows[Math.floor(y / LINE_HEIGHT)];
   }
 
-  colours(row, frame) {
-    const key = [this.width, ...Object.values(frame)].join();
+  colours(row, viewport) {
+    const key = [this.width, ...Object.values(viewport)].join();
     if (this.lines.get(row)?.key !== key) {
-      const low = frame.lowDb + 5;
-      const pixels = Uint32Array.from(resample(row, frame, this.width), (db) =>
-        Number.isNaN(db) ? 0 : PALETTE[Math.max(0, Math.min(255, Math.round((255 * (db - low)) / (frame.highDb - 5 - low))))]);
+      const low = viewport.lowDb + 5;
+      const pixels = Uint32Array.from(resample(row, viewport, this.width), (db) =>
+        Number.isNaN(db) ? 0 : PALETTE[Math.max(0, Math.min(255, Math.round((255 * (db - low)) / (viewport.highDb - 5 - low))))]);
       this.lines.set(row, { key, pixels });
     }
     return this.lines.get(row).pixels;
   }
 
-  /** Grey shows through wherever a row has no level. */
-  picture(rows, frame) {
+  /** Draws the rows over a grey background, which shows wherever a row has no level. */
+  drawRows(rows, viewport) {
     const image = new ImageData(this.width, rows.length);
     const pixels = new Uint32Array(image.data.buffer);
-    rows.forEach((row, y) => pixels.set(this.colours(row, frame), y * this.width));
-    Object.assign(this.sheet, { width: image.width, height: image.height });
-    this.sheet.getContext("2d").putImageData(image, 0, 0);
+    rows.forEach((row, y) => pixels.set(this.colours(row, viewport), y * this.width));
+    Object.assign(this.offscreen, { width: image.width, height: image.height });
+    this.offscreen.getContext("2d").putImageData(image, 0, 0);
     this.fill(COLOURS.missing, 0, 0, this.width, rows.length * LINE_HEIGHT);
-    this.pen.imageSmoothingEnabled = false;
-    this.pen.drawImage(this.sheet, 0, 0, this.width, rows.length * LINE_HEIGHT);
+    this.ctx.imageSmoothingEnabled = false;
+    this.ctx.drawImage(this.offscreen, 0, 0, this.width, rows.length * LINE_HEIGHT);
   }
 
-  margins(rows, frame, unit) {
+  drawMargins(rows, viewport, unit) {
     rows.forEach((row, y) => {
       if (row.share < 1) this.fill(COLOURS.loss, this.width + 2, y * LINE_HEIGHT, 1 + 9 * (1 - row.share), LINE_HEIGHT);
     });
@@ -202,7 +203,7 @@ export class Waterfall extends Plot {
     rows.forEach((row, y) => {
       const isNewSecond = row.time !== undefined && Math.floor(row.time / 2) > Math.floor(rows[y + 1]?.time / 2);
       if (!isNewSecond || y < 3 || y - lastY < 12) return;
-      this.text(clock(row.time).slice(0, 8), -5, y * LINE_HEIGHT, "right");
+      this.text(formatTime(row.time).slice(0, 8), -5, y * LINE_HEIGHT, "right");
       lastY = y;
     });
     const y = this.height + 11;
@@ -214,29 +215,29 @@ export class Waterfall extends Plot {
     const bytes = new Uint8Array(PALETTE.buffer);
     const left = this.width - 128;
     for (let i = 0; i < 64; i++) this.fill(`rgb(${bytes.slice(16 * i, 16 * i + 3)})`, left + i, y - 4, 1.5, 8);
-    this.text(frame.lowDb + 5, left - 4, y, "right");
-    this.text(`${frame.highDb - 5} ${unit}`, left + 69, y, "left");
+    this.text(viewport.lowDb + 5, left - 4, y, "right");
+    this.text(`${viewport.highDb - 5} ${unit}`, left + 69, y, "left");
   }
 
-  boxes(rows, frame, events, rowSeconds) {
-    Object.assign(this.pen, { strokeStyle: COLOURS.mark, lineWidth: 1 });
+  drawEventBoxes(rows, viewport, events, rowSeconds) {
+    Object.assign(this.ctx, { strokeStyle: COLOURS.eventBox, lineWidth: 1 });
     for (const event of events) {
       const start = event.time_ns / 1e9;
       const isInside = (row) => row.time + rowSeconds > start && row.time < start + event.duration_s;
       const [first, last] = [rows.findIndex(isInside), rows.findLastIndex(isInside)];
-      const [left, right] = [-1, 1].map((side) => Math.round(this.xOf(event.centre_hz + (side * event.bandwidth_hz) / 2, frame)) + 3.5 * side);
-      if (first >= 0) this.pen.strokeRect(left, first * LINE_HEIGHT - 2.5, right - left, (last - first + 1) * LINE_HEIGHT + 5);
+      const [left, right] = [-1, 1].map((side) => Math.round(this.xOf(event.centre_hz + (side * event.bandwidth_hz) / 2, viewport)) + 3.5 * side);
+      if (first >= 0) this.ctx.strokeRect(left, first * LINE_HEIGHT - 2.5, right - left, (last - first + 1) * LINE_HEIGHT + 5);
     }
   }
 
-  draw({ frame, unit, rows, events, rowSeconds, pointer }) {
+  draw({ viewport, unit, rows, events, rowSeconds, pointer }) {
     this.begin();
     const shown = rows.slice(0, Math.floor(this.height / LINE_HEIGHT));
-    if (!frame || !shown.length) return;
-    this.margins(shown, frame, unit);
+    if (!viewport || !shown.length) return;
+    this.drawMargins(shown, viewport, unit);
     this.clip();
-    this.picture(shown, frame);
-    this.boxes(shown, frame, events, rowSeconds);
+    this.drawRows(shown, viewport);
+    this.drawEventBoxes(shown, viewport, events, rowSeconds);
     this.pointer(pointer);
   }
 }

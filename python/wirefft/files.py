@@ -30,7 +30,7 @@ class RowFile:
         with path.open("rb") as stream:
             count, dtype = read_header(stream, str(path))
             offset = stream.tell()
-        # A saved pipe's header counts no rows, and a file that was cut short counts too many.
+        # The header of a saved pipe says 0 rows, and that of a truncated file says too many.
         present = (path.stat().st_size - offset) // dtype.itemsize
         sidecar = Path(f"{path}.json")
         about = json.loads(sidecar.read_bytes()) if sidecar.exists() else {}
@@ -61,14 +61,14 @@ class FileSet:
         self.files = [RowFile.at(path) for path in paths]
 
     def __len__(self) -> int:
-        """Rows in all."""
+        """The total number of rows."""
         return sum(file.count for file in self.files)
 
     def __iter__(self) -> Iterator[Rows]:
         return (file.mapped() for file in self.files)
 
     def chunks(self, most_bytes: int = 32 << 20) -> Iterator[Rows]:
-        """All rows, in pieces of bounded size. None spans two files."""
+        """Yields all rows, in pieces of bounded size. No piece spans two files."""
         for file in self.files:
             step = max(1, most_bytes // file.dtype.itemsize)
             for first in range(0, file.count, step):
@@ -86,31 +86,34 @@ class FileSet:
         return Rows(joined, self.files[0].about)
 
 
-def numbered(path: Path) -> tuple[str, int]:
-    """out.2.npy comes after out.npy and before out.10.npy."""
+def split_number(path: Path) -> tuple[str, int]:
+    """Splits out.2.npy into ("out", 2), and out.npy into ("out", 0)."""
     stem, number = re.findall(r"(?s)^(.*?)(?:\.(\d+))?\.[^.]*$|$", str(path))[0]
     return stem, int(number or 0)
 
 
-def in_order(path: Path) -> tuple[list[str], int]:
-    """scan-2.npy comes before scan-10.npy."""
-    stem, number = numbered(path)
+def sort_key(path: Path) -> tuple[list[str], int]:
+    """Sorts numbers by value: scan-2.npy before scan-10.npy, and out.2.npy before out.10.npy."""
+    stem, number = split_number(path)
     return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", stem)], number
 
 
 def successors(first: Path) -> set[Path]:
-    """But for those that an earlier run left, before --force replaced the first."""
+    """The numbered files that continue `first`: out.1.npy, out.2.npy, ... for out.npy.
+
+    Files from an earlier run are left out. They remain when --force overwrites only `first`.
+    """
 
     def run_ns(path: Path) -> int:
         return int(RowFile.at(path).about.get("run_ns", 0)) if path.exists() else 0
 
     later = first.parent.glob(f"{glob.escape(first.stem)}.*{first.suffix}")
     stem, since_ns = str(first.with_suffix("")), run_ns(first)
-    return {path for path in later if numbered(path)[0] == stem and run_ns(path) >= since_ns}
+    return {path for path in later if split_number(path)[0] == stem and run_ns(path) >= since_ns}
 
 
 def open_set(*names: str | os.PathLike[str]) -> FileSet:
-    """A name is a folder, a glob, or a file, which stands for its numbered successors too."""
+    """Each name is a folder, a glob or a file. out.npy also selects out.1.npy, out.2.npy, ..."""
     found: set[Path] = set()
     for name in map(Path, names):
         if name.is_dir():
@@ -121,4 +124,4 @@ def open_set(*names: str | os.PathLike[str]) -> FileSet:
         if not matches:
             raise FileNotFoundError(f"no file matches {name}")
         found |= matches
-    return FileSet(sorted(found, key=in_order))
+    return FileSet(sorted(found, key=sort_key))

@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Picture:
-    """Linear values, NaN where there are none. A column takes the strongest of its bins."""
+    """Values are linear, and NaN where data is missing. A column holds the maximum of its bins."""
 
     edges_hz: Floats
     start_ns: int
@@ -39,7 +39,8 @@ def row_ns(file: RowFile) -> float:
 
 
 def extent(files: FileSet, signal: int) -> tuple[Floats, int, int, float]:
-    """Lowest edge, highest edge and widest bin in Hz; the first and last time; the longest row."""
+    """Returns [lowest edge, highest edge, widest bin] in Hz, then in ns the times of the first
+    and last rows and the duration of the longest row."""
     low, high, width, first_ns, last_ns = np.inf, -np.inf, 0.0, 2**63, -(2**63)
     for file in files.files:
         # Only a saved pipe can change its tuning within a file.
@@ -57,9 +58,9 @@ def extent(files: FileSet, signal: int) -> tuple[Floats, int, int, float]:
     return np.array([low, high, width]), first_ns, last_ns, longest
 
 
-def tunings(rows: Rows) -> list[Rows]:
-    cuts = np.flatnonzero(np.diff(rows["segment"])) + 1
-    return [Rows(array, rows.about) for array in np.split(rows.array, cuts)]
+def split_by_segment(rows: Rows) -> list[Rows]:
+    boundaries = np.flatnonzero(np.diff(rows["segment"])) + 1
+    return [Rows(array, rows.about) for array in np.split(rows.array, boundaries)]
 
 
 def make_picture(
@@ -75,16 +76,16 @@ def make_picture(
     highest = np.full(n_columns, np.nan)
 
     for chunk in files.chunks(8 << 20):
-        for rows in tunings(chunk):
+        for rows in split_by_segment(chunk):
             column = ((rows.frequency_hz(signal) - low) / (high - low) * n_columns).astype(int)
             columns, starts = np.unique(np.clip(column, 0, n_columns - 1), return_index=True)
             values = np.maximum.reduceat(levels(rows, product, plane), starts, axis=1)
             line = np.rint((rows["time_ns"] - first_ns) / step_ns).astype(int) // rows_per_line
             lines, starts = np.unique(np.clip(line, 0, n_lines - 1), return_index=True)
-            is_there = np.isfinite(values)
+            is_present = np.isfinite(values)
             cells = np.ix_(lines, columns)
-            sums[cells] += np.add.reduceat(np.where(is_there, values, 0), starts, dtype=float)
-            counts[cells] += np.add.reduceat(is_there, starts, dtype=float)
+            sums[cells] += np.add.reduceat(np.where(is_present, values, 0), starts, dtype=float)
+            counts[cells] += np.add.reduceat(is_present, starts, dtype=float)
             highest[columns] = np.fmax(highest[columns], np.fmax.reduce(values, keepdims=True)[0])
 
     with np.errstate(invalid="ignore"):

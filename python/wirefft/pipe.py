@@ -10,7 +10,7 @@ from wirefft.rows import Rows, check_row_type
 
 
 def read_header(stream: BinaryIO, name: str) -> tuple[int, np.dtype[Any]]:
-    """The count of rows and their type."""
+    """Reads an .npy header, and returns the number of rows and their dtype."""
     npy: Any = np.lib.format
     try:
         npy.read_magic(stream)

@@ -16,18 +16,18 @@ UNITS = {"FS^2": "dBFS", "mW": "dBm", "FS^2/Hz": "dBFS/Hz", "mW/Hz": "dBm/Hz"}
 MISSING = "#b8b8b8"
 
 
-def scaled(value: float, units: dict[str, float]) -> tuple[str, float]:
-    """The largest of the units, given in ascending order, that the value reaches."""
+def choose_unit(value: float, units: dict[str, float]) -> tuple[str, float]:
+    """Returns the largest unit not above `value`, or else the smallest. `units` must ascend."""
     reached = [unit for unit in units.items() if value >= unit[1]]
     return reached[-1] if reached else next(iter(units.items()))
 
 
 def draw(picture: Picture, title: str, label: str, in_db: bool) -> Figure:
-    def shown(values: Floats) -> Floats:
+    def to_display(values: Floats) -> Floats:
         return 10 * np.log10(np.maximum(values, 1e-30)) if in_db else values
 
-    hz_name, hz = scaled(np.abs(picture.edges_hz).max(), {"Hz": 1, "kHz": 1e3, "MHz": 1e6})
-    time_name, seconds = scaled(
+    hz_name, hz = choose_unit(np.abs(picture.edges_hz).max(), {"Hz": 1, "kHz": 1e3, "MHz": 1e6})
+    time_name, seconds = choose_unit(
         picture.seconds / 3, {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600}
     )
     edges = picture.edges_hz / hz
@@ -38,15 +38,17 @@ def draw(picture: Picture, title: str, label: str, in_db: bool) -> Figure:
     axes: Any = figure.subplot_mosaic("s.;wc", height_ratios=[2, 3], width_ratios=[50, 1])
     spectrum, waterfall = axes["s"], axes["w"]
     spectrum.sharex(waterfall)
-    spectrum.plot(centres, shown(picture.highest), color="#e08a1e", lw=0.7, label="highest row")
-    spectrum.plot(centres, shown(picture.mean), color="#1560a8", lw=0.9, label="mean")
+    spectrum.plot(
+        centres, to_display(picture.highest), color="#e08a1e", lw=0.7, label="highest row"
+    )
+    spectrum.plot(centres, to_display(picture.mean), color="#1560a8", lw=0.9, label="mean")
     spectrum.set_title(title, loc="left", parse_math=False)
     spectrum.set_ylabel(label)
     spectrum.tick_params(labelbottom=False)
     spectrum.grid(alpha=0.25)
     spectrum.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
 
-    image = shown(picture.waterfall)
+    image = to_display(picture.waterfall)
     present = image[np.isfinite(image)] if np.isfinite(image).any() else np.zeros(1)
     colours = waterfall.imshow(
         image,
@@ -72,9 +74,9 @@ def plot(files: FileSet, product: str | None, plane: int) -> Figure:
     first = files.files[0].read(0, 0)
     product = product or ("power" if "power" in first.products else first.products[0])
     for file in files.files:
-        held = file.read(0, 0).products
-        if product not in held:
-            raise ValueError(f"{file.path} holds {', '.join(held)}, and no {product}")
+        products = file.read(0, 0).products
+        if product not in products:
+            raise ValueError(f"{file.path} holds {', '.join(products)}, and no {product}")
         if not 0 <= plane < (planes := file.dtype[product].shape[0]):
             raise ValueError(f"--signal counts from 0, and {file.path} has {planes} of {product}")
 

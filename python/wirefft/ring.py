@@ -30,13 +30,13 @@ FIELDS = {
     "rows_at": ("u8", 64),
     "sidecar_at": ("u8", 72),
     "next_row": ("u8", 128),
-    "bell": ("u4", 136),
+    "futex": ("u4", 136),
     "sidecar_sequence": ("u4", 140),
     "sidecar_bytes": ("u8", 144),
     "row_type": ("S2048", 2048),
 }
 ENDED = 2
-FUTEX = {"x86_64": 202, "aarch64": 98, "riscv64": 98, "ppc64le": 221}.get(platform.machine())
+SYS_FUTEX = {"x86_64": 202, "aarch64": 98, "riscv64": 98, "ppc64le": 221}.get(platform.machine())
 LIBC = ctypes.CDLL(None)
 
 
@@ -48,7 +48,7 @@ def fence() -> None:
 
 @dataclass(frozen=True)
 class RingRows(Rows):
-    """Consecutive rows. `missed` lie between the last that were read and these."""
+    """Consecutive rows. `missed` counts the rows skipped between the previous read and these."""
 
     number: int = 0
     missed: int = 0
@@ -56,6 +56,8 @@ class RingRows(Rows):
 
 
 class Generation:
+    """One mapped ring file. A restart or a change of the rows' format replaces the file."""
+
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
@@ -86,32 +88,38 @@ class Generation:
                 self.about, self.about_sequence = json.loads(text), sequence
         return self.about
 
-    def copy(self, number: int, most: int) -> tuple[int, Any]:
-        """Of the published rows from this one on, the number of the first that is whole, and the
-        whole ones that follow it. With none, the number from which to try again."""
+    def copy(self, number: int, max_rows: int) -> tuple[int, Any]:
+        """Copies up to `max_rows` published rows, starting at row `number`.
+
+        Returns the number of the first row that the writer did not overwrite during the copy,
+        and the consecutive intact rows from there. If no row is intact, returns the number at
+        which to try again, and an empty array.
+        """
         index = (number - self["first_row"]) % self.n_slots
-        count = min(most, self.n_slots - index)
+        count = min(max_rows, self.n_slots - index)
         at, size = self["rows_at"] + index * self.dtype.itemsize, self.dtype.itemsize
         fence()
         data = np.frombuffer(self.memory, "u1", count * size, at).copy()
         fence()
-        wanted = np.arange(number + 1, number + count + 1, dtype="u8")
-        is_whole = self.sequences[index : index + count] == wanted
-        first = int(is_whole.argmax()) if is_whole.any() else count
-        end = first + int(np.logical_and.accumulate(is_whole[first:]).sum())
+        expected = np.arange(number + 1, number + count + 1, dtype="u8")
+        is_intact = self.sequences[index : index + count] == expected
+        first = int(is_intact.argmax()) if is_intact.any() else count
+        end = first + int(np.logical_and.accumulate(is_intact[first:]).sum())
         return number + first, data[first * size : end * size].view(self.dtype)
 
-    def doze(self, bell: int, seconds: float) -> None:
-        if FUTEX is None:
+    def wait(self, futex_value: int, seconds: float) -> None:
+        if SYS_FUTEX is None:
             time.sleep(min(seconds, 0.001))
             return
         timespec = (ctypes.c_long * 2)(0, int(seconds * 1e9))
-        address = ctypes.c_void_p(self.header["bell"].ctypes.data)
-        LIBC.syscall(ctypes.c_long(FUTEX), address, 0, ctypes.c_uint32(bell), timespec, None, 0)
+        address = ctypes.c_void_p(self.header["futex"].ctypes.data)
+        LIBC.syscall(
+            ctypes.c_long(SYS_FUTEX), address, 0, ctypes.c_uint32(futex_value), timespec, None, 0
+        )
 
 
 class Ring:
-    """Never slows the writer, gives only whole rows, and carries on across its restarts.
+    """A reader that never slows the writer, returns only whole rows, and survives its restarts.
 
     The ring need not exist yet. Iterating waits for rows for ever.
     """
@@ -126,47 +134,53 @@ class Ring:
 
     @property
     def has_ended(self) -> bool:
-        """The writer has ended in good order and all its rows are read. Another may yet start."""
-        now = self._generation
-        return now is not None and now["state"] == ENDED and self._next >= now["next_row"]
+        """Whether the writer has exited cleanly and all its rows are read. Another may start."""
+        current = self._generation
+        return (
+            current is not None and current["state"] == ENDED and self._next >= current["next_row"]
+        )
 
     def read(self, timeout: float | None = None, most_bytes: int = 4 << 20) -> RingRows | None:
-        """The rows that wait, or else the next; None after `timeout` seconds."""
+        """Returns the unread rows, waiting if there are none, or None after `timeout` seconds."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            now = self._generation
-            bell = now["bell"] if now else 0
-            if now and (rows := self._take(now, most_bytes)):
+            current = self._generation
+            futex_value = current["futex"] if current else 0
+            if current and (rows := self._read_rows(current, most_bytes)):
                 return rows
             if self._attach():
                 continue
             if (left := deadline - time.monotonic()) <= 0:
                 return None
-            if now:
-                now.doze(bell, min(left, 0.1))
+            if current:
+                current.wait(futex_value, min(left, 0.1))
             else:
                 time.sleep(min(left, 0.01))
 
     def __iter__(self) -> Iterator[RingRows]:
         return iter(self.read, None)
 
-    def _take(self, now: Generation, most_bytes: int) -> RingRows | None:
-        while self._next < (end := now["next_row"]):
-            self._next = max(self._next, end - now.n_slots)
-            most = min(end - self._next, max(1, most_bytes // now.dtype.itemsize))
-            number, array = now.copy(self._next, most)
+    def _read_rows(self, current: Generation, most_bytes: int) -> RingRows | None:
+        while self._next < (end := current["next_row"]):
+            self._next = max(self._next, end - current.n_slots)
+            max_rows = min(end - self._next, max(1, most_bytes // current.dtype.itemsize))
+            number, array = current.copy(self._next, max_rows)
             self._next = number + len(array)
             if len(array):
                 missed = self._missed + number - self._accounted
                 self._accounted, self._missed = self._next, 0
-                return RingRows(array, now.sidecar(), number, missed, now["generation"])
-            # Overtaken. At the ring's very tail that could happen again and again.
-            if now["next_row"] > end:
-                self._next = max(self._next, now["next_row"] - now.n_slots // 4)
+                return RingRows(array, current.sidecar(), number, missed, current["generation"])
+            # The writer overwrote the rows during the copy. That could happen every time while
+            # the reader stays at the oldest row, so skip to the newest quarter of the ring.
+            if current["next_row"] > end:
+                self._next = max(self._next, current["next_row"] - current.n_slots // 4)
         return None
 
     def _attach(self) -> bool:
-        """Moves to the ring that the name now leads to, once the last one is read."""
+        """Maps the file that now has the ring's name, once the old file's rows are all read.
+
+        Returns whether the caller should look for rows again.
+        """
         old = self._generation
         try:
             if old and self._path.stat().st_ino == old.inode:

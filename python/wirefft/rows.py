@@ -18,7 +18,8 @@ class Rows:
         return len(self.array)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        """A field. A product is [row, signal, bin], or has pairs or planes for signals."""
+        """Returns a field. A product's axes are [row, signal, bin], except that the middle axis
+        counts signal pairs for `cross` and Stokes parameters for `stokes`."""
         return self.array[name]
 
     @property
