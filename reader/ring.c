@@ -68,7 +68,7 @@ static bool header_is_valid(const struct shm_header *header, size_t bytes)
                     header->n_fields <= SHM_MAX_FIELDS &&
                     fits(header->slots_at, header->n_slots, sizeof(struct shm_slot), bytes) &&
                     fits(header->rows_at, header->n_slots, header->row_bytes, bytes) &&
-                    fits(header->sidecar_at, header->sidecar_room, 1, bytes);
+                    fits(header->sidecar_at, header->sidecar_capacity, 1, bytes);
     for (uint32_t i = 0; is_valid && i < header->n_fields; i++)
         is_valid = fits(header->fields[i].at, field_count(&header->fields[i]),
                         header->fields[i].item_bytes, header->row_bytes);
@@ -279,7 +279,7 @@ const char *wirefft_ring_sidecar(struct wirefft_ring *ring)
     for (int64_t deadline_ms = now_ms() + 1000; now_ms() < deadline_ms;) {
         uint32_t sequence = atomic_load(&header->sidecar_sequence);
         size_t bytes = atomic_load(&header->sidecar_bytes);
-        char *text = bytes <= header->sidecar_room ? realloc(ring->sidecar, bytes + 1) : NULL;
+        char *text = bytes <= header->sidecar_capacity ? realloc(ring->sidecar, bytes + 1) : NULL;
         if (!text)
             return NULL;
         ring->sidecar = memcpy(text, (const char *)header + header->sidecar_at, bytes);

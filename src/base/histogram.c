@@ -12,7 +12,7 @@ void histogram_add(struct histogram *histogram, double seconds, uint64_t count)
     histogram->sum_s += fmax(seconds, 0) * (double)count;
 }
 
-void histogram_remove(struct histogram *histogram, const struct histogram *earlier)
+void histogram_subtract(struct histogram *histogram, const struct histogram *earlier)
 {
     for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
         histogram->buckets[bucket] -= earlier->buckets[bucket];

@@ -17,7 +17,7 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, double seconds, uint64_t count);
 /* Subtracts `earlier`, an older copy of this histogram, leaving only what was added since. */
-void histogram_remove(struct histogram *histogram, const struct histogram *earlier);
+void histogram_subtract(struct histogram *histogram, const struct histogram *earlier);
 /* Returns a bucket's upper bound, which is infinity for the last bucket. */
 double histogram_bound_s(unsigned bucket);
 /* Returns the upper bound of the bucket that holds quantile `share` (0 to 1), or NaN if the

@@ -60,7 +60,7 @@ bool ranges_cover(const struct ranges *set, struct range range)
            range.end <= set->items[at].end;
 }
 
-bool ranges_touch(const struct ranges *set, struct range range)
+bool ranges_overlap(const struct ranges *set, struct range range)
 {
     size_t at = find(set, range.begin);
     return at < set->count && set->items[at].begin < range.end;

@@ -23,7 +23,7 @@ void ranges_append(struct ranges *set, struct range range);
 /* Returns whether all of `range` is in the set. */
 bool ranges_cover(const struct ranges *set, struct range range);
 /* Returns whether any of `range` is in the set. */
-bool ranges_touch(const struct ranges *set, struct range range);
+bool ranges_overlap(const struct ranges *set, struct range range);
 /* Removes a range that the set covers. */
 void ranges_remove(struct ranges *set, struct range range);
 /* Removes the part of the first range that lies below `limit`, and stores it in `taken`. Returns

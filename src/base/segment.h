@@ -29,9 +29,9 @@ struct segment {
     int64_t start_ns;
     /* The fraction of a nanosecond that was rounded off start_ns. It is kept only where several
      * hosts must compute the same times, and is otherwise 0. */
-    double start_rest_ns;
-    bool is_counted;
-    __int128 first_count; /* if is_counted, the sender's own sample count at position 0 */
+    double start_fraction_ns;
+    bool has_sample_count;
+    __int128 first_count; /* if has_sample_count, the sender's own sample count at position 0 */
     const char *time_source;
     /* How far a packet can end beyond the watermark, the position before which every bit has either
      * arrived or been declared lost. */
@@ -42,7 +42,7 @@ struct segment {
 };
 
 /* Returns the bits in one sample of every signal of a substream. */
-static inline int64_t segment_instant_bits(const struct segment *segment)
+static inline int64_t segment_stride_bits(const struct segment *segment)
 {
     return (int64_t)format_sample_bits(segment->format) * segment->interleave;
 }
@@ -59,17 +59,17 @@ static inline long double segment_round_ns(long double ns)
 static inline int64_t segment_time_ns(const struct segment *segment, int64_t sample)
 {
     long double ns =
-        segment->start_ns +
-        segment_round_ns((long double)sample * 1e9L / segment->rate_hz + segment->start_rest_ns);
+        segment->start_ns + segment_round_ns((long double)sample * 1e9L / segment->rate_hz +
+                                             segment->start_fraction_ns);
     return (int64_t)fminl(ns, 9e18L);
 }
 
 /* Advances the segment's start time by `samples`. */
 static inline void segment_skip(struct segment *segment, int64_t samples)
 {
-    long double ns = (long double)samples * 1e9L / segment->rate_hz + segment->start_rest_ns;
+    long double ns = (long double)samples * 1e9L / segment->rate_hz + segment->start_fraction_ns;
     segment->start_ns = segment_time_ns(segment, samples);
-    segment->start_rest_ns = (double)(ns - segment_round_ns(ns));
+    segment->start_fraction_ns = (double)(ns - segment_round_ns(ns));
 }
 
 /* Returns how far one substream may lag behind the others: 0.25 s, but at most 96 MiB, unless

@@ -31,7 +31,7 @@ bool thread_join_within(struct thread *thread, int64_t timeout_ns)
     return !thread->running;
 }
 
-double thread_busy_s(const struct thread *thread)
+double thread_cpu_time_s(const struct thread *thread)
 {
     clockid_t clock;
     struct timespec used = {0};

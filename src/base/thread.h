@@ -19,7 +19,7 @@ void thread_join(struct thread *thread);
 bool thread_join_within(struct thread *thread, int64_t timeout_ns);
 
 /* Returns the CPU time that a running thread has used, or 0 if it is not running. */
-double thread_busy_s(const struct thread *thread);
+double thread_cpu_time_s(const struct thread *thread);
 
 /* A mutex and its condition variable. */
 struct monitor {

@@ -200,7 +200,7 @@ static int64_t publication_due_ns(const struct block_writer *block_writer)
 {
     bool has_unpublished = block_writer->total != atomic_load(&block_writer->ring->published);
     return block_writer->published_ns +
-           (has_unpublished ? block_writer->latency_ns : block_writer->report_ns);
+           (has_unpublished ? block_writer->latency_ns : block_writer->idle_publish_ns);
 }
 
 void block_writer_publish_if_due(struct block_writer *block_writer)

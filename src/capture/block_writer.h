@@ -27,7 +27,7 @@ struct block_writer {
     struct capture_hooks hooks; /* zeroed when unused */
     bool waits;                 /* if the ring is full, wait (files) rather than drop (live) */
     int64_t latency_ns;         /* longest time that a listed packet stays unpublished */
-    int64_t report_ns;          /* how often an idle source publishes published_until_ns */
+    int64_t idle_publish_ns;    /* how often an idle source publishes published_until_ns */
 
     _Atomic int64_t stop_ns; /* UTC at which a stop was requested, or 0 */
     _Atomic uint64_t lost_kernel, lost_ring;
@@ -67,8 +67,8 @@ void block_writer_report_loss(struct block_writer *block_writer, uint64_t packet
 void block_writer_seal(struct block_writer *block_writer);
 /* Seals the current block, then waits until every block is free again or a stop is requested. */
 void block_writer_drain(struct block_writer *block_writer);
-/* Publishes if latency_ns has passed since the last publication, or report_ns if no packet is new.
- * Also counts a heartbeat. */
+/* Publishes if latency_ns has passed since the last publication, or idle_publish_ns if no packet is
+ * new. Also counts a heartbeat. */
 void block_writer_publish_if_due(struct block_writer *block_writer);
 /* Sleeps until `fd` is readable, a publication is due or a stop is requested. Returns whether `fd`
  * is readable. */

@@ -16,7 +16,7 @@ static int check_sources_compatible(const struct capture *capture, struct error 
         const struct source *source = &capture->rx_queues[i].source;
         if (source_is_live(source) != capture->is_live ||
             source->ops->has_packets != capture->has_packets ||
-            source->ops->has_arrivals != capture->has_arrivals ||
+            source->ops->has_arrival_times != capture->has_arrival_times ||
             source->caps.protocol != first->caps.protocol)
             return config_refuse(config, &config->input.sources, err,
                                  "%s and %s cannot share a run: sources are all live, all "
@@ -29,7 +29,7 @@ static int check_sources_compatible(const struct capture *capture, struct error 
                 return config_refuse(config, &config->input.sources, err, "%s is named twice",
                                      source->name);
     }
-    if (config->input.filter && !capture->has_arrivals)
+    if (config->input.filter && !capture->has_arrival_times)
         return config_refuse(config, &config->input.filter, err,
                              "applies to captured packets, but %s is not a capture", first->name);
     return 0;
@@ -71,7 +71,7 @@ int capture_identify(struct capture *capture, const struct config *config,
     }
     capture->is_live = source_is_live(&capture->rx_queues[0].source);
     capture->has_packets = capture->rx_queues[0].source.ops->has_packets;
-    capture->has_arrivals = capture->rx_queues[0].source.ops->has_arrivals;
+    capture->has_arrival_times = capture->rx_queues[0].source.ops->has_arrival_times;
     if (check_sources_compatible(capture, err) < 0 || check_signal_count(capture, err) < 0)
         return -1;
     capture->rx_queues[0].source.markers =
@@ -128,8 +128,9 @@ int capture_start(struct capture *capture, struct error *err)
         rx_queue->block_writer.latency_ns = latency_ns;
         /* The dispatcher cannot merge past an idle source's published_until_ns, so with several
          * sources an idle one must publish as often as the busy ones. */
-        rx_queue->block_writer.report_ns = MAX(capture->n_rx_queues > 1 ? latency_ns : 0,
-                                               (capture->n_rx_queues > 1 ? 2 : 20) * NS_PER_MS);
+        rx_queue->block_writer.idle_publish_ns =
+            MAX(capture->n_rx_queues > 1 ? latency_ns : 0,
+                (capture->n_rx_queues > 1 ? 2 : 20) * NS_PER_MS);
         rx_queue->block_writer.published_until_ns = INT64_MIN;
         if (rx_queue->source.ops->open(&rx_queue->source, err) < 0)
             return -1;

@@ -18,7 +18,7 @@ struct rx_queue {
 struct capture {
     const struct config *config;
     struct protocol_probe probe;
-    bool is_live, has_packets, has_arrivals;
+    bool is_live, has_packets, has_arrival_times;
     unsigned n_rx_queues;
     struct rx_queue *rx_queues;
 };

@@ -68,7 +68,7 @@ static void file_close(struct source *source)
 const struct source_ops source_pcap_file = {
     .recognises = file_recognises,
     .has_packets = true,
-    .has_arrivals = true,
+    .has_arrival_times = true,
     .check = file_check,
     .open = file_open,
     .receive = file_receive,

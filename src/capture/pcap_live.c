@@ -162,7 +162,7 @@ static void live_close(struct source *source)
 const struct source_ops source_pcap_live = {
     .scheme = "pcap://",
     .has_packets = true,
-    .has_arrivals = true,
+    .has_arrival_times = true,
     .check = live_check,
     .open = live_open,
     .receive = live_receive,

@@ -67,16 +67,16 @@ size_t ring_peek(struct ring *ring, const struct packet **packets)
         /* Load `published` before `sealed`. Then, if the count includes packets of the next block,
          * this block is sure to be seen as sealed, and its own `end` is used instead. */
         uint64_t end = atomic_load(&ring->published);
-        bool sealed = ring->reading < atomic_load(&ring->sealed);
-        const struct block *block = &ring->blocks[ring->reading % ring->n_blocks];
+        bool sealed = ring->read_block < atomic_load(&ring->sealed);
+        const struct block *block = &ring->blocks[ring->read_block % ring->n_blocks];
         if (sealed)
             end = block->end;
-        if (end > ring->taken || !sealed) {
-            *packets = block->packets + (ring->taken - ring->taken_before_block);
-            return end - ring->taken;
+        if (end > ring->consumed || !sealed) {
+            *packets = block->packets + (ring->consumed - ring->consumed_before_block);
+            return end - ring->consumed;
         }
-        ring->reading++;
-        ring->taken_before_block = ring->taken;
+        ring->read_block++;
+        ring->consumed_before_block = ring->consumed;
     }
 }
 

@@ -33,8 +33,8 @@ struct ring {
 
     /* Dispatcher thread only: the index of the block being read, and the packets consumed in total
      * and before that block. */
-    alignas(64) uint64_t reading;
-    uint64_t taken, taken_before_block;
+    alignas(64) uint64_t read_block;
+    uint64_t consumed, consumed_before_block;
 };
 
 /* The published_until_ns of a source that has ended. */
@@ -57,7 +57,7 @@ struct block *ring_acquire(struct ring *ring);
 void ring_publish(struct ring *ring, uint64_t packets, int64_t published_until_ns, bool seal);
 
 /* Points `packets` at the published, unread packets of one block, and returns their number. The
- * caller consumes them by adding to `taken`. Dispatcher thread only. */
+ * caller consumes them by adding to `consumed`. Dispatcher thread only. */
 size_t ring_peek(struct ring *ring, const struct packet **packets);
 /* Frees all blocks before index `block` for reuse. Drain thread only. */
 void ring_release(struct ring *ring, uint64_t block);

@@ -24,7 +24,7 @@ struct source_ops {
     bool (*recognises)(struct source *source);
     /* Whether the input is packets rather than bare samples, and whether it has real arrival
      * times. */
-    bool has_packets, has_arrivals;
+    bool has_packets, has_arrival_times;
 
     /* Checks what can be checked without opening a socket. May add to the source's `caps`. */
     int (*check)(struct source *source, struct error *err);

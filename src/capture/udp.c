@@ -246,7 +246,7 @@ static void udp_close(struct source *source)
 const struct source_ops source_udp = {
     .scheme = UDP_SCHEME,
     .has_packets = true,
-    .has_arrivals = true,
+    .has_arrival_times = true,
     .check = udp_check,
     .open = udp_open,
     .receive = udp_receive,

@@ -9,7 +9,7 @@ static int read_input_modes(const struct text_list *operands, struct bench_reque
     bool *const wanted[] = {&request->memory, &request->udp, &request->pcap};
     request->memory = request->udp = operands->count == 0;
     for (size_t i = 0; i < operands->count; i++) {
-        int choice = config_choose(operands->items[i], names, err);
+        int choice = config_parse_choice(operands->items[i], names, err);
         if (choice < 0)
             return -1;
         *wanted[choice] = true;

@@ -13,12 +13,12 @@ static int run(struct arguments *arguments, struct error *err)
     arguments->request.file = NULL;
     arguments->request.sources = arguments->operands;
     interrupts_install(false);
-    interrupts_route(NULL);
+    interrupts_set_wakeup(NULL);
     return inspect_run(&arguments->request,
                        as_json     ? INSPECT_JSON
                        : as_config ? INSPECT_CONFIG
                                    : INSPECT_TEXT,
-                       interrupts_stop_asked, err);
+                       interrupts_stop_requested, err);
 }
 
 static const struct flag flags[] = {

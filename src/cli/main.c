@@ -26,7 +26,7 @@ static int run_command(int argc, char **argv, struct error *err)
     const char *names[COUNT_OF(commands) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         names[i] = commands[i]->name;
-    int choice = config_choose(argv[0], names, err);
+    int choice = config_parse_choice(argv[0], names, err);
     if (choice < 0) {
         error_prefix(err, "unknown command");
         return -1;

@@ -99,7 +99,7 @@ static int run(struct arguments *arguments, struct error *err)
         return error_usage(
             err, "give a destination, such as udp://127.0.0.1:4991, and at most one file");
     struct send_request request = {.file = operands->count > 1 ? operands->items[1] : NULL,
-                                   .must_stop = interrupts_stop_asked};
+                                   .must_stop = interrupts_stop_requested};
     if (load_config(arguments, &request.config, err) < 0)
         return -1;
     request.destinations =
@@ -108,7 +108,7 @@ static int run(struct arguments *arguments, struct error *err)
 
     struct send_result result;
     interrupts_install(false);
-    interrupts_route(NULL);
+    interrupts_set_wakeup(NULL);
     int rc = read_flags(arguments, &request, err) < 0 ? -1 : sender_run(&request, &result, err);
     if (rc == 0)
         log_info("sent %" PRIu64 " packets in %.3f s (%s); %" PRIu64 " lost, %" PRIu64

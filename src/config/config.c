@@ -26,12 +26,12 @@ unsigned config_products(const struct config *config)
     return set;
 }
 
-bool config_detects_by_level(const struct config *config)
+bool config_has_fixed_threshold(const struct config *config)
 {
     return config_is_set(config, &config->detect.rows.threshold_db);
 }
 
-int64_t config_span(const struct config *config)
+int64_t config_frame_samples(const struct config *config)
 {
     return config->fft.taps * config->fft.size;
 }

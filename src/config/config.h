@@ -207,7 +207,7 @@ struct config_request {
     struct text_list sources;
     const char *duration, *slice;
     bool force;
-    bool is_bare; /* leave out detection, snapshots and the control socket */
+    bool omits_extras; /* leave out detection, snapshots and the control socket */
 };
 
 /* Builds a config with one reference. Checks each value, and the rules between keys that do not
@@ -229,7 +229,7 @@ void config_error_at(const struct config *config, const void *field, struct erro
 
 /* Returns the index of `text` in the NULL-terminated `choices`, ignoring case. Otherwise returns
  * -1, with an error that suggests the closest choice. */
-int config_choose(const char *text, const char *const *choices, struct error *err);
+int config_parse_choice(const char *text, const char *const *choices, struct error *err);
 
 /* Fails unless each per-signal list, and each product, suits this many signals. */
 int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err);
@@ -245,9 +245,9 @@ static inline bool config_has_band(const struct output_config *output)
     return output->band.low_hz < output->band.high_hz;
 }
 /* Whether detection uses a fixed threshold, rather than one relative to the noise floor. */
-bool config_detects_by_level(const struct config *config);
+bool config_has_fixed_threshold(const struct config *config);
 /* Samples in a frame. */
-int64_t config_span(const struct config *config);
+int64_t config_frame_samples(const struct config *config);
 int64_t config_hop(const struct config *config);
 /* Frames in one row of this output. */
 long double config_average(const struct config *config, const struct output_config *output,

@@ -159,7 +159,7 @@ static int apply_request(struct config *config, const struct config_request *req
                    (const char *const *)request->sources.items, request->sources.count, err) < 0)
         return -1;
     static const char *const extras[] = {"detect.", "snapshot.", "control."};
-    for (size_t i = 0; i < COUNT_OF(extras) && request->is_bare; i++)
+    for (size_t i = 0; i < COUNT_OF(extras) && request->omits_extras; i++)
         assign_clear_group(config, extras[i]);
     assign_derived_outputs(config);
     config->force = request->force;

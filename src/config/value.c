@@ -51,7 +51,7 @@ void value_clear(const struct key *key, void *field)
     memset(field, 0, field_sizes[key->type]);
 }
 
-int config_choose(const char *text, const char *const *choices, struct error *err)
+int config_parse_choice(const char *text, const char *const *choices, struct error *err)
 {
     char all[256] = "";
     const char *nearest = choices[0];
@@ -95,7 +95,7 @@ static int parse_products(unsigned *set, const char *const *items, size_t count,
     for (int product = 0; product < PRODUCTS; product++)
         names[product] = products[product].name;
     for (size_t i = 0; i < count; i++) {
-        int product = config_choose(items[i], names, err);
+        int product = config_parse_choice(items[i], names, err);
         if (product < 0)
             return -1;
         *set |= PRODUCT_BIT(product);
@@ -160,14 +160,14 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
         return 0;
     }
     case KEY_BOOL:
-        rc = config_choose(items[0], booleans, err);
+        rc = config_parse_choice(items[0], booleans, err);
         *(bool *)field = rc == 1;
         return rc;
     case KEY_WORD:
         *(bool *)field = true;
-        return config_choose(items[0], key->choices, err);
+        return config_parse_choice(items[0], key->choices, err);
     case KEY_CHOICE:
-        *(int *)field = config_choose(items[0], key->choices, err);
+        *(int *)field = config_parse_choice(items[0], key->choices, err);
         return *(int *)field;
     case KEY_INTEGER:
         if (parse_number(key, items[0], &number, err) < 0)

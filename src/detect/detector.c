@@ -214,7 +214,7 @@ static void process_signal(struct detector *detector, unsigned signal, const uin
         int64_t samples = region->end_sample - region->sample;
         bool lacks_floor = region->noise == 0 &&
                            samples >= FLOOR_MIN_ROWS * row_desc_step(row_desc) &&
-                           !config_detects_by_level(row_desc->config);
+                           !config_has_fixed_threshold(row_desc->config);
         if (lacks_floor)
             floor_restart(&state->floor);
         if (samples < max_samples && !lacks_floor) {

@@ -50,7 +50,7 @@ void floor_update(struct floor *floor, const struct row_desc *row_desc, const fl
 {
     const struct detect_config *detect = &row_desc->config->detect;
     float fixed = 0, ratio = 0;
-    if (config_detects_by_level(row_desc->config))
+    if (config_has_fixed_threshold(row_desc->config))
         fixed = (float)from_db(detect->rows.threshold_db);
     else if (floor->frames < MIN_FRAMES)
         fixed = INFINITY;
@@ -93,7 +93,7 @@ void floor_restart(struct floor *floor)
 void floor_set_from_power(struct floor *floor, const struct row_desc *row_desc, const float *power,
                           size_t first, size_t end)
 {
-    if (config_detects_by_level(row_desc->config))
+    if (config_has_fixed_threshold(row_desc->config))
         return;
     double mean = 0;
     for (size_t bin = first; bin < end; bin++)
@@ -108,7 +108,7 @@ double floor_false_alarms_per_s(const struct row_desc *row_desc)
 {
     double r = from_db(row_desc->config->detect.above_noise_db), m = (double)row_desc->average;
     double chance = fmin(0.5, exp(-m * (r - 1 - log(r))) / (sqrt(2 * M_PI * m) * (r - 1)));
-    return config_detects_by_level(row_desc->config)
+    return config_has_fixed_threshold(row_desc->config)
                ? 0
                : chance * row_desc->layout.bins * row_desc->layout.n_signals /
                      row_desc_row_seconds(row_desc);

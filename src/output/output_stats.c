@@ -37,16 +37,16 @@ static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t
 /* Updates each signal's `valid_ns`. Returns the signal that has gone longest without a valid
  * row. */
 static unsigned update_valid_times(struct output_stats *stats, const struct row_desc *row_desc,
-                                   const uint8_t *rows, size_t n_rows, int64_t made_ns)
+                                   const uint8_t *rows, size_t n_rows, int64_t computed_ns)
 {
     unsigned stalest = 0;
     for (unsigned signal = 0; signal < row_desc->layout.n_signals; signal++) {
         if (stats->ids[signal] != row_desc->segment.signals[signal].id)
             stats->valid_ns[signal] = 0;
         stats->ids[signal] = row_desc->segment.signals[signal].id;
-        for (size_t i = 0; i < n_rows && stats->valid_ns[signal] != made_ns; i++)
+        for (size_t i = 0; i < n_rows && stats->valid_ns[signal] != computed_ns; i++)
             if (is_valid(&row_desc->layout, rows + i * row_desc->layout.bytes, signal))
-                stats->valid_ns[signal] = made_ns;
+                stats->valid_ns[signal] = computed_ns;
         stalest = stats->valid_ns[signal] < stats->valid_ns[stalest] ? signal : stalest;
     }
     return stalest;
@@ -66,17 +66,18 @@ static void record_file(struct output_report *report, const struct output_file *
 }
 
 bool output_stats_add_rows(struct output_stats *stats, const struct output_file *file,
-                           const uint8_t *rows, size_t n_rows, int64_t made_ns)
+                           const uint8_t *rows, size_t n_rows, int64_t computed_ns)
 {
-    unsigned stalest = update_valid_times(stats, file->row_desc, rows, n_rows, made_ns);
+    unsigned stalest = update_valid_times(stats, file->row_desc, rows, n_rows, computed_ns);
     struct output_report *report = &stats->report;
     monitor_enter(&stats->monitor);
     bool was_failing = report->is_failing;
     report->is_failing = false;
     report->rows += n_rows;
-    report->row_s = row_desc_row_seconds(file->row_desc) +
-                    (double)(config_span(file->row_desc->config) / file->row_desc->segment.rate_hz);
-    report->newest_ns = made_ns;
+    report->row_s =
+        row_desc_row_seconds(file->row_desc) +
+        (double)(config_frame_samples(file->row_desc->config) / file->row_desc->segment.rate_hz);
+    report->newest_ns = computed_ns;
     report->valid_ns = stats->valid_ns[stalest];
     report->stalest_signal = stats->ids[stalest];
     if (*file->path)

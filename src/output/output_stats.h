@@ -40,9 +40,9 @@ struct output_stats {
 struct output_report output_stats_read(struct output_stats *stats);
 void output_stats_count_dropped(struct output_stats *stats, uint64_t rows);
 
-/* Records that `rows`, computed at `made_ns`, were written to `file`. Returns whether the output
- * was failing until now. */
+/* Records that `rows`, computed at `computed_ns`, were written to `file`. Returns whether the
+ * output was failing until now. */
 bool output_stats_add_rows(struct output_stats *stats, const struct output_file *file,
-                           const uint8_t *rows, size_t n_rows, int64_t made_ns);
+                           const uint8_t *rows, size_t n_rows, int64_t computed_ns);
 void output_stats_add_error(struct output_stats *stats, const struct error *err);
 void output_stats_add_time(struct output_stats *stats, int64_t spent_ns);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-int pinned_allocator_refuse(size_t bytes, const char *purpose, struct error *err)
+int pinned_allocator_error(size_t bytes, const char *purpose, struct error *err)
 {
     return error_set(err,
                      "asked for %s of pinned memory for %s and got none; lower "

@@ -18,7 +18,7 @@ struct pinned_allocator {
 };
 
 /* Sets `err` to say how much pinned memory was refused and which keys lower it. Returns -1. */
-int pinned_allocator_refuse(size_t bytes, const char *purpose, struct error *err);
+int pinned_allocator_error(size_t bytes, const char *purpose, struct error *err);
 
 /* A ring of bytes. A buffer that has been replaced is freed once its last chunk is released. */
 struct queue_buffer {
@@ -52,8 +52,8 @@ struct chunk {
     struct reservation reservation;  /* zero if there are no rows */
     size_t n_rows;
     /* Set on the last chunk with this row description; the writer then closes its file. */
-    bool ends_row_desc;
-    int64_t made_ns;          /* when the rows were ready, on the monotonic clock */
+    bool ends_segment;
+    int64_t computed_ns;      /* when the rows were ready, on the monotonic clock */
     int64_t arrival_ns;       /* no row's last packet arrived earlier; 0 if unknown */
     struct counters counters; /* the run's counters, at about the last row */
 };

@@ -37,7 +37,7 @@ struct shm_header {
     uint64_t generation;
     uint64_t first_row; /* the number of this generation's first row, which goes in slot 0 */
     uint64_t n_slots, row_bytes;
-    uint64_t slots_at, rows_at, sidecar_at, sidecar_room;
+    uint64_t slots_at, rows_at, sidecar_at, sidecar_capacity;
     uint32_t n_fields;
     uint8_t unused[36];
 

@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 /* Enough for every signal and the longest config. */
-static const size_t sidecar_room = MIB;
+static const size_t sidecar_capacity = MIB;
 
 static struct shm_ring *map_ring(int fd, size_t bytes)
 {
@@ -51,7 +51,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct r
                     size_t n_slots, size_t spare_rows, struct error *err)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE),
-           slots_at = sizeof(struct shm_header) + sidecar_room;
+           slots_at = sizeof(struct shm_header) + sidecar_capacity;
     size_t rows_at = round_up(slots_at + n_slots * sizeof(struct shm_slot), page);
     size_t bytes = round_up(rows_at + (n_slots + spare_rows) * layout->bytes, page);
     unlink(temp_path);
@@ -80,7 +80,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct r
                                         .slots_at = slots_at,
                                         .rows_at = rows_at,
                                         .sidecar_at = sizeof(struct shm_header),
-                                        .sidecar_room = sidecar_room};
+                                        .sidecar_capacity = sidecar_capacity};
     describe_rows(ring->header, layout);
     ring->rows = (uint8_t *)ring->header + rows_at;
     ring->rows_bytes = bytes - rows_at;
@@ -162,7 +162,7 @@ int shm_ring_set_sidecar(struct shm_ring *ring, const char *text, struct error *
 {
     struct shm_header *header = ring->header;
     size_t bytes = strlen(text);
-    if (bytes > header->sidecar_room)
+    if (bytes > header->sidecar_capacity)
         return error_set(err, "the sidecar does not fit into the ring's header");
     atomic_fetch_add(&header->sidecar_sequence, 1);
     memcpy((char *)header + header->sidecar_at, text, bytes);

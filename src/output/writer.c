@@ -22,7 +22,7 @@ static void report_error(struct writer *writer, const struct error *err)
         log_repeating(LEVEL_ERROR, "%s; rows are dropped until a new file can be written",
                       err->text);
     else
-        atomic_store(&writer->has_given_up, true);
+        atomic_store(&writer->has_stopped, true);
 }
 
 static int write_sidecar(struct writer *writer, bool is_closed, struct error *err)
@@ -116,7 +116,7 @@ static size_t write_some(struct writer *writer, const struct chunk *chunk, const
     if (file->row_desc && !rows_before_rotation(writer, rows))
         close_file(writer, false);
     if (!file->row_desc &&
-        (atomic_load(&writer->has_given_up) || clock_monotonic_ns() < writer->retry_ns)) {
+        (atomic_load(&writer->has_stopped) || clock_monotonic_ns() < writer->retry_ns)) {
         output_stats_count_dropped(&writer->output_stats, n_rows);
         file->counted_before = file->counted = chunk->counters;
         return n_rows;
@@ -134,7 +134,7 @@ static size_t write_some(struct writer *writer, const struct chunk *chunk, const
     }
     size_t written = file->rows - before;
     if (written &&
-        output_stats_add_rows(&writer->output_stats, file, rows, written, chunk->made_ns) &&
+        output_stats_add_rows(&writer->output_stats, file, rows, written, chunk->computed_ns) &&
         rc == 0)
         log_repeating(LEVEL_INFO, "writing again, to %s", file->path);
     if (rc < 0) {
@@ -152,7 +152,7 @@ static void write_chunk(struct writer *writer, const struct chunk *chunk)
                            chunk->reservation.rows + done * chunk->row_desc->layout.bytes,
                            chunk->n_rows - done);
     writer->file.counted = chunk->counters;
-    if (chunk->ends_row_desc)
+    if (chunk->ends_segment)
         close_file(writer, false);
     output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);
 }
@@ -205,7 +205,7 @@ int writer_allocate(struct writer *writer, const struct queue_request *need, str
         return 0;
     char purpose[PATH_MAX] = "";
     text_append(purpose, sizeof(purpose), "the rows of %s", writer->path);
-    return pinned_allocator_refuse(need->bytes, purpose, err);
+    return pinned_allocator_error(need->bytes, purpose, err);
 }
 
 bool writer_finish(struct writer *writer, int64_t timeout_ns)

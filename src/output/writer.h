@@ -15,9 +15,9 @@ struct writer {
     bool is_live; /* a live run retries after a write error; any other run gives up */
     void *priv;
     struct thread thread;
-    atomic_bool has_given_up; /* ends the run, as a failure if `output_stats` holds an error */
-    bool is_shedding;         /* dispatcher only: the queue filled up, so rows are being dropped */
-    struct writer *next;      /* links the list of writers that a reload retired */
+    atomic_bool has_stopped; /* ends the run, as a failure if `output_stats` holds an error */
+    bool is_dropping;        /* dispatcher only: the queue filled up, so rows are being dropped */
+    struct writer *next;     /* links the list of writers that a reload retired */
 
     /* Writer thread only. */
     struct naming naming;

@@ -21,35 +21,37 @@ int blocks_size(struct blocks *blocks, struct engine *engine, const struct confi
 {
     const struct compute_config *compute = &config->compute;
     *blocks = (struct blocks){
-        .engine = engine, .least = engine_min_blocks(compute), .n_sources = n_sources};
+        .engine = engine, .min_blocks = engine_min_blocks(compute), .n_sources = n_sources};
     size_t bytes = compute->ring_size ? (size_t)compute->ring_size
                    : is_live          ? live_ring_bytes * MAX(n_sources, 2)
                                       : 0;
-    blocks->wanted = bytes / n_sources / engine->block_bytes;
+    blocks->target_blocks = bytes / n_sources / engine->block_bytes;
     if (!compute->ring_size)
-        blocks->wanted = MAX(blocks->wanted, MAX(blocks->least, engine->n_slots + 2));
+        blocks->target_blocks =
+            MAX(blocks->target_blocks, MAX(blocks->min_blocks, engine->n_slots + 2));
     /* The engine may have raised compute.block_size to its minimum. If ring_size was large enough
      * for the configured block size, enlarge the ring instead of refusing the config. */
-    if (compute->block_size && bytes / n_sources / (size_t)compute->block_size >= blocks->least)
-        blocks->wanted = MAX(blocks->wanted, blocks->least);
-    if (blocks->wanted >= blocks->least)
+    if (compute->block_size &&
+        bytes / n_sources / (size_t)compute->block_size >= blocks->min_blocks)
+        blocks->target_blocks = MAX(blocks->target_blocks, blocks->min_blocks);
+    if (blocks->target_blocks >= blocks->min_blocks)
         return 0;
     return config_refuse(config, &compute->ring_size, err,
                          "must be at least %s, for two blocks of compute.block_size for each of "
                          "compute.streams and each source",
-                         ring_label(blocks, blocks->least * n_sources).text);
+                         ring_label(blocks, blocks->min_blocks * n_sources).text);
 }
 
 size_t blocks_bytes(const struct blocks *blocks)
 {
     size_t block_bytes = blocks->engine->block_bytes;
-    return blocks->wanted * blocks->n_sources * (block_bytes + ring_list_bytes(block_bytes));
+    return blocks->target_blocks * blocks->n_sources * (block_bytes + ring_list_bytes(block_bytes));
 }
 
-size_t blocks_pin_some(struct blocks *blocks)
+size_t blocks_pin_available(struct blocks *blocks)
 {
     struct engine *engine = blocks->engine;
-    size_t asked = blocks->wanted * blocks->n_sources;
+    size_t asked = blocks->target_blocks * blocks->n_sources;
     blocks->pinned = memory_new(asked, sizeof(*blocks->pinned));
     while (blocks->n_pinned < asked &&
            (blocks->pinned[blocks->n_pinned] = engine->ops->pin(engine, engine->block_bytes)))
@@ -61,15 +63,15 @@ int blocks_pin(struct blocks *blocks, struct capture *capture, const struct wake
                struct error *err)
 {
     struct engine *engine = blocks->engine;
-    size_t asked = blocks->wanted * blocks->n_sources, each = blocks_pin_some(blocks);
-    if (each < blocks->least)
+    size_t asked = blocks->target_blocks * blocks->n_sources, each = blocks_pin_available(blocks);
+    if (each < blocks->min_blocks)
         return error_set(
             err,
             "asked for %s of pinned memory for the ring and got %s, but it needs %s; "
             "lower compute.block_size or compute.streams, along with compute.ring_size",
             ring_label(blocks, asked).text, ring_label(blocks, blocks->n_pinned).text,
-            ring_label(blocks, blocks->least * blocks->n_sources).text);
-    if (each < blocks->wanted)
+            ring_label(blocks, blocks->min_blocks * blocks->n_sources).text);
+    if (each < blocks->target_blocks)
         log_warning("asked for %s of pinned memory (compute.ring_size) and got %s; running on that "
                     "smaller ring",
                     ring_label(blocks, asked).text, ring_label(blocks, blocks->n_pinned).text);

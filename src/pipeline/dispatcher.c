@@ -54,11 +54,11 @@ static bool push_packets(struct scheduler *scheduler, int64_t *published_until_n
         if (!front->count)
             return has_pushed;
 
-        scheduler_select(scheduler, source, ring->blocks[ring->reading % ring->n_blocks].data,
+        scheduler_select(scheduler, source, ring->blocks[ring->read_block % ring->n_blocks].data,
                          front->time_ns);
         do {
             sequencer_push(scheduler->sequencer, front->packets++);
-            ring->taken++;
+            ring->consumed++;
         } while (--front->count && front->packets->arrival_ns <= limit_ns);
         if (!front->count)
             return true;
@@ -74,7 +74,7 @@ static bool has_backlog(const struct capture *capture)
     for (unsigned i = 0; i < capture->n_rx_queues; i++) {
         struct ring *ring = &capture->rx_queues[i].ring;
         const struct packet *packets;
-        behind |= ring_peek(ring, &packets) && ring->reading < atomic_load(&ring->sealed);
+        behind |= ring_peek(ring, &packets) && ring->read_block < atomic_load(&ring->sealed);
     }
     return behind;
 }
@@ -103,7 +103,7 @@ static void publish_stats(struct dispatcher *dispatcher)
 
 static bool must_stop(const struct scheduler *scheduler)
 {
-    return setup_has_given_up(&scheduler->setup) || sequencer_is_done(scheduler->sequencer) ||
+    return setup_has_stopped_writer(&scheduler->setup) || sequencer_is_done(scheduler->sequencer) ||
            scheduler_slice_is_done(scheduler) || jobs_failed(scheduler->jobs, NULL);
 }
 
@@ -128,7 +128,7 @@ static void *run_dispatcher(void *argument)
         if (!has_pushed && published_until_ns == PUBLISHED_ALL)
             break;
         if (!has_pushed)
-            sequencer_pass_time(scheduler->sequencer, published_until_ns);
+            sequencer_advance_time(scheduler->sequencer, published_until_ns);
         scheduler_flush(scheduler, has_backlog(scheduler->capture) && has_pushed);
         publish_stats(dispatcher);
         if (!has_pushed)

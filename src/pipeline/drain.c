@@ -45,7 +45,7 @@ static void deliver_job(struct drain *drain, struct job *job)
         if (!chunk->row_desc)
             continue;
         write_row_headers(job, i);
-        chunk->made_ns = clock_monotonic_ns();
+        chunk->computed_ns = clock_monotonic_ns();
         chunk->arrival_ns = job->arrival_ns;
         if (i == 0 && chunk->n_rows)
             peaks_add(&drain->peaks, chunk->row_desc, chunk->reservation.rows, chunk->n_rows);

@@ -10,7 +10,7 @@ void gaps_add(struct gaps *gaps, const struct plan *plan, unsigned substream, st
 bool gaps_overlap(const struct gaps *gaps, const struct plan *plan, struct range samples)
 {
     for (unsigned substream = 0; substream < plan->params.n_substreams; substream++)
-        if (ranges_touch(&gaps->substreams[substream], samples))
+        if (ranges_overlap(&gaps->substreams[substream], samples))
             return true;
     return false;
 }

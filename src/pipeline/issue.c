@@ -45,7 +45,7 @@ static bool reserve_rows(struct scheduler *scheduler, unsigned output, size_t by
     struct writer *writer = scheduler->setup.writers[output];
     if (scheduler->setup.config->outputs[output].role == ROLE_VIEW)
         return queue_reserve(&writer->queue, bytes, 0, reservation);
-    if (writer->is_shedding && queue_fill(&writer->queue) > 0.5)
+    if (writer->is_dropping && queue_fill(&writer->queue) > 0.5)
         return false;
     int64_t begun_ns = clock_monotonic_ns();
     for (int64_t wait_ns = 0; !queue_reserve(&writer->queue, bytes, wait_ns, reservation);
@@ -57,10 +57,10 @@ static bool reserve_rows(struct scheduler *scheduler, unsigned output, size_t by
                           "the output %s cannot keep up, and its rows are dropped; use a faster "
                           "disk or a longer integration",
                           writer->path);
-        writer->is_shedding = true;
+        writer->is_dropping = true;
         return false;
     }
-    writer->is_shedding = false;
+    writer->is_dropping = false;
     return true;
 }
 
@@ -72,7 +72,7 @@ static void reserve_chunks(struct scheduler *scheduler, struct job *job, bool is
         struct batch_output *output = &job->batch.outputs[i];
         struct chunk *chunk = &job->chunks[i];
         size_t bytes = output->n_rows * scheduler->resources.row_desc[i]->layout.bytes;
-        *chunk = (struct chunk){.ends_row_desc = is_last, .counters = counters};
+        *chunk = (struct chunk){.ends_segment = is_last, .counters = counters};
         if (bytes && reserve_rows(scheduler, i, bytes, &chunk->reservation)) {
             chunk->n_rows = output->n_rows;
             output->rows = chunk->reservation.rows;
@@ -96,7 +96,7 @@ static struct job *flush_uploads(struct scheduler *scheduler)
     if (!job)
         return NULL;
     for (unsigned i = 0; i < scheduler->capture->n_rx_queues; i++)
-        job->release[i] = scheduler->released[i] = scheduler->capture->rx_queues[i].ring.reading;
+        job->release[i] = scheduler->released[i] = scheduler->capture->rx_queues[i].ring.read_block;
     job->oldest_needed_bit = scheduler->oldest_needed_bit;
     job->n_outputs = 0;
     job->batch = (struct batch){0};
@@ -124,7 +124,7 @@ void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t dis
     int detect = config->snapshot.on_detect ? config_find_role(config, ROLE_DETECT) : -1;
     for (int64_t begun_ns = clock_monotonic_ns(); scheduler->is_running;) {
         bool is_detecting = detect >= 0 && scheduler->has_rows[detect] &&
-                            !atomic_load(&scheduler->setup.writers[detect]->has_given_up);
+                            !atomic_load(&scheduler->setup.writers[detect]->has_stopped);
         struct readback readback;
         enum recorder_step step =
             recorder_next(&scheduler->recorder,

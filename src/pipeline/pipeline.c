@@ -101,7 +101,8 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
     return dispatcher_start(dispatcher, err);
 }
 
-int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err)
+int pipeline_request_reload(struct pipeline *pipeline, const struct config *config,
+                            struct error *err)
 {
     struct dispatcher *dispatcher = &pipeline->dispatcher;
     struct counters counted = pipeline_stats(pipeline).counters;
@@ -136,11 +137,11 @@ int pipeline_poll_reload(struct pipeline *pipeline, struct error *err)
     return state == RELOAD_REFUSED ? fail_with(&dispatcher->refusal, err) : 0;
 }
 
-bool pipeline_ask_snapshot(struct pipeline *pipeline)
+bool pipeline_request_snapshot(struct pipeline *pipeline)
 {
     if (!pipeline_config(pipeline)->snapshot.path)
         return false;
-    snapshots_ask(&pipeline->snapshots);
+    snapshots_request_manual(&pipeline->snapshots);
     wakeup_signal(&pipeline->dispatcher.work);
     return true;
 }
@@ -198,7 +199,7 @@ int pipeline_join(struct pipeline *pipeline, struct error *err)
         return fail_with(input_error, err);
     for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
         struct writer *writer = pipeline->outputs.current.writers[i];
-        if (atomic_load(&writer->has_given_up) && writer->output_stats.report.is_failing)
+        if (atomic_load(&writer->has_stopped) && writer->output_stats.report.is_failing)
             return fail_with(&writer->output_stats.report.error, err);
     }
     struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);

@@ -44,13 +44,14 @@ int pipeline_start(struct pipeline *pipeline, struct error *err);
 
 /* Requests a switch to `config`, which may differ only in keys that a reload can change. Only one
  * request may be pending. */
-int pipeline_ask_reload(struct pipeline *pipeline, const struct config *config, struct error *err);
+int pipeline_request_reload(struct pipeline *pipeline, const struct config *config,
+                            struct error *err);
 /* Returns 1 while the reload is pending, 0 once the new config is in force, or -1 if it failed. */
 int pipeline_poll_reload(struct pipeline *pipeline, struct error *err);
 
 /* Requests a snapshot, whose result comes from snapshots_poll. Returns false if snapshots are not
  * configured. */
-bool pipeline_ask_snapshot(struct pipeline *pipeline);
+bool pipeline_request_snapshot(struct pipeline *pipeline);
 
 /* Stops capture. The pipeline goes on to process what has already been received. */
 void pipeline_stop(struct pipeline *pipeline);

@@ -139,7 +139,7 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
         return 0;
     struct range reach = snapshot_range(config, segment, 0);
     int64_t samples = reach.end - reach.begin;
-    double sample_bytes = (double)segment->n_substreams * (double)segment_instant_bits(segment) / 8;
+    double sample_bytes = (double)segment->n_substreams * (double)segment_stride_bits(segment) / 8;
     double lag =
         fmin(detection_lag_s * (double)segment->rate_hz, detection_lag_bytes / sample_bytes);
     int detect = config_find_role(config, ROLE_DETECT);
@@ -153,7 +153,8 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
                              quantity_label_bytes(bytes).text);
     plan->snapshot_bytes = segment->n_substreams *
                            ((size_t)plan_bit_of(plan, samples + 3 * plan->group_samples) / 8 + 2);
-    plan->history_samples = samples + (int64_t)lag + in_flight_samples + config_span(config);
+    plan->history_samples =
+        samples + (int64_t)lag + in_flight_samples + config_frame_samples(config);
     return 0;
 }
 
@@ -166,8 +167,8 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
         .group_samples = segment->interleave > 1 ? input->interleave_run : 1,
         .needs_mask = config->fft.max_missing > 0,
     };
-    int64_t instant_bits = segment_instant_bits(segment);
-    plan->group_bits = plan->group_samples * instant_bits;
+    int64_t stride_bits = segment_stride_bits(segment);
+    plan->group_bits = plan->group_samples * stride_bits;
 
     struct engine_params *params = &plan->params;
     struct engine_shape *shape = &params->shape;
@@ -207,7 +208,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     size_t samples =
         (size_t)(engine_span(shape) + plan->history_samples + 2 * plan->group_samples) +
         engine->n_slots / 2 * advance;
-    size_t bits = (size_t)segment->reach_bits + samples * (size_t)instant_bits;
+    size_t bits = (size_t)segment->reach_bits + samples * (size_t)stride_bits;
     params->sample_ring_bytes =
         next_power_of_two(bits / 8 + 2 * engine->block_bytes / MAX(params->n_substreams, 1));
     return 0;
@@ -215,7 +216,8 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
 
 size_t plan_window_bytes(const struct plan *plan)
 {
-    return window_bytes((size_t)config_span(plan->config), plan->config->fft.max_missing > 0);
+    return window_bytes((size_t)config_frame_samples(plan->config),
+                        plan->config->fft.max_missing > 0);
 }
 
 int plan_complete(struct plan *plan, const struct segment *segment, const char *backend,

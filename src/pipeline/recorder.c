@@ -59,9 +59,9 @@ enum recorder_step recorder_next(struct recorder *recorder, struct recorder_stat
     int64_t watermark = segment_sample(recorder, state.watermark),
             discard_before = segment_sample(recorder, state.discard_before);
     gaps_drop_below(&recorder->gaps, recorder->plan, recorder->origin + oldest_kept);
-    if (!recorder->operator_request && snapshots_take_asking(snapshots)) {
+    if (!recorder->operator_request && snapshots_take_manual_request(snapshots)) {
         recorder->operator_request = snapshot_request_new(recorder->row_desc, MAX(watermark, 0));
-        recorder->operator_request->is_asked = true;
+        recorder->operator_request->is_manual = true;
     }
     if (recorder->operator_request &&
         (recorder->operator_request->samples.end <= watermark || discard_before == INT64_MAX)) {
@@ -98,6 +98,6 @@ void recorder_refuse_all(struct recorder *recorder)
     recorder->operator_request = NULL;
     while (snapshots_first_request(recorder->snapshots))
         snapshots_skip(recorder->snapshots, too_late);
-    if (snapshots_take_asking(recorder->snapshots))
-        snapshots_answer(recorder->snapshots, false, "no samples are arriving");
+    if (snapshots_take_manual_request(recorder->snapshots))
+        snapshots_set_result(recorder->snapshots, false, "no samples are arriving");
 }

@@ -57,7 +57,7 @@ static int pin_buffers(struct resources *resources, const struct setup *setup, s
     const struct plan *plan = &resources->plan;
     if (!resources->held_block &&
         !(resources->held_block = engine->ops->pin(engine, engine->block_bytes)))
-        return pinned_allocator_refuse(engine->block_bytes, "a block", err);
+        return pinned_allocator_error(engine->block_bytes, "a block", err);
 
     size_t slot_bytes = plan->params.shape.validity_bytes, bytes = engine->n_slots * slot_bytes;
     if (bytes > resources->validity_bytes) {
@@ -66,7 +66,7 @@ static int pin_buffers(struct resources *resources, const struct setup *setup, s
         resources->validity = engine->ops->pin(engine, bytes);
         resources->validity_bytes = resources->validity ? bytes : 0;
         if (!resources->validity)
-            return pinned_allocator_refuse(bytes, "loss masks", err);
+            return pinned_allocator_error(bytes, "loss masks", err);
     }
     for (unsigned slot = 0; slot < engine->n_slots; slot++)
         resources->jobs->slots[slot].validity = resources->validity + slot * slot_bytes;
@@ -77,8 +77,8 @@ static int pin_buffers(struct resources *resources, const struct setup *setup, s
             return -1;
     }
     if (!snapshots_allocate(resources->snapshots, plan->snapshot_bytes))
-        return pinned_allocator_refuse(plan->snapshot_bytes, "snapshot.before and snapshot.after",
-                                       err);
+        return pinned_allocator_error(plan->snapshot_bytes, "snapshot.before and snapshot.after",
+                                      err);
     return 0;
 }
 

@@ -38,7 +38,7 @@ void scheduler_flush(struct scheduler *scheduler, bool more)
     /* Only a finished job returns blocks to their rings, so issue one even if it has no frames. */
     bool has_blocks = false;
     for (unsigned i = 0; i < scheduler->capture->n_rx_queues; i++)
-        has_blocks |= scheduler->released[i] != scheduler->capture->rx_queues[i].ring.reading;
+        has_blocks |= scheduler->released[i] != scheduler->capture->rx_queues[i].ring.read_block;
     if (has_blocks)
         issue_batch(scheduler, 0, false, watermark);
     issue_snapshots(scheduler, watermark, scheduler->oldest_needed_bit);
@@ -128,7 +128,7 @@ static void warn_of_empty_rows(const struct plan *plan)
 static int check_alignment(const struct config *config, const struct segment *segment,
                            struct error *err)
 {
-    if (config->fft.align == ALIGN_COUNTER && !segment->is_counted)
+    if (config->fft.align == ALIGN_COUNTER && !segment->has_sample_count)
         return config_refuse(
             config, &config->fft.align, err,
             "these packets have neither a count of samples nor a running timestamp to align to");
@@ -142,7 +142,7 @@ static int64_t align_segment(struct segment *segment, const struct config *confi
     int64_t lead_in = framer_lead_in(config, segment->first_count, from);
     segment_skip(segment, lead_in);
     if (config->fft.align != ALIGN_COUNTER)
-        segment->start_rest_ns = 0;
+        segment->start_fraction_ns = 0;
     return from + lead_in;
 }
 
@@ -299,7 +299,7 @@ void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct j
         .probe = &capture->probe,
         .n_sources = capture->n_rx_queues,
         .is_live = capture->is_live,
-        .has_arrivals = capture->has_arrivals,
+        .has_arrival_times = capture->has_arrival_times,
         .sink = {scheduler, on_begin, on_place, on_missing, on_end, on_marker},
     });
     bool per_source = protocol_probe_current(&capture->probe)->counting(&config->input).per_source;

@@ -9,10 +9,10 @@ struct setup {
 };
 
 /* Any thread. Whether any writer has given up, which ends the run. */
-static inline bool setup_has_given_up(const struct setup *setup)
+static inline bool setup_has_stopped_writer(const struct setup *setup)
 {
     for (unsigned i = 0; i < setup->config->n_outputs; i++)
-        if (atomic_load(&setup->writers[i]->has_given_up))
+        if (atomic_load(&setup->writers[i]->has_stopped))
             return true;
     return false;
 }

@@ -71,18 +71,18 @@ static void counter_parse(struct parser *parser, const uint8_t *data, size_t byt
         header->signal_is_source ? parser->source : (uint32_t)field_read(&header->signal, data);
 }
 
-static size_t counter_write_header(const struct outgoing *outgoing, uint8_t *data)
+static size_t counter_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
-    const struct header_config *header = &outgoing->input->header;
+    const struct header_config *header = &tx_packet->input->header;
     const uint64_t counts[] = {
-        [UNIT_PACKETS] = outgoing->index,
-        [UNIT_SAMPLES] = outgoing->sample,
-        [UNIT_BYTES] = outgoing->index * (outgoing->payload_bits / 8),
+        [UNIT_PACKETS] = tx_packet->index,
+        [UNIT_SAMPLES] = tx_packet->sample,
+        [UNIT_BYTES] = tx_packet->index * (tx_packet->payload_bits / 8),
     };
     memset(data, 0, (size_t)header->bytes);
     field_write(&header->counter, data,
                 counts[header->counter_unit] / (uint64_t)header->counter_scale);
-    field_write(&header->signal, data, outgoing->substream);
+    field_write(&header->signal, data, tx_packet->substream);
     return (size_t)header->bytes;
 }
 

@@ -60,9 +60,9 @@ static void bare_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         protocol_raw.parse(parser, data, bytes, packet);
 }
 
-static size_t sized_write_header(const struct outgoing *outgoing, uint8_t *data)
+static size_t sized_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
-    store_le64(store_le64(data, outgoing->index + 1), SIZED_BYTES + outgoing->payload_bits / 8);
+    store_le64(store_le64(data, tx_packet->index + 1), SIZED_BYTES + tx_packet->payload_bits / 8);
     return SIZED_BYTES;
 }
 

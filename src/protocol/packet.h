@@ -55,10 +55,10 @@ struct packet {
     /* In a capture, a hash of the addresses above the 16-bit destination port; otherwise 0. */
     uint32_t flow;
     uint8_t kind;
-    uint8_t cause;        /* enum drop_cause, for PACKET_DROP */
-    bool is_invalid : 1;  /* it advances the count, but its samples are a gap */
-    bool is_break : 1;    /* a recording says that it does not continue the previous packet */
-    bool is_repacked : 1; /* the unused bits between its samples have been removed */
+    uint8_t cause;             /* enum drop_cause, for PACKET_DROP */
+    bool is_invalid : 1;       /* it advances the count, but its samples are a gap */
+    bool is_discontinuity : 1; /* a recording says that it does not continue the previous packet */
+    bool is_repacked : 1;      /* the unused bits between its samples have been removed */
 };
 
 enum context_field {

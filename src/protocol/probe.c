@@ -56,7 +56,7 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
     for (size_t i = 0; i < COUNT_OF(options); i++)
         names[i] = options[i].name;
     struct error reason;
-    int option = config_choose(input->protocol, names, &reason);
+    int option = config_parse_choice(input->protocol, names, &reason);
     if (option < 0)
         return config_refuse(config, &input->protocol, err, "%s", reason.text);
 

@@ -29,7 +29,8 @@ void protocol_read(const struct protocol_ops *protocol, struct parser *parser, c
         packet->fingerprint = fingerprint(packet);
 }
 
-bool protocol_fills(const struct protocol_ops *protocol, const uint8_t *data, size_t bytes)
+bool protocol_is_whole_packets(const struct protocol_ops *protocol, const uint8_t *data,
+                               size_t bytes)
 {
     size_t at = 0, length = protocol->measure && bytes;
     while (at < bytes && length)
@@ -43,13 +44,13 @@ static bool counts_are_consecutive(const struct protocol_ops *protocol, struct p
 {
     const struct input_config *input = parser.input;
     struct counting counting = protocol->counting(input);
-    uint64_t instant_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    uint64_t stride_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
     struct packet last = {0};
     for (size_t at = 0; at < bytes; at += length) {
         struct packet packet = {0};
         protocol->parse(&parser, data + at, length, &packet);
         const uint64_t unit_bits[] = {
-            [UNIT_PACKETS] = packet.bits, [UNIT_SAMPLES] = instant_bits, [UNIT_BYTES] = 8};
+            [UNIT_PACKETS] = packet.bits, [UNIT_SAMPLES] = stride_bits, [UNIT_BYTES] = 8};
         uint64_t ticks = (packet.count - last.count) & low_bits(counting.bits);
         uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
         /* Packets of different substreams may have the same count. Zero samples also read as count
@@ -84,7 +85,7 @@ size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser
 {
     if (protocol->measure) {
         size_t length = protocol->measure(data, bytes);
-        return length < bytes && protocol_fills(protocol, data, bytes) ? length : bytes;
+        return length < bytes && protocol_is_whole_packets(protocol, data, bytes) ? length : bytes;
     }
     if (is_captured && bytes != parser->last_packet_bytes)
         return parser->last_packet_bytes = split_by_counter(protocol, parser, data, bytes);

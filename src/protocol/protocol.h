@@ -27,7 +27,7 @@ struct parser {
 };
 
 /* A packet that `wirefft send` is about to write. */
-struct outgoing {
+struct tx_packet {
     const struct input_config *input;
     uint32_t substream;
     uint64_t index;  /* of the packet in its substream */
@@ -39,11 +39,11 @@ struct outgoing {
 
 struct protocol_ops {
     const char *name;
-    unsigned context_fields; /* the context fields that its packets can give */
-    bool has_ids;            /* its header always holds a substream id */
-    bool fills_seconds;      /* each second must hold a whole number of packets */
-    unsigned payload_step;   /* payloads are padded to a multiple of this many bytes */
-    const char *test_format; /* the default format of `wirefft send` */
+    unsigned context_fields;       /* the context fields that its packets can give */
+    bool has_ids;                  /* its header always holds a substream id */
+    bool whole_packets_per_second; /* each second must hold a whole number of packets */
+    unsigned payload_step;         /* payloads are padded to a multiple of this many bytes */
+    const char *test_format;       /* the default format of `wirefft send` */
 
     int (*check)(const struct config *config, struct error *err);
     struct counting (*counting)(const struct input_config *input);
@@ -57,8 +57,8 @@ struct protocol_ops {
      * has neither. */
     void (*read_context)(const struct packet *packet, struct context *context);
     /* Both return the bytes written. write_context is NULL if there are no context packets. */
-    size_t (*write_header)(const struct outgoing *outgoing, uint8_t *data);
-    size_t (*write_context)(const struct outgoing *outgoing, uint8_t *data);
+    size_t (*write_header)(const struct tx_packet *tx_packet, uint8_t *data);
+    size_t (*write_context)(const struct tx_packet *tx_packet, uint8_t *data);
 };
 
 extern const struct protocol_ops protocol_vita49, protocol_vdif, protocol_spead, protocol_counter,
@@ -68,7 +68,8 @@ extern const struct protocol_ops protocol_vita49, protocol_vdif, protocol_spead,
 void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
                    size_t bytes, struct packet *packet);
 /* Whether the datagram is exactly one or more whole packets, by the lengths in their headers. */
-bool protocol_fills(const struct protocol_ops *protocol, const uint8_t *data, size_t bytes);
+bool protocol_is_whole_packets(const struct protocol_ops *protocol, const uint8_t *data,
+                               size_t bytes);
 /* Returns the length of the datagram's first packet. A datagram holds several if the sender
  * combines them, or if network offload merged them before they were captured. */
 size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser,

@@ -41,7 +41,7 @@ static void raw_read_context(const struct packet *packet, struct context *contex
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the ops table fixes the signature
-static size_t raw_write_header(const struct outgoing *outgoing, uint8_t *data)
+static size_t raw_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
     return 0;
 }

@@ -103,15 +103,15 @@ static void spead_read_context(const struct packet *packet, struct context *cont
         (struct context){.known = CONTEXT_FORMAT, .format = {.bits = 10, .big_endian = true}};
 }
 
-static size_t spead_write_header(const struct outgoing *outgoing, uint8_t *data)
+static size_t spead_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
     const uint64_t items[][2] = {
-        {IS_IMMEDIATE | ITEM_HEAP, 2 * outgoing->index + outgoing->substream},
-        {IS_IMMEDIATE | ITEM_HEAP_BYTES, outgoing->payload_bits / 8},
+        {IS_IMMEDIATE | ITEM_HEAP, 2 * tx_packet->index + tx_packet->substream},
+        {IS_IMMEDIATE | ITEM_HEAP_BYTES, tx_packet->payload_bits / 8},
         {IS_IMMEDIATE | ITEM_HEAP_OFFSET, 0},
-        {IS_IMMEDIATE | ITEM_PAYLOAD_BYTES, outgoing->payload_bits / 8},
-        {IS_IMMEDIATE | ITEM_TIMESTAMP, outgoing->sample},
-        {IS_IMMEDIATE | ITEM_DIGITISER, outgoing->substream},
+        {IS_IMMEDIATE | ITEM_PAYLOAD_BYTES, tx_packet->payload_bits / 8},
+        {IS_IMMEDIATE | ITEM_TIMESTAMP, tx_packet->sample},
+        {IS_IMMEDIATE | ITEM_DIGITISER, tx_packet->substream},
         {IS_IMMEDIATE | ITEM_STATUS, 0},
         {ITEM_SAMPLES, 0},
     };

@@ -143,32 +143,32 @@ static void vdif_read_context(const struct packet *packet, struct context *conte
 }
 
 /* Returns header word 4: extended data version 1 with the rate, or 0 if the rate does not fit. */
-static uint32_t rate_field(const struct outgoing *outgoing)
+static uint32_t rate_field(const struct tx_packet *tx_packet)
 {
-    double hz = outgoing->rate_hz / (outgoing->input->format.is_complex ? 1 : 2);
+    double hz = tx_packet->rate_hz / (tx_packet->input->format.is_complex ? 1 : 2);
     if (fmod(hz, 1e6) == 0)
         return 1 << 24 | RATE_IN_MHZ | (uint32_t)(hz / 1e6);
     return fmod(hz, 1e3) == 0 && hz / 1e3 < RATE_IN_MHZ ? 1 << 24 | (uint32_t)(hz / 1e3) : 0;
 }
 
-static size_t vdif_write_header(const struct outgoing *outgoing, uint8_t *data)
+static size_t vdif_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
-    const struct input_config *input = outgoing->input;
+    const struct input_config *input = tx_packet->input;
     uint64_t samples =
-        outgoing->payload_bits / format_sample_bits(input->format) / (uint64_t)input->interleave;
-    uint64_t rate = (uint64_t)outgoing->rate_hz;
-    int64_t second = outgoing->start_s + (int64_t)(outgoing->sample / rate), epoch = 0;
-    while (epoch < 63 && epoch_posix_s(epoch + 1) <= outgoing->start_s)
+        tx_packet->payload_bits / format_sample_bits(input->format) / (uint64_t)input->interleave;
+    uint64_t rate = (uint64_t)tx_packet->rate_hz;
+    int64_t second = tx_packet->start_s + (int64_t)(tx_packet->sample / rate), epoch = 0;
+    while (epoch < 63 && epoch_posix_s(epoch + 1) <= tx_packet->start_s)
         epoch++;
-    uint32_t extension = rate_field(outgoing);
+    uint32_t extension = rate_field(tx_packet);
 
     memset(data, 0, HEADER_BYTES);
     uint8_t *at = store_le32(data, (uint32_t)(second - epoch_posix_s(epoch)) & 0x3FFFFFFF);
-    at = store_le32(at, (uint32_t)epoch << 24 | (uint32_t)(outgoing->sample % rate / samples));
+    at = store_le32(at, (uint32_t)epoch << 24 | (uint32_t)(tx_packet->sample % rate / samples));
     at = store_le32(at, (uint32_t)__builtin_ctzll((uint64_t)input->interleave) << 24 |
-                            (HEADER_BYTES + outgoing->payload_bits / 8) / 8);
+                            (HEADER_BYTES + tx_packet->payload_bits / 8) / 8);
     at = store_le32(at, (uint32_t)input->format.is_complex << 31 |
-                            (input->format.bits - 1) % 32 << 26 | outgoing->substream << 16);
+                            (input->format.bits - 1) % 32 << 26 | tx_packet->substream << 16);
     store_le32(store_le32(at, extension), extension ? sync_word : 0);
     return HEADER_BYTES;
 }
@@ -198,7 +198,7 @@ const struct protocol_ops protocol_vdif = {
     .name = "vdif",
     .context_fields = CONTEXT_RATE | CONTEXT_FORMAT,
     .has_ids = true,
-    .fills_seconds = true,
+    .whole_packets_per_second = true,
     .payload_step = 8,
     .test_format = "cv8",
     .check = vdif_check,

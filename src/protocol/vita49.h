@@ -72,11 +72,11 @@ static inline const uint8_t *vita_to_network_order(const uint8_t *data, size_t b
 }
 
 /* vita49.c. Writes a DIFI prologue, and returns its end. */
-uint8_t *vita_write_prologue(const struct outgoing *outgoing, uint8_t *at, enum packet_type type,
+uint8_t *vita_write_prologue(const struct tx_packet *tx_packet, uint8_t *at, enum packet_type type,
                              uint32_t body_bits);
 
 /* vita49_context.c. Whether the fields that a context packet announces are all there. */
 bool vita_has_fields(const uint8_t *words, size_t bytes);
 /* These two implement read_context and write_context of struct protocol_ops. */
 void vita_read_context(const struct packet *packet, struct context *context);
-size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data);
+size_t vita_write_context(const struct tx_packet *tx_packet, uint8_t *data);

@@ -132,7 +132,7 @@ void vita_read_context(const struct packet *packet, struct context *context)
     }
 }
 
-size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data)
+size_t vita_write_context(const struct tx_packet *tx_packet, uint8_t *data)
 {
     enum {
         DIFI_FIELDS = 0x7BB98000,
@@ -140,13 +140,13 @@ size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data)
     };
     static const uint64_t items[] = {
         [NUMBER_UNSIGNED] = 0x10, [NUMBER_FLOAT] = 0x0E, [NUMBER_VDIF] = 0x10};
-    const struct input_config *input = outgoing->input;
+    const struct input_config *input = tx_packet->input;
     struct format format = input->format;
     uint64_t rate = (uint64_t)llroundl(input->sample_rate / hz_per_tick);
     uint64_t values[31] = {
         [CIF_BANDWIDTH] = format.is_complex ? rate : rate / 2,
-        [CIF_RF] = (uint64_t)llroundl(config_per_signal(&input->frequency, outgoing->substream, 0) /
-                                      hz_per_tick),
+        [CIF_RF] = (uint64_t)llroundl(
+            config_per_signal(&input->frequency, tx_packet->substream, 0) / hz_per_tick),
         [CIF_RATE] = rate,
         [CIF_FORMAT] = (UINT64_C(1) << 31 | (uint64_t)format.is_complex << 29 |
                         (items[format.kind] + (format.bits == 64)) << 24 | (format.bits - 1) << 6 |
@@ -154,7 +154,7 @@ size_t vita_write_context(const struct outgoing *outgoing, uint8_t *data)
                        << 32,
     };
 
-    uint8_t *at = vita_write_prologue(outgoing, data, TYPE_CONTEXT, 8 * BODY_BYTES);
+    uint8_t *at = vita_write_prologue(tx_packet, data, TYPE_CONTEXT, 8 * BODY_BYTES);
     at = store_be32(at, DIFI_FIELDS);
     for (int bit = 30; bit >= CIF_FORMAT; bit--)
         if (DIFI_FIELDS >> bit & 1)

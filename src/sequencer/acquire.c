@@ -120,17 +120,17 @@ static double measure_start(const struct estimate *reference, const struct estim
         struct timestamp from = reference->lowest->timestamp, to = other->lowest->timestamp;
         double bits =
             from.is_utc && to.is_utc ? seq_state_timestamp_distance(seq_state, from, to) : 0;
-        return rint(bits / seq_state->instant_bits) * seq_state->instant_bits;
+        return rint(bits / seq_state->stride_bits) * seq_state->stride_bits;
     }
     if (seq_state->has_timestamps && other->seq_state.has_timestamps) {
         /* Round to whole packets if jitter explains the remainder, else to whole samples. */
         double bits = estimate_timestamp_distance(reference, other);
         double packets = rint(bits / packet_bits) * packet_bits;
         double jitter =
-            seq_state->jitter_bits + other->seq_state.jitter_bits - seq_state->instant_bits / 2.0;
+            seq_state->jitter_bits + other->seq_state.jitter_bits - seq_state->stride_bits / 2.0;
         return fabs(bits - packets) <= jitter
                    ? packets
-                   : rint(bits / seq_state->instant_bits) * seq_state->instant_bits;
+                   : rint(bits / seq_state->stride_bits) * seq_state->stride_bits;
     }
     int64_t bits;
     if (!seq_state_count_distance(seq_state, reference->lowest->count, other->lowest->count, &bits))
@@ -146,7 +146,7 @@ static int align_candidates(struct acquire *acquire, struct candidate_set *set, 
 {
     const struct input_config *input = &acquire->table->config->input;
     const struct estimate *reference = &set->reference->estimate;
-    double bits_per_s = (double)reference->description.rate_hz * reference->seq_state.instant_bits;
+    double bits_per_s = (double)reference->description.rate_hz * reference->seq_state.stride_bits;
     double packets_bits =
         (double)(input->reorder + 2L * PERSISTENT_PACKETS) * reference->seq_state.nominal_bits;
     double lag_bits = fmax(packets_bits, segment_lag_bits(bits_per_s));
@@ -248,7 +248,7 @@ static int64_t bits_to_whole_sample(const struct estimate *estimate,
                                     const struct input_config *input)
 {
     const struct seq_state *seq_state = &estimate->seq_state;
-    uint64_t step = seq_state->instant_bits * (uint64_t)input->interleave_run;
+    uint64_t step = seq_state->stride_bits * (uint64_t)input->interleave_run;
     if (!seq_state->counting.shared || seq_state->nominal_bits % step == 0)
         return 0;
     if (!seq_state->counting.splits_samples)
@@ -287,7 +287,7 @@ static int64_t choose_origin(const struct acquire *acquire, const struct candida
     struct start_time_inputs inputs = {
         .is_first_segment = acquire->is_first_segment,
         .is_live = acquire->is_live,
-        .has_arrivals = acquire->has_arrivals,
+        .has_arrival_times = acquire->has_arrival_times,
         .earliest = &earliest->estimate,
         .skipped_bits = bits_to_whole_sample(&earliest->estimate, input),
         .arrival_ns = arrival_ns,

@@ -13,7 +13,7 @@ struct acquire {
     struct counting counting;
     size_t max_packets;  /* stop reading the queue once a substream has this many packets */
     size_t min_agreeing; /* packets that must be in sequence for a substream to be accepted */
-    bool is_first_segment, is_live, has_arrivals;
+    bool is_first_segment, is_live, has_arrival_times;
     /* If set, the segment starts where the other substreams stopped, however early the packets of
      * `new_substream` are. */
     bool has_new_substream;

@@ -54,7 +54,7 @@ void acquire_queue_resolve(struct sequencer *seq, bool is_final)
         .min_agreeing = is_final ? 1 + seq->follows_silence : AGREEING_PACKETS,
         .is_first_segment = !seq->has_run,
         .is_live = seq->setup.is_live,
-        .has_arrivals = seq->setup.has_arrivals,
+        .has_arrival_times = seq->setup.has_arrival_times,
         .has_new_substream = seq->has_new_substream,
         .new_substream = seq->new_substream,
         .segment = &seq->segment,

@@ -64,8 +64,8 @@ void admit_at(struct sequencer *seq, struct substream *substream, const struct p
     } else if (end <= 0 || (bits.begin - position) % 8 ||
                !ranges_cover(&substream->awaited, bits)) {
         seq->counters
-            .dropped[position < 0 || ranges_touch(&substream->lost, bits) ? DROP_LATE
-                                                                          : DROP_DUPLICATE]++;
+            .dropped[position < 0 || ranges_overlap(&substream->lost, bits) ? DROP_LATE
+                                                                            : DROP_DUPLICATE]++;
     } else {
         /* Call the sink before substream_fill. The sink may ask for the watermark, which must not
          * pass this packet until it is stored. */
@@ -123,13 +123,15 @@ static void admit_behind(struct sequencer *seq, struct substream *substream,
     if (behind > substream->window_bits) {
         admit_declare_lost(seq, substream, admit_floor(seq, substream));
         bool is_late = behind <= substream->window_bits + seq->max_gap_bits &&
-                       ranges_touch(&substream->lost, bits);
+                       ranges_overlap(&substream->lost, bits);
         probation_hold(seq, substream, packet, is_late ? DROP_LATE : DROP_STRAY, false);
     } else if (substream_conflicts(substream, position, packet->fingerprint)) {
         /* Different samples under a recently used count: the sender may have restarted. */
         probation_hold(seq, substream, packet, DROP_DUPLICATE, false);
-    } else if (behind == 0 && substream->placed_bits && !ranges_touch(&substream->awaited, bits)) {
-        seq->counters.dropped[ranges_touch(&substream->lost, bits) ? DROP_LATE : DROP_DUPLICATE]++;
+    } else if (behind == 0 && substream->placed_bits &&
+               !ranges_overlap(&substream->awaited, bits)) {
+        seq->counters
+            .dropped[ranges_overlap(&substream->lost, bits) ? DROP_LATE : DROP_DUPLICATE]++;
     } else {
         admit_at(seq, substream, packet, position);
     }
@@ -148,9 +150,10 @@ bool admit_packet(struct sequencer *seq, const struct packet *packet)
         seq->counters.dropped[DROP_STRAY]++;
         return true;
     }
-    if (follows_unknown_loss(substream, packet) || (packet->is_break && substream->placed_bits)) {
+    if (follows_unknown_loss(substream, packet) ||
+        (packet->is_discontinuity && substream->placed_bits)) {
         sequencer_split(seq, seq->end,
-                        packet->is_break
+                        packet->is_discontinuity
                             ? "the recording's next capture began"
                             : "this host lost more packets than their counter can tell");
         substream->grace_packets = 0;

@@ -63,7 +63,7 @@ static double assess_timestamps(struct seq_state *seq_state, const struct packet
         packets[count / 2]->timestamp.kind != TIMESTAMP_NONE && (moved || !pairs);
     seq_state->has_precise_timestamps = seq_state->has_timestamps && 2 * good >= pairs;
     seq_state->jitter_bits =
-        fmin(2 * worst, MAX_JITTER_PACKETS * nominal) + seq_state->instant_bits / 2.0;
+        fmin(2 * worst, MAX_JITTER_PACKETS * nominal) + seq_state->stride_bits / 2.0;
     return total;
 }
 
@@ -132,12 +132,12 @@ void estimate_substream(struct estimate *estimate, const struct packet *const *p
     struct seq_state *seq_state = &estimate->seq_state;
     *seq_state = (struct seq_state){
         .counting = counting,
-        .instant_bits =
+        .stride_bits =
             format_sample_bits(estimate->description.format) * estimate->description.interleave,
         .timestamp_rate_hz = (double)estimate->description.rate_hz,
     };
     seq_state->max_step_bits =
-        (double)input->max_clock_error * seq_state->timestamp_rate_hz * seq_state->instant_bits;
+        (double)input->max_clock_error * seq_state->timestamp_rate_hz * seq_state->stride_bits;
     seq_state->nominal_bits =
         counting.local ? 8 * MAX_DATAGRAM : nominal_bits(seq_state, packets, count);
 

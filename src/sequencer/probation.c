@@ -34,7 +34,7 @@ static struct cluster find_cluster(struct sequencer *seq, const struct substream
 {
     struct seq_state blank = {
         .counting = seq->counting,
-        .instant_bits = (unsigned)segment_instant_bits(&seq->segment),
+        .stride_bits = (unsigned)segment_stride_bits(&seq->segment),
     };
     struct cluster cluster = {
         .seq_state = seq_state_restart(substream ? &substream->seq_state : &blank, packet)};

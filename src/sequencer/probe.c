@@ -33,7 +33,7 @@ static bool recognises(const struct sequencer *seq, const struct protocol_ops *p
                        const struct packet *unparsed)
 {
     if (protocol->measure || protocol->counting(seq->input).local)
-        return protocol_fills(protocol, unparsed->payload, unparsed->bits / 8);
+        return protocol_is_whole_packets(protocol, unparsed->payload, unparsed->bits / 8);
     struct packet packet = parse_first(seq, protocol, unparsed), last = {.kind = PACKET_DROP};
     HELD_FOREACH (held, &seq->unparsed)
         if (held->packet.substream == unparsed->substream)

@@ -9,13 +9,13 @@ static const double max_distance_bits = 0x1p60;
 uint32_t seq_state_payload_bits(const struct seq_state *seq_state, const struct packet *packet)
 {
     bool whole = seq_state->counting.padded || seq_state->counting.unit == UNIT_SAMPLES;
-    return whole ? packet->bits - packet->bits % seq_state->instant_bits : packet->bits;
+    return whole ? packet->bits - packet->bits % seq_state->stride_bits : packet->bits;
 }
 
 int64_t seq_state_tick_bits(const struct seq_state *seq_state)
 {
     const int64_t unit_bits[] = {[UNIT_PACKETS] = seq_state->nominal_bits,
-                                 [UNIT_SAMPLES] = seq_state->instant_bits,
+                                 [UNIT_SAMPLES] = seq_state->stride_bits,
                                  [UNIT_BYTES] = 8};
     return unit_bits[seq_state->counting.unit] * seq_state->counting.scale;
 }
@@ -56,7 +56,7 @@ double seq_state_timestamp_distance(const struct seq_state *seq_state, struct ti
     double samples = to.kind == TIMESTAMP_PICOSECONDS
                          ? (seconds * 1e12 + fraction) * seq_state->timestamp_rate_hz * 1e-12
                          : seconds * seq_state->timestamp_rate_hz + fraction;
-    return samples * seq_state->instant_bits;
+    return samples * seq_state->stride_bits;
 }
 
 static bool has_fresh_timestamp(const struct seq_state *seq_state, const struct packet *packet)
@@ -76,7 +76,7 @@ double seq_state_drift_s(const struct seq_state *seq_state, const struct packet 
     int64_t counted =
         position - (from_first ? seq_state->first_position : seq_state->timestamp_position);
     return (timestamped - (double)counted) /
-           (seq_state->timestamp_rate_hz * seq_state->instant_bits);
+           (seq_state->timestamp_rate_hz * seq_state->stride_bits);
 }
 
 /* Returns the bits from the head to a packet of size `bits` that is `steps` packets ahead (behind,
@@ -110,7 +110,7 @@ static enum fit locate_padded(const struct seq_state *seq_state, const struct pa
     double range = (double)low_bits(seq_state->counting.bits) + 1;
     int64_t wraps = llrint(error / seq_state->nominal_bits / range);
     if (seq_state->sizes_vary && (wraps || (ticks != 0 && ticks != 1))) {
-        *distance = llrint(timestamped / seq_state->instant_bits) * seq_state->instant_bits;
+        *distance = llrint(timestamped / seq_state->stride_bits) * seq_state->stride_bits;
         return FIT_OK;
     }
     int64_t wrapped = step_distance(seq_state, ticks + wraps * (int64_t)range, bits);

@@ -7,7 +7,7 @@
 
 struct seq_state {
     struct counting counting;
-    unsigned instant_bits; /* one sample of each signal in the substream */
+    unsigned stride_bits;  /* one sample of each signal in the substream */
     uint32_t nominal_bits; /* the usual payload size */
     bool sizes_vary;
 

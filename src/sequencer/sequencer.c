@@ -37,9 +37,9 @@ void sequencer_destroy(struct sequencer *seq)
     free(seq);
 }
 
-static int64_t instant_bits(const struct sequencer *seq)
+static int64_t stride_bits(const struct sequencer *seq)
 {
-    return segment_instant_bits(&seq->segment);
+    return segment_stride_bits(&seq->segment);
 }
 
 static void add_substream_counts(const struct sequencer *seq, struct counters *counters)
@@ -48,9 +48,9 @@ static void add_substream_counts(const struct sequencer *seq, struct counters *c
          substream < seq->substreams + seq->segment.n_substreams; substream++) {
         counters->bytes += (uint64_t)substream->placed_bits / 8;
         counters->samples +=
-            (uint64_t)(substream->placed_bits / instant_bits(seq)) * substream->n_signals;
+            (uint64_t)(substream->placed_bits / stride_bits(seq)) * substream->n_signals;
         counters->samples_missing +=
-            (uint64_t)(substream->lost_bits / instant_bits(seq)) * substream->n_signals;
+            (uint64_t)(substream->lost_bits / stride_bits(seq)) * substream->n_signals;
     }
 }
 
@@ -87,9 +87,9 @@ const struct error *sequencer_error(const struct sequencer *seq)
 
 double sequencer_clock_offset_s(const struct sequencer *seq)
 {
-    if (!seq->is_running || seq->is_acquiring || !seq->setup.has_arrivals)
+    if (!seq->is_running || seq->is_acquiring || !seq->setup.has_arrival_times)
         return NAN;
-    return (double)((long double)segment_time_ns(&seq->segment, seq->end / instant_bits(seq)) -
+    return (double)((long double)segment_time_ns(&seq->segment, seq->end / stride_bits(seq)) -
                     seq->last_arrival_ns) *
            1e-9;
 }
@@ -118,7 +118,7 @@ void sequencer_end_segment(struct sequencer *seq)
     add_substream_counts(seq, &seq->counters);
     while (seq->segment.n_substreams)
         substream_close(&seq->substreams[--seq->segment.n_substreams]);
-    seq->seconds_left -= seq->end / (seq->segment.rate_hz * instant_bits(seq));
+    seq->seconds_left -= seq->end / (seq->segment.rate_hz * stride_bits(seq));
     seq->is_done |= seq->end >= seq->limit;
     seq->is_running = false;
 }
@@ -126,15 +126,15 @@ void sequencer_end_segment(struct sequencer *seq)
 static void set_max_gap(struct sequencer *seq, long double seconds)
 {
     seq->max_gap_bits =
-        (int64_t)fminl(roundl(seconds * seq->segment.rate_hz), 0x1p59L / instant_bits(seq)) *
-        instant_bits(seq);
+        (int64_t)fminl(roundl(seconds * seq->segment.rate_hz), 0x1p59L / stride_bits(seq)) *
+        stride_bits(seq);
 }
 
 void sequencer_begin_segment(struct sequencer *seq, int64_t lag_bits)
 {
-    long double max_samples = 0x1p62L / instant_bits(seq), rate_hz = seq->segment.rate_hz;
+    long double max_samples = 0x1p62L / stride_bits(seq), rate_hz = seq->segment.rate_hz;
     long double limit = fmaxl(1, roundl(seq->seconds_left * rate_hz));
-    seq->limit = limit < max_samples ? (int64_t)limit * instant_bits(seq) : INT64_MAX;
+    seq->limit = limit < max_samples ? (int64_t)limit * stride_bits(seq) : INT64_MAX;
     set_max_gap(seq, seq->input->max_gap);
     seq->lag_bits = lag_bits;
     seq->lead = seq->end = 0;
@@ -198,7 +198,7 @@ static void flush(struct sequencer *seq)
     seq->is_acquiring = true;
 }
 
-void sequencer_pass_time(struct sequencer *seq, int64_t published_until_ns)
+void sequencer_advance_time(struct sequencer *seq, int64_t published_until_ns)
 {
     if (!seq->setup.is_live ||
         (!seq->is_running && !seq->acquire_queue.count && !seq->unparsed.count) || seq->is_done ||
@@ -249,7 +249,7 @@ static void handle_marker(struct sequencer *seq, enum slice_marker marker)
 
 void sequencer_push(struct sequencer *seq, const struct packet *packet)
 {
-    sequencer_pass_time(seq, packet->arrival_ns);
+    sequencer_advance_time(seq, packet->arrival_ns);
     if (seq->is_done)
         return;
     seq->counters.received += packet->kind != PACKET_METADATA && packet->kind != PACKET_MARKER;

@@ -38,8 +38,8 @@ struct sequencer_setup {
     const struct config *config;  /* must outlive the sequencer */
     struct protocol_probe *probe; /* the sequencer chooses the protocol if it is not yet known */
     unsigned n_sources;
-    bool is_live;      /* silence ends a segment, and the caller enforces --duration */
-    bool has_arrivals; /* the packets' arrival_ns are real times */
+    bool is_live;           /* silence ends a segment, and the caller enforces --duration */
+    bool has_arrival_times; /* the packets' arrival_ns are real times */
     struct sequencer_sink sink;
 };
 
@@ -51,7 +51,7 @@ void sequencer_destroy(struct sequencer *sequencer);
 void sequencer_push(struct sequencer *sequencer, const struct packet *packet);
 /* Promises that every packet that arrived before this time has been pushed. On a live source, this
  * ends the segment once the silence exceeds input.max_gap. */
-void sequencer_pass_time(struct sequencer *sequencer, int64_t published_until_ns);
+void sequencer_advance_time(struct sequencer *sequencer, int64_t published_until_ns);
 /* Call at the end of the input. Places or drops every held packet, and ends the segment. */
 void sequencer_finish(struct sequencer *sequencer);
 

@@ -9,7 +9,7 @@ static const long double epoch_tolerance_ns = 5e9L;
 static long double bits_to_ns(const struct segment *segment, const struct seq_state *seq_state,
                               long double bits)
 {
-    return bits / seq_state->instant_bits * 1e9L / segment->rate_hz;
+    return bits / seq_state->stride_bits * 1e9L / segment->rate_hz;
 }
 
 static bool set_start(struct segment *segment, int64_t base_ns, long double ns, const char *source)
@@ -17,7 +17,7 @@ static bool set_start(struct segment *segment, int64_t base_ns, long double ns, 
     if (fabsl(base_ns + ns) > 9e18L)
         return false;
     segment->start_ns = llroundl(base_ns + segment_round_ns(ns));
-    segment->start_rest_ns = (double)(ns - segment_round_ns(ns));
+    segment->start_fraction_ns = (double)(ns - segment_round_ns(ns));
     segment->time_source = source;
     return true;
 }
@@ -29,11 +29,11 @@ static void count_samples(struct segment *segment, const struct start_time_input
 {
     const struct seq_state *seq_state = &inputs->earliest->seq_state;
     const struct packet *packet = inputs->earliest->lowest;
-    segment->is_counted = true;
+    segment->has_sample_count = true;
     if (seq_state->counting.shared || seq_state->counting.local) {
         __int128 ticks = packet->count + ((__int128)wraps << seq_state->counting.bits);
         segment->first_count = (ticks * seq_state_tick_bits(seq_state) + inputs->skipped_bits) /
-                               seq_state->instant_bits;
+                               seq_state->stride_bits;
         return;
     }
     struct timestamp timestamp = packet->timestamp;
@@ -42,7 +42,7 @@ static void count_samples(struct segment *segment, const struct start_time_input
                 whole_hz = floorl(rate_hz);
     long double rest = timestamp.seconds * (rate_hz - whole_hz) +
                        (is_in_samples ? timestamp.fraction : timestamp.fraction * rate_hz / 1e12L);
-    segment->is_counted = seq_state->has_timestamps;
+    segment->has_sample_count = seq_state->has_timestamps;
     segment->first_count = (__int128)whole_hz * timestamp.seconds + (__int128)roundl(rest);
 }
 
@@ -102,7 +102,7 @@ void start_time_choose(struct segment *segment, const struct input_config *input
                         clock_label_utc(segment->start_ns).text);
         set_start(segment, input->start_time.ns, 0, "start_time");
     } else if (!timestamped && !from_epoch(segment, input, inputs)) {
-        set_start(segment, inputs->has_arrivals ? inputs->arrival_ns : 0, 0,
-                  inputs->has_arrivals ? "arrival" : "none");
+        set_start(segment, inputs->has_arrival_times ? inputs->arrival_ns : 0, 0,
+                  inputs->has_arrival_times ? "arrival" : "none");
     }
 }

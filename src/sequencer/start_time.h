@@ -4,7 +4,7 @@
 #include "sequencer/estimate.h"
 
 struct start_time_inputs {
-    bool is_first_segment, is_live, has_arrivals;
+    bool is_first_segment, is_live, has_arrival_times;
     const struct estimate *earliest; /* the substream that begins the segment */
     int64_t skipped_bits;            /* from its lowest packet to the segment's first sample */
     int64_t arrival_ns;              /* of the segment's first packet */

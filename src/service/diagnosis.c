@@ -55,17 +55,18 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
                          counters->received, drop_causes[worst].name, drop_causes[worst].advice);
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");
-    if (config->fft.align == ALIGN_COUNTER && counters->samples >= (uint64_t)config_span(config))
+    if (config->fft.align == ALIGN_COUNTER &&
+        counters->samples >= (uint64_t)config_frame_samples(config))
         return error_set(err, "no spectrum: with fft.align = \"counter\" rows start at multiples "
                               "of their length, and no whole frame followed one; shorten the rows");
     if (counters->samples_missing)
         return error_set(err,
                          "no spectrum: no frame of %" PRId64 " samples was whole; lower "
                          "fft.size or raise fft.max_missing",
-                         config_span(config));
+                         config_frame_samples(config));
     return error_set(err,
                      "no spectrum: %" PRIu64 " samples in %" PRIu64 " segment%s make no "
                      "whole frame of %" PRId64 "; lower fft.size",
                      counters->samples, stats.segments, stats.segments == 1 ? "" : "s",
-                     config_span(config));
+                     config_frame_samples(config));
 }

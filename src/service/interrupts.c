@@ -53,13 +53,13 @@ void interrupts_install(bool with_reload)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-void interrupts_route(const struct wakeup *wakeup)
+void interrupts_set_wakeup(const struct wakeup *wakeup)
 {
     atomic_store(&target, wakeup);
     atomic_store(&is_routed, true);
 }
 
-bool interrupts_stop_asked(void)
+bool interrupts_stop_requested(void)
 {
     return atomic_load(&first_stop_ns) != 0;
 }

@@ -38,7 +38,7 @@ static int start(struct service *service, const struct config *config, struct er
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (naming_check(config, &config->outputs[i], err) < 0)
             return -1;
-    interrupts_route(&pipeline->main_wakeup);
+    interrupts_set_wakeup(&pipeline->main_wakeup);
     service->context = (struct routes_context){pipeline, &service->history};
     if (control_open(&service->control, &config->control, routes, &service->context, err) < 0 ||
         pipeline_size(pipeline, err) < 0)
@@ -85,7 +85,7 @@ static void poll_reload(struct service *service)
     int rc = config_load(&config, service->request, &err);
     if (rc == 0)
         rc = config_compare(pipeline_config(service->pipeline), config, &err);
-    if (rc > 0 && pipeline_ask_reload(service->pipeline, config, &err) < 0)
+    if (rc > 0 && pipeline_request_reload(service->pipeline, config, &err) < 0)
         rc = -1;
     config_unref(config);
     end_reload(service, rc, "reloaded; the config is as it was", &err);
@@ -107,7 +107,7 @@ static void poll_snapshot(struct service *service)
     end_snapshot(service);
     if (service->is_snapshot_pending || !control_accept(service->control, POST_SNAPSHOT))
         return;
-    service->is_snapshot_pending = pipeline_ask_snapshot(service->pipeline);
+    service->is_snapshot_pending = pipeline_request_snapshot(service->pipeline);
     if (!service->is_snapshot_pending)
         control_answer(service->control, POST_SNAPSHOT, 400,
                        "this run takes no snapshots; set snapshot.path and restart it");
@@ -159,7 +159,7 @@ static void main_loop(struct service *service)
 
     while (!pipeline_has_finished(pipeline)) {
         int64_t now_ns = clock_monotonic_ns();
-        if (!service->is_stopping && (interrupts_stop_asked() || now_ns >= stop_ns)) {
+        if (!service->is_stopping && (interrupts_stop_requested() || now_ns >= stop_ns)) {
             service->is_stopping = true;
             stop_ns = INT64_MAX;
             notify_stopping();
@@ -187,7 +187,7 @@ static int finish(struct service *service, struct error *err)
     /* A slice in which no row starts still counts as finished. */
     struct slice slice = pipeline_config(pipeline)->slice;
     if (rc == 0 && slice.count &&
-        (interrupts_stop_asked() || setup_has_given_up(&pipeline->outputs.current)))
+        (interrupts_stop_requested() || setup_has_stopped_writer(&pipeline->outputs.current)))
         return error_set(err, "the slice was stopped before its end; run it again");
     if (rc == 0 && slice.count &&
         (pipeline_stats(pipeline).segments || slice.index + 1 < slice.count))
@@ -195,7 +195,7 @@ static int finish(struct service *service, struct error *err)
     if (rc < 0 || diagnosis_require_rows(pipeline, err) == 0)
         return rc;
     /* A stop signal is not a failure, even if no packet ever arrived. */
-    if (!interrupts_stop_asked())
+    if (!interrupts_stop_requested())
         return -1;
     log_warning("%s", err->text);
     return 0;
@@ -221,7 +221,7 @@ int service_run(const struct config_request *request, struct error *err)
         rc = finish(&service, err);
     }
     control_close(service.control);
-    interrupts_route(NULL);
+    interrupts_set_wakeup(NULL);
     if (service.pipeline->is_abandoned)
         pipeline_exit(err);
     pipeline_destroy(service.pipeline);

@@ -28,9 +28,9 @@ struct status *status_collect(struct pipeline *pipeline, const struct history *h
     status->write_s = pipeline->outputs.retired_write_s;
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
         status->capture_s =
-            fmax(status->capture_s, thread_busy_s(&pipeline->capture.rx_queues[i].thread));
-    status->dispatcher_s = thread_busy_s(&pipeline->dispatcher.thread);
-    status->drain_s = thread_busy_s(&pipeline->drain.thread);
+            fmax(status->capture_s, thread_cpu_time_s(&pipeline->capture.rx_queues[i].thread));
+    status->dispatcher_s = thread_cpu_time_s(&pipeline->dispatcher.thread);
+    status->drain_s = thread_cpu_time_s(&pipeline->drain.thread);
     status->events = event_log_count(&pipeline->events, &status->open_events);
     status->snapshots = snapshots_read(&pipeline->snapshots);
     status->n_outputs = config_visible_outputs(status->config);

@@ -17,7 +17,7 @@ struct snapshot_request {
     uint32_t segment;
     int64_t trigger;      /* a sample of that segment */
     struct range samples; /* the samples wanted, counted in that segment */
-    bool is_asked;        /* made by an operator, who is waiting for the result */
+    bool is_manual;       /* made by an operator, who is waiting for the result */
     size_t n_events;
     struct event events[MAX_ANNOTATIONS];
 };

@@ -76,7 +76,7 @@ static json_t *describe_annotations(const struct dump *dump)
             all[count++] = (struct annotation){samples, describe_event(event)};
     }
     int64_t asked_at = MIN(request->trigger - begin, length - 1);
-    if (request->is_asked)
+    if (request->is_manual)
         all[count++] = (struct annotation){{asked_at, asked_at + 1},
                                            json_pack("{ss}", "core:label", "request")};
     for (unsigned substream = 0; substream < segment->n_substreams; substream++)

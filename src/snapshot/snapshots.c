@@ -10,7 +10,7 @@ void snapshots_init(struct snapshots *snapshots)
     monitor_init(&snapshots->monitor);
 }
 
-void snapshots_answer(struct snapshots *snapshots, bool is_ok, const char *text)
+void snapshots_set_result(struct snapshots *snapshots, bool is_ok, const char *text)
 {
     monitor_enter(&snapshots->monitor);
     snapshots->has_answer = true;
@@ -49,10 +49,10 @@ struct snapshot_report snapshots_read(struct snapshots *snapshots)
     return report;
 }
 
-void snapshots_ask(struct snapshots *snapshots)
+void snapshots_request_manual(struct snapshots *snapshots)
 {
     monitor_enter(&snapshots->monitor);
-    snapshots->is_asking = true;
+    snapshots->has_manual_request = true;
     snapshots->has_answer = false;
     monitor_leave(&snapshots->monitor);
 }
@@ -120,13 +120,13 @@ bool snapshots_allocate(struct snapshots *snapshots, size_t bytes)
     return true;
 }
 
-bool snapshots_take_asking(struct snapshots *snapshots)
+bool snapshots_take_manual_request(struct snapshots *snapshots)
 {
     monitor_enter(&snapshots->monitor);
-    bool is_asking = snapshots->is_asking;
-    snapshots->is_asking = false;
+    bool has_manual_request = snapshots->has_manual_request;
+    snapshots->has_manual_request = false;
     monitor_leave(&snapshots->monitor);
-    return is_asking;
+    return has_manual_request;
 }
 
 int64_t snapshots_needed_from(struct snapshots *snapshots, uint32_t segment)
@@ -152,8 +152,8 @@ void snapshots_skip(struct snapshots *snapshots, const char *reason)
     snapshots->report.skipped++;
     monitor_leave(&snapshots->monitor);
     log_repeating(LEVEL_WARNING, "a snapshot is skipped: %s", reason);
-    if (request->is_asked)
-        snapshots_answer(snapshots, false, reason);
+    if (request->is_manual)
+        snapshots_set_result(snapshots, false, reason);
     free(request);
 }
 

@@ -36,7 +36,7 @@ struct snapshots {
     int64_t needed_from;
 
     /* The state of an operator's request. The answer is a file name or an error message. */
-    bool is_asking, has_answer, is_answer_ok;
+    bool has_manual_request, has_answer, is_answer_ok;
     char answer[1024];
 };
 
@@ -50,9 +50,9 @@ int snapshots_start(struct snapshots *snapshots, const struct config *config,
 int snapshots_finish(struct snapshots *snapshots, bool is_live, struct error *err);
 void snapshots_destroy(struct snapshots *snapshots);
 struct snapshot_report snapshots_read(struct snapshots *snapshots);
-/* snapshots_ask requests a snapshot for an operator, one at a time. snapshots_poll returns 1 while
- * it is pending, then 0 with the file's name in `answer`, or -1 with the reason. */
-void snapshots_ask(struct snapshots *snapshots);
+/* snapshots_request_manual requests a snapshot for an operator, one at a time. snapshots_poll
+ * returns 1 while it is pending, then 0 with the file's name in `answer`, or -1 with the reason. */
+void snapshots_request_manual(struct snapshots *snapshots);
 int snapshots_poll(struct snapshots *snapshots, struct error *answer);
 
 /* Any thread. Queues the request, and takes ownership of it. */
@@ -69,11 +69,11 @@ void snapshots_set_needed_from(struct snapshots *snapshots, uint32_t segment, in
 size_t snapshots_growth(const struct snapshots *snapshots, size_t bytes);
 /* Ensures a buffer of at least `bytes`. Returns false if pinning fails. */
 bool snapshots_allocate(struct snapshots *snapshots, size_t bytes);
-/* Returns whether snapshots_ask has been called since the last call. */
-bool snapshots_take_asking(struct snapshots *snapshots);
+/* Returns whether snapshots_request_manual has been called since the last call. */
+bool snapshots_take_manual_request(struct snapshots *snapshots);
 /* Sets the result for snapshots_poll, and wakes the main thread. The writer thread calls this
  * too. */
-void snapshots_answer(struct snapshots *snapshots, bool is_ok, const char *text);
+void snapshots_set_result(struct snapshots *snapshots, bool is_ok, const char *text);
 int64_t snapshots_needed_from(struct snapshots *snapshots, uint32_t segment);
 /* Returns the oldest request, or NULL. It stays queued until snapshots_skip or
  * snapshots_begin_dump. */

@@ -27,8 +27,8 @@ static void write_dump(struct snapshots *snapshots, struct dump *dump)
     snapshots->is_read_back = false;
     monitor_leave_changed(&snapshots->monitor);
 
-    if (dump->request->is_asked)
-        snapshots_answer(snapshots, is_ok, is_ok ? path : err.text);
+    if (dump->request->is_manual)
+        snapshots_set_result(snapshots, is_ok, is_ok ? path : err.text);
     if (is_retired)
         snapshots->allocator.unpin(snapshots->allocator.user, dump->substreams, dump->buffer_bytes);
     dump_free(dump);

@@ -77,7 +77,7 @@ static void ranges_agree_with_a_bitmap(void **state)
             size_t length = (size_t)(range.end - begin);
             bool is_covered = !memchr(member + begin, false, length);
             assert_int_equal(ranges_cover(&set, range), is_covered);
-            assert_int_equal(ranges_touch(&set, range),
+            assert_int_equal(ranges_overlap(&set, range),
                              memchr(member + begin, true, length) != NULL);
             if (is_covered) {
                 ranges_remove(&set, range);

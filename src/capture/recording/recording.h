@@ -10,7 +10,7 @@ struct piece {
     uint64_t skip_bytes;    /* bytes to skip in the file before the samples */
     uint64_t bytes;         /* or TO_THE_END */
     uint64_t missing_bytes; /* size of the samples lost just before this piece */
-    bool is_break;          /* not continuous with the previous piece */
+    bool is_discontinuity;  /* not continuous with the previous piece */
     bool has_frequency;
     double frequency_hz;
     struct instant start;

@@ -103,9 +103,8 @@ static int read_captures(struct recording *recording, json_t *captures, double o
 {
     const struct input_config *input = &config->input;
     const struct context *context = &recording->context;
-    double instant_bytes =
-        format_sample_bits(input->format.bits ? input->format : context->format) *
-        context->interleave / 8.0;
+    double stride_bytes = format_sample_bits(input->format.bits ? input->format : context->format) *
+                          context->interleave / 8.0;
     double rate_hz = (double)(input->sample_rate > 0 ? input->sample_rate : context->rate_hz);
     recording->pieces =
         memory_resize(recording->pieces, json_array_size(captures) + 1, sizeof(struct piece));
@@ -122,24 +121,25 @@ static int read_captures(struct recording *recording, json_t *captures, double o
         /* Some writers count core:sample_start from the dataset's start, ignoring core:offset. */
         if (i == 0 && entry.sample_start < offset)
             before.sample_start = 0;
-        double missing, bytes = (entry.sample_start - before.sample_start) * instant_bytes;
+        double missing, bytes = (entry.sample_start - before.sample_start) * stride_bytes;
         if (bytes < 0 || bytes > 0x1p62 || bytes != floor(bytes))
             return error_usage(
                 err, "captures must be in order of core:sample_start, and start on a whole byte");
 
         bool is_first = recording->n_pieces == 1 && bytes == 0;
-        bool is_break =
+        bool is_discontinuity =
             !continues_segment(input, rate_hz, &current_segment, &before, &entry, &missing) ||
             bytes == 0;
-        current_segment = is_break ? (struct current_segment){entry.start} : current_segment;
+        current_segment =
+            is_discontinuity ? (struct current_segment){entry.start} : current_segment;
         uint64_t skipped = is_first ? recording->pieces->skip_bytes : 0;
         recording->pieces[recording->n_pieces - 1].bytes = (uint64_t)bytes;
         recording->n_pieces += !is_first;
         recording->pieces[recording->n_pieces - 1] = (struct piece){
             .skip_bytes = skipped + (uint64_t)entry.header_bytes,
             .bytes = TO_THE_END,
-            .missing_bytes = is_break ? 0 : (uint64_t)fmin(missing * instant_bytes, 0x1p50),
-            .is_break = is_break && !is_first,
+            .missing_bytes = is_discontinuity ? 0 : (uint64_t)fmin(missing * stride_bytes, 0x1p50),
+            .is_discontinuity = is_discontinuity && !is_first,
             .has_frequency = !isnan(entry.frequency_hz),
             .frequency_hz = entry.frequency_hz,
             .start = entry.start,

@@ -29,7 +29,7 @@ static bool file_source_recognises(struct source *source)
 static bool is_one_segment(const struct recording *recording)
 {
     for (size_t i = 1; i < recording->n_pieces; i++)
-        if (recording->pieces[i].is_break)
+        if (recording->pieces[i].is_discontinuity)
             return false;
     return true;
 }
@@ -61,7 +61,7 @@ static void list_piece_context(const struct file_source *file_source,
     const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
     struct context context = recording_context(&file_source->recording, file_source->piece_index);
     block_writer->parser.bytes_seen += piece->missing_bytes;
-    if (file_source->piece_index == 0 || piece->is_break)
+    if (file_source->piece_index == 0 || piece->is_discontinuity)
         block_writer_add_metadata(block_writer, block_writer->parser.source, &context,
                                   sizeof(context), (int64_t)block_writer->parser.bytes_seen);
 }
@@ -76,7 +76,7 @@ static void list_samples(struct file_source *file_source, struct block_writer *b
             block_writer_add(block_writer, data + at, MIN(bytes - at, MAX_DATAGRAM),
                              (int64_t)block_writer->parser.bytes_seen);
         if (packet && !file_source->has_begun) {
-            packet->is_break = piece->is_break;
+            packet->is_discontinuity = piece->is_discontinuity;
             if (piece->start.known)
                 packet->timestamp = (struct timestamp){
                     (uint64_t)(piece->start.ns % NS_PER_S) * 1000,

@@ -41,7 +41,7 @@ static void assign_slots(struct memory_state *state, const struct block_writer *
     struct traffic *traffic = state->traffic;
     const struct schedule *schedule = traffic->schedule;
     const struct ring *ring = block_writer->ring;
-    struct outgoing first = schedule_describe(schedule, 0);
+    struct tx_packet first = schedule_describe(schedule, 0);
     state->header_bytes = schedule->protocol->write_header(&first, state->scratch);
     state->packet_bytes = state->header_bytes + schedule->waveform.packet_bytes;
     state->per_block = MIN(ring->block_bytes / state->packet_bytes, ring->max_packets);
@@ -85,7 +85,7 @@ static int memory_receive(struct source *source, struct block_writer *block_writ
     size_t end = (block + 1) * state->n_slots / n_blocks;
     for (; state->slot < end; state->slot++, at += state->packet_bytes) {
         uint64_t number = state->passes_done * state->period + state->numbers[state->slot];
-        struct outgoing packet = schedule_describe(schedule, number);
+        struct tx_packet packet = schedule_describe(schedule, number);
         if (state->slot + PREFETCH_PACKETS < end) {
             __builtin_prefetch(at + PREFETCH_PACKETS * state->packet_bytes, 1);
             __builtin_prefetch(
@@ -115,7 +115,7 @@ static void memory_close(struct source *source)
 
 const struct source_ops source_memory = {
     .has_packets = true,
-    .has_arrivals = true,
+    .has_arrival_times = true,
     .check = memory_check,
     .open = memory_open,
     .receive = memory_receive,

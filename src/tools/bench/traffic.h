@@ -31,7 +31,7 @@ static inline double traffic_random(const struct traffic *traffic, uint64_t wrap
 static inline const uint8_t *traffic_payload(const struct traffic *traffic, uint64_t number)
 {
     uint64_t wrapped = traffic_wrap(traffic, number);
-    struct outgoing packet = schedule_describe(traffic->schedule, wrapped);
+    struct tx_packet packet = schedule_describe(traffic->schedule, wrapped);
     if (traffic_random(traffic, wrapped) < traffic->faults)
         return NULL;
     return waveform_payload(&traffic->schedule->waveform, packet.substream, packet.index);

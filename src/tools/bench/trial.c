@@ -52,11 +52,11 @@ static struct totals read_totals(struct pipeline *pipeline, const struct trial *
         .latency = stats.latency,
         .bits = 8 * (double)stats.counters.bytes,
         .compute_s = stats.stage_s[STAGE_COMPUTE],
-        .dispatcher_s = thread_busy_s(&pipeline->dispatcher.thread),
-        .drain_s = thread_busy_s(&pipeline->drain.thread),
+        .dispatcher_s = thread_cpu_time_s(&pipeline->dispatcher.thread),
+        .drain_s = thread_cpu_time_s(&pipeline->drain.thread),
     };
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
-        totals.capture_s[i] = thread_busy_s(&pipeline->capture.rx_queues[i].thread);
+        totals.capture_s[i] = thread_cpu_time_s(&pipeline->capture.rx_queues[i].thread);
     struct segment guess;
     plan_guess_segment(&guess, config, 1);
     for (unsigned i = 0; i < config->n_outputs; i++) {
@@ -151,7 +151,7 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     outcome->counters = stats.counters;
     outcome->sent = generator.result.packets;
     outcome->sent_bits_per_s = 8 * (double)generator.result.bytes / generator.result.seconds;
-    histogram_remove(&to.latency, &from.latency);
+    histogram_subtract(&to.latency, &from.latency);
     const double quantiles[] = {0.5, 0.99, 0.999};
     for (size_t i = 0; i < COUNT_OF(quantiles); i++)
         outcome->latency_s[i] = histogram_quantile_s(&to.latency, quantiles[i]);

@@ -47,8 +47,9 @@ static void format_outputs_setting(const struct config *config, unsigned n_signa
                                    size_t size)
 {
     long double rate_hz = config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L;
-    long double max_average = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_span(config))),
-                                  ROW_SAMPLES / config_span(config) / MIN(n_signals, 2));
+    long double max_average =
+        MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_frame_samples(config))),
+            ROW_SAMPLES / config_frame_samples(config) / MIN(n_signals, 2));
     text_append(text, size, "outputs=(");
     for (unsigned i = 0; i < MIN(config_visible_outputs(config), MAX_LISTED_OUTPUTS); i++) {
         const struct output_config *output = &config->outputs[i];
@@ -112,7 +113,7 @@ static int adapt_config(struct workload *workload, const struct config *config, 
     if (input->sample_rate == 0)
         add_setting(request, "input.sample_rate=1G");
     request->outputs.count = 0;
-    request->is_bare = true;
+    request->omits_extras = true;
     request->products = request->average = NULL;
     workload->n_settings = request->settings.count;
     return pick_ports(workload, err);

@@ -38,16 +38,16 @@ void check_engine(struct findings *findings, const struct pipeline *pipeline)
 void check_pinning(struct findings *findings, const struct pipeline *pipeline)
 {
     struct blocks blocks = pipeline->blocks;
-    size_t per_source = blocks_pin_some(&blocks), block_bytes = blocks.engine->block_bytes;
+    size_t per_source = blocks_pin_available(&blocks), block_bytes = blocks.engine->block_bytes;
     findings_add(
         findings,
-        per_source < blocks.least    ? SEVERITY_FAILURE
-        : per_source < blocks.wanted ? SEVERITY_ADVICE
-                                     : SEVERITY_OK,
+        per_source < blocks.min_blocks      ? SEVERITY_FAILURE
+        : per_source < blocks.target_blocks ? SEVERITY_ADVICE
+                                            : SEVERITY_OK,
         "free -h   # then free some memory, or lower compute.ring_size",
         "%s of the ring's %s can be %s",
         quantity_label_bytes((double)(blocks.n_pinned * block_bytes)).text,
-        quantity_label_bytes((double)(blocks.wanted * blocks.n_sources * block_bytes)).text,
+        quantity_label_bytes((double)(blocks.target_blocks * blocks.n_sources * block_bytes)).text,
         *blocks.engine->bus_address ? "pinned" : "had");
     blocks_free(&blocks);
 }

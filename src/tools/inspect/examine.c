@@ -108,7 +108,7 @@ void examine_flow(const struct proposal *proposal, const struct source *source,
         .config = proposal->config,
         .probe = &probe,
         .n_sources = 1,
-        .has_arrivals = source->ops->has_arrivals,
+        .has_arrival_times = source->ops->has_arrival_times,
         .sink = {examination, on_begin, on_place, on_missing, on_end},
     });
     push_datagrams(sequencer, source, flow_group);

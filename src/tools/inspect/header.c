@@ -77,9 +77,9 @@ static unsigned count_values(const struct packet_set *packet_set, size_t offset,
 static bool fits_payload(const struct packet_set *packet_set, struct header_field field,
                          int64_t step)
 {
-    static const int64_t instant_bits[] = {1, 2, 4, 8, 10, 12, 16, 20, 24, 32, 64, 128};
-    for (size_t i = 0; i < COUNT_OF(instant_bits) && step <= 8L * MAX_DATAGRAM; i++) {
-        int64_t header = (int64_t)packet_set->bytes - step * instant_bits[i] / 8;
+    static const int64_t stride_bits[] = {1, 2, 4, 8, 10, 12, 16, 20, 24, 32, 64, 128};
+    for (size_t i = 0; i < COUNT_OF(stride_bits) && step <= 8L * MAX_DATAGRAM; i++) {
+        int64_t header = (int64_t)packet_set->bytes - step * stride_bits[i] / 8;
         if (header >= field.offset + field.bytes && header <= SEARCHED_BYTES)
             return true;
     }

@@ -62,7 +62,7 @@ static json_t *list_flow(const struct gather_result *gathered, const struct flow
                                          (json_int_t)record->largest));
     /* N packets span only N - 1 intervals, so leave one packet's bytes out of the rate. */
     double seconds = (double)(record->last_ns - record->first_ns) * 1e-9;
-    if (gathered->source.ops->has_arrivals && seconds > 0)
+    if (gathered->source.ops->has_arrival_times && seconds > 0)
         json_object_set_new(
             object, "bits_per_s",
             json_real(8 * (double)record->bytes * (1 - 1 / (double)record->datagrams) / seconds));
@@ -157,11 +157,11 @@ static json_t *analyse_all(struct inspection *inspection, struct gather_result *
             analyse_flow(inspection, index, flow);
         first_spead = inspection->is_spead[index] && !first_spead ? flow : first_spead;
     }
-    return json_pack("{so sI sI so sb so}", "source", json_text(gathered->source.name), "datagrams",
-                     (json_int_t)(gathered->source.ops->has_arrivals ? gathered->datagrams : 0),
-                     "datagrams_unlisted", (json_int_t)gathered->unlisted, "unused",
-                     json_drops(&gathered->unused), "partial", gathered->is_partial, "flows",
-                     flows);
+    return json_pack(
+        "{so sI sI so sb so}", "source", json_text(gathered->source.name), "datagrams",
+        (json_int_t)(gathered->source.ops->has_arrival_times ? gathered->datagrams : 0),
+        "datagrams_unlisted", (json_int_t)gathered->unlisted, "unused",
+        json_drops(&gathered->unused), "partial", gathered->is_partial, "flows", flows);
 }
 
 int inspect_run(const struct config_request *request, enum inspect_style style,

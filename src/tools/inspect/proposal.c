@@ -57,8 +57,8 @@ const struct protocol_ops *proposal_detect_protocol(struct flow_group flow_group
     for (size_t kind = 0; kind < COUNT_OF(known); kind++) {
         size_t count = 0;
         for (size_t i = 0; i < flow_group.count; i++)
-            count +=
-                protocol_fills(known[kind], flow_group.items[i]->data, flow_group.items[i]->bytes);
+            count += protocol_is_whole_packets(known[kind], flow_group.items[i]->data,
+                                               flow_group.items[i]->bytes);
         if (2 * count > flow_group.count)
             return known[kind];
     }
@@ -200,7 +200,7 @@ void proposal_make(struct proposal *proposal, const struct gather_result *gather
     is_usable = is_usable && (!step || propose_unit(&builder, packet_set->bytes));
     if (is_usable && !(context.known & CONTEXT_RATE) && proposal->config->input.sample_rate == 0) {
         double rate_hz = rate_guess(proposal->protocol, &proposal->config->input, &context,
-                                    flow_group, source->ops->has_arrivals);
+                                    flow_group, source->ops->has_arrival_times);
         if (rate_hz >= 1 && rate_hz <= 1e12)
             propose(&builder, true, "input.sample_rate=%.0f", rate_hz);
     }

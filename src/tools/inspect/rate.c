@@ -8,25 +8,26 @@ static double round_to_digits(double value, int digits)
     return rint(value / step) * step;
 }
 
-/* Returns the number of samples between the starts of two packets of one substream. `instant_bits`
+/* Returns the number of samples between the starts of two packets of one substream. `stride_bits`
  * is the size of one sample of all the interleaved signals together. */
-static double samples_between(struct counting counting, double instant_bits,
+static double samples_between(struct counting counting, double stride_bits,
                               const struct packet *from, const struct packet *to)
 {
     int spare_bits = 64 - (int)counting.bits;
     int64_t ticks = (int64_t)((to->count - from->count) << spare_bits) >> spare_bits;
-    const double units[] = {[UNIT_PACKETS] = floor(from->bits / instant_bits),
+    const double units[] = {[UNIT_PACKETS] = floor(from->bits / stride_bits),
                             [UNIT_SAMPLES] = 1,
-                            [UNIT_BYTES] = 8 / instant_bits};
+                            [UNIT_BYTES] = 8 / stride_bits};
     return (double)ticks * (double)counting.scale * units[counting.unit];
 }
 
 double rate_guess(const struct protocol_ops *protocol, const struct input_config *input,
-                  const struct context *context, struct flow_group flow_group, bool has_arrivals)
+                  const struct context *context, struct flow_group flow_group,
+                  bool has_arrival_times)
 {
     struct counting counting = protocol->counting(input);
-    double instant_bits = format_sample_bits(input->format.bits ? input->format : context->format) *
-                          (double)MAX(input->interleave, context->interleave);
+    double stride_bits = format_sample_bits(input->format.bits ? input->format : context->format) *
+                         (double)MAX(input->interleave, context->interleave);
     struct parser parser = {.input = input};
     struct packet first = {0}, last = {0};
     double samples = 0, samples_per_second = 0;
@@ -40,9 +41,9 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
             if (packet.kind != PACKET_DATA ||
                 (first.payload && packet.substream != first.substream))
                 continue;
-            samples += first.payload ? samples_between(counting, instant_bits, &last, &packet) : 0;
+            samples += first.payload ? samples_between(counting, stride_bits, &last, &packet) : 0;
             samples_per_second = fmax(samples_per_second, (double)packet.timestamp.fraction +
-                                                              floor(packet.bits / instant_bits));
+                                                              floor(packet.bits / stride_bits));
             first = first.payload ? first : packet;
             last = packet;
         }
@@ -52,7 +53,7 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
     double fraction = (double)last.timestamp.fraction - (double)first.timestamp.fraction;
     /* VDIF numbers its packets from 0 in each second, so once a second has ended, the highest
      * number seen gives the rate. */
-    if (protocol->fills_seconds)
+    if (protocol->whole_packets_per_second)
         return seconds > 0 ? samples_per_second : 0;
     if (first.timestamp.kind == TIMESTAMP_SAMPLES && seconds > 0)
         return (samples - fraction) / seconds;
@@ -60,5 +61,6 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
         samples > 0)
         return round_to_digits(samples / (seconds + fraction * 1e-12), 5);
     seconds = (double)(last.arrival_ns - first.arrival_ns) * 1e-9;
-    return has_arrivals && seconds > 0 && samples > 0 ? round_to_digits(samples / seconds, 3) : 0;
+    return has_arrival_times && seconds > 0 && samples > 0 ? round_to_digits(samples / seconds, 3)
+                                                           : 0;
 }

@@ -15,16 +15,15 @@ static uint64_t packet_samples(const struct protocol_ops *protocol,
                                const struct input_config *input, size_t payload_bytes)
 {
     struct counting counting = protocol->counting(input);
-    uint64_t instant_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
-    uint64_t samples = MIN(payload_bytes, LARGEST_DATAGRAM) * 8 / instant_bits;
+    uint64_t stride_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    uint64_t samples = MIN(payload_bytes, LARGEST_DATAGRAM) * 8 / stride_bits;
     for (; samples; samples--) {
-        const uint64_t counts[] = {[UNIT_PACKETS] = 1,
-                                   [UNIT_SAMPLES] = samples,
-                                   [UNIT_BYTES] = samples * instant_bits / 8};
-        if (samples * instant_bits % (8 * (uint64_t)protocol->payload_step) == 0 &&
+        const uint64_t counts[] = {
+            [UNIT_PACKETS] = 1, [UNIT_SAMPLES] = samples, [UNIT_BYTES] = samples * stride_bits / 8};
+        if (samples * stride_bits % (8 * (uint64_t)protocol->payload_step) == 0 &&
             samples % (uint64_t)input->interleave_run == 0 &&
             counts[counting.unit] % (uint64_t)counting.scale == 0 &&
-            (!protocol->fills_seconds || fmodl(input->sample_rate, samples) == 0))
+            (!protocol->whole_packets_per_second || fmodl(input->sample_rate, samples) == 0))
             break;
     }
     return samples;

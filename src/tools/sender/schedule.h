@@ -25,11 +25,11 @@ int schedule_make(struct schedule *schedule, const struct config *config,
 /* Call this even if schedule_make failed. */
 void schedule_free(struct schedule *schedule);
 
-static inline struct outgoing schedule_describe(const struct schedule *schedule, uint64_t number)
+static inline struct tx_packet schedule_describe(const struct schedule *schedule, uint64_t number)
 {
     unsigned n_substreams = schedule->signal.n_substreams;
     uint64_t index = n_substreams > 1 ? number / n_substreams : number;
-    return (struct outgoing){
+    return (struct tx_packet){
         .input = schedule->signal.input,
         .substream = (uint32_t)(number - index * n_substreams),
         .index = index,

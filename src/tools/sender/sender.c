@@ -52,13 +52,13 @@ bool sender_wait_until(const struct send_request *request, int64_t due_ns)
 static int send_data(struct send_worker *worker, uint64_t number)
 {
     const struct schedule *schedule = worker->schedule;
-    struct outgoing outgoing = schedule_describe(schedule, number);
+    struct tx_packet tx_packet = schedule_describe(schedule, number);
     worker->result.packets++;
     worker->result.bytes += schedule->waveform.packet_bytes;
     return tx_socket_add(
         worker->tx_socket,
-        schedule->protocol->write_header(&outgoing, tx_socket_header(worker->tx_socket)),
-        waveform_payload(&schedule->waveform, outgoing.substream, outgoing.index),
+        schedule->protocol->write_header(&tx_packet, tx_socket_header(worker->tx_socket)),
+        waveform_payload(&schedule->waveform, tx_packet.substream, tx_packet.index),
         schedule->waveform.packet_bytes, &worker->error);
 }
 
@@ -67,14 +67,14 @@ static int send_context_if_due(struct send_worker *worker, uint64_t number)
     const struct schedule *schedule = worker->schedule;
     if (!schedule->protocol->write_context)
         return 0;
-    struct outgoing outgoing = schedule_describe(schedule, number);
-    uint64_t *sent = &worker->contexts[outgoing.substream];
-    if ((double)outgoing.index * schedule->packet_s < (double)*sent * context_period_s)
+    struct tx_packet tx_packet = schedule_describe(schedule, number);
+    uint64_t *sent = &worker->contexts[tx_packet.substream];
+    if ((double)tx_packet.index * schedule->packet_s < (double)*sent * context_period_s)
         return 0;
-    outgoing.index = (*sent)++;
+    tx_packet.index = (*sent)++;
     return tx_socket_add(
         worker->tx_socket,
-        schedule->protocol->write_context(&outgoing, tx_socket_header(worker->tx_socket)), NULL, 0,
+        schedule->protocol->write_context(&tx_packet, tx_socket_header(worker->tx_socket)), NULL, 0,
         &worker->error);
 }
 

@@ -68,7 +68,7 @@ static void run_interactive(struct top *top)
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     }
     fputs("\033[?1049h\033[?25l", stdout);
-    for (char key = 0; key != 'q' && !interrupts_stop_asked();) {
+    for (char key = 0; key != 'q' && !interrupts_stop_requested();) {
         refresh(top);
         fputs("\033[H", stdout);
         screen_draw(&top->screen, stdout);
@@ -94,7 +94,7 @@ int top_run(const char *socket_path, bool once, struct error *err)
     struct screen *screen = &top.screen;
     interrupts_install(false);
     if (screen->is_terminal) {
-        interrupts_route(NULL);
+        interrupts_set_wakeup(NULL);
         setvbuf(stdout, NULL, _IOFBF, 64 * KIB);
         run_interactive(&top);
     } else {
