@@ -74,7 +74,7 @@ int upload_prepare(struct upload *upload, const struct engine_params *params, st
     upload->n_substreams = params->n_substreams;
     cudaStreamSynchronize(upload->copy_stream);
     cudaFree(old.memory);
-    return status_cuda(cudaGetLastError(), "growing the timeline", err);
+    return status_cuda(cudaGetLastError(), "growing the sample ring", err);
 }
 
 static int copy_direct(const struct upload *upload, struct run run, struct error *err)

@@ -10,10 +10,11 @@ const struct drop_info drop_causes[DROP_CAUSES] = {
                      "input.socket_buffer and the sysctl net.core.rmem_max"},
     [DROP_RING] = {"ring", "the ring was full because the engine fell behind; raise "
                            "compute.ring_size for bursts, or lower fft.overlap or the rate"},
-    [DROP_LATE] = {"late", "they came after their place was given up; raise input.reorder"},
+    [DROP_LATE] =
+        {"late", "they came after their samples had been counted as missing; raise input.reorder"},
     [DROP_DUPLICATE] = {"duplicate",
                         "their place was already filled; if two senders share a signal "
-                        "id, part them with input.filter or by port"},
+                        "id, separate them with input.filter or by port"},
     [DROP_STRAY] = {"stray", "their counter or signal id fitted no packets around them; if most "
                              "are, check input.header with `wirefft inspect`"},
     [DROP_MALFORMED] = {"malformed",

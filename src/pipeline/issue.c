@@ -219,7 +219,7 @@ void issue_wait_for_space(struct scheduler *scheduler, int64_t end)
             return;
         if (!in_flight) {
             jobs_fail(scheduler->jobs,
-                      &(struct error){"internal error: the timeline is too short"});
+                      &(struct error){"internal error: the sample ring is too short"});
             return;
         }
         in_flight = jobs_wait(scheduler->jobs, (unsigned)in_flight - 1);

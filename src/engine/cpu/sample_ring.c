@@ -16,7 +16,7 @@ int sample_ring_reserve(struct sample_ring *sample_ring, const struct engine_par
         return 0;
     struct sample_ring grown = {memory_map(bytes), params->sample_ring_bytes, params->n_substreams};
     if (!grown.memory)
-        return error_set(err, "no memory for the timeline; lower fft.size or input.reorder");
+        return error_set(err, "no memory for the sample ring; lower fft.size or input.reorder");
     /* Tile the new buffer with copies of the old one, so that every position still maps to its
      * sample under the larger address mask. */
     for (size_t at = 0; at < bytes && grown.n_substreams == sample_ring->n_substreams;

@@ -29,7 +29,7 @@ int generator_start(struct generator *generator, const struct trial *trial, stru
         .schedule = schedule,
     };
     atomic_store(&stop_requested, false);
-    return thread_start(&generator->thread, "firehose", run_generator, generator, err);
+    return thread_start(&generator->thread, "generator", run_generator, generator, err);
 }
 
 int generator_stop(struct generator *generator, struct error *err)

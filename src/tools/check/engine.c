@@ -48,6 +48,6 @@ void check_pinning(struct findings *findings, const struct pipeline *pipeline)
         "%s of the ring's %s can be %s",
         quantity_label_bytes((double)(blocks.n_pinned * block_bytes)).text,
         quantity_label_bytes((double)(blocks.target_blocks * blocks.n_sources * block_bytes)).text,
-        *blocks.engine->bus_address ? "pinned" : "had");
+        *blocks.engine->bus_address ? "pinned" : "allocated");
     blocks_free(&blocks);
 }

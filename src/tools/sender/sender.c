@@ -226,8 +226,8 @@ int sender_run(const struct send_request *request, struct send_result *result, s
                  ? error_usage(err, "--repeat is for samples; a capture's counts would start again")
                  : replay_capture(request, &reader, result, err);
     else if (rc == 0 && request->file && request->waveform.n_substreams > 1)
-        rc = error_usage(
-            err, "a file's samples go out as one lane; use input.interleave, not --signals");
+        rc = error_usage(err, "a file's samples go out as one sequence of packets; use "
+                              "input.interleave, not --signals");
     else if (rc == 0 &&
              (!request->config->input.format.bits || request->config->input.sample_rate == 0))
         rc = error_usage(err, "%s holds bare samples; give --format and --rate", request->file);
