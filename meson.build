@@ -60,6 +60,8 @@ if cmocka.found()
   shared_module('faulty-engine', 'tests/faulty_engine.c', cpu_sources,
     name_prefix: '', include_directories: includes, dependencies: [fftw, threads, maths],
     link_with: base_library, gnu_symbol_visibility: 'hidden')
+  shared_module('faulty-libc', 'tests/faulty_libc.c',
+    name_prefix: '', dependencies: libdl, override_options: 'b_sanitize=none')
   subdir('tests/unit')
   subdir('tests/fuzz')
 endif
@@ -68,4 +70,4 @@ install_subdir('docs', install_dir: doc_folder, strip_directory: true)
 subdir('systemd')
 subdir('shell')
 install_subdir('config', install_dir: get_option('datadir') / 'wirefft')
-summary({'CUDA engine': have_cuda, 'CPU engine': get_option('fftw')}, bool_yn: true)
+summary({'CUDA engine': have_cuda ? ' '.join(architectures) : false, 'CPU engine': get_option('fftw')}, bool_yn: true)

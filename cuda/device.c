@@ -35,8 +35,12 @@ int device_open(struct device *device, const struct compute_config *compute, str
     snprintf(device->name, sizeof(device->name), "%s", properties.name);
     snprintf(device->bus_address, sizeof(device->bus_address), "%04x:%02x:%02x.0",
              properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
-    device->can_register =
-        properties.hostRegisterSupported && properties.canUseHostPointerForRegisteredMem;
+    /* cudaDeviceProp has this only from CUDA 12 on. */
+    int can_register;
+    TRY_CUDA(cudaDeviceGetAttribute, &can_register, cudaDevAttrHostRegisterSupported,
+             device->number);
+    device->can_register = can_register && properties.canUseHostPointerForRegisteredMem;
+    device->is_integrated = properties.integrated;
     cudaError_t status = kernel_load_place();
     if (status != cudaSuccess)
         return error_set(err, "this build cannot run on the %s (compute capability %d.%d): %s",

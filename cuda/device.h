@@ -7,8 +7,9 @@ struct device {
     int number;
     char name[256];
     char bus_address[32];
-    bool can_register; /* existing host memory can be pinned, and keeps its address on the GPU */
-    bool is_mapped;    /* kernels access host memory directly, with no copies */
+    bool can_register;  /* existing host memory can be pinned, and keeps its address on the GPU */
+    bool is_integrated; /* it uses the host's memory, as a Jetson does */
+    bool is_mapped;     /* kernels access host memory directly, with no copies */
 };
 
 /* Makes the device current. A usage error means that CUDA works but cannot do what the config

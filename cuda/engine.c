@@ -100,23 +100,24 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
     return 0;
 }
 
-/* Each thread has its own current device, so every entry point must select ours. */
+/* Each thread has its own current device, so every entry point must select ours. It also has
+ * its own last error, which is cleared here: a failed allocation that the caller has already dealt
+ * with would otherwise be blamed on the next kernel launch. Errors that ruin the context persist.
+ */
 static struct cuda *select_device(struct engine *engine)
 {
     struct cuda *cuda = (struct cuda *)engine;
     cudaSetDevice(cuda->device.number);
+    cudaGetLastError();
     return cuda;
 }
 
 static bool cuda_register_memory(struct engine *engine, void *memory, size_t bytes)
 {
     const struct device *device = &select_device(engine)->device;
-    if (device->can_register &&
-        cudaHostRegister(memory, bytes, device->is_mapped ? cudaHostRegisterMapped : 0) ==
-            cudaSuccess)
-        return true;
-    cudaGetLastError();
-    return false;
+    return device->can_register &&
+           cudaHostRegister(memory, bytes, device->is_mapped ? cudaHostRegisterMapped : 0) ==
+               cudaSuccess;
 }
 
 static void cuda_unregister_memory(struct engine *engine, void *memory)
@@ -137,9 +138,6 @@ static void *cuda_pin(struct engine *engine, size_t bytes)
     if (!device->can_register &&
         cudaHostAlloc(&memory, bytes, device->is_mapped ? cudaHostAllocMapped : 0) == cudaSuccess)
         return memory;
-    /* The caller handles the failure. Clear the error, or the next kernel launch would report
-     * it. */
-    cudaGetLastError();
     return NULL;
 }
 
@@ -164,20 +162,24 @@ static int cuda_measure(struct engine *engine, const struct engine_params *param
 {
     struct cuda *cuda = select_device(engine);
     const struct engine_shape *shape = &params->shape;
-    size_t free_bytes, total_bytes;
-    TRY_CUDA(cudaMemGetInfo, &free_bytes, &total_bytes);
-    if (cuda->compute.is_planned)
-        free_bytes += compute_bytes(&cuda->compute, &cuda->compute.shape);
-    size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, params);
-    if (needed > free_bytes)
-        return error_usage(err, "this needs %s of GPU memory, and %s is free",
-                           quantity_label_bytes((double)needed).text,
-                           quantity_label_bytes((double)free_bytes).text);
     /* The kernels index a batch with 32 bits. */
     if ((uint64_t)shape->size * shape->n_signals * shape->max_frames > INT32_MAX)
         return error_usage(err, "a GPU takes at most 2^31 samples at once");
-    *host_bytes = 0;
-    return 0;
+    size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, params);
+    size_t reused =
+        cuda->compute.is_planned ? compute_bytes(&cuda->compute, &cuda->compute.shape) : 0;
+    /* On an integrated GPU cudaMemGetInfo counts the page cache as used, so the host's figure is
+     * the one to go by. */
+    *host_bytes = cuda->device.is_integrated ? needed - MIN(needed, reused) : 0;
+    size_t free_bytes, total_bytes;
+    TRY_CUDA(cudaMemGetInfo, &free_bytes, &total_bytes);
+    if (cuda->device.is_integrated || needed <= free_bytes + reused)
+        return 0;
+    /* Memory that others hold may be free at the next start, so that is no usage error. */
+    error_describe(err, needed > total_bytes, "this needs %s of GPU memory, and %s is free",
+                   quantity_label_bytes((double)needed).text,
+                   quantity_label_bytes((double)(free_bytes + reused)).text);
+    return -1;
 }
 
 static int cuda_prepare(struct engine *engine, const struct engine_params *params,

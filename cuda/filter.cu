@@ -19,8 +19,7 @@ struct strips {
 };
 
 template <typename Reader, unsigned max_taps>
-__global__ void __launch_bounds__(threads)
-    filter(const __grid_constant__ unpacking args, strips all)
+__global__ void __launch_bounds__(threads) filter(const GRID_CONSTANT unpacking args, strips all)
 {
     uint32_t parts = args.layout.format.is_complex ? 2 : 1, floats = parts * args.size;
     uint64_t thread = (uint64_t)blockIdx.x * threads + threadIdx.x;

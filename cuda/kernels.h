@@ -80,6 +80,13 @@ cudaError_t kernel_load_reduce(void);
 #ifdef __cplusplus
 }
 
+/* Lets a kernel take a parameter's address without a copy for each thread. Pascal lacks it. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define GRID_CONSTANT
+#else
+#define GRID_CONSTANT __grid_constant__
+#endif
+
 template <typename... Kernels> cudaError_t load_kernels(Kernels... kernels)
 {
     cudaFuncAttributes attributes;

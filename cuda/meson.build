@@ -14,7 +14,13 @@ foreach line : run_command(nvcc, '--dryrun', '-c', '-x', 'cu', '/dev/null', chec
   endif
 endforeach
 fs = import('fs')
-cuda_library_folder = fs.is_dir(toolkit / 'lib64') ? toolkit / 'lib64' : ''
+# NVIDIA's installers have lib64 and conda has lib. Debian's toolkit lies on the default paths.
+cuda_library_folder = ''
+foreach folder : toolkit == '/usr' ? [] : [toolkit / 'lib', toolkit / 'lib64']
+  if fs.is_file(folder / 'libcudart_static.a')
+    cuda_library_folder = folder
+  endif
+endforeach
 search = cuda_library_folder == '' ? [] : [cuda_library_folder]
 cuda_libraries = [
   declare_dependency(compile_args: toolkit == '/usr' ? [] : ['-isystem', toolkit / 'include']),
@@ -26,25 +32,27 @@ cuda_libraries = [
 ]
 cuda_link_args = ['-Wl,--exclude-libs,ALL']
 
-# Code for X.y also runs on X.z above it, so each generation from Turing on needs only its first.
-# The last one's PTX serves whatever comes later.
+# Code for X.y also runs on X.z above it, so each generation from Pascal on needs only its first.
+# Jetson Orin (8.7) is the exception, and needs its own.
 architectures = get_option('gpu_architectures')
 if architectures.length() == 0
   supported = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
   generation = 0
-  foreach number : range(75, 300)
-    if 'sm_@0@'.format(number) in supported and number / 10 != generation
+  foreach number : range(60, 300)
+    if 'sm_@0@'.format(number) in supported and (number / 10 != generation or number == 87)
       architectures += number.to_string()
       generation = number / 10
     endif
   endforeach
 endif
 nvcc_arguments = ['-O3', '-lineinfo', '-std=c++17', '-Xcompiler=-fPIC,-fvisibility=hidden,-Wall',
-                  '-I' + (meson.project_source_root() / 'src')]
-foreach architecture : architectures
-  nvcc_arguments += '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
+                  '-Wno-deprecated-gpu-targets', '-I' + (meson.project_source_root() / 'src')]
+# The driver compiles PTX for any GPU of that architecture or later that has no code of its own.
+foreach number : architectures
+  has_ptx = number in [architectures[0], architectures[-1]]
+  code = has_ptx ? '[sm_@0@,compute_@0@]' : 'sm_@0@'
+  nvcc_arguments += ('-gencode=arch=compute_@0@,code=' + code).format(number)
 endforeach
-nvcc_arguments += '-gencode=arch=compute_@0@,code=compute_@0@'.format(architectures[-1])
 if get_option('werror')
   nvcc_arguments += ['-Werror=all-warnings', '-Xcompiler=-Werror']
 endif

@@ -61,7 +61,7 @@ __device__ void splice_bits(const uint8_t *source, uint32_t bits, int64_t positi
 }
 
 __global__ void __launch_bounds__(threads)
-    place(device_sample_ring sample_ring, const __grid_constant__ run_table table, bool big_endian)
+    place(device_sample_ring sample_ring, const GRID_CONSTANT run_table table, bool big_endian)
 {
     unsigned index = 0;
     for (unsigned step = 64; step; step /= 2)

@@ -16,7 +16,7 @@ __device__ const float2 &spectrum_at(const reduction &work, const float2 *spectr
     return spectra[(frame * work.n_signals + signal) * work.all_bins + work.first_bin + bin];
 }
 
-__global__ void copy_spectra(const __grid_constant__ reduction work, const float2 *spectra)
+__global__ void copy_spectra(const GRID_CONSTANT reduction work, const float2 *spectra)
 {
     uint32_t index = blockIdx.x * threads + threadIdx.x, spectrum = index / work.bins;
     uint32_t bin = index - spectrum * work.bins, row = spectrum / work.n_signals;
@@ -73,7 +73,7 @@ template <product P> struct element_sums {
 
 template <product P>
 __global__ void __launch_bounds__(threads)
-    add_chunks(const __grid_constant__ reduction work, reduction_buffers buffers, uint32_t elements,
+    add_chunks(const GRID_CONSTANT reduction work, reduction_buffers buffers, uint32_t elements,
                uint32_t chunks)
 {
     uint32_t index = blockIdx.x * threads + threadIdx.x, chunk = index / elements;
@@ -93,8 +93,8 @@ __global__ void __launch_bounds__(threads)
 // the kernel sums the frames directly.
 template <product P>
 __global__ void __launch_bounds__(threads)
-    finish_parts(const __grid_constant__ reduction work, reduction_buffers buffers,
-                 uint32_t elements, uint32_t chunks)
+    finish_parts(const GRID_CONSTANT reduction work, reduction_buffers buffers, uint32_t elements,
+                 uint32_t chunks)
 {
     __shared__ double shares[MAX_SUMS * threads];
     uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;

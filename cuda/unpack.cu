@@ -35,7 +35,7 @@ __device__ float2 unpack_pair(const unpacking &args, uint32_t pair)
 
 template <typename Reader, bool is_complex>
 __global__ void __launch_bounds__(threads)
-    unpack(const __grid_constant__ unpacking args, uint32_t total)
+    unpack(const GRID_CONSTANT unpacking args, uint32_t total)
 {
     uint32_t first = blockIdx.x * threads * pairs_per_thread + threadIdx.x;
     float2 values[pairs_per_thread];

@@ -33,7 +33,8 @@ class RowFile:
         # The header of a saved pipe says 0 rows, and that of a truncated file says too many.
         present = (path.stat().st_size - offset) // dtype.itemsize
         sidecar = Path(f"{path}.json")
-        about = json.loads(sidecar.read_bytes()) if sidecar.exists() else {}
+        # A power cut can leave the sidecar of an open file empty.
+        about = json.loads(sidecar.read_bytes() or "{}") if sidecar.exists() else {}
         return cls(path, about, dtype, offset, min(count or present, present))
 
     def mapped(self) -> Rows:

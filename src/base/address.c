@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-int address_parse(const char *text, struct address *address, struct error *err)
+int address_parse(const char *text, const char *default_host, struct address *address,
+                  struct error *err)
 {
     const char *colon = strrchr(text, ':');
     char *end = NULL;
@@ -24,9 +25,10 @@ int address_parse(const char *text, struct address *address, struct error *err)
         return error_usage(err, "\"%s\": an IPv6 address needs brackets, as in [::1]:4991", text);
 
     struct addrinfo hints = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV}, *found;
-    int rc = getaddrinfo(*host ? host : "0.0.0.0", colon + 1, &hints, &found);
+    int rc = getaddrinfo(*host ? host : default_host, colon + 1, &hints, &found);
+    /* No usage error: at boot the resolver may not know the name yet. */
     if (rc || !found)
-        return error_usage(err, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
+        return error_set(err, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
     /* A name such as localhost may resolve to both families. Prefer IPv4, which most digitisers
      * use. */
     const struct addrinfo *chosen = found;
@@ -43,7 +45,7 @@ int address_parse_udp(const char *url, struct address *address, struct error *er
 {
     if (!text_starts_with(url, UDP_SCHEME))
         return error_usage(err, "%s is not udp://HOST:PORT", url);
-    return address_parse(url + strlen(UDP_SCHEME), address, err);
+    return address_parse(url + strlen(UDP_SCHEME), "0.0.0.0", address, err);
 }
 
 bool address_is_multicast(const struct address *address)
@@ -51,6 +53,15 @@ bool address_is_multicast(const struct address *address)
     if (address->any.sa_family == AF_INET6)
         return IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
     return IN_MULTICAST(ntohl(address->v4.sin_addr.s_addr));
+}
+
+bool address_is_loopback(const struct address *address)
+{
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(v6) ||
+               (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
+    return ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
 int address_parse_local(const char *path, struct sockaddr_un *address, struct error *err)

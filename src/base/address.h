@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #define UDP_SCHEME "udp://"
+#define ADDRESS_LOOPBACK "127.0.0.1"
 
 struct address {
     union {
@@ -17,10 +18,12 @@ struct address {
     socklen_t length;
 };
 
-/* Parses and resolves "HOST:PORT". An empty host is the IPv4 wildcard. */
-int address_parse(const char *text, struct address *address, struct error *err);
-/* Like address_parse, for "udp://HOST:PORT". */
+/* Parses and resolves "HOST:PORT". `default_host` stands for an empty host. */
+int address_parse(const char *text, const char *default_host, struct address *address,
+                  struct error *err);
+/* Like address_parse, for "udp://HOST:PORT". An empty host is the IPv4 wildcard. */
 int address_parse_udp(const char *url, struct address *address, struct error *err);
 bool address_is_multicast(const struct address *address);
+bool address_is_loopback(const struct address *address);
 /* Builds the address of the UNIX socket at `path`. */
 int address_parse_local(const char *path, struct sockaddr_un *address, struct error *err);

@@ -77,7 +77,7 @@ static size_t read_number(const char *folder, const char *file, const char *name
     return value;
 }
 
-static size_t cgroup_available(void)
+static size_t cgroup_room(bool counts_use)
 {
     static const char root[] = "/sys/fs/cgroup";
     char folder[PATH_MAX] = "", line[PATH_MAX];
@@ -93,20 +93,33 @@ static size_t cgroup_available(void)
     size_t available = SIZE_MAX;
     for (; text_starts_with(folder, root); *strrchr(folder, '/') = '\0') {
         size_t limit = read_number(folder, "memory.max", "", SIZE_MAX);
-        size_t used = read_number(folder, "memory.stat", "anon ", 0);
+        size_t used = counts_use ? read_number(folder, "memory.stat", "anon ", 0) : 0;
         available = MIN(available, limit - MIN(limit, used));
     }
     return available;
 }
 
-size_t memory_available(void)
+/* With `counts_use`, the memory that processes hold now is taken off the host's and cgroups'
+ * limits. */
+static size_t room(bool counts_use)
 {
-    size_t host = read_number("/proc", "meminfo", "MemAvailable:", SIZE_MAX);
-    size_t available = cgroup_available();
+    size_t host =
+        read_number("/proc", "meminfo", counts_use ? "MemAvailable:" : "MemTotal:", SIZE_MAX);
+    size_t available = cgroup_room(counts_use);
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
         size_t used = read_number("/proc/self", "status", "VmSize:", 0);
         available = MIN(available, limit.rlim_cur - MIN(limit.rlim_cur, used));
     }
     return MIN(host, available);
+}
+
+size_t memory_available(void)
+{
+    return room(true);
+}
+
+size_t memory_capacity(void)
+{
+    return room(false);
 }

@@ -19,3 +19,5 @@ void memory_unmap(void *memory, size_t bytes);
 /* Returns how many more bytes this process can allocate: the least that the host, its cgroups and
  * ulimit -v allow. */
 size_t memory_available(void);
+/* Like memory_available, if no other process held any memory. */
+size_t memory_capacity(void);

@@ -11,8 +11,11 @@ int source_identify(struct source *source, const char *name, const struct config
 {
     *source = (struct source){.name = name, .config = config, .reader.fd = -1};
     bool is_url = strstr(name, "://");
-    if (!is_url && reader_open(&source->reader, name, err) < 0)
+    if (!is_url && reader_open(&source->reader, name, err) < 0) {
+        /* A configured file may be on a disk that is not mounted yet, or a pipe not yet made. */
+        err->usage &= config->input.sources_are_operands || source->reader.fd >= 0;
         return -1;
+    }
 
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         const struct source_ops *ops = sources[i];

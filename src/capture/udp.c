@@ -51,10 +51,8 @@ struct cmsgs {
 
 static int udp_address(const struct source *source, struct address *address, struct error *err)
 {
-    struct error reason;
-    if (address_parse_udp(source->name, address, &reason) < 0)
-        return config_refuse(source->config, &source->config->input.sources, err, "%s",
-                             reason.text);
+    if (address_parse_udp(source->name, address, err) < 0)
+        return config_prefix_error(source->config, &source->config->input.sources, err);
     return 0;
 }
 

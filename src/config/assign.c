@@ -174,6 +174,11 @@ void config_error_at(const struct config *config, const void *field, struct erro
     vsnprintf(err->text, sizeof(err->text), format, args);
     va_end(args);
     err->usage = true;
+    config_prefix_error(config, field, err);
+}
+
+int config_prefix_error(const struct config *config, const void *field, struct error *err)
+{
     /* The detection output is a copy of config->detect.rows. The key table and the origins refer to
      * the original, so map a field of the copy back to it. */
     int detect = config_find_role(config, ROLE_DETECT);
@@ -189,4 +194,5 @@ void config_error_at(const struct config *config, const void *field, struct erro
     const struct origin *origin = find_origin(config, field);
     if (origin)
         assign_error_at((struct config_location){.file = origin->file, .line = origin->line}, err);
+    return -1;
 }

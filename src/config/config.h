@@ -51,6 +51,7 @@ struct header_config {
 /* A property of the signal that is zero or empty here is taken from the packets. */
 struct input_config {
     struct text_list sources;
+    bool sources_are_operands; /* they were named on the command line, not by input.source */
     char *interface, *filter, *protocol;
     int64_t socket_buffer;
     bool gro;
@@ -126,6 +127,7 @@ struct compute_config {
 struct limit {
     long double seconds;
     int64_t bytes;
+    bool is_bare; /* it was given as a number without a unit */
 };
 
 /* True frequencies, not baseband offsets. Both are 0 to keep all bins. */
@@ -172,6 +174,7 @@ struct snapshot_config {
 
 struct control_config {
     char *socket, *http;
+    struct text_list hosts;
 };
 
 /* --slice K/N; `count` is 0 without it. */
@@ -226,6 +229,9 @@ bool config_has_group(const struct config *config, const char *group);
 void config_error_at(const struct config *config, const void *field, struct error *err,
                      const char *format, ...) PRINTF_LIKE(4, 5);
 #define config_refuse(...) (config_error_at(__VA_ARGS__), -1)
+/* Puts the same prefix before an error that is already set, and keeps its exit status. Returns -1.
+ */
+int config_prefix_error(const struct config *config, const void *field, struct error *err);
 
 /* Returns the index of `text` in the NULL-terminated `choices`, ignoring case. Otherwise returns
  * -1, with an error that suggests the closest choice. */

@@ -225,8 +225,12 @@ const struct key keys[] = {
      .help = "UNIX socket for metrics, status, health, the live page, reloads and snapshots. "
              "Default: none."},
     {"control.http", KEY_TEXT, AT(control.http),
+     .help = "`ADDRESS:PORT` that serves the GET routes, to anyone who can reach it. `:PORT` is on "
+             "127.0.0.1. Default: none."},
+    {"control.hosts", KEY_TEXTS, AT(control.hosts),
      .help =
-         "`ADDRESS:PORT` that serves the GET routes, to anyone who can reach it. Default: none."},
+         "Host names that `control.http` answers to beside addresses and `localhost`, such as a "
+         "reverse proxy's. Default: none on a loopback address, and any elsewhere."},
 };
 
 const size_t n_keys = COUNT_OF(keys);

@@ -158,6 +158,7 @@ static int apply_request(struct config *config, const struct config_request *req
         assign_key(config, key_find("input.source"), (struct config_location){0},
                    (const char *const *)request->sources.items, request->sources.count, err) < 0)
         return -1;
+    config->input.sources_are_operands = request->sources.count > 0;
     static const char *const extras[] = {"detect.", "snapshot.", "control."};
     for (size_t i = 0; i < COUNT_OF(extras) && request->omits_extras; i++)
         assign_clear_group(config, extras[i]);

@@ -161,11 +161,16 @@ static int check_control(const struct config *config, struct error *err)
     const struct control_config *control = &config->control;
     struct sockaddr_un local;
     struct address address;
-    struct error reason;
-    if (control->socket && address_parse_local(control->socket, &local, &reason) < 0)
-        return config_refuse(config, &control->socket, err, "%s", reason.text);
-    if (control->http && address_parse(control->http, &address, &reason) < 0)
-        return config_refuse(config, &control->http, err, "%s", reason.text);
+    if (control->socket && address_parse_local(control->socket, &local, err) < 0)
+        return config_prefix_error(config, &control->socket, err);
+    if (control->http && address_parse(control->http, ADDRESS_LOOPBACK, &address, err) < 0)
+        return config_prefix_error(config, &control->http, err);
+    for (size_t i = 0; i < control->hosts.count; i++)
+        if (strpbrk(control->hosts.items[i], "/*, "))
+            return config_refuse(config, &control->hosts, err,
+                                 "\"%s\" is no host name; list each one, as in [\"a.example\", "
+                                 "\"b.example\"]",
+                                 control->hosts.items[i]);
     return 0;
 }
 

@@ -109,6 +109,7 @@ static int parse_limit(const struct key *key, struct limit *limit, const char *t
     long double seconds = 0, bytes = 0;
     bool is_time = quantity_parse(text, DIMENSION_SECONDS, &seconds, err) == 0;
     bool is_size = quantity_parse(text, DIMENSION_BYTES, &bytes, err) == 0;
+    limit->is_bare = is_time && is_size;
     /* "10m" would parse as 10 MB but could mean minutes, so it is not accepted as a size. */
     is_size &= !text_ends_with(text, "m") && (!is_time || key->dimension == DIMENSION_BYTES);
     if (is_size && bytes >= 1 && bytes <= 0x1p62L)

@@ -2,6 +2,7 @@
 
 #include "build_config.h"
 #include "engine/cpu/cpu.h"
+#include "engine/device_nodes.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -79,6 +80,9 @@ int engine_choose(struct engine **out, const struct config *config, unsigned n_s
         /* Do not fall back if a GPU is present but cannot do what the config asks. */
         if (err->usage)
             return -1;
+        struct device_nodes nodes;
+        if (device_nodes_are_missing(&nodes))
+            text_append(err->text, sizeof(err->text), " (%s)", nodes.problem);
         if (config->compute.backend == BACKEND_CUDA) {
             error_prefix(err, "compute.backend is \"cuda\"");
             return -1;

@@ -62,14 +62,26 @@ int naming_check(const struct config *config, const struct output_config *output
     if (!has_files)
         return 0;
     naming_fixed_folder(output->path, folder);
-    if (access(folder, W_OK | X_OK) < 0)
-        return config_refuse(config, &output->path, err, "cannot write into %s: %m", folder);
-    if (!output->from_command_line || lstat(output->path, &info) < 0)
+    if (access(folder, W_OK | X_OK) < 0) {
+        /* A configured folder may be one that is not mounted yet, so a restart may find it. */
+        error_describe(err, output->from_command_line, "cannot write into %s: %m", folder);
+        return config_prefix_error(config, &output->path, err);
+    }
+    if (!output->from_command_line)
         return 0;
     if (stat(output->path, &info) == 0 && is_source(config, &info))
         return error_usage(err, "%s is also the input", output->path);
-    if (!naming_may_overwrite(config, output))
-        return error_usage(err, "%s exists; --force overwrites it", output->path);
+    return naming_may_overwrite(config, output) ? 0 : naming_require_free(output->path, err);
+}
+
+int naming_require_free(const char *path, struct error *err)
+{
+    struct stat info;
+    if (lstat(path, &info) == 0)
+        return error_usage(err, "%s exists; --force overwrites it", path);
+    if (sidecar_is_foreign(path))
+        return error_usage(err, "%s exists and is no sidecar; --force overwrites it",
+                           sidecar_path(path).text);
     return 0;
 }
 
@@ -102,6 +114,19 @@ void naming_number(const char *name, unsigned number, char path[PATH_MAX])
     text_append(path, PATH_MAX, "%s", suffix);
 }
 
+static bool exists(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0;
+}
+
+void naming_advance(struct naming *naming, char path[PATH_MAX])
+{
+    do
+        naming_number(naming->last, naming->next++, path);
+    while (exists(path) || naming->is_metadata_taken(path));
+}
+
 int naming_create(struct naming *naming, const char *pattern, bool may_overwrite,
                   struct output_file *file, struct error *err)
 {
@@ -116,20 +141,19 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
         naming->next = 0;
     }
 
-    struct stat info;
-    bool exists;
-    do {
+    if (overwrite)
         naming_number(name, naming->next++, file->path);
-        exists = lstat(file->path, &info) == 0;
-    } while (exists && !overwrite);
+    else
+        naming_advance(naming, file->path);
 
-    file->fd = exists ? temp_file_overwrite(&naming->temp_file, file->path)
-                      : temp_file_create(&naming->temp_file, file->path);
+    overwrite = overwrite && exists(file->path);
+    file->fd = overwrite ? temp_file_overwrite(&naming->temp_file, file->path)
+                         : temp_file_create(&naming->temp_file, file->path);
     if (file->fd < 0) {
         naming->next--;
         return error_set(err, "cannot create %s: %m", file->path);
     }
-    if (exists)
+    if (overwrite)
         sidecar_remove(file->path);
     return 0;
 }
@@ -139,7 +163,7 @@ int naming_publish(struct naming *naming, struct output_file *file, struct error
     while (temp_file_publish(&naming->temp_file, file->path) < 0) {
         if (errno != EEXIST)
             return error_set(err, "cannot create %s: %m", file->path);
-        naming_number(naming->last, naming->next++, file->path);
+        naming_advance(naming, file->path);
     }
     return 0;
 }

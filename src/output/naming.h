@@ -4,8 +4,10 @@
 #include "output/output.h"
 #include "output/temp_file.h"
 
-/* The state of one output's file numbering. Starts zeroed. */
+/* The state of one output's file numbering. Starts zeroed, except for the function. */
 struct naming {
+    /* Whether the metadata file that goes with this data file would replace one that must stay. */
+    bool (*is_metadata_taken)(const char *data_path);
     char last[PATH_MAX]; /* the last name, without its number */
     unsigned next;
     struct temp_file temp_file;
@@ -14,6 +16,8 @@ struct naming {
 /* Checks that the output could create its first file on this host now. */
 int naming_check(const struct config *config, const struct output_config *output,
                  struct error *err);
+/* Fails, pointing to --force, if a file or its sidecar's name is taken. */
+int naming_require_free(const char *path, struct error *err);
 /* Expands the pattern's strftime fields for `time_ns`, and creates any folders named after the
  * time. */
 int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err);
@@ -21,6 +25,8 @@ int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], str
  * `file->path` and `file->fd`. The file has a temporary name until naming_publish. */
 int naming_create(struct naming *naming, const char *pattern, bool may_overwrite,
                   struct output_file *file, struct error *err);
+/* Moves on to the next number whose name is free, and puts that name in `path`. */
+void naming_advance(struct naming *naming, char path[PATH_MAX]);
 /* Gives the file its final name, or the next free one if another process has taken that name. */
 int naming_publish(struct naming *naming, struct output_file *file, struct error *err);
 /* Whether --force applies to the output. */

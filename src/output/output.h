@@ -62,6 +62,8 @@ struct output_ops {
     void (*describe)(const struct output_file *file, json_t *sidecar);
     /* Stores the sidecar, for a kind that has no files but can hold one (shm:). */
     int (*store_sidecar)(const struct output_file *file, const json_t *sidecar, struct error *err);
+    /* For a kind without files: whether its storage has been removed since `begin`. */
+    bool (*is_removed)(const struct output_file *file);
     /* Frees `state`. */
     void (*release)(struct output_file *file);
 };

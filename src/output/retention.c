@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "output/file_use.h"
 #include "output/naming.h"
 
 #include <errno.h>
@@ -18,6 +19,11 @@ struct retained_file {
     int64_t written_ns;
 };
 
+static int64_t modified_ns(const struct stat *info)
+{
+    return info->st_mtim.tv_sec * NS_PER_S + info->st_mtim.tv_nsec;
+}
+
 void retention_add(struct retention *retention, const char *path)
 {
     struct stat data, sidecar = {0};
@@ -32,9 +38,8 @@ void retention_add(struct retention *retention, const char *path)
     }
     retention->files = memory_resize(retention->files, next_power_of_two(retention->count + 1),
                                      sizeof(struct retained_file));
-    retention->files[retention->count++] =
-        (struct retained_file){memory_copy_text(path), data.st_size + sidecar.st_size,
-                               data.st_mtim.tv_sec * NS_PER_S + data.st_mtim.tv_nsec};
+    retention->files[retention->count++] = (struct retained_file){
+        memory_copy_text(path), data.st_size + sidecar.st_size, modified_ns(&data)};
     retention->bytes += data.st_size + sidecar.st_size;
 }
 
@@ -83,6 +88,14 @@ static void delete_file(const struct retention *retention, char *path, const cha
     }
 }
 
+/* Whether the file is being written, or has been written or replaced since it was listed. */
+static bool is_in_use(const struct retained_file *file)
+{
+    struct stat info;
+    return lstat(file->path, &info) == 0 &&
+           (modified_ns(&info) != file->written_ns || file_is_being_written(file->path));
+}
+
 void retention_prune(struct retention *retention, const char *pattern, struct limit limit,
                      const struct output_file *open)
 {
@@ -93,14 +106,19 @@ void retention_prune(struct retention *retention, const char *pattern, struct li
     if (!retention->has_scanned)
         scan_existing_files(retention, pattern, open);
     int64_t oldest_ns = clock_utc_ns() - (int64_t)(limit.seconds * 1e9L);
-    for (; retention->first < retention->count; retention->first++) {
-        struct retained_file *file = &retention->files[retention->first];
+    for (size_t left = retention->count - retention->first; left > 0; left--) {
+        struct retained_file file = retention->files[retention->first];
         if (limit.bytes ? retention->bytes + open->bytes <= limit.bytes
-                        : file->written_ns >= oldest_ns)
+                        : file.written_ns >= oldest_ns)
             return;
-        delete_file(retention, file->path, pattern);
-        retention->bytes -= file->bytes;
-        free(file->path);
+        retention->first++;
+        retention->bytes -= file.bytes;
+        if (!is_in_use(&file))
+            delete_file(retention, file.path, pattern);
+        else if (strcmp(file.path, open->path) != 0 &&
+                 retention->sidecar_matches(file.path, pattern))
+            retention_add(retention, file.path);
+        free(file.path);
     }
 }
 

@@ -1,7 +1,11 @@
 /* shm.c: the shm:NAME output, a ring in shared memory. The ring is also the output's queue, so the
- * engine writes rows straight into it. */
+ * engine writes rows straight into it.
+ *
+ * A removed file cannot be given a name again, and the engine may be writing into it. So if the
+ * ring is removed, the writer thread makes a substitute and copies the rows there. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "output/file_use.h"
 #include "output/output.h"
 #include "output/shm_ring.h"
 
@@ -10,7 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -23,6 +26,7 @@ struct shm {
     int lock;
     unsigned n_created;      /* dispatcher only; numbers the rings' hidden names */
     struct shm_ring *active; /* writer thread only: the ring under the public name, or NULL */
+    struct shm_ring *source; /* writer thread only: `active`, or the ring that it substitutes for */
 };
 
 struct shm_buffer {
@@ -78,20 +82,21 @@ static void shm_close(void *priv)
     if (shm->active)
         shm_ring_end(shm->active);
     shm_ring_unref(shm->active);
-    unlink(path_of(shm->name, ".lock").text);
+    shm_ring_unref(shm->source);
+    if (!file_is_removed(shm->lock))
+        unlink(path_of(shm->name, ".lock").text);
     close(shm->lock);
     free(shm);
 }
 
 static int take_lock(const char *name, struct error *err)
 {
-    int fd = open(path_of(name, ".lock").text, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    int fd =
+        open(path_of(name, ".lock").text, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, SHM_MODE);
     if (fd < 0)
         return error_set(err, "cannot write into " SHM_FOLDER ": %m");
-    /* The lock is worthless if its previous holder has just unlinked the file, so check
-     * st_nlink. */
-    struct stat info;
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &info) == 0 && info.st_nlink)
+    /* The lock is worthless if its previous holder has just unlinked the file. */
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0 && !file_is_removed(fd))
         return fd;
     close(fd);
     return error_set(err, "another wirefft is writing shm:%s; choose another name", name);
@@ -150,7 +155,7 @@ static bool can_reuse(const struct shm_buffer *shm_buffer, const struct queue_re
     const struct row_layout *a = &shm_buffer->row_desc->layout, *b = &need->row_desc->layout;
     return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
            shm_buffer->ring->header->n_slots == n_slots &&
-           shm_buffer->spare_rows >= need->batch_rows &&
+           shm_buffer->spare_rows >= need->batch_rows && !file_is_removed(shm_buffer->ring->fd) &&
            (!shm_buffer->buffer.reserved ||
             have_same_meaning(shm_buffer->row_desc, need->row_desc));
 }
@@ -198,9 +203,44 @@ static int shm_allocate(void *priv, struct queue *queue, const struct queue_requ
     return 0;
 }
 
+/* Returns the ring into which the engine wrote the chunk's rows. */
+static struct shm_ring *source_of(const struct chunk *chunk)
+{
+    return ((struct shm_buffer *)chunk->reservation.buffer)->ring;
+}
+
+static uint64_t first_index_of(const struct chunk *chunk)
+{
+    return chunk->reservation.end / chunk->row_desc->layout.bytes - chunk->n_rows;
+}
+
+/* Whatever removed the ring may have removed the lock too. */
+static int renew_lock(struct shm *shm, struct error *err)
+{
+    int lock = take_lock(shm->name, err);
+    if (lock < 0)
+        return -1;
+    close(shm->lock);
+    shm->lock = lock;
+    return 0;
+}
+
 static int shm_begin(struct output_file *file, struct error *err)
 {
-    file->state = shm_ring_ref(((struct shm_buffer *)file->chunk->reservation.buffer)->ring);
+    struct shm *shm = file->priv;
+    struct shm_ring *source = source_of(file->chunk);
+    struct shm_ring *ring = source == shm->source ? shm->active : source;
+    if (file_is_removed(shm->lock) && renew_lock(shm, err) < 0)
+        return -1;
+    if (!file_is_removed(ring->fd)) {
+        file->state = shm_ring_ref(ring);
+        return 0;
+    }
+    if (shm_ring_create(&ring, path_of(shm->name, ".substitute").text, &file->row_desc->layout,
+                        source->header->n_slots, 0, err) < 0)
+        return -1;
+    ring->first_index = first_index_of(file->chunk);
+    file->state = ring;
     return 0;
 }
 
@@ -210,17 +250,27 @@ static int shm_write(struct output_file *file, const uint8_t *rows, size_t n_row
                      struct error *err)
 {
     struct shm *shm = file->priv;
-    struct shm_ring *ring = file->state;
+    struct shm_ring *ring = file->state, *source = source_of(file->chunk);
     if (ring != shm->active) {
         if (shm_ring_activate(ring, shm->active, path_of(shm->name, "").text, err) < 0)
             return -1;
         shm_ring_unref(shm->active);
+        shm_ring_unref(shm->source);
         shm->active = shm_ring_ref(ring);
+        shm->source = shm_ring_ref(source);
     }
-    uint64_t index = file->chunk->reservation.end / ring->header->row_bytes - n_rows;
+    uint64_t index = first_index_of(file->chunk) - ring->first_index;
+    if (ring != source)
+        shm_ring_claim(ring, index, n_rows);
     shm_ring_publish(ring, index, rows, n_rows, file->chunk->arrival_ns);
     file->rows += n_rows;
     return 0;
+}
+
+static bool shm_is_removed(const struct output_file *file)
+{
+    const struct shm_ring *ring = file->state;
+    return ring && file_is_removed(ring->fd);
 }
 
 static int shm_store_sidecar(const struct output_file *file, const json_t *sidecar,
@@ -247,5 +297,6 @@ const struct output_ops output_shm = {
     .begin = shm_begin,
     .write = shm_write,
     .store_sidecar = shm_store_sidecar,
+    .is_removed = shm_is_removed,
     .release = shm_release,
 };

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ static struct shm_ring *map_ring(int fd, size_t bytes)
     if (memory == MAP_FAILED)
         return NULL;
     struct shm_ring *ring = memory_new(1, sizeof(*ring));
-    *ring = (struct shm_ring){memory, bytes};
+    *ring = (struct shm_ring){memory, bytes, .fd = fd};
     atomic_init(&ring->references, 1);
     return ring;
 }
@@ -55,7 +56,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct r
     size_t rows_at = round_up(slots_at + n_slots * sizeof(struct shm_slot), page);
     size_t bytes = round_up(rows_at + (n_slots + spare_rows) * layout->bytes, page);
     unlink(temp_path);
-    int fd = open(temp_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = open(temp_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, SHM_MODE);
     if (fd < 0)
         return error_set(err, "cannot create %s: %m", temp_path);
     /* Allocate the pages now, or a full /dev/shm would raise SIGBUS at some later write. */
@@ -67,10 +68,9 @@ int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct r
                        "cannot have %s of " SHM_FOLDER ": %s; lower the output's ring_size",
                        quantity_label_bytes((double)bytes).text, strerror(cause));
         unlink(temp_path);
-    }
-    close(fd);
-    if (!ring)
+        close(fd);
         return -1;
+    }
 
     *ring->header = (struct shm_header){SHM_MAGIC,
                                         SHM_VERSION,
@@ -98,9 +98,14 @@ int shm_ring_inherit(struct shm_ring **out, const char *path, struct error *err)
     struct shm_header header;
     bool is_ring = read(fd, &header, sizeof(header)) == sizeof(header) &&
                    memcmp(header.magic, SHM_MAGIC, sizeof(header.magic)) == 0;
+    /* The ring stays readable until this run's first row, so close it to other users now. */
+    struct stat info;
+    if (is_ring && fstat(fd, &info) == 0)
+        fchmod(fd, info.st_mode & SHM_MODE);
     if (is_ring && header.version == SHM_VERSION)
         *out = map_ring(fd, sizeof(header));
-    close(fd);
+    if (!*out)
+        close(fd);
     return is_ring ? 0
                    : error_usage(err, "%s exists and is no ring; remove it, or choose another name",
                                  path);
@@ -119,6 +124,7 @@ void shm_ring_unref(struct shm_ring *ring)
     if (ring->temp_path)
         unlink(ring->temp_path);
     munmap(ring->header, ring->bytes);
+    close(ring->fd);
     free(ring->temp_path);
     free(ring);
 }

@@ -10,12 +10,18 @@
 #include "base/row.h"
 #include "output/shm_layout.h"
 
+enum {
+    SHM_MODE = 0660 /* less the umask: rows and config are for the owner and the group alone */
+};
+
 struct shm_ring {
     struct shm_header *header;
     size_t bytes; /* size of the mapping */
     uint8_t *rows;
-    size_t rows_bytes; /* includes the spare rows past the last slot */
-    char *temp_path;   /* the hidden path; NULL after shm_ring_activate */
+    size_t rows_bytes;    /* includes the spare rows past the last slot */
+    char *temp_path;      /* the hidden path; NULL after shm_ring_activate */
+    int fd;               /* tells whether the ring has been removed */
+    uint64_t first_index; /* the queue's index of the first row; above 0 only in a substitute */
     atomic_int references;
 };
 

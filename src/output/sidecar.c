@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "build_config.h"
+#include "output/json_file.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -31,7 +33,7 @@ int64_t sidecar_run_ns(void)
     return run_ns;
 }
 
-static json_t *describe(const struct output_file *file, bool is_closed)
+json_t *sidecar_describe(const struct output_file *file, const struct output_ops *ops)
 {
     const struct row_desc *row_desc = file->row_desc;
     const struct segment *segment = &row_desc->segment;
@@ -49,7 +51,7 @@ static json_t *describe(const struct output_file *file, bool is_closed)
         {"run_ns", json_integer(run_ns)},
         {"file", json_text(basename(file->path))},
         {"output", json_text(row_desc->output->path)},
-        {"closed", json_boolean(is_closed)},
+        {"closed", json_false()},
         {"rows", json_integer((json_int_t)file->rows)},
         {"bytes", json_integer(file->bytes)},
         {"products", json_products(row_desc->layout.products)},
@@ -74,20 +76,10 @@ static json_t *describe(const struct output_file *file, bool is_closed)
         {"counters", json_counters(&file_counters)},
         {"config", config_to_json(row_desc->config)},
     };
-    return json_members(members, COUNT_OF(members));
-}
-
-int sidecar_replace(const char *path, const json_t *json, struct error *err)
-{
-    char temp_path[PATH_MAX + 32] = "";
-    text_append(temp_path, sizeof(temp_path), "%s.tmp", path);
-    FILE *file = fopen(temp_path, "we");
-    bool ok = file && json_dumpf(json, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
-    if (file && fclose(file) == 0 && ok && rename(temp_path, path) == 0)
-        return 0;
-    error_describe(err, false, "cannot write %s: %m", path);
-    unlink(temp_path);
-    return -1;
+    json_t *sidecar = json_members(members, COUNT_OF(members));
+    if (ops->describe)
+        ops->describe(file, sidecar);
+    return sidecar;
 }
 
 int sidecar_write(const struct output_file *file, const struct output_ops *ops, bool is_closed,
@@ -95,13 +87,31 @@ int sidecar_write(const struct output_file *file, const struct output_ops *ops, 
 {
     if (!ops->suffix && !ops->store_sidecar)
         return 0;
-    json_t *sidecar = describe(file, is_closed);
-    if (ops->describe)
-        ops->describe(file, sidecar);
-    int rc = ops->suffix ? sidecar_replace(sidecar_path(file->path).text, sidecar, err)
+    json_t *sidecar = sidecar_describe(file, ops);
+    json_object_set_new(sidecar, "closed", json_boolean(is_closed));
+    int rc = ops->suffix ? json_file_write(sidecar_path(file->path).text, sidecar, 0, err)
                          : ops->store_sidecar(file, sidecar, err);
     json_decref(sidecar);
     return rc;
+}
+
+bool sidecar_is_foreign(const char *data_path)
+{
+    struct sidecar_path path = sidecar_path(data_path);
+    struct stat info;
+    if (lstat(path.text, &info) < 0)
+        return false;
+    json_t *json = S_ISREG(info.st_mode) ? json_load_file(path.text, 0, NULL) : NULL;
+    bool is_sidecar = json_object_get(json, "format_version") &&
+                      text_starts_with(json_text_at(json, "writer"), "wirefft ");
+    json_decref(json);
+    return !is_sidecar;
+}
+
+void sidecar_remove_orphan(const char *data_path)
+{
+    if (access(data_path, F_OK) < 0 && !sidecar_is_foreign(data_path))
+        sidecar_remove(data_path);
 }
 
 void sidecar_remove(const char *data_path)

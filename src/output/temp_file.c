@@ -1,7 +1,10 @@
 #include "output/temp_file.h"
 
+#include "output/file_use.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,7 +22,22 @@ int temp_file_create(struct temp_file *temp_file, const char *path)
     }
     if (fd < 0)
         *temp_file->path = '\0';
+    else
+        file_mark_writing(fd);
     return fd;
+}
+
+void temp_file_remove_stale(const char *path_glob)
+{
+    char pattern[PATH_MAX + 16];
+    snprintf(pattern, sizeof(pattern), "%.*s.wirefft-*.tmp", (int)(basename(path_glob) - path_glob),
+             path_glob);
+    glob_t found = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (!file_is_being_written(found.gl_pathv[i]))
+            unlink(found.gl_pathv[i]);
+    globfree(&found);
 }
 
 /* Moves the file at `path` to a temporary name. If that is not allowed, the file keeps its name. */
@@ -40,6 +58,7 @@ int temp_file_overwrite(struct temp_file *temp_file, const char *path)
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (is_regular ? 0 : O_TRUNC), 0666);
     if (fd < 0 || !is_regular)
         return fd;
+    file_mark_writing(fd);
     hide(temp_file, path);
     if (ftruncate(fd, 0) == 0)
         return fd;

@@ -16,3 +16,5 @@ int temp_file_overwrite(struct temp_file *temp_file, const char *path);
 /* Renames the temporary file to `path`. If `path` exists, fails with EEXIST and changes nothing. */
 int temp_file_publish(struct temp_file *temp_file, const char *path);
 void temp_file_discard(struct temp_file *temp_file);
+/* Removes the temporary files that killed processes left in the folders of `path_glob`. */
+void temp_file_remove_stale(const char *path_glob);

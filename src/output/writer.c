@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "output/file_use.h"
 #include "output/sidecar.h"
 
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 
 static const int64_t sidecar_period_ns = 5 * NS_PER_S;
 static const int64_t retry_period_ns = NS_PER_S;
+/* How long a stop waits for the last files to reach the disk. systemd allows a stop 90 s. */
+static const int64_t sync_timeout_ns = 60 * NS_PER_S;
 
 static void report_error(struct writer *writer, const struct error *err)
 {
@@ -25,10 +28,72 @@ static void report_error(struct writer *writer, const struct error *err)
         atomic_store(&writer->has_stopped, true);
 }
 
-static int write_sidecar(struct writer *writer, bool is_closed, struct error *err)
+/* Syncer thread. */
+static void report_sync_error(void *user, const struct error *err)
+{
+    struct writer *writer = user;
+    output_stats_add_error(&writer->output_stats, err);
+    if (writer->is_live)
+        log_repeating(LEVEL_ERROR, "%s; that file may be incomplete", err->text);
+    else
+        atomic_store(&writer->has_stopped, true);
+}
+
+static int write_sidecar(struct writer *writer, struct error *err)
 {
     writer->sidecar_due_ns = clock_monotonic_ns() + sidecar_period_ns;
-    return sidecar_write(&writer->file, writer->ops, is_closed, err);
+    return sidecar_write(&writer->file, writer->ops, false, err);
+}
+
+static bool is_removed(const struct writer *writer)
+{
+    const struct output_file *file = &writer->file;
+    return file->fd >= 0 ? file_is_removed(file->fd)
+                         : writer->ops->is_removed && writer->ops->is_removed(file);
+}
+
+/* Closes a file that has rows, brings its sidecar up to date, and passes both to the syncer. The
+ * syncer's descriptor is read-only, so that `keep` no longer takes the file for one in use. */
+static int finish_file(struct writer *writer, struct error *err)
+{
+    const struct output_file *file = &writer->file;
+    json_t *sidecar = sidecar_describe(file, writer->ops);
+    int rc = json_file_write(sidecar_path(file->path).text, sidecar, 0, err);
+    int sync_fd = file_reopen(file->fd);
+    if (sync_fd < 0 && rc == 0 && file_sync(file->fd) < 0)
+        rc = error_set(err, "cannot write %s: %m", file->path);
+    if (close(file->fd) < 0 && rc == 0)
+        rc = error_set(err, "cannot write %s: %m", file->path);
+    retention_add(&writer->retention, file->path);
+    if (rc == 0) {
+        syncer_add(&writer->syncer, file->path, sync_fd, sidecar);
+        return 0;
+    }
+    if (sync_fd >= 0)
+        close(sync_fd);
+    json_decref(sidecar);
+    return -1;
+}
+
+static int release_storage(struct writer *writer, struct error *err)
+{
+    const struct output_file *file = &writer->file;
+    if (is_removed(writer)) {
+        if (file->fd >= 0) {
+            close(file->fd);
+            temp_file_discard(&writer->naming.temp_file);
+            sidecar_remove_orphan(file->path);
+        }
+        return error_set(err, "%s was removed while it was being written",
+                         file->fd >= 0 ? file->path : writer->path);
+    }
+    if (file->fd < 0)
+        return file->rows ? sidecar_write(file, writer->ops, true, err) : 0;
+    if (file->rows)
+        return finish_file(writer, err);
+    close(file->fd);
+    naming_discard(&writer->naming, file);
+    return 0;
 }
 
 /* Closes the open file, if any. Reports the first error in doing so, unless `has_failed` says that
@@ -40,14 +105,8 @@ static void close_file(struct writer *writer, bool has_failed)
         return;
     struct error err, later;
     int rc = writer->ops->end ? writer->ops->end(file, &err) : 0;
-    if (file->rows && write_sidecar(writer, true, rc < 0 ? &later : &err) < 0)
+    if (release_storage(writer, rc < 0 ? &later : &err) < 0)
         rc = -1;
-    if (file->fd >= 0 && close(file->fd) < 0 && rc == 0)
-        rc = error_set(&err, "cannot write %s: %m", file->path);
-    if (file->fd >= 0 && file->rows)
-        retention_add(&writer->retention, file->path);
-    else if (file->fd >= 0)
-        naming_discard(&writer->naming, file);
     if (rc < 0 && !has_failed)
         report_error(writer, &err);
 
@@ -55,6 +114,16 @@ static void close_file(struct writer *writer, bool has_failed)
         writer->ops->release(file);
     row_desc_unref(file->row_desc);
     *file = (struct output_file){.counted_before = file->counted, .counted = file->counted};
+}
+
+/* Closing a removed file reports the error. The disk is not at fault, so the next file may begin at
+ * once. */
+static void close_if_removed(struct writer *writer)
+{
+    if (writer->file.row_desc && is_removed(writer)) {
+        close_file(writer, false);
+        writer->retry_ns = 0;
+    }
 }
 
 static void prune(struct writer *writer)
@@ -85,7 +154,7 @@ static int open_file(struct writer *writer, const struct row_desc *row_desc,
         return -1;
     if (writer->ops->suffix && naming_publish(&writer->naming, file, err) < 0)
         return -1;
-    return write_sidecar(writer, false, err);
+    return write_sidecar(writer, err);
 }
 
 /* Returns how many rows, starting at `row`, belong in the open file. Rotation times count from the
@@ -113,6 +182,7 @@ static size_t write_some(struct writer *writer, const struct chunk *chunk, const
                          size_t n_rows)
 {
     struct output_file *file = &writer->file;
+    close_if_removed(writer);
     if (file->row_desc && !rows_before_rotation(writer, rows))
         close_file(writer, false);
     if (!file->row_desc &&
@@ -165,13 +235,19 @@ static void *run_writer(void *argument)
         if (chunk) {
             write_chunk(writer, chunk);
             queue_release(&writer->queue, chunk);
+        } else {
+            close_if_removed(writer);
         }
         struct error err;
         if (writer->file.row_desc && clock_monotonic_ns() >= writer->sidecar_due_ns &&
-            write_sidecar(writer, false, &err) < 0)
+            write_sidecar(writer, &err) < 0)
             log_repeating(LEVEL_WARNING, "%s", err.text);
     }
     close_file(writer, false);
+    atomic_store(&writer->is_syncing, true);
+    /* A live run has no later file in which to try again, so this fails it too. */
+    if (!syncer_finish(&writer->syncer))
+        atomic_store(&writer->has_stopped, true);
     return NULL;
 }
 
@@ -185,11 +261,14 @@ int writer_start(struct writer **out, const struct writer_setup *setup, struct e
     writer->ops = setup->ops;
     writer->priv = priv;
     writer->is_live = setup->is_live;
+    writer->naming.is_metadata_taken = sidecar_is_foreign;
     writer->retention = (struct retention){sidecar_path, sidecar_matches};
     writer->file.counted_before = writer->file.counted = *setup->counted;
     queue_init(&writer->queue, setup->allocator);
     monitor_init(&writer->output_stats.monitor);
-    if (thread_start(&writer->thread, "writer", run_writer, writer, err) < 0) {
+    if ((writer->ops->suffix &&
+         syncer_start(&writer->syncer, report_sync_error, writer, err) < 0) ||
+        thread_start(&writer->thread, "writer", run_writer, writer, err) < 0) {
         writer_destroy(writer);
         return -1;
     }
@@ -215,6 +294,8 @@ bool writer_finish(struct writer *writer, int64_t timeout_ns)
         uint64_t before = output_stats_read(&writer->output_stats).rows;
         if (thread_join_within(&writer->thread, timeout_ns))
             return true;
+        if (timeout_ns && atomic_load(&writer->is_syncing))
+            return thread_join_within(&writer->thread, MAX(timeout_ns, sync_timeout_ns));
         if (!timeout_ns || output_stats_read(&writer->output_stats).rows == before)
             return false;
     }
@@ -224,6 +305,7 @@ void writer_destroy(struct writer *writer)
 {
     if (!writer)
         return;
+    syncer_finish(&writer->syncer);
     retention_free(&writer->retention);
     queue_destroy(&writer->queue);
     if (writer->ops->close)

@@ -6,6 +6,7 @@
 #include "output/output_stats.h"
 #include "output/queue.h"
 #include "output/retention.h"
+#include "output/syncer.h"
 
 struct writer {
     struct queue queue;
@@ -16,12 +17,14 @@ struct writer {
     void *priv;
     struct thread thread;
     atomic_bool has_stopped; /* ends the run, as a failure if `output_stats` holds an error */
+    atomic_bool is_syncing;  /* all rows are written, and the thread waits for the disk */
     bool is_dropping;        /* dispatcher only: the queue filled up, so rows are being dropped */
     struct writer *next;     /* links the list of writers that a reload retired */
 
     /* Writer thread only. */
     struct naming naming;
     struct retention retention;
+    struct syncer syncer;
     struct output_file file; /* open while its row_desc is set */
     int64_t sidecar_due_ns, retry_ns;
 };
@@ -40,7 +43,8 @@ int writer_start(struct writer **out, const struct writer_setup *setup, struct e
  * segment needs. */
 int writer_allocate(struct writer *writer, const struct queue_request *need, struct error *err);
 /* Waits for the thread to write what is queued and close its file. Returns true once the thread has
- * ended, or false if it writes no row for `timeout_ns`. */
+ * ended, or false if it writes no row for `timeout_ns`. The last files get a minute to reach the
+ * disk. */
 bool writer_finish(struct writer *writer, int64_t timeout_ns);
 /* Call only after the thread has ended. Accepts NULL. */
 void writer_destroy(struct writer *writer);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 const char *const stage_names[STAGES] = {"upload", "compute", "download"};
@@ -97,8 +98,10 @@ static void *run_drain(void *argument)
 
 int drain_start(struct drain *drain, const char *trace_path, struct error *err)
 {
-    if (trace_path && !(drain->trace = fopen(trace_path, "wxe")))
-        return error_usage(err, "compute.trace: cannot create %s: %m", trace_path);
+    if (trace_path && !(drain->trace = fopen(trace_path, "wxe"))) {
+        error_describe(err, errno == EEXIST, "compute.trace: cannot create %s: %m", trace_path);
+        return -1;
+    }
     if (drain->trace)
         fprintf(drain->trace, "job,stage,stream,frames,begin_s,end_s\n");
     return thread_start(&drain->thread, "drain", run_drain, drain, err);

@@ -199,7 +199,7 @@ int pipeline_join(struct pipeline *pipeline, struct error *err)
         return fail_with(input_error, err);
     for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
         struct writer *writer = pipeline->outputs.current.writers[i];
-        if (atomic_load(&writer->has_stopped) && writer->output_stats.report.is_failing)
+        if (atomic_load(&writer->has_stopped) && writer->output_stats.report.errors)
             return fail_with(&writer->output_stats.report.error, err);
     }
     struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);

@@ -80,6 +80,19 @@ static int check_layout(const struct config *config, const struct output_config 
     return 0;
 }
 
+/* `keep = 7` reads as seven files or days, but a bare number counts bytes. One that is below the
+ * size of a single `item` would delete every file. */
+static int check_keep(const struct config *config, const struct limit *keep, double item_bytes,
+                      const char *item, struct error *err)
+{
+    if (!keep->is_bare || (double)keep->bytes >= item_bytes)
+        return 0;
+    return config_refuse(config, keep, err,
+                         "%jd means bytes, which is less than one %s and would delete every file; "
+                         "give a size, like \"100 GiB\", or an age, like \"7 d\"",
+                         (intmax_t)keep->bytes, item);
+}
+
 static int plan_output(struct plan *plan, unsigned index, const struct segment *segment,
                        struct error *err)
 {
@@ -100,6 +113,10 @@ static int plan_output(struct plan *plan, unsigned index, const struct segment *
         return config_refuse(config, &output->integration, err,
                              "kurtosis needs at least two frames in a row, and this is one");
     if (check_layout(config, output, &layout, err) < 0)
+        return -1;
+    if (output->keep.is_bare &&
+        check_keep(config, &output->keep,
+                   (double)output_kind(output->path)->row_bytes(output, &layout), "row", err) < 0)
         return -1;
 
     /* The shape must not depend on the rate, which is often unknown until packets arrive. */
@@ -151,6 +168,13 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
                              "the history would take %s of memory; lower snapshot.before, "
                              "snapshot.after or detect.integration",
                              quantity_label_bytes(bytes).text);
+    /* While the rate and the format are only guessed, a snapshot is taken to hold one frame. */
+    bool is_size_known =
+        segment->reason || (config->input.sample_rate > 0 && config->input.format.bits);
+    double snapshot_samples = (double)(is_size_known ? samples : MIN(samples, config->fft.size));
+    if (check_keep(config, &config->snapshot.keep, snapshot_samples * sample_bytes, "snapshot",
+                   err) < 0)
+        return -1;
     plan->snapshot_bytes = segment->n_substreams *
                            ((size_t)plan_bit_of(plan, samples + 3 * plan->group_samples) / 8 + 2);
     plan->history_samples =

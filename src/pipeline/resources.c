@@ -22,8 +22,7 @@ static int measure(const struct resources *resources, const struct setup *setup,
     struct engine *engine = resources->engine;
     size_t bytes;
     if (engine->ops->measure(engine, &plan->params, &bytes, err) < 0) {
-        if (err->usage)
-            text_append(err->text, sizeof(err->text), "; lower %s", keys_to_lower(plan, 0, 0));
+        text_append(err->text, sizeof(err->text), "; lower %s", keys_to_lower(plan, 0, 0));
         return -1;
     }
     bytes += plan_window_bytes(plan) + engine->n_slots * plan->params.shape.validity_bytes +
@@ -36,10 +35,13 @@ static int measure(const struct resources *resources, const struct setup *setup,
     size_t available = memory_available();
     if (bytes + other_bytes <= available)
         return 0;
-    return error_usage(err, "this needs %s of memory, and %s is available; lower %s",
-                       quantity_label_bytes((double)(bytes + other_bytes)).text,
-                       quantity_label_bytes((double)available).text,
-                       keys_to_lower(plan, other_bytes, bytes));
+    /* Memory that others hold may be free at the next start, so that is no usage error. */
+    error_describe(err, bytes + other_bytes > memory_capacity(),
+                   "this needs %s of memory, and %s is available; lower %s",
+                   quantity_label_bytes((double)(bytes + other_bytes)).text,
+                   quantity_label_bytes((double)available).text,
+                   keys_to_lower(plan, other_bytes, bytes));
+    return -1;
 }
 
 int resources_check(const struct resources *resources, const struct setup *setup,

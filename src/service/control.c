@@ -1,6 +1,7 @@
 #include "service/control.h"
 
 #include "base/memory.h"
+#include "service/host_check.h"
 #include "service/listener.h"
 
 #include <math.h>
@@ -38,14 +39,16 @@ struct server {
     struct control *control;
     struct MHD_Daemon *daemon;
     bool is_read_only;
+    bool checks_host;
 };
 
 struct control {
+    const struct config *config;
     const struct route *routes;
     void *user;
     int epoll;
     struct server local, tcp;
-    char *socket_path;
+    const char *socket_path; /* set once the socket file is ours to remove */
     struct request *waiting;
 };
 
@@ -120,6 +123,15 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         *body_bytes = 0;
         return MHD_YES;
     }
+    /* Browsers always send a Host, so a request without one is from no web page. */
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+    if (server->checks_host && host &&
+        !host_is_allowed(host, &server->control->config->control.hosts))
+        return respond(connection, MHD_HTTP_FORBIDDEN, plain_text,
+                       "this port answers to addresses and localhost; list other host names in "
+                       "control.hosts\n",
+                       NULL);
+
     struct request *request = *state;
     for (request->post = 0; request->post < POSTS; request->post++)
         if (strcmp(path, post_paths[request->post]) == 0)
@@ -174,22 +186,26 @@ static int start_server(struct control *control, struct server *server, int fd, 
     return 0;
 }
 
-int control_open(struct control **out, const struct control_config *config,
-                 const struct route *routes, void *user, struct error *err)
+int control_open(struct control **out, const struct config *config, const struct route *routes,
+                 void *user, struct error *err)
 {
     struct control *control = memory_new(1, sizeof(*control));
-    *control =
-        (struct control){routes, user, epoll_create1(EPOLL_CLOEXEC), .tcp.is_read_only = true};
+    *control = (struct control){config_ref(config), routes, user, epoll_create1(EPOLL_CLOEXEC)};
     *out = control;
-    if (config->socket) {
-        if (start_server(control, &control->local, listener_open_local(config->socket, err), err) <
-            0)
-            return -1;
-        control->socket_path = memory_copy_text(config->socket);
-    }
-    return config->http
-               ? start_server(control, &control->tcp, listener_open_tcp(config->http, err), err)
-               : 0;
+    const char *socket_path = config->control.socket, *http = config->control.http;
+    if (socket_path &&
+        start_server(control, &control->local, listener_open_local(socket_path, err), err) < 0)
+        return -1;
+    control->socket_path = socket_path;
+    if (!http)
+        return 0;
+
+    struct address address;
+    if (address_parse(http, ADDRESS_LOOPBACK, &address, err) < 0)
+        return -1;
+    control->tcp.is_read_only = true;
+    control->tcp.checks_host = address_is_loopback(&address) || config->control.hosts.count;
+    return start_server(control, &control->tcp, listener_open_tcp(&address, http, err), err);
 }
 
 void control_close(struct control *control)
@@ -211,7 +227,7 @@ void control_close(struct control *control)
     if (control->tcp.daemon)
         MHD_stop_daemon(control->tcp.daemon);
     close(control->epoll);
-    free(control->socket_path);
+    config_unref(control->config);
     free(control);
 }
 

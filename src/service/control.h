@@ -31,8 +31,8 @@ enum post {
 double control_query_number(const struct query *query, const char *name);
 
 /* Call control_close even if this fails. */
-int control_open(struct control **out, const struct control_config *config,
-                 const struct route *routes, void *user, struct error *err);
+int control_open(struct control **out, const struct config *config, const struct route *routes,
+                 void *user, struct error *err);
 /* Accepts NULL. */
 void control_close(struct control *control);
 

@@ -1,7 +1,5 @@
 #include "service/listener.h"
 
-#include "base/address.h"
-
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,14 +43,11 @@ int listener_open_local(const char *path, struct error *err)
     return fd;
 }
 
-int listener_open_tcp(const char *address_text, struct error *err)
+int listener_open_tcp(const struct address *address, const char *name, struct error *err)
 {
-    struct address address;
-    if (address_parse(address_text, &address, err) < 0)
-        return -1;
-    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-        bind(fd, &address.any, address.length) < 0 || listen(fd, SOMAXCONN) < 0)
-        return fail_listen(fd, "control.http", address_text, err);
+        bind(fd, &address->any, address->length) < 0 || listen(fd, SOMAXCONN) < 0)
+        return fail_listen(fd, "control.http", name, err);
     return fd;
 }

@@ -2,9 +2,10 @@
  * or -1. */
 #pragma once
 
-#include "base/error.h"
+#include "base/address.h"
 
 /* Creates a UNIX socket with mode 0660. Replaces a socket file that nothing listens on, but no
  * other file. */
 int listener_open_local(const char *path, struct error *err);
-int listener_open_tcp(const char *address_text, struct error *err);
+/* `name` is the address as configured, for errors. */
+int listener_open_tcp(const struct address *address, const char *name, struct error *err);

@@ -40,7 +40,7 @@ static int start(struct service *service, const struct config *config, struct er
             return -1;
     interrupts_set_wakeup(&pipeline->main_wakeup);
     service->context = (struct routes_context){pipeline, &service->history};
-    if (control_open(&service->control, &config->control, routes, &service->context, err) < 0 ||
+    if (control_open(&service->control, config, routes, &service->context, err) < 0 ||
         pipeline_size(pipeline, err) < 0)
         return -1;
     log_info("engine %s: %s%s%s", pipeline->engine->ops->name, pipeline->engine->description,

@@ -8,7 +8,6 @@
 #include "slice/parts.h"
 #include "slice/splice.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -34,11 +33,6 @@ static void file_paths(const struct joiner *joiner, unsigned number, char path[P
     naming_number(joiner->output_path, number, path);
     *temp_path = '\0';
     text_append(temp_path, PATH_MAX, "%s.%d.tmp", path, getpid());
-}
-
-static int refuse_existing(const char *path, struct error *err)
-{
-    return error_usage(err, "%s exists; --force overwrites it", path);
 }
 
 static int close_file(struct joiner *joiner, struct error *err)
@@ -77,11 +71,10 @@ static int open_file(struct joiner *joiner, struct error *err)
     char path[PATH_MAX];
     struct stat old;
     file_paths(joiner, joiner->n_files, path, file->path);
-    bool exists = stat(path, &old) == 0;
-    if (exists && is_slice_file(joiner->parts, &old))
+    if (stat(path, &old) == 0 && is_slice_file(joiner->parts, &old))
         return error_usage(err, "%s is itself a slice", path);
-    if (exists && !joiner->force)
-        return refuse_existing(path, err);
+    if (!joiner->force && naming_require_free(path, err) < 0)
+        return -1;
     file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd < 0)
         return error_usage(err, "cannot create %s: %m", path);
@@ -133,9 +126,10 @@ static int publish_file(struct joiner *joiner, struct error *err)
     struct temp_file temp_file;
     file_paths(joiner, joiner->n_published, path, temp_file.path);
     struct sidecar_path sidecar = sidecar_path(temp_file.path);
+    if (!joiner->force && naming_require_free(path, err) < 0)
+        return -1;
     if ((joiner->force ? rename(temp_file.path, path) : temp_file_publish(&temp_file, path)) < 0)
-        return errno == EEXIST ? refuse_existing(path, err)
-                               : error_set(err, "cannot write %s: %m", path);
+        return error_set(err, "cannot write %s: %m", path);
     joiner->n_published++;
     if (rename(sidecar.text, sidecar_path(path).text) < 0)
         return error_set(err, "cannot write %s: %m", sidecar_path(path).text);

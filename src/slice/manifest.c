@@ -1,6 +1,7 @@
 #include "slice/manifest.h"
 
 #include "base/json.h"
+#include "output/json_file.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -74,7 +75,8 @@ static int write_manifest(const struct capture *capture, unsigned output, json_t
                                  "job", describe_job(capture, output), "finished", outcome != NULL);
     if (outcome)
         json_object_update_new(manifest, outcome);
-    int rc = sidecar_replace(manifest_path(config->outputs[output].path).text, manifest, err);
+    int rc = json_file_write(manifest_path(config->outputs[output].path).text, manifest,
+                             JSON_FILE_SYNC, err);
     json_decref(manifest);
     return rc;
 }
@@ -87,8 +89,10 @@ static int remove_earlier_attempt(const struct config *config, const char *outpu
     bool is_failed_attempt = json_is_false(json_object_get(old, "finished")) &&
                              json_number_at(old, "slice") == config->slice.index &&
                              json_number_at(old, "slices") == config->slice.count;
-    bool is_taken = old || access(output_path, F_OK) == 0, is_slice = old;
-    bool may_remove = old && (is_failed_attempt || config->force);
+    bool is_slice = json_object_get(old, "slices"),
+         has_manifest = access(manifest_path(output_path).text, F_OK) == 0;
+    bool is_taken = has_manifest || access(output_path, F_OK) == 0;
+    bool may_remove = is_slice && (is_failed_attempt || config->force);
     size_t i;
     char path[PATH_MAX];
     json_array_foreach (may_remove ? numbers : NULL, i, number) {
@@ -108,7 +112,7 @@ static int remove_earlier_attempt(const struct config *config, const char *outpu
                ? error_usage(err, "%s is a finished slice, or another one; --force overwrites it",
                              output_path)
                : error_usage(err, "%s exists and is no slice; remove it, or choose another name",
-                             output_path);
+                             has_manifest ? manifest_path(output_path).text : output_path);
 }
 
 int manifests_begin(const struct pipeline *pipeline, struct error *err)

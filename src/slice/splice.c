@@ -2,6 +2,8 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "output/file_use.h"
+#include "output/json_file.h"
 #include "output/npy_header.h"
 #include "output/sidecar.h"
 
@@ -160,7 +162,9 @@ int splice_finish(struct splice *splice, const char *name, const char *output_pa
                                      "file", json_text(name), "output", json_text(output_path),
                                      "rows", (json_int_t)file->rows, "bytes",
                                      (json_int_t)file->bytes));
-    return sidecar_replace(sidecar_path(file->path).text, splice->sidecar, err);
+    if (file_sync(file->fd) < 0)
+        return error_set(err, "cannot write %s: %m", file->path);
+    return json_file_write(sidecar_path(file->path).text, splice->sidecar, JSON_FILE_SYNC, err);
 }
 
 void splice_free(struct splice *splice)

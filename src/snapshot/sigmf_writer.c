@@ -1,13 +1,21 @@
 #include "snapshot/sigmf_writer.h"
 
 #include "base/memory.h"
+#include "output/file_use.h"
+#include "output/json_file.h"
 #include "snapshot/meta.h"
 #include "snapshot/samples.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static bool has_metadata(const char *data_path)
+{
+    return access(meta_path(data_path).text, F_OK) == 0;
+}
 
 int sigmf_writer_open(struct sigmf_writer *writer, const struct config *config, struct error *err)
 {
@@ -16,12 +24,18 @@ int sigmf_writer_open(struct sigmf_writer *writer, const struct config *config, 
                 (int)(suffix ? (size_t)(suffix - path) : strlen(path)), path);
     writer->retention = (struct retention){meta_path, meta_matches};
 
-    char folder[PATH_MAX];
+    writer->naming.is_metadata_taken = has_metadata;
+
+    char folder[PATH_MAX], names[PATH_MAX];
     naming_fixed_folder(path, folder);
     mkdir(folder, 0777);
-    if (access(folder, W_OK | X_OK) < 0)
-        return config_refuse(config, &config->snapshot.path, err, "cannot write into %s: %m",
-                             folder);
+    if (access(folder, W_OK | X_OK) < 0) {
+        error_describe(err, false, "cannot write into %s: %m", folder);
+        return config_prefix_error(config, &config->snapshot.path, err);
+    }
+    /* A snapshot that a kill cut short can be large, and `keep` does not see it. */
+    naming_glob(writer->pattern, names);
+    temp_file_remove_stale(names);
     return 0;
 }
 
@@ -42,24 +56,28 @@ static int write_data(const struct dump *dump, struct output_file *data, size_t 
         rc = output_append(data, buffer, stride_bytes, count, err) == count ? 0 : -1;
     }
     free(buffer);
-    return close(data->fd) < 0 && rc == 0 ? error_set(err, "cannot write %s: %m", data->path) : rc;
+    if (rc == 0 && file_sync(data->fd) < 0)
+        rc = error_set(err, "cannot write %s: %m", data->path);
+    return rc;
 }
 
-/* Creates the data file, under a name whose metadata file does not exist either. */
-static int create_data(struct sigmf_writer *writer, struct output_file *data, struct error *err)
+/* Names the metadata first, so that the samples never have their name without it. Fails with
+ * EEXIST if another process has taken either name. */
+static int publish(struct sigmf_writer *writer, const struct dump *dump,
+                   const struct output_file *data, struct error *err)
 {
-    while (naming_create(&writer->naming, writer->pattern, false, data, err) == 0) {
-        if (naming_publish(&writer->naming, data, err) < 0) {
-            close(data->fd);
-            naming_discard(&writer->naming, data);
-            return -1;
-        }
-        if (access(meta_path(data->path).text, F_OK) < 0)
-            return 0;
-        close(data->fd);
-        unlink(data->path);
+    struct sidecar_path path = meta_path(data->path);
+    json_t *meta = meta_describe(dump, data, writer->pattern);
+    int rc = json_file_write(path.text, meta, JSON_FILE_SYNC | JSON_FILE_EXCLUSIVE, err);
+    int cause = errno;
+    json_decref(meta);
+    if (rc == 0 && temp_file_publish(&writer->naming.temp_file, data->path) < 0) {
+        cause = errno;
+        rc = error_set(err, "cannot create %s: %m", data->path);
+        unlink(path.text);
     }
-    return -1;
+    errno = cause;
+    return rc;
 }
 
 int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char path[PATH_MAX],
@@ -68,7 +86,7 @@ int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char 
     const struct segment *segment = &dump->row_desc->segment;
     int64_t first = dump->request->samples.begin;
     struct output_file data = {.first = {segment_time_ns(segment, first), first}};
-    if (create_data(writer, &data, err) < 0)
+    if (naming_create(&writer->naming, writer->pattern, false, &data, err) < 0)
         return -1;
 
     /* Delete old snapshots before writing, counting the new file at its final size. */
@@ -79,14 +97,20 @@ int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char 
                     &data);
     data.bytes = 0;
 
-    json_t *meta = meta_describe(dump, &data, writer->pattern);
+    int rc = write_data(dump, &data, stride_bytes, err);
+    while (rc == 0 && publish(writer, dump, &data, err) < 0) {
+        if (errno == EEXIST)
+            naming_advance(&writer->naming, data.path);
+        else
+            rc = -1;
+    }
+    close(data.fd);
+    if (rc < 0) {
+        naming_discard(&writer->naming, &data);
+        return -1;
+    }
+    retention_add(&writer->retention, data.path);
     *path = '\0';
     text_append(path, PATH_MAX, "%s", meta_path(data.path).text);
-    int rc = write_data(dump, &data, stride_bytes, err) < 0 ? -1 : sidecar_replace(path, meta, err);
-    json_decref(meta);
-    if (rc < 0)
-        unlink(data.path);
-    else
-        retention_add(&writer->retention, data.path);
-    return rc;
+    return 0;
 }

@@ -14,8 +14,8 @@ struct sigmf_writer {
 
 /* Creates the snapshot folder if it is missing. */
 int sigmf_writer_open(struct sigmf_writer *writer, const struct config *config, struct error *err);
-/* Writes the data file and then the metadata file, whose path it puts in `path`. After a failure
- * neither file is left. */
+/* Writes the data file and the metadata file, whose path it puts in `path`. Both are on the disk
+ * before they get their names, and after a failure neither is left. */
 int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char path[PATH_MAX],
                      struct error *err);
 /* Accepts a zeroed struct. */

@@ -4,8 +4,8 @@ WIREFFT           the program (default: build/wirefft)
 WIREFFT_BACKEND   cpu (default) or cuda
 WIREFFT_SETTINGS  KEY=VALUE words that every run gets, unless a test sets the key itself
 WIREFFT_WRAPPER   a command to put before the program, such as compute-sanitizer
-WIREFFT_SHARE     K/N: run only every Nth test, from the Kth on, counting from 0
 WIREFFT_CORPUS    a folder of real captures (default: ../shared/corpus); skipped if absent
+WIREFFT_RELEASED  a folder of files that releases stored (default: ../shared/released); likewise
 """
 
 import http.client
@@ -29,10 +29,11 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("WIREFFT", ROOT / "build/wirefft")).resolve()
 BACKEND = os.environ.get("WIREFFT_BACKEND", "cpu")
 CORPUS = Path(os.environ.get("WIREFFT_CORPUS", ROOT.parent / "shared/corpus")).resolve()
+RELEASED = Path(os.environ.get("WIREFFT_RELEASED", ROOT.parent / "shared/released")).resolve()
 WRAPPER = shlex.split(os.environ.get("WIREFFT_WRAPPER", ""))
 SETTINGS = dict(word.split("=", 1) for word in os.environ.get("WIREFFT_SETTINGS", "").split())
 FAULTY_ENGINE = PROGRAM.parent / "faulty-engine.so"
-PATIENCE_S = 120
+TIMEOUT_S = 120
 
 
 def as_flags(settings):
@@ -85,7 +86,7 @@ def find_tool(name):
     return shutil.which(name, path=f"{ROOT}/.tools/usr/bin:{os.environ['PATH']}")
 
 
-def request(address, route, method="GET"):
+def request(address, route, method="GET", headers=None):
     """`address` is a UNIX socket's path, or a TCP port on loopback. Returns status and body."""
     connection = http.client.HTTPConnection(
         "127.0.0.1", address if isinstance(address, int) else 0, 30
@@ -95,7 +96,7 @@ def request(address, route, method="GET"):
         connection.sock.settimeout(30)
         connection.sock.connect(address)
     try:
-        connection.request(method, route)
+        connection.request(method, route, headers=headers or {})
         response = connection.getresponse()
         return response.status, response.read().decode()
     finally:
@@ -157,7 +158,7 @@ class Daemon:
         wait_for(has_it, f"health {status} {words}")
 
     def wait(self, status=0):
-        self.process.wait(PATIENCE_S)
+        self.process.wait(TIMEOUT_S)
         assert_no_sanitizer_report(self.log)
         assert self.process.returncode == status, self.log
         return self.log
@@ -207,7 +208,7 @@ class Wirefft:
             env=self.env,
             input=stdin,
             capture_output=True,
-            timeout=PATIENCE_S,
+            timeout=TIMEOUT_S,
             check=False,
             **keywords,
         )
@@ -277,3 +278,11 @@ class Wirefft:
     def break_engine(self, fault):
         """Puts the CPU engine with a fault of tests/faulty_engine.c in the CUDA engine's place."""
         self.env |= {"WIREFFT_CUDA_MODULE": str(FAULTY_ENGINE), "WIREFFT_FAULT": fault}
+
+    def break_libc(self, fault):
+        """Preloads a fault of tests/faulty_libc.c, which ASan must allow to come before it."""
+        self.env |= {
+            "LD_PRELOAD": str(PROGRAM.parent / "faulty-libc.so"),
+            "WIREFFT_LIBC_FAULT": fault,
+            "ASAN_OPTIONS": "verify_asan_link_order=0",
+        }

@@ -26,7 +26,7 @@ def test_a_missing_folder(wirefft, url):
 
 def test_a_snapshot_folder_that_a_run_could_not_make(wirefft, url):
     settings = SMALL | {"snapshot.path": "data/iq/%H%M%S"}
-    assert "cannot write into data/iq" in wirefft.run(url, settings=settings, status=2)
+    assert "cannot write into data/iq" in wirefft.run(url, settings=settings, status=1)
     report = wirefft.call("check", url, settings=settings, status=1)
     subprocess.run(
         command_for(report, "FAILS +cannot write"), shell=True, cwd=wirefft.folder, check=True

@@ -205,14 +205,14 @@ def test_a_signal_ends_a_pipe_that_stays_open(wirefft):
             wait_for(lambda: rows_so_far(wirefft) == 20, "rows from the open pipe")
         finally:
             process.terminate()
-        assert process.wait(harness.PATIENCE_S) == 0
+        assert process.wait(harness.TIMEOUT_S) == 0
     oracle.assert_rows(wirefft.rows(), X[:256_000], 256, 50)
 
 
 def test_a_terminal_gets_a_progress_line(wirefft, url):
     ours, theirs = pty.openpty()
     command = wirefft.command("run", [url, "--duration", 1.2], {"compute.ring_size": "8M"})
-    subprocess.run(command, stderr=theirs, timeout=harness.PATIENCE_S, check=False)
+    subprocess.run(command, stderr=theirs, timeout=harness.TIMEOUT_S, check=False)
     assert b"\r\x1b[Kwaiting for packets" in os.read(ours, 65536)
     os.close(ours)
     os.close(theirs)

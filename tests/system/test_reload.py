@@ -9,6 +9,8 @@ import oracle
 import wire
 from harness import send, wait_for
 
+pytestmark = pytest.mark.engine
+
 CODES = wire.random_codes("ci16_be", 400_000)
 X = wire.values("ci16_be", CODES)
 PACKETS = [wire.vita_context("ci16_be", 1e6), *wire.vita_data("ci16_be", CODES, 1000, 1e6)]
@@ -68,7 +70,9 @@ def test_a_bad_or_equal_config_changes_nothing(wirefft, url, port):
     ]:
         wirefft.write("c.conf", text)
         heard = len(daemon.heard)
-        assert words in wirefft.call("reload", "--socket", daemon.socket, status=2)
+        # A folder may yet be mounted, so its absence does not make the config wrong.
+        status = 1 if "cannot write" in words else 2
+        assert words in wirefft.call("reload", "--socket", daemon.socket, status=status)
         daemon.wait_for_notice("READY=1", since=heard)
     wirefft.write("c.conf", FIRST + " # the same")
     assert "as it was" in wirefft.call("reload", "--socket", daemon.socket)

@@ -1,5 +1,6 @@
 #include "tools/check/check.h"
 
+#include "engine/device_nodes.h"
 #include "tools/check/findings.h"
 
 #include <string.h>
@@ -29,15 +30,22 @@ int check_run(const struct config *config, struct error *err)
 {
     struct findings findings = {.out = stdout};
     struct pipeline *pipeline = pipeline_create();
+    /* Look before the engine opens: outside a sandbox, CUDA makes the nodes itself. */
+    struct device_nodes nodes;
+    bool lacks_nodes = config->compute.backend != BACKEND_CPU && device_nodes_are_missing(&nodes);
     int rc = check_config(pipeline, config, err);
     if (rc < 0 && err->usage) {
         pipeline_destroy(pipeline);
         return -1;
     }
     findings_add(&findings, SEVERITY_OK, NULL, "the config is valid");
+    if (lacks_nodes)
+        findings_add(&findings, SEVERITY_ADVICE, nodes.command, "%s", nodes.problem);
     if (rc < 0) {
         findings_add(&findings, SEVERITY_FAILURE,
-                     pipeline->capture.probe.n_candidates ? "nvidia-smi" : NULL, "%s", err->text);
+                     pipeline->capture.probe.n_candidates && !pipeline->engine ? "nvidia-smi"
+                                                                               : NULL,
+                     "%s", err->text);
     } else if (pipeline->engine) {
         check_engine(&findings, pipeline);
         check_pinning(&findings, pipeline);

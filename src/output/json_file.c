@@ -1,0 +1,47 @@
+#include "output/json_file.h"
+
+#include "output/file_use.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int discard(struct json_file *file, const char *path, struct error *err)
+{
+    int cause = errno;
+    error_describe(err, false, "cannot write %s: %m", path);
+    if (file->fd >= 0)
+        close(file->fd);
+    temp_file_discard(&file->temp_file);
+    errno = cause;
+    return -1;
+}
+
+int json_file_begin(struct json_file *file, const char *path, const json_t *json, struct error *err)
+{
+    char *text = json_dumps(json, JSON_INDENT(2));
+    file->fd = temp_file_create(&file->temp_file, path);
+    bool is_written = text && file->fd >= 0 && dprintf(file->fd, "%s\n", text) >= 0;
+    free(text);
+    return is_written ? 0 : discard(file, path, err);
+}
+
+int json_file_commit(struct json_file *file, const char *path, unsigned flags, struct error *err)
+{
+    if (flags & JSON_FILE_SYNC && file_sync(file->fd) < 0)
+        return discard(file, path, err);
+    int rc = close(file->fd);
+    file->fd = -1;
+    if (rc == 0)
+        rc = flags & JSON_FILE_EXCLUSIVE ? temp_file_publish(&file->temp_file, path)
+                                         : rename(file->temp_file.path, path);
+    return rc < 0 ? discard(file, path, err) : 0;
+}
+
+int json_file_write(const char *path, const json_t *json, unsigned flags, struct error *err)
+{
+    struct json_file file;
+    return json_file_begin(&file, path, json, err) < 0 ? -1
+                                                       : json_file_commit(&file, path, flags, err);
+}
