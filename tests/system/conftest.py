@@ -1,25 +1,31 @@
 import os
-import re
 import subprocess
 import uuid
 from pathlib import Path
 
 import pytest
 
+# The tests run side by side, so a thread pool in each would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# sigpyproc compiles its loops at their first use, which takes far longer than running them.
+os.environ.setdefault("NUMBA_OPT", "0")
 pytest.register_assert_rewrite("harness", "oracle")
 
 import harness  # noqa: E402
 
 
-def pytest_collection_modifyitems(config, items):
-    if not (share := os.environ.get("WIREFFT_SHARE")):
-        return
-    match = re.fullmatch(r"(\d+)/(\d+)", share)
-    if not match or int(match[1]) >= int(match[2]):
-        raise pytest.UsageError(f"WIREFFT_SHARE takes K/N with K below N, not {share}")
-    chosen = items[int(match[1]) :: int(match[2])]
-    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
-    items[:] = chosen
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Adds the marks that follow from a test's fixtures and place. pyproject.toml lists them."""
+    sampled = set()
+    for item in items:
+        if "page" in item.fixturenames:
+            item.add_marker("peers")
+        if {"port", "network"} & set(item.fixturenames):
+            item.add_marker("live")
+        elif item.path not in sampled and not item.get_closest_marker("peers"):
+            item.add_marker("sample")
+            sampled.add(item.path)
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ import harness
 import oracle
 import wire
 
+pytestmark = pytest.mark.engine
+
 CODES = wire.random_codes("ci8", 100 * 200)
 X = wire.values("ci8", CODES)
 EPOCH = {"input.epoch": "2026-01-01T00:00:00Z"}

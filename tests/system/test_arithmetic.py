@@ -7,6 +7,8 @@ import scipy.signal
 import oracle
 import wire
 
+pytestmark = pytest.mark.engine
+
 
 def analyse(wirefft, name, codes, size, *arguments, rate=1e6, **settings):
     wirefft.write("in.raw", codes if isinstance(codes, bytes) else wire.pack(name, codes))

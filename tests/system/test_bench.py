@@ -73,6 +73,7 @@ def test_the_report_compares_settings_and_advises(wirefft):
         ["-c", harness.ROOT / "config/fpga-board.conf", "--faults", 0.02],
     ],
 )
+@pytest.mark.engine
 def test_each_memory_run_is_checked(wirefft, arguments):
     runs = bench(wirefft, "memory", "--no-compare", "--json", *arguments)["runs"]
     assert len(runs) == 1 + ("--faults" in arguments)

@@ -186,6 +186,7 @@ def test_repeated_messages_are_limited(wirefft):
     assert 10 <= log.count("the frequency changed") < 20
 
 
+@pytest.mark.peers
 def test_promtool_accepts_the_metrics_and_the_rules(wirefft, url):
     promtool, rules = tool("promtool"), harness.ROOT / "config/alerts.yml"
     daemon = wirefft.start(url, "-o", os.fsdecode(b'a"b\\c\nd\xff.npy'))
@@ -203,6 +204,7 @@ def test_promtool_accepts_the_metrics_and_the_rules(wirefft, url):
     )
 
 
+@pytest.mark.peers
 def test_a_real_prometheus_scrapes_it(wirefft, url):
     program = tool("prometheus")
     ours = harness.free_port(socket.SOCK_STREAM)
@@ -246,6 +248,7 @@ def test_a_real_prometheus_scrapes_it(wirefft, url):
 
 
 @pytest.mark.parametrize("unit", ["wirefft.service", "wirefft@.service"])
+@pytest.mark.peers
 def test_the_units_verify_and_are_hardened(wirefft, unit):
     built = harness.PROGRAM.parent / "systemd" / unit
     if not built.exists():

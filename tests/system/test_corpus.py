@@ -28,6 +28,7 @@ def difi_samples(capture, bits):
 
 
 @pytest.mark.parametrize(("name", "bits", "rate", "frequency", "start_ns", "first", "count"), DIFI)
+@pytest.mark.engine
 def test_difi_needs_no_settings(
     wirefft, corpus, name, bits, rate, frequency, start_ns, first, count
 ):

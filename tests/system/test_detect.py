@@ -31,6 +31,7 @@ def detect(wirefft, *signals, lost=(), **settings):
     return wirefft.events()
 
 
+@pytest.mark.engine
 def test_an_event_says_when_where_and_how_strong(wirefft):
     (event,) = detect(
         wirefft,

@@ -8,6 +8,8 @@ import harness
 import oracle
 import wire
 
+pytestmark = pytest.mark.engine
+
 CODES = wire.random_codes("ci8", 2_000_000)
 SAMPLES = wire.pack("ci8", CODES)
 FLAGS = ["-", "--format", "ci8", "--rate", "1M", "--fft", 256, "-o", "out.npy"]

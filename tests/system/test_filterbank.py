@@ -101,6 +101,7 @@ def dispersed_pulsar(count):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("bits", [32, 8])
+@pytest.mark.peers
 def test_a_dispersed_pulsar_folds_at_its_period_and_dm_despite_loss(wirefft, bits):
     readers = pytest.importorskip("sigpyproc.readers")
     lost = [(0, n) for n in np.random.default_rng(1).choice(np.arange(9, 8190), 82, replace=False)]

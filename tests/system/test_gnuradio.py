@@ -57,6 +57,7 @@ def test_straddling_samples_survive_a_late_start_and_loss(wirefft, kind):
 
 @pytest.mark.parametrize("kind", [0, 1, 2])
 @pytest.mark.parametrize("size", [1472, 1001])
+@pytest.mark.peers
 def test_the_real_sink(wirefft, port, url, kind, size):
     """One buffer of samples. After the first, the sink of 3.10.5 repeats some where they straddle
     datagrams, and with its third header it crashes."""

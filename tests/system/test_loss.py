@@ -6,6 +6,8 @@ import pytest
 import oracle
 import wire
 
+pytestmark = pytest.mark.engine
+
 NAME, PER_PACKET, SIZE = "ci16_be", 100, 64
 BASE = {**wire.COUNTER_HEADER, "input.format": NAME, "input.sample_rate": 1e6, "fft.size": SIZE}
 
@@ -161,7 +163,7 @@ def test_samples_that_straddle_packets(wirefft):
 
 @pytest.mark.parametrize("name", ["cu8", "rf32_le"])
 def test_reused_memory_never_shows_through_a_hole(wirefft, name):
-    """Small blocks make the ring and the timeline come round many times."""
+    """Small blocks make both rings come round many times."""
     codes = wire.random_codes(name, 1500 * 2000)
     lost = set(np.random.default_rng(2).choice(np.arange(1, 1499), 150, replace=False))
     packets = without(wire.counter_data(name, codes, 2000), lost)
@@ -175,7 +177,7 @@ def test_reused_memory_never_shows_through_a_hole(wirefft, name):
     oracle.assert_rows(wirefft.rows("power.npy"), x, 4096, 9, missing=missing)
 
 
-def test_a_gap_longer_than_the_timeline(wirefft):
+def test_a_gap_longer_than_the_sample_ring(wirefft):
     x, packets = stream(9000)
     lost = set(range(200, 8800))
     settings = {"compute.block_size": "64KiB", "input.reorder": 2}

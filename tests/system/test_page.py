@@ -157,6 +157,7 @@ def spectrum(daemon, query=""):
     return json.loads(daemon.get(f"/spectrum?{query}")[1])
 
 
+@pytest.mark.engine
 def test_rows_are_made_only_while_watched_and_change_no_output(wirefft, url, port):
     daemon = wirefft.start(
         url,

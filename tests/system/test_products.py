@@ -6,6 +6,8 @@ import pytest
 import oracle
 import wire
 
+pytestmark = pytest.mark.engine
+
 SINGLES = ["power", "max", "min", "kurtosis", "occupancy"]
 
 

@@ -132,6 +132,7 @@ wirefft.plot.main()"""
     return result.returncode, result.stderr, 1024 * int(result.stdout.split("VmHWM:")[1].split()[0])
 
 
+@pytest.mark.peers
 def test_plotting_a_large_file_takes_little_memory(wirefft):
     run(wirefft, "-o", "out.npy", "--fft", 16384, "--average", 1)
     row = wirefft.rows()[:1]

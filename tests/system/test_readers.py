@@ -22,6 +22,7 @@ def with_sigpyproc(path):
 @pytest.mark.parametrize(
     ("name", "inverted", "mhz"), [("ci16_le", False, 1401), ("ri16_le", True, 1399)]
 )
+@pytest.mark.peers
 def test_a_tone_lies_at_its_true_frequency(wirefft, read, name, inverted, mhz):
     codes = wire.tone_codes(256 * 40, 1 / 8)[:, : 1 + (name[0] == "c")]
     flags = ["--format", name, "--rate", "8M", "--frequency", "1400M", "--fft", 256, "--average", 4]

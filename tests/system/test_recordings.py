@@ -97,6 +97,7 @@ def test_archives(wirefft, name, mode):
     assert "several recordings" in wirefft.run(name, status=2)
 
 
+@pytest.mark.peers
 def test_an_archive_from_the_sigmf_package(wirefft):
     sigmf = pytest.importorskip("sigmf")
     wirefft.write("in.sigmf-data", DATA)

@@ -10,6 +10,8 @@ import harness
 import oracle
 import wire
 
+pytestmark = pytest.mark.engine
+
 SNAPSHOT = {
     "fft.size": 250,
     "input.frequency": 100e6,
@@ -81,6 +83,7 @@ def test_a_burst_gives_the_samples_around_it(wirefft):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.peers
 def test_the_sigmf_package_validates_and_reads_it(wirefft):
     sigmf = pytest.importorskip("sigmf")
     codes = wire.codes_of("ci16_le", bursts(200_000, 50_000))
@@ -149,7 +152,7 @@ def test_a_snapshot_of_swapped_inverted_interleaved_samples_gives_the_same_spect
 
 @pytest.mark.parametrize(("holdoff", "every"), [(0, 1), ("0.25s", 3)])
 def test_a_file_gives_every_snapshot_that_the_holdoff_allows(wirefft, holdoff, every):
-    """Far more samples than the timeline holds, and the last burst runs into the end."""
+    """Far more samples than the sample ring holds, and the last burst runs into the end."""
     starts = range(50_000, 6_000_000, 100_000)
     codes = wire.codes_of("ci8", bursts(5_960_000, *starts))
     run(wirefft, "ci8", [codes], **{"snapshot.holdoff": holdoff, "compute.block_size": "64KiB"})

@@ -75,6 +75,7 @@ def spead2_packets(pol):
     ]
 
 
+@pytest.mark.peers
 def test_packets_from_spead2_on_several_sockets(wirefft):
     packets = wire.in_turn(spead2_packets(0), spead2_packets(1))
     ports = set()

@@ -17,6 +17,8 @@ import oracle
 import wire
 import wirefft as package
 
+pytestmark = pytest.mark.engine
+
 PROBE = harness.PROGRAM.parent / "ring-probe"
 RAW = ["--format", "ci8", "--rate", "1M", "--fft", 64]
 

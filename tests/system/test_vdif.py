@@ -26,6 +26,7 @@ def run_file(wirefft, frames, *flags, **keywords):
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 8])
 @pytest.mark.parametrize(("channels", "parts"), [(1, 1), (4, 2)])
+@pytest.mark.engine
 def test_threads_and_channels_are_signals(wirefft, bits, channels, parts):
     threads = [thread(bits, channels, parts, seed=id, thread=id) for id in (5, 2)]
     run_file(wirefft, wire.in_turn(*(frames for _, frames in threads)))
@@ -149,6 +150,7 @@ CORPUS = [
 
 
 @pytest.mark.parametrize(("name", "rate", "scale"), CORPUS)
+@pytest.mark.peers
 def test_real_files_agree_with_baseband(wirefft, corpus, name, rate, scale):
     vdif = pytest.importorskip("baseband.vdif")
     units = pytest.importorskip("astropy.units")
@@ -169,6 +171,7 @@ def test_real_files_agree_with_baseband(wirefft, corpus, name, rate, scale):
     ("bits", "scale", "offset"), [(1, 2, 0), (2, 4, 0), (4, 8 / 2.95, 1 / 16), (8, 128 / 35.5, 0)]
 )
 @pytest.mark.parametrize("edv", [False, 1])
+@pytest.mark.peers
 def test_files_that_baseband_writes(wirefft, bits, scale, offset, edv):
     vdif = pytest.importorskip("baseband.vdif")
     units = pytest.importorskip("astropy.units")

@@ -1,4 +1,8 @@
-foreach name : ['base', 'sequencer']
-  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
-  test(name, program, timeout: 900)
+foreach name, helpers : {
+  'base': [],
+  'engines': ['engine_driver.c', 'engine_workload.c'],
+  'sequencer': [],
+}
+  program = executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: [core, cmocka])
+  test(name, program, timeout: 600)
 endforeach

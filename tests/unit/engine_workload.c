@@ -1,0 +1,137 @@
+/* Draws the settings and the packet layout of a random workload. */
+#include "engine_driver.h"
+#include "unit.h"
+
+#include "base/random.h"
+
+#include <math.h>
+
+static uint32_t below(uint64_t *state, size_t limit)
+{
+    return (uint32_t)(random_next(state) % limit);
+}
+
+#define PICK(state, ...)                                                                           \
+    ((const uint32_t[]){__VA_ARGS__})[below(state, COUNT_OF(((const uint32_t[]){__VA_ARGS__})))]
+
+static struct format draw_format(uint64_t *state)
+{
+    struct format format = {
+        .kind = (enum number_kind)PICK(state, NUMBER_SIGNED, NUMBER_SIGNED, NUMBER_UNSIGNED,
+                                       NUMBER_FLOAT, NUMBER_VDIF),
+        .is_complex = below(state, 2),
+    };
+    format.bits = format.kind == NUMBER_FLOAT  ? PICK(state, 32, 64)
+                  : format.kind == NUMBER_VDIF ? PICK(state, 1, 2, 4, 8, 16)
+                  : below(state, 2)            ? PICK(state, 8, 8, 16, 16, 24, 32)
+                                               : 1 + below(state, 16);
+    format.big_endian = format.bits != 8 && format.kind != NUMBER_VDIF && below(state, 2);
+    return format;
+}
+
+static void draw_segment(struct segment *segment, uint64_t *state)
+{
+    *segment = (struct segment){.format = draw_format(state), .rate_hz = 1e6L};
+    segment->interleave = PICK(state, 1, 1, 2, 3);
+    segment->n_substreams = PICK(state, 1, 1, 2);
+    segment->inverted = below(state, 4) == 0;
+    segment->n_signals = segment->n_substreams * segment->interleave;
+    for (unsigned i = 0; i < segment->n_signals; i++) {
+        unsigned reversed = segment->n_signals - 1 - i;
+        segment->signals[i] =
+            (struct signal_info){i, reversed / segment->interleave, reversed % segment->interleave};
+    }
+}
+
+static void draw_output(char *text, size_t size, const struct segment *segment, uint32_t fft_size,
+                        uint64_t *state)
+{
+    text_append(text, size, "{ path = \"null:%zu\"; ", strlen(text));
+    if (below(state, 3) == 0)
+        text_append(text, size, "band = [-%u, %u]; ", 1 + below(state, 500000),
+                    1 + below(state, 500000));
+    if (below(state, 4) == 0) {
+        text_append(text, size, "products = [\"complex\"]; }");
+        return;
+    }
+    /* A few coarse samples often cancel exactly. Whether a rounding error is left of them then
+     * decides the kurtosis. */
+    bool is_noisy = segment->format.bits >= 4 && fft_size >= 32;
+    const struct {
+        const char *name;
+        bool is_possible;
+    } extras[] = {{"max", true},
+                  {"min", is_noisy},
+                  {"kurtosis", is_noisy},
+                  {"cross", segment->n_signals > 1},
+                  {"stokes", segment->n_signals == 2}};
+    text_append(text, size, "average = %u; ", PICK(state, 2, 3, 7, 40, 300, 5000));
+    if (below(state, 3) == 0)
+        text_append(text, size, "threshold_db = %f; products = [\"occupancy\"",
+                    10 * log10(0.4567 / fft_size));
+    else
+        text_append(text, size, "products = [\"power\"");
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        if (below(state, 2) && extras[i].is_possible)
+            text_append(text, size, ", \"%s\"", extras[i].name);
+    text_append(text, size, "]; }");
+}
+
+static void draw_config(struct workload *workload, uint64_t *state)
+{
+    static const char *const windows[] = {"rect", "hann", "hamming", "blackmanharris", "flattop"};
+    const struct segment *segment = &workload->segment;
+    uint32_t size =
+        below(state, 4) ? 8U << below(state, 11) : PICK(state, 10, 250, 768, 1018, 6000);
+    uint32_t taps = size > 1024 ? PICK(state, 1, 1, 3) : PICK(state, 1, 1, 1, 2, 7, 16, 19);
+    uint32_t hop = PICK(state, size, size, size / 2, size / 3 + 1, size + 5);
+    bool swaps = below(state, 4) == 0 && segment->format.is_complex;
+    char input[96] = "", fft[192] = "", outputs[768] = "outputs=(";
+    text_append(input, sizeof(input),
+                "input={ interleave = %u; interleave_run = %u; swap_iq = %s; }",
+                segment->interleave, segment->interleave > 1 ? PICK(state, 1, 1, 4, 50) : 1,
+                swaps ? "true" : "false");
+    text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; hop = %u; window = \"%s\"; ", size,
+                taps, hop, windows[below(state, COUNT_OF(windows))]);
+    text_append(fft, sizeof(fft), "max_missing = %s; }", below(state, 3) ? "0" : "0.4");
+    for (uint32_t left = 1 + below(state, 3); left-- > 0;) {
+        draw_output(outputs, sizeof(outputs), segment, size, state);
+        text_append(outputs, sizeof(outputs), left ? ", " : ")");
+    }
+    text_append(workload->settings, sizeof(workload->settings), "%s %s %s", input, fft, outputs);
+
+    char *settings[] = {input, fft, outputs};
+    struct config_request request = {.settings = {settings, COUNT_OF(settings)}};
+    struct error err;
+    if (config_load(&workload->config, &request, &err) < 0)
+        fail_msg("%s: %s", workload->settings, err.text);
+}
+
+void workload_draw(struct workload *workload, uint64_t seed)
+{
+    uint64_t state = seed;
+    *workload = (struct workload){.seed = seed};
+    struct segment *segment = &workload->segment;
+    draw_segment(segment, &state);
+    draw_config(workload, &state);
+
+    /* A packet holds whole samples or whole bytes, and need not hold both. */
+    uint32_t stride_bits = (uint32_t)segment_stride_bits(segment);
+    bool has_whole_samples = below(&state, 2) || segment->format.kind == NUMBER_FLOAT;
+    uint32_t unit_bits = has_whole_samples ? stride_bits : 8;
+    uint32_t bytes = below(&state, 2) ? 64U << below(&state, 8) : 50 + below(&state, 9000);
+    workload->packet_bits = MAX(8 * bytes / unit_bits, 1) * unit_bits;
+    workload->header_bytes = PICK(&state, 0, 0, 16, 28, 3);
+    workload->loss = below(&state, 2) ? 0 : 0.05;
+    int64_t samples =
+        MAX((1 << 17) / segment->n_signals, 3 * config_frame_samples(workload->config));
+    workload->n_packets = (uint32_t)(samples * stride_bits / workload->packet_bits) + 1;
+    segment->reach_bits = (int64_t)workload->n_packets * workload->packet_bits;
+    text_append(workload->settings, sizeof(workload->settings), ", %u x %u-bit packets of %s",
+                segment->n_substreams, workload->packet_bits, format_label(segment->format).text);
+}
+
+void workload_free(struct workload *workload)
+{
+    config_unref(workload->config);
+}
