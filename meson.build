@@ -66,6 +66,7 @@ if cmocka.found()
   subdir('tests/fuzz')
 endif
 
+install_data('CHANGELOG.md', install_dir: doc_folder)
 install_subdir('docs', install_dir: doc_folder, strip_directory: true)
 subdir('systemd')
 subdir('shell')

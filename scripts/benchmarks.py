@@ -6,7 +6,6 @@ All traffic goes to loopback. `cpu` needs GNU Radio and 2 GB in /dev/shm; the re
 
 import argparse
 import csv
-import ctypes
 import json
 import os
 import re
@@ -25,7 +24,6 @@ PROGRAM = str(Path(os.environ.get("WIREFFT", "build/wirefft")).resolve())
 SCRIPTS = Path(__file__).parent
 URL = "udp://127.0.0.1:14993"
 STAGES = ("upload", "compute", "download")
-PR_SET_THP_DISABLE = 41
 
 
 def output_of(*command: str | Path) -> str:
@@ -57,33 +55,6 @@ def memory() -> None:
         for name in ("ci8", "ci16_be"):
             bench(f"memory --duration 1 --no-compare --format {name} --fft {size}")
     bench("memory --duration 1 --format cf32_be --products complex")
-
-
-def allow_huge_pages(allowed: bool) -> None:
-    """For this process and those it starts."""
-    words = map(ctypes.c_ulong, (not allowed, 0, 0, 0))
-    if ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *words) != 0:
-        raise OSError("the kernel will not switch huge pages for one process")
-
-
-def limits() -> None:
-    """What holds the ci8 job back: it is changed in one way at a time, in three turns."""
-    changes = {
-        "none": "",
-        "one FFT in 256": "-s fft.hop=1048576",
-        "32 MiB blocks": "-s compute.block_size=32MiB",
-        "no huge pages": "",
-    }
-    runs: dict[str, list[Any]] = {name: [] for name in changes}
-    for _ in range(3):
-        for name, words in changes.items():
-            allow_huge_pages(name != "no huge pages")
-            runs[name] += bench(f"memory --duration 1 --no-compare --format ci8 {words}")["runs"]
-    allow_huge_pages(True)
-    for name, results in runs.items():
-        rates = ", ".join(f"{run['bits_per_s'] / 1e9:.0f}" for run in results)
-        ratio = statistics.median(run["ratio"] for run in results)
-        print(f"{name}: {rates} Gbit/s; the median is {ratio:.0%} of the ceiling")
 
 
 def instrument() -> None:
@@ -199,8 +170,7 @@ def cpu() -> None:
 
 def main() -> None:
     groups: dict[str, Callable[[], None]] = {
-        group.__name__: group
-        for group in (memory, limits, instrument, network, daemon, overlap, cpu)
+        group.__name__: group for group in (memory, instrument, network, daemon, overlap, cpu)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)

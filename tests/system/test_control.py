@@ -62,11 +62,14 @@ def test_level_and_clipping_of_each_signal(wirefft, url, port):
     daemon = wirefft.start(url, *FLAGS, settings={"input.max_gap": 30})
     quiet = wire.tone_codes(256 * 100, 0.125, amplitude=0.1)
     loud = np.clip(wire.tone_codes(256 * 100, 0.125, amplitude=1.2), -32768, 32767)
-    lanes = [
+    substreams = [
         wire.vita_data("ci16_be", codes, 256, 1e6, stream=n) for n, codes in ((4, quiet), (9, loud))
     ]
     send(
-        [*(wire.vita_context("ci16_be", 1e6, stream=n) for n in (4, 9)), *wire.in_turn(*lanes)],
+        [
+            *(wire.vita_context("ci16_be", 1e6, stream=n) for n in (4, 9)),
+            *wire.in_turn(*substreams),
+        ],
         port,
     )
     wait_for(lambda: metrics(daemon)["packets_total"] == 200, "the packets")

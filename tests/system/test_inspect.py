@@ -72,11 +72,11 @@ BOARDS = {
 def test_an_unknown_header_is_worked_out(wirefft, board, count):
     header, name, n_signals, (offset, order, step) = BOARDS[board]
     codes = [signal_codes(name, 512 * count, seed) for seed in range(n_signals)]
-    lanes = [
+    substreams = [
         [header(n, id) + body for n, body in enumerate(wire.payloads(name, codes[id], 512))]
         for id in range(n_signals)
     ]
-    packets = wire.in_turn(*lanes)
+    packets = wire.in_turn(*substreams)
     del packets[50 * n_signals]
     wirefft.capture(packets)
     assert "wirefft inspect --config in.pcap" in wirefft.run("in.pcap", status=1)

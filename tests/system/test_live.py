@@ -95,14 +95,14 @@ def test_datagrams_of_any_size_in_small_blocks(wirefft, url, port):
 def test_each_socket_is_a_signal(wirefft):
     ports = sorted({harness.free_port() for _ in range(8)})[:2]
     other = wire.random_codes("ci16_be", 300_000, 1)
-    lanes = [wire.counter_data("ci16_be", codes, 1000) for codes in (CODES, other)]
+    substreams = [wire.counter_data("ci16_be", codes, 1000) for codes in (CODES, other)]
     settings = {key: value for key, value in COUNTER.items() if "signal" not in key}
     settings |= {**PATIENT, "input.header.signal": "source"}
     daemon = wirefft.start(
         *(f"udp://127.0.0.1:{port}" for port in ports), *FLAGS, settings=settings
     )
     for at in range(0, 300, 20):
-        for port, packets in zip(ports, lanes, strict=True):
+        for port, packets in zip(ports, substreams, strict=True):
             send(packets[at : at + 20], port, pause_every=20)
     daemon.stop()
     oracle.assert_rows(wirefft.rows(), X, 256, 50)

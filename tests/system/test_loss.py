@@ -235,21 +235,21 @@ def test_a_new_signal_that_keeps_sending_starts_a_segment(wirefft, reorder):
 
 
 def test_two_signals_restart_as_one(wirefft):
-    lanes = [stream(150, seed, signal=seed % 2, first=9000 * (seed < 2)) for seed in range(4)]
-    packets = [packets for _, packets in lanes]
+    substreams = [stream(150, seed, signal=seed % 2, first=9000 * (seed < 2)) for seed in range(4)]
+    packets = [packets for _, packets in substreams]
     analyse(wirefft, wire.in_turn(*packets[:2]) + wire.in_turn(*packets[2:]))
     assert (wirefft.files(), wirefft.dropped()) == (["out.npy", "out.1.npy"], {})
-    for index, (x, _) in enumerate(lanes):
+    for index, (x, _) in enumerate(substreams):
         assert_signal(wirefft.rows(wirefft.files()[index // 2]), x, signal=index % 2)
 
 
 def test_signals_are_chosen_and_ordered(wirefft):
-    lanes = [stream(100, seed, signal=seed) for seed in range(3)]
-    packets = wire.in_turn(*(packets for _, packets in lanes))
+    substreams = [stream(100, seed, signal=seed) for seed in range(3)]
+    packets = wire.in_turn(*(packets for _, packets in substreams))
     rows = analyse(wirefft, packets, settings={"input.signals": "2,5,0"})
-    assert_signal(rows, lanes[2][0], signal=0)
-    assert_signal(rows, lanes[0][0], range(100), signal=1)
-    assert_signal(rows, lanes[0][0], signal=2)
+    assert_signal(rows, substreams[2][0], signal=0)
+    assert_signal(rows, substreams[0][0], range(100), signal=1)
+    assert_signal(rows, substreams[0][0], signal=2)
     assert wirefft.dropped() == {"foreign": 100}
 
 

@@ -13,20 +13,20 @@ FLAGS = ["-o", "out.npy", "--rate", "1712M", "--fft", 1024, "--average", 100]
 EPOCH = {"input.epoch": "2026-01-01T00:00:00Z"}
 
 
-def spread(lanes, lost=()):
+def spread(substreams, lost=()):
     """Each polarisation takes turns over four ports."""
     return [
-        wire.ethernet(lane[index], port=7148 + 4 * pol + index % 4)
-        for index in range(len(lanes[0]))
-        for pol, lane in reversed(list(enumerate(lanes)))
+        wire.ethernet(substream[index], port=7148 + 4 * pol + index % 4)
+        for index in range(len(substreams[0]))
+        for pol, substream in reversed(list(enumerate(substreams)))
         if (pol, index) not in lost
     ]
 
 
 @pytest.mark.parametrize("lost", [(0, 50), (1, 50), (0, 0), (1, 0)])
 def test_a_lost_packet_leaves_the_other_polarisation_untouched(wirefft, lost):
-    lanes = [wire.spead_data(CODES[pol], pol, 2**48 - 4096 * 60) for pol in range(2)]
-    wirefft.run(wirefft.write("in.pcap", wire.pcap(spread(lanes, [lost]))), *FLAGS)
+    substreams = [wire.spead_data(CODES[pol], pol, 2**48 - 4096 * 60) for pol in range(2)]
+    wirefft.run(wirefft.write("in.pcap", wire.pcap(spread(substreams, [lost]))), *FLAGS)
     assert (wirefft.sidecar()["signals"], wirefft.files()) == ([0, 1], ["out.npy"])
     for pol in range(2):
         missing = oracle.lost_mask(120, 4096, [lost[1]] * (pol == lost[0]))
@@ -95,7 +95,7 @@ def test_packets_from_spead2_on_several_sockets(wirefft):
 
 
 def test_inspect_counts_the_groups_together(wirefft):
-    lanes = [wire.spead_data(CODES[pol], pol) for pol in range(2)]
-    flows = wirefft.inspect(wirefft.write("in.pcap", wire.pcap(spread(lanes))))["flows"]
+    substreams = [wire.spead_data(CODES[pol], pol) for pol in range(2)]
+    flows = wirefft.inspect(wirefft.write("in.pcap", wire.pcap(spread(substreams))))["flows"]
     assert [flow["protocol"] for flow in flows] == ["spead"] * 8
     assert (flows[0]["loss"], len(flows[0]["signals"])) == (0, 2)

@@ -147,13 +147,16 @@ def counter_data(name, codes, per_packet, *, first=0, signal=0, step=1):
 
 def counter_signals(name, signals, per_packet, *, lost=(), **keywords):
     """Each signal's codes as packets, in turn, but for the (signal, packet) pairs in `lost`."""
-    lanes = [
+    substreams = [
         counter_data(name, codes, per_packet, signal=i, **keywords)
         for i, codes in enumerate(signals)
     ]
     lost = set(lost)
     return [
-        lanes[i][n] for n in range(len(lanes[0])) for i in range(len(lanes)) if (i, n) not in lost
+        substreams[i][n]
+        for n in range(len(substreams[0]))
+        for i in range(len(substreams))
+        if (i, n) not in lost
     ]
 
 
@@ -207,8 +210,8 @@ def spead_data(codes, polarisation, first=0):
     ]
 
 
-def in_turn(*lanes):
-    return [packet for turn in zip(*lanes, strict=True) for packet in turn]
+def in_turn(*substreams):
+    return [packet for turn in zip(*substreams, strict=True) for packet in turn]
 
 
 def udp_ip(payload, *, port=4991, ipv6=False, fragment=0, protocol=17):
