@@ -57,7 +57,7 @@ static bool push_packets(struct scheduler *scheduler, int64_t *published_until_n
         scheduler_select(scheduler, source, ring->blocks[ring->read_block % ring->n_blocks].data,
                          front->time_ns);
         do {
-            sequencer_push(scheduler->sequencer, front->packets++);
+            scheduler_push(scheduler, front->packets++);
             ring->consumed++;
         } while (--front->count && front->packets->arrival_ns <= limit_ns);
         if (!front->count)
@@ -128,7 +128,7 @@ static void *run_dispatcher(void *argument)
         if (!has_pushed && published_until_ns == PUBLISHED_ALL)
             break;
         if (!has_pushed)
-            sequencer_advance_time(scheduler->sequencer, published_until_ns);
+            scheduler_advance_time(scheduler, published_until_ns);
         scheduler_flush(scheduler, has_backlog(scheduler->capture) && has_pushed);
         publish_stats(dispatcher);
         if (!has_pushed)

@@ -1,5 +1,5 @@
 /* dispatcher.h: the dispatcher thread. It merges the packets of all sources' rings in order of
- * arrival and pushes them into the sequencer, whose callbacks drive the scheduler. */
+ * arrival and pushes them through the sequencer to the scheduler. */
 #pragma once
 
 #include "pipeline/scheduler.h"

@@ -197,18 +197,12 @@ void issue_frames(struct scheduler *scheduler, int64_t watermark, uint32_t min_f
     }
 }
 
-int64_t issue_watermark(struct scheduler *scheduler)
-{
-    return scheduler->is_running ? sequencer_watermark(scheduler->sequencer) / 8 * 8 : 0;
-}
-
 void issue_wait_for_space(struct scheduler *scheduler, int64_t end)
 {
     int64_t capacity = 8 * (int64_t)scheduler->resources.plan.params.sample_ring_bytes - 64;
     if (end > scheduler->oldest_needed_bit + capacity) {
-        int64_t watermark = issue_watermark(scheduler);
-        issue_frames(scheduler, watermark, 1);
-        issue_batch(scheduler, 0, false, watermark);
+        issue_frames(scheduler, scheduler->watermark, 1);
+        issue_batch(scheduler, 0, false, scheduler->watermark);
     }
     for (int in_flight = jobs_wait(scheduler->jobs, UINT_MAX); in_flight >= 0;) {
         int64_t oldest = in_flight

@@ -1,5 +1,5 @@
 /* issue.h: builds jobs and submits them to the engine. scheduler.c decides when, from the
- * sequencer's callbacks. Dispatcher thread only. */
+ * sequencer's events. Dispatcher thread only. */
 #pragma once
 
 #include "pipeline/scheduler.h"
@@ -17,6 +17,3 @@ void issue_snapshots(struct scheduler *scheduler, int64_t watermark, int64_t dis
 /* Waits until the sample ring can be written up to bit `end` without overwriting samples that are
  * still needed. */
 void issue_wait_for_space(struct scheduler *scheduler, int64_t end);
-/* Returns the watermark, or 0 between segments. It is rounded down to a whole byte, because a
- * partial byte may be shared with a packet that is not yet placed. */
-int64_t issue_watermark(struct scheduler *scheduler);

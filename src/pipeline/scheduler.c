@@ -28,28 +28,12 @@ void scheduler_select(struct scheduler *scheduler, unsigned source, const uint8_
         scheduler->arrival_ns = arrival_ns;
 }
 
-void scheduler_flush(struct scheduler *scheduler, bool more)
-{
-    int64_t watermark = issue_watermark(scheduler);
-    if (scheduler->is_running)
-        issue_frames(scheduler, watermark, more ? scheduler->resources.plan.batch_frames : 1);
-    if (!scheduler->is_running || !framer_ready(&scheduler->framer, watermark))
-        scheduler->arrival_ns = 0;
-    /* Only a finished job returns blocks to their rings, so issue one even if it has no frames. */
-    bool has_blocks = false;
-    for (unsigned i = 0; i < scheduler->capture->n_rx_queues; i++)
-        has_blocks |= scheduler->released[i] != scheduler->capture->rx_queues[i].ring.read_block;
-    if (has_blocks)
-        issue_batch(scheduler, 0, false, watermark);
-    issue_snapshots(scheduler, watermark, scheduler->oldest_needed_bit);
-}
-
 /* Copies a payload that the sequencer held back into pinned memory, because the sequencer's own
- * copy is not pinned and is valid only during the callback. Returns NULL after a failure. */
+ * copy is not pinned and is valid only as long as its event. Returns NULL after a failure. */
 static const uint8_t *pin_copy(struct scheduler *scheduler, const uint8_t *payload, size_t bytes)
 {
     if (scheduler->held_block_used + bytes > scheduler->engine->block_bytes) {
-        if (!issue_batch(scheduler, 0, false, issue_watermark(scheduler)) ||
+        if (!issue_batch(scheduler, 0, false, scheduler->watermark) ||
             jobs_wait(scheduler->jobs, 0) < 0)
             return NULL;
         scheduler->held_block_used = 0;
@@ -60,12 +44,12 @@ static const uint8_t *pin_copy(struct scheduler *scheduler, const uint8_t *paylo
     return copy;
 }
 
-static void on_place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
-                     uint32_t bits)
+static void place(struct scheduler *scheduler, const struct seq_event *event)
 {
-    struct scheduler *scheduler = user;
-    if (!scheduler->is_running)
-        return;
+    unsigned substream = event->substream;
+    int64_t position = event->bits.begin;
+    uint32_t bits = (uint32_t)(event->bits.end - position);
+    const uint8_t *payload = event->payload;
     if (position + bits > scheduler->writable_until_bit)
         issue_wait_for_space(scheduler, position + bits);
     if (position >= scheduler->levels.due[substream])
@@ -82,13 +66,10 @@ static void on_place(void *user, unsigned substream, int64_t position, const uin
         runs_add(&pending->runs, substream, position, payload, bits);
 }
 
-static void on_missing(void *user, unsigned substream, struct range bits)
+static void add_gap(struct scheduler *scheduler, const struct seq_event *event)
 {
-    struct scheduler *scheduler = user;
-    if (!scheduler->is_running)
-        return;
-    gaps_add(&scheduler->framer.gaps, &scheduler->resources.plan, substream, bits);
-    recorder_add_gap(&scheduler->recorder, substream, bits);
+    gaps_add(&scheduler->framer.gaps, &scheduler->resources.plan, event->substream, event->bits);
+    recorder_add_gap(&scheduler->recorder, event->substream, event->bits);
 }
 
 static void log_segment(const struct segment *segment)
@@ -177,9 +158,8 @@ static void begin_rows(struct scheduler *scheduler, int64_t origin)
     limit_to_slice(scheduler);
 }
 
-static void on_begin(void *user, const struct segment *segment)
+static void begin_segment(struct scheduler *scheduler, const struct segment *segment)
 {
-    struct scheduler *scheduler = user;
     struct error err;
     if (jobs_wait(scheduler->jobs, 0) < 0)
         return;
@@ -198,13 +178,12 @@ static void on_begin(void *user, const struct segment *segment)
     gaps_clear(&scheduler->recorder.gaps);
     levels_begin(&scheduler->levels, &scheduler->resources.plan, segment,
                  scheduler->capture->is_live);
-    scheduler->oldest_needed_bit = 0;
+    scheduler->oldest_needed_bit = scheduler->watermark = 0;
     begin_rows(scheduler, origin);
 }
 
-static void on_end(void *user, int64_t position)
+static void end_segment(struct scheduler *scheduler, int64_t position)
 {
-    struct scheduler *scheduler = user;
     if (!scheduler->is_running)
         return;
     issue_frames(scheduler, position, 1);
@@ -213,14 +192,10 @@ static void on_end(void *user, int64_t position)
     scheduler->is_running = false;
 }
 
-static void on_marker(void *user, enum slice_marker which, int64_t position)
+static void pass_marker(struct scheduler *scheduler, enum slice_marker which, int64_t position)
 {
-    struct scheduler *scheduler = user;
     struct boundary boundary = {true, scheduler->segments, INT64_MAX};
     if (scheduler->is_running) {
-        /* Called for its side effect: it updates the count of missing samples, so that the
-         * boundary's counters do not depend on how the packets were batched. */
-        issue_watermark(scheduler);
         boundary.sample = plan_samples_in(&scheduler->resources.plan, position);
         boundary.time_ns =
             segment_time_ns(&scheduler->segment, boundary.sample - scheduler->framer.origin);
@@ -228,6 +203,62 @@ static void on_marker(void *user, enum slice_marker which, int64_t position)
     boundary.counters = sequencer_counters(scheduler->sequencer);
     *(which == MARKER_BEGIN ? &scheduler->boundaries.begin : &scheduler->boundaries.end) = boundary;
     limit_to_slice(scheduler);
+}
+
+static void handle_events(struct scheduler *scheduler)
+{
+    for (const struct seq_event *event; (event = sequencer_pop(scheduler->sequencer));) {
+        if (event->kind == SEQ_BEGIN)
+            begin_segment(scheduler, event->segment);
+        else if (event->kind == SEQ_MARKER)
+            pass_marker(scheduler, event->marker, event->bits.end);
+        else if (!scheduler->is_running)
+            continue;
+        else if (event->kind == SEQ_DATA)
+            place(scheduler, event);
+        else if (event->kind == SEQ_GAP)
+            add_gap(scheduler, event);
+        else if (event->kind == SEQ_WATERMARK)
+            scheduler->watermark = event->bits.end / 8 * 8;
+        else
+            end_segment(scheduler, event->bits.end);
+    }
+}
+
+void scheduler_push(struct scheduler *scheduler, const struct packet *packet)
+{
+    sequencer_push(scheduler->sequencer, packet);
+    handle_events(scheduler);
+}
+
+void scheduler_advance_time(struct scheduler *scheduler, int64_t published_until_ns)
+{
+    sequencer_advance_time(scheduler->sequencer, published_until_ns);
+    handle_events(scheduler);
+}
+
+/* Returns the watermark as it stands now, or 0 between segments. */
+static int64_t update_watermark(struct scheduler *scheduler)
+{
+    sequencer_report_watermark(scheduler->sequencer);
+    handle_events(scheduler);
+    return scheduler->is_running ? scheduler->watermark : 0;
+}
+
+void scheduler_flush(struct scheduler *scheduler, bool more)
+{
+    int64_t watermark = update_watermark(scheduler);
+    if (scheduler->is_running)
+        issue_frames(scheduler, watermark, more ? scheduler->resources.plan.batch_frames : 1);
+    if (!scheduler->is_running || !framer_ready(&scheduler->framer, watermark))
+        scheduler->arrival_ns = 0;
+    /* Only a finished job returns blocks to their rings, so issue one even if it has no frames. */
+    bool has_blocks = false;
+    for (unsigned i = 0; i < scheduler->capture->n_rx_queues; i++)
+        has_blocks |= scheduler->released[i] != scheduler->capture->rx_queues[i].ring.read_block;
+    if (has_blocks)
+        issue_batch(scheduler, 0, false, watermark);
+    issue_snapshots(scheduler, watermark, scheduler->oldest_needed_bit);
 }
 
 bool scheduler_slice_is_done(const struct scheduler *scheduler)
@@ -238,10 +269,12 @@ bool scheduler_slice_is_done(const struct scheduler *scheduler)
 
 void scheduler_finish(struct scheduler *scheduler)
 {
-    if (scheduler_slice_is_done(scheduler))
-        on_end(scheduler, issue_watermark(scheduler));
-    else
-        sequencer_finish(scheduler->sequencer);
+    if (scheduler_slice_is_done(scheduler)) {
+        end_segment(scheduler, update_watermark(scheduler));
+        return;
+    }
+    sequencer_finish(scheduler->sequencer);
+    handle_events(scheduler);
 }
 
 int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, struct error *err)
@@ -255,7 +288,7 @@ int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, str
         resources_check(&scheduler->resources, setup, segment, 0, err) < 0)
         return -1;
 
-    on_end(scheduler, issue_watermark(scheduler));
+    end_segment(scheduler, update_watermark(scheduler));
     if (jobs_wait(scheduler->jobs, 0) < 0)
         return error_set(err, "the run has failed");
     int64_t from = was_running ? framer_next_sample(&scheduler->framer) : 0;
@@ -300,7 +333,6 @@ void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct j
         .n_sources = capture->n_rx_queues,
         .is_live = capture->is_live,
         .has_arrival_times = capture->has_arrival_times,
-        .sink = {scheduler, on_begin, on_place, on_missing, on_end, on_marker},
     });
     bool per_source = protocol_probe_current(&capture->probe)->counting(&config->input).per_source;
     plan_guess_segment(&scheduler->segment, config, per_source ? capture->n_rx_queues : 1);

@@ -48,6 +48,9 @@ struct scheduler {
     struct boundaries boundaries;
     const struct view *view;
     bool has_rows[MAX_OUTPUTS]; /* whether each output has had rows in this segment */
+    /* The sequencer's last. It is rounded down to a whole byte, because a partial byte may be
+     * shared with a packet that is not yet placed. */
+    int64_t watermark;
     int64_t oldest_needed_bit;  /* later jobs need no samples before this position */
     int64_t writable_until_bit; /* placing up to here overwrites nothing that is needed */
     uint32_t segments;
@@ -63,6 +66,9 @@ void scheduler_close(struct scheduler *scheduler);
  * at `arrival_ns`. */
 void scheduler_select(struct scheduler *scheduler, unsigned source, const uint8_t *block,
                       int64_t arrival_ns);
+/* Like sequencer_push and sequencer_advance_time, and then acts on the results. */
+void scheduler_push(struct scheduler *scheduler, const struct packet *packet);
+void scheduler_advance_time(struct scheduler *scheduler, int64_t published_until_ns);
 /* Issues the frames below the watermark. If `more` input is waiting, it issues only full
  * batches. */
 void scheduler_flush(struct scheduler *scheduler, bool more);

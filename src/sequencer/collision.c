@@ -1,9 +1,8 @@
-/* Detects a collision: two senders in a capture that use the same substream id. One sender may
- * spread a substream over several flows, so a second flow is an error only if its packets keep
- * contradicting the first's. */
-#include "sequencer/state.h"
+#include "sequencer/collision.h"
 
 #include "sequencer/estimate.h"
+
+#include <string.h>
 
 enum {
     /* A conflict, or a restart by another flow, is forgotten after this many placed packets. */
@@ -11,52 +10,47 @@ enum {
     RESTART_MEMORY_PACKETS = 4096,
 };
 
-/* Samples that are placed but not yet processed may mix both flows. Setting `end` to 0 keeps them
- * from being processed. */
-static void fail_on_collision(struct sequencer *seq, uint32_t substream_id, uint32_t flow,
-                              uint32_t other_flow)
+void collisions_begin(struct collisions *collisions)
 {
-    error_describe(&seq->error, true,
-                   "two flows, to ports %u and %u, both carry signal %u and do not fit together; "
-                   "choose one with input.filter (`wirefft inspect` lists them)",
-                   flow & 0xFFFF, other_flow & 0xFFFF, substream_id);
-    seq->end = 0;
-    sequencer_fail(seq);
+    memset(collisions->conflicts, 0, sizeof(collisions->conflicts));
 }
 
-void collision_report_conflict(struct sequencer *seq, struct substream *substream,
-                               const struct packet *packet)
+bool collisions_add_conflict(struct collisions *collisions, unsigned index,
+                             const struct substream *substream, const struct packet *packet)
 {
-    int64_t since_bits = substream->placed_bits - substream->collision_bits;
+    struct conflicts *conflicts = &collisions->conflicts[index];
+    int64_t since_bits = substream->placed_bits - conflicts->placed_bits;
     /* Conflicts with no packet placed between them count as one. */
     if (!since_bits)
-        return;
-    substream->collisions =
+        return false;
+    conflicts->count =
         since_bits <= CONFLICT_MEMORY_PACKETS * (int64_t)substream->seq_state.nominal_bits
-            ? substream->collisions + 1
+            ? conflicts->count + 1
             : 1;
-    substream->collision_bits = substream->placed_bits;
-    if (substream->collisions == AGREEING_PACKETS)
-        fail_on_collision(seq, substream->id, substream->flow, packet->flow);
+    conflicts->placed_bits = substream->placed_bits;
+    collisions->found = (struct collision){substream->id, substream->flow, packet->flow};
+    return conflicts->count == AGREEING_PACKETS;
 }
 
-void collision_report_restart(struct sequencer *seq, const struct substream *substream,
-                              const struct packet *packet)
+void collisions_add_restart(struct collisions *collisions, const struct substream *substream,
+                            uint32_t flow)
 {
     /* A signal that is spread over flows may restart in any of them. */
-    if (packet->flow != substream->flow && !substream->has_several_flows && !seq->displaced.flow)
-        seq->displaced = (struct displaced){substream->id, substream->flow, packet->flow};
+    if (flow == substream->flow || substream->has_several_flows || collisions->has_displaced)
+        return;
+    collisions->has_displaced = substream->flow;
+    collisions->displaced = (struct collision){substream->id, substream->flow, flow};
+    collisions->returns = 0;
 }
 
-void collision_check_displaced(struct sequencer *seq, const struct substream *substream,
-                               const struct packet *packet)
+bool collisions_check_displaced(struct collisions *collisions, const struct substream *substream,
+                                const struct packet *packet)
 {
-    struct displaced *displaced = &seq->displaced;
-    if (substream->id != displaced->substream)
-        return;
-    if (substream->placed_bits >
-        RESTART_MEMORY_PACKETS * (int64_t)substream->seq_state.nominal_bits)
-        *displaced = (struct displaced){0};
-    else if (packet->flow == displaced->flow && ++displaced->returns == PERSISTENT_PACKETS)
-        fail_on_collision(seq, substream->id, displaced->flow, displaced->by_flow);
+    if (substream->id != collisions->displaced.substream)
+        return false;
+    collisions->has_displaced = substream->placed_bits <=
+                                RESTART_MEMORY_PACKETS * (int64_t)substream->seq_state.nominal_bits;
+    collisions->found = collisions->displaced;
+    return collisions->has_displaced && packet->flow == collisions->displaced.flow &&
+           ++collisions->returns == PERSISTENT_PACKETS;
 }

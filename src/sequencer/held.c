@@ -1,19 +1,29 @@
 #include "sequencer/held.h"
 
+#include "base/bounds.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static size_t size_of(const struct packet *packet)
+void held_pool_clear(struct held_pool *pool)
 {
-    return sizeof(struct held) + (packet->bits + 7) / 8;
+    while (pool->count)
+        free(pool->spares[--pool->count]);
 }
 
-void held_init(struct held_queue *queue)
+void held_release(struct held_pool *pool, struct held *held)
 {
+    if (held && pool->count < COUNT_OF(pool->spares))
+        pool->spares[pool->count++] = held;
+    else
+        free(held);
+}
+
+void held_init(struct held_queue *queue, struct held_pool *pool)
+{
+    *queue = (struct held_queue){.pool = pool};
     TAILQ_INIT(&queue->list);
-    queue->count = queue->bytes = queue->n_metadata = 0;
 }
 
 static void insert(struct held_queue *queue, struct held *held)
@@ -26,9 +36,11 @@ static void insert(struct held_queue *queue, struct held *held)
 
 struct held *held_append(struct held_queue *queue, const struct packet *packet)
 {
-    struct held *held = memory_resize(NULL, 1, size_of(packet));
-    *held =
-        (struct held){.packet = *packet, .probation.cause = DROP_STRAY, .bytes = size_of(packet)};
+    size_t bytes = sizeof(struct held) + (packet->bits + 7) / 8;
+    struct held *held = queue->pool->count ? queue->pool->spares[--queue->pool->count] : NULL;
+    if (!held || held->bytes != bytes)
+        held = memory_resize(held, 1, bytes);
+    *held = (struct held){.packet = *packet, .bytes = bytes};
     held->packet.payload = memcpy(held->payload, packet->payload, (packet->bits + 7) / 8);
     insert(queue, held);
     return held;
@@ -41,6 +53,11 @@ struct held *held_remove(struct held_queue *queue, struct held *held)
     queue->bytes -= held->bytes;
     queue->n_metadata -= held->packet.kind == PACKET_METADATA;
     return held;
+}
+
+void held_delete(struct held_queue *queue, struct held *held)
+{
+    held_release(queue->pool, held_remove(queue, held));
 }
 
 void held_move(struct held_queue *from, struct held *held, struct held_queue *to)
@@ -61,6 +78,5 @@ void held_move_all_before(struct held_queue *from, struct held_queue *to)
 void held_clear(struct held_queue *queue)
 {
     HELD_FOREACH (held, queue)
-        free(held);
-    held_init(queue);
+        held_delete(queue, held);
 }

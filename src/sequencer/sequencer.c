@@ -1,25 +1,30 @@
-#include "sequencer/state.h"
+#include "sequencer/sequencer.h"
 
 #include "base/memory.h"
+#include "sequencer/probe.h"
+#include "sequencer/router.h"
 
 #include <stdlib.h>
+
+struct sequencer {
+    struct sequencer_setup setup;
+    struct counters counters;
+    struct events events;
+    struct held_pool pool;
+    struct probe probe;
+    struct router router;
+
+    /* The requests that are left for sequencer_pop. */
+    enum flush flush;
+    const struct packet *pushed;
+};
 
 struct sequencer *sequencer_create(const struct sequencer_setup *setup)
 {
     struct sequencer *seq = memory_new(1, sizeof(*seq));
     seq->setup = *setup;
-    seq->input = &setup->config->input;
-    substream_table_init(&seq->table, config_ref(setup->config));
-    held_init(&seq->unparsed);
-    held_init(&seq->acquire_queue);
-    held_init(&seq->probation);
-    held_init(&seq->replay);
-    seq->seconds_left =
-        setup->config->duration > 0 && !setup->is_live ? setup->config->duration : INFINITY;
-    seq->is_acquiring = true;
-    seq->reason = "the input began";
-    if (atomic_load(&setup->probe->protocol))
-        probe_select(seq, protocol_probe_current(setup->probe));
+    probe_open(&seq->probe, &seq->setup, &seq->counters, &seq->pool);
+    router_open(&seq->router, &seq->setup, &seq->counters, &seq->events, &seq->pool);
     return seq;
 }
 
@@ -27,246 +32,144 @@ void sequencer_destroy(struct sequencer *seq)
 {
     if (!seq)
         return;
-    for (unsigned i = 0; i < seq->segment.n_substreams; i++)
-        substream_close(&seq->substreams[i]);
-    held_clear(&seq->unparsed);
-    held_clear(&seq->acquire_queue);
-    held_clear(&seq->probation);
-    held_clear(&seq->replay);
-    config_unref(seq->table.config);
+    probe_close(&seq->probe);
+    router_close(&seq->router);
+    held_pool_clear(&seq->pool);
+    free(seq->events.items);
     free(seq);
-}
-
-static int64_t stride_bits(const struct sequencer *seq)
-{
-    return segment_stride_bits(&seq->segment);
-}
-
-static void add_substream_counts(const struct sequencer *seq, struct counters *counters)
-{
-    for (const struct substream *substream = seq->substreams;
-         substream < seq->substreams + seq->segment.n_substreams; substream++) {
-        counters->bytes += (uint64_t)substream->placed_bits / 8;
-        counters->samples +=
-            (uint64_t)(substream->placed_bits / stride_bits(seq)) * substream->n_signals;
-        counters->samples_missing +=
-            (uint64_t)(substream->lost_bits / stride_bits(seq)) * substream->n_signals;
-    }
 }
 
 struct counters sequencer_counters(const struct sequencer *seq)
 {
+    const struct router *router = &seq->router;
     struct counters counters = seq->counters;
-    counters.held = seq->unparsed.count + seq->acquire_queue.count + seq->probation.count +
-                    seq->replay.count - seq->unparsed.n_metadata - seq->acquire_queue.n_metadata -
-                    seq->replay.n_metadata;
-    add_substream_counts(seq, &counters);
+    counters.held = held_received(&seq->probe.queue) + held_received(&router->acquiring.queue) +
+                    held_received(&router->probation.queue) + held_received(&router->replay);
+    placer_add_counts(&router->placer, &counters);
     return counters;
-}
-
-int64_t sequencer_watermark(struct sequencer *seq)
-{
-    int64_t watermark = seq->end;
-    for (struct substream *substream = seq->substreams;
-         substream < seq->substreams + seq->segment.n_substreams; substream++) {
-        admit_declare_lost(seq, substream, admit_floor(seq, substream));
-        watermark = MIN(watermark, substream_watermark(substream));
-    }
-    return watermark;
 }
 
 bool sequencer_is_done(const struct sequencer *seq)
 {
-    return seq->is_done;
+    return router_is_done(&seq->router);
 }
 
 const struct error *sequencer_error(const struct sequencer *seq)
 {
-    return seq->has_failed ? &seq->error : NULL;
+    return seq->router.has_failed ? &seq->router.error : NULL;
+}
+
+static int64_t last_arrival_ns(const struct sequencer *seq)
+{
+    return MAX(MAX(seq->probe.last_arrival_ns, seq->router.acquiring.last_arrival_ns),
+               seq->router.placer.last_arrival_ns);
 }
 
 double sequencer_clock_offset_s(const struct sequencer *seq)
 {
-    if (!seq->is_running || seq->is_acquiring || !seq->setup.has_arrival_times)
+    const struct placer *placer = &seq->router.placer;
+    if (!placer->is_running || seq->router.is_acquiring || !seq->setup.has_arrival_times)
         return NAN;
-    return (double)((long double)segment_time_ns(&seq->segment, seq->end / stride_bits(seq)) -
-                    seq->last_arrival_ns) *
+    int64_t samples = placer->end / segment_stride_bits(&placer->segment);
+    return (double)((long double)segment_time_ns(&placer->segment, samples) -
+                    last_arrival_ns(seq)) *
            1e-9;
 }
 
 void sequencer_reconfigure(struct sequencer *seq, const struct config *config)
 {
-    config_unref(seq->table.config);
-    seq->table.config = config_ref(config);
-    if (seq->is_running)
-        substream_table_fix_signals(&seq->table, &seq->segment);
+    struct substream_table *table = &seq->router.table;
+    config_unref(table->config);
+    table->config = config_ref(config);
+    if (seq->router.placer.is_running)
+        substream_table_fix_signals(table, &seq->router.placer.segment);
 }
 
-void sequencer_fail(struct sequencer *seq)
+static void request_flush(struct sequencer *seq, enum flush flush)
 {
-    seq->is_done = seq->has_failed = true;
-}
-
-void sequencer_end_segment(struct sequencer *seq)
-{
-    if (!seq->is_running)
-        return;
-    for (unsigned i = 0; i < seq->segment.n_substreams; i++)
-        admit_declare_lost(seq, &seq->substreams[i], seq->end);
-    seq->setup.sink.end(seq->setup.sink.user, seq->end);
-
-    add_substream_counts(seq, &seq->counters);
-    while (seq->segment.n_substreams)
-        substream_close(&seq->substreams[--seq->segment.n_substreams]);
-    seq->seconds_left -= seq->end / (seq->segment.rate_hz * stride_bits(seq));
-    seq->is_done |= seq->end >= seq->limit;
-    seq->is_running = false;
-}
-
-static void set_max_gap(struct sequencer *seq, long double seconds)
-{
-    seq->max_gap_bits =
-        (int64_t)fminl(roundl(seconds * seq->segment.rate_hz), 0x1p59L / stride_bits(seq)) *
-        stride_bits(seq);
-}
-
-void sequencer_begin_segment(struct sequencer *seq, int64_t lag_bits)
-{
-    long double max_samples = 0x1p62L / stride_bits(seq), rate_hz = seq->segment.rate_hz;
-    long double limit = fmaxl(1, roundl(seq->seconds_left * rate_hz));
-    seq->limit = limit < max_samples ? (int64_t)limit * stride_bits(seq) : INT64_MAX;
-    set_max_gap(seq, seq->input->max_gap);
-    seq->lag_bits = lag_bits;
-    seq->lead = seq->end = 0;
-    seq->is_running = seq->has_run = true;
-    seq->is_acquiring = seq->has_placed = seq->has_new_substream = seq->follows_silence = false;
-    seq->segment.reason = seq->reason;
-    seq->setup.sink.begin(seq->setup.sink.user, &seq->segment);
-}
-
-void sequencer_split(struct sequencer *seq, int64_t position, const char *reason)
-{
-    seq->is_acquiring = true;
-    seq->discontinuity = position;
-    seq->reason = reason;
-    for (struct substream *substream = seq->substreams;
-         substream < seq->substreams + seq->segment.n_substreams; substream++)
-        substream->grace_packets =
-            substream->is_tracked ? substream->window_bits / substream->seq_state.nominal_bits + 1
-                                  : 0;
-    probation_requeue(seq);
-}
-
-static void route_packet(struct sequencer *seq, const struct packet *packet)
-{
-    if (packet->kind != PACKET_DATA) {
-        describe_context(seq, packet);
-        return;
-    }
-    /* Queue the original packet, not the repacked one, because its context may still change. */
-    struct packet repacked;
-    const struct packet *packed = packet;
-    if (seq->has_packing) {
-        repacked = *packet;
-        describe_repack(seq, &repacked, seq->repacked);
-        packed = &repacked;
-    }
-    if (seq->is_acquiring ? !admit_straggler(seq, packed) : !admit_packet(seq, packed))
-        acquire_queue_add(seq, packet);
-}
-
-static void run_replay(struct sequencer *seq)
-{
-    while (seq->replay.count && !seq->is_done) {
-        struct held *held = held_remove(&seq->replay, TAILQ_FIRST(&seq->replay.list));
-        route_packet(seq, &held->packet);
-        free(held);
-    }
-}
-
-/* Places or drops every held packet without waiting for more packets, and ends the segment. */
-static void flush(struct sequencer *seq)
-{
-    while (!seq->is_done) {
-        if (seq->acquire_queue.count)
-            acquire_queue_resolve(seq, true);
-        else if (!probation_finish(seq))
-            break;
-        run_replay(seq);
-    }
-    sequencer_end_segment(seq);
-    seq->is_acquiring = true;
+    struct router *router = &seq->router;
+    if (seq->probe.queue.count && !router_is_done(router))
+        router->has_failed = probe_choose(&seq->probe, router->table.config, &router->error) < 0;
+    seq->flush = flush;
 }
 
 void sequencer_advance_time(struct sequencer *seq, int64_t published_until_ns)
 {
-    if (!seq->setup.is_live ||
-        (!seq->is_running && !seq->acquire_queue.count && !seq->unparsed.count) || seq->is_done ||
-        (double)published_until_ns - (double)seq->last_arrival_ns <=
-            (double)seq->input->max_gap * 1e9 ||
-        acquire_queue_needs_context(seq, published_until_ns))
-        return;
-    if (seq->unparsed.count)
-        probe_finish(seq);
-    /* With no segment running, a lone packet before the silence is as likely to be a stray as one
-     * after it. */
-    seq->follows_silence |= !seq->is_running;
-    flush(seq);
-    seq->follows_silence = true;
-    if (seq->has_run)
-        seq->reason = "the input was silent for longer than input.max_gap";
-}
-
-void sequencer_push_parsed(struct sequencer *seq, const struct packet *packet)
-{
-    if (packet->kind == PACKET_DATA && packet->format_code)
-        describe_format_code(seq, packet);
-    if (packet->kind == PACKET_DROP)
-        seq->counters.dropped[packet->cause]++;
-    else if (packet->kind == PACKET_OTHER)
-        seq->counters.context++;
-    else if (seq->is_done)
-        seq->counters.received -= packet->kind != PACKET_METADATA;
-    else
-        route_packet(seq, packet);
-    run_replay(seq);
-}
-
-/* A seek skips part of the file, so until the next marker a jump of any length counts as a gap. */
-static void handle_marker(struct sequencer *seq, enum slice_marker marker)
-{
-    if (seq->is_running)
-        set_max_gap(seq, marker == MARKER_SEEK ? INFINITY : seq->input->max_gap);
-    if (marker == MARKER_SEEK)
-        return;
-    /* With several recordings, only the first one's reads stop exactly at the marker. So use the
-     * end of substream 0, not that of the furthest substream. */
-    const struct substream *marked =
-        seq->counting.local && seq->is_running ? admit_find_substream(seq, 0) : NULL;
-    seq->setup.sink.marker(seq->setup.sink.user, marker,
-                           marked ? marked->seq_state.position + marked->seq_state.bits : seq->end);
+    struct router *router = &seq->router;
+    if (seq->setup.is_live &&
+        (router->placer.is_running || router->acquiring.queue.count || seq->probe.queue.count) &&
+        !router_is_done(router) &&
+        (double)published_until_ns - (double)last_arrival_ns(seq) >
+            (double)seq->setup.config->input.max_gap * 1e9 &&
+        !acquire_queue_needs_context(&router->acquiring, published_until_ns))
+        request_flush(seq, FLUSH_AT_SILENCE);
 }
 
 void sequencer_push(struct sequencer *seq, const struct packet *packet)
 {
     sequencer_advance_time(seq, packet->arrival_ns);
-    if (seq->is_done)
-        return;
-    seq->counters.received += packet->kind != PACKET_METADATA && packet->kind != PACKET_MARKER;
-    if (packet->kind == PACKET_MARKER)
-        handle_marker(seq, (enum slice_marker)packet->count);
-    else if (packet->kind == PACKET_METADATA && !seq->protocol)
-        held_append(&seq->unparsed, packet);
-    else if (packet->kind == PACKET_UNPARSED)
-        probe_add(seq, packet);
-    else
-        sequencer_push_parsed(seq, packet);
+    seq->pushed = packet;
+}
+
+void sequencer_report_watermark(struct sequencer *seq)
+{
+    placer_report_watermark(&seq->router.placer);
 }
 
 void sequencer_finish(struct sequencer *seq)
 {
-    if (seq->unparsed.count && !seq->is_done)
-        probe_finish(seq);
-    acquire_queue_needs_context(seq, seq->last_arrival_ns);
-    flush(seq);
+    request_flush(seq, FLUSH_AT_END);
+}
+
+static void route(struct sequencer *seq, const struct packet *packet)
+{
+    struct substream_table *table = &seq->router.table;
+    if (table->protocol != seq->probe.protocol)
+        substream_table_set_protocol(table, seq->probe.protocol, seq->setup.n_sources);
+    router_add(&seq->router, packet);
+}
+
+static void accept_pushed(struct sequencer *seq)
+{
+    struct router *router = &seq->router;
+    const struct packet *packet = seq->pushed;
+    seq->pushed = NULL;
+    seq->counters.received += packet->kind != PACKET_METADATA && packet->kind != PACKET_MARKER;
+    if (packet->kind == PACKET_MARKER)
+        placer_pass_marker(&router->placer, (enum slice_marker)packet->count);
+    else if (packet->kind == PACKET_UNPARSED ||
+             (packet->kind == PACKET_METADATA && !seq->probe.protocol))
+        router->has_failed =
+            probe_add(&seq->probe, packet, router->table.config, &router->error) < 0;
+    else
+        route(seq, packet);
+}
+
+/* Does the next piece of work, the oldest first. Returns false if none is left. */
+static bool step(struct sequencer *seq)
+{
+    struct packet parsed;
+    if (router_step(&seq->router))
+        return true;
+    if (!sequencer_is_done(seq) && probe_next(&seq->probe, &parsed)) {
+        route(seq, &parsed);
+    } else if (seq->flush) {
+        if (seq->flush == FLUSH_AT_END)
+            acquire_queue_needs_context(&seq->router.acquiring, last_arrival_ns(seq));
+        router_flush(&seq->router, seq->flush);
+        seq->flush = FLUSH_NONE;
+    } else if (seq->pushed && !sequencer_is_done(seq)) {
+        accept_pushed(seq);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+const struct seq_event *sequencer_pop(struct sequencer *seq)
+{
+    const struct seq_event *event;
+    while (!(event = events_take(&seq->events)) && step(seq))
+        continue;
+    return event;
 }

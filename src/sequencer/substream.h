@@ -18,14 +18,11 @@ struct substream {
     struct fingerprint_entry *fingerprints; /* of the packets in the window */
     size_t fingerprint_mask;
 
-    uint64_t advanced_tick;    /* the sequencer's tick when the head last advanced */
-    unsigned consecutive_held; /* packets put on probation since then */
-    uint32_t flow;             /* of the packet placed last */
-    bool has_several_flows;    /* packets of more than one flow have been placed */
-    unsigned collisions;       /* recent conflicts with packets of another flow */
-    int64_t collision_bits;    /* `placed_bits` at the latest conflict */
-    /* During acquisition: how many more of this substream's packets may go to the next segment
-     * before the ending one stops accepting stragglers. */
+    uint64_t advanced_tick; /* the placer's tick when the head last advanced */
+    uint32_t flow;          /* of the packet placed last */
+    bool has_several_flows; /* packets of more than one flow have been placed */
+    /* Once the segment is ending: how many more of this substream's packets may go to the next
+     * segment before this one stops accepting stragglers. */
     int64_t grace_packets;
 };
 

@@ -13,6 +13,14 @@ void substream_table_init(struct substream_table *table, const struct config *co
         table->wanted[i] = (uint64_t)signals->items[i];
 }
 
+void substream_table_set_protocol(struct substream_table *table,
+                                  const struct protocol_ops *protocol, unsigned n_sources)
+{
+    table->protocol = protocol;
+    table->counting = protocol->counting(&table->config->input);
+    table->n_fixed_substreams = table->counting.per_source ? n_sources : 0;
+}
+
 bool substream_table_wants(const struct substream_table *table, uint32_t substream_id)
 {
     const struct context *context = NULL;
@@ -110,7 +118,7 @@ static void warn_override(struct substream_table *table, unsigned field, const c
 {
     if (!(table->reported_overrides & field))
         log_warning("%s is %s and overrides the %s %s", key, configured.text,
-                    table->is_recording ? "recording, which says" : "packets, which say",
+                    table->counting.local ? "recording, which says" : "packets, which say",
                     from_context.text);
     table->reported_overrides |= field;
 }

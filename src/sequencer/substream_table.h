@@ -23,9 +23,11 @@ struct substream_table {
     unsigned n_entries;
     uint64_t wanted[MAX_SIGNALS]; /* signal ids in output order; none means all */
     unsigned n_wanted;
-    /* one for each source, or 0 if the packets give the substream ids */
+    const struct protocol_ops *protocol; /* NULL until it is known */
+    struct counting counting;
+    /* One for each source, or 0 if the packets give the substream ids. */
     unsigned n_fixed_substreams;
-    bool is_recording;           /* context comes from a recording's metadata */
+    bool has_packing;            /* some substream's payloads must be repacked */
     unsigned reported_overrides; /* context fields already reported as overridden */
 };
 
@@ -40,6 +42,8 @@ struct description {
 };
 
 void substream_table_init(struct substream_table *table, const struct config *config);
+void substream_table_set_protocol(struct substream_table *table,
+                                  const struct protocol_ops *protocol, unsigned n_sources);
 /* Whether the signals are known without the packets. */
 static inline bool substream_table_is_fixed(const struct substream_table *table)
 {

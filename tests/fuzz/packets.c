@@ -5,28 +5,19 @@
 
 #define SAMPLES " input.format=ci12_be input.sample_rate=1k"
 
-static void begin(void *user, const struct segment *segment)
-{
-    *(unsigned *)user = segment->n_substreams;
-}
-
-static void place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
-                  uint32_t bits)
+static void check_events(struct sequencer *sequencer, unsigned *n_substreams)
 {
     static volatile uint8_t ends;
-    if (substream >= *(unsigned *)user || position < 0 || !bits)
-        abort();
-    ends = payload[0] ^ payload[(bits - 1) / 8] ^ ends;
-}
-
-static void missing(void *user, unsigned substream, struct range bits)
-{
-    if (substream >= *(unsigned *)user || bits.begin >= bits.end)
-        abort();
-}
-
-static void end(void *user, int64_t position)
-{
+    for (const struct seq_event *event; (event = sequencer_pop(sequencer));) {
+        struct range bits = event->bits;
+        if (event->kind == SEQ_BEGIN)
+            *n_substreams = event->segment->n_substreams;
+        if ((event->kind == SEQ_DATA || event->kind == SEQ_GAP) &&
+            (event->substream >= *n_substreams || bits.begin < 0 || bits.begin >= bits.end))
+            abort();
+        if (event->kind == SEQ_DATA)
+            ends = event->payload[0] ^ event->payload[(bits.end - bits.begin - 1) / 8] ^ ends;
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
@@ -52,17 +43,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     unsigned n_substreams = 0;
     if (protocol_probe_init(&probe, config, (struct source_caps){.has_packets = true}, &err) < 0)
         abort();
-    struct sequencer *sequencer = sequencer_create(&(struct sequencer_setup){
-        config, &probe, .n_sources = 1, .sink = {&n_substreams, begin, place, missing, end}});
+    struct sequencer *sequencer =
+        sequencer_create(&(struct sequencer_setup){config, &probe, .n_sources = 1});
 
     size_t length, offset = 0;
     for (uint8_t *datagram; (datagram = fuzz_record(&data, &bytes, &length)); offset += length) {
-        sequencer_push(sequencer,
-                       &(struct packet){datagram, offset, .bits = (uint32_t)(8 * length),
-                                        .flow = 1 + length % 2, .kind = PACKET_UNPARSED});
+        struct packet packet = {datagram, offset, .bits = (uint32_t)(8 * length),
+                                .flow = 1 + length % 2, .kind = PACKET_UNPARSED};
+        sequencer_push(sequencer, &packet);
+        check_events(sequencer, &n_substreams);
         free(datagram);
     }
     sequencer_finish(sequencer);
+    check_events(sequencer, &n_substreams);
 
     struct counters counters = sequencer_counters(sequencer);
     if (!sequencer_error(sequencer) &&

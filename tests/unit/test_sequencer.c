@@ -2,7 +2,7 @@
  *
  * A simulated sender makes one or more runs, restarting between them. Its record gives the expected
  * result: each run is a segment, packet i of a run belongs i packets after the run's start, and
- * packets that never arrived are missing. Every payload identifies its packet, so the sink can
+ * packets that never arrived are missing. Every payload identifies its packet, so the test can
  * check where it was placed. */
 #include "unit.h"
 
@@ -152,9 +152,8 @@ static void make_traffic(struct trial *trial)
     qsort(trial->arrivals, trial->n_arrivals, sizeof(struct arrival), compare_arrivals);
 }
 
-static void on_begin(void *user, const struct segment *segment)
+static void check_begin(struct trial *trial, const struct segment *segment)
 {
-    struct trial *trial = user;
     trial->run++;
     trial->watermark = 0;
     trial->reach_bits = segment->reach_bits;
@@ -162,10 +161,9 @@ static void on_begin(void *user, const struct segment *segment)
     EXPECT(trial, trial->run < (int)trial->n_runs && segment->n_substreams == trial->n_substreams);
 }
 
-static void on_place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
-                     uint32_t bits)
+static void check_data(struct trial *trial, unsigned substream, int64_t position,
+                       const uint8_t *payload, int64_t bits)
 {
-    struct trial *trial = user;
     struct identity identity;
     memcpy(&identity, payload, sizeof(identity));
     EXPECT(trial, (int)identity.run == trial->run && identity.substream == substream &&
@@ -173,14 +171,12 @@ static void on_place(void *user, unsigned substream, int64_t position, const uin
     EXPECT(trial, position == (int64_t)identity.index * PACKET_BITS && bits == PACKET_BITS);
     EXPECT(trial,
            position >= trial->watermark && trial->outcomes[substream][identity.index] == UNKNOWN);
-    if (random_below(trial, 4) == 0)
-        EXPECT(trial, position + bits <= sequencer_watermark(trial->sequencer) + trial->reach_bits);
+    EXPECT(trial, position + bits <= trial->watermark + trial->reach_bits);
     trial->outcomes[substream][identity.index] = PLACED;
 }
 
-static void on_missing(void *user, unsigned substream, struct range bits)
+static void check_gap(struct trial *trial, unsigned substream, struct range bits)
 {
-    struct trial *trial = user;
     EXPECT(trial, bits.begin >= trial->watermark && bits.end <= (int64_t)PACKETS * PACKET_BITS);
     for (int64_t index = bits.begin / PACKET_BITS; index * PACKET_BITS < bits.end; index++) {
         EXPECT(trial, !trial->sent[trial->run][substream][index]);
@@ -198,11 +194,21 @@ static void check_watermark(struct trial *trial, int64_t position)
     trial->watermark = position;
 }
 
-static void on_end(void *user, int64_t position)
+static void check_events(struct trial *trial)
 {
-    struct trial *trial = user;
-    EXPECT(trial, position == trial->end[trial->run] * PACKET_BITS);
-    check_watermark(trial, position);
+    for (const struct seq_event *event; (event = sequencer_pop(trial->sequencer));) {
+        struct range bits = event->bits;
+        if (event->kind == SEQ_BEGIN)
+            check_begin(trial, event->segment);
+        else if (event->kind == SEQ_DATA)
+            check_data(trial, event->substream, bits.begin, event->payload, bits.end - bits.begin);
+        else if (event->kind == SEQ_GAP)
+            check_gap(trial, event->substream, bits);
+        else
+            check_watermark(trial, bits.end);
+        if (event->kind == SEQ_END)
+            EXPECT(trial, bits.end == trial->end[trial->run] * PACKET_BITS);
+    }
 }
 
 static const struct config *make_config(const struct trial *trial)
@@ -229,7 +235,6 @@ static void run_trial(struct trial *trial)
         .config = config,
         .probe = &probe,
         .n_sources = 1,
-        .sink = {trial, on_begin, on_place, on_missing, on_end},
     });
     for (size_t i = 0; i < trial->n_arrivals; i++) {
         uint8_t payload[PACKET_BITS / 8] = {0};
@@ -237,12 +242,15 @@ static void run_trial(struct trial *trial)
         packet.payload = memcpy(payload, &trial->arrivals[i].identity, sizeof(struct identity));
         packet.arrival_ns = (int64_t)i;
         sequencer_push(trial->sequencer, &packet);
-        if (trial->run >= 0 && random_below(trial, 10) == 0)
-            check_watermark(trial, sequencer_watermark(trial->sequencer));
+        check_events(trial);
+        if (random_below(trial, 10) == 0)
+            sequencer_report_watermark(trial->sequencer);
+        check_events(trial);
         struct counters now = sequencer_counters(trial->sequencer);
         EXPECT(trial, now.received == now.packets + now.held + counters_dropped(&now));
     }
     sequencer_finish(trial->sequencer);
+    check_events(trial);
 
     struct counters counters = sequencer_counters(trial->sequencer);
     uint64_t span = 0;

@@ -22,9 +22,8 @@ struct examination {
     unsigned measured[MAX_SUBSTREAMS];
 };
 
-static void on_begin(void *user, const struct segment *segment)
+static void begin_segment(struct examination *examination, const struct segment *segment)
 {
-    struct examination *examination = user;
     struct error unused;
     if (examination->segments++)
         return;
@@ -33,40 +32,43 @@ static void on_begin(void *user, const struct segment *segment)
     levels_begin(&examination->levels, &examination->plan, segment, true);
 }
 
-static void on_place(void *user, unsigned substream, int64_t position, const uint8_t *payload,
-                     uint32_t bits)
+static void handle_events(struct examination *examination, struct sequencer *sequencer)
 {
-    struct examination *examination = user;
-    if (examination->segments == 1 && examination->measured[substream]++ < MEASURED_PAYLOADS)
-        levels_measure(&examination->levels, &examination->plan, substream, position, payload,
-                       bits);
+    for (const struct seq_event *event; (event = sequencer_pop(sequencer));) {
+        if (event->kind == SEQ_BEGIN)
+            begin_segment(examination, event->segment);
+        if (event->kind == SEQ_DATA && examination->segments == 1 &&
+            examination->measured[event->substream]++ < MEASURED_PAYLOADS)
+            levels_measure(&examination->levels, &examination->plan, event->substream,
+                           event->bits.begin, event->payload,
+                           (uint32_t)(event->bits.end - event->bits.begin));
+    }
 }
 
-static void on_missing(void *user, unsigned substream, struct range bits)
-{
-}
-
-static void on_end(void *user, int64_t position)
-{
-}
-
-static void push_datagrams(struct sequencer *sequencer, const struct source *source,
-                           struct flow_group flow_group)
+static void push_datagrams(struct examination *examination, struct sequencer *sequencer,
+                           const struct source *source, struct flow_group flow_group)
 {
     if (source->recording) {
         struct context context = recording_context(source->recording, 0);
-        sequencer_push(sequencer, &(struct packet){(uint8_t *)&context, .bits = 8 * sizeof(context),
-                                                   .kind = PACKET_METADATA});
+        struct packet packet = {(uint8_t *)&context, .bits = 8 * sizeof(context),
+                                .kind = PACKET_METADATA};
+        sequencer_push(sequencer, &packet);
+        handle_events(examination, sequencer);
     }
     uint64_t offset = 0;
     for (size_t i = 0; i < flow_group.count; offset += flow_group.items[i++]->bytes) {
         const struct kept_datagram *datagram = flow_group.items[i];
-        sequencer_push(sequencer,
-                       &(struct packet){datagram->data, offset, .arrival_ns = datagram->arrival_ns,
-                                        .bits = (uint32_t)(8 * datagram->bytes), .flow = 1,
-                                        .kind = PACKET_UNPARSED});
+        struct packet packet = {datagram->data,
+                                offset,
+                                .arrival_ns = datagram->arrival_ns,
+                                .bits = (uint32_t)(8 * datagram->bytes),
+                                .flow = 1,
+                                .kind = PACKET_UNPARSED};
+        sequencer_push(sequencer, &packet);
+        handle_events(examination, sequencer);
     }
     sequencer_finish(sequencer);
+    handle_events(examination, sequencer);
 }
 
 static void describe_segment(const struct examination *examination, const struct source *source,
@@ -109,9 +111,8 @@ void examine_flow(const struct proposal *proposal, const struct source *source,
         .probe = &probe,
         .n_sources = 1,
         .has_arrival_times = source->ops->has_arrival_times,
-        .sink = {examination, on_begin, on_place, on_missing, on_end},
     });
-    push_datagrams(sequencer, source, flow_group);
+    push_datagrams(examination, sequencer, source, flow_group);
 
     struct counters counters = sequencer_counters(sequencer);
     if (examination->segments)

@@ -1,0 +1,96 @@
+/* placer.h: the running segment. The placer places the packets that fit it, declares its gaps, and
+ * says what is to be done with any other packet.
+ *
+ * A substream's head is its packet with the highest position so far. Its window is how far a packet
+ * may lie from the head and still count as reordered (seq_state_window_bits). */
+#pragma once
+
+#include "base/counters.h"
+#include "sequencer/events.h"
+#include "sequencer/substream.h"
+
+/* A request to end the running segment and acquire another. */
+struct split {
+    const char *reason; /* NULL if there is no such request */
+    int64_t position;   /* stragglers before it still go to the running segment */
+    /* The substream whose sequence broke, or NULL. It has no stragglers. */
+    struct substream *broken;
+    /* Set if the cause is a substream, with this id, that the segment does not track. */
+    bool has_new_substream;
+    uint32_t new_substream;
+};
+
+struct verdict {
+    enum {
+        VERDICT_TAKEN,    /* placed or dropped */
+        VERDICT_ADVANCED, /* the same, and it is the new head */
+        VERDICT_HOLD,     /* it needs later packets to explain it */
+        VERDICT_SPLIT,    /* it belongs to the next segment */
+    } action;
+    enum drop_cause cause; /* for VERDICT_HOLD: as in struct on_probation */
+    bool is_early;
+    const char *reason; /* for VERDICT_SPLIT: as in struct split */
+    int64_t position;
+    bool is_broken;
+};
+
+struct placer {
+    const struct input_config *input;
+    struct counters *counters; /* its sample and byte counts cover ended segments only */
+    struct events *events;
+    long double seconds_left; /* of --duration, or infinity */
+    bool has_reached_duration;
+    int64_t last_arrival_ns; /* of the latest packet that was placed */
+
+    bool is_running, has_placed;
+    struct segment segment;
+    struct substream substreams[MAX_SUBSTREAMS];
+    unsigned last_substream; /* index of the last one found, where the next search starts */
+    int64_t lead;            /* position of the furthest head */
+    int64_t end;             /* position at which the furthest packet ends */
+    int64_t limit;           /* position at which --duration is reached */
+    int64_t watermark;       /* the last one reported */
+    int64_t discontinuity;   /* once the segment is ending, where it is to end */
+    /* How far a substream may lag behind `lead`, and input.max_gap in bits. */
+    int64_t lag_bits, max_gap_bits;
+    uint64_t tick; /* counts the packets that advanced a head */
+};
+
+/* Begins the segment that acquisition has written to `segment` and `substreams`. */
+void placer_begin(struct placer *placer, int64_t lag_bits, const char *reason);
+/* From now on, only placer_take_straggler may be given packets. */
+void placer_prepare_end(struct placer *placer, const struct split *split);
+/* Ends the running segment, and reports the bits that it still lacks as gaps. */
+void placer_end(struct placer *placer);
+/* Keeps the samples that are placed but not yet processed from being processed. */
+void placer_discard(struct placer *placer);
+void placer_close(struct placer *placer);
+
+/* Returns the running segment's substream with this id, or NULL. */
+struct substream *placer_find(struct placer *placer, uint32_t id);
+/* Like placer_find, but returns NULL for a substream that is not tracked. */
+struct substream *placer_find_tracked(struct placer *placer, uint32_t id);
+
+/* Takes a data packet of a tracked substream if it fits. */
+struct verdict placer_take(struct placer *placer, struct substream *substream,
+                           const struct packet *packet);
+/* Takes the packet and returns true if it belongs to the segment that is ending. */
+bool placer_take_straggler(struct placer *placer, const struct packet *packet);
+/* Places a packet whose position is certain, or drops it as late, duplicate or invalid. */
+void placer_take_at(struct placer *placer, struct substream *substream, const struct packet *packet,
+                    int64_t position);
+
+/* Reports the gaps that are no longer waited for, and then the watermark. */
+void placer_report_watermark(struct placer *placer);
+void placer_pass_marker(struct placer *placer, enum slice_marker marker);
+
+/* Whether the packet's timestamp is more than input.max_clock_error from the counted time. */
+bool placer_has_drifted(const struct placer *placer, const struct substream *substream,
+                        const struct packet *packet, int64_t position);
+/* Adds the running segment's samples and bytes to `counters`. */
+void placer_add_counts(const struct placer *placer, struct counters *counters);
+
+static inline unsigned placer_index(const struct placer *placer, const struct substream *substream)
+{
+    return (unsigned)(substream - placer->substreams);
+}

@@ -1,0 +1,60 @@
+/* router.h: sends each parsed packet to the part that handles it, and acts on what the parts
+ * decide.
+ *
+ * Each segment starts with acquisition: its first packets collect in a queue until they show which
+ * substreams it has. Meanwhile the previous segment keeps running, to take stragglers: packets that
+ * belong before the discontinuity. When acquisition ends, the queued packets move to `replay`, and
+ * are routed again before any new packet.
+ *
+ * The work is done in steps. A step places at most one packet, so that one buffer is enough for the
+ * payload of its event. */
+#pragma once
+
+#include "sequencer/acquire_queue.h"
+#include "sequencer/collision.h"
+#include "sequencer/probation.h"
+
+struct router {
+    struct counters *counters;
+    struct substream_table table;
+    struct placer placer;
+    struct probation probation;
+    struct collisions collisions;
+    struct acquire_queue acquiring;
+    bool is_acquiring;
+
+    /* The work that is left for router_step. */
+    enum {
+        RESOLVE_LATER,
+        RESOLVE_NOW,
+        RESOLVE_FINALLY
+    } resolve;
+    struct held_queue replay;
+    enum flush {
+        FLUSH_NONE,
+        FLUSH_AT_SILENCE,
+        FLUSH_AT_END
+    } flush;
+
+    struct held *in_use[2]; /* copies that the last step's events may point into */
+    uint8_t repacked[MAX_DATAGRAM];
+    bool has_failed;
+    struct error error;
+};
+
+void router_open(struct router *router, const struct sequencer_setup *setup,
+                 struct counters *counters, struct events *events, struct held_pool *pool);
+void router_close(struct router *router);
+
+/* Does one step of the work that is left. Returns false if there was none. Only then may any of the
+ * following be called. */
+bool router_step(struct router *router);
+/* Takes a parsed packet that is already counted as received. */
+void router_add(struct router *router, const struct packet *packet);
+/* Has every held packet placed or dropped without waiting for more, and the segment ended. */
+void router_flush(struct router *router, enum flush flush);
+
+static inline bool router_is_done(const struct router *router)
+{
+    return router->has_failed || router->placer.has_reached_duration;
+}
