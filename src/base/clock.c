@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -22,6 +23,24 @@ int64_t clock_monotonic_ns(void)
 int64_t clock_utc_ns(void)
 {
     return read_clock(CLOCK_REALTIME);
+}
+
+int64_t clock_utc_offset_ns(void)
+{
+    /* All threads use one value, so that their conversions keep the order of events. */
+    static _Atomic int64_t known_ns;
+    const int64_t precision_ns = 20000;
+    int64_t before_ns, utc_ns, after_ns, tries = 0;
+    do {
+        before_ns = clock_monotonic_ns();
+        utc_ns = clock_utc_ns();
+        after_ns = clock_monotonic_ns();
+    } while (after_ns - before_ns > precision_ns && ++tries < 4);
+    int64_t offset_ns = atomic_load(&known_ns);
+    if (offset_ns < utc_ns - after_ns - precision_ns ||
+        offset_ns > utc_ns - before_ns + precision_ns)
+        atomic_store(&known_ns, offset_ns = utc_ns - (before_ns + after_ns) / 2);
+    return offset_ns;
 }
 
 struct timespec clock_timespec(int64_t ns)
@@ -106,4 +125,10 @@ int64_t clock_gps_from_posix(int64_t posix_s)
     while (passed && posix_s < leap_seconds[passed - 1])
         passed--;
     return posix_s - gps_epoch_s + (int64_t)passed;
+}
+
+int64_t clock_leap_seconds(int64_t posix_s)
+{
+    const int64_t before_gps_epoch = 9;
+    return clock_gps_from_posix(posix_s) - (posix_s - gps_epoch_s) + before_gps_epoch;
 }

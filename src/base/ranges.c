@@ -77,8 +77,10 @@ void ranges_remove(struct ranges *set, struct range range)
             insert(set, at + 1, after);
     } else if (after.begin < after.end) {
         *item = after;
+    } else if (2 * at < set->count--) {
+        memmove(set->items + 1, set->items, at * sizeof(*item));
+        set->items++;
     } else {
-        set->count--;
         memmove(item, item + 1, (set->count - at) * sizeof(*item));
     }
 }

@@ -24,7 +24,8 @@ struct segment {
     const char *reason; /* why it began */
     struct format format;
     long double rate_hz;
-    unsigned interleave; /* signals interleaved in each substream, including unselected ones */
+    unsigned interleave;     /* signals interleaved in each substream, including unselected ones */
+    unsigned interleave_run; /* samples of one of them before the next takes its turn */
     bool inverted;
     int64_t start_ns;
     /* The fraction of a nanosecond that was rounded off start_ns. It is kept only where several
@@ -72,10 +73,20 @@ static inline void segment_skip(struct segment *segment, int64_t samples)
     segment->start_fraction_ns = (double)(ns - segment_round_ns(ns));
 }
 
-/* Returns how far one substream may lag behind the others: 0.25 s, but at most 96 MiB, unless
- * input.reorder allows more. A silent substream delays the others by this much, so the sample ring
- * must have space for it. */
-static inline double segment_lag_bits(double substream_bits_per_s)
+/* Returns by how much a substream that has fallen silent delays the others: 0.25 s, but at most 96
+ * MiB. */
+static inline double segment_idle_lag_bits(double substream_bits_per_s)
 {
     return fmin(0.25 * substream_bits_per_s, 8.0 * 96 * MIB);
+}
+
+/* Returns how far a substream, or one of its flows, may lag behind the others. The sample ring must
+ * have space for that much of each, so input.max_gap is granted only up to 96 MiB, and 512 MiB in
+ * all. */
+static inline double segment_lag_bits(double substream_bits_per_s, double max_gap_s,
+                                      unsigned n_substreams)
+{
+    double most = 8.0 * MIB * fmin(96, 512.0 / MAX(n_substreams, 1));
+    return fmax(segment_idle_lag_bits(substream_bits_per_s),
+                fmin(max_gap_s * substream_bits_per_s, most));
 }

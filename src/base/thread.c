@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include "base/bounds.h"
 #include "base/clock.h"
 
 #include <sched.h>
@@ -25,9 +26,14 @@ void thread_join(struct thread *thread)
 
 bool thread_join_within(struct thread *thread, int64_t timeout_ns)
 {
-    struct timespec until = clock_timespec(clock_utc_ns() + timeout_ns);
-    if (thread->running && pthread_timedjoin_np(thread->handle, NULL, &until) == 0)
-        thread->running = false;
+    /* It polls, because pthread_timedjoin_np goes by a clock that may be stepped, and
+     * ThreadSanitizer does not know pthread_clockjoin_np. */
+    int64_t end_ns = clock_monotonic_ns() + timeout_ns, left_ns = timeout_ns;
+    for (; thread->running && left_ns >= 0; left_ns = end_ns - clock_monotonic_ns() - 1) {
+        thread->running = pthread_tryjoin_np(thread->handle, NULL) != 0;
+        if (thread->running)
+            clock_sleep_until(clock_monotonic_ns() + MIN(left_ns, NS_PER_MS / 2));
+    }
     return !thread->running;
 }
 

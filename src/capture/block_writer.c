@@ -66,7 +66,7 @@ static struct packet *append_packet(struct block_writer *block_writer, int64_t a
     }
     struct packet *packet = &block_writer->block->packets[block_writer->listed++];
     block_writer->total++;
-    *packet = (struct packet){.arrival_ns = arrival_ns};
+    *packet = (struct packet){.arrival_ns = arrival_ns, .origin = block_writer->origin};
     return packet;
 }
 
@@ -79,7 +79,7 @@ static bool is_in_free_space(const struct block_writer *block_writer, const uint
 }
 
 /* Lists the bytes as one packet, first copying them into the block unless they are already there.
- * Sets only the packet's payload pointer and arrival time. */
+ * Sets only the packet's payload pointer, arrival time and origin. */
 static struct packet *store_payload(struct block_writer *block_writer, const uint8_t *data,
                                     size_t bytes, int64_t arrival_ns)
 {
@@ -97,27 +97,27 @@ static struct packet *store_payload(struct block_writer *block_writer, const uin
     return packet;
 }
 
-static struct packet *add_packet(struct block_writer *block_writer,
-                                 const struct protocol_ops *protocol, const uint8_t *data,
-                                 size_t bytes, int64_t arrival_ns)
+static struct packet *add_packet(struct block_writer *block_writer, unsigned chosen,
+                                 const uint8_t *data, size_t bytes, int64_t arrival_ns)
 {
     struct packet *packet = store_payload(block_writer, data, bytes, arrival_ns);
     if (!packet)
         return NULL;
-    packet->flow = block_writer->flow ? flow_code(block_writer->flow) : 0;
-    if (protocol) {
-        protocol_read(protocol, &block_writer->parser, packet->payload, bytes, packet);
+    if (chosen) {
+        const uint8_t *start = packet->payload;
+        protocol_read(block_writer->probe->candidates[chosen - 1], &block_writer->parser, start,
+                      bytes, packet);
+        packet->header_bytes = (uint16_t)(packet->payload - start);
+        packet->datagram_bytes = (uint16_t)bytes;
+        packet->parsed_by = (uint8_t)chosen;
     } else {
         packet->kind = PACKET_UNPARSED;
         packet->bits = (uint32_t)(8 * bytes);
-        packet->substream = block_writer->parser.source;
         packet->count = block_writer->parser.bytes_seen;
         block_writer->parser.bytes_seen += bytes;
     }
-    if (packet->kind == PACKET_DATA || packet->kind == PACKET_UNPARSED) {
-        packet->lost_before = block_writer->lost_before;
-        block_writer->lost_before = 0;
-    }
+    packet->lost_before = block_writer->lost_before;
+    block_writer->lost_before = 0;
     return packet;
 }
 
@@ -129,12 +129,13 @@ struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t
                                         arrival_ns);
         return NULL;
     }
-    const struct protocol_ops *protocol = atomic_load(&block_writer->probe->protocol);
+    unsigned chosen = atomic_load(&block_writer->probe->chosen);
     for (;;) {
-        size_t length = protocol ? protocol_split(protocol, &block_writer->parser, data, bytes,
-                                                  block_writer->flow)
-                                 : bytes;
-        struct packet *packet = add_packet(block_writer, protocol, data, length, arrival_ns);
+        size_t length = chosen ? protocol_split(block_writer->probe->candidates[chosen - 1],
+                                                &block_writer->parser, data, &bytes,
+                                                block_writer->origin.is_captured)
+                               : bytes;
+        struct packet *packet = add_packet(block_writer, chosen, data, length, arrival_ns);
         if (length == bytes)
             return packet;
         data += length;
@@ -142,15 +143,16 @@ struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t
     }
 }
 
-void block_writer_add_metadata(struct block_writer *block_writer, uint32_t substream,
-                               const void *data, size_t bytes, int64_t arrival_ns)
+void block_writer_add_metadata(struct block_writer *block_writer, enum packet_kind kind,
+                               uint32_t substream, const void *data, size_t bytes,
+                               int64_t arrival_ns)
 {
     struct packet *packet = block_writer->hooks.on_datagram
                                 ? NULL
                                 : store_payload(block_writer, data, bytes, arrival_ns);
     if (!packet)
         return;
-    packet->kind = PACKET_METADATA;
+    packet->kind = (uint8_t)kind;
     packet->bits = (uint32_t)(8 * bytes);
     packet->substream = substream;
 }

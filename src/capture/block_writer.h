@@ -23,20 +23,21 @@ struct block_writer {
     struct ring *ring;
     const struct protocol_probe *probe;
     struct parser parser;
-    const struct flow *flow;    /* of the datagram being added, if from libpcap; else NULL */
+    struct origin origin;       /* of the datagram being added */
+    const struct flow *flow;    /* the same in full, if from libpcap; else NULL */
     struct capture_hooks hooks; /* zeroed when unused */
     bool waits;                 /* if the ring is full, wait (files) rather than drop (live) */
     int64_t latency_ns;         /* longest time that a listed packet stays unpublished */
     int64_t idle_publish_ns;    /* how often an idle source publishes published_until_ns */
 
-    _Atomic int64_t stop_ns; /* UTC at which a stop was requested, or 0 */
+    _Atomic int64_t stop_ns; /* the monotonic time at which a stop was requested, or 0 */
     _Atomic uint64_t lost_kernel, lost_ring;
     _Atomic uint64_t heartbeats; /* counts up while the thread is not stuck */
 
     struct block *block;
     size_t used, listed; /* bytes used and packets listed in that block */
     uint64_t total;      /* packets ever listed */
-    /* Packets lost since the last data packet. The next data packet carries this count. */
+    /* Packets lost since the last datagram. The next one carries this count. */
     uint32_t lost_before;
     int64_t published_until_ns;
     int64_t published_ns;
@@ -52,15 +53,16 @@ uint8_t *block_writer_reserve(struct block_writer *block_writer, size_t bytes, s
  * datagram. */
 struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t *data,
                                 size_t bytes, int64_t arrival_ns);
-/* Lists a copy of `data` as a PACKET_METADATA. */
-void block_writer_add_metadata(struct block_writer *block_writer, uint32_t substream,
-                               const void *data, size_t bytes, int64_t arrival_ns);
+/* Lists a copy of `data` as a PACKET_METADATA or a PACKET_DESCRIPTION. */
+void block_writer_add_metadata(struct block_writer *block_writer, enum packet_kind kind,
+                               uint32_t substream, const void *data, size_t bytes,
+                               int64_t arrival_ns);
 /* Lists a PACKET_DROP for an unusable packet, so that the drop is counted in arrival order. */
 void block_writer_add_drop(struct block_writer *block_writer, enum drop_cause cause,
                            int64_t arrival_ns);
 void block_writer_add_marker(struct block_writer *block_writer, enum slice_marker marker,
                              int64_t arrival_ns);
-/* Records that `packets` were lost just before the next data packet. */
+/* Records that `packets` were lost just before the next datagram. */
 void block_writer_report_loss(struct block_writer *block_writer, uint64_t packets);
 
 /* Seals and publishes the current block, if there is one, before it is full. */

@@ -124,6 +124,7 @@ int capture_start(struct capture *capture, struct error *err)
         rx_queue->block_writer.probe = &capture->probe;
         rx_queue->block_writer.parser =
             (struct parser){.input = &capture->config->input, .source = i};
+        rx_queue->block_writer.origin.source = (uint8_t)i;
         rx_queue->block_writer.waits = !capture->is_live;
         rx_queue->block_writer.latency_ns = latency_ns;
         /* The dispatcher cannot merge past an idle source's published_until_ns, so with several
@@ -148,7 +149,7 @@ void capture_stop(struct capture *capture)
         struct rx_queue *rx_queue = &capture->rx_queues[i];
         int64_t running = 0;
         if (atomic_compare_exchange_strong(&rx_queue->block_writer.stop_ns, &running,
-                                           clock_utc_ns()) &&
+                                           clock_monotonic_ns()) &&
             rx_queue->ring.blocks)
             wakeup_signal(&rx_queue->ring.capture);
     }

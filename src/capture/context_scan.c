@@ -10,39 +10,55 @@ enum {
     /* The scan reads at least this many packets. A substream that starts later must have sent its
      * context by then, or its packets are dropped. */
     MIN_SCAN_PACKETS = 4096,
-    /* The frequency is optional, so search only this far for it rather than read a long file
-     * twice. */
+    /* The frequency is optional, and another host's context will do, so search only this far for
+     * better rather than read a long file twice. */
     FREQUENCY_SEARCH_BYTES = 256 << 20,
     /* An id with fewer data packets than this is taken to be other traffic that parses as VITA by
      * chance. */
     MIN_SUBSTREAM_PACKETS = 8,
 };
 
+/* What each host has sent of each substream. */
 struct scan {
-    struct {
-        uint32_t id;
+    struct scanned {
+        uint32_t id, host;
         uint64_t packets;
         struct context context;
-    } substreams[MAX_SUBSTREAMS];
-    unsigned n_substreams;
+    } items[2 * MAX_SUBSTREAMS];
+    unsigned count;
 };
 
-static unsigned find_substream(struct scan *scan, uint32_t id)
+/* In a full table, an id that has sent no data gives way. Returns NULL if there is none. */
+static struct scanned *find_scanned(struct scan *scan, uint32_t id, uint32_t host)
 {
-    unsigned at = 0;
-    while (at < scan->n_substreams && scan->substreams[at].id != id)
-        at++;
-    if (at == scan->n_substreams && at < MAX_SUBSTREAMS)
-        scan->substreams[scan->n_substreams++].id = id;
-    return at;
+    struct scanned *unused = NULL;
+    for (struct scanned *item = scan->items; item < scan->items + scan->count; item++) {
+        if (item->id == id && item->host == host)
+            return item;
+        unused =
+            item->packets < MIN_SUBSTREAM_PACKETS && (!unused || item->packets <= unused->packets)
+                ? item
+                : unused;
+    }
+    unused = scan->count < COUNT_OF(scan->items) ? &scan->items[scan->count++] : unused;
+    if (unused)
+        *unused = (struct scanned){id, host};
+    return unused;
 }
 
-static bool all_have_fields(const struct scan *scan, unsigned fields)
+/* With `from_own_host`, only context from the host that sends the data counts. */
+static bool all_have_fields(const struct scan *scan, unsigned fields, bool from_own_host)
 {
-    for (unsigned i = 0; i < scan->n_substreams; i++)
-        if (scan->substreams[i].packets >= MIN_SUBSTREAM_PACKETS &&
-            fields & ~scan->substreams[i].context.known)
+    const struct scanned *end = scan->items + scan->count;
+    for (const struct scanned *item = scan->items; item < end; item++) {
+        unsigned lacking =
+            item->packets >= MIN_SUBSTREAM_PACKETS ? fields & ~item->context.known : 0;
+        for (const struct scanned *other = scan->items; lacking && !from_own_host && other < end;
+             other++)
+            lacking &= other->id == item->id ? ~other->context.known : ~0U;
+        if (lacking)
             return false;
+    }
     return true;
 }
 
@@ -50,22 +66,26 @@ static void scan_datagram(struct scan *scan, const struct datagram *datagram,
                           struct block_writer *block_writer)
 {
     struct packet packet = {0};
-    protocol_vita49.parse(&block_writer->parser, datagram->payload, datagram->bytes, &packet);
+    size_t bytes = datagram->bytes;
+    protocol_vita49.parse(
+        &block_writer->parser, datagram->payload,
+        protocol_split(&protocol_vita49, &block_writer->parser, datagram->payload, &bytes, false),
+        &packet);
     if (packet.kind != PACKET_DATA && packet.kind != PACKET_CONTEXT)
         return;
-    unsigned substream = find_substream(scan, packet.substream);
-    if (substream == MAX_SUBSTREAMS)
+    block_writer->origin = pcap_reader_origin(datagram, block_writer->parser.source);
+    struct scanned *item = find_scanned(scan, packet.substream, block_writer->origin.host);
+    if (!item)
         return;
     if (packet.kind == PACKET_DATA) {
-        scan->substreams[substream].packets++;
+        item->packets++;
         return;
     }
-    struct context *context = &scan->substreams[substream].context;
-    unsigned known = context->known;
-    protocol_vita49.read_context(&packet, context);
-    if (context->known != known)
-        block_writer_add_metadata(block_writer, packet.substream, packet.payload, packet.bits / 8,
-                                  INT64_MIN);
+    unsigned known = item->context.known;
+    protocol_vita49.read_context(&packet, &item->context);
+    if (item->context.known != known)
+        block_writer_add_metadata(block_writer, PACKET_METADATA, packet.substream, packet.payload,
+                                  packet.bits / 8, INT64_MIN);
 }
 
 void context_scan(const struct source *source, struct block_writer *block_writer)
@@ -92,8 +112,9 @@ void context_scan(const struct source *source, struct block_writer *block_writer
                 continue;
             scan_datagram(scan, &datagram, block_writer);
             bytes += datagram.bytes;
-            unsigned wanted = needed | (bytes < FREQUENCY_SEARCH_BYTES ? CONTEXT_FREQUENCY : 0);
-            if (++packets > MIN_SCAN_PACKETS && all_have_fields(scan, wanted))
+            bool is_near = bytes < FREQUENCY_SEARCH_BYTES;
+            if (++packets > MIN_SCAN_PACKETS &&
+                all_have_fields(scan, needed | (is_near ? CONTEXT_FREQUENCY : 0), is_near))
                 break;
         }
     }

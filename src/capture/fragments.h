@@ -9,6 +9,8 @@ struct fragments;
 struct link_frame {
     const uint8_t *data; /* NULL if there is none */
     size_t bytes;
+    bool is_copy;      /* the same datagram has been returned before */
+    uint64_t began_at; /* the number, from 1, of the first of its fragments to arrive */
 };
 
 /* Called for each datagram that cannot be completed, with its first fragment if that arrived. */
@@ -19,5 +21,7 @@ struct fragments *fragments_create(fragments_loss *on_loss, void *user);
  * if this fragment completes it, and otherwise a frame with NULL data. */
 struct link_frame fragments_add(struct fragments *fragments, const uint8_t *frame,
                                 const struct datagram *datagram, int64_t arrival_ns);
+/* Reports as lost the incomplete datagrams between the same hosts that began before this one. */
+void fragments_expire_before(struct fragments *fragments, const struct datagram *datagram);
 /* Reports every incomplete datagram as lost. The caller may then free(3) `fragments`. */
 void fragments_expire_all(struct fragments *fragments);

@@ -67,6 +67,7 @@ static long skip_ipv4(const uint8_t *ip, size_t bytes, struct datagram *datagram
         return NOT_UDP;
     memcpy(datagram->flow.source, ip + 12, 4);
     memcpy(datagram->flow.destination, ip + 16, 4);
+    datagram->ip_id = load_be16(ip + 4);
     size_t flags = load_be16(ip + 6), total = load_be16(ip + 2);
     if (!(flags & 0x3FFF))
         return length;
@@ -154,9 +155,9 @@ struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, b
         return datagram;
 
     size_t length = load_be16(frame + at + 4);
+    datagram.sender_port = load_be16(frame + at);
     datagram.flow.port = load_be16(frame + at + 2);
     if (length >= UDP_HEADER && (size_t)at + length <= bytes) {
-
         datagram.payload = frame + at + UDP_HEADER;
         datagram.bytes = length - UDP_HEADER;
     }

@@ -20,6 +20,9 @@ struct datagram {
     size_t bytes;
     enum drop_cause cause;
     struct flow flow;
+    uint16_t sender_port;
+    uint16_t ip_id;           /* 0 for IPv6 */
+    uint64_t began_at;        /* if it was reassembled: as in struct link_frame */
     struct fragment fragment; /* if the cause is DROP_FRAGMENT */
 };
 

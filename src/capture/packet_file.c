@@ -14,6 +14,9 @@ enum {
     PACKETS_PER_CALL = 64,
     HEADER_BYTES = 128, /* enough for any protocol to find a packet's length */
     SNIFFED_PACKETS = 12,
+    /* A run of fill pattern may follow a header this long, and is certain from this length on. */
+    FILL_HEADER_BYTES = 16,
+    MIN_FILL_BYTES = 32,
 };
 
 static const struct {
@@ -45,6 +48,17 @@ static size_t packet_length_at(const struct protocol_ops *protocol, struct reade
     return length <= MAX_DATAGRAM && reader_peek(reader, at + length) ? length : 0;
 }
 
+/* Returns how many bytes of a recorder's fill pattern lie `at` bytes ahead, up to `most`. */
+static size_t fill_bytes_at(const struct protocol_ops *protocol, struct reader *reader, size_t at,
+                            size_t most)
+{
+    if (!protocol->measure_fill || !reader_peek(reader, at + MIN_FILL_BYTES) ||
+        protocol->measure_fill(reader->next + at, MIN_FILL_BYTES) < MIN_FILL_BYTES)
+        return 0;
+    reader_peek(reader, at + most);
+    return protocol->measure_fill(reader->next + at, MIN(reader->ahead - at, most));
+}
+
 /* Returns whether the file starts with packets of this protocol. A plausible length proves little:
  * any bytes can parse as one, and constant samples repeat it. So require, among the first packets,
  * two consecutive data packets of equal size whose headers differ. */
@@ -53,6 +67,8 @@ static bool sniff(const struct protocol_ops *protocol, struct source *source)
     struct reader *reader = &source->reader;
     struct parser parser = {.input = &source->config->input};
     size_t at = 0, last_at = 0, last_bytes = 0;
+    if (fill_bytes_at(protocol, reader, FILL_HEADER_BYTES, MIN_FILL_BYTES))
+        return true;
     for (size_t count = 0, length;
          count < SNIFFED_PACKETS && (length = packet_length_at(protocol, reader, at));
          count++, at += length) {
@@ -94,6 +110,8 @@ static int file_check(struct source *source, struct error *err)
 {
     const struct protocol_ops *protocol = source->caps.protocol;
     size_t length = stated_length_at(protocol, &source->reader, 0);
+    if (fill_bytes_at(protocol, &source->reader, 0, MIN_FILL_BYTES))
+        return 0;
     if (!length)
         return error_usage(err,
                            "%s needs packets, and %s is neither a capture nor starts with one; "
@@ -120,7 +138,8 @@ static bool is_plausible_packet(const struct source *source, struct reader *read
 {
     const struct packet_file *file = source->state;
     size_t length = packet_length_at(source->caps.protocol, reader, at);
-    if (!length || length == file->usual_bytes || !reader_peek(reader, at + length + 1))
+    if (!length || length == file->usual_bytes || !reader_peek(reader, at + length + 1) ||
+        fill_bytes_at(source->caps.protocol, reader, at + length, MIN_FILL_BYTES))
         return length;
     size_t next = stated_length_at(source->caps.protocol, reader, at + length);
     return next && next <= MAX_DATAGRAM;
@@ -152,13 +171,20 @@ static size_t list_next_packet(struct source *source, struct block_writer *block
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
     const struct protocol_ops *protocol = source->caps.protocol;
+    size_t fill = fill_bytes_at(protocol, reader, 0,
+                                file->usual_bytes ? file->usual_bytes : READER_LOOKAHEAD / 2);
+    if (fill) {
+        block_writer_add_drop(block_writer, DROP_INVALID, reader->offset);
+        return fill;
+    }
     size_t length =
         is_plausible_packet(source, reader, 0) ? packet_length_at(protocol, reader, 0) : 0;
     if (length && packet_length_at(protocol, reader, length) == length)
         file->usual_bytes = length;
 
     bool is_found = false;
-    size_t resync_bytes = length && is_plausible_packet(source, reader, length)
+    size_t resync_bytes = length && (is_plausible_packet(source, reader, length) ||
+                                     fill_bytes_at(protocol, reader, length, MIN_FILL_BYTES))
                               ? length
                               : find_resync(source, reader, &is_found);
     /* Accept the packet unless the next good one starts at a distance that is not a multiple of its

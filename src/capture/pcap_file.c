@@ -53,8 +53,7 @@ static int file_receive(struct source *source, struct block_writer *block_writer
         if (rc != 1)
             return error_set(err, "%s is damaged, and was used only up to there: %s",
                              pcap_reader->name, pcap_geterr(pcap_reader->pcap));
-        if (pcap_reader_deliver(pcap_reader, &datagram, arrival_ns, block_writer, err) < 0)
-            return -1;
+        pcap_reader_deliver(pcap_reader, &datagram, block_writer);
     }
     return 1;
 }

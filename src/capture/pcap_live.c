@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "capture/arrival.h"
 #include "capture/pcap_reader.h"
 #include "capture/source.h"
 
@@ -18,6 +19,7 @@ enum {
 
 struct live {
     struct pcap_reader pcap_reader;
+    struct arrival_clock clock;
     int timeout_ms;
     unsigned kernel_drops;
     int64_t last_check_ns;
@@ -44,6 +46,7 @@ static int activate(const struct source *source, struct live *live, struct error
         return error_set(err, "%s: %s", source->name, reason);
     live->pcap_reader.pcap = pcap;
     live->pcap_reader.name = source->name;
+    live->pcap_reader.clock = &live->clock;
     pcap_set_snaplen(pcap, SNAP_BYTES);
     pcap_set_promisc(pcap, strcmp(interface_name(source), "any") != 0);
     pcap_set_timeout(pcap, live->timeout_ms);
@@ -101,7 +104,7 @@ static void reopen(const struct source *source, struct live *live,
     struct error unused;
     block_writer->published_until_ns = now_ns;
     block_writer_poll(block_writer, -1);
-    if (llabs(now_ns - live->last_check_ns) < NS_PER_S / 2)
+    if (now_ns - live->last_check_ns < NS_PER_S / 2)
         return;
     live->last_check_ns = now_ns;
     live->kernel_drops = 0;
@@ -111,15 +114,16 @@ static void reopen(const struct source *source, struct live *live,
         log_repeating(LEVEL_INFO, "capturing on %s again", source->name);
 }
 
-static int live_receive(struct source *source, struct block_writer *block_writer, struct error *err)
+/* Returns 0 once a requested stop is reached, else 1. */
+static int read_packets(struct source *source, struct block_writer *block_writer)
 {
     struct live *live = source->state;
-    int64_t now_ns = clock_utc_ns(), stop_ns = atomic_load(&block_writer->stop_ns);
+    int64_t now_ns = clock_monotonic_ns(), stop_ns = atomic_load(&block_writer->stop_ns);
     if (!live->pcap_reader.pcap) {
         reopen(source, live, block_writer, now_ns);
         return !stop_ns;
     }
-    if (stop_ns || llabs(now_ns - live->last_check_ns) > 10 * NS_PER_MS) {
+    if (stop_ns || now_ns - live->last_check_ns > 10 * NS_PER_MS) {
         count_kernel_drops(live, block_writer);
         live->last_check_ns = now_ns;
     }
@@ -146,10 +150,18 @@ static int live_receive(struct source *source, struct block_writer *block_writer
         }
         if (stop_ns && arrival_ns > stop_ns)
             return 0;
-        if (pcap_reader_deliver(&live->pcap_reader, &datagram, arrival_ns, block_writer, err) < 0)
-            return -1;
+        pcap_reader_deliver(&live->pcap_reader, &datagram, block_writer);
     }
     return 1;
+}
+
+static int live_receive(struct source *source, struct block_writer *block_writer, struct error *err)
+{
+    struct live *live = source->state;
+    int rc = read_packets(source, block_writer);
+    if (rc == 0 && live->pcap_reader.pcap)
+        pcap_reader_expire_fragments(&live->pcap_reader, block_writer);
+    return rc;
 }
 
 static void live_close(struct source *source)

@@ -35,7 +35,10 @@ static bool passes_filter(const struct pcap_reader *pcap_reader, struct link_fra
 static void on_fragment_loss(void *user, struct link_frame first)
 {
     struct pcap_reader *pcap_reader = user;
-    pcap_reader->abandoned += passes_filter(pcap_reader, first);
+    /* Without its first fragment a datagram cannot be filtered. Where no counter would show that it
+     * was one of ours, assume so. */
+    pcap_reader->abandoned +=
+        passes_filter(pcap_reader, first) || (!first.data && pcap_reader->is_headerless);
 }
 
 int pcap_reader_check_filter(const struct config *config, struct error *err)
@@ -63,6 +66,7 @@ int pcap_reader_prepare(struct pcap_reader *pcap_reader, const struct config *co
                          "and loopback",
                          pcap_reader->name,
                          pcap_datalink_val_to_description_or_dlt(pcap_reader->link_type));
+    pcap_reader->is_headerless = protocol_may_be_headerless(&config->input);
     pcap_reader->fragments = fragments_create(on_fragment_loss, pcap_reader);
     if (!config->input.filter)
         return 0;
@@ -109,12 +113,17 @@ int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
     /* The pcap format has 32 unsigned bits of seconds, which libpcap 1.10 sign-extends. */
     *arrival_ns = (uint32_t)header->ts.tv_sec * NS_PER_S +
                   (uint32_t)header->ts.tv_usec * pcap_reader->tick_ns;
+    if (pcap_reader->clock)
+        *arrival_ns = arrival_convert(pcap_reader->clock, *arrival_ns);
     pcap_reader->last_arrival_ns = *arrival_ns;
     if (datagram->payload || datagram->cause != DROP_FRAGMENT)
         return 1;
     struct link_frame whole = fragments_add(pcap_reader->fragments, frame, datagram, *arrival_ns);
-    if (whole.data && passes_filter(pcap_reader, whole))
-        *datagram = link_decode(pcap_reader->link_type, whole.data, whole.bytes, false);
+    if (!whole.data || !passes_filter(pcap_reader, whole))
+        return 1;
+    *datagram = whole.is_copy ? (struct datagram){.cause = DROP_DUPLICATE}
+                              : link_decode(pcap_reader->link_type, whole.data, whole.bytes, false);
+    datagram->began_at = whole.began_at;
     return 1;
 }
 
@@ -125,33 +134,39 @@ static void count_abandoned(struct pcap_reader *pcap_reader, struct block_writer
         block_writer_add_drop(block_writer, DROP_FRAGMENT, pcap_reader->last_arrival_ns);
 }
 
-int pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram *datagram,
-                        int64_t arrival_ns, struct block_writer *block_writer, struct error *err)
+struct origin pcap_reader_origin(const struct datagram *datagram, unsigned source)
 {
+    const struct flow *flow = &datagram->flow;
+    uint32_t destination = origin_host(flow->destination, flow->is_ipv6);
+    return (struct origin){.host = origin_host(flow->source, flow->is_ipv6),
+                           .destination = (uint16_t)(destination ^ (destination >> 16) * 40503),
+                           .port = flow->port,
+                           .sender_port = datagram->sender_port,
+                           .source = (uint8_t)source,
+                           .is_captured = true};
+}
+
+void pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram *datagram,
+                         struct block_writer *block_writer)
+{
+    int64_t arrival_ns = pcap_reader->last_arrival_ns;
+    bool relies_on_order = pcap_reader->is_headerless && datagram->payload;
+    /* With no counter, a loss must be reported where it happened, and a copy noticed here. */
+    if (relies_on_order)
+        fragments_expire_before(pcap_reader->fragments, datagram);
     count_abandoned(pcap_reader, block_writer);
-    if (!datagram->payload && datagram->cause == DROP_FRAGMENT)
-        return 0;
-    if (!datagram->payload) {
+    if (relies_on_order && mirror_is_copy(&pcap_reader->mirror, datagram)) {
+        block_writer_add_drop(block_writer, DROP_DUPLICATE, arrival_ns);
+    } else if (datagram->payload) {
+        block_writer->origin = pcap_reader_origin(datagram, block_writer->parser.source);
+        block_writer->flow = &datagram->flow;
+        block_writer_add(block_writer, datagram->payload, datagram->bytes, arrival_ns);
+        block_writer->flow = NULL;
+    } else if (datagram->cause != DROP_FRAGMENT) {
         block_writer_add_drop(block_writer, datagram->cause, arrival_ns);
-        if (datagram->cause != DROP_FOREIGN)
+        if (datagram->cause != DROP_FOREIGN && datagram->cause != DROP_DUPLICATE)
             block_writer_report_loss(block_writer, 1);
-        return 0;
     }
-    if (!pcap_reader->has_flow)
-        pcap_reader->flow = datagram->flow;
-    pcap_reader->has_flow = true;
-    if (memcmp(&datagram->flow, &pcap_reader->flow, sizeof(pcap_reader->flow)) != 0 &&
-        !block_writer->hooks.on_datagram &&
-        protocol_probe_current(block_writer->probe)->counting(block_writer->parser.input).local)
-        return error_usage(
-            err,
-            "%s holds more than one UDP flow, and these samples have no header to tell them apart; "
-            "pick one with input.filter (`wirefft inspect` lists them)",
-            pcap_reader->name);
-    block_writer->flow = &datagram->flow;
-    block_writer_add(block_writer, datagram->payload, datagram->bytes, arrival_ns);
-    block_writer->flow = NULL;
-    return 0;
 }
 
 void pcap_reader_expire_fragments(struct pcap_reader *pcap_reader,

@@ -1,7 +1,9 @@
 /* pcap_reader.h: reads UDP datagrams from a libpcap handle, for both live and file sources. */
 #pragma once
 
+#include "capture/arrival.h"
 #include "capture/fragments.h"
+#include "capture/mirror.h"
 #include "capture/reader.h"
 
 #include <pcap/pcap.h>
@@ -19,8 +21,9 @@ struct pcap_reader {
     struct bpf_program filter; /* applied to reassembled datagrams; zeroed if there is none */
     unsigned abandoned;        /* incomplete datagrams not yet counted as drops */
     int64_t last_arrival_ns;
-    bool has_flow;
-    struct flow flow; /* the first flow seen */
+    struct arrival_clock *clock; /* for a live interface; else NULL */
+    bool is_headerless;          /* the datagrams may have no counter */
+    struct mirror mirror;
 };
 
 bool pcap_reader_recognises(struct reader *reader);
@@ -39,10 +42,11 @@ int pcap_reader_check_filter(const struct config *config, struct error *err);
  * count as lost yet. */
 int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
                      int64_t *arrival_ns);
-/* Lists a datagram from pcap_reader_next, or its drop. Fails on a second UDP flow if the protocol
- * has no header to tell flows apart. */
-int pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram *datagram,
-                        int64_t arrival_ns, struct block_writer *block_writer, struct error *err);
+/* Lists the last datagram from pcap_reader_next, or its drop. */
+void pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram *datagram,
+                         struct block_writer *block_writer);
+/* Returns the origin of a captured datagram. */
+struct origin pcap_reader_origin(const struct datagram *datagram, unsigned source);
 /* Counts every datagram that still lacks fragments as dropped. Call it at the end of the input. */
 void pcap_reader_expire_fragments(struct pcap_reader *pcap_reader,
                                   struct block_writer *block_writer);

@@ -1,5 +1,6 @@
 #include "capture/reader.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -30,7 +31,9 @@ int reader_open(struct reader *reader, const char *name, struct error *err)
 
     reader->size = info.st_size;
     reader->next = reader->buffer = memory_new(2, READER_LOOKAHEAD);
-    if (reader_peek(reader, 1))
+    bool has_bytes = reader_peek(reader, 1);
+    reader->opened_ns = clock_utc_ns();
+    if (has_bytes)
         return 0;
     errno = reader->failure;
     return errno ? error_usage(err, "cannot read %s: %m", reader->name)

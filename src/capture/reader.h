@@ -14,7 +14,8 @@ struct reader {
     int fd;
     const char *name;
     bool is_regular;
-    off_t size; /* of a regular file */
+    int64_t opened_ns; /* UTC at which the first byte had arrived */
+    off_t size;        /* of a regular file */
     bool at_end;
     off_t offset; /* of the next byte to be read */
     int failure;  /* errno of a read that failed in reader_peek */

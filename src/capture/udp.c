@@ -1,4 +1,4 @@
-/* The source for udp://ADDRESS:PORT: recvmmsg writes straight into the block.
+/* The source for udp://[SENDER@]ADDRESS:PORT: recvmmsg writes straight into the block.
  *
  * Blocks are uploaded to the GPU with any unused space between messages, so messages should lie
  * close together, yet their size is unknown until they arrive. Each message gets a slot in the
@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/quantity.h"
+#include "capture/arrival.h"
 #include "capture/source.h"
 #include "capture/udp_socket.h"
 
@@ -27,7 +28,9 @@ enum {
 
 struct udp {
     int fd;
-    struct address address;
+    struct udp_url url;
+    uint32_t only_host; /* as in struct origin; 0 for any */
+    struct arrival_clock clock;
     int64_t idle_since_ns;
     size_t slot_bytes, window_max_bytes, window_count;
     /* The kernel counts a dropped GRO message once, however many datagrams it held, so drops are
@@ -38,6 +41,7 @@ struct udp {
 
     struct mmsghdr messages[MESSAGES];
     struct iovec vectors[MESSAGES][2];
+    struct address senders[MESSAGES];
     alignas(struct cmsghdr) uint8_t control[MESSAGES][96];
     uint8_t spill[MESSAGES][MAX_DATAGRAM];
 };
@@ -49,34 +53,54 @@ struct cmsgs {
     uint32_t drops;
 };
 
-static int udp_address(const struct source *source, struct address *address, struct error *err)
+static int parse_url(const struct source *source, struct udp_url *url, struct error *err)
 {
-    if (address_parse_udp(source->name, address, err) < 0)
-        return config_prefix_error(source->config, &source->config->input.sources, err);
+    const struct config *config = source->config;
+    if (udp_url_parse(source->name, url, err) < 0)
+        return config_prefix_error(config, &config->input.sources, err);
+    for (size_t i = 0; i < config->input.sources.count; i++) {
+        struct udp_url other;
+        struct error unused;
+        if (udp_url_parse(config->input.sources.items[i], &other, &unused) == 0 &&
+            other.address.v4.sin_port == url->address.v4.sin_port)
+            url->shares_port |=
+                memcmp(&other.sender.v6, &url->sender.v6, sizeof(other.sender.v6)) != 0;
+    }
     return 0;
 }
 
 static int udp_check(struct source *source, struct error *err)
 {
-    struct address address;
-    return udp_address(source, &address, err);
+    struct udp_url url;
+    const struct input_config *input = &source->config->input;
+    bool has_capture = false;
+    for (size_t i = 0; i < input->sources.count; i++)
+        has_capture |= text_starts_with(input->sources.items[i], source_pcap_live.scheme);
+    if (input->filter && !has_capture)
+        return config_refuse(source->config, &input->filter, err,
+                             "applies to pcap:// and capture files, not to %s; to take one sender "
+                             "there, write udp://SENDER@ADDRESS:PORT",
+                             source->name);
+    return parse_url(source, &url, err);
 }
 
 static int udp_open(struct source *source, struct error *err)
 {
-    struct address address;
-    if (udp_address(source, &address, err) < 0)
+    struct udp_url url;
+    if (parse_url(source, &url, err) < 0)
         return -1;
-    int fd = udp_socket_open(source->name, address, &source->config->input, err);
+    int fd = udp_socket_open(source->name, url, &source->config->input, err);
     if (fd < 0)
         return -1;
     struct udp *udp = memory_new(1, sizeof(*udp));
     udp->fd = fd;
-    udp->address = address;
+    udp->url = url;
+    udp->only_host = url.sender.length ? udp_url_host(&url.sender) : 0;
     udp->slot_bytes = SLOT_STEP;
     udp->datagrams_per_message = 1;
     source->state = udp;
-    log_info("listening on %s", source->name);
+    log_info("listening on %s%s", source->name,
+             source->config->input.filter ? ", to which input.filter does not apply" : "");
     int64_t asked = source->config->input.socket_buffer, granted = udp_socket_buffer_bytes(fd);
     if (granted < asked / 2 * 2)
         log_info(
@@ -96,6 +120,8 @@ static unsigned prepare_messages(struct udp *udp, void *space, size_t space_byte
             (struct iovec){space ? (uint8_t *)space + i * slot : udp->spill[i], slot};
         udp->vectors[i][1] = (struct iovec){udp->spill[i] + slot, MAX_DATAGRAM - slot};
         udp->messages[i].msg_hdr = (struct msghdr){
+            .msg_name = &udp->senders[i],
+            .msg_namelen = sizeof(udp->senders[i].v6),
             .msg_iov = udp->vectors[i],
             .msg_iovlen = 2,
             .msg_control = udp->control[i],
@@ -168,11 +194,17 @@ static void list_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
                                  (cmsgs->drops - udp->drops_reported) * udp->datagrams_per_message);
         udp->drops_reported = cmsgs->drops;
     }
+    block_writer->origin.host = udp_url_host(&udp->senders[index]);
+    block_writer->origin.sender_port = ntohs(udp->senders[index].v4.sin_port);
+    block_writer->origin.port = ntohs(udp->url.address.v4.sin_port);
     const uint8_t *data = udp->vectors[index][0].iov_base;
     size_t bytes = udp->messages[index].msg_len, at = 0, datagrams = 0;
     size_t step = cmsgs->datagram_bytes > 0 ? (size_t)cmsgs->datagram_bytes : MAX_DATAGRAM;
     do {
-        block_writer_add(block_writer, data + at, MIN(step, bytes - at), cmsgs->arrival_ns);
+        if (udp->only_host && block_writer->origin.host != udp->only_host)
+            block_writer_add_drop(block_writer, DROP_FOREIGN, cmsgs->arrival_ns);
+        else
+            block_writer_add(block_writer, data + at, MIN(step, bytes - at), cmsgs->arrival_ns);
         datagrams++;
         at += step;
     } while (at < bytes);
@@ -183,14 +215,14 @@ static void list_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
  * packets. A membership survives a link going down, but not the removal of the interface. */
 static void rejoin_if_needed(const struct source *source, struct udp *udp, int64_t now_ns)
 {
-    if (llabs(now_ns - udp->idle_since_ns) < NS_PER_S / 2)
+    if (now_ns - udp->idle_since_ns < NS_PER_S / 2)
         return;
     udp->idle_since_ns = now_ns;
     const struct input_config *input = &source->config->input;
-    if (!udp_socket_lost_membership(udp->fd, &udp->address, input))
+    if (!udp_socket_lost_membership(udp->fd, &udp->url, input))
         return;
     struct error unused;
-    int fd = udp_socket_open(source->name, udp->address, input, &unused);
+    int fd = udp_socket_open(source->name, udp->url, input, &unused);
     if (fd < 0)
         return;
     close(udp->fd);
@@ -202,7 +234,7 @@ static void rejoin_if_needed(const struct source *source, struct udp *udp, int64
 static int udp_receive(struct source *source, struct block_writer *block_writer, struct error *err)
 {
     struct udp *udp = source->state;
-    int64_t stop_ns = atomic_load(&block_writer->stop_ns), now_ns = clock_utc_ns();
+    int64_t stop_ns = atomic_load(&block_writer->stop_ns), now_ns = clock_monotonic_ns();
     size_t space_bytes;
     uint8_t *space = block_writer_reserve(block_writer, udp->slot_bytes, &space_bytes);
     unsigned asked = prepare_messages(udp, space, space_bytes);
@@ -214,6 +246,7 @@ static int udp_receive(struct source *source, struct block_writer *block_writer,
     bool past_stop = false;
     for (int i = 0; i < count; i++) {
         struct cmsgs cmsgs = read_cmsgs(&udp->messages[i].msg_hdr);
+        cmsgs.arrival_ns = arrival_convert(&udp->clock, cmsgs.arrival_ns);
         list_message(udp, i, &cmsgs, block_writer);
         past_stop = stop_ns && cmsgs.arrival_ns > stop_ns;
     }

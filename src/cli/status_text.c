@@ -17,6 +17,9 @@ static void print_input(const json_t *status, FILE *out)
                    quantity_label(json_number_at(status, "sample_rate_hz"), "S/s", 9).text,
                    quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text,
                    json_number_at(status, "clock_offset_s"));
+    if (json_number_at(status, "measured_rate_hz") > 0)
+        print_line(out, "measured", "%s",
+                   quantity_label(json_number_at(status, "measured_rate_hz"), "S/s", 5).text);
     print_line(out, "packets", "%.0f placed; dropped: %s", json_number_at(counters, "packets"),
                json_list_drops(json_object_get(counters, "dropped")).text);
     print_line(out, "samples", "%.0f placed, %.0f missing; segments: %.0f",

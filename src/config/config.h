@@ -21,6 +21,7 @@ struct number_list {
 struct instant {
     bool known;
     int64_t ns;
+    bool is_now; /* the value is "now", and so not known yet */
 };
 
 enum byte_order {
@@ -44,7 +45,7 @@ struct header_config {
     int64_t bytes;
     struct header_field counter, signal;
     int counter_unit;
-    int64_t counter_scale;
+    int64_t counter_scale, counter_first;
     bool signal_is_source;
 };
 

@@ -89,6 +89,15 @@ static int parse_numbers(const struct key *key, struct number_list *list, const 
     return 0;
 }
 
+/* A key with a choice also takes that word, for the moment at which the input arrives. */
+static int parse_instant(const struct key *key, struct instant *instant, const char *text,
+                         struct error *err)
+{
+    bool is_now = key->choices && strcasecmp(text, key->choices[0]) == 0;
+    *instant = (struct instant){.known = !is_now, .is_now = is_now};
+    return is_now ? 0 : clock_parse_utc(text, &instant->ns, err);
+}
+
 static int parse_products(unsigned *set, const char *const *items, size_t count, struct error *err)
 {
     const char *names[PRODUCTS + 1] = {0};
@@ -183,8 +192,7 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
     case KEY_FORMAT:
         return format_parse(items[0], field, err);
     case KEY_INSTANT:
-        ((struct instant *)field)->known = true;
-        return clock_parse_utc(items[0], &((struct instant *)field)->ns, err);
+        return parse_instant(key, field, items[0], err);
     case KEY_PRODUCTS:
         return parse_products(field, items, count, err);
     case KEY_BAND:
@@ -245,8 +253,10 @@ json_t *value_to_json(const struct key *key, const void *field)
         return numbers_to_json(key, field);
     case KEY_FORMAT:
         return json_string(format_label(*(const struct format *)field).text);
-    case KEY_INSTANT:
-        return json_string(clock_label_utc(((const struct instant *)field)->ns).text);
+    case KEY_INSTANT: {
+        const struct instant *instant = field;
+        return json_string(instant->is_now ? "now" : clock_label_utc(instant->ns).text);
+    }
     case KEY_PRODUCTS:
         return json_products(*(const unsigned *)field);
     case KEY_BAND: {

@@ -18,6 +18,14 @@ void naming_fixed_folder(const char *pattern, char folder[PATH_MAX])
         snprintf(folder, PATH_MAX, ".");
 }
 
+bool naming_has_fields(const char *pattern)
+{
+    const char *at = strchr(pattern, '%');
+    while (at && at[1] == '%')
+        at = strchr(at + 2, '%');
+    return at;
+}
+
 void naming_glob(const char *pattern, char glob[PATH_MAX])
 {
     const char *suffix = strrchr(pattern, '.');

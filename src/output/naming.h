@@ -39,3 +39,5 @@ void naming_discard(struct naming *naming, const struct output_file *file);
 void naming_glob(const char *pattern, char glob[PATH_MAX]);
 /* Gives the deepest folder of `pattern` that has no % field. */
 void naming_fixed_folder(const char *pattern, char folder[PATH_MAX]);
+/* Whether the pattern has a field that a file's time fills in. */
+bool naming_has_fields(const char *pattern);

@@ -24,6 +24,7 @@ struct output_file {
     uint64_t rows; /* rows accepted from the pipeline and written */
     struct row_head first;
     struct counters counted_before, counted; /* the run's counters when the file began, and now */
+    double measured_rate_hz;                 /* as in its latest chunk */
     const struct chunk *chunk;               /* the chunk whose rows are being written */
     enum failure failure;
     void *state; /* the kind's data for this file */

@@ -57,7 +57,6 @@ static int pipe_begin(struct output_file *file, struct error *err)
     }
     if (bytes == pipe->header_bytes && memcmp(header, pipe->header, bytes) == 0)
         return 0;
-    file->failure = FAILURE_FATAL;
     return error_set(err,
                      "the rows on standard output cannot change their shape, as they would since "
                      "%s; fix the signals with input.signals, or use shm: or .npy",

@@ -54,8 +54,9 @@ struct chunk {
     /* Set on the last chunk with this row description; the writer then closes its file. */
     bool ends_segment;
     int64_t computed_ns;      /* when the rows were ready, on the monotonic clock */
-    int64_t arrival_ns;       /* no row's last packet arrived earlier; 0 if unknown */
+    int64_t arrival_ns;       /* UTC before which no row's last packet arrived; 0 if unknown */
     struct counters counters; /* the run's counters, at about the last row */
+    double measured_rate_hz;  /* against arrival, if live and known; else 0 */
 };
 
 struct queue {

@@ -64,6 +64,8 @@ json_t *sidecar_describe(const struct output_file *file, const struct output_ops
         {"unit", json_string(row_desc_unit(row_desc))},
         {"calibration_db", calibration},
         {"sample_rate_hz", json_real((double)segment->rate_hz)},
+        {"measured_rate_hz",
+         json_real_or_null(file->measured_rate_hz > 0 ? file->measured_rate_hz : NAN)},
         {"format", json_string(format_label(segment->format).text)},
         {"inverted", json_boolean(segment->inverted)},
         {"hop", json_integer(row_desc->hop)},

@@ -195,6 +195,7 @@ static size_t write_some(struct writer *writer, const struct chunk *chunk, const
     struct error err;
     uint64_t before = file->rows;
     file->chunk = chunk;
+    file->measured_rate_hz = chunk->measured_rate_hz;
     int rc = file->row_desc ? 0 : open_file(writer, chunk->row_desc, rows, &err);
     file->counted = chunk->counters;
     if (rc == 0) {
@@ -222,6 +223,7 @@ static void write_chunk(struct writer *writer, const struct chunk *chunk)
                            chunk->reservation.rows + done * chunk->row_desc->layout.bytes,
                            chunk->n_rows - done);
     writer->file.counted = chunk->counters;
+    writer->file.measured_rate_hz = chunk->measured_rate_hz;
     if (chunk->ends_segment)
         close_file(writer, false);
     output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);

@@ -90,6 +90,15 @@ static void publish_stats(struct dispatcher *dispatcher)
         if (!stats->counters.packets)
             stats->first_placed_ns = stats->last_placed_ns;
     }
+    if (scheduler->is_running && (!stats->n_signals || dispatcher->has_reloaded))
+        stats->resumed_ns = clock_monotonic_ns();
+    dispatcher->has_reloaded = false;
+    if (scheduler->is_running && stats->segments != scheduler->segments)
+        for (unsigned i = 0; i < scheduler->setup.config->n_outputs; i++)
+            stats->first_row_s[i] =
+                (double)(framer_first_row_end(&scheduler->framer, i) / scheduler->segment.rate_hz);
+    stats->has_all_signals = sequencer_progress(scheduler->sequencer).has_all;
+    stats->measured_rate_hz = scheduler->is_running ? scheduler->rate_meter.measured_hz : 0;
     stats->counters = counters;
     stats->segments = scheduler->segments;
     stats->frames = scheduler->framer.counts.total;
@@ -112,6 +121,7 @@ static void answer_reload(struct dispatcher *dispatcher)
     if (atomic_load(&dispatcher->reload_state) != RELOAD_ASKED)
         return;
     int rc = scheduler_reload(&dispatcher->scheduler, &dispatcher->proposal, &dispatcher->refusal);
+    dispatcher->has_reloaded = rc == 0;
     atomic_store(&dispatcher->reload_state, rc < 0 ? RELOAD_REFUSED : RELOAD_DONE);
     wakeup_signal(dispatcher->main_wakeup);
 }
@@ -124,6 +134,8 @@ static void *run_dispatcher(void *argument)
         int64_t published_until_ns;
         atomic_fetch_add(&scheduler->heartbeats, 1);
         answer_reload(dispatcher);
+        if (scheduler->capture->is_live)
+            sequencer_set_utc_offset(scheduler->sequencer, clock_utc_offset_ns());
         bool has_pushed = push_packets(scheduler, &published_until_ns);
         if (!has_pushed && published_until_ns == PUBLISHED_ALL)
             break;

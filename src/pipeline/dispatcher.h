@@ -23,6 +23,7 @@ struct dispatcher {
     struct thread thread;
 
     atomic_int reload_state;
+    bool has_reloaded; /* since the stats were last published */
     struct setup proposal;
     struct error refusal;
 };

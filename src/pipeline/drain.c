@@ -47,7 +47,7 @@ static void deliver_job(struct drain *drain, struct job *job)
             continue;
         write_row_headers(job, i);
         chunk->computed_ns = clock_monotonic_ns();
-        chunk->arrival_ns = job->arrival_ns;
+        chunk->arrival_ns = job->arrival_ns ? job->arrival_ns + clock_utc_offset_ns() : 0;
         if (i == 0 && chunk->n_rows)
             peaks_add(&drain->peaks, chunk->row_desc, chunk->reservation.rows, chunk->n_rows);
         if (i == 0 && chunk->n_rows && drain->row_hook.on_rows)
@@ -66,7 +66,7 @@ static void record_times(struct drain *drain, const struct job *job, const struc
     monitor_enter(&drain->shared_stats->monitor);
     if (rows)
         histogram_add(&drain->shared_stats->stats.latency,
-                      (double)(clock_utc_ns() - job->arrival_ns) * 1e-9, rows);
+                      (double)(clock_monotonic_ns() - job->arrival_ns) * 1e-9, rows);
     for (int stage = 0; stage < STAGES; stage++)
         drain->shared_stats->stats.stage_s[stage] += times->length_s[stage];
     monitor_leave(&drain->shared_stats->monitor);

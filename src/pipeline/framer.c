@@ -83,6 +83,14 @@ void framer_enable_output(struct framer *framer, unsigned output, bool is_on)
             is_on ? (struct range){(int64_t)framer->next_frame, INT64_MAX} : (struct range){0};
 }
 
+long double framer_first_row_end(const struct framer *framer, unsigned output)
+{
+    const struct plan *plan = framer->plan;
+    return ((long double)framer->first_row_frames[output] + plan->outputs[output].average) *
+               plan->params.hop +
+           config_frame_samples(plan->config);
+}
+
 int64_t framer_next_sample(const struct framer *framer)
 {
     return framer->origin + (int64_t)framer->next_frame * framer->plan->params.hop;

@@ -36,6 +36,8 @@ void framer_enable_output(struct framer *framer, unsigned output, bool is_on);
 
 /* Returns how many frames lie wholly below the watermark and are not yet in a batch. */
 uint64_t framer_ready(const struct framer *framer, int64_t watermark_bits);
+/* Returns the samples from frame 0 to the end of an output's first row. */
+long double framer_first_row_end(const struct framer *framer, unsigned output);
 /* Returns the sample at which the next frame starts. */
 int64_t framer_next_sample(const struct framer *framer);
 

@@ -72,7 +72,9 @@ static void reserve_chunks(struct scheduler *scheduler, struct job *job, bool is
         struct batch_output *output = &job->batch.outputs[i];
         struct chunk *chunk = &job->chunks[i];
         size_t bytes = output->n_rows * scheduler->resources.row_desc[i]->layout.bytes;
-        *chunk = (struct chunk){.ends_segment = is_last, .counters = counters};
+        *chunk = (struct chunk){.ends_segment = is_last,
+                                .counters = counters,
+                                .measured_rate_hz = scheduler->rate_meter.measured_hz};
         if (bytes && reserve_rows(scheduler, i, bytes, &chunk->reservation)) {
             chunk->n_rows = output->n_rows;
             output->rows = chunk->reservation.rows;

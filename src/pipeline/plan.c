@@ -27,6 +27,7 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
         .format = input->format.bits ? input->format : default_format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
         .interleave = (unsigned)interleave,
+        .interleave_run = (unsigned)input->interleave_run,
         .inverted = input->inverted,
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
     };
@@ -35,9 +36,12 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
     segment->n_substreams = (unsigned)((segment->n_signals + interleave - 1) / interleave);
     double window_bits = 8.0 * 9000 * (double)input->reorder;
     double lag_bits = segment_lag_bits((double)segment->rate_hz *
-                                       format_sample_bits(segment->format) * (double)interleave);
+                                           format_sample_bits(segment->format) * (double)interleave,
+                                       (double)input->max_gap, segment->n_substreams);
     segment->reach_bits =
-        (int64_t)fmax(window_bits, segment->n_substreams > 1 ? lag_bits : 0) + 8L * MAX_DATAGRAM;
+        (int64_t)fmax(window_bits,
+                      segment->n_substreams > 1 || input->sources.count > 1 ? lag_bits : 0) +
+        8L * MAX_DATAGRAM;
 }
 
 struct row_layout plan_layout(const struct config *config, const struct output_config *output,
@@ -188,7 +192,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     const struct input_config *input = &config->input;
     *plan = (struct plan){
         .config = config,
-        .group_samples = segment->interleave > 1 ? input->interleave_run : 1,
+        .group_samples = segment->interleave > 1 ? segment->interleave_run : 1,
         .needs_mask = config->fft.max_missing > 0,
     };
     int64_t stride_bits = segment_stride_bits(segment);

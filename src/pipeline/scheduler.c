@@ -116,6 +116,26 @@ static int check_alignment(const struct config *config, const struct segment *se
     return 0;
 }
 
+/* A pipe is mostly a running radio. Its rows would be dated 1970, where nothing else in the file or
+ * its name could show that, and each run would want the same names. */
+static int check_dated(const struct scheduler *scheduler, const struct config *config,
+                       struct error *err)
+{
+    const struct reader *reader = &scheduler->capture->rx_queues[0].source.reader;
+    if (reader->is_regular || scheduler->segment.number > 0 ||
+        strcmp(scheduler->segment.time_source, "none") != 0)
+        return 0;
+    for (unsigned i = 0; i < config->n_listed; i++) {
+        const char *path = config->outputs[i].path;
+        if (output_kind(path) == &output_csv || naming_has_fields(path))
+            return error_usage(err,
+                               "%s needs the time of day, which %s does not give; set "
+                               "input.start_time, to \"now\" if the samples are live",
+                               path, reader->name);
+    }
+    return 0;
+}
+
 /* Moves the segment's start to the first frame at or after sample `from` of the sample ring, and
  * returns that frame's first sample. */
 static int64_t align_segment(struct segment *segment, const struct config *config, int64_t from)
@@ -167,10 +187,11 @@ static void begin_segment(struct scheduler *scheduler, const struct segment *seg
     scheduler->segment.number = scheduler->segments++;
     int64_t origin = align_segment(&scheduler->segment, scheduler->setup.config, 0);
     if (check_alignment(scheduler->setup.config, segment, &err) < 0 ||
+        check_dated(scheduler, scheduler->setup.config, &err) < 0 ||
         allocate(scheduler, &scheduler->setup, &err) < 0) {
-        /* After the first segment this is no usage error: the config has worked, and a restart may
-         * well succeed. */
-        err.usage &= scheduler->segments == 1;
+        /* After the first segment, or on a live source, this is no usage error: a restart may well
+         * succeed. */
+        err.usage &= scheduler->segments == 1 && !scheduler->capture->is_live;
         jobs_fail(scheduler->jobs, &err);
         return;
     }
@@ -245,11 +266,38 @@ static int64_t update_watermark(struct scheduler *scheduler)
     return scheduler->is_running ? scheduler->watermark : 0;
 }
 
+/* Warns if a little loss has spoilt every frame for a while, as it does when frames are long. */
+static void warn_of_spoilt_frames(struct scheduler *scheduler)
+{
+    const struct framer *framer = &scheduler->framer;
+    const struct config *config = scheduler->setup.config;
+    struct last_used *last = &scheduler->last_used;
+    double frame = (double)config_frame_samples(config);
+    double span =
+        ((double)framer->next_frame - (double)last->next_frame) * (double)config_hop(config);
+    bool has_used = framer->counts.total != last->frames;
+    if (!has_used && span >= 0 && span < 4 * frame)
+        return;
+    uint64_t missing = sequencer_counters(scheduler->sequencer).samples_missing;
+    double share = (double)(missing - last->samples_missing) / span / scheduler->segment.n_signals;
+    if (!has_used && share > 0 && share < 0.2 && !config->slice.count)
+        log_repeating(LEVEL_WARNING,
+                      "rows are empty because every frame of %.0f samples lacks some (%.2g%% are "
+                      "lost); raise fft.max_missing, or lower fft.size",
+                      frame, 100 * share);
+    *last = (struct last_used){framer->counts.total, framer->next_frame, missing};
+}
+
 void scheduler_flush(struct scheduler *scheduler, bool more)
 {
     int64_t watermark = update_watermark(scheduler);
     if (scheduler->is_running)
         issue_frames(scheduler, watermark, more ? scheduler->resources.plan.batch_frames : 1);
+    if (scheduler->is_running)
+        warn_of_spoilt_frames(scheduler);
+    if (scheduler->capture->is_live)
+        rate_meter_update(&scheduler->rate_meter, sequencer_progress(scheduler->sequencer),
+                          (double)scheduler->segment.rate_hz);
     if (!scheduler->is_running || !framer_ready(&scheduler->framer, watermark))
         scheduler->arrival_ns = 0;
     /* Only a finished job returns blocks to their rings, so issue one even if it has no frames. */
@@ -333,6 +381,7 @@ void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct j
         .n_sources = capture->n_rx_queues,
         .is_live = capture->is_live,
         .has_arrival_times = capture->has_arrival_times,
+        .opened_ns = capture->rx_queues[0].source.reader.opened_ns,
     });
     bool per_source = protocol_probe_current(&capture->probe)->counting(&config->input).per_source;
     plan_guess_segment(&scheduler->segment, config, per_source ? capture->n_rx_queues : 1);

@@ -11,6 +11,7 @@
 #include "pipeline/boundaries.h"
 #include "pipeline/framer.h"
 #include "pipeline/levels.h"
+#include "pipeline/rate_meter.h"
 #include "pipeline/recorder.h"
 #include "pipeline/resources.h"
 #include "pipeline/runs.h"
@@ -44,6 +45,12 @@ struct scheduler {
     struct segment segment; /* the running segment, else the last one, else a guess */
     struct framer framer;
     struct levels levels;
+    struct rate_meter rate_meter;
+    /* The last time that a frame was used: the count of those, the next frame, and the samples
+     * missing. */
+    struct last_used {
+        uint64_t frames, next_frame, samples_missing;
+    } last_used;
     struct recorder recorder;
     struct boundaries boundaries;
     const struct view *view;

@@ -32,6 +32,10 @@ static int counter_check(const struct config *config, struct error *err)
         return -1;
     if (field_bits(&header->counter) < 2)
         return config_refuse(config, &header->counter.bits, err, "a counter needs 2 bits or more");
+    if ((uint64_t)header->counter_first > low_bits(field_bits(&header->counter)) - 3)
+        return config_refuse(config, &header->counter_first, err,
+                             "leaves the counter's %u bits fewer than 4 values",
+                             field_bits(&header->counter));
     if (!signal->bytes && !signal->offset && !signal->bits && !signal->shift)
         return 0;
     if (header->signal_is_source)
@@ -49,6 +53,7 @@ static struct counting counter_counting(const struct input_config *input)
 {
     return (struct counting){
         .bits = field_bits(&input->header.counter),
+        .first = (uint64_t)input->header.counter_first,
         .unit = (enum counter_unit)input->header.counter_unit,
         .scale = input->header.counter_scale,
         .shared = true,
@@ -66,7 +71,7 @@ static void counter_parse(struct parser *parser, const uint8_t *data, size_t byt
     }
     packet->payload = data + header->bytes;
     packet->bits = (uint32_t)(bytes - (size_t)header->bytes) * 8;
-    packet->count = field_read(&header->counter, data);
+    packet->count = field_read(&header->counter, data) - (uint64_t)header->counter_first;
     packet->substream =
         header->signal_is_source ? parser->source : (uint32_t)field_read(&header->signal, data);
 }
@@ -79,9 +84,12 @@ static size_t counter_write_header(const struct tx_packet *tx_packet, uint8_t *d
         [UNIT_SAMPLES] = tx_packet->sample,
         [UNIT_BYTES] = tx_packet->index * (tx_packet->payload_bits / 8),
     };
+    uint64_t count = counts[header->counter_unit] / (uint64_t)header->counter_scale;
+    uint64_t first = (uint64_t)header->counter_first;
+    if (first)
+        count = first + count % (low_bits(field_bits(&header->counter)) - first + 1);
     memset(data, 0, (size_t)header->bytes);
-    field_write(&header->counter, data,
-                counts[header->counter_unit] / (uint64_t)header->counter_scale);
+    field_write(&header->counter, data, count);
     field_write(&header->signal, data, tx_packet->substream);
     return (size_t)header->bytes;
 }

@@ -3,17 +3,19 @@
 #pragma once
 
 #include "base/format.h"
+#include "protocol/origin.h"
 
 #include <stdint.h>
 
 enum packet_kind {
     PACKET_DATA,
     PACKET_CONTEXT, /* describes samples; the payload is the whole packet */
-    /* Context that was not received as a packet: it comes from a recording's metadata, from a data
-     * header, or from reading ahead in a file. */
+    /* Context that was not received as a packet: it comes from a data header, or from reading ahead
+     * in a file. */
     PACKET_METADATA,
-    /* A whole datagram that arrived before the protocol was known. `substream` is the index of its
-     * source, and `count` is the bytes that came before it from that source. */
+    PACKET_DESCRIPTION, /* the payload is a struct context, which replaces the substream's */
+    /* A whole datagram that arrived before the protocol was known. `count` is the bytes that came
+     * before it from its source. */
     PACKET_UNPARSED,
     PACKET_OTHER,  /* valid in the protocol, but holds nothing that wirefft uses */
     PACKET_MARKER, /* a slice marker in a file; `count` is an enum slice_marker */
@@ -38,6 +40,7 @@ struct timestamp {
     uint32_t seconds; /* POSIX, if is_utc */
     uint8_t kind;
     bool is_utc;
+    bool may_count_leaps; /* the sender calls it UTC, which may or may not count leap seconds */
 };
 
 struct packet {
@@ -52,14 +55,25 @@ struct packet {
     uint32_t substream;   /* the substream's id */
     uint32_t fingerprint; /* hash of the payload's start, to tell a restart from a duplicate */
     uint32_t lost_before; /* packets that this host lost from the same source just before it */
-    /* In a capture, a hash of the addresses above the 16-bit destination port; otherwise 0. */
-    uint32_t flow;
+    struct origin origin;
+    /* Where its datagram lies around `payload`, and one more than the index of the candidate
+     * protocol that parsed it, or 0. They let another protocol parse it again. */
+    uint16_t header_bytes, datagram_bytes;
+    uint8_t parsed_by;
     uint8_t kind;
     uint8_t cause;             /* enum drop_cause, for PACKET_DROP */
     bool is_invalid : 1;       /* it advances the count, but its samples are a gap */
-    bool is_discontinuity : 1; /* a recording says that it does not continue the previous packet */
-    bool is_repacked : 1;      /* the unused bits between its samples have been removed */
+    bool has_loss : 1;         /* the sender says that samples were lost before or within it */
+    bool is_discontinuity : 1; /* it does not continue the previous packet, whatever its count */
+    bool is_repacked : 1;      /* its payload has been rewritten in the plain format */
 };
+
+/* Whether a packet of this kind was received, and so appears in the counters. */
+static inline bool packet_is_counted(const struct packet *packet)
+{
+    return packet->kind != PACKET_METADATA && packet->kind != PACKET_DESCRIPTION &&
+           packet->kind != PACKET_MARKER;
+}
 
 enum context_field {
     CONTEXT_RATE = 1,
@@ -70,10 +84,11 @@ enum context_field {
     CONTEXT_INVERSION = 32,
 };
 
-/* The layout of big-endian components with unused bits between them. All zero if there are none. */
+/* How a payload differs from plain samples of its format. All zero if it does not. */
 struct packing {
-    unsigned field_bits; /* a component lies at the top of its field */
+    unsigned field_bits; /* each big-endian component lies at the top of a field this wide */
     bool by_words;       /* a field never crosses from one 32-bit word to the next */
+    bool is_mark5b;      /* 2-bit codes have their bits exchanged, and 1-bit codes are inverted */
 };
 
 /* What a sender has said about the samples of one substream. */
@@ -85,7 +100,10 @@ struct context {
     double frequency_hz;     /* the true frequency of the component that lies at `if_hz` */
     double offset_hz, if_hz;
     double reference_db;
+    double adjustment_ns; /* added to timestamps, to give the time at the reference point */
     struct packing packing;
-    unsigned interleave;
+    unsigned interleave, interleave_run; /* a run of 0 is not given */
+    uint32_t packet_bits; /* if the format is inferred from the payload size: that size */
     bool inverted;
+    bool is_invalid; /* the samples are not valid until further notice */
 };

@@ -24,6 +24,16 @@ bool protocol_is_per_source(const struct input_config *input)
     return input->header.signal_is_source;
 }
 
+bool protocol_may_be_headerless(const struct input_config *input)
+{
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        for (size_t j = 0; j < MAX_CANDIDATES && options[i].candidates[j]; j++)
+            if (strcasecmp(input->protocol, options[i].name) == 0 &&
+                options[i].candidates[j]->counting(input).local)
+                return true;
+    return false;
+}
+
 int protocol_check_config(const struct protocol_ops *protocol, const struct config *config,
                           unsigned described, struct error *err)
 {
@@ -81,7 +91,7 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
                              "%s needs packets, but the input is not a pcap or pcapng capture",
                              current->name);
     if (probe->n_candidates == 1)
-        atomic_store(&probe->protocol, current);
+        atomic_store(&probe->chosen, 1);
     /* With "auto", the config is checked once the protocol is detected. Other candidates are
      * variants of one protocol, so check against the first, which requires the least. */
     return option == 0 && probe->n_candidates > 1

@@ -13,8 +13,9 @@ enum {
 struct protocol_probe {
     const struct protocol_ops *candidates[MAX_CANDIDATES]; /* most reliably recognised first */
     unsigned n_candidates;
-    /* NULL until the protocol is chosen. Until then, capture threads pass datagrams on unparsed. */
-    const struct protocol_ops *_Atomic protocol;
+    /* One more than the index of the chosen candidate. While it is 0, capture threads pass
+     * datagrams on unparsed. */
+    atomic_uint chosen;
 };
 
 /* The properties of the sources that limit the choice of protocol. */
@@ -30,6 +31,8 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
                         struct source_caps caps, struct error *err);
 /* Whether each source is one substream. It may be called before the config has been validated. */
 bool protocol_is_per_source(const struct input_config *input);
+/* Whether input.protocol allows packets with no header, which only their order places. */
+bool protocol_may_be_headerless(const struct input_config *input);
 /* Returns 0 if the config suits this protocol, else -1. `described` is as in struct source_caps. */
 int protocol_check_config(const struct protocol_ops *protocol, const struct config *config,
                           unsigned described, struct error *err);
@@ -38,6 +41,6 @@ int protocol_check_config(const struct protocol_ops *protocol, const struct conf
  * that is sent, and the one that gives unrecognised datagrams their drop cause. */
 static inline const struct protocol_ops *protocol_probe_current(const struct protocol_probe *probe)
 {
-    const struct protocol_ops *protocol = atomic_load(&probe->protocol);
-    return protocol ? protocol : probe->candidates[probe->n_candidates - 1];
+    unsigned chosen = atomic_load(&probe->chosen);
+    return probe->candidates[(chosen ? chosen : probe->n_candidates) - 1];
 }

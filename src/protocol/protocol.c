@@ -4,6 +4,9 @@
 
 enum {
     MAX_MERGED = 128,
+    MAX_BUS_BYTES = 128,
+    /* A shorter packet before zeros is more likely to be quiet samples that parse by chance. */
+    MIN_PADDED_BYTES = 20,
     /* Counter bits that must match before a datagram is split at a length not seen before. */
     MIN_MATCHING_BITS = 24,
 };
@@ -29,13 +32,24 @@ void protocol_read(const struct protocol_ops *protocol, struct parser *parser, c
         packet->fingerprint = fingerprint(packet);
 }
 
-bool protocol_is_whole_packets(const struct protocol_ops *protocol, const uint8_t *data,
-                               size_t bytes)
+/* An FPGA fills out the last word of its bus, with zeros or with whatever the bus held. */
+static bool is_padding(const uint8_t *data, size_t used, size_t bytes)
 {
-    size_t at = 0, length = protocol->measure && bytes;
-    while (at < bytes && length)
-        at += length = protocol->measure(data + at, bytes - at);
-    return length && at == bytes;
+    for (size_t word = 16; word <= MAX_BUS_BYTES; word *= 2)
+        if (round_up(used, word) == bytes)
+            return true;
+    while (used < bytes && !data[used])
+        used++;
+    return used == bytes;
+}
+
+size_t protocol_whole_bytes(const struct protocol_ops *protocol, const uint8_t *data, size_t bytes)
+{
+    size_t at = 0, length;
+    while (protocol->measure && at < bytes && (length = protocol->measure(data + at, bytes - at)) &&
+           length <= bytes - at)
+        at += length;
+    return at == bytes || (at >= MIN_PADDED_BYTES && is_padding(data, at, bytes)) ? at : 0;
 }
 
 /* Whether cutting the datagram every `length` bytes gives packets with consecutive counts. */
@@ -51,7 +65,7 @@ static bool counts_are_consecutive(const struct protocol_ops *protocol, struct p
         protocol->parse(&parser, data + at, length, &packet);
         const uint64_t unit_bits[] = {
             [UNIT_PACKETS] = packet.bits, [UNIT_SAMPLES] = stride_bits, [UNIT_BYTES] = 8};
-        uint64_t ticks = (packet.count - last.count) & low_bits(counting.bits);
+        uint64_t ticks = (uint64_t)counting_distance(&counting, last.count, packet.count);
         uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
         /* Packets of different substreams may have the same count. Zero samples also read as count
          * 0, so accept that count only at a length seen before. */
@@ -81,15 +95,17 @@ static size_t split_by_counter(const struct protocol_ops *protocol, const struct
 }
 
 size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser,
-                      const uint8_t *data, size_t bytes, bool is_captured)
+                      const uint8_t *data, size_t *bytes, bool is_captured)
 {
     if (protocol->measure) {
-        size_t length = protocol->measure(data, bytes);
-        return length < bytes && protocol_is_whole_packets(protocol, data, bytes) ? length : bytes;
+        size_t length = protocol->measure(data, *bytes);
+        size_t whole = length < *bytes ? protocol_whole_bytes(protocol, data, *bytes) : 0;
+        *bytes = whole ? whole : *bytes;
+        return whole ? length : *bytes;
     }
-    if (is_captured && bytes != parser->last_packet_bytes)
-        return parser->last_packet_bytes = split_by_counter(protocol, parser, data, bytes);
-    return bytes;
+    if (is_captured && *bytes != parser->last_packet_bytes)
+        return parser->last_packet_bytes = split_by_counter(protocol, parser, data, *bytes);
+    return *bytes;
 }
 
 unsigned protocol_needed_context(const struct config *config)

@@ -1,6 +1,7 @@
 /* protocol.h: packet layouts. A protocol is one file and one line in probe.c's table. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/counters.h"
 #include "config/config.h"
 #include "protocol/packet.h"
@@ -8,6 +9,8 @@
 /* How a packet's count places its samples. */
 struct counting {
     unsigned bits; /* the count wraps at this width */
+    uint64_t
+        first; /* the value that follows the top one; a packet's count is its value less this */
     enum counter_unit unit;
     int64_t scale;   /* units for each increment of the count */
     bool shared;     /* equal counts in different substreams mean the same instant */
@@ -17,6 +20,30 @@ struct counting {
     bool has_exact_time; /* timestamps are exact, and are used only for a segment's start time */
     bool splits_samples; /* the sender is known to split samples between packets */
 };
+
+/* Returns the number of counts after which they repeat. */
+static inline long double counting_range(const struct counting *counting)
+{
+    return (long double)low_bits(counting->bits) + 1 - counting->first;
+}
+
+/* Returns a count as a number. It is negative for a value below `first`. */
+static inline __int128 counting_value(const struct counting *counting, uint64_t count)
+{
+    return (__int128)(count + counting->first) - counting->first;
+}
+
+/* Returns the increments from one count to another, the shorter way round. Exactly half the range
+ * counts as forwards. */
+static inline int64_t counting_distance(const struct counting *counting, uint64_t from, uint64_t to)
+{
+    uint64_t mask = low_bits(counting->bits), ahead = (to - from) & mask;
+    if (!counting->first || counting->bits > 62)
+        return (int64_t)(ahead > mask / 2 + 1 ? ahead | ~mask : ahead);
+    int64_t range = (int64_t)(mask + 1 - counting->first);
+    int64_t rest = ((int64_t)(to - from) % range + range) % range;
+    return rest > range / 2 ? rest - range : rest;
+}
 
 /* The parsing state of one source. */
 struct parser {
@@ -50,12 +77,17 @@ struct protocol_ops {
     /* Returns the length that the packet at `data` claims, which may be more or less than `bytes`,
      * or 0 if it is not of this protocol. NULL if headers give no length. */
     size_t (*measure)(const uint8_t *data, size_t bytes);
+    /* Returns how many of the bytes at `data` are a recorder's fill pattern. May be NULL. */
+    size_t (*measure_fill)(const uint8_t *data, size_t bytes);
     /* Reads only the header, into a zeroed packet. Runs on capture threads, and on the dispatcher
      * for datagrams that arrived before the protocol was known. */
     void (*parse)(struct parser *parser, const uint8_t *data, size_t bytes, struct packet *packet);
     /* Updates the fields of `context` that a context or metadata packet gives. NULL if the protocol
      * has neither. */
     void (*read_context)(const struct packet *packet, struct context *context);
+    /* Corrects the format in `context` by what a substream's first packets show. May be NULL. */
+    void (*infer_format)(const struct packet *const *packets, size_t count,
+                         struct context *context);
     /* Both return the bytes written. write_context is NULL if there are no context packets. */
     size_t (*write_header)(const struct tx_packet *tx_packet, uint8_t *data);
     size_t (*write_context)(const struct tx_packet *tx_packet, uint8_t *data);
@@ -64,16 +96,17 @@ struct protocol_ops {
 extern const struct protocol_ops protocol_vita49, protocol_vdif, protocol_spead, protocol_counter,
     protocol_raw, protocol_gnuradio_sized, protocol_gnuradio_numbered, protocol_gnuradio_bare;
 
-/* Parses one packet into `packet`, which must be zero except for its arrival time and flow. */
+/* Parses one packet into `packet`, which must be zero except for its arrival time and origin. */
 void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
                    size_t bytes, struct packet *packet);
-/* Whether the datagram is exactly one or more whole packets, by the lengths in their headers. */
-bool protocol_is_whole_packets(const struct protocol_ops *protocol, const uint8_t *data,
-                               size_t bytes);
+/* Returns the length of the whole packets in a datagram, by the lengths in their headers. Returns 0
+ * unless nothing but padding follows them. */
+size_t protocol_whole_bytes(const struct protocol_ops *protocol, const uint8_t *data, size_t bytes);
 /* Returns the length of the datagram's first packet. A datagram holds several if the sender
- * combines them, or if network offload merged them before they were captured. */
+ * combines them, or if network offload merged them before they were captured. Takes any padding
+ * after the last packet off `bytes`. */
 size_t protocol_split(const struct protocol_ops *protocol, struct parser *parser,
-                      const uint8_t *data, size_t bytes, bool is_captured);
+                      const uint8_t *data, size_t *bytes, bool is_captured);
 
 /* Returns the context fields that this config needs from the input. */
 unsigned protocol_needed_context(const struct config *config);

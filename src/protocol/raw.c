@@ -1,8 +1,6 @@
 /* Bare samples with no header, in order of arrival. Each source is a substream. */
 #include "protocol/protocol.h"
 
-#include <string.h>
-
 static int raw_check(const struct config *config, struct error *err)
 {
     if (config->input.epoch.known)
@@ -34,12 +32,6 @@ static void raw_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     parser->bytes_seen += bytes;
 }
 
-/* The payload of a recording's metadata packet is a struct context. */
-static void raw_read_context(const struct packet *packet, struct context *context)
-{
-    memcpy(context, packet->payload, sizeof(*context));
-}
-
 // NOLINTNEXTLINE(readability-non-const-parameter): the ops table fixes the signature
 static size_t raw_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
@@ -53,6 +45,5 @@ const struct protocol_ops protocol_raw = {
     .check = raw_check,
     .counting = raw_counting,
     .parse = raw_parse,
-    .read_context = raw_read_context,
     .write_header = raw_write_header,
 };

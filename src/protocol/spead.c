@@ -8,6 +8,9 @@ enum {
     ITEM_BYTES = 8, /* also the size of the header before the items */
     VALUE_BITS = 48,
     IS_IMMEDIATE = 0x8000,
+    /* What MeerKAT's digitisers send. */
+    USUAL_BITS = 10,
+    USUAL_SAMPLES = 4096,
 };
 
 enum item_id {
@@ -93,14 +96,40 @@ static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes
     packet->payload = data + header_bytes(data) + begin;
     packet->bits = (uint32_t)(8 * (item_end(data, begin, payload_bytes) - begin));
     packet->substream = digitiser == absent ? 0 : digitiser & 1;
-    /* The format is fixed. Any nonzero code makes the sequencer call spead_read_context. */
-    packet->format_code = 1;
+    /* No item gives the width of a sample, but a new width changes the size of a heap. */
+    packet->format_code = packet->bits;
 }
 
 static void spead_read_context(const struct packet *packet, struct context *context)
 {
-    *context =
-        (struct context){.known = CONTEXT_FORMAT, .format = {.bits = 10, .big_endian = true}};
+    *context = (struct context){.known = CONTEXT_FORMAT,
+                                .format = {.bits = USUAL_BITS, .big_endian = true},
+                                .packet_bits = (uint32_t)packet->format_code};
+}
+
+/* Returns the width of a sample if a heap holds this many, or 0 if there is no such width. */
+static unsigned width_for(uint64_t heap_bits, uint64_t samples)
+{
+    uint64_t bits = samples && heap_bits % samples == 0 ? heap_bits / samples : 0;
+    return bits >= 2 && bits <= 16 ? (unsigned)bits : 0;
+}
+
+/* The width is a heap's bits over the step between neighbouring timestamps. If heaps are missing
+ * throughout, the step is a multiple of the true one, so the usual heap is tried as well. */
+static void spead_infer_format(const struct packet *const *packets, size_t count,
+                               struct context *context)
+{
+    uint64_t step = 0, heap_bits = packets[0]->bits;
+    for (size_t i = 0; i < MIN(count, 256); i++)
+        for (size_t j = 0; j < MIN(count, 256); j++)
+            if (packets[i]->count > packets[j]->count &&
+                (!step || packets[i]->count - packets[j]->count < step))
+                step = packets[i]->count - packets[j]->count;
+    unsigned usual = step % USUAL_SAMPLES ? 0 : width_for(heap_bits, USUAL_SAMPLES);
+    unsigned bits = usual != USUAL_BITS && width_for(heap_bits, step) ? width_for(heap_bits, step)
+                    : usual                                           ? usual
+                                                                      : USUAL_BITS;
+    context->format = (struct format){.bits = bits, .big_endian = bits != 8};
 }
 
 static size_t spead_write_header(const struct tx_packet *tx_packet, uint8_t *data)
@@ -142,5 +171,6 @@ const struct protocol_ops protocol_spead = {
     .measure = spead_measure,
     .parse = spead_parse,
     .read_context = spead_read_context,
+    .infer_format = spead_infer_format,
     .write_header = spead_write_header,
 };

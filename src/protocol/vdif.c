@@ -14,14 +14,26 @@ enum {
     IS_LEGACY = 1 << 30,
     RATE_IN_MHZ = 1 << 23,
     /* A format code has the header's rate field in its low 24 bits, then log2 of the channels, the
-     * bits per sample minus 1, the complex flag, and a bit that keeps the code nonzero. */
+     * bits per sample minus 1, the complex flag, a bit that keeps the code nonzero, and flags from
+     * the extended data. */
     CODE_CHANNELS_SHIFT = 24,
     CODE_BITS_SHIFT = 32,
     CODE_COMPLEX_SHIFT = 37,
     CODE_PRESENT_SHIFT = 38,
+    CODE_HAS_SIDEBAND_SHIFT = 39,
+    CODE_LOWER_SHIFT = 40,
+    CODE_MARK5B_SHIFT = 41,
+
+    /* Extended data versions. */
+    EDV_NICT = 1,
+    EDV_VLBA = 3,
+    EDV_MULTIPLEXED = 4,
+    EDV_MARK5B = 0xAB,
 };
 
-static const uint32_t sync_word = 0xACABFEED;
+static const uint32_t sync_word = 0xACABFEED, mark5b_sync_word = 0xABADDEED;
+/* What recorders write in place of data that they lack. */
+static const uint64_t fill_pattern = 0x1122334411223344;
 
 static size_t header_bytes(const uint8_t *frame)
 {
@@ -46,14 +58,53 @@ static size_t vdif_measure(const uint8_t *data, size_t bytes)
     return is_prefixed ? prefixed : bare;
 }
 
+static size_t vdif_measure_fill(const uint8_t *data, size_t bytes)
+{
+    size_t at = 0;
+    while (at + 8 <= bytes && load_le64(data + at) == fill_pattern)
+        at += 8;
+    return at;
+}
+
+/* Returns the version of the header's extended data, or 0 if it has none that is known. */
+static unsigned extended_version(const uint8_t *frame)
+{
+    if (header_bytes(frame) != HEADER_BYTES)
+        return 0;
+    if (load_le32(frame + 16) == mark5b_sync_word)
+        return EDV_MARK5B;
+    return load_le32(frame + 20) == sync_word && frame[19] != EDV_MARK5B ? frame[19] : 0;
+}
+
 static uint64_t read_format_code(const uint8_t *frame)
 {
-    uint32_t extension = header_bytes(frame) == HEADER_BYTES ? load_le32(frame + 16) : 0;
-    bool has_rate =
-        (extension >> 24 == 1 || extension >> 24 == 3) && load_le32(frame + 20) == sync_word;
-    return (has_rate ? extension & 0xFFFFFF : 0) |
-           (uint64_t)(frame[11] & 31) << CODE_CHANNELS_SHIFT |
-           (uint64_t)(frame[15] >> 2) << CODE_BITS_SHIFT | UINT64_C(1) << CODE_PRESENT_SHIFT;
+    unsigned version = extended_version(frame);
+    uint64_t code = (uint64_t)(frame[11] & 31) << CODE_CHANNELS_SHIFT |
+                    (uint64_t)(frame[15] >> 2) << CODE_BITS_SHIFT |
+                    UINT64_C(1) << CODE_PRESENT_SHIFT |
+                    (uint64_t)(version == EDV_MARK5B) << CODE_MARK5B_SHIFT;
+    if (version == EDV_NICT || version == EDV_VLBA)
+        code |= load_le32(frame + 16) & 0xFFFFFF;
+    /* Some writers leave the tuning words blank, which does not mean the lower sideband. */
+    if (version == EDV_VLBA && load_le64(frame + 24))
+        code |= UINT64_C(1) << CODE_HAS_SIDEBAND_SHIFT | (uint64_t) !(frame[30] & 1)
+                                                             << CODE_LOWER_SHIFT;
+    return code;
+}
+
+/* A frame that was made of several threads has a validity bit for each group of channels. Returns
+ * whether a wanted channel is not valid. */
+static bool lacks_channel(const struct input_config *input, const uint8_t *frame, uint64_t thread)
+{
+    uint64_t groups = frame[18], channels = UINT64_C(1) << (frame[11] & 31);
+    if (extended_version(frame) != EDV_MULTIPLEXED || !groups || groups > 64)
+        return false;
+    uint64_t wanted = input->signals.count ? 0 : low_bits((unsigned)groups);
+    for (size_t i = 0; i < input->signals.count; i++) {
+        uint64_t id = (uint64_t)input->signals.items[i];
+        wanted |= id / channels == thread ? UINT64_C(1) << (id % channels * groups / channels) : 0;
+    }
+    return wanted & ~load_le64(frame + 24);
 }
 
 static struct format decode_format(uint64_t format_code)
@@ -109,7 +160,8 @@ static void vdif_parse(struct parser *parser, const uint8_t *data, size_t bytes,
 {
     size_t prefix = claimed_bytes(data, bytes, 0) == bytes ? 0 : VTP_BYTES;
     if (!bytes || claimed_bytes(data, bytes, prefix) != bytes) {
-        packet_drop(packet, DROP_MALFORMED);
+        bool is_fill = bytes >= LEGACY_BYTES && vdif_measure_fill(data + VTP_BYTES, 8);
+        packet_drop(packet, is_fill ? DROP_INVALID : DROP_MALFORMED);
         return;
     }
     /* Drop a frame that is flagged invalid without reading its time, because senders fill the rest
@@ -123,6 +175,8 @@ static void vdif_parse(struct parser *parser, const uint8_t *data, size_t bytes,
     packet->bits = (uint32_t)(8 * (bytes - prefix - header_bytes(frame)));
     packet->substream = load_le32(frame + 12) >> 16 & 0x3FF;
     packet->format_code = read_format_code(frame);
+    packet->is_invalid = vdif_measure_fill(packet->payload, 8) ||
+                         lacks_channel(parser->input, frame, packet->substream);
     read_time(parser->input, frame, packet);
 }
 
@@ -134,12 +188,38 @@ static void vdif_read_context(const struct packet *packet, struct context *conte
         .known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE,
         .rate_hz = decode_rate_hz(packet->format_code),
         .interleave = 1U << channels_log2,
+        .inverted = packet->format_code >> CODE_LOWER_SHIFT & 1,
+        .packing.is_mark5b = packet->format_code >> CODE_MARK5B_SHIFT & 1,
     };
+    context->known |= packet->format_code >> CODE_HAS_SIDEBAND_SHIFT & 1 ? CONTEXT_INVERSION : 0;
     context->known |= context->rate_hz > 0 ? CONTEXT_RATE : 0;
     if (32 % format.bits)
         context->unsupported = "VDIF of a width that is no power of two";
     else
         context->format = format;
+}
+
+/* VDIF's codes are offset binary, yet some instruments send two's complement. Small values of
+ * either sign then lie at the two ends of the range, and leave its middle empty, as no real signal
+ * does. */
+static void vdif_infer_format(const struct packet *const *packets, size_t count,
+                              struct context *context)
+{
+    unsigned bits = decode_format(packets[0]->format_code).bits;
+    if (bits < 4 || 32 % bits)
+        return;
+    size_t eighths[8] = {0}, total = 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t top = bits; top <= MIN(packets[i]->bits, 4096) && !packets[i]->is_invalid;
+             top += bits, total++)
+            eighths[packets[i]->payload[(top - 1) / 8] >> (top - 3) % 8 & 7]++;
+    size_t ends = eighths[0] + eighths[7], middle = eighths[3] + eighths[4];
+    bool is_signed = total >= 256 && 10 * ends >= 6 * total && 50 * middle < total &&
+                     5 * MIN(eighths[0], eighths[7]) >= total;
+    context->format = is_signed ? (struct format){0} : decode_format(packets[0]->format_code);
+    context->unsupported =
+        is_signed ? "VDIF whose codes crowd at both ends, as if in two's complement (such as ci8)"
+                  : NULL;
 }
 
 /* Returns header word 4: extended data version 1 with the rate, or 0 if the rate does not fit. */
@@ -204,7 +284,9 @@ const struct protocol_ops protocol_vdif = {
     .check = vdif_check,
     .counting = vdif_counting,
     .measure = vdif_measure,
+    .measure_fill = vdif_measure_fill,
     .parse = vdif_parse,
     .read_context = vdif_read_context,
+    .infer_format = vdif_infer_format,
     .write_header = vdif_write_header,
 };

@@ -4,7 +4,8 @@
 #include "base/clock.h"
 
 /* A timestamp with no fractional part is ignored, because whole seconds are too coarse to use. */
-static struct timestamp read_timestamp(uint32_t header, const uint8_t *prologue_end)
+static struct timestamp read_timestamp(uint32_t header, uint64_t class_id,
+                                       const uint8_t *prologue_end)
 {
     unsigned tsi = header >> 22 & 3, tsf = header >> 20 & 3;
     struct timestamp timestamp = {0};
@@ -16,7 +17,9 @@ static struct timestamp read_timestamp(uint32_t header, const uint8_t *prologue_
         timestamp.seconds = load_be32(prologue_end - 12);
         if (tsi == TSI_GPS)
             timestamp.seconds = (uint32_t)clock_posix_from_gps(timestamp.seconds);
-        timestamp.is_utc = true;
+        /* Only DIFI gives the "other" kind of seconds an epoch. */
+        timestamp.is_utc = tsi != TSI_OTHER || vita_is_difi(class_id);
+        timestamp.may_count_leaps = tsi == TSI_UTC;
     }
     return timestamp;
 }
@@ -46,6 +49,7 @@ static void parse_data(const uint8_t *data, size_t bytes, const uint8_t *words, 
     if (trailer) {
         uint32_t flags = words == data ? load_be32(data + bytes - 4) : load_le32(data + bytes - 4);
         packet->is_invalid = (flags & TRAILER_VALID_ENABLED) && !(flags & TRAILER_VALID);
+        packet->has_loss = (flags & TRAILER_LOSS_ENABLED) && (flags & TRAILER_LOSS);
         if (flags & TRAILER_INVERSION_ENABLED)
             packet->format_code = flags & (TRAILER_INVERSION_ENABLED | TRAILER_INVERSION);
     }
@@ -59,7 +63,7 @@ static bool is_flex_display(uint64_t class_id)
         FLEX_OUI = 0x001C2D,
         FLEX_NOT_SAMPLES = 0x8000
     };
-    return (class_id >> 32 & 0xFFFFFF) == FLEX_OUI && class_id & FLEX_NOT_SAMPLES;
+    return vita_oui(class_id) == FLEX_OUI && class_id & FLEX_NOT_SAMPLES;
 }
 
 static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
@@ -74,7 +78,7 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         return;
     }
     uint8_t copy[CONTEXT_BYTES];
-    const uint8_t *words = vita_to_network_order(data, bytes, copy), *at = words + 4;
+    const uint8_t *words = vita_to_network_order(data, bytes, copy);
     uint32_t header = load_be32(words);
     unsigned type = header >> 28;
     if (vita_claimed_bytes(header) != bytes) {
@@ -83,14 +87,11 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         return;
     }
 
-    if (type != TYPE_DATA_WITHOUT_ID && type != TYPE_EXTENSION_WITHOUT_ID) {
-        packet->substream = load_be32(at);
-        at += 4;
-    }
-    uint64_t class_id = header & HAS_CLASS ? load_be64(at) : 0;
-    bool is_version =
-        (class_id >> 32 & 0xFFFFFF) == DIFI_OUI && (class_id & 0xFFFF) == DIFI_CLASS_VERSION;
-    packet->timestamp = read_timestamp(header, words + vita_prologue_bytes(header));
+    if (type != TYPE_DATA_WITHOUT_ID && type != TYPE_EXTENSION_WITHOUT_ID)
+        packet->substream = load_be32(words + 4);
+    uint64_t class_id = vita_class_id(words);
+    bool is_version = vita_oui(class_id) == DIFI_OUI && (class_id & 0xFFFF) == DIFI_CLASS_VERSION;
+    packet->timestamp = read_timestamp(header, class_id, words + vita_prologue_bytes(header));
 
     if (type <= TYPE_DATA && !(header & IS_SPECTRUM) && !is_flex_display(class_id)) {
         parse_data(data, bytes, words, (uint32_t)(class_id >> 32), packet);
@@ -98,7 +99,7 @@ static void vita_parse(struct parser *parser, const uint8_t *data, size_t bytes,
         packet_drop(packet, DROP_FOREIGN);
     } else if (type != TYPE_CONTEXT || is_version) {
         packet->kind = PACKET_OTHER;
-    } else if (!vita_has_fields(words, bytes)) {
+    } else if (!vita_has_fields(words, words == data ? bytes : MIN(bytes, CONTEXT_BYTES))) {
         packet_drop(packet, DROP_MALFORMED);
     } else {
         packet->kind = PACKET_CONTEXT;

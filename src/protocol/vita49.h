@@ -17,13 +17,16 @@ enum {
     HAS_CLASS = 1 << 27,
     HAS_TRAILER = 1 << 26,
     IS_SPECTRUM = 1 << 24,
+    TSI_UTC = 1,
     TSI_GPS = 2,
     TSI_OTHER = 3,
     TSF_PICOSECONDS = 2,
     TSF_FREE_RUNNING = 3,
+    /* These bits have the same positions in a context packet's state field. */
     TRAILER_VALID_ENABLED = 1 << 30,
     TRAILER_VALID = 1 << 18,
-    /* These two bits have the same positions in a context packet's state field. */
+    TRAILER_LOSS_ENABLED = 1 << 24,
+    TRAILER_LOSS = 1 << 12,
     TRAILER_INVERSION_ENABLED = 1 << 26,
     TRAILER_INVERSION = 1 << 14,
     VRL_MAGIC = 0x56524C50,
@@ -33,6 +36,7 @@ enum {
      * format. */
     CONTEXT_BYTES = 160,
     DIFI_OUI = 0x6A621E,
+    GR_DIFI_OUI = 0x7C386C, /* what gr-difi sends with its short context packets */
     DIFI_CLASS_CONTEXT = 1,
     DIFI_CLASS_VERSION = 4,
 };
@@ -50,6 +54,25 @@ static inline size_t vita_claimed_bytes(uint32_t header)
 {
     size_t claimed = 4 * (size_t)(header & 0xFFFF);
     return header >> 28 <= TYPE_LAST && claimed >= vita_prologue_bytes(header) ? claimed : 0;
+}
+
+/* Returns the class id, or 0 if the packet has none. */
+static inline uint64_t vita_class_id(const uint8_t *words)
+{
+    uint32_t header = load_be32(words);
+    unsigned type = header >> 28;
+    bool has_id = type != TYPE_DATA_WITHOUT_ID && type != TYPE_EXTENSION_WITHOUT_ID;
+    return header & HAS_CLASS ? load_be64(words + (has_id ? 8 : 4)) : 0;
+}
+
+static inline uint32_t vita_oui(uint64_t class_id)
+{
+    return class_id >> 32 & 0xFFFFFF;
+}
+
+static inline bool vita_is_difi(uint64_t class_id)
+{
+    return vita_oui(class_id) == DIFI_OUI || vita_oui(class_id) == GR_DIFI_OUI;
 }
 
 /* Whether the packet's words are little-endian, as some libraries send them. */

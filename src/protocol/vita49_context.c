@@ -11,9 +11,18 @@ enum context_bit {
     CIF_RF_OFFSET = 26,
     CIF_REFERENCE = 24,
     CIF_RATE = 21,
+    CIF_ADJUSTMENT = 20,
     CIF_STATE = 16,
     CIF_FORMAT = 15,
     CIF_ATTRIBUTES = 7,
+};
+
+enum {
+    DIFI_FIELDS = 0x7BB98000,
+    /* Bits of the last indicator word, which lists the attributes that stand for each field. */
+    ATTRIBUTE_CURRENT_SHIFT = 31,
+    ATTRIBUTES_OF_FIELD_SIZE_SHIFT = 21,
+    ATTRIBUTES_OF_LIKELIHOOD = 3 << 19,
 };
 
 static const uint8_t field_words[31] = {
@@ -23,8 +32,19 @@ static const uint8_t field_words[31] = {
 
 static const long double hz_per_tick = 0x1p-20L;
 
-/* Points `fields[bit]` at each field up to the payload format, or at NULL if it is absent. Returns
- * false if the fields overrun the packet or cannot be read. */
+/* Points `fields[bit]` at each field up to the payload format, or at NULL if it is absent, and
+ * returns where the last one ends. Each field comes `copies` times, before `extra` more words. */
+static size_t walk_fields(const uint8_t *data, size_t at, size_t bytes, uint32_t present,
+                          size_t copies, size_t extra, const uint8_t *fields[31])
+{
+    for (int bit = 30; bit >= CIF_FORMAT; bit--) {
+        fields[bit] = present >> bit & 1 && at < bytes ? data + at : NULL;
+        at += present >> bit & 1 ? 4 * (copies * field_words[bit] + extra) : 0;
+    }
+    return at;
+}
+
+/* Finds each field's current value. Returns false if the fields overrun the packet. */
 static bool find_fields(const uint8_t *data, size_t bytes, const uint8_t *fields[31])
 {
     size_t at = vita_prologue_bytes(load_be32(data));
@@ -32,15 +52,20 @@ static bool find_fields(const uint8_t *data, size_t bytes, const uint8_t *fields
         return false;
     uint32_t present = load_be32(data + at);
     at += 4 + 4 * (size_t)__builtin_popcount(present & 0x8E);
-    /* With attributes every field is repeated as a minimum, a mean and so on. Unless only the
-     * current value is there, a field read as usual would be wrong. */
-    if (present >> CIF_ATTRIBUTES & 1 && (at > bytes || load_be32(data + at - 4) != 0x80000000))
+    if (at > bytes)
         return false;
-    for (int bit = 30; bit >= CIF_FORMAT; bit--) {
-        fields[bit] = present >> bit & 1 && at < bytes ? data + at : NULL;
-        at += present >> bit & 1 ? 4 * (size_t)field_words[bit] : 0;
-    }
-    return at <= bytes;
+    uint32_t attributes =
+        present >> CIF_ATTRIBUTES & 1 ? load_be32(data + at - 4) : 1U << ATTRIBUTE_CURRENT_SHIFT;
+    size_t copies = (size_t)__builtin_popcount(attributes >> ATTRIBUTES_OF_FIELD_SIZE_SHIFT);
+    size_t likelihoods = (size_t)__builtin_popcount(attributes & ATTRIBUTES_OF_LIKELIHOOD);
+    present = attributes >> ATTRIBUTE_CURRENT_SHIFT ? present : 0;
+    if (!likelihoods || !present)
+        return walk_fields(data, at, bytes, present, copies, 0, fields) <= bytes;
+    /* Senders disagree on whether a probability or belief is one word or has its field's size, so
+     * the packet's length must tell. Fields that are not read here leave that open. */
+    return !(present & 0x7F0E) &&
+           (walk_fields(data, at, bytes, present, copies, likelihoods, fields) == bytes ||
+            walk_fields(data, at, bytes, present, copies + likelihoods, 0, fields) == bytes);
 }
 
 bool vita_has_fields(const uint8_t *words, size_t bytes)
@@ -50,13 +75,21 @@ bool vita_has_fields(const uint8_t *words, size_t bytes)
 }
 
 /* Returns why the format cannot be read, or NULL. */
-static const char *read_format(uint64_t field, struct context *context)
+static const char *read_format(uint64_t field, bool counts_pairs, struct context *context)
 {
     uint32_t word = (uint32_t)(field >> 32);
     unsigned domain = word >> 29 & 3, item = word >> 24 & 31;
     unsigned field_bits = (word >> 6 & 63) + 1, bits = (word & 63) + 1;
     bool is_float = (item == 0x0E && bits == 32) || (item == 0x0F && bits == 64);
     bool leaves_bits = !(word >> 31) && field_bits % 32 && 32 % field_bits;
+    /* gr-difi's field width counts the I/Q pair, and it sends components in its host's order. */
+    if (counts_pairs && domain == 1 && field_bits == 2 * bits) {
+        if (bits > 8)
+            return "gr-difi's 16-bit samples, in its host's byte order (ci16_le on a PC)";
+        field_bits = bits;
+    }
+    if (word >> 16 & 15)
+        return "items with channel tags";
     if (domain > 1)
         return "polar samples";
     if (item != 0 && item != 0x10 && !is_float)
@@ -81,6 +114,22 @@ static const char *read_format(uint64_t field, struct context *context)
     return NULL;
 }
 
+/* A vector's items are channels, and each sends its repeat count of samples in its turn. */
+static void read_vector(uint64_t field, struct context *context)
+{
+    context->interleave = (field & 0xFFFF) + 1;
+    context->interleave_run = context->interleave > 1 ? (field >> 16 & 0xFFFF) + 1 : 0;
+    context->known &= ~(unsigned)CONTEXT_INTERLEAVE;
+    context->known |= context->interleave > 1 ? CONTEXT_INTERLEAVE : 0;
+}
+
+static bool may_be_gr_difi(const uint8_t *words)
+{
+    uint32_t oui = vita_oui(vita_class_id(words));
+    uint32_t present = load_be32(words + vita_prologue_bytes(load_be32(words))) & 0x7FFFFFFF;
+    return oui == GR_DIFI_OUI || (oui == DIFI_OUI && present == DIFI_FIELDS);
+}
+
 static void read_inversion(uint32_t flags, struct context *context)
 {
     if (!(flags & TRAILER_INVERSION_ENABLED))
@@ -102,10 +151,15 @@ void vita_read_context(const struct packet *packet, struct context *context)
     uint8_t copy[CONTEXT_BYTES];
     const uint8_t *fields[31],
         *words = vita_to_network_order(packet->payload, packet->bits / 8, copy);
-    if (!find_fields(words, packet->bits / 8, fields))
+    if (!find_fields(words, words == copy ? MIN(packet->bits / 8, CONTEXT_BYTES) : packet->bits / 8,
+                     fields))
         return;
-    if (fields[CIF_STATE])
-        read_inversion(load_be32(fields[CIF_STATE]), context);
+    uint32_t state = fields[CIF_STATE] ? load_be32(fields[CIF_STATE]) : 0;
+    read_inversion(state, context);
+    if (state & TRAILER_VALID_ENABLED)
+        context->is_invalid = !(state & TRAILER_VALID);
+    if (fields[CIF_ADJUSTMENT])
+        context->adjustment_ns = (double)(int64_t)load_be64(fields[CIF_ADJUSTMENT]) / 1e6;
     if (fields[CIF_RATE] && read_hz(fields[CIF_RATE]) >= 1e-3L) {
         context->known |= CONTEXT_RATE;
         context->rate_hz = read_hz(fields[CIF_RATE]);
@@ -115,8 +169,10 @@ void vita_read_context(const struct packet *packet, struct context *context)
         context->format = (struct format){0};
         context->packing = (struct packing){0};
         context->unsupported =
-            words == copy ? "little-endian words, with samples in an order that nothing gives"
-                          : read_format(load_be64(fields[CIF_FORMAT]), context);
+            words == copy
+                ? "little-endian words, with samples in an order that nothing gives"
+                : read_format(load_be64(fields[CIF_FORMAT]), may_be_gr_difi(words), context);
+        read_vector(load_be64(fields[CIF_FORMAT]), context);
     }
     if (fields[CIF_RF]) {
         context->known |= CONTEXT_FREQUENCY;
@@ -124,7 +180,8 @@ void vita_read_context(const struct packet *packet, struct context *context)
     }
     if (fields[CIF_RF_OFFSET])
         context->offset_hz = (double)read_hz(fields[CIF_RF_OFFSET]);
-    if (fields[CIF_IF])
+    /* In DIFI the IF is an analogue one, and the RF frequency lies at baseband 0 Hz. */
+    if (fields[CIF_IF] && !vita_is_difi(vita_class_id(words)))
         context->if_hz = (double)read_hz(fields[CIF_IF]);
     if (fields[CIF_REFERENCE]) {
         context->known |= CONTEXT_REFERENCE;
@@ -135,7 +192,6 @@ void vita_read_context(const struct packet *packet, struct context *context)
 size_t vita_write_context(const struct tx_packet *tx_packet, uint8_t *data)
 {
     enum {
-        DIFI_FIELDS = 0x7BB98000,
         BODY_BYTES = 80
     };
     static const uint64_t items[] = {

@@ -3,24 +3,11 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/quantity.h"
-#include "sequencer/start_time.h"
+#include "sequencer/align.h"
+#include "sequencer/signals.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-/* A substream seen in the queue, which may or may not join the segment. */
-struct candidate {
-    struct estimate estimate;
-    const struct packet **packets;
-    size_t count;
-    int64_t start; /* bits from the reference's lowest packet to this candidate's */
-};
-
-struct candidate_set {
-    struct candidate items[4 * MAX_SUBSTREAMS];
-    size_t count;
-    const struct candidate *reference; /* the one with the most agreeing packets */
-};
 
 static struct candidate *find_candidate(struct candidate_set *set, uint32_t id)
 {
@@ -30,10 +17,10 @@ static struct candidate *find_candidate(struct candidate_set *set, uint32_t id)
     return NULL;
 }
 
-/* Groups the queued data packets by substream, until one substream has `max_packets` of them. Skips
- * substreams that lack context, and packets queued behind a change of context. */
+/* Groups the queued data packets by substream, but for those behind a change of context. */
 static void group_packets(struct acquire *acquire, struct candidate_set *set)
 {
+    const struct substream_table *table = acquire->table;
     acquire->examined = 0;
     HELD_FOREACH (held, acquire->queue) {
         acquire->examined++;
@@ -41,34 +28,55 @@ static void group_packets(struct acquire *acquire, struct candidate_set *set)
             continue;
         struct candidate *candidate = find_candidate(set, held->packet.substream);
         if (!candidate) {
-            const struct substream_entry *entry =
+            struct substream_entry *entry =
                 substream_table_find(acquire->table, held->packet.substream);
-            struct description description =
-                substream_table_describe(acquire->table, &entry->context);
-            if (description.missing)
+            /* A format that is inferred from the packets is judged afresh each time. */
+            if (substream_table_describe(table, &entry->context).missing &&
+                !table->protocol->infer_format)
                 continue;
+            size_t most = MIN(entry->n_queued, acquire->max_packets);
             candidate = &set->items[set->count++];
-            candidate->estimate = (struct estimate){.id = entry->id, .description = description};
-            candidate->packets =
-                memory_new(MIN(entry->n_queued, acquire->max_packets), sizeof(void *));
+            *candidate = (struct candidate){
+                .estimate = {entry->id, .packets = memory_new(most, sizeof(void *)),
+                             .positions = memory_new(most, sizeof(int64_t))},
+                entry,
+                memory_new(most, sizeof(size_t))};
         }
-        candidate->packets[candidate->count++] = &held->packet;
-        if (candidate->count == acquire->max_packets)
+        struct estimate *estimate = &candidate->estimate;
+        if (estimate->count == acquire->max_packets)
+            continue;
+        candidate->orders[estimate->count] = acquire->examined;
+        estimate->packets[estimate->count++] = &held->packet;
+        if (estimate->count == acquire->max_packets && !acquire->reads_all)
             return;
     }
 }
 
+/* A substream that ran on steadily is the better reference, so that a sender whose clock jumped
+ * cannot take the others with it. */
+static bool is_better_reference(const struct candidate *candidate, const struct candidate *best)
+{
+    if (!best || candidate->entry->was_steady != best->entry->was_steady)
+        return !best || candidate->entry->was_steady;
+    return candidate->estimate.agreeing > best->estimate.agreeing;
+}
+
 static void estimate_all(const struct acquire *acquire, struct candidate_set *set)
 {
+    const struct substream_table *table = acquire->table;
     for (struct candidate *candidate = set->items; candidate < set->items + set->count;
          candidate++) {
-        estimate_substream(&candidate->estimate, candidate->packets, candidate->count,
-                           &acquire->table->config->input, acquire->counting,
-                           &substream_table_find(acquire->table, candidate->estimate.id)->context);
+        struct estimate *estimate = &candidate->estimate;
+        struct context *context = &candidate->entry->context;
+        if (table->protocol->infer_format && !table->config->input.format.bits)
+            table->protocol->infer_format(estimate->packets, estimate->count, context);
+        estimate->description = substream_table_describe(table, context);
+        if (!estimate->description.missing)
+            estimate_substream(estimate, table, context);
         /* Of 3 or more packets, at least 2 must be in sequence, even if `min_agreeing` is 1. */
-        if (candidate->estimate.agreeing < MAX(acquire->min_agreeing, MIN(candidate->count, 3) - 1))
-            candidate->estimate.agreeing = 0;
-        if (candidate->estimate.agreeing > (set->reference ? set->reference->estimate.agreeing : 0))
+        if (estimate->agreeing < MAX(acquire->min_agreeing, MIN(estimate->count, 3) - 1))
+            estimate->agreeing = 0;
+        if (estimate->agreeing && is_better_reference(candidate, set->reference))
             set->reference = candidate;
     }
 }
@@ -90,16 +98,19 @@ static int reject_candidates(const struct acquire *acquire, struct candidate_set
                              struct error *err)
 {
     const struct estimate *reference = &set->reference->estimate;
-    size_t enough = MIN(PERSISTENT_PACKETS, (reference->agreeing + 1) / 2);
+    size_t enough = 0;
+    for (size_t i = 0; i < set->count; i++)
+        enough = MAX(enough, MIN(PERSISTENT_PACKETS, (set->items[i].estimate.agreeing + 1) / 2));
     for (struct candidate *candidate = set->items; candidate < set->items + set->count;
          candidate++) {
         const struct description *own = &candidate->estimate.description,
                                  *other = &reference->description;
-        if (candidate->estimate.agreeing < enough && !substream_table_is_fixed(acquire->table))
+        if (candidate->estimate.agreeing < enough && !candidate->entry->is_member &&
+            !substream_table_is_fixed(acquire->table))
             candidate->estimate.agreeing = 0;
         if (!candidate->estimate.agreeing || description_matches(own, other))
             continue;
-        if (acquire->is_first_segment)
+        if (!acquire->timebase->has_run)
             return error_set(
                 err,
                 "signal %ju is %s but signal %ju is %s; one process takes one rate and format, so "
@@ -111,144 +122,58 @@ static int reject_candidates(const struct acquire *acquire, struct candidate_set
     return 0;
 }
 
-/* Returns the bits from the reference's lowest packet to the other substream's. */
-static double measure_start(const struct estimate *reference, const struct estimate *other)
-{
-    const struct seq_state *seq_state = &reference->seq_state;
-    double packet_bits = seq_state->nominal_bits;
-    if (seq_state->counting.local) {
-        struct timestamp from = reference->lowest->timestamp, to = other->lowest->timestamp;
-        double bits =
-            from.is_utc && to.is_utc ? seq_state_timestamp_distance(seq_state, from, to) : 0;
-        return rint(bits / seq_state->stride_bits) * seq_state->stride_bits;
-    }
-    if (seq_state->has_timestamps && other->seq_state.has_timestamps) {
-        /* Round to whole packets if jitter explains the remainder, else to whole samples. */
-        double bits = estimate_timestamp_distance(reference, other);
-        double packets = rint(bits / packet_bits) * packet_bits;
-        double jitter =
-            seq_state->jitter_bits + other->seq_state.jitter_bits - seq_state->stride_bits / 2.0;
-        return fabs(bits - packets) <= jitter
-                   ? packets
-                   : rint(bits / seq_state->stride_bits) * seq_state->stride_bits;
-    }
-    int64_t bits;
-    if (!seq_state_count_distance(seq_state, reference->lowest->count, other->lowest->count, &bits))
-        return INFINITY;
-    /* Unless the protocol says that substreams share a count, assume so only if their counts are
-     * within 2 packets. Otherwise the substreams start together. */
-    return seq_state->counting.shared || fabs((double)bits) <= 2 * packet_bits ? (double)bits : 0;
-}
-
-/* Sets `lag_bits` and each candidate's `start`. A start further than `lag_bits` from the
- * reference's is an error in the first segment, and is replaced by 0 in later ones. */
-static int align_candidates(struct acquire *acquire, struct candidate_set *set, struct error *err)
+static struct lag_limits find_lag_limits(const struct acquire *acquire,
+                                         const struct candidate_set *set)
 {
     const struct input_config *input = &acquire->table->config->input;
     const struct estimate *reference = &set->reference->estimate;
     double bits_per_s = (double)reference->description.rate_hz * reference->seq_state.stride_bits;
-    double packets_bits =
-        (double)(input->reorder + 2L * PERSISTENT_PACKETS) * reference->seq_state.nominal_bits;
-    double lag_bits = fmax(packets_bits, segment_lag_bits(bits_per_s));
-    acquire->lag_bits = (int64_t)lag_bits;
+    double margin = 2.0 * PERSISTENT_PACKETS * reference->seq_state.nominal_bits;
+    double least = (double)input->reorder * reference->seq_state.nominal_bits + margin;
+    unsigned count = acquire->table->n_wanted ? MIN(acquire->table->n_wanted, MAX_SUBSTREAMS) : 0;
+    for (size_t i = 0; i < set->count && !acquire->table->n_wanted; i++)
+        count += set->items[i].estimate.agreeing > 0;
+    double sending = segment_lag_bits(bits_per_s, (double)input->max_gap, count);
+    /* A substream that asks for a new segment must be sure of a place in it. */
+    double joining = segment_lag_bits(bits_per_s, (double)input->max_gap, count + 1);
+    return (struct lag_limits){(int64_t)fmax(least, sending),
+                               (int64_t)fmax(least, segment_idle_lag_bits(bits_per_s)),
+                               (int64_t)(0.95 * fmax(least, joining) - margin)};
+}
 
+/* Sets each candidate's `start`. One that is further from the reference's than it may lag is out of
+ * step, which at the start of a file is an error. */
+static int align_candidates(struct acquire *acquire, struct candidate_set *set, struct error *err)
+{
+    const struct estimate *reference = &set->reference->estimate;
+    double bits_per_s = (double)reference->description.rate_hz * reference->seq_state.stride_bits;
     for (struct candidate *candidate = set->items; candidate < set->items + set->count;
          candidate++) {
         double start =
-            candidate->estimate.agreeing ? measure_start(reference, &candidate->estimate) : 0;
-        candidate->start = fabs(start) <= lag_bits ? (int64_t)start : 0;
-        if (fabs(start) <= lag_bits)
-            continue;
-        error_describe(err, false, "the clocks of signals %u and %u are %.6g s apart",
-                       reference->id, candidate->estimate.id, fabs(start) / bits_per_s);
-        if (acquire->is_first_segment) {
-            text_append(err->text, sizeof(err->text),
-                        "; signals of one process share a clock, so choose with input.signals, or "
-                        "raise input.reorder if one is merely delayed");
-            return -1;
-        }
-        log_repeating(LEVEL_WARNING, "%s; they are aligned by arrival, which is only approximate",
-                      err->text);
+            candidate->estimate.agreeing ? align_measure_start(set->reference, candidate) : 0;
+        candidate->is_out_of_step = !(fabs(start) <= (double)acquire->lag.sending);
+        candidate->start = candidate->is_out_of_step ? 0 : (int64_t)start;
+        if (candidate->is_out_of_step && !acquire->timebase->has_run && !acquire->table->is_live)
+            return error_set(err,
+                             "the clocks of signals %ju and %ju are %.6g s apart; signals of one "
+                             "process share a "
+                             "clock, so choose with input.signals, or raise input.max_gap if one "
+                             "is merely delayed",
+                             (uintmax_t)reference->id * reference->description.interleave,
+                             (uintmax_t)candidate->estimate.id * reference->description.interleave,
+                             fabs(start) / bits_per_s);
+        if (candidate->is_out_of_step)
+            candidate->estimate.agreeing = 0;
     }
     return 0;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
-/* Writes the segment's signal ids to `ids`, in output order. Returns their number, or -1. */
-static int list_signals(struct substream_table *table, const struct candidate_set *set,
-                        uint64_t *ids, struct error *err)
-{
-    const struct config *config = table->config;
-    uint64_t interleave = set->reference->estimate.description.interleave;
-    size_t n_substreams = table->n_fixed_substreams ? table->n_fixed_substreams : set->count;
-    unsigned count = 0;
-    for (; count < table->n_wanted; count++)
-        ids[count] = table->wanted[count];
-    for (size_t i = 0; i < n_substreams && !table->n_wanted; i++) {
-        if (!table->n_fixed_substreams && !set->items[i].estimate.agreeing)
-            continue;
-        for (uint64_t interleave_index = 0; interleave_index < interleave; interleave_index++) {
-            if (count == MAX_SIGNALS)
-                return error_set(err, "more than %d signals; choose with input.signals",
-                                 MAX_SIGNALS);
-            ids[count++] =
-                (table->n_fixed_substreams ? i : set->items[i].estimate.id) * interleave +
-                interleave_index;
-        }
-    }
-    if (!table->n_wanted)
-        qsort(ids, count, sizeof(*ids), compare_ids);
-
-    return config_check_signal_count(config, count, err) < 0 ? -1 : (int)count;
-}
-
-static int assign_signals(struct acquire *acquire, struct candidate_set *set, struct error *err)
-{
-    struct substream_table *table = acquire->table;
-    struct segment *segment = acquire->segment;
-    uint64_t ids[MAX_SIGNALS], interleave = segment->interleave;
-    int count = list_signals(table, set, ids, err);
-
-    for (int i = 0; i < count; i++) {
-        uint32_t id = (uint32_t)(ids[i] / interleave);
-        unsigned substream = 0;
-        while (substream < segment->n_substreams && acquire->substreams[substream].id != id)
-            substream++;
-        if (substream == MAX_SUBSTREAMS)
-            return error_set(err, "more than %d signal ids; choose with input.signals",
-                             MAX_SUBSTREAMS);
-        if (substream == segment->n_substreams)
-            acquire->substreams[segment->n_substreams++] = (struct substream){.id = id};
-        acquire->substreams[substream].n_signals++;
-
-        const struct substream_entry *entry = substream_table_find(table, id);
-        struct context context = entry ? entry->context : (struct context){0};
-        struct description description = substream_table_describe(table, &context);
-        substream_table_report_overrides(table, &context);
-        segment->signals[segment->n_signals++] = (struct signal_info){
-            .id = ids[i],
-            .substream = substream,
-            .interleave_index = (unsigned)(ids[i] % interleave),
-            .frequency_hz = config_per_signal(&table->config->input.frequency, (unsigned)i,
-                                              description.frequency_hz),
-            .reference_db = description.reference_db,
-        };
-    }
-    return count < 0 ? -1 : 0;
-}
-
 /* If samples straddle packets, the lowest packet may start inside one. Returns the bits to skip to
  * the next whole sample that starts on a byte, which the sender's count determines. */
-static int64_t bits_to_whole_sample(const struct estimate *estimate,
-                                    const struct input_config *input)
+static int64_t bits_to_whole_sample(const struct estimate *estimate)
 {
     const struct seq_state *seq_state = &estimate->seq_state;
-    uint64_t step = seq_state->stride_bits * (uint64_t)input->interleave_run;
+    uint64_t step = seq_state->stride_bits * (uint64_t)estimate->description.interleave_run;
     if (!seq_state->counting.shared || seq_state->nominal_bits % step == 0)
         return 0;
     if (!seq_state->counting.splits_samples)
@@ -268,7 +193,6 @@ static int64_t bits_to_whole_sample(const struct estimate *estimate,
  * reference's lowest packet, like a candidate's `start`. */
 static int64_t choose_origin(const struct acquire *acquire, const struct candidate_set *set)
 {
-    const struct input_config *input = &acquire->table->config->input;
     const struct candidate *earliest = NULL;
     int64_t arrival_ns = INT64_MAX;
     for (const struct candidate *candidate = set->items; candidate < set->items + set->count;
@@ -284,22 +208,18 @@ static int64_t choose_origin(const struct acquire *acquire, const struct candida
         earliest = set->reference;
         arrival_ns = earliest->estimate.arrival_ns;
     }
-    struct start_time_inputs inputs = {
-        .is_first_segment = acquire->is_first_segment,
-        .is_live = acquire->is_live,
-        .has_arrival_times = acquire->has_arrival_times,
-        .earliest = &earliest->estimate,
-        .skipped_bits = bits_to_whole_sample(&earliest->estimate, input),
-        .arrival_ns = arrival_ns,
-    };
-    start_time_choose(acquire->segment, input, &inputs);
-    return earliest->start + inputs.skipped_bits;
+    struct segment_start start = {&earliest->estimate, bits_to_whole_sample(&earliest->estimate),
+                                  arrival_ns, acquire->follows_silence};
+    timebase_begin(acquire->timebase, acquire->segment, &start);
+    return earliest->start + start.skipped_bits;
 }
 
 static void open_substreams(struct acquire *acquire, struct candidate_set *set, int64_t origin)
 {
     struct segment *segment = acquire->segment;
+    const struct sequencer_setup *setup = acquire->timebase->setup;
     int64_t widest_bits = 0;
+    bool may_lag = segment->n_substreams > 1 || setup->n_sources > 1;
     for (struct substream *substream = acquire->substreams;
          substream < acquire->substreams + segment->n_substreams; substream++) {
         const struct candidate *candidate = find_candidate(set, substream->id);
@@ -312,13 +232,16 @@ static void open_substreams(struct acquire *acquire, struct candidate_set *set, 
             seq_state->first_position = candidate->start - origin;
             seq_state->position = seq_state->timestamp_position =
                 seq_state->first_position - estimate->lowest_position;
+            substream->is_spread = estimate->is_spread;
+            substream->awaits_flows = estimate->is_spread || estimate->has_several_flows;
+            may_lag |= substream->awaits_flows;
         }
-        substream_open(substream, acquire->table->config->input.reorder);
+        substream_open(substream, acquire->table->config->input.reorder, setup->has_arrival_times);
         widest_bits = MAX(widest_bits, substream->window_bits);
     }
-    acquire->lag_bits =
-        segment->n_substreams > 1 ? MAX(acquire->lag_bits, widest_bits) : widest_bits;
-    segment->reach_bits = acquire->lag_bits + 8L * MAX_DATAGRAM;
+    acquire->lag.sending = may_lag ? MAX(acquire->lag.sending, widest_bits) : widest_bits;
+    acquire->lag.idle = may_lag ? MAX(acquire->lag.idle, widest_bits) : widest_bits;
+    segment->reach_bits = acquire->lag.sending + 8L * MAX_DATAGRAM;
 }
 
 static int resolve(struct acquire *acquire, struct candidate_set *set, struct error *err)
@@ -332,15 +255,22 @@ static int resolve(struct acquire *acquire, struct candidate_set *set, struct er
     segment->format = set->reference->estimate.description.format;
     segment->rate_hz = set->reference->estimate.description.rate_hz;
     segment->interleave = set->reference->estimate.description.interleave;
+    segment->interleave_run = set->reference->estimate.description.interleave_run;
     segment->inverted = set->reference->estimate.description.inverted;
     segment->n_substreams = segment->n_signals = 0;
     if (segment->interleave > MAX_SIGNALS)
         return error_set(err, "%u channels share a payload, and the most is %d",
                          segment->interleave, MAX_SIGNALS);
-    if (reject_candidates(acquire, set, err) < 0 || align_candidates(acquire, set, err) < 0 ||
-        assign_signals(acquire, set, err) < 0) {
-        segment->n_substreams = 0;
+    if (reject_candidates(acquire, set, err) < 0)
         return -1;
+    acquire->lag = find_lag_limits(acquire, set);
+    if (align_candidates(acquire, set, err) < 0)
+        return -1;
+    int rc = signals_assign(acquire->table, set, segment, acquire->substreams, err);
+    acquire->lacks_signals = rc == 0;
+    if (rc <= 0) {
+        segment->n_substreams = 0;
+        return rc;
     }
     substream_table_fix_signals(acquire->table, segment);
     open_substreams(acquire, set, choose_origin(acquire, set));
@@ -351,8 +281,11 @@ int acquire_resolve(struct acquire *acquire, struct error *err)
 {
     struct candidate_set *set = memory_new(1, sizeof(*set));
     int rc = resolve(acquire, set, err);
-    for (size_t i = 0; i < set->count; i++)
-        free(set->items[i].packets);
+    for (size_t i = 0; i < set->count; i++) {
+        free(set->items[i].estimate.packets);
+        free(set->items[i].estimate.positions);
+        free(set->items[i].orders);
+    }
     free(set);
     return rc;
 }

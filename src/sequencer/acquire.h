@@ -3,17 +3,18 @@
 #pragma once
 
 #include "sequencer/held.h"
-#include "sequencer/substream.h"
-#include "sequencer/substream_table.h"
+#include "sequencer/placer.h"
+#include "sequencer/timebase.h"
 
 struct acquire {
     /* Inputs. */
     struct substream_table *table;
+    struct timebase *timebase;
     const struct held_queue *queue;
-    struct counting counting;
-    size_t max_packets;  /* stop reading the queue once a substream has this many packets */
+    size_t max_packets;  /* of each substream to read */
+    bool reads_all;      /* read on for the others once a substream has that many */
     size_t min_agreeing; /* packets that must be in sequence for a substream to be accepted */
-    bool is_first_segment, is_live, has_arrival_times;
+    bool follows_silence;
     /* If set, the segment starts where the other substreams stopped, however early the packets of
      * `new_substream` are. */
     bool has_new_substream;
@@ -22,8 +23,9 @@ struct acquire {
     /* Outputs. */
     struct segment *segment;
     struct substream *substreams;
-    int64_t lag_bits; /* how far a substream may lag the leader before its bits count as lost */
-    size_t examined;  /* packets at the front of `queue` that were read */
+    struct lag_limits lag;
+    size_t examined;    /* packets at the front of `queue` that were read */
+    bool lacks_signals; /* the packets are sound, but `err` says that the config needs more */
 };
 
 /* Returns 1 with the segment described and its substreams open, 0 if the packets form no segment,

@@ -3,8 +3,6 @@
 #pragma once
 
 #include "sequencer/acquire.h"
-#include "sequencer/placer.h"
-#include "sequencer/setup.h"
 
 struct acquire_queue {
     struct held_queue queue;
@@ -12,16 +10,32 @@ struct acquire_queue {
     const struct sequencer_setup *setup;
     struct substream_table *table;
     struct counters *counters;
+    struct timebase timebase;
     int64_t last_arrival_ns; /* of the latest packet that was queued */
+    int64_t packet_ns;       /* how long its samples last, if that is known */
 
-    bool has_run;         /* a segment has begun */
-    struct split split;   /* why the next one is being acquired */
+    struct split split;   /* why the next segment is being acquired */
     bool follows_silence; /* if so, a lone packet is a stray, not a very short segment */
+    bool follows_loss;    /* this host lost packets just before the first one queued */
+    /* The ending segment's substreams that lag behind, and how far they may. */
+    unsigned n_awaited;
+    int64_t lag_bits;
+    /* Why the packets have not been enough for the config so far, and their bytes. */
+    struct error shortage;
+    size_t short_bytes;
     /* A substream whose missing context delays the first segment, or NULL. */
     const struct substream_entry *undescribed;
     int64_t undescribed_since_ns;
 };
 
+/* Call at a split. The queue then waits for each substream that is still sending. */
+void acquire_queue_begin(struct acquire_queue *acquiring, const struct placer *placer,
+                         struct split split);
+/* Call just before the running segment ends. */
+void acquire_queue_note_end(struct acquire_queue *acquiring, const struct placer *placer,
+                            bool is_silent);
+/* Whether some substream has queued enough packets to confirm each other. */
+bool acquire_queue_may_resolve(const struct acquire_queue *acquiring);
 /* Queues a data packet that no running segment takes. Returns whether it is time to resolve. */
 bool acquire_queue_add(struct acquire_queue *acquiring, const struct packet *packet);
 /* Queues a change of context behind the packets that it must not apply to. */

@@ -3,15 +3,18 @@
 #include "sequencer/repack.h"
 
 int64_t describe_change_position(const struct substream *substream, const struct packet *packet,
-                                 int64_t end)
+                                 int64_t lead_end)
 {
     const struct seq_state *seq_state = &substream->seq_state;
+    int64_t end = MIN(seq_state->position + seq_state->bits, lead_end);
     if (!seq_state->has_precise_timestamps || packet->timestamp.kind != seq_state->timestamp.kind)
         return end;
     double ahead =
         seq_state_timestamp_distance(seq_state, seq_state->timestamp, packet->timestamp) +
         (double)(seq_state->timestamp_position - end);
-    return end + (ahead > 0 && ahead <= (double)substream->window_bits ? (int64_t)ahead : 0);
+    return end + (ahead > 0 && ahead <= (double)(lead_end - end + substream->window_bits)
+                      ? (int64_t)ahead
+                      : 0);
 }
 
 /* A packet older than the window is not stale, since the sender may have restarted. */
@@ -27,11 +30,20 @@ bool describe_is_stale(const struct substream *substream, const struct substream
     return behind > 0 && age <= (double)substream->window_bits;
 }
 
+void describe_read(const struct substream_table *table, const struct packet *packet,
+                   struct context *context)
+{
+    if (packet->kind == PACKET_DESCRIPTION)
+        memcpy(context, packet->payload, sizeof(*context));
+    else
+        table->protocol->read_context(packet, context);
+}
+
 struct context_effect describe_apply(struct substream_table *table, struct substream_entry *entry,
                                      const struct packet *packet)
 {
     struct context context = entry->context;
-    table->protocol->read_context(packet, &context);
+    describe_read(table, packet, &context);
     struct description before = substream_table_describe(table, &entry->context);
     struct description after = substream_table_describe(table, &context);
     const char *change = description_change(&before, &after);
@@ -46,16 +58,29 @@ struct context_effect describe_apply(struct substream_table *table, struct subst
         return (struct context_effect){.must_queue = true};
     entry->context = context;
     entry->context_timestamp = packet->timestamp;
-    table->has_packing |= context.packing.field_bits != 0;
+    table->must_convert |=
+        context.packing.field_bits || context.packing.is_mark5b || context.is_invalid;
+    /* The next data packet's format code must be applied again. */
+    entry->format_code = packet->kind == PACKET_DESCRIPTION ? 0 : entry->format_code;
     entry->is_refused &= !change;
     substream_table_report_overrides(table, &context);
     return (struct context_effect){.change = change};
 }
 
-void describe_repack(struct substream_table *table, struct packet *packet, uint8_t *out)
+void describe_convert(struct substream_table *table, struct packet *packet, uint8_t *out)
 {
     const struct substream_entry *entry =
         packet->is_repacked ? NULL : substream_table_find(table, packet->substream);
-    if (entry && entry->context.packing.field_bits && !table->config->input.format.bits)
-        repack_packet(packet, entry->context.packing, entry->context.format.bits, out);
+    if (!entry)
+        return;
+    const struct context *context = &entry->context;
+    packet->is_invalid |= context->is_invalid;
+    /* An input.format of another width describes the payload as it is. */
+    unsigned bits = table->config->input.format.bits;
+    if (bits && bits != context->format.bits)
+        return;
+    if (context->packing.field_bits)
+        repack_fields(packet, context->packing, context->format.bits, out);
+    else if (context->packing.is_mark5b && context->format.bits <= 2)
+        repack_mark5b(packet, context->format.bits, out);
 }

@@ -11,6 +11,9 @@ struct context_effect {
     const char *change; /* what changed, or NULL */
 };
 
+/* Updates `context` by a packet of any kind that describes samples. */
+void describe_read(const struct substream_table *table, const struct packet *packet,
+                   struct context *context);
 /* Applies a context or metadata packet to its substream's entry. */
 struct context_effect describe_apply(struct substream_table *table, struct substream_entry *entry,
                                      const struct packet *packet);
@@ -18,8 +21,8 @@ struct context_effect describe_apply(struct substream_table *table, struct subst
 bool describe_is_stale(const struct substream *substream, const struct substream_entry *entry,
                        const struct packet *packet);
 /* Returns where a context packet takes effect: at its timestamp if that lies within the window
- * ahead, else at `end`, the end of the samples so far. */
+ * ahead of `lead_end`, else at the end of its substream's samples so far. */
 int64_t describe_change_position(const struct substream *substream, const struct packet *packet,
-                                 int64_t end);
-/* Repacks a data packet's payload into `out` if its substream has unused bits between samples. */
-void describe_repack(struct substream_table *table, struct packet *packet, uint8_t *out);
+                                 int64_t lead_end);
+/* Makes a data packet what its context says that it is. A repacked payload goes into `out`. */
+void describe_convert(struct substream_table *table, struct packet *packet, uint8_t *out);

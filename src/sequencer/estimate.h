@@ -14,9 +14,17 @@ enum {
     PERSISTENT_PACKETS = 8,
 };
 
+/* The position of a packet that does not agree. */
+#define NO_POSITION INT64_MIN
+
 struct estimate {
+    /* Inputs. */
     uint32_t id;
     struct description description;
+    const struct packet **packets; /* in order of arrival */
+    size_t count;
+    int64_t *positions; /* receives each packet's, or NO_POSITION */
+
     struct seq_state seq_state;  /* its head is the first accepted packet, at position 0 */
     size_t agreeing;             /* packets that agree with the head, including the head */
     const struct packet *lowest; /* the agreeing packet with the lowest position */
@@ -24,16 +32,13 @@ struct estimate {
     /* The sum, over the agreeing packets, of position by timestamp minus position by count. */
     double timestamp_error_bits;
     int64_t arrival_ns; /* of the first agreeing packet to arrive */
+    bool has_several_flows;
+    bool is_spread; /* each flow has only every so many of the packets */
 };
 
-/* Completes an estimate whose id and description are set. `packets` are in order of arrival. */
-void estimate_substream(struct estimate *estimate, const struct packet *const *packets,
-                        size_t count, const struct input_config *input, struct counting counting,
+void estimate_substream(struct estimate *estimate, const struct substream_table *table,
                         const struct context *context);
 
 /* Returns the bits from one substream's lowest packet to another's, measured by their timestamps
  * with the jitter averaged out. */
 double estimate_timestamp_distance(const struct estimate *from, const struct estimate *to);
-
-/* Returns how far one packet may lie from another and still agree with it. */
-int64_t estimate_agreement_bits(const struct seq_state *seq_state, int64_t reorder);

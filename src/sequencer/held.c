@@ -31,7 +31,7 @@ static void insert(struct held_queue *queue, struct held *held)
     TAILQ_INSERT_TAIL(&queue->list, held, link);
     queue->count++;
     queue->bytes += held->bytes;
-    queue->n_metadata += held->packet.kind == PACKET_METADATA;
+    queue->n_metadata += !packet_is_counted(&held->packet);
 }
 
 struct held *held_append(struct held_queue *queue, const struct packet *packet)
@@ -51,7 +51,7 @@ struct held *held_remove(struct held_queue *queue, struct held *held)
     TAILQ_REMOVE(&queue->list, held, link);
     queue->count--;
     queue->bytes -= held->bytes;
-    queue->n_metadata -= held->packet.kind == PACKET_METADATA;
+    queue->n_metadata -= !packet_is_counted(&held->packet);
     return held;
 }
 

@@ -21,6 +21,7 @@ struct held {
             enum drop_cause cause; /* what it is dropped as if no later packets confirm it */
             bool is_early;         /* it needs confirming, yet lies within input.reorder */
             uint64_t tick;         /* the placer's tick when it was held */
+            int64_t wrap_bits;     /* what unwrap_locate added to its position */
         } probation;
     };
     size_t bytes; /* of memory, including this header */

@@ -1,4 +1,5 @@
 #include "sequencer/placer.h"
+#include "base/log.h"
 
 /* Any distance from seq_state_locate can be added to this without overflow. Reaching it takes over
  * a year at 100 Gbit/s. */
@@ -28,14 +29,29 @@ struct substream *placer_find_tracked(struct placer *placer, uint32_t id)
     return substream && substream->is_tracked ? substream : NULL;
 }
 
-/* Returns the position before which the substream no longer waits for packets. */
+bool placer_is_sending(const struct placer *placer, const struct substream *substream)
+{
+    return substream->is_tracked &&
+           placer->lead - substream->seq_state.position <= placer->lag.sending;
+}
+
+/* Returns the position before which the substream no longer waits for packets. A packet is awaited
+ * until the window has passed it in every flow that keeps up. */
 static int64_t find_floor(const struct placer *placer, const struct substream *substream)
 {
-    int64_t floor = placer->lead - placer->lag_bits;
-    if (substream->is_tracked)
-        floor =
-            MAX(floor, MIN(substream->seq_state.position, placer->lead) - substream->window_bits);
-    return MIN(floor, placer->limit);
+    int64_t floor = placer->lead -
+                    (placer_is_sending(placer, substream) ? placer->lag.sending : placer->lag.idle);
+    if (!substream->is_tracked)
+        return MIN(floor, placer->limit);
+    int64_t head = MIN(substream->seq_state.position, placer->lead);
+    if ((substream->n_flows > 1 || substream->awaits_flows) &&
+        substream_watermark(substream) < head - substream->window_bits) {
+        /* A packet further behind than half the counter's range would seem to be ahead. */
+        int64_t most = seq_state_window_bits(&substream->seq_state, INT32_MAX);
+        head = MAX(MIN(head, substream_slowest_head(substream, floor)),
+                   head + substream->window_bits - most);
+    }
+    return MIN(MAX(floor, head - substream->window_bits), placer->limit);
 }
 
 /* Reports as a gap every bit before `floor` that the substream still awaits. */
@@ -60,17 +76,40 @@ void placer_report_watermark(struct placer *placer)
     events_add(placer->events, (struct seq_event){SEQ_WATERMARK, .bits.end = placer->watermark});
 }
 
-static void move_head(struct placer *placer, struct substream *substream,
-                      const struct packet *packet, int64_t position, int64_t end)
+/* VDIF numbers its frames from 0 in each second, so a rate that is too high leaves the same gap at
+ * the end of each. */
+static void check_seconds(const struct placer *placer, struct substream *substream, int64_t gap)
 {
-    if (position >= substream->seq_state.position) {
-        seq_state_advance(&substream->seq_state, packet, position);
-        substream->advanced_tick = ++placer->tick;
-    }
-    placer->lead = MAX(placer->lead, position);
-    placer->end = MAX(placer->end, end);
-    placer->last_arrival_ns = MAX(placer->last_arrival_ns, packet->arrival_ns);
-    placer->has_placed = true;
+    if (gap > 0 && gap == substream->gap_before_second)
+        log_repeating(LEVEL_WARNING,
+                      "each second of packets holds only %.0Lf samples, so the rest counts as "
+                      "missing; check input.sample_rate",
+                      placer->segment.rate_hz - (long double)gap / stride_bits(placer));
+    substream->gap_before_second = gap;
+}
+
+/* Returns whether the sender says that it lost samples within this packet. */
+static bool move_head(struct placer *placer, struct substream *substream,
+                      const struct packet *packet, int64_t position)
+{
+    struct seq_state *seq_state = &substream->seq_state;
+    int64_t gap = position - (seq_state->position + seq_state->bits);
+    /* Some senders leave the flag set, so only its first appearance counts. */
+    bool has_loss = packet->has_loss && !substream->had_loss_flag && substream->placed_bits;
+    substream->had_loss_flag = packet->has_loss;
+    substream->lost_count = has_loss && !seq_state->has_exact_timestamps;
+    if (packet->timestamp.fraction == 0 && seq_state->counting.has_exact_time &&
+        !seq_state->counting.local)
+        check_seconds(placer, substream, gap);
+    if (substream->n_conflicts)
+        substream->quiet_from_bits = substream->placed_bits + 4 * substream->window_bits;
+    substream->n_conflicts = 0;
+    substream->is_head_conflicting = false;
+    if (substream->unwrap.range_bits > 0)
+        unwrap_learn(&substream->unwrap, position, placer->lead, packet->arrival_ns);
+    seq_state_advance(seq_state, packet, position);
+    substream->advanced_tick = ++placer->tick;
+    return has_loss && gap == 0;
 }
 
 void placer_take_at(struct placer *placer, struct substream *substream, const struct packet *packet,
@@ -79,13 +118,26 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
     struct counters *counters = placer->counters;
     int64_t end = position + seq_state_payload_bits(&substream->seq_state, packet);
     struct range bits = {MAX(position, 0), MIN(end, placer->limit)};
-    move_head(placer, substream, packet, position, bits.end);
-    declare_lost(placer, substream, find_floor(placer, substream));
+    /* This packet may lower the floor. What the old one gave up must not depend on whether a
+     * watermark was asked for meanwhile. */
+    if (substream_watermark(substream) < placer->lead)
+        declare_lost(placer, substream, find_floor(placer, substream));
+    bool is_spliced =
+        position >= substream->seq_state.position && move_head(placer, substream, packet, position);
+    if (position >= placer->lead) {
+        placer->lead = position;
+        placer->lead_arrival_ns = packet->arrival_ns;
+    }
+    placer->end = MAX(placer->end, bits.end);
+    placer->last_arrival_ns = MAX(placer->last_arrival_ns, packet->arrival_ns);
+    placer->has_placed = true;
+    if (substream_watermark(substream) < placer->lead)
+        declare_lost(placer, substream, find_floor(placer, substream));
 
     if (position >= placer->limit) {
         /* Packets past --duration are not counted at all. */
         counters->received--;
-    } else if (packet->is_invalid) {
+    } else if (packet->is_invalid || is_spliced) {
         counters->dropped[DROP_INVALID]++;
     } else if (end <= 0 || (bits.begin - position) % 8 ||
                !ranges_cover(&substream->awaited, bits)) {
@@ -97,9 +149,7 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
         events_add(placer->events,
                    (struct seq_event){SEQ_DATA, placer_index(placer, substream), bits,
                                       .payload = packet->payload + (bits.begin - position) / 8});
-        substream->has_several_flows |= substream->placed_bits && substream->flow != packet->flow;
-        substream->flow = packet->flow;
-        substream_fill(substream, bits, packet->fingerprint);
+        substream_fill(substream, bits, packet);
         counters->packets++;
     }
     if (placer->end >= placer->limit) {
@@ -116,6 +166,25 @@ bool placer_has_drifted(const struct placer *placer, const struct substream *sub
                (double)placer->input->max_clock_error;
 }
 
+double placer_out_of_step_s(const struct placer *placer, const struct packet *packet)
+{
+    const struct seq_state *leader = NULL;
+    for (const struct substream *substream = placer->substreams;
+         substream < placer->substreams + placer->segment.n_substreams; substream++)
+        if (substream->is_tracked && (!leader || substream->seq_state.position > leader->position))
+            leader = &substream->seq_state;
+    double bits = 0;
+    if (leader && leader->has_timestamps && packet->timestamp.kind == leader->timestamp.kind)
+        bits = seq_state_timestamp_distance(leader, leader->timestamp, packet->timestamp);
+    else if (leader && leader->counting.shared &&
+             seq_state_range_bits(leader) > 4 * (double)placer->lag.joining)
+        bits = (double)counting_distance(&leader->counting, leader->count, packet->count) *
+               (double)seq_state_tick_bits(leader);
+    return fabs(bits) <= (double)placer->lag.joining
+               ? 0
+               : bits / (double)(placer->segment.rate_hz * stride_bits(placer));
+}
+
 /* Whether this host lost so much just before the packet that its count cannot say how much. */
 static bool follows_unknown_loss(const struct substream *substream, const struct packet *packet)
 {
@@ -124,6 +193,26 @@ static bool follows_unknown_loss(const struct substream *substream, const struct
         return false;
     return seq_state->counting.local || packet->lost_before * (int64_t)seq_state->nominal_bits >
                                             seq_state_window_bits(seq_state, UINT32_MAX >> 1);
+}
+
+/* Returns why nothing can tell where this packet lies, or NULL. */
+static const char *reason_to_break(const struct substream *substream, const struct packet *packet)
+{
+    if (packet->is_discontinuity && substream->placed_bits)
+        return packet->origin.host ? "another host took over a signal"
+                                   : "the recording's next capture began";
+    if (follows_unknown_loss(substream, packet))
+        return "this host lost more packets than their counter can tell";
+    return substream->lost_count ? "the sender said that it lost samples" : NULL;
+}
+
+/* Whether the packets before this one repeated the last counts with other samples, so that it may
+ * continue them and not the head. With a short counter, that is what a loss of nearly its whole
+ * range looks like. With a long one, a single such packet is more likely a stray. */
+static bool continues_conflicts(const struct substream *substream)
+{
+    return substream->is_head_conflicting && substream->placed_bits > substream->quiet_from_bits &&
+           (substream->n_conflicts > 1 || substream->seq_state.counting.bits <= 8);
 }
 
 /* Returns why the segment must end before this packet, which is otherwise in sequence, or NULL. */
@@ -147,15 +236,19 @@ static struct verdict take_behind(struct placer *placer, struct substream *subst
 {
     struct range bits = {position, position + 1};
     int64_t behind = substream->seq_state.position - position;
-    if (behind > substream->window_bits) {
-        declare_lost(placer, substream, find_floor(placer, substream));
+    declare_lost(placer, substream, find_floor(placer, substream));
+    if (behind > substream->window_bits && !ranges_overlap(&substream->awaited, bits)) {
         bool is_late = behind <= substream->window_bits + placer->max_gap_bits &&
                        ranges_overlap(&substream->lost, bits);
         return (struct verdict){VERDICT_HOLD, is_late ? DROP_LATE : DROP_STRAY};
     }
     /* Different samples under a recently used count: the sender may have restarted. */
-    if (substream_conflicts(substream, position, packet->fingerprint))
-        return (struct verdict){VERDICT_HOLD, DROP_DUPLICATE};
+    if (substream_conflicts(substream, position, packet->fingerprint)) {
+        bool is_own = origin_equal(&packet->origin, substream_origin(substream));
+        substream->n_conflicts += is_own;
+        substream->is_head_conflicting = is_own && behind == 0;
+        return (struct verdict){VERDICT_HOLD, DROP_STRAY, .is_conflict = true};
+    }
     if (behind == 0 && substream->placed_bits && !ranges_overlap(&substream->awaited, bits))
         placer->counters
             ->dropped[ranges_overlap(&substream->lost, bits) ? DROP_LATE : DROP_DUPLICATE]++;
@@ -168,24 +261,36 @@ struct verdict placer_take(struct placer *placer, struct substream *substream,
                            const struct packet *packet)
 {
     const struct seq_state *seq_state = &substream->seq_state;
-    if (follows_unknown_loss(substream, packet) ||
-        (packet->is_discontinuity && substream->placed_bits))
-        return (struct verdict){
-            VERDICT_SPLIT, .position = placer->end, .is_broken = true,
-            .reason = packet->is_discontinuity
-                          ? "the recording's next capture began"
-                          : "this host lost more packets than their counter can tell"};
+    struct verdict broken = {VERDICT_SPLIT, .reason = reason_to_break(substream, packet),
+                             .position = placer->end, .is_broken = true};
+    if (broken.reason)
+        return broken;
 
-    int64_t position;
+    int64_t position, wrap_bits = 0;
     enum fit fit = seq_state_locate(seq_state, packet, &position);
+    if (fit == FIT_OK && substream->unwrap.range_bits > 0 && substream->placed_bits &&
+        !unwrap_locate(&substream->unwrap, seq_state, position, placer->lead, packet->arrival_ns,
+                       &wrap_bits)) {
+        broken.reason = "packets were missing for longer than their counter can tell";
+        return broken;
+    }
+    position += wrap_bits;
     int64_t gap = position - (seq_state->position + seq_state->bits);
-    /* A long gap must be confirmed by later packets, unless this host made the count itself. */
-    if (fit != FIT_OK ||
-        (gap > MIN(substream->window_bits, placer->max_gap_bits) && !seq_state->counting.local))
+    /* A long gap must be confirmed by later packets, unless this host made the count itself, or it
+     * may be the first packet of a flow that is ahead of the others. */
+    bool is_certain = gap <= MIN(substream->window_bits, placer->max_gap_bits) ||
+                      seq_state->counting.local ||
+                      (substream->is_spread && position <= placer->lag.idle);
+    if (fit != FIT_OK || !is_certain)
         return (struct verdict){VERDICT_HOLD, fit == FIT_WRONG_SIZE ? DROP_MALFORMED : DROP_STRAY,
-                                fit == FIT_OK && gap <= substream->window_bits};
+                                fit == FIT_OK && gap - wrap_bits <= substream->window_bits,
+                                .wrap_bits = wrap_bits};
     if (position <= seq_state->position)
         return take_behind(placer, substream, packet, position);
+    if (continues_conflicts(substream)) {
+        broken.reason = "counts were repeated with other samples";
+        return broken;
+    }
 
     bool has_drifted = placer_has_drifted(placer, substream, packet, position);
     const char *reason = reason_to_split(placer, substream, packet, position, has_drifted);
@@ -205,8 +310,10 @@ bool placer_take_straggler(struct placer *placer, const struct packet *packet)
     const struct seq_state *seq_state = &substream->seq_state;
     int64_t position;
     if (seq_state_locate(seq_state, packet, &position) == FIT_OK &&
-        position + packet->bits / 2 <= placer->discontinuity &&
-        position >= seq_state->position - substream->window_bits &&
+        position + packet->bits / 2 <= substream->boundary && !packet->is_discontinuity &&
+        !follows_unknown_loss(substream, packet) &&
+        (position >= seq_state->position - substream->window_bits ||
+         ranges_overlap(&substream->awaited, (struct range){position, position + 1})) &&
         position <= seq_state->position + seq_state->bits + substream->window_bits &&
         !substream_conflicts(substream, position, packet->fingerprint)) {
         placer_take_at(placer, substream, packet, position);
@@ -243,13 +350,13 @@ void placer_pass_marker(struct placer *placer, enum slice_marker marker)
                (struct seq_event){SEQ_MARKER, .bits.end = position, .marker = marker});
 }
 
-void placer_begin(struct placer *placer, int64_t lag_bits, const char *reason)
+void placer_begin(struct placer *placer, struct lag_limits lag, const char *reason)
 {
     long double max_samples = 0x1p62L / stride_bits(placer);
     long double limit = fmaxl(1, roundl(placer->seconds_left * placer->segment.rate_hz));
     placer->limit = limit < max_samples ? (int64_t)limit * stride_bits(placer) : INT64_MAX;
     set_max_gap(placer, placer->input->max_gap);
-    placer->lag_bits = lag_bits;
+    placer->lag = lag;
     placer->lead = placer->end = placer->watermark = 0;
     placer->is_running = true;
     placer->has_placed = false;
@@ -259,13 +366,19 @@ void placer_begin(struct placer *placer, int64_t lag_bits, const char *reason)
 
 void placer_prepare_end(struct placer *placer, const struct split *split)
 {
-    placer->discontinuity = split->position;
     for (struct substream *substream = placer->substreams;
-         substream < placer->substreams + placer->segment.n_substreams; substream++)
+         substream < placer->substreams + placer->segment.n_substreams; substream++) {
+        substream->boundary = MAX(split->position, placer->end);
         substream->grace_packets =
             substream->is_tracked && substream != split->broken
                 ? substream->window_bits / substream->seq_state.nominal_bits + 1
                 : 0;
+    }
+}
+
+void placer_cut_off(struct substream *substream, int64_t position)
+{
+    substream->boundary = MIN(substream->boundary, position);
 }
 
 void placer_add_counts(const struct placer *placer, struct counters *counters)
@@ -288,6 +401,7 @@ void placer_end(struct placer *placer)
     placer_add_counts(placer, placer->counters);
     placer_close(placer);
     placer->seconds_left -= placer->end / (placer->segment.rate_hz * stride_bits(placer));
+    placer->samples_before += placer->end / stride_bits(placer);
     placer->has_reached_duration |= placer->end >= placer->limit;
     placer->is_running = false;
 }

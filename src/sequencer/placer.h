@@ -29,9 +29,18 @@ struct verdict {
     } action;
     enum drop_cause cause; /* for VERDICT_HOLD: as in struct on_probation */
     bool is_early;
+    bool is_conflict; /* its count was used for other samples */
+    int64_t wrap_bits;
     const char *reason; /* for VERDICT_SPLIT: as in struct split */
     int64_t position;
     bool is_broken;
+};
+
+/* How far a substream may lag behind the furthest head, in bits. */
+struct lag_limits {
+    int64_t sending; /* while it keeps within this */
+    int64_t idle;    /* once it has not, or if it is not tracked */
+    int64_t joining; /* for it to be worth a new segment */
 };
 
 struct placer {
@@ -41,25 +50,28 @@ struct placer {
     long double seconds_left; /* of --duration, or infinity */
     bool has_reached_duration;
     int64_t last_arrival_ns; /* of the latest packet that was placed */
+    int64_t samples_before;  /* the lengths of the segments that have ended */
 
     bool is_running, has_placed;
     struct segment segment;
     struct substream substreams[MAX_SUBSTREAMS];
     unsigned last_substream; /* index of the last one found, where the next search starts */
     int64_t lead;            /* position of the furthest head */
-    int64_t end;             /* position at which the furthest packet ends */
-    int64_t limit;           /* position at which --duration is reached */
-    int64_t watermark;       /* the last one reported */
-    int64_t discontinuity;   /* once the segment is ending, where it is to end */
-    /* How far a substream may lag behind `lead`, and input.max_gap in bits. */
-    int64_t lag_bits, max_gap_bits;
+    int64_t lead_arrival_ns;
+    int64_t end;       /* position at which the furthest packet ends */
+    int64_t limit;     /* position at which --duration is reached */
+    int64_t watermark; /* the last one reported */
+    struct lag_limits lag;
+    int64_t max_gap_bits;
     uint64_t tick; /* counts the packets that advanced a head */
 };
 
 /* Begins the segment that acquisition has written to `segment` and `substreams`. */
-void placer_begin(struct placer *placer, int64_t lag_bits, const char *reason);
+void placer_begin(struct placer *placer, struct lag_limits lag, const char *reason);
 /* From now on, only placer_take_straggler may be given packets. */
 void placer_prepare_end(struct placer *placer, const struct split *split);
+/* Keeps the packets of this substream from `position` on out of the segment that is ending. */
+void placer_cut_off(struct substream *substream, int64_t position);
 /* Ends the running segment, and reports the bits that it still lacks as gaps. */
 void placer_end(struct placer *placer);
 /* Keeps the samples that are placed but not yet processed from being processed. */
@@ -87,6 +99,11 @@ void placer_pass_marker(struct placer *placer, enum slice_marker marker);
 /* Whether the packet's timestamp is more than input.max_clock_error from the counted time. */
 bool placer_has_drifted(const struct placer *placer, const struct substream *substream,
                         const struct packet *packet, int64_t position);
+/* Whether the substream is tracked, and lags by no more than it may. */
+bool placer_is_sending(const struct placer *placer, const struct substream *substream);
+/* Returns the seconds by which a packet of an untracked substream is ahead of the segment, or 0 if
+ * it is near enough to join. */
+double placer_out_of_step_s(const struct placer *placer, const struct packet *packet);
 /* Adds the running segment's samples and bytes to `counters`. */
 void placer_add_counts(const struct placer *placer, struct counters *counters);
 

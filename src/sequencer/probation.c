@@ -28,9 +28,7 @@ static bool agrees(const struct probation *probation, const struct seq_state *se
                    uint32_t substream_id, const struct held *held, int64_t *position)
 {
     return held->packet.substream == substream_id &&
-           seq_state_locate(seq_state, &held->packet, position) == FIT_OK &&
-           llabs(*position) <=
-               estimate_agreement_bits(seq_state, probation->placer->input->reorder);
+           seq_state_agrees(seq_state, &held->packet, probation->placer->input->reorder, position);
 }
 
 static struct cluster find_cluster(struct probation *probation, const struct substream *substream,
@@ -95,8 +93,13 @@ static struct jump judge_jump(struct probation *probation, struct substream *sub
 {
     const struct placer *placer = probation->placer;
     const struct packet *first = &cluster->lowest->packet;
-    struct jump jump = {substream, .reason = "the sender restarted", .flow = first->flow};
+    struct jump jump = {substream, .reason = "the sender restarted", .origin = first->origin};
     enum fit fit = seq_state_locate(&substream->seq_state, first, &jump.position);
+    bool is_pause = fit == FIT_PAUSE;
+    fit = is_pause ? FIT_OK : fit;
+    jump.position += cluster->lowest->probation.tick >= substream->advanced_tick
+                         ? cluster->lowest->probation.wrap_bits
+                         : 0;
     int64_t gap = jump.position - (substream->seq_state.position + substream->seq_state.bits);
     if (fit == FIT_OK && jump.position < substream->seq_state.position - substream->window_bits &&
         cluster->count < min_behind)
@@ -104,8 +107,8 @@ static struct jump judge_jump(struct probation *probation, struct substream *sub
 
     /* A short counter that restarts looks like one that jumps ahead to its wrap, so a jump to count
      * 0 is taken as a restart. */
-    bool from_zero = first->count == 0 && !substream->seq_state.has_precise_timestamps &&
-                     gap > substream->window_bits;
+    bool from_zero = counting_value(&probation->counting, first->count) <= 0 &&
+                     !substream->seq_state.has_precise_timestamps && gap > substream->window_bits;
     bool has_drifted = fit == FIT_OK && placer_has_drifted(placer, substream, first, jump.position);
     if (fit == FIT_OK && gap >= 0 && gap <= placer->max_gap_bits && !from_zero && !has_drifted) {
         jump.first = held_remove(&probation->queue, cluster->lowest);
@@ -114,10 +117,13 @@ static struct jump judge_jump(struct probation *probation, struct substream *sub
     }
     if (fit == FIT_WRONG_SIZE)
         jump.reason = "the packet size changed";
+    else if (fit == FIT_CLOCK_STEP && substream->seq_state.has_exact_timestamps)
+        jump.reason = "timestamps stepped back";
     else if (has_drifted || fit == FIT_CLOCK_STEP)
         jump.reason = "timestamps moved more than input.max_clock_error from the counted time";
     else if (fit == FIT_OK && gap > placer->max_gap_bits && !from_zero)
-        jump.reason = "the counter jumped further than input.max_gap";
+        jump.reason = is_pause ? "timestamps jumped further than input.max_gap"
+                               : "the counter jumped further than input.max_gap";
     /* Some of the new segment's packets may have overtaken the old segment's last ones, or seemed
      * late for its gaps. Mark them as just held, or probation_requeue would drop them. */
     int64_t position;
@@ -136,7 +142,7 @@ unsigned probation_streak(const struct probation *probation, const struct substr
 }
 
 void probation_hold(struct probation *probation, const struct substream *substream,
-                    const struct packet *packet, enum drop_cause cause, bool is_early)
+                    const struct packet *packet, const struct verdict *verdict)
 {
     const struct placer *placer = probation->placer;
     size_t capacity = (size_t)(MIN(placer->input->reorder, 1024) + 32 +
@@ -145,7 +151,8 @@ void probation_hold(struct probation *probation, const struct substream *substre
     if (probation->queue.count >= capacity)
         drop(probation, oldest, oldest->probation.cause);
     held_append(&probation->queue, packet)->probation =
-        (struct on_probation){cause, is_early, placer->tick};
+        (struct on_probation){verdict->cause, verdict->is_early, placer->tick, verdict->wrap_bits};
+    probation->has_early |= verdict->is_early;
     if (!substream)
         return;
     unsigned at = placer_index(placer, substream);
@@ -178,6 +185,9 @@ static bool fits_now(const struct probation *probation, const struct substream *
         position - (head + substream->seq_state.bits) >
             MIN(substream->window_bits, probation->placer->max_gap_bits))
         return false;
+    /* A packet that was only delayed, and not past a wrap, lies behind the one that showed that. */
+    if (held->probation.wrap_bits)
+        return held->probation.is_early && position < head;
     return held->probation.is_early || llabs(position - head) < head - old_head;
 }
 
@@ -187,15 +197,25 @@ void probation_review(struct probation *probation, const struct substream *subst
     const struct placer *placer = probation->placer;
     uint64_t timeout =
         (uint64_t)(placer->input->reorder + PERSISTENT_PACKETS) * placer->segment.n_substreams;
-    struct held_queue fitting;
-    held_init(&fitting, NULL);
-    HELD_FOREACH (held, &probation->queue) {
-        if (fits_now(probation, substream, held, old_head))
-            held_move(&probation->queue, held, &fitting);
-        else if (placer->tick - held->probation.tick > timeout)
-            drop(probation, held, held->probation.cause);
+    /* Late packets may be held all the time, so the usual step must not cost a search. */
+    if (probation->has_early ||
+        substream->seq_state.position - old_head > substream->seq_state.nominal_bits) {
+        struct held_queue fitting;
+        held_init(&fitting, NULL);
+        probation->has_early = false;
+        HELD_FOREACH (held, &probation->queue) {
+            if (fits_now(probation, substream, held, old_head))
+                held_move(&probation->queue, held, &fitting);
+            else
+                probation->has_early |= held->probation.is_early;
+        }
+        held_move_all_before(&fitting, probation->replay);
     }
-    held_move_all_before(&fitting, probation->replay);
+    HELD_FOREACH (held, &probation->queue) {
+        if (placer->tick - held->probation.tick <= timeout)
+            break;
+        drop(probation, held, held->probation.cause);
+    }
 }
 
 struct jump probation_finish(struct probation *probation)

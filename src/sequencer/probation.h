@@ -12,6 +12,7 @@ struct probation {
     struct counters *counters;
     struct placer *placer;
     struct counting counting;
+    bool has_early; /* some held packet may be early */
     /* For each substream of the segment: the packets held since its head last advanced, which was
      * at `tick`. */
     struct {
@@ -29,12 +30,12 @@ struct jump {
     int64_t position;
     /* Otherwise: why a new segment must begin, and the flow of its first packet. */
     const char *reason;
-    uint32_t flow;
+    struct origin origin;
 };
 
 /* Holds a packet. `substream` is NULL if the segment does not track the packet's substream. */
 void probation_hold(struct probation *probation, const struct substream *substream,
-                    const struct packet *packet, enum drop_cause cause, bool is_early);
+                    const struct packet *packet, const struct verdict *verdict);
 /* Returns how many held packets, of distinct positions, agree with this one. It stops counting at
  * PERSISTENT_PACKETS. */
 size_t probation_count_agreeing(struct probation *probation, const struct substream *substream,

@@ -1,6 +1,7 @@
-/* probe.h: detects the protocol, and parses the datagrams that arrived before it was known. Each
- * datagram is a vote for the first candidate protocol that recognises it, and is held until the
- * protocol is chosen. */
+/* probe.h: detects the protocol, and parses the datagrams that capture threads could not. While the
+ * probe is open, each datagram is a vote for the first candidate protocol that recognises it, and
+ * is held until one is chosen. The probe opens again after each silence, since the next sender may
+ * be of another kind. */
 #pragma once
 
 #include "sequencer/held.h"
@@ -9,29 +10,47 @@
 struct probe {
     const struct sequencer_setup *setup;
     struct counters *counters;
-    const struct protocol_ops *protocol; /* NULL until it is known */
+    unsigned chosen; /* as in struct protocol_probe */
+    bool is_open;
+    bool is_releasing; /* the held datagrams are being parsed */
     struct held_queue queue;
     unsigned votes[MAX_CANDIDATES]; /* datagrams that each candidate protocol recognised */
     int64_t last_arrival_ns;        /* of the latest datagram that was held */
 
-    /* The datagram that probe_next is splitting into packets, or NULL, and its copy if it has
-     * one. */
-    const struct packet *datagram;
-    struct held *copy;
-    size_t parsed_bytes;
+    /* What is left of the datagram that probe_next is splitting into packets. */
+    bool is_parsing, has_parsed;
+    struct packet datagram;
+    struct held *copy; /* that holds it, or NULL */
     struct parser parser;
-    uint32_t lost_before; /* to be reported with the next data packet */
+};
+
+/* What a choice must go by. */
+struct probe_context {
+    const struct config *config;
+    bool has_run; /* a segment has begun, so a protocol that the config does not suit is no error */
+    struct error *err;
 };
 
 void probe_open(struct probe *probe, const struct sequencer_setup *setup, struct counters *counters,
                 struct held_pool *pool);
 void probe_close(struct probe *probe);
-/* Takes an unparsed datagram, or metadata that came before the protocol was known. It must stay
- * valid until probe_next returns false. Returns 0 or -1. */
-int probe_add(struct probe *probe, const struct packet *packet, const struct config *config,
-              struct error *err);
-/* Chooses the protocol from the held datagrams. Returns 0 or -1. */
-int probe_choose(struct probe *probe, const struct config *config, struct error *err);
-/* Sets `packet` to the next parsed packet, which is valid until the next call, and returns whether
- * there was one. */
+
+/* Whether the packet must go through probe_add. `is_silent` says that nothing has been placed for
+ * longer than input.max_gap. */
+bool probe_wants(struct probe *probe, const struct packet *packet, bool is_silent);
+/* Takes a packet, whose payload must stay valid until probe_next returns false. Like the next
+ * function, returns 0 or -1. */
+int probe_add(struct probe *probe, const struct packet *packet,
+              const struct probe_context *context);
+/* Call when no datagram has come for a while, or `is_final` at the end. Chooses the protocol if the
+ * held datagrams are enough. */
+int probe_settle(struct probe *probe, bool is_final, const struct probe_context *context);
+/* Sets `packet` to the next parsed packet, whose payload is valid until the next call, and returns
+ * whether there was one. */
 bool probe_next(struct probe *probe, struct packet *packet);
+
+/* Returns the protocol, or NULL if none has been chosen. */
+static inline const struct protocol_ops *probe_protocol(const struct probe *probe)
+{
+    return probe->chosen ? probe->setup->probe->candidates[probe->chosen - 1] : NULL;
+}

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 
-void repack_packet(struct packet *packet, struct packing packing, unsigned item_bits, uint8_t *out)
+void repack_fields(struct packet *packet, struct packing packing, unsigned item_bits, uint8_t *out)
 {
     const uint8_t *in = packet->payload;
     uint64_t read_buffer = 0, write_buffer = 0;
@@ -22,5 +22,14 @@ void repack_packet(struct packet *packet, struct packing packing, unsigned item_
         out[written] = (uint8_t)(write_buffer << (8 - pending_bits));
     packet->payload = out;
     packet->bits = (uint32_t)(8 * written + pending_bits);
+    packet->is_repacked = true;
+}
+
+void repack_mark5b(struct packet *packet, unsigned item_bits, uint8_t *out)
+{
+    const uint8_t *in = packet->payload;
+    for (size_t i = 0; i < packet->bits / 8; i++)
+        out[i] = (uint8_t)(item_bits == 1 ? ~in[i] : (in[i] & 0x55) << 1 | (in[i] >> 1 & 0x55));
+    packet->payload = out;
     packet->is_repacked = true;
 }

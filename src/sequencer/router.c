@@ -9,7 +9,10 @@ void router_open(struct router *router, const struct sequencer_setup *setup,
 {
     const struct config *config = setup->config;
     router->counters = counters;
-    substream_table_init(&router->table, config_ref(config));
+    substream_table_init(&router->table, config_ref(config), setup->is_live);
+    /* A capture's times have the jitter of the host that made it, which its reader cannot help. */
+    router->max_gap_ns =
+        MAX((int64_t)(config->input.max_gap * 1e9L), setup->is_live ? 0 : 20 * NS_PER_MS);
     router->placer.input = &config->input;
     router->placer.counters = counters;
     router->placer.events = events;
@@ -21,6 +24,7 @@ void router_open(struct router *router, const struct sequencer_setup *setup,
                                                .setup = setup,
                                                .table = &router->table,
                                                .counters = counters,
+                                               .timebase.setup = setup,
                                                .split.reason = "the input began"};
     held_init(&router->probation.queue, pool);
     held_init(&router->acquiring.queue, pool);
@@ -50,7 +54,7 @@ void router_close(struct router *router)
 static void split_segment(struct router *router, struct split split)
 {
     router->is_acquiring = true;
-    router->acquiring.split = split;
+    acquire_queue_begin(&router->acquiring, &router->placer, split);
     placer_prepare_end(&router->placer, &split);
     probation_requeue(&router->probation);
 }
@@ -62,90 +66,152 @@ static void follow_jump(struct router *router, struct jump jump)
         router->in_use[1] = jump.first;
         placer_take_at(&router->placer, jump.substream, &jump.first->packet, jump.position);
     } else if (jump.substream) {
-        collisions_add_restart(&router->collisions, jump.substream, jump.flow);
+        collisions_add_restart(&router->collisions, jump.substream, &jump.origin);
         split_segment(router, (struct split){jump.reason, router->placer.end, jump.substream});
     }
 }
 
-/* Samples that are placed but not yet processed may mix both flows, so they are discarded. */
-static void fail_on_collision(struct router *router)
+/* A live run keeps to the flow that came first. A capture can be read again with a filter, so its
+ * run stops, and discards the samples that may mix both flows. */
+static void handle_collision(struct router *router, struct substream *substream, int64_t now_ns)
 {
     struct collision collision = router->collisions.found;
-    error_describe(&router->error, true,
-                   "two flows, to ports %u and %u, both carry signal %u and do not fit together; "
-                   "choose one with input.filter (`wirefft inspect` lists them)",
-                   collision.flow & 0xFFFF, collision.other_flow & 0xFFFF, collision.substream);
-    placer_discard(&router->placer);
-    router->has_failed = true;
+    struct origin flow = collision.flow, newcomer = collision.newcomer;
+    uintmax_t signal = (uintmax_t)collision.substream * router->placer.segment.interleave;
+    char flows[96] = "";
+    if (flow.port != newcomer.port || flow.sender_port == newcomer.sender_port)
+        text_append(flows, sizeof(flows), "to ports %u and %u", flow.port, newcomer.port);
+    else
+        text_append(flows, sizeof(flows), "from source ports %u and %u", flow.sender_port,
+                    newcomer.sender_port);
+    if (origin_equal(&flow, &newcomer)) {
+        log_repeating(LEVEL_WARNING,
+                      "signal %ju keeps repeating its counts with other samples, which are dropped "
+                      "as stray; if the packets hold several signals, set input.header.signal",
+                      signal);
+    } else if (router->table.is_live) {
+        log_repeating(
+            LEVEL_WARNING,
+            "two senders, %s, both send signal %ju; the second is dropped as foreign, and "
+            "the last rows before this may hold samples of both",
+            flows, signal);
+        collisions_block(&router->collisions, now_ns);
+        if (substream_find_flow(substream, &newcomer) < substream->n_flows)
+            split_segment(
+                router, (struct split){"a second sender was found", router->placer.end, substream});
+    } else {
+        error_describe(&router->error, true,
+                       "two flows, %s, both carry signal %ju and do not fit together; choose one "
+                       "with input.filter (`wirefft inspect` lists them)",
+                       flows, signal);
+        placer_discard(&router->placer);
+        router->has_failed = true;
+    }
 }
 
-/* Starts a new segment that includes this substream. If the substream cannot join the others, drops
- * its packets instead. */
-static void begin_new_substream(struct router *router, uint32_t id)
+/* Returns whether a substream can share a segment with the running one's. If not, it is refused
+ * from now on. */
+static bool check_description(struct router *router, struct substream_entry *entry)
 {
     const struct segment *segment = &router->placer.segment;
-    struct substream_entry *entry = substream_table_find(&router->table, id);
-    struct description own = {.missing = CONTEXT_FORMAT};
-    struct description others = {.format = segment->format,
-                                 .rate_hz = segment->rate_hz,
-                                 .interleave = segment->interleave,
-                                 .inverted = segment->inverted};
-    if (entry)
-        own = substream_table_describe(&router->table, &entry->context);
-    bool has_room = substream_table_is_fixed(&router->table) ||
+    struct description own = substream_table_describe(&router->table, &entry->context);
+    struct description others = description_of_segment(segment);
+    bool has_room = substream_table_is_fixed(&router->table) || entry->is_member ||
                     (segment->n_substreams < MAX_SUBSTREAMS &&
                      segment->n_signals + segment->interleave <= MAX_SIGNALS);
-
-    if (own.missing || !description_matches(&own, &others) || !has_room) {
-        enum drop_cause cause = own.missing ? DROP_NO_CONTEXT : DROP_FOREIGN;
-        log_repeating(LEVEL_WARNING, "signal %u is left out: %s", id,
-                      own.missing ? "no context packet describes it"
-                      : has_room  ? "its rate or format differs from the others'"
-                                  : "there are too many signals");
-        if (entry) {
-            entry->is_refused = true;
-            entry->refusal = cause;
-        }
-        probation_drop_substream(&router->probation, id, cause);
-        return;
-    }
-    split_segment(router, (struct split){"a new signal began", router->placer.end,
-                                         .has_new_substream = true, .new_substream = id});
+    /* A format that is inferred from the packets is not known before acquisition. */
+    if (router->table.protocol->infer_format && own.packet_bits &&
+        own.packet_bits == router->placer.substreams->seq_state.nominal_bits)
+        own.format = others.format;
+    if (!own.missing && description_matches(&own, &others) && has_room)
+        return true;
+    log_repeating(LEVEL_WARNING, "signal %ju is left out: %s",
+                  (uintmax_t)entry->id * own.interleave,
+                  own.missing ? "no context packet describes it"
+                  : has_room  ? "its rate or format differs from the others'"
+                              : "there are too many signals");
+    entry->is_refused = true;
+    entry->refusal = own.missing ? DROP_NO_CONTEXT : DROP_FOREIGN;
+    probation_drop_substream(&router->probation, entry->id, entry->refusal);
+    return false;
 }
 
+/* Whether the running segment's substreams have stopped while others go on. Where there are arrival
+ * times, that is mostly noticed sooner as silence. */
+static bool is_starved(struct router *router, const struct packet *packet)
+{
+    if (router->unplaced_tick != router->placer.tick)
+        router->unplaced_bits = 0;
+    router->unplaced_tick = router->placer.tick;
+    router->unplaced_bits += packet->bits;
+    return router->unplaced_bits > 4 * router->placer.lag.joining;
+}
+
+static void drop_unwanted(struct router *router, const struct packet *packet)
+{
+    router->counters->dropped[DROP_FOREIGN]++;
+    if (router->has_warned_of_unwanted || router->table.config->input.signals.count)
+        return;
+    router->has_warned_of_unwanted = true;
+    log_warning("signal %ju is left out, because the config or an output needs the signals to stay "
+                "as they began; name them with input.signals",
+                (uintmax_t)packet->substream * router->placer.segment.interleave);
+}
+
+/* Starts a new segment for a substream that keeps sending, if it can join the others. */
 static void route_untracked(struct router *router, const struct packet *packet)
 {
     if (!substream_table_wants(&router->table, packet->substream)) {
-        router->counters->dropped[DROP_FOREIGN]++;
+        drop_unwanted(router, packet);
         return;
     }
-    const struct substream_entry *entry = substream_table_find(&router->table, packet->substream);
+    struct substream_entry *entry = substream_table_find(&router->table, packet->substream);
+    if (!entry || entry->is_refused) {
+        router->counters->dropped[entry ? entry->refusal : DROP_STRAY]++;
+        return;
+    }
+    entry->has_sent = true;
+    probation_hold(&router->probation, NULL, packet, &(struct verdict){.cause = DROP_STRAY});
+    double apart_s = placer_out_of_step_s(&router->placer, packet);
     /* Ending an empty segment would replay the same packets forever. */
-    if ((entry && entry->is_refused) || !router->placer.has_placed) {
-        router->counters->dropped[entry && entry->is_refused ? entry->refusal : DROP_STRAY]++;
+    if (!router->placer.has_placed ||
+        (apart_s != 0 && entry->is_out_of_step && !is_starved(router, packet)) ||
+        probation_count_agreeing(&router->probation, NULL, packet) < PERSISTENT_PACKETS ||
+        !check_description(router, entry))
+        return;
+    if (apart_s == 0 || entry->is_out_of_step) {
+        split_segment(router,
+                      (struct split){"a new signal began", router->placer.end,
+                                     .has_new_substream = true, .new_substream = entry->id});
         return;
     }
-    probation_hold(&router->probation, NULL, packet, DROP_STRAY, false);
-    if (probation_count_agreeing(&router->probation, NULL, packet) >= PERSISTENT_PACKETS)
-        begin_new_substream(router, packet->substream);
+    entry->is_out_of_step = true;
+    log_repeating(
+        LEVEL_WARNING,
+        "the clock of signal %ju is %.6g s %s the others', so it is missing until it is in "
+        "step; raise input.max_gap if it is merely delayed",
+        (uintmax_t)entry->id * router->placer.segment.interleave, fabs(apart_s),
+        apart_s > 0 ? "ahead of" : "behind");
 }
 
 static void put_on_probation(struct router *router, struct substream *substream,
-                             const struct packet *packet, struct verdict verdict)
+                             const struct packet *packet, const struct verdict *verdict)
 {
     struct probation *probation = &router->probation;
     /* Ending an empty segment would replay the same packets forever. */
     if (!router->placer.has_placed) {
-        router->counters->dropped[verdict.cause]++;
+        router->counters->dropped[verdict->cause]++;
         return;
     }
-    probation_hold(probation, substream, packet, verdict.cause, verdict.is_early);
-    if (packet->flow != substream->flow && verdict.cause != DROP_LATE &&
-        (verdict.cause == DROP_DUPLICATE ||
-         probation_count_agreeing(probation, substream, packet) >= AGREEING_PACKETS) &&
+    probation_hold(probation, substream, packet, verdict);
+    bool contradicts = verdict->is_conflict ||
+                       (!origin_equal(&packet->origin, substream_origin(substream)) &&
+                        verdict->cause != DROP_LATE &&
+                        probation_count_agreeing(probation, substream, packet) >= AGREEING_PACKETS);
+    if (contradicts &&
         collisions_add_conflict(&router->collisions, placer_index(&router->placer, substream),
                                 substream, packet))
-        fail_on_collision(router);
+        handle_collision(router, substream, packet->arrival_ns);
     else
         follow_jump(router, probation_find_jump(probation, substream, packet));
 }
@@ -160,7 +226,7 @@ static bool route_to_segment(struct router *router, const struct packet *packet)
     }
     if (router->collisions.has_displaced &&
         collisions_check_displaced(&router->collisions, substream, packet)) {
-        fail_on_collision(router);
+        handle_collision(router, substream, packet->arrival_ns);
         router->counters->dropped[DROP_STRAY]++;
         return true;
     }
@@ -169,7 +235,7 @@ static bool route_to_segment(struct router *router, const struct packet *packet)
     if (verdict.action == VERDICT_ADVANCED && router->probation.queue.count)
         probation_review(&router->probation, substream, old_head);
     else if (verdict.action == VERDICT_HOLD)
-        put_on_probation(router, substream, packet, verdict);
+        put_on_probation(router, substream, packet, &verdict);
     else if (verdict.action == VERDICT_SPLIT)
         split_segment(router, (struct split){verdict.reason, verdict.position,
                                              verdict.is_broken ? substream : NULL});
@@ -181,9 +247,9 @@ static void route_data(struct router *router, const struct packet *packet)
     /* Queue the original packet, not the repacked one, because its context may still change. */
     struct packet repacked;
     const struct packet *packed = packet;
-    if (router->table.has_packing) {
+    if (router->table.must_convert) {
         repacked = *packet;
-        describe_repack(&router->table, &repacked, router->repacked);
+        describe_convert(&router->table, &repacked, router->repacked);
         packed = &repacked;
     }
     bool is_taken = router->is_acquiring ? placer_take_straggler(&router->placer, packed)
@@ -194,12 +260,9 @@ static void route_data(struct router *router, const struct packet *packet)
 
 static void route_context(struct router *router, const struct packet *packet)
 {
-    /* A format code applies even if the substream seems unwanted, because its signal ids depend on
-     * its channel count. */
-    bool is_wanted = packet->format_code || router->table.counting.local ||
-                     substream_table_wants(&router->table, packet->substream);
-    struct substream_entry *entry =
-        is_wanted ? substream_table_find(&router->table, packet->substream) : NULL;
+    /* Context is kept even if the substream seems unwanted, because its signal ids depend on its
+     * channel count. */
+    struct substream_entry *entry = substream_table_find(&router->table, packet->substream);
     struct substream *substream = placer_find_tracked(&router->placer, packet->substream);
     struct context_effect effect = {0};
     /* While packets are being held, the sender may have restarted with an earlier time. */
@@ -210,10 +273,12 @@ static void route_context(struct router *router, const struct packet *packet)
         acquire_queue_add_change(&router->acquiring, packet);
     else
         router->counters->context += packet->kind == PACKET_CONTEXT;
-    if (effect.change && substream && !router->is_acquiring)
-        split_segment(router,
-                      (struct split){effect.change, describe_change_position(substream, packet,
-                                                                             router->placer.end)});
+    if (!effect.change || !substream)
+        return;
+    int64_t position = describe_change_position(substream, packet, router->placer.end);
+    if (!router->is_acquiring)
+        split_segment(router, (struct split){effect.change, position});
+    placer_cut_off(substream, position);
 }
 
 /* Applies a data packet's format code as if it were a context packet of its own. */
@@ -228,19 +293,14 @@ static void route_format_code(struct router *router, const struct packet *packet
     metadata.bits = 0;
     route_context(router, &metadata);
     entry->format_code = packet->format_code;
-
-    /* This protocol has no context packets, so what the header lacks will never be known. */
-    if (!table->protocol->write_context && !router->acquiring.has_run &&
-        substream_table_wants(table, entry->id) &&
-        substream_table_describe(table, &entry->context).missing) {
-        substream_table_refuse_undescribed(table, entry, &router->error);
-        router->has_failed = true;
-    }
 }
 
 static void route(struct router *router, const struct packet *packet)
 {
-    if (packet->kind == PACKET_DATA)
+    if (router->collisions.n_blocks && packet_is_counted(packet) &&
+        collisions_is_blocked(&router->collisions, packet, router_silence_ns(router)))
+        router->counters->dropped[DROP_FOREIGN]++;
+    else if (packet->kind == PACKET_DATA)
         route_data(router, packet);
     else
         route_context(router, packet);
@@ -250,14 +310,27 @@ void router_add(struct router *router, const struct packet *packet)
 {
     if (packet->kind == PACKET_DATA && packet->format_code)
         route_format_code(router, packet);
-    if (packet->kind == PACKET_DROP)
-        router->counters->dropped[packet->cause]++;
-    else if (packet->kind == PACKET_OTHER)
-        router->counters->context++;
-    else if (router_is_done(router))
-        router->counters->received -= packet->kind != PACKET_METADATA;
-    else
-        route(router, packet);
+    route(router, packet);
+}
+
+bool router_advance_time(struct router *router, int64_t now_ns)
+{
+    struct acquire_queue *acquiring = &router->acquiring;
+    int64_t idle_ns = now_ns - router_last_arrival_ns(router),
+            silence_ns = router_silence_ns(router);
+    /* The clock of the host that made a capture may have been set back. */
+    if (idle_ns < -silence_ns && !router->table.is_live)
+        router->placer.last_arrival_ns = acquiring->last_arrival_ns = now_ns;
+    bool is_idle = router->table.is_live && idle_ns > IDLE_NS + 2 * acquiring->packet_ns;
+    if ((idle_ns <= silence_ns && !is_idle) ||
+        (!router->placer.is_running && !acquiring->queue.count) ||
+        acquire_queue_needs_context(acquiring, now_ns))
+        return false;
+    if (idle_ns > silence_ns)
+        router_flush(router, FLUSH_AT_SILENCE);
+    else if (acquire_queue_may_resolve(acquiring))
+        router->resolve = RESOLVE_NOW;
+    return router->flush || router->resolve;
 }
 
 void router_flush(struct router *router, enum flush flush)
@@ -274,6 +347,8 @@ static void resolve(struct router *router)
                                    router->resolve == RESOLVE_FINALLY, &router->error);
     router->resolve = RESOLVE_LATER;
     router->has_failed |= rc < 0;
+    /* What arrives on the wire may change, so it never keeps a service from being restarted. */
+    router->error.usage &= !router->table.is_live;
     if (rc <= 0)
         return;
     router->is_acquiring = false;
@@ -292,13 +367,22 @@ static void continue_flush(struct router *router)
         follow_jump(router, jump);
         return;
     }
-    if (router->placer.is_running)
+    if (router->placer.is_running) {
+        acquire_queue_note_end(&router->acquiring, &router->placer, true);
         placer_end(&router->placer);
+    }
     router->is_acquiring = true;
-    if (router->flush == FLUSH_AT_SILENCE) {
+    if (router->flush != FLUSH_AT_END) {
         router->acquiring.follows_silence = true;
-        if (router->acquiring.has_run)
-            router->acquiring.split.reason = "the input was silent for longer than input.max_gap";
+        if (router->acquiring.timebase.has_run)
+            router->acquiring.split =
+                (struct split){router->flush == FLUSH_AT_SILENCE
+                                   ? "the input was silent for longer than input.max_gap"
+                                   : "the protocol changed"};
+    } else if (!router->acquiring.timebase.has_run && router->acquiring.short_bytes &&
+               !router->table.is_live && !router->has_failed) {
+        router->error = router->acquiring.shortage;
+        router->has_failed = true;
     }
     router->flush = FLUSH_NONE;
 }
@@ -309,6 +393,7 @@ bool router_step(struct router *router)
     bool is_done = router_is_done(router);
     /* Ending the segment is a step of its own, so that the counters read at its end are its own. */
     if (router->resolve && !is_done && router->placer.is_running) {
+        acquire_queue_note_end(&router->acquiring, &router->placer, false);
         placer_end(&router->placer);
     } else if (router->resolve && !is_done) {
         resolve(router);

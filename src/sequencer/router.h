@@ -10,9 +10,13 @@
  * payload of its event. */
 #pragma once
 
+#include "base/clock.h"
 #include "sequencer/acquire_queue.h"
 #include "sequencer/collision.h"
 #include "sequencer/probation.h"
+
+/* After this long without a packet, a live run goes on with the few that it has. */
+#define IDLE_NS (200 * NS_PER_MS)
 
 struct router {
     struct counters *counters;
@@ -22,6 +26,7 @@ struct router {
     struct collisions collisions;
     struct acquire_queue acquiring;
     bool is_acquiring;
+    int64_t max_gap_ns;
 
     /* The work that is left for router_step. */
     enum {
@@ -33,8 +38,14 @@ struct router {
     enum flush {
         FLUSH_NONE,
         FLUSH_AT_SILENCE,
+        FLUSH_AT_NEW_PROTOCOL,
         FLUSH_AT_END
     } flush;
+
+    /* The bits of substreams that are out of step, since the placer was at this tick. */
+    int64_t unplaced_bits;
+    uint64_t unplaced_tick;
+    bool has_warned_of_unwanted;
 
     struct held *in_use[2]; /* copies that the last step's events may point into */
     uint8_t repacked[MAX_DATAGRAM];
@@ -51,8 +62,23 @@ void router_close(struct router *router);
 bool router_step(struct router *router);
 /* Takes a parsed packet that is already counted as received. */
 void router_add(struct router *router, const struct packet *packet);
+/* Promises that every packet that arrived before this time has been added. Returns whether that
+ * left work to do. */
+bool router_advance_time(struct router *router, int64_t now_ns);
 /* Has every held packet placed or dropped without waiting for more, and the segment ended. */
 void router_flush(struct router *router, enum flush flush);
+
+/* Returns the arrival of the latest packet that was placed or queued. */
+static inline int64_t router_last_arrival_ns(const struct router *router)
+{
+    return MAX(router->placer.last_arrival_ns, router->acquiring.last_arrival_ns);
+}
+
+/* Returns the longest time between two packets that is no silence. */
+static inline int64_t router_silence_ns(const struct router *router)
+{
+    return router->max_gap_ns + router->acquiring.packet_ns;
+}
 
 static inline bool router_is_done(const struct router *router)
 {

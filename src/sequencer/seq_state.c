@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const double max_distance_bits = 0x1p60;
 
@@ -20,17 +21,15 @@ int64_t seq_state_tick_bits(const struct seq_state *seq_state)
     return unit_bits[seq_state->counting.unit] * seq_state->counting.scale;
 }
 
-/* Exactly half the range counts as forwards. */
-static int64_t ticks_between(const struct seq_state *seq_state, uint64_t from, uint64_t to)
+double seq_state_range_bits(const struct seq_state *seq_state)
 {
-    uint64_t mask = low_bits(seq_state->counting.bits), ahead = (to - from) & mask;
-    return (int64_t)(ahead > mask / 2 + 1 ? ahead | ~mask : ahead);
+    return (double)counting_range(&seq_state->counting) * (double)seq_state_tick_bits(seq_state);
 }
 
 bool seq_state_count_distance(const struct seq_state *seq_state, uint64_t from, uint64_t to,
                               int64_t *bits)
 {
-    return !__builtin_mul_overflow(ticks_between(seq_state, from, to),
+    return !__builtin_mul_overflow(counting_distance(&seq_state->counting, from, to),
                                    seq_state_tick_bits(seq_state), bits) &&
            fabs((double)*bits) < max_distance_bits;
 }
@@ -39,7 +38,8 @@ int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder
 {
     double window = seq_state->counting.local ? 0 : (double)reorder * seq_state->nominal_bits;
     double half_range =
-        (double)low_bits(seq_state->counting.bits - 1) * (double)seq_state_tick_bits(seq_state);
+        (double)((low_bits(seq_state->counting.bits) - seq_state->counting.first) / 2) *
+        (double)seq_state_tick_bits(seq_state);
     return (int64_t)(seq_state->has_precise_timestamps ? window : fmin(window, half_range));
 }
 
@@ -53,9 +53,10 @@ double seq_state_timestamp_distance(const struct seq_state *seq_state, struct ti
 {
     double seconds = (double)((int64_t)to.seconds - from.seconds);
     double fraction = (double)(int64_t)(to.fraction - from.fraction);
-    double samples = to.kind == TIMESTAMP_PICOSECONDS
-                         ? (seconds * 1e12 + fraction) * seq_state->timestamp_rate_hz * 1e-12
-                         : seconds * seq_state->timestamp_rate_hz + fraction;
+    double samples =
+        to.kind == TIMESTAMP_PICOSECONDS
+            ? (seconds * 1e12 + fraction) * seq_state->timestamp_rate_hz * 1e-12
+            : seconds * seq_state->timestamp_rate_hz + fraction / seq_state->ticks_per_sample;
     return samples * seq_state->stride_bits;
 }
 
@@ -93,7 +94,7 @@ static int64_t step_distance(const struct seq_state *seq_state, int64_t steps, u
 static enum fit locate_padded(const struct seq_state *seq_state, const struct packet *packet,
                               uint32_t bits, int64_t *distance)
 {
-    int64_t ticks = ticks_between(seq_state, seq_state->count, packet->count);
+    int64_t ticks = counting_distance(&seq_state->counting, seq_state->count, packet->count);
     *distance = step_distance(seq_state, ticks, bits);
     if (!seq_state->has_precise_timestamps || !has_fresh_timestamp(seq_state, packet))
         return seq_state->sizes_vary && ticks != 0 && ticks != 1 ? FIT_NOWHERE : FIT_OK;
@@ -109,11 +110,20 @@ static enum fit locate_padded(const struct seq_state *seq_state, const struct pa
 
     double range = (double)low_bits(seq_state->counting.bits) + 1;
     int64_t wraps = llrint(error / seq_state->nominal_bits / range);
+    int64_t whole_samples = llrint(timestamped / seq_state->stride_bits) * seq_state->stride_bits;
     if (seq_state->sizes_vary && (wraps || (ticks != 0 && ticks != 1))) {
-        *distance = llrint(timestamped / seq_state->stride_bits) * seq_state->stride_bits;
+        *distance = whole_samples;
         return FIT_OK;
     }
     int64_t wrapped = step_distance(seq_state, ticks + wraps * (int64_t)range, bits);
+    if (seq_state->has_exact_timestamps &&
+        fabs(timestamped - (double)wrapped) > seq_state->jitter_bits) {
+        /* A packet that is behind by both clocks, but further by time, is from before a pause. */
+        *distance = whole_samples;
+        if (error < 0)
+            return ticks < 0 ? FIT_OK : FIT_CLOCK_STEP;
+        return whole_samples >= seq_state->bits ? FIT_PAUSE : FIT_NOWHERE;
+    }
     if (!wraps || fabs(timestamped - (double)wrapped) <=
                       seq_state->nominal_bits / 2.0 + seq_state->jitter_bits) {
         *distance = wrapped;
@@ -138,8 +148,22 @@ enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet
         fit = locate_padded(seq_state, packet, bits, &distance);
     else if (!seq_state_count_distance(seq_state, seq_state->count, packet->count, &distance))
         fit = FIT_NOWHERE;
-    *position = seq_state->position + (fit == FIT_OK ? distance : 0);
+    *position = seq_state->position + (fit == FIT_OK || fit == FIT_PAUSE ? distance : 0);
     return fit;
+}
+
+bool seq_state_agrees(const struct seq_state *seq_state, const struct packet *packet,
+                      int64_t reorder, int64_t *position)
+{
+    enum fit fit = seq_state_locate(seq_state, packet, position);
+    double apart = fabs((double)(*position - seq_state->position));
+    if (fit == FIT_OK && apart <= (double)(MAX(reorder, 16) + 1) * seq_state->nominal_bits)
+        return true;
+    /* Neighbours by count may have pauses between them. */
+    int64_t ticks = counting_distance(&seq_state->counting, seq_state->count, packet->count);
+    return seq_state->has_exact_timestamps && (fit == FIT_OK || fit == FIT_PAUSE) && ticks &&
+           llabs(ticks) <= 2 && (ticks > 0) == (*position > seq_state->position) &&
+           apart <= (double)llabs(ticks) * seq_state->max_gap_bits;
 }
 
 void seq_state_advance(struct seq_state *seq_state, const struct packet *packet, int64_t position)

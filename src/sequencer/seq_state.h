@@ -13,9 +13,13 @@ struct seq_state {
 
     bool has_timestamps;         /* the packets have timestamps, and they advance */
     bool has_precise_timestamps; /* they are precise enough to tell how often the count wrapped */
+    bool has_exact_timestamps;   /* they are right to the sample, so a jump in them is real */
+    double ticks_per_sample;     /* of a TIMESTAMP_SAMPLES fraction */
     double timestamp_rate_hz;    /* samples in one second of the sender's clock */
     double jitter_bits;          /* timestamp error that is tolerated */
     double max_step_bits;        /* input.max_clock_error: a larger clock step ends the segment */
+
+    double max_gap_bits; /* input.max_gap */
 
     /* The head's count, position and payload size. */
     uint64_t count;
@@ -29,6 +33,7 @@ struct seq_state {
 
 enum fit {
     FIT_OK,
+    FIT_PAUSE, /* exact timestamps put it further ahead than its count does */
     FIT_WRONG_SIZE,
     FIT_CLOCK_STEP, /* the count is in sequence, but the timestamp has jumped */
     FIT_NOWHERE,    /* too far away, or the count and the timestamp contradict each other */
@@ -36,9 +41,13 @@ enum fit {
 
 /* Returns the payload's size without padding. */
 uint32_t seq_state_payload_bits(const struct seq_state *seq_state, const struct packet *packet);
-/* Computes the packet's position. Unless the result is FIT_OK, `position` is set to the head's. */
+/* Computes the packet's position. Unless the result is FIT_OK or FIT_PAUSE, `position` is set to
+ * the head's. */
 enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet *packet,
                           int64_t *position);
+/* Whether the packet lies near the head in one sequence, and if so at which position. */
+bool seq_state_agrees(const struct seq_state *seq_state, const struct packet *packet,
+                      int64_t reorder, int64_t *position);
 /* Makes the packet the head. */
 void seq_state_advance(struct seq_state *seq_state, const struct packet *packet, int64_t position);
 /* Returns a copy of `like` that has `packet` as its head, at position 0. */
@@ -50,6 +59,8 @@ bool seq_state_count_distance(const struct seq_state *seq_state, uint64_t from, 
                               int64_t *bits);
 /* Returns the bits that one increment of the count stands for. */
 int64_t seq_state_tick_bits(const struct seq_state *seq_state);
+/* Returns the bits after which the count repeats. */
+double seq_state_range_bits(const struct seq_state *seq_state);
 /* Returns the window: how far behind the head a reordered packet may lie. It is `reorder` packets,
  * but without precise timestamps at most half the counter's range, beyond which a packet would seem
  * to be ahead. It is 0 if this host makes the count. */

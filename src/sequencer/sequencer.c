@@ -1,6 +1,7 @@
 #include "sequencer/sequencer.h"
 
 #include "base/memory.h"
+#include "sequencer/intake.h"
 #include "sequencer/probe.h"
 #include "sequencer/router.h"
 
@@ -12,11 +13,14 @@ struct sequencer {
     struct events events;
     struct held_pool pool;
     struct probe probe;
+    struct intake intake;
     struct router router;
 
-    /* The requests that are left for sequencer_pop. */
-    enum flush flush;
-    const struct packet *pushed;
+    /* The work that is left for sequencer_pop: a parsed packet, a time that a live source has
+     * reached, and the end of the input. */
+    bool has_packet, has_time, has_ended;
+    struct packet packet;
+    int64_t time_ns;
 };
 
 struct sequencer *sequencer_create(const struct sequencer_setup *setup)
@@ -24,6 +28,8 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup)
     struct sequencer *seq = memory_new(1, sizeof(*seq));
     seq->setup = *setup;
     probe_open(&seq->probe, &seq->setup, &seq->counters, &seq->pool);
+    seq->intake.setup = &seq->setup;
+    seq->intake.counters = &seq->counters;
     router_open(&seq->router, &seq->setup, &seq->counters, &seq->events, &seq->pool);
     return seq;
 }
@@ -44,7 +50,8 @@ struct counters sequencer_counters(const struct sequencer *seq)
     const struct router *router = &seq->router;
     struct counters counters = seq->counters;
     counters.held = held_received(&seq->probe.queue) + held_received(&router->acquiring.queue) +
-                    held_received(&router->probation.queue) + held_received(&router->replay);
+                    held_received(&router->probation.queue) + held_received(&router->replay) +
+                    (seq->has_packet && packet_is_counted(&seq->packet));
     placer_add_counts(&router->placer, &counters);
     return counters;
 }
@@ -59,10 +66,23 @@ const struct error *sequencer_error(const struct sequencer *seq)
     return seq->router.has_failed ? &seq->router.error : NULL;
 }
 
-static int64_t last_arrival_ns(const struct sequencer *seq)
+void sequencer_set_utc_offset(struct sequencer *seq, int64_t offset_ns)
 {
-    return MAX(MAX(seq->probe.last_arrival_ns, seq->router.acquiring.last_arrival_ns),
-               seq->router.placer.last_arrival_ns);
+    seq->router.acquiring.timebase.utc_offset_ns = offset_ns;
+}
+
+struct seq_progress sequencer_progress(const struct sequencer *seq)
+{
+    const struct placer *placer = &seq->router.placer;
+    if (!placer->is_running)
+        return (struct seq_progress){.is_silent = true};
+    struct seq_progress progress = {.has_all = true,
+                                    .samples = placer->samples_before +
+                                               placer->lead / segment_stride_bits(&placer->segment),
+                                    .arrival_ns = placer->lead_arrival_ns};
+    for (unsigned i = 0; i < placer->segment.n_substreams; i++)
+        progress.has_all &= placer_is_sending(placer, &placer->substreams[i]);
+    return progress;
 }
 
 double sequencer_clock_offset_s(const struct sequencer *seq)
@@ -72,7 +92,7 @@ double sequencer_clock_offset_s(const struct sequencer *seq)
         return NAN;
     int64_t samples = placer->end / segment_stride_bits(&placer->segment);
     return (double)((long double)segment_time_ns(&placer->segment, samples) -
-                    last_arrival_ns(seq)) *
+                    placer->last_arrival_ns - seq->router.acquiring.timebase.utc_offset_ns) *
            1e-9;
 }
 
@@ -85,30 +105,79 @@ void sequencer_reconfigure(struct sequencer *seq, const struct config *config)
         substream_table_fix_signals(table, &seq->router.placer.segment);
 }
 
-static void request_flush(struct sequencer *seq, enum flush flush)
+static struct probe_context probe_context(struct sequencer *seq)
 {
     struct router *router = &seq->router;
-    if (seq->probe.queue.count && !router_is_done(router))
-        router->has_failed = probe_choose(&seq->probe, router->table.config, &router->error) < 0;
-    seq->flush = flush;
+    return (struct probe_context){router->table.config, router->acquiring.timebase.has_run,
+                                  &router->error};
 }
 
-void sequencer_advance_time(struct sequencer *seq, int64_t published_until_ns)
+/* Takes `packet` a step further. It stays pending if the router has other work to do first. */
+static void route_pending(struct sequencer *seq)
 {
     struct router *router = &seq->router;
-    if (seq->setup.is_live &&
-        (router->placer.is_running || router->acquiring.queue.count || seq->probe.queue.count) &&
-        !router_is_done(router) &&
-        (double)published_until_ns - (double)last_arrival_ns(seq) >
-            (double)seq->setup.config->input.max_gap * 1e9 &&
-        !acquire_queue_needs_context(&router->acquiring, published_until_ns))
-        request_flush(seq, FLUSH_AT_SILENCE);
+    struct packet *packet = &seq->packet, description;
+    if (seq->setup.has_arrival_times && packet_is_counted(packet) &&
+        router_advance_time(router, packet->arrival_ns))
+        return;
+    const struct protocol_ops *protocol = probe_protocol(&seq->probe);
+    if (router->table.protocol != protocol) {
+        if (router->placer.is_running || router->acquiring.queue.count) {
+            router_flush(router, FLUSH_AT_NEW_PROTOCOL);
+            return;
+        }
+        substream_table_set_protocol(&router->table, protocol, seq->setup.n_sources);
+        intake_set_protocol(&seq->intake, protocol);
+    }
+    enum intake_result result =
+        intake_check(&seq->intake, packet, router_silence_ns(router), &description, &router->error);
+    seq->has_packet = result == INTAKE_DESCRIBED;
+    router->has_failed = result == INTAKE_FAILED;
+    if (result == INTAKE_PASSED || result == INTAKE_DESCRIBED)
+        router_add(router, result == INTAKE_PASSED ? packet : &description);
 }
 
 void sequencer_push(struct sequencer *seq, const struct packet *packet)
 {
-    sequencer_advance_time(seq, packet->arrival_ns);
-    seq->pushed = packet;
+    struct router *router = &seq->router;
+    if (router_is_done(router))
+        return;
+    if (packet->kind == PACKET_MARKER) {
+        placer_pass_marker(&router->placer, (enum slice_marker)packet->count);
+        return;
+    }
+    seq->counters.received += packet_is_counted(packet);
+    int64_t last_ns = MAX(router_last_arrival_ns(router), seq->probe.last_arrival_ns);
+    bool is_silent =
+        seq->setup.has_arrival_times && packet->arrival_ns > last_ns + router_silence_ns(router);
+    if (probe_wants(&seq->probe, packet, is_silent)) {
+        struct probe_context context = probe_context(seq);
+        router->has_failed = probe_add(&seq->probe, packet, &context) < 0;
+        return;
+    }
+    seq->packet = *packet;
+    seq->has_packet = true;
+    route_pending(seq);
+}
+
+static void settle_probe(struct sequencer *seq, bool is_final)
+{
+    struct probe_context context = probe_context(seq);
+    if (seq->probe.queue.count && !sequencer_is_done(seq))
+        seq->router.has_failed = probe_settle(&seq->probe, is_final, &context) < 0;
+}
+
+void sequencer_advance_time(struct sequencer *seq, int64_t published_until_ns)
+{
+    if (!seq->setup.is_live || published_until_ns == INT64_MIN)
+        return;
+    if (published_until_ns - seq->probe.last_arrival_ns > IDLE_NS)
+        settle_probe(seq, false);
+    /* What the probe still holds has not reached the router. */
+    bool is_holding = seq->probe.queue.count && !seq->probe.is_releasing;
+    seq->time_ns =
+        is_holding ? held_first(&seq->probe.queue)->packet.arrival_ns : published_until_ns;
+    seq->has_time = true;
 }
 
 void sequencer_report_watermark(struct sequencer *seq)
@@ -118,48 +187,24 @@ void sequencer_report_watermark(struct sequencer *seq)
 
 void sequencer_finish(struct sequencer *seq)
 {
-    request_flush(seq, FLUSH_AT_END);
-}
-
-static void route(struct sequencer *seq, const struct packet *packet)
-{
-    struct substream_table *table = &seq->router.table;
-    if (table->protocol != seq->probe.protocol)
-        substream_table_set_protocol(table, seq->probe.protocol, seq->setup.n_sources);
-    router_add(&seq->router, packet);
-}
-
-static void accept_pushed(struct sequencer *seq)
-{
-    struct router *router = &seq->router;
-    const struct packet *packet = seq->pushed;
-    seq->pushed = NULL;
-    seq->counters.received += packet->kind != PACKET_METADATA && packet->kind != PACKET_MARKER;
-    if (packet->kind == PACKET_MARKER)
-        placer_pass_marker(&router->placer, (enum slice_marker)packet->count);
-    else if (packet->kind == PACKET_UNPARSED ||
-             (packet->kind == PACKET_METADATA && !seq->probe.protocol))
-        router->has_failed =
-            probe_add(&seq->probe, packet, router->table.config, &router->error) < 0;
-    else
-        route(seq, packet);
+    settle_probe(seq, true);
+    seq->has_ended = true;
 }
 
 /* Does the next piece of work, the oldest first. Returns false if none is left. */
 static bool step(struct sequencer *seq)
 {
-    struct packet parsed;
     if (router_step(&seq->router))
         return true;
-    if (!sequencer_is_done(seq) && probe_next(&seq->probe, &parsed)) {
-        route(seq, &parsed);
-    } else if (seq->flush) {
-        if (seq->flush == FLUSH_AT_END)
-            acquire_queue_needs_context(&seq->router.acquiring, last_arrival_ns(seq));
-        router_flush(&seq->router, seq->flush);
-        seq->flush = FLUSH_NONE;
-    } else if (seq->pushed && !sequencer_is_done(seq)) {
-        accept_pushed(seq);
+    bool is_done = sequencer_is_done(seq);
+    if (!is_done &&
+        (seq->has_packet || (seq->has_packet = probe_next(&seq->probe, &seq->packet)))) {
+        route_pending(seq);
+    } else if (!is_done && seq->has_time) {
+        seq->has_time = router_advance_time(&seq->router, seq->time_ns);
+    } else if (seq->has_ended) {
+        seq->has_ended = false;
+        router_flush(&seq->router, FLUSH_AT_END);
     } else {
         return false;
     }

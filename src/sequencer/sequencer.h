@@ -21,11 +21,11 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup);
 /* Accepts NULL. */
 void sequencer_destroy(struct sequencer *sequencer);
 
-/* Takes the next packet, in order of arrival. It must stay valid until sequencer_pop returns
- * NULL. */
+/* Takes the next packet, in order of arrival. Its payload must stay valid until sequencer_pop
+ * returns NULL. */
 void sequencer_push(struct sequencer *sequencer, const struct packet *packet);
-/* Promises that every packet that arrived before this time has been pushed. This ends the segment
- * once the silence exceeds input.max_gap. */
+/* Promises that every packet that arrived before this time has been pushed. On a live source, this
+ * ends the segment once the silence exceeds input.max_gap. */
 void sequencer_advance_time(struct sequencer *sequencer, int64_t published_until_ns);
 /* Asks for the gaps that are no longer waited for, and the watermark, if a segment is running. */
 void sequencer_report_watermark(struct sequencer *sequencer);
@@ -42,5 +42,16 @@ bool sequencer_is_done(const struct sequencer *sequencer);
 const struct error *sequencer_error(const struct sequencer *sequencer);
 /* Seconds by which the running segment's time is ahead of the packets' arrival, or NaN. */
 double sequencer_clock_offset_s(const struct sequencer *sequencer);
+/* Sets what makes UTC of an arrival time. It is 0 until then. */
+void sequencer_set_utc_offset(struct sequencer *sequencer, int64_t offset_ns);
+
+struct seq_progress {
+    bool is_silent;     /* no segment is running */
+    bool has_all;       /* every signal of the running segment is sending */
+    int64_t samples;    /* of one signal, placed or missing, up to the furthest packet */
+    int64_t arrival_ns; /* of that packet */
+};
+
+struct seq_progress sequencer_progress(const struct sequencer *sequencer);
 /* Switches to a reloaded config, whose input.* keys must be unchanged. */
 void sequencer_reconfigure(struct sequencer *sequencer, const struct config *config);

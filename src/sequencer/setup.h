@@ -8,5 +8,6 @@ struct sequencer_setup {
     struct protocol_probe *probe; /* the sequencer chooses the protocol if it is not yet known */
     unsigned n_sources;
     bool is_live;           /* the caller enforces --duration */
-    bool has_arrival_times; /* the packets' arrival_ns are real times */
+    bool has_arrival_times; /* the packets' arrival_ns are real times; monotonic ones if live */
+    int64_t opened_ns;      /* without them: UTC at which the first sample arrived */
 };

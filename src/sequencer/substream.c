@@ -14,12 +14,14 @@ struct fingerprint_entry {
     bool is_set;
 };
 
-void substream_open(struct substream *substream, int64_t reorder)
+void substream_open(struct substream *substream, int64_t reorder, bool has_arrival_times)
 {
     ranges_append(&substream->awaited, (struct range){0, INT64_MAX});
     if (!substream->is_tracked)
         return;
     substream->window_bits = seq_state_window_bits(&substream->seq_state, reorder);
+    substream->unwrap = unwrap_make(&substream->seq_state, has_arrival_times);
+    substream->quiet_from_bits = substream->window_bits;
     substream->fingerprint_mask = next_power_of_two(2 * (size_t)reorder + 2) - 1;
     substream->fingerprints =
         memory_new(substream->fingerprint_mask + 1, sizeof(*substream->fingerprints));
@@ -40,12 +42,43 @@ static struct fingerprint_entry *fingerprint_at(const struct substream *substrea
     return &substream->fingerprints[(uint64_t)position >> shift & substream->fingerprint_mask];
 }
 
-void substream_fill(struct substream *substream, struct range bits, uint32_t fingerprint)
+unsigned substream_find_flow(const struct substream *substream, const struct origin *origin)
+{
+    unsigned at = 0;
+    while (at < substream->n_flows && !origin_equal(&substream->flows[at].origin, origin))
+        at++;
+    return at;
+}
+
+int64_t substream_slowest_head(const struct substream *substream, int64_t from)
+{
+    int64_t slowest = substream->awaits_flows && from <= 0 ? 0 : substream->seq_state.position;
+    for (unsigned i = 0; i < substream->n_flows; i++)
+        if (substream->flows[i].head >= from)
+            slowest = MIN(slowest, substream->flows[i].head);
+    return slowest;
+}
+
+static void advance_flow(struct substream *substream, const struct origin *origin, int64_t position)
+{
+    unsigned at = substream_find_flow(substream, origin);
+    if (at == substream->n_flows) {
+        /* In a full table the newest flow gives way. */
+        substream->n_flows = MIN(at + 1, MAX_FLOWS_PER_SUBSTREAM);
+        at = substream->n_flows - 1;
+        substream->flows[at] = (struct substream_flow){*origin, position};
+    }
+    substream->flows[at].head = MAX(substream->flows[at].head, position);
+    substream->last_flow = at;
+}
+
+void substream_fill(struct substream *substream, struct range bits, const struct packet *packet)
 {
     ranges_remove(&substream->awaited, bits);
     substream->placed_bits += bits.end - bits.begin;
     *fingerprint_at(substream, bits.begin) =
-        (struct fingerprint_entry){bits.begin, fingerprint, true};
+        (struct fingerprint_entry){bits.begin, packet->fingerprint, true};
+    advance_flow(substream, &packet->origin, bits.begin);
 }
 
 bool substream_declare_lost(struct substream *substream, int64_t floor, struct range *gap)

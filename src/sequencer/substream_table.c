@@ -4,8 +4,9 @@
 #include "base/product.h"
 #include "base/quantity.h"
 
-void substream_table_init(struct substream_table *table, const struct config *config)
+void substream_table_init(struct substream_table *table, const struct config *config, bool is_live)
 {
+    table->is_live = is_live;
     const struct number_list *signals = &config->input.signals;
     table->config = config;
     table->n_wanted = (unsigned)signals->count;
@@ -16,6 +17,7 @@ void substream_table_init(struct substream_table *table, const struct config *co
 void substream_table_set_protocol(struct substream_table *table,
                                   const struct protocol_ops *protocol, unsigned n_sources)
 {
+    table->n_entries = 0;
     table->protocol = protocol;
     table->counting = protocol->counting(&table->config->input);
     table->n_fixed_substreams = table->counting.per_source ? n_sources : 0;
@@ -33,31 +35,51 @@ bool substream_table_wants(const struct substream_table *table, uint32_t substre
     return table->n_wanted == 0;
 }
 
+static bool has_pipe(const struct config *config)
+{
+    for (unsigned i = 0; i < config->n_listed; i++)
+        if (strcmp(config->outputs[i].path, "-") == 0)
+            return true;
+    return false;
+}
+
 void substream_table_fix_signals(struct substream_table *table, const struct segment *segment)
 {
-    if (table->config->input.frequency.count <= 1 && table->config->fft.calibration.db.count <= 1 &&
-        !(config_products(table->config) & PAIR_PRODUCTS))
+    const struct config *config = table->config;
+    if (config->input.frequency.count <= 1 && config->fft.calibration.db.count <= 1 &&
+        !(config_products(config) & PAIR_PRODUCTS) && !(table->is_live && has_pipe(config)))
         return;
     table->n_wanted = segment->n_signals;
     for (unsigned i = 0; i < segment->n_signals; i++)
         table->wanted[i] = segment->signals[i].id;
 }
 
+/* Returns 0 for an entry that holds nothing, and more for one that is more worth keeping. */
+static uint64_t worth(const struct substream_entry *entry)
+{
+    if (entry->n_queued || entry->has_queued_change || entry->is_member)
+        return UINT64_MAX;
+    if (!entry->context.known && !entry->is_refused && !entry->is_out_of_step)
+        return 0;
+    return entry->used + ((uint64_t)entry->has_sent << 62);
+}
+
 struct substream_entry *substream_table_find(struct substream_table *table, uint32_t substream_id)
 {
-    struct substream_entry *unused = NULL;
-    for (struct substream_entry *entry = table->entries; entry < table->entries + table->n_entries;
-         entry++) {
-        if (entry->id == substream_id)
-            return entry;
-        if (!entry->n_queued && !entry->context.known && !entry->is_refused)
-            unused = entry;
+    struct substream_entry *end = table->entries + table->n_entries, *entry = table->entries;
+    while (entry < end && entry->id != substream_id)
+        entry++;
+    if (entry == end) {
+        for (struct substream_entry *other = table->entries; other < end; other++)
+            entry = entry == end || worth(other) < worth(entry) ? other : entry;
+        if ((entry == end || worth(entry)) && table->n_entries < COUNT_OF(table->entries))
+            entry = &table->entries[table->n_entries++];
+        else if (worth(entry) == UINT64_MAX)
+            return NULL;
+        *entry = (struct substream_entry){.id = substream_id};
     }
-    if (!unused && table->n_entries < COUNT_OF(table->entries))
-        unused = &table->entries[table->n_entries++];
-    if (unused)
-        *unused = (struct substream_entry){.id = substream_id};
-    return unused;
+    entry->used = ++table->uses;
+    return entry;
 }
 
 /* Returns the RF frequency of baseband 0 Hz. The IF reference says where in the sampled band the RF
@@ -81,6 +103,12 @@ struct description substream_table_describe(const struct substream_table *table,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : context->rate_hz,
         .missing = protocol_needed_context(table->config) & ~known,
         .interleave = protocol_interleave(table->config, context),
+        .interleave_run =
+            context->interleave_run && !config_is_set(table->config, &input->interleave_run)
+                ? context->interleave_run
+                : (unsigned)input->interleave_run,
+        .adjustment_ns = context->adjustment_ns,
+        .packet_bits = input->format.bits ? 0 : context->packet_bits,
         .inverted =
             config_is_set(table->config, &input->inverted) ? input->inverted : context->inverted,
     };
@@ -92,9 +120,20 @@ struct description substream_table_describe(const struct substream_table *table,
     return description;
 }
 
+struct description description_of_segment(const struct segment *segment)
+{
+    return (struct description){.format = segment->format,
+                                .rate_hz = segment->rate_hz,
+                                .interleave = segment->interleave,
+                                .interleave_run = segment->interleave_run,
+                                .inverted = segment->inverted};
+}
+
 const char *description_change(const struct description *from, const struct description *to)
 {
-    if (!format_equal(from->format, to->format))
+    if (from->packet_bits != to->packet_bits)
+        return "the packet size changed";
+    if (!format_equal(from->format, to->format) || from->interleave_run != to->interleave_run)
         return "the format changed";
     if (from->rate_hz != to->rate_hz)
         return "the rate changed";
@@ -104,13 +143,16 @@ const char *description_change(const struct description *from, const struct desc
         return "the spectral inversion changed";
     if (from->frequency_hz != to->frequency_hz)
         return "the frequency changed";
+    if (from->adjustment_ns != to->adjustment_ns)
+        return "the timestamp adjustment changed";
     return from->reference_db != to->reference_db ? "the reference level changed" : NULL;
 }
 
 bool description_matches(const struct description *a, const struct description *b)
 {
     return format_equal(a->format, b->format) && a->rate_hz == b->rate_hz &&
-           a->interleave == b->interleave && a->inverted == b->inverted;
+           a->interleave == b->interleave && a->interleave_run == b->interleave_run &&
+           a->inverted == b->inverted;
 }
 
 static void warn_override(struct substream_table *table, unsigned field, const char *key,
@@ -164,15 +206,14 @@ int substream_table_refuse_undescribed(const struct substream_table *table,
     unsigned missing = substream_table_describe(table, &entry->context).missing;
     if (missing & CONTEXT_FORMAT && entry->context.unsupported)
         return error_set(err,
-                         "signal %u is sent as %s, which wirefft cannot read; if you know "
-                         "better, set input.format",
+                         "signal %u is sent as %s; wirefft reads that only if you set input.format",
                          entry->id, entry->context.unsupported);
     if (missing == CONTEXT_REFERENCE)
         return error_set(err,
                          "no context packet gives the reference level of signal %u; set "
                          "fft.calibration_db to a number",
                          entry->id);
-    if (entry->context.known & CONTEXT_INTERLEAVE)
+    if (!table->protocol->write_context)
         return error_usage(err,
                            "the headers of thread %u give no rate; set input.sample_rate (--rate)",
                            entry->id);

@@ -15,19 +15,31 @@ struct substream_entry {
     bool has_queued_change; /* a change to its context is in that queue too */
     bool is_refused;        /* it cannot join this segment; its packets are dropped as `refusal` */
     enum drop_cause refusal;
+    bool is_out_of_step; /* its clock is too far from the running segment's */
+    bool has_sent;       /* samples, not only context */
+    uint64_t used;       /* the table's `uses` at the last lookup */
+    uint32_t flow_mask;  /* a bit for each flow in the acquire queue, by hash */
+
+    /* Its part in the last segment. */
+    bool is_member;
+    bool was_steady; /* it was sending to the end, and its sequence did not break */
+    bool is_awaited; /* it was sending, and has too few packets in the acquire queue so far */
+    double usual_lag_bits;
 };
 
 struct substream_table {
     const struct config *config;
     struct substream_entry entries[4 * MAX_SUBSTREAMS];
     unsigned n_entries;
+    uint64_t uses;
+    bool is_live;
     uint64_t wanted[MAX_SIGNALS]; /* signal ids in output order; none means all */
     unsigned n_wanted;
     const struct protocol_ops *protocol; /* NULL until it is known */
     struct counting counting;
     /* One for each source, or 0 if the packets give the substream ids. */
     unsigned n_fixed_substreams;
-    bool has_packing;            /* some substream's payloads must be repacked */
+    bool must_convert;           /* some substream's context calls for describe_convert */
     unsigned reported_overrides; /* context fields already reported as overridden */
 };
 
@@ -36,12 +48,15 @@ struct description {
     struct format format;
     long double rate_hz;
     double frequency_hz, reference_db;
-    unsigned interleave;
+    double adjustment_ns;
+    unsigned interleave, interleave_run;
+    uint32_t packet_bits;
     bool inverted;
     unsigned missing; /* needed context fields that neither the context nor the config gives */
 };
 
-void substream_table_init(struct substream_table *table, const struct config *config);
+void substream_table_init(struct substream_table *table, const struct config *config, bool is_live);
+/* Forgets every substream. */
 void substream_table_set_protocol(struct substream_table *table,
                                   const struct protocol_ops *protocol, unsigned n_sources);
 /* Whether the signals are known without the packets. */
@@ -50,15 +65,17 @@ static inline bool substream_table_is_fixed(const struct substream_table *table)
     return table->n_wanted || table->n_fixed_substreams;
 }
 bool substream_table_wants(const struct substream_table *table, uint32_t substream_id);
-/* If the config has per-signal values or products of signal pairs, restricts the wanted signals to
- * this segment's, so that each keeps its index when another falls silent. */
+/* If the config has per-signal values, products of signal pairs or a live pipe, restricts the
+ * wanted signals to this segment's, so that each keeps its index when another falls silent. */
 void substream_table_fix_signals(struct substream_table *table, const struct segment *segment);
-/* Returns the substream's entry, adding one if it is new. That may reuse an entry that has no
- * context, queued packets or refusal. Returns NULL if the table is full. */
+/* Returns the substream's entry, adding one if it is new. In a full table, the entry that is least
+ * likely to be needed gives way. Returns NULL if all are in use. */
 struct substream_entry *substream_table_find(struct substream_table *table, uint32_t substream_id);
 
 struct description substream_table_describe(const struct substream_table *table,
                                             const struct context *context);
+/* Returns what description_matches compares, for a segment. */
+struct description description_of_segment(const struct segment *segment);
 /* Returns what changed, as the reason for a new segment, or NULL if the segment can continue. */
 const char *description_change(const struct description *from, const struct description *to);
 /* Whether two substreams can share a segment. */

@@ -40,7 +40,9 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
     int worst = 0;
     for (int cause = 0; cause < DROP_CAUSES; cause++)
         worst = counters->dropped[cause] > counters->dropped[worst] ? cause : worst;
-    const struct protocol_ops *protocol = atomic_load(&pipeline->capture.probe.protocol);
+    const struct protocol_ops *protocol = atomic_load(&pipeline->capture.probe.chosen)
+                                              ? protocol_probe_current(&pipeline->capture.probe)
+                                              : NULL;
     if (!protocol && (worst == DROP_FOREIGN || worst == DROP_MALFORMED))
         return error_set(err,
                          "no spectrum: none of the %" PRIu64

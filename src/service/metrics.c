@@ -71,6 +71,8 @@ static void write_totals(const struct status *status, FILE *out)
         {"segments_total", "Segments begun.", (double)stats->segments},
         {"sample_rate_hertz", "Sample rate of the running segment.",
          stats->n_signals ? stats->rate_hz : NAN},
+        {"measured_rate_hertz", "Sample rate as measured against the packets' arrival.",
+         stats->measured_rate_hz > 0 ? stats->measured_rate_hz : NAN},
         {"clock_offset_seconds", "Time of the newest sample less the host's time at its arrival.",
          stats->clock_offset_s},
         {"ring_size_bytes", "Pinned memory in the ring.", status->ring_bytes},

@@ -55,8 +55,24 @@ static int check_input(const struct status *status, struct error *why)
     if (!stats->counters.packets)
         return error_set(why, "packets arrive, but none has been placed yet (dropped: %s)", drops);
     double silence_s = age_s(status, stats->last_placed_ns);
+    *drops = '\0';
+    counters_list_drops(&status->history.recent, drops, sizeof(drops));
+    if (silence_s > grace_s && counters_dropped(&status->history.recent))
+        return error_set(why, "no packet has been placed for %.0f s (just dropped: %s)", silence_s,
+                         drops);
     return silence_s > grace_s ? error_set(why, "no packet has been placed for %.0f s", silence_s)
                                : 0;
+}
+
+/* Whether all signals arrive, and the output's first row since they began is not yet due. */
+static bool is_filling_first_row(const struct status *status, const struct output_status *output)
+{
+    const struct pipeline_stats *stats = &status->stats;
+    return stats->n_signals && stats->has_all_signals &&
+           output->report.newest_ns < stats->resumed_ns &&
+           age_s(status, stats->resumed_ns) <= stats->first_row_s[output - status->outputs] +
+                                                   (double)status->config->compute.latency +
+                                                   grace_s;
 }
 
 static int check_output(const struct status *status, const struct output_status *output,
@@ -75,6 +91,8 @@ static int check_output(const struct status *status, const struct output_status 
         return 0;
     if (check_input(status, why) < 0)
         return -1;
+    if (is_filling_first_row(status, output))
+        return 0;
     if (is_valid)
         return error_set(why, "the input has fallen silent");
     if (!report->rows)

@@ -62,6 +62,8 @@ void status_json_write(const struct status *status, FILE *out)
         {"segments", count(stats->segments)},
         {"format", stats->n_signals ? json_string(format_label(stats->format).text) : json_null()},
         {"sample_rate_hz", json_real_or_null(stats->n_signals ? stats->rate_hz : NAN)},
+        {"measured_rate_hz",
+         json_real_or_null(stats->measured_rate_hz > 0 ? stats->measured_rate_hz : NAN)},
         {"clock_offset_s", json_real_or_null(stats->clock_offset_s)},
         {"bits_per_s", json_real_or_null(8 * (double)history->recent.bytes / history->recent_s)},
         {"counters", counters},

@@ -49,7 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     size_t length, offset = 0;
     for (uint8_t *datagram; (datagram = fuzz_record(&data, &bytes, &length)); offset += length) {
         struct packet packet = {datagram, offset, .bits = (uint32_t)(8 * length),
-                                .flow = 1 + length % 2, .kind = PACKET_UNPARSED};
+                                .origin = {1 + length % 2, .port = length & 2, .is_captured = true},
+                                .kind = PACKET_UNPARSED};
         sequencer_push(sequencer, &packet);
         check_events(sequencer, &n_substreams);
         free(datagram);

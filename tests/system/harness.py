@@ -156,6 +156,9 @@ class Daemon:
             return answer[0] == status and words in answer[1]
 
         wait_for(has_it, f"health {status} {words}")
+        # A run is healthy already while its first rows fill.
+        if status == 200:
+            wait_for(lambda: all(out["rows"] for out in self.status()["outputs"]), "rows")
 
     def wait(self, status=0):
         self.process.wait(TIMEOUT_S)

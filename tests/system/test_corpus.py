@@ -106,7 +106,9 @@ def test_datagrams_are_counted_as_tshark_counts_them(wirefft, corpus, name):
         report["datagrams"] == sum(flow["packets"] for flow in report["flows"]) == DATAGRAMS[name]
     )
     assert report["unused"]["truncated"] == 4 * (name == "be_test008.pcapng")
-    assert report["unused"]["fragment"] == 2 * (name == "ip4_fragments.pcap")
+    assert report["unused"]["fragment"] == 0
+    # That capture repeats fragments, and two of the copies come after their datagram is whole.
+    assert report["unused"]["duplicate"] == 2 * (name == "ip4_fragments.pcap")
 
 
 def test_the_sigmf_logo(wirefft, corpus):

@@ -170,7 +170,9 @@ def test_an_interface_that_comes_back_is_picked_up(network, wirefft, source, fau
         return wirefft.keep_sending("udp://239.1.2.3:4991", "-s", "input.interface=wire0")
 
     wirefft.prefix = network.inside(network.near)
-    settings = {"input.interface": "wire0", "input.filter": "udp port 4991"}
+    settings = {"input.interface": "wire0"}
+    if source.startswith("pcap"):
+        settings["input.filter"] = "udp port 4991"
     daemon = wirefft.start(source, "-o", "out.npy", *FLAGS, settings=settings)
     wirefft.prefix = network.inside(network.far)
     sender = start_sender()

@@ -93,8 +93,11 @@ def test_a_loss_that_nothing_can_measure_starts_a_segment(wirefft):
     assert_signal(wirefft.rows("out.1.npy"), x[11000:])
 
 
-def test_a_small_clock_step_makes_no_gap(wirefft):
-    x, packets = stream(300, clock=lambda number, ps: ps + (number >= 150) * 37 * PACKET_PS)
+def test_a_small_step_of_a_jittery_clock_makes_no_gap(wirefft):
+    def clock(number, ps):
+        return jitter(number, ps) + (number >= 150) * 37 * PACKET_PS
+
+    x, packets = stream(300, clock=clock)
     assert_signal(analyse(wirefft, [CONTEXT, *packets]), x)
 
 
@@ -231,10 +234,14 @@ def test_context_far_behind_the_data_still_gives_the_frequency(wirefft):
     assert rows["first_frequency_hz"][0, 0] == 1e9 - 500e3
 
 
-@pytest.mark.parametrize(("if_hz", "first"), [(250e3, 1e9 - 750e3), (70e6, 1e9 - 500e3)])
-def test_if_reference_counts_only_within_the_band(wirefft, if_hz, first):
-    rows = analyse(wirefft, [wire.vita_context(NAME, RATE, 1e9, if_hz=if_hz), *stream(10)[1]])
-    assert rows["first_frequency_hz"][0, 0] == first
+@pytest.mark.parametrize(
+    ("oui", "if_hz", "centre"),
+    [(0xABCDEF, 250e3, 1e9 - 250e3), (0xABCDEF, 70e6, 1e9), (wire.DIFI_OUI, 250e3, 1e9)],
+)
+def test_if_reference_counts_only_within_the_band_and_outside_difi(wirefft, oui, if_hz, centre):
+    context = wire.vita_context(NAME, RATE, 1e9, if_hz=if_hz, oui=oui)
+    rows = analyse(wirefft, [context, *stream(10, oui=oui)[1]])
+    assert rows["first_frequency_hz"][0, 0] == centre - 500e3
 
 
 def test_set_keys_beat_the_packets_and_say_so_once(wirefft):

@@ -8,6 +8,7 @@ import numpy as np
 
 T0 = 1_750_000_000  # POSIX seconds at which test signals begin
 ARRIVAL_NS = (T0 + 1000) * 10**9
+DIFI_OUI = 0x6A621E
 
 
 def parse_format(name):
@@ -76,13 +77,13 @@ def payloads(name, codes, per_packet):
     return [pack(name, codes[at : at + per_packet]) for at in range(0, len(codes), per_packet)]
 
 
-def vita_packet(kind, count, body, *, stream=0, time_ps=None, pad_bits=0, trailer=None, stamp=None):
+def vita_packet(kind, count, body, *, stream=0, time_ps=None, pad_bits=0, trailer=None, stamp=None, oui=DIFI_OUI):
     """`stamp` is (tsi, tsf, seconds, fraction), for clocks other than POSIX picoseconds."""
     if time_ps is not None:
         stamp = (3, 2, *divmod(int(time_ps), 10**12))
     tsi, tsf, seconds, fraction = stamp or (0, 0, 0, 0)
     rest = struct.pack(">I", stream) if kind else b""
-    rest += struct.pack(">II", pad_bits << 27 | 0x6A621E, int(kind == 4))
+    rest += struct.pack(">II", pad_bits << 27 | oui, int(kind == 4))
     rest += struct.pack(">I", seconds) if tsi else b""
     rest += struct.pack(">Q", fraction) if tsf else b""
     rest += body + bytes(-len(body) % 4)

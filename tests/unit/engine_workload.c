@@ -33,6 +33,7 @@ static void draw_segment(struct segment *segment, uint64_t *state)
 {
     *segment = (struct segment){.format = draw_format(state), .rate_hz = 1e6L};
     segment->interleave = PICK(state, 1, 1, 2, 3);
+    segment->interleave_run = segment->interleave > 1 ? PICK(state, 1, 1, 4, 50) : 1;
     segment->n_substreams = PICK(state, 1, 1, 2);
     segment->inverted = below(state, 4) == 0;
     segment->n_signals = segment->n_substreams * segment->interleave;
@@ -89,8 +90,7 @@ static void draw_config(struct workload *workload, uint64_t *state)
     char input[96] = "", fft[192] = "", outputs[768] = "outputs=(";
     text_append(input, sizeof(input),
                 "input={ interleave = %u; interleave_run = %u; swap_iq = %s; }",
-                segment->interleave, segment->interleave > 1 ? PICK(state, 1, 1, 4, 50) : 1,
-                swaps ? "true" : "false");
+                segment->interleave, segment->interleave_run, swaps ? "true" : "false");
     text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; hop = %u; window = \"%s\"; ", size,
                 taps, hop, windows[below(state, COUNT_OF(windows))]);
     text_append(fft, sizeof(fft), "max_missing = %s; }", below(state, 3) ? "0" : "0.4");

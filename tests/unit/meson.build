@@ -2,6 +2,7 @@ foreach name, helpers : {
   'base': [],
   'engines': ['engine_driver.c', 'engine_workload.c'],
   'sequencer': [],
+  'simulation': ['scenario.c'],
 }
   program = executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: [core, cmocka])
   test(name, program, timeout: 600)

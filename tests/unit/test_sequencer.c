@@ -229,8 +229,7 @@ static void run_trial(struct trial *trial)
 {
     make_traffic(trial);
     const struct config *config = make_config(trial);
-    struct protocol_probe probe = {.protocol =
-                                       trial->is_vita ? &protocol_vita49 : &protocol_counter};
+    struct protocol_probe probe = {{trial->is_vita ? &protocol_vita49 : &protocol_counter}, 1, 1};
     trial->sequencer = sequencer_create(&(struct sequencer_setup){
         .config = config,
         .probe = &probe,

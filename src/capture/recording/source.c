@@ -62,8 +62,9 @@ static void list_piece_context(const struct file_source *file_source,
     struct context context = recording_context(&file_source->recording, file_source->piece_index);
     block_writer->parser.bytes_seen += piece->missing_bytes;
     if (file_source->piece_index == 0 || piece->is_discontinuity)
-        block_writer_add_metadata(block_writer, block_writer->parser.source, &context,
-                                  sizeof(context), (int64_t)block_writer->parser.bytes_seen);
+        block_writer_add_metadata(block_writer, PACKET_DESCRIPTION, block_writer->parser.source,
+                                  &context, sizeof(context),
+                                  (int64_t)block_writer->parser.bytes_seen);
 }
 
 static void list_samples(struct file_source *file_source, struct block_writer *block_writer,

@@ -52,7 +52,8 @@ static int receiver_start(struct receiver *receiver, const struct trial *trial, 
 {
     struct address address;
     if (address_parse_udp(url, &address, err) < 0 ||
-        (receiver->fd = udp_socket_open(url, address, &trial->config->input, err)) < 0)
+        (receiver->fd =
+             udp_socket_open(url, (struct udp_url){address}, &trial->config->input, err)) < 0)
         return -1;
     int off = 0;
     setsockopt(receiver->fd, SOL_SOCKET, SO_TIMESTAMPNS, &off, sizeof(off));

@@ -217,7 +217,8 @@ static int bench_network(struct bench *bench, enum transport transport, struct e
         const char *url = workload->urls[n_discard_fds];
         struct address address;
         rc = address_parse_udp(url, &address, err);
-        discard_fds[n_discard_fds] = rc = rc < 0 ? -1 : udp_socket_open(url, address, &tiny, err);
+        discard_fds[n_discard_fds] = rc =
+            rc < 0 ? -1 : udp_socket_open(url, (struct udp_url){address}, &tiny, err);
     }
     rc = rc < 0 ? -1 : find_lossless_rate(bench, transport, err);
     while (n_discard_fds)

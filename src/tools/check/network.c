@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/quantity.h"
+#include "capture/udp_url.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -91,17 +92,17 @@ void check_network(struct findings *findings, const struct config *config)
     bool has_socket = false;
     for (size_t i = 0; i < input->sources.count; i++) {
         const char *name = input->sources.items[i];
-        struct address address;
+        struct udp_url url;
         struct error unused;
         if (text_starts_with(name, source_pcap_live.scheme) && !text_ends_with(name, "/any"))
             check_interface(findings, config, &reported, name + strlen(source_pcap_live.scheme));
-        if (address_parse_udp(name, &address, &unused) < 0)
+        if (udp_url_parse(name, &url, &unused) < 0)
             continue;
         has_socket = true;
-        if (input->interface && address_is_multicast(&address))
+        if (input->interface && address_is_multicast(&url.address))
             check_interface(findings, config, &reported, input->interface);
         else
-            check_address(findings, config, &reported, &address);
+            check_address(findings, config, &reported, &url.address);
     }
     if (!has_socket)
         return;

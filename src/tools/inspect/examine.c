@@ -51,7 +51,7 @@ static void push_datagrams(struct examination *examination, struct sequencer *se
     if (source->recording) {
         struct context context = recording_context(source->recording, 0);
         struct packet packet = {(uint8_t *)&context, .bits = 8 * sizeof(context),
-                                .kind = PACKET_METADATA};
+                                .kind = PACKET_DESCRIPTION};
         sequencer_push(sequencer, &packet);
         handle_events(examination, sequencer);
     }
@@ -62,7 +62,7 @@ static void push_datagrams(struct examination *examination, struct sequencer *se
                                 offset,
                                 .arrival_ns = datagram->arrival_ns,
                                 .bits = (uint32_t)(8 * datagram->bytes),
-                                .flow = 1,
+                                .origin = {.host = !source->recording, .is_captured = true},
                                 .kind = PACKET_UNPARSED};
         sequencer_push(sequencer, &packet);
         handle_events(examination, sequencer);
@@ -104,7 +104,7 @@ void examine_flow(const struct proposal *proposal, const struct source *source,
         return;
     }
     struct examination *examination = memory_new(1, sizeof(*examination));
-    struct protocol_probe probe = {.protocol = proposal->protocol};
+    struct protocol_probe probe = {{proposal->protocol}, .n_candidates = 1, .chosen = 1};
     examination->config = proposal->config;
     struct sequencer *sequencer = sequencer_create(&(struct sequencer_setup){
         .config = proposal->config,
@@ -112,6 +112,8 @@ void examine_flow(const struct proposal *proposal, const struct source *source,
         .n_sources = 1,
         .has_arrival_times = source->ops->has_arrival_times,
     });
+    if (source_is_live(source))
+        sequencer_set_utc_offset(sequencer, clock_utc_offset_ns());
     push_datagrams(examination, sequencer, source, flow_group);
 
     struct counters counters = sequencer_counters(sequencer);

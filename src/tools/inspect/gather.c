@@ -80,7 +80,7 @@ static int receive_all(struct gather_result *gathered, struct ring *ring, bool (
         bool has_enough = source_is_live(source) ? clock_monotonic_ns() > end_ns
                                                  : gathered->is_partial && !gathered->is_captured;
         if (!atomic_load(&block_writer.stop_ns) && (has_enough || must_stop()))
-            atomic_store(&block_writer.stop_ns, clock_utc_ns());
+            atomic_store(&block_writer.stop_ns, clock_monotonic_ns());
     } while ((rc = source->ops->receive(source, &block_writer, err)) > 0);
     gathered->unused.dropped[DROP_KERNEL] = atomic_load(&block_writer.lost_kernel);
     if (rc < 0 && gathered->datagrams)

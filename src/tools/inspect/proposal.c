@@ -57,8 +57,8 @@ const struct protocol_ops *proposal_detect_protocol(struct flow_group flow_group
     for (size_t kind = 0; kind < COUNT_OF(known); kind++) {
         size_t count = 0;
         for (size_t i = 0; i < flow_group.count; i++)
-            count += protocol_is_whole_packets(known[kind], flow_group.items[i]->data,
-                                               flow_group.items[i]->bytes);
+            count += protocol_whole_bytes(known[kind], flow_group.items[i]->data,
+                                          flow_group.items[i]->bytes) > 0;
         if (2 * count > flow_group.count)
             return known[kind];
     }
@@ -91,9 +91,9 @@ static struct context scan_packets(const struct proposal_builder *builder,
     for (size_t i = 0; i < builder->flow_group.count; i++) {
         const struct kept_datagram *datagram = builder->flow_group.items[i];
         struct packet packet = {0};
+        size_t bytes = datagram->bytes;
         protocol->parse(&parser, datagram->data,
-                        protocol_split(protocol, &parser, datagram->data, datagram->bytes, false),
-                        &packet);
+                        protocol_split(protocol, &parser, datagram->data, &bytes, false), &packet);
         if (packet.kind == PACKET_CONTEXT || (packet.kind == PACKET_DATA && packet.format_code))
             protocol->read_context(&packet, &context);
         if (packet.kind == PACKET_DATA && !packet_set->count)
@@ -127,6 +127,8 @@ static bool propose_unit(struct proposal_builder *builder, size_t payload_bytes)
     uint64_t step = builder->proposal->header.step;
     uint64_t samples =
         8 * payload_bytes / format_sample_bits(input->format) / (uint64_t)input->interleave;
+    if (!samples)
+        return false;
     if (step == 1 || step == samples || step == payload_bytes) {
         propose(builder, false, "input.header.counter.unit=%s",
                 step == 1         ? "packets"

@@ -33,10 +33,9 @@ double rate_guess(const struct protocol_ops *protocol, const struct input_config
     double samples = 0, samples_per_second = 0;
     for (size_t i = 0; i < flow_group.count; i++) {
         const struct kept_datagram *datagram = flow_group.items[i];
-        for (size_t at = 0, length; at < datagram->bytes; at += length) {
+        for (size_t at = 0, left = datagram->bytes, length; left; at += length, left -= length) {
             struct packet packet = {.arrival_ns = datagram->arrival_ns};
-            length =
-                protocol_split(protocol, &parser, datagram->data + at, datagram->bytes - at, false);
+            length = protocol_split(protocol, &parser, datagram->data + at, &left, false);
             protocol->parse(&parser, datagram->data + at, length, &packet);
             if (packet.kind != PACKET_DATA ||
                 (first.payload && packet.substream != first.substream))
