@@ -3,15 +3,23 @@
  *   fsync       syncing a data file fails, as on a local disk that could not write it back
  *   close       closing a data file fails, as on NFS
  *   held:PATH   syncing a data file lasts for as long as the file PATH exists
- *   resolver    no name resolves yet */
+ *   resolver    no name resolves yet
+ *   clock:PATH  UTC, and the kernel's packet timestamps, are stepped. The file PATH holds two
+ * 64-bit numbers: from when in nanoseconds, and by how many seconds. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <netdb.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Returns what follows `name` in the fault, or NULL if the fault is another. */
@@ -61,4 +69,41 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *re
     if (fault("resolver"))
         return EAI_AGAIN;
     return ((__typeof__(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo"))(name, service, req, pai);
+}
+
+static const volatile int64_t *step;
+
+__attribute__((constructor)) static void map_step(void)
+{
+    if (fault("clock:"))
+        step = mmap(NULL, 2 * sizeof(*step), PROT_READ, MAP_SHARED, open(fault("clock:"), O_RDONLY),
+                    0);
+}
+
+static void apply_step(struct timespec *time)
+{
+    if (step && time->tv_sec * INT64_C(1000000000) + time->tv_nsec >= step[0])
+        time->tv_sec += step[1];
+}
+
+/* It makes the system call itself, because sanitizers read the clock before dlsym works. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    int rc = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (clock_id == CLOCK_REALTIME)
+        apply_step(tp);
+    return rc;
+}
+
+int recvmmsg(int fd, struct mmsghdr *vmessages, unsigned vlen, int flags, struct timespec *tmo)
+{
+    int count =
+        ((__typeof__(recvmmsg) *)dlsym(RTLD_NEXT, "recvmmsg"))(fd, vmessages, vlen, flags, tmo);
+    for (int i = 0; i < count; i++) {
+        struct msghdr *message = &vmessages[i].msg_hdr;
+        for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item; item = CMSG_NXTHDR(message, item))
+            if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SCM_TIMESTAMPNS)
+                apply_step((struct timespec *)CMSG_DATA(item));
+    }
+    return count;
 }

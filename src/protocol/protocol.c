@@ -69,9 +69,9 @@ static bool counts_are_consecutive(const struct protocol_ops *protocol, struct p
         uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
         /* Packets of different substreams may have the same count. Zero samples also read as count
          * 0, so accept that count only at a length seen before. */
-        bool follows = ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
-                             : packet.substream != last.substream &&
-                                   (packet.count || length == parser.last_packet_bytes);
+        bool follows = (ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
+                              : packet.substream != last.substream) &&
+                       (packet.count || length == parser.last_packet_bytes);
         if (packet.kind != PACKET_DATA || (at && !follows))
             return false;
         last = packet;

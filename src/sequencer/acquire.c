@@ -151,7 +151,11 @@ static int align_candidates(struct acquire *acquire, struct candidate_set *set, 
          candidate++) {
         double start =
             candidate->estimate.agreeing ? align_measure_start(set->reference, candidate) : 0;
-        candidate->is_out_of_step = !(fabs(start) <= (double)acquire->lag.sending);
+        /* One that merely began later is in step. */
+        double most = (double)acquire->lag.sending;
+        candidate->is_out_of_step =
+            !(fabs(start) <= most) &&
+            !(fabs(start - align_observe_start(set->reference, candidate)) <= most);
         candidate->start = candidate->is_out_of_step ? 0 : (int64_t)start;
         if (candidate->is_out_of_step && !acquire->timebase->has_run && !acquire->table->is_live)
             return error_set(err,

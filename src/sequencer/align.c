@@ -1,9 +1,9 @@
 #include "sequencer/align.h"
 
-/* Returns the start that the order of the packets suggests. It serves only to choose among the
- * starts that a short counter allows. Senders may take turns in bursts, so of the starts that the
+/* This never aligns signals that have a clock: it chooses among the starts that a short counter
+ * allows, and shows how far one lags. Senders may take turns in bursts, so of the starts that the
  * order leaves open, this is the one nearest to beginning together. */
-static double observed_start(const struct candidate *reference, const struct candidate *other)
+double align_observe_start(const struct candidate *reference, const struct candidate *other)
 {
     const struct estimate *own = &other->estimate, *base = &reference->estimate;
     double low = INFINITY, high = -INFINITY;
@@ -50,7 +50,8 @@ double align_measure_start(const struct candidate *reference, const struct candi
 
     double counted = (double)counting_distance(&seq_state->counting, from->count, to->count) *
                      (double)seq_state_tick_bits(seq_state);
-    double observed = observed_start(reference, other), range = seq_state_range_bits(seq_state);
+    double observed = align_observe_start(reference, other),
+           range = seq_state_range_bits(seq_state);
     counted += rint((observed - counted) / range) * range;
     /* Unless the protocol says that substreams share a count, assume so only if that nearly agrees
      * with beginning together, or with the order of the packets. Else only that order is left. */

@@ -17,7 +17,8 @@ int64_t describe_change_position(const struct substream *substream, const struct
                       : 0);
 }
 
-/* A packet older than the window is not stale, since the sender may have restarted. */
+/* A packet far older than the samples or the last context is not stale, since the sender may have
+ * restarted. */
 bool describe_is_stale(const struct substream *substream, const struct substream_entry *entry,
                        const struct packet *packet)
 {
@@ -27,7 +28,8 @@ bool describe_is_stale(const struct substream *substream, const struct substream
         return false;
     double behind = seq_state_timestamp_distance(seq_state, packet->timestamp, last);
     double age = seq_state_timestamp_distance(seq_state, packet->timestamp, seq_state->timestamp);
-    return behind > 0 && age <= (double)substream->window_bits;
+    return behind > 0 && behind <= 2 * (double)substream->window_bits &&
+           age <= (double)substream->window_bits;
 }
 
 void describe_read(const struct substream_table *table, const struct packet *packet,

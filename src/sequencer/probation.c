@@ -85,6 +85,14 @@ void probation_drop_substream(struct probation *probation, uint32_t id, enum dro
             drop(probation, held, cause);
 }
 
+void probation_drop_out_of_step(struct probation *probation, uint32_t id)
+{
+    HELD_FOREACH (held, &probation->queue)
+        if (held->packet.substream == id &&
+            placer_out_of_step_s(probation->placer, &held->packet) != 0)
+            drop(probation, held, held->probation.cause);
+}
+
 /* Accepts the jump to a cluster. A forward jump of up to input.max_gap is loss, and any other jump
  * starts a new segment. There is no jump if the cluster lies behind the window and has fewer than
  * `min_behind` packets. */

@@ -56,5 +56,6 @@ struct jump probation_finish(struct probation *probation);
  * rest. */
 void probation_requeue(struct probation *probation);
 void probation_drop_substream(struct probation *probation, uint32_t id, enum drop_cause cause);
+void probation_drop_out_of_step(struct probation *probation, uint32_t id);
 /* Call when a segment begins. */
 void probation_begin(struct probation *probation, struct counting counting);

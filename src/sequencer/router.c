@@ -179,6 +179,9 @@ static void route_untracked(struct router *router, const struct packet *packet)
         probation_count_agreeing(&router->probation, NULL, packet) < PERSISTENT_PACKETS ||
         !check_description(router, entry))
         return;
+    /* Acquisition would take what it sent earlier for its sequence. */
+    if (apart_s == 0)
+        probation_drop_out_of_step(&router->probation, entry->id);
     if (apart_s == 0 || entry->is_out_of_step) {
         split_segment(router,
                       (struct split){"a new signal began", router->placer.end,
@@ -204,8 +207,9 @@ static void put_on_probation(struct router *router, struct substream *substream,
         return;
     }
     probation_hold(probation, substream, packet, verdict);
+    /* A flow that has fitted so far may merely be delayed. */
     bool contradicts = verdict->is_conflict ||
-                       (!origin_equal(&packet->origin, substream_origin(substream)) &&
+                       (substream_find_flow(substream, &packet->origin) == substream->n_flows &&
                         verdict->cause != DROP_LATE &&
                         probation_count_agreeing(probation, substream, packet) >= AGREEING_PACKETS);
     if (contradicts &&

@@ -77,7 +77,9 @@ def payloads(name, codes, per_packet):
     return [pack(name, codes[at : at + per_packet]) for at in range(0, len(codes), per_packet)]
 
 
-def vita_packet(kind, count, body, *, stream=0, time_ps=None, pad_bits=0, trailer=None, stamp=None, oui=DIFI_OUI):
+def vita_packet(
+    kind, count, body, *, stream=0, time_ps=None, pad_bits=0, trailer=None, stamp=None, oui=DIFI_OUI
+):
     """`stamp` is (tsi, tsf, seconds, fraction), for clocks other than POSIX picoseconds."""
     if time_ps is not None:
         stamp = (3, 2, *divmod(int(time_ps), 10**12))
@@ -92,15 +94,30 @@ def vita_packet(kind, count, body, *, stream=0, time_ps=None, pad_bits=0, traile
     return struct.pack(">I", header | (count % 16) << 16 | len(rest) // 4 + 1) + rest
 
 
-def vita_context(name=None, rate=None, frequency=None, *, reference=None, if_hz=None, **keywords):
+def vita_context(
+    name=None,
+    rate=None,
+    frequency=None,
+    *,
+    reference=None,
+    if_hz=None,
+    adjustment_fs=None,
+    state=None,
+    vector=0,
+    **keywords,
+):
     fields = {29: struct.pack(">q", 5 << 20), 23: struct.pack(">I", 0x1234)}
     for bit, hz in ((28, if_hz), (27, frequency), (21, rate)):
         if hz is not None:
             fields[bit] = struct.pack(">q", round(hz * 2**20))
     if reference is not None:
         fields[24] = struct.pack(">hh", 0, round(reference * 128))
+    if adjustment_fs is not None:
+        fields[20] = struct.pack(">q", adjustment_fs)
+    if state is not None:
+        fields[16] = struct.pack(">I", state)
     if isinstance(name, int):
-        fields[15] = struct.pack(">II", name, 0)
+        fields[15] = struct.pack(">II", name, vector)
     elif name:
         is_complex, kind, bits, _ = parse_format(name)
         item = {"i": 0, "u": 0x10, "f": 0x0E + (bits == 64)}[kind]
@@ -215,14 +232,14 @@ def in_turn(*substreams):
     return [packet for turn in zip(*substreams, strict=True) for packet in turn]
 
 
-def udp_ip(payload, *, port=4991, ipv6=False, fragment=0, protocol=17):
+def udp_ip(payload, *, port=4991, ipv6=False, fragment=0, protocol=17, host=1, identity=0):
     udp = struct.pack(">HHHH", 50000, port, len(payload) + 8, 0) + payload
     if ipv6:
         options = bytes([17, 0, 1, 4, 0, 0, 0, 0])
         home = bytes(15) + b"\1"
         return struct.pack(">IHBB", 6 << 28, len(udp) + 8, 60, 64) + home * 2 + options + udp
-    header = struct.pack(">BBHHHBBH", 0x45, 0, len(udp) + 20, 0, fragment, 64, protocol, 0)
-    return header + bytes([127, 0, 0, 1]) * 2 + udp
+    header = struct.pack(">BBHHHBBH", 0x45, 0, len(udp) + 20, identity, fragment, 64, protocol, 0)
+    return header + bytes([127, 0, 0, host, 127, 0, 0, 1]) + udp
 
 
 def ethernet(payload, *, tags=0, **keywords):
@@ -246,11 +263,11 @@ def fragments(payload, identity, *, size=1000, ipv6=False, port=4991):
     return frames
 
 
-def pcap(frames, *, link=1, snap=262144):
-    """A nanosecond pcap whose frames arrive a microsecond apart."""
+def pcap(frames, *, link=1, snap=262144, times_ns=None):
+    """A nanosecond pcap whose frames arrive at these times, or else a microsecond apart."""
     parts = [struct.pack("<IHHiIII", 0xA1B23C4D, 2, 4, 0, 0, snap, link)]
     for index, frame in enumerate(frames):
-        seconds, ns = divmod(ARRIVAL_NS + 1000 * index, 10**9)
+        seconds, ns = divmod(times_ns[index] if times_ns else ARRIVAL_NS + 1000 * index, 10**9)
         parts += [
             struct.pack("<IIII", seconds, ns, min(len(frame), snap), len(frame)),
             frame[:snap],

@@ -235,9 +235,11 @@ static unsigned second_host(struct world *world)
 
 static unsigned restart(struct world *world)
 {
-    /* Only silence shows the restart of a short counter, or of none. */
-    bool needs_silence = is_short(world) || world->kind == RAW ||
-                         (world->kind == COUNTER && world->counter_bits == 16);
+    /* Only silence shows the restart of a short counter, of none, or of one that was about to wrap.
+     */
+    bool needs_silence =
+        is_short(world) || world->kind == RAW ||
+        (world->kind == COUNTER && (world->counter_bits == 16 || -world->count <= world->window));
     unsigned ticks = (needs_silence ? MAX_GAP_TICKS + MAX_LAG_TICKS : 0) + below(world, 200);
     world->tick += ticks;
     world->now.run++;
@@ -260,7 +262,8 @@ static unsigned sender_pause(struct world *world)
     return ticks;
 }
 
-/* One signal stalls and stays behind. If that is by more than it may, it catches up later. */
+/* One signal stalls and stays behind. If that is by more than it may, it catches up later,
+ * and its packets overtake those still on their way. */
 static unsigned lag(struct world *world)
 {
     unsigned signal = below(world, world->n_signals);
@@ -272,7 +275,7 @@ static unsigned lag(struct world *world)
     world->lag[signal] = ticks;
     send_ticks(world, below(world, 100));
     world->lag[signal] = 0;
-    cut_off(world, 0);
+    send_ticks(world, below(world, 2) * below(world, 200));
     world->cut_signals = 1U << signal;
     send_ticks(world, ticks);
     return ticks;
