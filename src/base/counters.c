@@ -12,17 +12,18 @@ const struct drop_info drop_causes[DROP_CAUSES] = {
                            "compute.ring_size for bursts, or lower fft.overlap or the rate"},
     [DROP_LATE] =
         {"late", "they came after their samples had been counted as missing; raise input.reorder"},
-    [DROP_DUPLICATE] = {"duplicate",
-                        "their place was already filled; if two senders share a signal "
-                        "id, separate them with input.filter or by port"},
+    [DROP_DUPLICATE] =
+        {"duplicate",
+         "the same samples had already come, as when a mirror port shows each frame twice"},
     [DROP_STRAY] = {"stray", "their counter or signal id fitted no packets around them; if most "
                              "are, check input.header with `wirefft inspect`"},
     [DROP_MALFORMED] = {"malformed",
                         "their length does not fit their header or their neighbours, or their VDIF "
                         "frame number does not fit the rate; check input.protocol, input.header "
                         "and input.sample_rate with `wirefft inspect`"},
-    [DROP_FOREIGN] = {"foreign", "they are not samples of this protocol and these signals; check "
-                                 "input.protocol and input.signals with `wirefft inspect`"},
+    [DROP_FOREIGN] = {"foreign",
+                      "they are not samples of this protocol, this sender and these signals; check "
+                      "input.protocol and input.signals with `wirefft inspect`"},
     [DROP_NO_CONTEXT] = {"no_context", "no context packet gave their rate and format; set "
                                        "input.sample_rate and input.format"},
     [DROP_TRUNCATED] = {"truncated", "the capture's snap length cut them short; capture again with "

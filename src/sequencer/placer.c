@@ -208,11 +208,13 @@ static const char *reason_to_break(const struct substream *substream, const stru
 
 /* Whether the packets before this one repeated the last counts with other samples, so that it may
  * continue them and not the head. With a short counter, that is what a loss of nearly its whole
- * range looks like. With a long one, a single such packet is more likely a stray. */
+ * range looks like. With a long one, a single such packet is more likely a stray, unless it has the
+ * count with which senders start. */
 static bool continues_conflicts(const struct substream *substream)
 {
     return substream->is_head_conflicting && substream->placed_bits > substream->quiet_from_bits &&
-           (substream->n_conflicts > 1 || substream->seq_state.counting.bits <= 8);
+           (substream->n_conflicts > 1 || substream->seq_state.counting.bits <= 8 ||
+            substream->seq_state.count == 0);
 }
 
 /* Returns why the segment must end before this packet, which is otherwise in sequence, or NULL. */
