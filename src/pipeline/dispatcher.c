@@ -57,6 +57,9 @@ static bool push_packets(struct scheduler *scheduler, int64_t *published_until_n
         scheduler_select(scheduler, source, ring->blocks[ring->read_block % ring->n_blocks].data,
                          front->time_ns);
         do {
+            /* Another processor wrote the list, so each line of it is a cache miss. */
+            __builtin_prefetch(front->packets + 16);
+            __builtin_prefetch((const char *)(front->packets + 16) + 64);
             scheduler_push(scheduler, front->packets++);
             ring->consumed++;
         } while (--front->count && front->packets->arrival_ns <= limit_ns);

@@ -28,3 +28,12 @@ void intake_set_protocol(struct intake *intake, const struct protocol_ops *proto
 /* `timeout_ns` is the silence after which a sender is taken to have stopped. */
 enum intake_result intake_check(struct intake *intake, struct packet *packet, int64_t timeout_ns,
                                 struct packet *description, struct error *err);
+
+/* A short cut for data packets: whether intake_check would plainly pass this one unchanged. */
+static inline bool intake_is_plain(struct intake *intake, const struct packet *packet,
+                                   int64_t timeout_ns)
+{
+    return !intake->lost_before[packet->origin.source] &&
+           (!packet->origin.host ||
+            (!intake->is_headerless && owners_renew(&intake->owners, packet, timeout_ns)));
+}

@@ -6,12 +6,32 @@ enum {
     NEIGHBOURHOOD = 8
 };
 
+static uint32_t inlet_of(const struct packet *packet)
+{
+    return (uint32_t)packet->origin.source << 16 | packet->origin.port;
+}
+
+static size_t hash_of(const struct packet *packet)
+{
+    return ((uint64_t)inlet_of(packet) << 32 | packet->substream) * UINT64_C(0x9E3779B97F4A7C15) >>
+           40;
+}
+
+bool owners_renew(struct owners *owners, const struct packet *packet, int64_t timeout_ns)
+{
+    struct claim *claim = &owners->claims[hash_of(packet) % COUNT_OF(owners->claims)];
+    if (claim->host != packet->origin.host || claim->substream != packet->substream ||
+        claim->inlet != inlet_of(packet) || packet->arrival_ns - claim->last_ns > timeout_ns)
+        return false;
+    claim->last_ns = packet->arrival_ns;
+    return true;
+}
+
 /* Returns the substream's claim on the packet's source and port, or else a free slot. */
 static struct claim *find_claim(struct owners *owners, const struct packet *packet)
 {
-    uint32_t inlet = (uint32_t)packet->origin.source << 16 | packet->origin.port;
-    uint64_t hash =
-        ((uint64_t)inlet << 32 | packet->substream) * UINT64_C(0x9E3779B97F4A7C15) >> 40;
+    uint32_t inlet = inlet_of(packet);
+    size_t hash = hash_of(packet);
     struct claim *oldest = NULL;
     for (size_t i = 0; i < NEIGHBOURHOOD; i++) {
         struct claim *claim = &owners->claims[(hash + i) % COUNT_OF(owners->claims)];

@@ -32,6 +32,8 @@ struct ownership {
     const struct context *context;
 };
 
+/* Whether the packet's host plainly owns its substream, whose claim is then renewed. */
+bool owners_renew(struct owners *owners, const struct packet *packet, int64_t timeout_ns);
 /* Both take a packet that has a host. `timeout_ns` is the silence that ends a claim. */
 struct ownership owners_check_data(struct owners *owners, const struct packet *packet,
                                    int64_t timeout_ns);

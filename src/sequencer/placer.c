@@ -88,6 +88,36 @@ static void check_seconds(const struct placer *placer, struct substream *substre
     substream->gap_before_second = gap;
 }
 
+static inline void advance(struct placer *placer, struct substream *substream,
+                           const struct packet *packet, int64_t position)
+{
+    if (substream->unwrap.range_bits > 0)
+        unwrap_learn(&substream->unwrap, position, placer->lead, packet->arrival_ns);
+    seq_state_advance(&substream->seq_state, packet, position);
+    substream->advanced_tick = ++placer->tick;
+}
+
+/* Extends the segment to a packet, whether or not that is then placed. */
+static inline void extend(struct placer *placer, const struct packet *packet, struct range bits)
+{
+    if (bits.begin >= placer->lead) {
+        placer->lead = bits.begin;
+        placer->lead_arrival_ns = packet->arrival_ns;
+    }
+    placer->end = MAX(placer->end, bits.end);
+    placer->last_arrival_ns = MAX(placer->last_arrival_ns, packet->arrival_ns);
+    placer->has_placed = true;
+}
+
+static inline void place(struct placer *placer, struct substream *substream,
+                         const struct packet *packet, struct range bits, const uint8_t *payload)
+{
+    events_add(placer->events, (struct seq_event){SEQ_DATA, placer_index(placer, substream), bits,
+                                                  .payload = payload});
+    substream_fill(substream, bits, packet);
+    placer->counters->packets++;
+}
+
 /* Returns whether the sender says that it lost samples within this packet. */
 static bool move_head(struct placer *placer, struct substream *substream,
                       const struct packet *packet, int64_t position)
@@ -105,10 +135,7 @@ static bool move_head(struct placer *placer, struct substream *substream,
         substream->quiet_from_bits = substream->placed_bits + 4 * substream->window_bits;
     substream->n_conflicts = 0;
     substream->is_head_conflicting = false;
-    if (substream->unwrap.range_bits > 0)
-        unwrap_learn(&substream->unwrap, position, placer->lead, packet->arrival_ns);
-    seq_state_advance(seq_state, packet, position);
-    substream->advanced_tick = ++placer->tick;
+    advance(placer, substream, packet, position);
     return has_loss && gap == 0;
 }
 
@@ -124,13 +151,7 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
         declare_lost(placer, substream, find_floor(placer, substream));
     bool is_spliced =
         position >= substream->seq_state.position && move_head(placer, substream, packet, position);
-    if (position >= placer->lead) {
-        placer->lead = position;
-        placer->lead_arrival_ns = packet->arrival_ns;
-    }
-    placer->end = MAX(placer->end, bits.end);
-    placer->last_arrival_ns = MAX(placer->last_arrival_ns, packet->arrival_ns);
-    placer->has_placed = true;
+    extend(placer, packet, (struct range){position, bits.end});
     if (substream_watermark(substream) < placer->lead)
         declare_lost(placer, substream, find_floor(placer, substream));
 
@@ -146,11 +167,7 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
     } else {
         if (bits.end > placer->watermark + placer->segment.reach_bits)
             placer_report_watermark(placer);
-        events_add(placer->events,
-                   (struct seq_event){SEQ_DATA, placer_index(placer, substream), bits,
-                                      .payload = packet->payload + (bits.begin - position) / 8});
-        substream_fill(substream, bits, packet);
-        counters->packets++;
+        place(placer, substream, packet, bits, packet->payload + (bits.begin - position) / 8);
     }
     if (placer->end >= placer->limit) {
         placer_report_watermark(placer);
@@ -162,8 +179,8 @@ bool placer_has_drifted(const struct placer *placer, const struct substream *sub
                         const struct packet *packet, int64_t position)
 {
     return substream->seq_state.has_timestamps && placer->has_placed &&
-           fabs(seq_state_drift_s(&substream->seq_state, packet, position, true)) >
-               (double)placer->input->max_clock_error;
+           fabs(seq_state_drift_bits(&substream->seq_state, packet, position, true)) >
+               substream->seq_state.max_step_bits;
 }
 
 double placer_out_of_step_s(const struct placer *placer, const struct packet *packet)
@@ -218,16 +235,16 @@ static bool continues_conflicts(const struct substream *substream)
 }
 
 /* Returns why the segment must end before this packet, which is otherwise in sequence, or NULL. */
-static const char *reason_to_split(const struct placer *placer, const struct substream *substream,
-                                   const struct packet *packet, int64_t position, bool has_drifted)
+static const char *reason_to_split(const struct substream *substream, const struct packet *packet,
+                                   int64_t position, bool has_drifted)
 {
     if (position > max_position)
         return "the sample count grew too large";
     /* A small step since the last timestamp means a slow drift, so split at once. Probation would
      * never confirm it, because jitter puts some packets back under the limit. */
     if (has_drifted && position > substream->seq_state.position &&
-        fabs(seq_state_drift_s(&substream->seq_state, packet, position, false)) <
-            (double)placer->input->max_clock_error / 2)
+        fabs(seq_state_drift_bits(&substream->seq_state, packet, position, false)) <
+            substream->seq_state.max_step_bits / 2)
         return "timestamps drifted more than input.max_clock_error from the counted time";
     return NULL;
 }
@@ -246,7 +263,9 @@ static struct verdict take_behind(struct placer *placer, struct substream *subst
     }
     /* Different samples under a recently used count: the sender may have restarted. */
     if (substream_conflicts(substream, position, packet->fingerprint)) {
-        bool is_own = origin_equal(&packet->origin, substream_origin(substream));
+        unsigned flow = substream_find_flow(substream, &packet->origin);
+        bool is_own =
+            substream->is_spread ? flow < substream->n_flows : flow == substream->last_flow;
         substream->n_conflicts += is_own;
         substream->is_head_conflicting = is_own && behind == 0;
         return (struct verdict){VERDICT_HOLD, DROP_STRAY, .is_conflict = true};
@@ -257,6 +276,34 @@ static struct verdict take_behind(struct placer *placer, struct substream *subst
     else
         placer_take_at(placer, substream, packet, position);
     return (struct verdict){VERDICT_TAKEN};
+}
+
+bool placer_take_expected(struct placer *placer, struct substream *substream,
+                          const struct packet *packet)
+{
+    struct seq_state *seq_state = &substream->seq_state;
+    struct range bits = {seq_state->position + seq_state->bits};
+    bits.end = bits.begin + packet->bits;
+    int64_t wrap_bits = 0;
+    if (packet->lost_before || packet->is_invalid || packet->has_loss || packet->is_discontinuity ||
+        substream->had_loss_flag || substream->n_conflicts ||
+        substream->awaited.items[substream->awaited.count - 1].begin != bits.begin ||
+        seq_state->position < placer->lead - placer->lag.idle ||
+        bits.end > placer->watermark + placer->segment.reach_bits ||
+        MAX(bits.end, placer->end) >= MIN(placer->limit, max_position) ||
+        (seq_state->counting.has_exact_time && !packet->timestamp.fraction) ||
+        !seq_state_is_next(seq_state, packet) ||
+        (substream->unwrap.range_bits > 0 &&
+         (!unwrap_locate(&substream->unwrap, seq_state, bits.begin, placer->lead,
+                         packet->arrival_ns, &wrap_bits) ||
+          wrap_bits)))
+        return false;
+    if (substream->awaited.count > 1)
+        declare_lost(placer, substream, find_floor(placer, substream));
+    advance(placer, substream, packet, bits.begin);
+    extend(placer, packet, bits);
+    place(placer, substream, packet, bits, packet->payload);
+    return true;
 }
 
 struct verdict placer_take(struct placer *placer, struct substream *substream,
@@ -295,7 +342,7 @@ struct verdict placer_take(struct placer *placer, struct substream *substream,
     }
 
     bool has_drifted = placer_has_drifted(placer, substream, packet, position);
-    const char *reason = reason_to_split(placer, substream, packet, position, has_drifted);
+    const char *reason = reason_to_split(substream, packet, position, has_drifted);
     if (reason)
         return (struct verdict){VERDICT_SPLIT, .reason = reason, .position = position};
     if (has_drifted)

@@ -83,6 +83,10 @@ struct substream *placer_find(struct placer *placer, uint32_t id);
 /* Like placer_find, but returns NULL for a substream that is not tracked. */
 struct substream *placer_find_tracked(struct placer *placer, uint32_t id);
 
+/* Takes the packet and returns true if it is just the one that was expected, as nearly all are.
+ * That does what placer_take would, in a fraction of the time. */
+bool placer_take_expected(struct placer *placer, struct substream *substream,
+                          const struct packet *packet);
 /* Takes a data packet of a tracked substream if it fits. */
 struct verdict placer_take(struct placer *placer, struct substream *substream,
                            const struct packet *packet);

@@ -98,7 +98,7 @@ bool probe_wants(struct probe *probe, const struct packet *packet, bool is_silen
         probe->is_open =
             is_silent || (probe->chosen == n_candidates && !last_candidate(probe)->measure &&
                           begins_header(probe, packet));
-    return probe->is_open || packet->parsed_by != probe->chosen;
+    return !probe_is_settled(probe, packet);
 }
 
 static void begin_parsing(struct probe *probe, const struct packet *datagram)

@@ -49,6 +49,12 @@ int probe_settle(struct probe *probe, bool is_final, const struct probe_context 
  * whether there was one. */
 bool probe_next(struct probe *probe, struct packet *packet);
 
+/* Whether the packet was parsed by the chosen protocol, and no other is being considered. */
+static inline bool probe_is_settled(const struct probe *probe, const struct packet *packet)
+{
+    return !probe->is_open && packet->parsed_by == probe->chosen;
+}
+
 /* Returns the protocol, or NULL if none has been chosen. */
 static inline const struct protocol_ops *probe_protocol(const struct probe *probe)
 {

@@ -299,7 +299,8 @@ static void route_format_code(struct router *router, const struct packet *packet
     entry->format_code = packet->format_code;
 }
 
-static void route(struct router *router, const struct packet *packet)
+/* Kept out of line, so that the short cut in router_add stays small. */
+__attribute__((noinline)) static void route(struct router *router, const struct packet *packet)
 {
     if (router->collisions.n_blocks && packet_is_counted(packet) &&
         collisions_is_blocked(&router->collisions, packet, router_silence_ns(router)))
@@ -314,7 +315,16 @@ void router_add(struct router *router, const struct packet *packet)
 {
     if (packet->kind == PACKET_DATA && packet->format_code)
         route_format_code(router, packet);
-    route(router, packet);
+    bool is_plain = packet->kind == PACKET_DATA && !router->is_acquiring &&
+                    !router->table.must_convert && !router->collisions.n_blocks &&
+                    !router->collisions.has_displaced;
+    struct substream *substream =
+        is_plain ? placer_find_tracked(&router->placer, packet->substream) : NULL;
+    if (!substream || !placer_take_expected(&router->placer, substream, packet))
+        route(router, packet);
+    else if (router->probation.queue.count)
+        probation_review(&router->probation, substream,
+                         substream->seq_state.position - packet->bits);
 }
 
 bool router_advance_time(struct router *router, int64_t now_ns)

@@ -60,6 +60,11 @@ void router_close(struct router *router);
 /* Does one step of the work that is left. Returns false if there was none. Only then may any of the
  * following be called. */
 bool router_step(struct router *router);
+static inline bool router_has_work(const struct router *router)
+{
+    return router->resolve || router->replay.count || router->flush;
+}
+
 /* Takes a parsed packet that is already counted as received. */
 void router_add(struct router *router, const struct packet *packet);
 /* Promises that every packet that arrived before this time has been added. Returns whether that
@@ -78,6 +83,13 @@ static inline int64_t router_last_arrival_ns(const struct router *router)
 static inline int64_t router_silence_ns(const struct router *router)
 {
     return router->max_gap_ns + router->acquiring.packet_ns;
+}
+
+/* Whether router_advance_time plainly has nothing to do at this time. */
+static inline bool router_is_recent(const struct router *router, int64_t now_ns)
+{
+    return (uint64_t)(now_ns - router_last_arrival_ns(router)) <=
+           (uint64_t)MIN(router->max_gap_ns, IDLE_NS);
 }
 
 static inline bool router_is_done(const struct router *router)

@@ -7,12 +7,6 @@
 
 static const double max_distance_bits = 0x1p60;
 
-uint32_t seq_state_payload_bits(const struct seq_state *seq_state, const struct packet *packet)
-{
-    bool whole = seq_state->counting.padded || seq_state->counting.unit == UNIT_SAMPLES;
-    return whole ? packet->bits - packet->bits % seq_state->stride_bits : packet->bits;
-}
-
 int64_t seq_state_tick_bits(const struct seq_state *seq_state)
 {
     const int64_t unit_bits[] = {[UNIT_PACKETS] = seq_state->nominal_bits,
@@ -48,8 +42,8 @@ bool timestamp_equal(struct timestamp a, struct timestamp b)
     return a.kind == b.kind && a.seconds == b.seconds && a.fraction == b.fraction;
 }
 
-double seq_state_timestamp_distance(const struct seq_state *seq_state, struct timestamp from,
-                                    struct timestamp to)
+inline double seq_state_timestamp_distance(const struct seq_state *seq_state, struct timestamp from,
+                                           struct timestamp to)
 {
     double seconds = (double)((int64_t)to.seconds - from.seconds);
     double fraction = (double)(int64_t)(to.fraction - from.fraction);
@@ -66,8 +60,8 @@ static bool has_fresh_timestamp(const struct seq_state *seq_state, const struct 
            !timestamp_equal(packet->timestamp, seq_state->timestamp);
 }
 
-double seq_state_drift_s(const struct seq_state *seq_state, const struct packet *packet,
-                         int64_t position, bool from_first)
+inline double seq_state_drift_bits(const struct seq_state *seq_state, const struct packet *packet,
+                                   int64_t position, bool from_first)
 {
     if (!has_fresh_timestamp(seq_state, packet))
         return 0;
@@ -76,8 +70,7 @@ double seq_state_drift_s(const struct seq_state *seq_state, const struct packet 
         packet->timestamp);
     int64_t counted =
         position - (from_first ? seq_state->first_position : seq_state->timestamp_position);
-    return (timestamped - (double)counted) /
-           (seq_state->timestamp_rate_hz * seq_state->stride_bits);
+    return timestamped - (double)counted;
 }
 
 /* Returns the bits from the head to a packet of size `bits` that is `steps` packets ahead (behind,
@@ -152,6 +145,22 @@ enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet
     return fit;
 }
 
+bool seq_state_is_next(const struct seq_state *seq_state, const struct packet *packet)
+{
+    int64_t ticks = counting_distance(&seq_state->counting, seq_state->count, packet->count);
+    if (packet->bits != seq_state->nominal_bits || seq_state->bits != packet->bits ||
+        ticks > packet->bits || ticks <= 0 ||
+        ticks * seq_state_tick_bits(seq_state) != packet->bits)
+        return false;
+    if (!seq_state->has_timestamps)
+        return true;
+    int64_t position = seq_state->position + seq_state->bits;
+    return fabs(seq_state_drift_bits(seq_state, packet, position, false)) <=
+               seq_state->jitter_bits &&
+           fabs(seq_state_drift_bits(seq_state, packet, position, true)) <=
+               seq_state->max_step_bits;
+}
+
 bool seq_state_agrees(const struct seq_state *seq_state, const struct packet *packet,
                       int64_t reorder, int64_t *position)
 {
@@ -166,7 +175,8 @@ bool seq_state_agrees(const struct seq_state *seq_state, const struct packet *pa
            apart <= (double)llabs(ticks) * seq_state->max_gap_bits;
 }
 
-void seq_state_advance(struct seq_state *seq_state, const struct packet *packet, int64_t position)
+inline void seq_state_advance(struct seq_state *seq_state, const struct packet *packet,
+                              int64_t position)
 {
     seq_state->count = packet->count;
     seq_state->position = position;

@@ -40,11 +40,22 @@ enum fit {
 };
 
 /* Returns the payload's size without padding. */
-uint32_t seq_state_payload_bits(const struct seq_state *seq_state, const struct packet *packet);
+static inline uint32_t seq_state_payload_bits(const struct seq_state *seq_state,
+                                              const struct packet *packet)
+{
+    /* The usual size has none, and spares a division. */
+    bool whole = packet->bits != seq_state->nominal_bits &&
+                 (seq_state->counting.padded || seq_state->counting.unit == UNIT_SAMPLES);
+    return whole ? packet->bits - packet->bits % seq_state->stride_bits : packet->bits;
+}
+
 /* Computes the packet's position. Unless the result is FIT_OK or FIT_PAUSE, `position` is set to
  * the head's. */
 enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet *packet,
                           int64_t *position);
+/* Whether the packet is plainly the head's successor: of the usual size, next by its count, and on
+ * time. It is a short cut, and may say no where seq_state_locate would put it there too. */
+bool seq_state_is_next(const struct seq_state *seq_state, const struct packet *packet);
 /* Whether the packet lies near the head in one sequence, and if so at which position. */
 bool seq_state_agrees(const struct seq_state *seq_state, const struct packet *packet,
                       int64_t reorder, int64_t *position);
@@ -70,7 +81,7 @@ bool timestamp_equal(struct timestamp a, struct timestamp b);
 /* Returns the bits from one timestamp to another. */
 double seq_state_timestamp_distance(const struct seq_state *seq_state, struct timestamp from,
                                     struct timestamp to);
-/* Returns the seconds by which the packet's timestamp is ahead of the counted time, measured from
- * the first timestamp or from the latest. Returns 0 if timestamps are absent or frozen. */
-double seq_state_drift_s(const struct seq_state *seq_state, const struct packet *packet,
-                         int64_t position, bool from_first);
+/* Returns the bits by which the packet's timestamp is ahead of the counted time, measured from the
+ * first timestamp or from the latest. Returns 0 if timestamps are absent or frozen. */
+double seq_state_drift_bits(const struct seq_state *seq_state, const struct packet *packet,
+                            int64_t position, bool from_first);

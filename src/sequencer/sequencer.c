@@ -118,6 +118,7 @@ static void route_pending(struct sequencer *seq)
     struct router *router = &seq->router;
     struct packet *packet = &seq->packet, description;
     if (seq->setup.has_arrival_times && packet_is_counted(packet) &&
+        !router_is_recent(router, packet->arrival_ns) &&
         router_advance_time(router, packet->arrival_ns))
         return;
     const struct protocol_ops *protocol = probe_protocol(&seq->probe);
@@ -137,11 +138,11 @@ static void route_pending(struct sequencer *seq)
         router_add(router, result == INTAKE_PASSED ? packet : &description);
 }
 
-void sequencer_push(struct sequencer *seq, const struct packet *packet)
+/* Kept out of line, so that the short cut for the usual packet stays small. */
+__attribute__((noinline)) static void push_through_stages(struct sequencer *seq,
+                                                          const struct packet *packet)
 {
     struct router *router = &seq->router;
-    if (router_is_done(router))
-        return;
     if (packet->kind == PACKET_MARKER) {
         placer_pass_marker(&router->placer, (enum slice_marker)packet->count);
         return;
@@ -158,6 +159,22 @@ void sequencer_push(struct sequencer *seq, const struct packet *packet)
     seq->packet = *packet;
     seq->has_packet = true;
     route_pending(seq);
+}
+
+void sequencer_push(struct sequencer *seq, const struct packet *packet)
+{
+    struct router *router = &seq->router;
+    if (router_is_done(router))
+        return;
+    if (packet->kind == PACKET_DATA && !router->is_acquiring &&
+        probe_is_settled(&seq->probe, packet) &&
+        (!seq->setup.has_arrival_times || router_is_recent(router, packet->arrival_ns)) &&
+        intake_is_plain(&seq->intake, packet, router->max_gap_ns)) {
+        seq->counters.received++;
+        router_add(router, packet);
+    } else {
+        push_through_stages(seq, packet);
+    }
 }
 
 static void settle_probe(struct sequencer *seq, bool is_final)
@@ -211,10 +228,19 @@ static bool step(struct sequencer *seq)
     return true;
 }
 
+/* It is kept out of line, so that the usual packet, which leaves no work, costs no call. */
+__attribute__((noinline)) static const struct seq_event *work_until_event(struct sequencer *seq)
+{
+    const struct seq_event *event = NULL;
+    while (!event && step(seq))
+        event = events_take(&seq->events);
+    return event;
+}
+
 const struct seq_event *sequencer_pop(struct sequencer *seq)
 {
-    const struct seq_event *event;
-    while (!(event = events_take(&seq->events)) && step(seq))
-        continue;
-    return event;
+    const struct seq_event *event = events_take(&seq->events);
+    bool has_work = seq->has_packet || seq->has_time || seq->has_ended || seq->probe.is_parsing ||
+                    seq->probe.is_releasing || router_has_work(&seq->router);
+    return event || !has_work ? event : work_until_event(seq);
 }

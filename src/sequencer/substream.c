@@ -61,7 +61,9 @@ int64_t substream_slowest_head(const struct substream *substream, int64_t from)
 
 static void advance_flow(struct substream *substream, const struct origin *origin, int64_t position)
 {
-    unsigned at = substream_find_flow(substream, origin);
+    unsigned at = substream->last_flow;
+    if (!origin_equal(&substream->flows[at].origin, origin))
+        at = substream_find_flow(substream, origin);
     if (at == substream->n_flows) {
         /* In a full table the newest flow gives way. */
         substream->n_flows = MIN(at + 1, MAX_FLOWS_PER_SUBSTREAM);
@@ -74,7 +76,11 @@ static void advance_flow(struct substream *substream, const struct origin *origi
 
 void substream_fill(struct substream *substream, struct range bits, const struct packet *packet)
 {
-    ranges_remove(&substream->awaited, bits);
+    struct range *last = &substream->awaited.items[substream->awaited.count - 1];
+    if (last->begin == bits.begin)
+        last->begin = bits.end;
+    else
+        ranges_remove(&substream->awaited, bits);
     substream->placed_bits += bits.end - bits.begin;
     *fingerprint_at(substream, bits.begin) =
         (struct fingerprint_entry){bits.begin, packet->fingerprint, true};

@@ -172,8 +172,11 @@ void timestamps_assess(struct seq_state *seq_state, const struct packet *const *
     struct seq_state at_sender_rate = *seq_state;
     at_sender_rate.timestamp_rate_hz = (double)context->rate_hz;
     double error = judge(seq_state, sorted, count, is_self_described);
-    if (context->known & CONTEXT_RATE && judge(&at_sender_rate, sorted, count, false) < error)
+    if (context->known & CONTEXT_RATE && judge(&at_sender_rate, sorted, count, false) < error) {
+        at_sender_rate.max_step_bits *=
+            at_sender_rate.timestamp_rate_hz / seq_state->timestamp_rate_hz;
         *seq_state = at_sender_rate;
+    }
     if (sorted[count / 2]->timestamp.kind == TIMESTAMP_SAMPLES && !seq_state->has_exact_timestamps)
         judge_ticks(seq_state, sorted, count);
     free(sorted);
