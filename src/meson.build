@@ -30,7 +30,7 @@ core_sources = files(
   'sequencer/probation.c', 'sequencer/probe.c', 'sequencer/repack.c', 'sequencer/router.c',
   'sequencer/seq_state.c', 'sequencer/sequencer.c', 'sequencer/signals.c', 'sequencer/substream.c',
   'sequencer/substream_table.c', 'sequencer/timebase.c', 'sequencer/timestamps.c',
-  'sequencer/unwrap.c',
+  'sequencer/admission.c', 'sequencer/untracked.c', 'sequencer/unwrap.c',
   'engine/choose.c', 'engine/device_nodes.c',
   'output/csv.c', 'output/temp_file.c', 'output/event.c', 'output/fil.c', 'output/fil_header.c',
   'output/retention.c', 'output/output_stats.c', 'output/naming.c', 'output/npy.c', 'output/npy_header.c',

@@ -1,5 +1,5 @@
-/* placer.h: the running segment. The placer places the packets that fit it, declares its gaps, and
- * says what is to be done with any other packet.
+/* placer.h: the running segment. The placer puts packets at their positions, declares gaps and
+ * moves the watermark.
  *
  * A substream's head is its packet with the highest position so far. Its window is how far a packet
  * may lie from the head and still count as reordered (seq_state_window_bits). */
@@ -8,6 +8,10 @@
 #include "base/counters.h"
 #include "sequencer/events.h"
 #include "sequencer/substream.h"
+
+/* Any distance from seq_state_locate can be added to this without overflow. Reaching it takes over
+ * a year at 100 Gbit/s. */
+#define MAX_POSITION (INT64_C(1) << 62)
 
 /* A request to end the running segment and acquire another. */
 struct split {
@@ -18,22 +22,6 @@ struct split {
     /* Set if the cause is a substream, with this id, that the segment does not track. */
     bool has_new_substream;
     uint32_t new_substream;
-};
-
-struct verdict {
-    enum {
-        VERDICT_TAKEN,    /* placed or dropped */
-        VERDICT_ADVANCED, /* the same, and it is the new head */
-        VERDICT_HOLD,     /* it needs later packets to explain it */
-        VERDICT_SPLIT,    /* it belongs to the next segment */
-    } action;
-    enum drop_cause cause; /* for VERDICT_HOLD: as in struct on_probation */
-    bool is_early;
-    bool is_conflict; /* its count was used for other samples */
-    int64_t wrap_bits;
-    const char *reason; /* for VERDICT_SPLIT: as in struct split */
-    int64_t position;
-    bool is_broken;
 };
 
 /* How far a substream may lag behind the furthest head, in bits. */
@@ -68,7 +56,7 @@ struct placer {
 
 /* Begins the segment that acquisition has written to `segment` and `substreams`. */
 void placer_begin(struct placer *placer, struct lag_limits lag, const char *reason);
-/* From now on, only placer_take_straggler may be given packets. */
+/* From now on, only admission_take_straggler may be given packets. */
 void placer_prepare_end(struct placer *placer, const struct split *split);
 /* Keeps the packets of this substream from `position` on out of the segment that is ending. */
 void placer_cut_off(struct substream *substream, int64_t position);
@@ -84,30 +72,21 @@ struct substream *placer_find(struct placer *placer, uint32_t id);
 struct substream *placer_find_tracked(struct placer *placer, uint32_t id);
 
 /* Takes the packet and returns true if it is just the one that was expected, as nearly all are.
- * That does what placer_take would, in a fraction of the time. */
+ * That does what admission_take would, in a fraction of the time. */
 bool placer_take_expected(struct placer *placer, struct substream *substream,
                           const struct packet *packet);
-/* Takes a data packet of a tracked substream if it fits. */
-struct verdict placer_take(struct placer *placer, struct substream *substream,
-                           const struct packet *packet);
-/* Takes the packet and returns true if it belongs to the segment that is ending. */
-bool placer_take_straggler(struct placer *placer, const struct packet *packet);
 /* Places a packet whose position is certain, or drops it as late, duplicate or invalid. */
 void placer_take_at(struct placer *placer, struct substream *substream, const struct packet *packet,
                     int64_t position);
 
+/* Reports the substream's gaps that are no longer waited for. */
+void placer_give_up(struct placer *placer, struct substream *substream);
 /* Reports the gaps that are no longer waited for, and then the watermark. */
 void placer_report_watermark(struct placer *placer);
 void placer_pass_marker(struct placer *placer, enum slice_marker marker);
 
-/* Whether the packet's timestamp is more than input.max_clock_error from the counted time. */
-bool placer_has_drifted(const struct placer *placer, const struct substream *substream,
-                        const struct packet *packet, int64_t position);
 /* Whether the substream is tracked, and lags by no more than it may. */
 bool placer_is_sending(const struct placer *placer, const struct substream *substream);
-/* Returns the seconds by which a packet of an untracked substream is ahead of the segment, or 0 if
- * it is near enough to join. */
-double placer_out_of_step_s(const struct placer *placer, const struct packet *packet);
 /* Adds the running segment's samples and bytes to `counters`. */
 void placer_add_counts(const struct placer *placer, struct counters *counters);
 

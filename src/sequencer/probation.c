@@ -89,7 +89,7 @@ void probation_drop_out_of_step(struct probation *probation, uint32_t id)
 {
     HELD_FOREACH (held, &probation->queue)
         if (held->packet.substream == id &&
-            placer_out_of_step_s(probation->placer, &held->packet) != 0)
+            admission_out_of_step_s(probation->placer, &held->packet) != 0)
             drop(probation, held, held->probation.cause);
 }
 
@@ -117,7 +117,8 @@ static struct jump judge_jump(struct probation *probation, struct substream *sub
      * 0 is taken as a restart. */
     bool from_zero = counting_value(&probation->counting, first->count) <= 0 &&
                      !substream->seq_state.has_precise_timestamps && gap > substream->window_bits;
-    bool has_drifted = fit == FIT_OK && placer_has_drifted(placer, substream, first, jump.position);
+    bool has_drifted =
+        fit == FIT_OK && admission_has_drifted(placer, substream, first, jump.position);
     if (fit == FIT_OK && gap >= 0 && gap <= placer->max_gap_bits && !from_zero && !has_drifted) {
         jump.first = held_remove(&probation->queue, cluster->lowest);
         replay_cluster(probation, cluster, substream->id);

@@ -3,8 +3,8 @@
  * are dropped. It reads the placer, and leaves all changes there to its caller. */
 #pragma once
 
+#include "sequencer/admission.h"
 #include "sequencer/held.h"
-#include "sequencer/placer.h"
 
 struct probation {
     struct held_queue queue;

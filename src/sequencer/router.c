@@ -26,6 +26,8 @@ void router_open(struct router *router, const struct sequencer_setup *setup,
                                                .counters = counters,
                                                .timebase.setup = setup,
                                                .split.reason = "the input began"};
+    router->untracked =
+        (struct untracked){&router->table, &router->placer, &router->probation, counters};
     held_init(&router->probation.queue, pool);
     held_init(&router->acquiring.queue, pool);
     held_init(&router->replay, pool);
@@ -109,92 +111,12 @@ static void handle_collision(struct router *router, struct substream *substream,
     }
 }
 
-/* Returns whether a substream can share a segment with the running one's. If not, it is refused
- * from now on. */
-static bool check_description(struct router *router, struct substream_entry *entry)
-{
-    const struct segment *segment = &router->placer.segment;
-    struct description own = substream_table_describe(&router->table, &entry->context);
-    struct description others = description_of_segment(segment);
-    bool has_room = substream_table_is_fixed(&router->table) || entry->is_member ||
-                    (segment->n_substreams < MAX_SUBSTREAMS &&
-                     segment->n_signals + segment->interleave <= MAX_SIGNALS);
-    /* A format that is inferred from the packets is not known before acquisition. */
-    if (router->table.protocol->infer_format && own.packet_bits &&
-        own.packet_bits == router->placer.substreams->seq_state.nominal_bits)
-        own.format = others.format;
-    if (!own.missing && description_matches(&own, &others) && has_room)
-        return true;
-    log_repeating(LEVEL_WARNING, "signal %ju is left out: %s",
-                  (uintmax_t)entry->id * own.interleave,
-                  own.missing ? "no context packet describes it"
-                  : has_room  ? "its rate or format differs from the others'"
-                              : "there are too many signals");
-    entry->is_refused = true;
-    entry->refusal = own.missing ? DROP_NO_CONTEXT : DROP_FOREIGN;
-    probation_drop_substream(&router->probation, entry->id, entry->refusal);
-    return false;
-}
-
-/* Whether the running segment's substreams have stopped while others go on. Where there are arrival
- * times, that is mostly noticed sooner as silence. */
-static bool is_starved(struct router *router, const struct packet *packet)
-{
-    if (router->unplaced_tick != router->placer.tick)
-        router->unplaced_bits = 0;
-    router->unplaced_tick = router->placer.tick;
-    router->unplaced_bits += packet->bits;
-    return router->unplaced_bits > 4 * router->placer.lag.joining;
-}
-
-static void drop_unwanted(struct router *router, const struct packet *packet)
-{
-    router->counters->dropped[DROP_FOREIGN]++;
-    if (router->has_warned_of_unwanted || router->table.config->input.signals.count)
-        return;
-    router->has_warned_of_unwanted = true;
-    log_warning("signal %ju is left out, because the config or an output needs the signals to stay "
-                "as they began; name them with input.signals",
-                (uintmax_t)packet->substream * router->placer.segment.interleave);
-}
-
-/* Starts a new segment for a substream that keeps sending, if it can join the others. */
 static void route_untracked(struct router *router, const struct packet *packet)
 {
-    if (!substream_table_wants(&router->table, packet->substream)) {
-        drop_unwanted(router, packet);
-        return;
-    }
-    struct substream_entry *entry = substream_table_find(&router->table, packet->substream);
-    if (!entry || entry->is_refused) {
-        router->counters->dropped[entry ? entry->refusal : DROP_STRAY]++;
-        return;
-    }
-    entry->has_sent = true;
-    probation_hold(&router->probation, NULL, packet, &(struct verdict){.cause = DROP_STRAY});
-    double apart_s = placer_out_of_step_s(&router->placer, packet);
-    /* Ending an empty segment would replay the same packets forever. */
-    if (!router->placer.has_placed ||
-        (apart_s != 0 && entry->is_out_of_step && !is_starved(router, packet)) ||
-        probation_count_agreeing(&router->probation, NULL, packet) < PERSISTENT_PACKETS ||
-        !check_description(router, entry))
-        return;
-    /* Acquisition would take what it sent earlier for its sequence. */
-    if (apart_s == 0)
-        probation_drop_out_of_step(&router->probation, entry->id);
-    if (apart_s == 0 || entry->is_out_of_step) {
-        split_segment(router,
-                      (struct split){"a new signal began", router->placer.end,
-                                     .has_new_substream = true, .new_substream = entry->id});
-        return;
-    }
-    entry->is_out_of_step = true;
-    log_repeating(
-        LEVEL_WARNING,
-        "the clock of signal %ju is %.6g s %s the others', so it is missing until it is in "
-        "step; raise input.max_gap if it is merely delayed",
-        (uintmax_t)entry->id * router->placer.segment.interleave, fabs(apart_s),
-        apart_s > 0 ? "ahead of" : "behind");
+    if (untracked_add(&router->untracked, packet))
+        split_segment(router, (struct split){"a new signal began", router->placer.end,
+                                             .has_new_substream = true,
+                                             .new_substream = packet->substream});
 }
 
 static void put_on_probation(struct router *router, struct substream *substream,
@@ -235,7 +157,7 @@ static bool route_to_segment(struct router *router, const struct packet *packet)
         return true;
     }
     int64_t old_head = substream->seq_state.position;
-    struct verdict verdict = placer_take(&router->placer, substream, packet);
+    struct verdict verdict = admission_take(&router->placer, substream, packet);
     if (verdict.action == VERDICT_ADVANCED && router->probation.queue.count)
         probation_review(&router->probation, substream, old_head);
     else if (verdict.action == VERDICT_HOLD)
@@ -256,7 +178,7 @@ static void route_data(struct router *router, const struct packet *packet)
         describe_convert(&router->table, &repacked, router->repacked);
         packed = &repacked;
     }
-    bool is_taken = router->is_acquiring ? placer_take_straggler(&router->placer, packed)
+    bool is_taken = router->is_acquiring ? admission_take_straggler(&router->placer, packed)
                                          : route_to_segment(router, packed);
     if (!is_taken && acquire_queue_add(&router->acquiring, packet))
         router->resolve = RESOLVE_NOW;
@@ -372,12 +294,13 @@ static void resolve(struct router *router)
 
 static void continue_flush(struct router *router)
 {
-    struct jump jump = {0};
     if (!router_is_done(router) && router->acquiring.queue.count) {
         router->resolve = RESOLVE_FINALLY;
         return;
     }
-    if (!router_is_done(router) && (jump = probation_finish(&router->probation)).substream) {
+    struct jump jump =
+        router_is_done(router) ? (struct jump){0} : probation_finish(&router->probation);
+    if (jump.substream) {
         follow_jump(router, jump);
         return;
     }

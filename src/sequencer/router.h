@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "sequencer/acquire_queue.h"
 #include "sequencer/collision.h"
-#include "sequencer/probation.h"
+#include "sequencer/untracked.h"
 
 /* After this long without a packet, a live run goes on with the few that it has. */
 #define IDLE_NS (200 * NS_PER_MS)
@@ -23,6 +23,7 @@ struct router {
     struct substream_table table;
     struct placer placer;
     struct probation probation;
+    struct untracked untracked;
     struct collisions collisions;
     struct acquire_queue acquiring;
     bool is_acquiring;
@@ -41,11 +42,6 @@ struct router {
         FLUSH_AT_NEW_PROTOCOL,
         FLUSH_AT_END
     } flush;
-
-    /* The bits of substreams that are out of step, since the placer was at this tick. */
-    int64_t unplaced_bits;
-    uint64_t unplaced_tick;
-    bool has_warned_of_unwanted;
 
     struct held *in_use[2]; /* copies that the last step's events may point into */
     uint8_t repacked[MAX_DATAGRAM];

@@ -32,7 +32,7 @@ int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder
 {
     double window = seq_state->counting.local ? 0 : (double)reorder * seq_state->nominal_bits;
     double half_range =
-        (double)((low_bits(seq_state->counting.bits) - seq_state->counting.first) / 2) *
+        (double)((low_bits(seq_state->counting.bits) - seq_state->counting.first) >> 1) *
         (double)seq_state_tick_bits(seq_state);
     return (int64_t)(seq_state->has_precise_timestamps ? window : fmin(window, half_range));
 }

@@ -123,7 +123,8 @@ static struct datagram_sent *send_data(struct world *world, unsigned signal, uin
     size_t header = kinds[world->kind].protocol->write_header(&packet, datagram->data);
     if (world->kind == UNTIMED_VITA) {
         header = 8;
-        store_be32(datagram->data, 1U << 28 | (packet.index & 15) << 16 | (2 + PAYLOAD_BYTES / 4));
+        store_be32(datagram->data,
+                   1U << 28 | (uint32_t)(packet.index & 15) << 16 | (2 + PAYLOAD_BYTES / 4));
     }
     struct identity identity = world->now;
     identity.signal = signal;
