@@ -267,7 +267,7 @@ static void run_trial(struct trial *trial)
 static void sequencer_matches_the_senders_record(void **state)
 {
     static struct trial trial;
-    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+    for (uint64_t seed = 0; seed < unit_setting("WIREFFT_SCENARIOS", SEEDS); seed++) {
         trial = (struct trial){.seed = seed, .random = seed, .run = -1};
         run_trial(&trial);
     }

@@ -8,8 +8,6 @@
 
 #include "sequencer/sequencer.h"
 
-#include <stdlib.h>
-
 struct observer {
     const struct scenario *scenario;
     struct sequencer *sequencer;
@@ -139,16 +137,10 @@ static bool run_scenario(uint64_t seed)
     return !observer.fault;
 }
 
-static uint64_t read_setting(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static void samples_are_placed_truly_and_output_resumes(void **state)
 {
-    uint64_t first = read_setting("WIREFFT_FIRST_SEED", 0), failures = 0;
-    uint64_t count = read_setting("WIREFFT_SCENARIOS", 1500);
+    uint64_t first = unit_setting("WIREFFT_FIRST_SEED", 0), failures = 0;
+    uint64_t count = unit_setting("WIREFFT_SCENARIOS", 1500);
     for (uint64_t seed = first; seed < first + count; seed++)
         failures += !run_scenario(seed);
     print_message("%ju of %ju scenarios failed\n", (uintmax_t)failures, (uintmax_t)count);
