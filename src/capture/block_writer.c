@@ -66,7 +66,11 @@ static struct packet *append_packet(struct block_writer *block_writer, int64_t a
     }
     struct packet *packet = &block_writer->block->packets[block_writer->listed++];
     block_writer->total++;
-    *packet = (struct packet){.arrival_ns = arrival_ns, .origin = block_writer->origin};
+    /* The dispatcher's processor read these lines last, so fetch them early. */
+    __builtin_prefetch(packet + 8, 1);
+    __builtin_prefetch((char *)(packet + 8) + 64, 1);
+    *packet = block_writer->blank;
+    packet->arrival_ns = arrival_ns;
     return packet;
 }
 
@@ -133,7 +137,7 @@ struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t
     for (;;) {
         size_t length = chosen ? protocol_split(block_writer->probe->candidates[chosen - 1],
                                                 &block_writer->parser, data, &bytes,
-                                                block_writer->origin.is_captured)
+                                                block_writer->blank.origin.is_captured)
                                : bytes;
         struct packet *packet = add_packet(block_writer, chosen, data, length, arrival_ns);
         if (length == bytes)

@@ -23,8 +23,10 @@ struct block_writer {
     struct ring *ring;
     const struct protocol_probe *probe;
     struct parser parser;
-    struct origin origin;       /* of the datagram being added */
-    const struct flow *flow;    /* the same in full, if from libpcap; else NULL */
+    /* Zero but for the origin of the datagram being added. Copying it is faster than clearing a
+     * packet. */
+    struct packet blank;
+    const struct flow *flow;    /* that origin in full, if from libpcap; else NULL */
     struct capture_hooks hooks; /* zeroed when unused */
     bool waits;                 /* if the ring is full, wait (files) rather than drop (live) */
     int64_t latency_ns;         /* longest time that a listed packet stays unpublished */

@@ -124,7 +124,7 @@ int capture_start(struct capture *capture, struct error *err)
         rx_queue->block_writer.probe = &capture->probe;
         rx_queue->block_writer.parser =
             (struct parser){.input = &capture->config->input, .source = i};
-        rx_queue->block_writer.origin.source = (uint8_t)i;
+        rx_queue->block_writer.blank.origin.source = (uint8_t)i;
         rx_queue->block_writer.waits = !capture->is_live;
         rx_queue->block_writer.latency_ns = latency_ns;
         /* The dispatcher cannot merge past an idle source's published_until_ns, so with several

@@ -73,8 +73,8 @@ static void scan_datagram(struct scan *scan, const struct datagram *datagram,
         &packet);
     if (packet.kind != PACKET_DATA && packet.kind != PACKET_CONTEXT)
         return;
-    block_writer->origin = pcap_reader_origin(datagram, block_writer->parser.source);
-    struct scanned *item = find_scanned(scan, packet.substream, block_writer->origin.host);
+    block_writer->blank.origin = pcap_reader_origin(datagram, block_writer->parser.source);
+    struct scanned *item = find_scanned(scan, packet.substream, block_writer->blank.origin.host);
     if (!item)
         return;
     if (packet.kind == PACKET_DATA) {

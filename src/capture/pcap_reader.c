@@ -158,7 +158,7 @@ void pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram 
     if (relies_on_order && mirror_is_copy(&pcap_reader->mirror, datagram)) {
         block_writer_add_drop(block_writer, DROP_DUPLICATE, arrival_ns);
     } else if (datagram->payload) {
-        block_writer->origin = pcap_reader_origin(datagram, block_writer->parser.source);
+        block_writer->blank.origin = pcap_reader_origin(datagram, block_writer->parser.source);
         block_writer->flow = &datagram->flow;
         block_writer_add(block_writer, datagram->payload, datagram->bytes, arrival_ns);
         block_writer->flow = NULL;

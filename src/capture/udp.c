@@ -194,14 +194,14 @@ static void list_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
                                  (cmsgs->drops - udp->drops_reported) * udp->datagrams_per_message);
         udp->drops_reported = cmsgs->drops;
     }
-    block_writer->origin.host = udp_url_host(&udp->senders[index]);
-    block_writer->origin.sender_port = ntohs(udp->senders[index].v4.sin_port);
-    block_writer->origin.port = ntohs(udp->url.address.v4.sin_port);
+    block_writer->blank.origin.host = udp_url_host(&udp->senders[index]);
+    block_writer->blank.origin.sender_port = ntohs(udp->senders[index].v4.sin_port);
+    block_writer->blank.origin.port = ntohs(udp->url.address.v4.sin_port);
     const uint8_t *data = udp->vectors[index][0].iov_base;
     size_t bytes = udp->messages[index].msg_len, at = 0, datagrams = 0;
     size_t step = cmsgs->datagram_bytes > 0 ? (size_t)cmsgs->datagram_bytes : MAX_DATAGRAM;
     do {
-        if (udp->only_host && block_writer->origin.host != udp->only_host)
+        if (udp->only_host && block_writer->blank.origin.host != udp->only_host)
             block_writer_add_drop(block_writer, DROP_FOREIGN, cmsgs->arrival_ns);
         else
             block_writer_add(block_writer, data + at, MIN(step, bytes - at), cmsgs->arrival_ns);

@@ -87,8 +87,7 @@ static void require_gpu(void)
 
 static void compare_engines(const char *settings, uint64_t first_seed)
 {
-    const char *text = getenv("WIREFFT_WORKLOADS");
-    uint64_t count = text ? strtoull(text, NULL, 10) : 100;
+    uint64_t count = unit_setting("WIREFFT_WORKLOADS", 100);
     struct driver reference, other;
     driver_open(&reference, reference_settings);
     driver_open(&other, settings);
