@@ -12,6 +12,8 @@ import streams
 import wire
 from streams import BARE, COUNTER, ROWS, SIZE, Signal, analyse, at, context, times, written
 
+pytestmark = pytest.mark.rules
+
 A, B = Signal(300), Signal(300, 1)
 ALL = list(range(300))
 PACKET_PS = 1000 * streams.PACKET_NS

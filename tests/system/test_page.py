@@ -143,9 +143,9 @@ def test_the_page_follows_signals_events_silence_and_a_restart(wirefft, url, htt
 
 def test_names_stay_text(wirefft, url, http, page):
     name = "<img src=x id=intruder>.npy"
-    wirefft.start(
-        url, "-o", name, settings={"control.http": f"127.0.0.1:{http}", "outputs.integration": 1000}
-    )
+    # Health names the output, since one of its signals never comes.
+    settings = {"control.http": f"127.0.0.1:{http}", "input.signals": "0,1"}
+    wirefft.start(url, "-o", name, settings={**settings, "outputs.integration": 1000})
     wirefft.keep_sending(url)
     page.driver.get(f"http://127.0.0.1:{http}/")
     page.wait_for("health", re.escape(name))

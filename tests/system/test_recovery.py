@@ -11,6 +11,8 @@ import streams
 import wire
 from streams import BARE, COUNTER, ROWS, Signal, analyse, at, context, together, without, written
 
+pytestmark = pytest.mark.rules
+
 A, B = Signal(400), Signal(400, 1)
 ALL = list(range(400))
 SHORT = {**COUNTER, "input.header.counter.bits": 6}

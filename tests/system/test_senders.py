@@ -11,6 +11,8 @@ import streams
 import wire
 from streams import BARE, COUNTER, ROWS, Signal, analyse, at, context, written
 
+pytestmark = pytest.mark.rules
+
 A, B = Signal(200), Signal(200, 1)
 ALL = list(range(200))
 RAW = {**BARE, "input.protocol": "raw"}
