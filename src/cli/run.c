@@ -19,4 +19,4 @@ static const struct flag flags[] = {
 
 const struct command command_run = {
     "run", "[SOURCE...] [-c FILE] [-o PATH]... [-s KEY=VALUE]...",
-    "Make spectra from udp://ADDRESS:PORT, pcap://INTERFACE, a file or -", flags, run};
+    "Make spectra from udp://[SENDER@]ADDRESS:PORT, pcap://INTERFACE, a file or -", flags, run};

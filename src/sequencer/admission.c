@@ -18,8 +18,7 @@ double admission_out_of_step_s(const struct placer *placer, const struct packet 
     double bits = 0;
     if (leader && leader->has_timestamps && packet->timestamp.kind == leader->timestamp.kind)
         bits = seq_state_timestamp_distance(leader, leader->timestamp, packet->timestamp);
-    else if (leader && leader->counting.shared &&
-             seq_state_range_bits(leader) > 4 * (double)placer->lag.joining)
+    else if (leader && leader->counting.shared)
         bits = (double)counting_distance(&leader->counting, leader->count, packet->count) *
                (double)seq_state_tick_bits(leader);
     return fabs(bits) <= (double)placer->lag.joining

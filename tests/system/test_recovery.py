@@ -210,3 +210,12 @@ def test_a_counter_that_wraps_to_one(wirefft, first):
     settings = {**COUNTER, "input.header.counter.bits": 16, "input.header.counter.first": 1}
     analyse(wirefft, at(packets), settings=settings)
     assert streams.times(wirefft, A) == {n: n for n in ALL}
+
+
+def test_a_signal_whose_short_counter_is_out_of_step_starts_no_endless_segments(wirefft):
+    a, b = Signal(1500), Signal(1500, 1)
+    settings = {**COUNTER, "input.header.counter.bits": 10, "input.max_gap": 0.3}
+    analyse(
+        wirefft, at(a.counted(bits=10)), at(b.counted(1, 650, 10)[:1300], 200), settings=settings
+    )
+    assert (written(wirefft, a), wirefft.files()) == (list(range(1500)), ["out.npy"])
