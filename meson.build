@@ -22,7 +22,8 @@ fftw = get_option('fftw') ? dependency('fftw3f') : declare_dependency()
 libraries = [
   threads, maths, libdl, fftw,
   dependency('libpcap'), dependency('libconfig'), dependency('jansson'), dependency('libsystemd'),
-  dependency('libmicrohttpd'), dependency('libarchive'), dependency('sndfile'),
+  dependency('libmicrohttpd'), dependency('libarchive'), dependency('sndfile'), dependency('zlib'),
+  dependency('nettle'),
 ]
 
 module_folder = get_option('libdir') / 'wirefft'

@@ -19,7 +19,7 @@ template <typename Code> struct aligned_reader {
     }
 };
 
-// Reads integers of up to 16 bits, from the two 32-bit words that a value may straddle.
+// Reads numbers of up to 16 bits, from the two 32-bit words that a value may straddle.
 struct packed_reader {
     static __device__ float read(format format, const uint8_t *substream, uint64_t mask,
                                  uint64_t index)
@@ -55,7 +55,7 @@ template <typename Use> void with_reader(format format, Use use)
 {
     if (format.bits == 8 && format.kind != NUMBER_VDIF)
         use(aligned_reader<uint8_t>());
-    else if (format.bits == 16 && format.kind != NUMBER_VDIF)
+    else if (format.bits == 16 && (format.kind == NUMBER_SIGNED || format.kind == NUMBER_UNSIGNED))
         use(aligned_reader<uint16_t>());
     else if (format.bits == 32 && format.kind == NUMBER_FLOAT)
         use(aligned_reader<uint32_t>());

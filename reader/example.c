@@ -1,11 +1,13 @@
-/* Prints the strongest bin of each row of shm:NAME, an output with `power`, until its run ends. */
+/* Prints the strongest bin of each row of shm:NAME, an output with `power`, until its run ends.
+ * With a second argument it leaves out what the ring already holds, and waits for a run. */
 #include <errno.h>
 #include <stdio.h>
 #include <wirefft-ring.h>
 
 int main(int argc, char **argv)
 {
-    struct wirefft_ring *ring = argc > 1 ? wirefft_ring_open(argv[1], WIREFFT_FROM_OLDEST) : NULL;
+    enum wirefft_start start = argc > 2 ? WIREFFT_FROM_NOW : WIREFFT_FROM_OLDEST;
+    struct wirefft_ring *ring = argc > 1 ? wirefft_ring_open(argv[1], start) : NULL;
     while (ring && !wirefft_ring_has_ended(ring)) {
         const struct wirefft_row *row = wirefft_ring_read(ring, 100);
         if (!row && errno == ETIMEDOUT)

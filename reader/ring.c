@@ -27,7 +27,7 @@ enum {
 
 struct wirefft_ring {
     char path[sizeof(SHM_FOLDER) + NAME_MAX + 1];
-    bool skips_old_rows; /* true only during wirefft_ring_open(), for WIREFFT_FROM_NOW */
+    bool predates_end; /* false if opened with WIREFFT_FROM_NOW after the mapped run had ended */
 
     const struct shm_header *header; /* NULL until a ring is mapped */
     size_t mapped_bytes;
@@ -89,7 +89,8 @@ static void switch_generation(struct wirefft_ring *ring, const struct shm_header
     ring->header = header;
     ring->mapped_bytes = (size_t)file->st_size;
     ring->inode = file->st_ino;
-    ring->next = ring->skips_old_rows ? atomic_load(&header->next_row) : header->first_row;
+    ring->next = header->first_row;
+    ring->predates_end = true;
 }
 
 /* Maps the file that now has the ring's name, if it is a new one. Returns 1 if the caller should
@@ -138,9 +139,14 @@ struct wirefft_ring *wirefft_ring_open(const char *name, enum wirefft_start star
     if (!ring)
         return NULL;
     snprintf(ring->path, sizeof(ring->path), SHM_FOLDER "/%s", name);
-    ring->skips_old_rows = start == WIREFFT_FROM_NOW;
-    attach(ring);
-    ring->skips_old_rows = false;
+    if (attach(ring) <= 0)
+        return ring;
+    /* A ring that has the name although it is replaced holds the rows of an earlier run, and the
+     * present run has yet to write its first. */
+    uint32_t state = atomic_load(&ring->header->state);
+    if (start == WIREFFT_FROM_NOW || state == SHM_REPLACED)
+        ring->next = atomic_load(&ring->header->next_row);
+    ring->predates_end = start != WIREFFT_FROM_NOW || state != SHM_ENDED;
     return ring;
 }
 
@@ -294,6 +300,6 @@ const char *wirefft_ring_sidecar(struct wirefft_ring *ring)
 int wirefft_ring_has_ended(const struct wirefft_ring *ring)
 {
     const struct shm_header *header = ring->header;
-    return header && atomic_load(&header->state) == SHM_ENDED &&
+    return header && ring->predates_end && atomic_load(&header->state) == SHM_ENDED &&
            ring->next >= atomic_load(&header->next_row);
 }

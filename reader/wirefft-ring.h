@@ -19,7 +19,7 @@ struct wirefft_ring;
 
 enum wirefft_start {
     WIREFFT_FROM_NOW,    /* the next row that is written */
-    WIREFFT_FROM_OLDEST, /* the oldest that the ring still holds */
+    WIREFFT_FROM_OLDEST, /* the oldest that the ring still holds of the latest run */
 };
 
 /* A copy of one row. The ring owns it, and it is valid until the next wirefft_ring_read(). Later
@@ -61,7 +61,8 @@ const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name
  * valid until the next call. */
 const char *wirefft_ring_sidecar(struct wirefft_ring *ring);
 /* Whether the writer has exited cleanly and all its rows have been read. Another writer may still
- * start later. */
+ * start later. With WIREFFT_FROM_NOW, a run that ended before the ring was opened does not count.
+ */
 int wirefft_ring_has_ended(const struct wirefft_ring *ring);
 
 #ifdef __cplusplus

@@ -35,7 +35,7 @@ FIELDS = {
     "sidecar_bytes": ("u8", 144),
     "row_type": ("S2048", 2048),
 }
-ENDED = 2
+ENDED, REPLACED = 2, 3
 SYS_FUTEX = {"x86_64": 202, "aarch64": 98, "riscv64": 98, "ppc64le": 221}.get(platform.machine())
 LIBC = ctypes.CDLL(None)
 
@@ -129,13 +129,19 @@ class Ring:
         self._generation: Generation | None = None
         self._next = self._accounted = self._missed = 0
         self._attach()
-        if self._generation and start == "now":
+        # A ring that has the name although it is replaced holds the rows of an earlier run.
+        state = self._generation["state"] if self._generation else None
+        if self._generation and (start == "now" or state == REPLACED):
             self._next = self._generation["next_row"]
+        self._predates_end = start != "now" or state != ENDED
 
     @property
     def has_ended(self) -> bool:
-        """Whether the writer has exited cleanly and all its rows are read. Another may start."""
-        current = self._generation
+        """Whether the writer has exited cleanly and all its rows are read. Another may start.
+
+        From "now", a run that ended before the ring was opened does not count.
+        """
+        current = self._generation if self._predates_end else None
         return (
             current is not None and current["state"] == ENDED and self._next >= current["next_row"]
         )
@@ -194,4 +200,5 @@ class Ring:
             self._missed += old["next_row"] - self._accounted
             self._accounted = 0
         self._next = self._generation["first_row"]
+        self._predates_end = True
         return True

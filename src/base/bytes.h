@@ -22,6 +22,11 @@ static inline uint64_t load_be64(const uint8_t *at)
     return (uint64_t)load_be32(at) << 32 | load_be32(at + 4);
 }
 
+static inline uint16_t load_le16(const uint8_t *at)
+{
+    return __builtin_bswap16(load_be16(at));
+}
+
 static inline uint32_t load_le32(const uint8_t *at)
 {
     return __builtin_bswap32(load_be32(at));

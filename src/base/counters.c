@@ -32,6 +32,8 @@ const struct drop_info drop_causes[DROP_CAUSES] = {
         {"fragment",
          "some of their IP fragments never came; raise the MTU or send smaller packets"},
     [DROP_INVALID] = {"invalid", "the sender flagged their samples as not valid"},
+    [DROP_CHECKSUM] = {"checksum", "the kernel found their UDP checksum wrong; make the sender "
+                                   "write a right one, or 0 for none"},
 };
 
 struct counters counters_since(const struct counters *now, const struct counters *before)

@@ -17,6 +17,7 @@ enum drop_cause {
     DROP_TRUNCATED,
     DROP_FRAGMENT,
     DROP_INVALID,
+    DROP_CHECKSUM,
     DROP_CAUSES
 };
 

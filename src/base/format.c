@@ -35,9 +35,9 @@ int format_parse(const char *text, struct format *format, struct error *err)
 
     char *order;
     unsigned long bits = strtoul(name + 2, &order, 10);
-    if (*kind == 'f' ? bits != 32 && bits != 64
+    if (*kind == 'f' ? bits != 16 && bits != 32 && bits != 64
                      : bits == 0 || (bits > 16 && bits != 24 && bits != 32))
-        return error_usage(err, "\"%s\": integers have 1 to 16, 24 or 32 bits, floats 32 or 64",
+        return error_usage(err, "\"%s\": integers have 1 to 16, 24 or 32 bits, floats 16, 32 or 64",
                            text);
 
     bool big = strcasecmp(order, "_be") == 0;
@@ -79,5 +79,7 @@ double format_zero(struct format format)
 
 double format_scale(struct format format)
 {
-    return format.kind == NUMBER_FLOAT ? 1 : ldexp(1, 1 - (int)format.bits);
+    return format.kind == NUMBER_FLOAT
+               ? 1
+               : ldexp(1, 1 - (int)(format.valid_bits ? format.valid_bits : format.bits));
 }

@@ -17,11 +17,13 @@ struct format {
     unsigned bits; /* of one component; 0 while the format is unknown */
     enum number_kind kind;
     bool is_complex;
-    bool big_endian; /* packed from the top bit down; false for 8 bits */
+    bool big_endian;     /* packed from the top bit down; false for 8 bits */
+    unsigned valid_bits; /* if not 0: integers have the full scale of this width */
 };
 
 int format_parse(const char *text, struct format *format, struct error *err);
 struct label format_label(struct format format);
+/* Ignores `valid_bits`. */
 bool format_equal(struct format a, struct format b);
 /* A component's value is (code - format_zero) * format_scale, except for the outer levels of 2-bit
  * VDIF. */

@@ -3,20 +3,20 @@
 #include "base/memory.h"
 #include "base/product.h"
 
+#include <iconv.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 json_t *json_text(const char *text)
 {
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    char *copy = memory_copy_text(text);
-    for (char *c = copy; *c; c++)
-        if (*c & 0x80)
-            *c = '?';
-    string = json_string(copy);
-    free(copy);
+    size_t bytes = strlen(text), left = bytes;
+    char *valid = memory_new(bytes, 1), *end = valid;
+    iconv_t filter = iconv_open("UTF-8//IGNORE", "UTF-8");
+    iconv(filter, (char **)&text, &bytes, &end, &left);
+    iconv_close(filter);
+    json_t *string = json_stringn(valid, (size_t)(end - valid));
+    free(valid);
     return string;
 }
 

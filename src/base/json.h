@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-/* Makes a JSON string from any bytes. If they are not valid UTF-8, bytes above 127 become '?'. */
+/* Makes a JSON string from any bytes. Those that are not valid UTF-8 are left out. */
 json_t *json_text(const char *text);
 /* Returns JSON null for NaN and infinities. */
 json_t *json_real_or_null(double value);

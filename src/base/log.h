@@ -28,6 +28,10 @@ void log_limited(struct log_limit *limit, enum log_level level, const char *form
     PRINTF_LIKE(3, 4);
 /* From now on, only warnings and errors are written. */
 void log_set_quiet(void);
+/* Sets until when a message may wait for standard error to take it; at first, for ever. After that
+ * time, up to 64 KiB of messages are kept for log_flush, and the rest are counted. */
+void log_set_deadline(int64_t monotonic_ns);
+void log_flush(void);
 /* Draws a line on the terminal that the next message or progress line replaces. */
 void log_progress(const char *text);
 

@@ -2,12 +2,12 @@
 
 #include "base/bounds.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <wchar.h>
 
 struct unit {
     const char *name;
@@ -69,35 +69,23 @@ static const struct unit *find_unit(const char *text, enum dimension dimension)
     return unit;
 }
 
-/* Skips blanks, among them the no-break spaces that come along when a value is pasted. */
-static const char *skip_blanks(const char *at)
-{
-    for (;;) {
-        if (isblank((unsigned char)*at))
-            at++;
-        else if (text_starts_with(at, "\xC2\xA0"))
-            at += 2;
-        else if (text_starts_with(at, "\xE2\x80\xAF"))
-            at += 3;
-        else
-            return at;
-    }
-}
-
 int quantity_parse(const char *text, enum dimension dimension, long double *value,
                    struct error *err)
 {
-    char *end;
-    const char *start = skip_blanks(text);
-    long double number = strtold(start, &end);
-
-    char symbol[16];
-    size_t length = (size_t)snprintf(symbol, sizeof(symbol), "%s", skip_blanks(end));
-    while (length > 0 && length < sizeof(symbol) && isblank((unsigned char)symbol[length - 1]))
-        symbol[--length] = '\0';
-
-    const struct unit *unit = length < sizeof(symbol) ? find_unit(symbol, dimension) : NULL;
-    if (end == start || !unit || !isfinite((double)number))
+    /* No-break spaces come along when a value is pasted. */
+    static const wchar_t blanks[] = L" \t\u00A0\u2009\u202F";
+    wchar_t wide[128] = L"", *start = wide, *end, *rest;
+    char symbol[16] = "";
+    if (mbstowcs(wide, text, COUNT_OF(wide)) >= COUNT_OF(wide))
+        *wide = L'\0';
+    start += wcsspn(start, blanks);
+    long double number = wcstold(start, &end);
+    bool has_number = end != start && isfinite((double)number);
+    const wchar_t *word = wcstok(end, blanks, &rest);
+    bool has_symbol = !word || (wcstombs(symbol, word, sizeof(symbol)) < sizeof(symbol) &&
+                                !wcstok(NULL, blanks, &rest));
+    const struct unit *unit = has_symbol ? find_unit(symbol, dimension) : NULL;
+    if (!has_number || !unit)
         return error_usage(err, "\"%s\" is not %s", text, dimensions[dimension].example);
 
     /* 1.95 is inexact in binary, yet "1.95 GHz" must be the same number as 1950000000. */

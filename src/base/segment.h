@@ -10,6 +10,7 @@
 #include "base/format.h"
 
 #include <math.h>
+#include <string.h>
 
 struct signal_info {
     uint64_t id;
@@ -27,6 +28,7 @@ struct segment {
     unsigned interleave;     /* signals interleaved in each substream, including unselected ones */
     unsigned interleave_run; /* samples of one of them before the next takes its turn */
     bool inverted;
+    bool may_be_sub_bands; /* nothing says whether the signals share a frequency */
     int64_t start_ns;
     /* The fraction of a nanosecond that was rounded off start_ns. It is kept only where several
      * hosts must compute the same times, and is otherwise 0. */
@@ -39,8 +41,17 @@ struct segment {
     int64_t reach_bits;
     unsigned n_substreams;
     unsigned n_signals;
-    struct signal_info signals[MAX_SIGNALS];
+    struct signal_info *signals; /* kept by whatever holds the segment; see segment_copy */
 };
+
+/* Returns a copy that keeps its signals in `signals`. */
+static inline struct segment segment_copy(const struct segment *segment,
+                                          struct signal_info *signals)
+{
+    struct segment copy = *segment;
+    copy.signals = memcpy(signals, segment->signals, segment->n_signals * sizeof(*signals));
+    return copy;
+}
 
 /* Returns the bits in one sample of every signal of a substream. */
 static inline int64_t segment_stride_bits(const struct segment *segment)

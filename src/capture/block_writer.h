@@ -33,7 +33,7 @@ struct block_writer {
     int64_t idle_publish_ns;    /* how often an idle source publishes published_until_ns */
 
     _Atomic int64_t stop_ns; /* the monotonic time at which a stop was requested, or 0 */
-    _Atomic uint64_t lost_kernel, lost_ring;
+    _Atomic uint64_t lost_kernel, lost_checksum, lost_ring;
     _Atomic uint64_t heartbeats; /* counts up while the thread is not stuck */
 
     struct block *block;

@@ -47,6 +47,12 @@ static int check_signal_count(const struct capture *capture, struct error *err)
     return config_check_signal_count(config, capture->n_rx_queues * interleave, err);
 }
 
+unsigned capture_count_sources(const struct capture *capture)
+{
+    const struct recording *recording = capture->rx_queues[0].source.recording;
+    return MAX(capture->n_rx_queues, recording ? recording->n_substreams : 0);
+}
+
 int capture_identify(struct capture *capture, const struct config *config,
                      const struct source *substitute, struct error *err)
 {
@@ -177,10 +183,12 @@ void capture_add_losses(const struct capture *capture, struct counters *counters
     for (unsigned i = 0; i < capture->n_rx_queues; i++) {
         const struct block_writer *block_writer = &capture->rx_queues[i].block_writer;
         uint64_t kernel = atomic_load(&block_writer->lost_kernel),
+                 checksum = atomic_load(&block_writer->lost_checksum),
                  ring = atomic_load(&block_writer->lost_ring);
         counters->dropped[DROP_KERNEL] += kernel;
         counters->dropped[DROP_RING] += ring;
-        counters->received += kernel + ring;
+        counters->dropped[DROP_CHECKSUM] += checksum;
+        counters->received += kernel + checksum + ring;
     }
 }
 

@@ -24,6 +24,8 @@ struct slot {
     int64_t first_seen_ns;
     struct flow flow;
     uint32_t id;
+    int link_type;
+    unsigned vlan;
     /* A slot that is no longer open stays for a while, to take in copies and latecomers. */
     enum {
         SLOT_OPEN,
@@ -79,7 +81,8 @@ static struct link_frame make_frame(struct slot *slot, size_t data_bytes)
     uint8_t *field = headers + first->ip_at + (slot->flow.is_ipv6 ? 4 : 2);
     field[0] = (uint8_t)(length >> 8);
     field[1] = (uint8_t)length;
-    return (struct link_frame){headers, first->data_at + data_bytes, .began_at = slot->first_seen};
+    return (struct link_frame){headers, first->data_at + data_bytes, slot->link_type,
+                               .began_at = slot->first_seen};
 }
 
 static bool is_open(const struct slot *slot)
@@ -123,6 +126,7 @@ static struct slot *find_slot(struct fragments *fragments, const uint8_t *data,
     struct slot *oldest = fragments->slots;
     for (struct slot *slot = fragments->slots; slot < fragments->slots + SLOTS; slot++) {
         bool matches = slot->first_seen && slot->id == datagram->fragment.id &&
+                       slot->link_type == datagram->link_type && slot->vlan == datagram->vlan &&
                        memcmp(&slot->flow, &datagram->flow, sizeof(slot->flow)) == 0;
         /* A sender that leaves every id at 0 may well begin its next datagram with the same bytes.
          */
@@ -145,6 +149,8 @@ static struct slot *find_slot(struct fragments *fragments, const uint8_t *data,
     oldest->first_seen_ns = arrival_ns;
     oldest->flow = datagram->flow;
     oldest->id = datagram->fragment.id;
+    oldest->link_type = datagram->link_type;
+    oldest->vlan = datagram->vlan;
     return oldest;
 }
 

@@ -9,6 +9,7 @@ struct fragments;
 struct link_frame {
     const uint8_t *data; /* NULL if there is none */
     size_t bytes;
+    int link_type;
     bool is_copy;      /* the same datagram has been returned before */
     uint64_t began_at; /* the number, from 1, of the first of its fragments to arrive */
 };

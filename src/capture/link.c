@@ -42,8 +42,21 @@ bool link_is_supported(int link_type)
     return find_link(link_type) != NULL;
 }
 
-static long skip_link(const struct link *link, const uint8_t *frame, size_t bytes)
+int link_ethertype_at(int link_type)
 {
+    return find_link(link_type)->ethertype_at;
+}
+
+size_t link_header_bytes(int link_type)
+{
+    return find_link(link_type)->header_bytes;
+}
+
+static long skip_link(const struct link *link, const uint8_t *frame, size_t bytes,
+                      struct datagram *datagram)
+{
+    if (!link)
+        return NOT_UDP;
     size_t at = link->header_bytes;
     if (at >= bytes)
         return TOO_SHORT;
@@ -53,6 +66,7 @@ static long skip_link(const struct link *link, const uint8_t *frame, size_t byte
     for (; type == ETHERTYPE_VLAN || type == 0x88A8 || type == 0x9100; at += 4) {
         if (at + 4 >= bytes)
             return TOO_SHORT;
+        datagram->vlan = datagram->n_tags++ ? datagram->vlan : load_be16(frame + at) & 0xFFFU;
         type = load_be16(frame + at + 2);
     }
     return type == ETHERTYPE_IP || type == ETHERTYPE_IPV6 ? (long)at : NOT_UDP;
@@ -127,7 +141,7 @@ static long skip_ipv6(const uint8_t *ip, size_t bytes, struct datagram *datagram
 
 static long find_udp(int link_type, const uint8_t *frame, size_t bytes, struct datagram *datagram)
 {
-    long ip = skip_link(find_link(link_type), frame, bytes);
+    long ip = skip_link(find_link(link_type), frame, bytes, datagram);
     if (ip < 0)
         return ip;
     long length = NOT_UDP;
@@ -147,7 +161,8 @@ static long find_udp(int link_type, const uint8_t *frame, size_t bytes, struct d
  * the sending host. */
 struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_truncated)
 {
-    struct datagram datagram = {.cause = is_truncated ? DROP_TRUNCATED : DROP_MALFORMED};
+    struct datagram datagram = {.cause = is_truncated ? DROP_TRUNCATED : DROP_MALFORMED,
+                                .link_type = link_type};
     long at = find_udp(link_type, frame, bytes, &datagram);
     if (at == NOT_UDP || at == IS_FRAGMENT)
         datagram.cause = at == NOT_UDP ? DROP_FOREIGN : DROP_FRAGMENT;

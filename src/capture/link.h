@@ -20,6 +20,8 @@ struct datagram {
     size_t bytes;
     enum drop_cause cause;
     struct flow flow;
+    int link_type;
+    unsigned n_tags, vlan; /* VLAN tags, and the outermost one's id */
     uint16_t sender_port;
     uint16_t ip_id;           /* 0 for IPv6 */
     uint64_t began_at;        /* if it was reassembled: as in struct link_frame */
@@ -31,3 +33,6 @@ bool link_is_supported(int link_type);
 /* Decodes the link, IP and UDP headers. `is_truncated` says that the frame was longer than `bytes`
  * on the wire. */
 struct datagram link_decode(int link_type, const uint8_t *frame, size_t bytes, bool is_truncated);
+/* Returns the offset of the EtherType in the link's header, or -1 if it has none. */
+int link_ethertype_at(int link_type);
+size_t link_header_bytes(int link_type);

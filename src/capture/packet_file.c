@@ -2,6 +2,7 @@
  * stating its own length, as VDIF and VITA recorders write them. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "capture/lookahead.h"
 #include "capture/recording/recording.h"
 #include "capture/seek.h"
 #include "capture/source.h"
@@ -12,11 +13,6 @@
 
 enum {
     PACKETS_PER_CALL = 64,
-    HEADER_BYTES = 128, /* enough for any protocol to find a packet's length */
-    SNIFFED_PACKETS = 12,
-    /* A run of fill pattern may follow a header this long, and is certain from this length on. */
-    FILL_HEADER_BYTES = 16,
-    MIN_FILL_BYTES = 32,
 };
 
 static const struct {
@@ -29,64 +25,6 @@ struct packet_file {
     struct seek_range seek;
 };
 
-/* Returns the packet length stated by the header `at` bytes ahead, whether or not the file holds
- * that much. Returns 0 if there is no header. */
-static size_t stated_length_at(const struct protocol_ops *protocol, struct reader *reader,
-                               size_t at)
-{
-    reader_peek(reader, at + HEADER_BYTES);
-    return reader->ahead > at
-               ? protocol->measure(reader->next + at, MIN(reader->ahead - at, HEADER_BYTES))
-               : 0;
-}
-
-/* Returns the length of the packet `at` bytes ahead, or 0 if no complete packet is there. */
-static size_t packet_length_at(const struct protocol_ops *protocol, struct reader *reader,
-                               size_t at)
-{
-    size_t length = stated_length_at(protocol, reader, at);
-    return length <= MAX_DATAGRAM && reader_peek(reader, at + length) ? length : 0;
-}
-
-/* Returns how many bytes of a recorder's fill pattern lie `at` bytes ahead, up to `most`. */
-static size_t fill_bytes_at(const struct protocol_ops *protocol, struct reader *reader, size_t at,
-                            size_t most)
-{
-    if (!protocol->measure_fill || !reader_peek(reader, at + MIN_FILL_BYTES) ||
-        protocol->measure_fill(reader->next + at, MIN_FILL_BYTES) < MIN_FILL_BYTES)
-        return 0;
-    reader_peek(reader, at + most);
-    return protocol->measure_fill(reader->next + at, MIN(reader->ahead - at, most));
-}
-
-/* Returns whether the file starts with packets of this protocol. A plausible length proves little:
- * any bytes can parse as one, and constant samples repeat it. So require, among the first packets,
- * two consecutive data packets of equal size whose headers differ. */
-static bool sniff(const struct protocol_ops *protocol, struct source *source)
-{
-    struct reader *reader = &source->reader;
-    struct parser parser = {.input = &source->config->input};
-    size_t at = 0, last_at = 0, last_bytes = 0;
-    if (fill_bytes_at(protocol, reader, FILL_HEADER_BYTES, MIN_FILL_BYTES))
-        return true;
-    for (size_t count = 0, length;
-         count < SNIFFED_PACKETS && (length = packet_length_at(protocol, reader, at));
-         count++, at += length) {
-        struct packet packet = {0};
-        protocol->parse(&parser, reader->next + at, length, &packet);
-        if (packet.kind != PACKET_DATA)
-            continue;
-        size_t header_bytes = MIN((size_t)(packet.payload - reader->next) - at, length);
-        if (length == last_bytes && length >= HEADER_BYTES / 2)
-            return memcmp(reader->next + at, reader->next + last_at, header_bytes) != 0 &&
-                   (packet_length_at(protocol, reader, at + length) ||
-                    !reader_peek(reader, at + 2 * length));
-        last_at = at;
-        last_bytes = length;
-    }
-    return false;
-}
-
 static bool file_recognises(struct source *source)
 {
     const struct input_config *input = &source->config->input;
@@ -96,12 +34,9 @@ static bool file_recognises(struct source *source)
                     : strcasecmp(input->protocol, kinds[i].protocol->name) == 0)
             source->caps.protocol = kinds[i].protocol;
 
-    /* Do not sniff a pipe whose format and rate are configured: if the pipe is slow, waiting for
-     * enough bytes would delay the start. */
-    bool may_sniff = is_auto && !recording_is_named(source->name) &&
-                     (source->reader.is_regular || !input->format.bits || input->sample_rate == 0);
-    for (size_t i = 0; i < COUNT_OF(kinds) && may_sniff && !source->caps.protocol; i++)
-        if (sniff(kinds[i].protocol, source))
+    bool may_be_packets = is_auto && !recording_is_recognised(&source->reader);
+    for (size_t i = 0; i < COUNT_OF(kinds) && may_be_packets && !source->caps.protocol; i++)
+        if (lookahead_has_packets(kinds[i].protocol, &source->reader, input))
             source->caps.protocol = kinds[i].protocol;
     return source->caps.protocol;
 }
@@ -109,9 +44,11 @@ static bool file_recognises(struct source *source)
 static int file_check(struct source *source, struct error *err)
 {
     const struct protocol_ops *protocol = source->caps.protocol;
-    size_t length = stated_length_at(protocol, &source->reader, 0);
-    if (fill_bytes_at(protocol, &source->reader, 0, MIN_FILL_BYTES))
+    size_t length = lookahead_stated_length(protocol, &source->reader, 0);
+    if (lookahead_fill_bytes(protocol, &source->reader, 0, MIN_FILL_BYTES))
         return 0;
+    if (recording_refuse_foreign(&source->reader, err) < 0)
+        return -1;
     if (!length)
         return error_usage(err,
                            "%s needs packets, and %s is neither a capture nor starts with one; "
@@ -137,11 +74,11 @@ static int file_open(struct source *source, struct error *err)
 static bool is_plausible_packet(const struct source *source, struct reader *reader, size_t at)
 {
     const struct packet_file *file = source->state;
-    size_t length = packet_length_at(source->caps.protocol, reader, at);
+    size_t length = lookahead_packet_length(source->caps.protocol, reader, at);
     if (!length || length == file->usual_bytes || !reader_peek(reader, at + length + 1) ||
-        fill_bytes_at(source->caps.protocol, reader, at + length, MIN_FILL_BYTES))
+        lookahead_fill_bytes(source->caps.protocol, reader, at + length, MIN_FILL_BYTES))
         return length;
-    size_t next = stated_length_at(source->caps.protocol, reader, at + length);
+    size_t next = lookahead_stated_length(source->caps.protocol, reader, at + length);
     return next && next <= MAX_DATAGRAM;
 }
 
@@ -153,10 +90,11 @@ static size_t find_resync(const struct source *source, struct reader *reader, bo
     const struct packet_file *file = source->state;
     size_t at = 1;
     for (*is_found = false; at < READER_LOOKAHEAD / 2 && reader_peek(reader, at + 1); at++) {
-        size_t length = packet_length_at(source->caps.protocol, reader, at);
-        *is_found = length && (!file->usual_bytes || length == file->usual_bytes) &&
-                    (packet_length_at(source->caps.protocol, reader, at + length) == length ||
-                     !reader_peek(reader, at + length + 1));
+        size_t length = lookahead_packet_length(source->caps.protocol, reader, at);
+        *is_found =
+            length && (!file->usual_bytes || length == file->usual_bytes) &&
+            (lookahead_packet_length(source->caps.protocol, reader, at + length) == length ||
+             !reader_peek(reader, at + length + 1));
         if (*is_found)
             break;
     }
@@ -171,20 +109,20 @@ static size_t list_next_packet(struct source *source, struct block_writer *block
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
     const struct protocol_ops *protocol = source->caps.protocol;
-    size_t fill = fill_bytes_at(protocol, reader, 0,
-                                file->usual_bytes ? file->usual_bytes : READER_LOOKAHEAD / 2);
+    size_t fill = lookahead_fill_bytes(
+        protocol, reader, 0, file->usual_bytes ? file->usual_bytes : READER_LOOKAHEAD / 2);
     if (fill) {
         block_writer_add_drop(block_writer, DROP_INVALID, reader->offset);
         return fill;
     }
     size_t length =
-        is_plausible_packet(source, reader, 0) ? packet_length_at(protocol, reader, 0) : 0;
-    if (length && packet_length_at(protocol, reader, length) == length)
+        is_plausible_packet(source, reader, 0) ? lookahead_packet_length(protocol, reader, 0) : 0;
+    if (length && lookahead_packet_length(protocol, reader, length) == length)
         file->usual_bytes = length;
 
     bool is_found = false;
     size_t resync_bytes = length && (is_plausible_packet(source, reader, length) ||
-                                     fill_bytes_at(protocol, reader, length, MIN_FILL_BYTES))
+                                     lookahead_fill_bytes(protocol, reader, length, MIN_FILL_BYTES))
                               ? length
                               : find_resync(source, reader, &is_found);
     /* Accept the packet unless the next good one starts at a distance that is not a multiple of its
@@ -193,7 +131,7 @@ static size_t list_next_packet(struct source *source, struct block_writer *block
         block_writer_add(block_writer, reader->next, length, reader->offset);
         return length;
     }
-    if (!is_found && reader->at_end && stated_length_at(protocol, reader, 0) > reader->ahead)
+    if (!is_found && reader->at_end && lookahead_stated_length(protocol, reader, 0) > reader->ahead)
         log_warning(
             "%s is truncated in the middle of a packet; the whole packets before the cut were used",
             reader->name);

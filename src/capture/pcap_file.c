@@ -17,7 +17,7 @@ static bool file_recognises(struct source *source)
 
 static int file_check(struct source *source, struct error *err)
 {
-    return pcap_reader_check_filter(source->config, err);
+    return filter_check(source->config, err);
 }
 
 static int file_open(struct source *source, struct error *err)

@@ -35,7 +35,7 @@ static int live_check(struct source *source, struct error *err)
     if (!*interface_name(source))
         return config_refuse(source->config, &source->config->input.sources, err,
                              "pcap:// needs an interface, as in pcap://eth0");
-    return pcap_reader_check_filter(source->config, err);
+    return filter_check(source->config, err);
 }
 
 static int activate(const struct source *source, struct live *live, struct error *err)
@@ -69,7 +69,7 @@ static int activate(const struct source *source, struct live *live, struct error
     int on = 1;
     if (strcmp(interface_name(source), "lo") == 0)
         setsockopt(pcap_fileno(pcap), SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on));
-    return pcap_reader_prepare(&live->pcap_reader, source->config, err);
+    return pcap_reader_prepare(&live->pcap_reader, source->config, interface_name(source), err);
 }
 
 static int live_open(struct source *source, struct error *err)

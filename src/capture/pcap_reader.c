@@ -1,61 +1,36 @@
 #include "capture/pcap_reader.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Compiles input.filter. `also` is a filter expression for further packets to accept, or NULL. */
-static int compile_filter(pcap_t *pcap, const struct config *config, const char *also,
-                          bool with_tags, struct bpf_program *program, struct error *err)
-{
-    const char *filter = config->input.filter;
-    size_t size = 3 * (strlen(filter) + (also ? strlen(also) : 0) + 32);
-    char *plain = memory_new(2, size), *tagged = plain + size;
-    snprintf(plain, size, also ? "(%s) or (%s)" : "%s%s", also ? also : "", filter);
-    /* In a file, VLAN tags shift the headers past where a plain filter looks for them. */
-    text_append(tagged, size, "(%s) or (vlan and ((%s) or (vlan and (%s))))", plain, plain, plain);
-    int rc = pcap_compile(pcap, program, with_tags && !strstr(filter, "vlan") ? tagged : plain, 1,
-                          PCAP_NETMASK_UNKNOWN);
-    free(plain);
-    if (rc < 0)
-        return config_refuse(config, &config->input.filter, err, "\"%s\": %s", filter,
-                             pcap_geterr(pcap));
-    return 0;
-}
-
-static bool passes_filter(const struct pcap_reader *pcap_reader, struct link_frame frame)
+static bool passes_filter(const struct pcap_reader *pcap_reader, struct link_frame frame,
+                          const struct datagram *datagram)
 {
     struct pcap_pkthdr header = {.caplen = (uint32_t)frame.bytes, .len = (uint32_t)frame.bytes};
-    return !pcap_reader->filter.bf_insns ||
-           (frame.data && pcap_offline_filter(&pcap_reader->filter, &header, frame.data));
+    return !pcap_reader->filter ||
+           filter_passes(pcap_reader->filter, &header, frame.data, datagram);
 }
 
 static void on_fragment_loss(void *user, struct link_frame first)
 {
     struct pcap_reader *pcap_reader = user;
+    if (first.data) {
+        struct datagram datagram = link_decode(first.link_type, first.data, first.bytes, true);
+        pcap_reader->abandoned += passes_filter(pcap_reader, first, &datagram);
+        return;
+    }
     /* Without its first fragment a datagram cannot be filtered. Where no counter would show that it
-     * was one of ours, assume so. */
-    pcap_reader->abandoned +=
-        passes_filter(pcap_reader, first) || (!first.data && pcap_reader->is_headerless);
-}
-
-int pcap_reader_check_filter(const struct config *config, struct error *err)
-{
-    if (!config->input.filter)
-        return 0;
-    pcap_t *pcap = pcap_open_dead(DLT_EN10MB, MAX_DATAGRAM);
-    struct bpf_program program;
-    int rc = compile_filter(pcap, config, NULL, false, &program, err);
-    if (rc == 0)
-        pcap_freecode(&program);
-    pcap_close(pcap);
-    return rc;
+     * was one of ours, assume so, unless the kernel may have refused that fragment. */
+    pcap_reader->abandoned += !pcap_reader->filter || (pcap_reader->is_headerless &&
+                                                       !filter_needs_kernel(pcap_reader->filter));
 }
 
 int pcap_reader_prepare(struct pcap_reader *pcap_reader, const struct config *config,
-                        struct error *err)
+                        const char *interface, struct error *err)
 {
     pcap_reader->link_type = pcap_datalink(pcap_reader->pcap);
     pcap_reader->tick_ns =
@@ -70,34 +45,34 @@ int pcap_reader_prepare(struct pcap_reader *pcap_reader, const struct config *co
     pcap_reader->fragments = fragments_create(on_fragment_loss, pcap_reader);
     if (!config->input.filter)
         return 0;
-
-    /* Only the first fragment has the UDP ports, so accept all fragments and filter each datagram
-     * after reassembly. A filter that compiles only on a live interface cannot be used that way,
-     * and is applied to the individual fragments instead. */
-    static const char any_fragment[] = "(ip[9] == 17 and ip[6:2] & 0x3fff != 0) or ip6[6] == 44";
-    bool is_ethernet = pcap_reader->link_type == DLT_EN10MB;
-    pcap_t *dead = pcap_open_dead(pcap_reader->link_type, 2 * MAX_DATAGRAM);
-    bool filters_reassembled =
-        compile_filter(pcap_reader->file_buffer ? pcap_reader->pcap : dead, config, NULL,
-                       is_ethernet, &pcap_reader->filter, err) == 0;
-    pcap_close(dead);
-    struct bpf_program program;
-    if (compile_filter(pcap_reader->pcap, config, filters_reassembled ? any_fragment : NULL,
-                       pcap_reader->file_buffer && is_ethernet, &program, err) < 0)
+    if (filter_open(&pcap_reader->filter, config, pcap_reader->link_type, interface, err) < 0)
         return -1;
-    int rc = pcap_setfilter(pcap_reader->pcap, &program);
-    pcap_freecode(&program);
-    return rc < 0 ? error_set(err, "%s: %s", pcap_reader->name, pcap_geterr(pcap_reader->pcap)) : 0;
+    return interface ? filter_install(pcap_reader->filter, pcap_reader->pcap, err) : 0;
 }
 
 void pcap_reader_close(struct pcap_reader *pcap_reader)
 {
     if (pcap_reader->pcap)
         pcap_close(pcap_reader->pcap);
-    pcap_freecode(&pcap_reader->filter);
+    filter_close(pcap_reader->filter);
     free(pcap_reader->fragments);
     free(pcap_reader->file_buffer);
+    free(pcap_reader->pcapng.link_types);
     *pcap_reader = (struct pcap_reader){0};
+}
+
+static void reassemble(struct pcap_reader *pcap_reader, const uint8_t *frame,
+                       struct datagram *datagram)
+{
+    struct link_frame whole =
+        fragments_add(pcap_reader->fragments, frame, datagram, pcap_reader->last_arrival_ns);
+    if (!whole.data)
+        return;
+    struct datagram decoded = link_decode(whole.link_type, whole.data, whole.bytes, false);
+    if (!passes_filter(pcap_reader, whole, &decoded))
+        return;
+    *datagram = whole.is_copy ? (struct datagram){.cause = DROP_DUPLICATE} : decoded;
+    datagram->began_at = whole.began_at;
 }
 
 int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
@@ -108,22 +83,28 @@ int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
     int rc = pcap_next_ex(pcap_reader->pcap, &header, &frame);
     if (rc != 1)
         return rc;
-    *datagram =
-        link_decode(pcap_reader->link_type, frame, header->caplen, header->caplen < header->len);
+    *datagram = link_decode(pcap_reader->link_type, frame, header->caplen,
+                            header->caplen < header->len || pcap_reader->pcapng.is_cut);
+    if (pcap_reader->pcapng.is_active && !link_is_supported(pcap_reader->link_type))
+        log_repeating(LEVEL_WARNING, "%s has packets of link type %s, which count as foreign",
+                      pcap_reader->name,
+                      pcap_datalink_val_to_description_or_dlt(pcap_reader->link_type));
     /* The pcap format has 32 unsigned bits of seconds, which libpcap 1.10 sign-extends. */
     *arrival_ns = (uint32_t)header->ts.tv_sec * NS_PER_S +
                   (uint32_t)header->ts.tv_usec * pcap_reader->tick_ns;
     if (pcap_reader->clock)
         *arrival_ns = arrival_convert(pcap_reader->clock, *arrival_ns);
+    bool is_fragment = !datagram->payload && datagram->cause == DROP_FRAGMENT;
+    bool is_judged =
+        !pcap_reader->filter || is_fragment ||
+        (pcap_reader->clock && !datagram->n_tags && !filter_needs_kernel(pcap_reader->filter));
+    if (!is_judged && !filter_passes(pcap_reader->filter, header, frame, datagram)) {
+        *datagram = (struct datagram){.cause = DROP_FRAGMENT};
+        return 1;
+    }
     pcap_reader->last_arrival_ns = *arrival_ns;
-    if (datagram->payload || datagram->cause != DROP_FRAGMENT)
-        return 1;
-    struct link_frame whole = fragments_add(pcap_reader->fragments, frame, datagram, *arrival_ns);
-    if (!whole.data || !passes_filter(pcap_reader, whole))
-        return 1;
-    *datagram = whole.is_copy ? (struct datagram){.cause = DROP_DUPLICATE}
-                              : link_decode(pcap_reader->link_type, whole.data, whole.bytes, false);
-    datagram->began_at = whole.began_at;
+    if (is_fragment)
+        reassemble(pcap_reader, frame, datagram);
     return 1;
 }
 

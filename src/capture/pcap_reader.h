@@ -2,24 +2,32 @@
 #pragma once
 
 #include "capture/arrival.h"
+#include "capture/filter.h"
 #include "capture/fragments.h"
 #include "capture/mirror.h"
 #include "capture/reader.h"
 
-#include <pcap/pcap.h>
+/* The state of a pcapng file, as of the block that libpcap is reading. */
+struct pcapng {
+    bool is_active, is_big_endian;
+    size_t block_left; /* unread bytes of the block */
+    int *link_types;   /* of the section's interfaces */
+    size_t n_interfaces;
+    uint32_t first_snap_bytes;
+    bool is_cut; /* the block's packet was longer than libpcap is told */
+};
 
 struct pcap_reader {
     pcap_t *pcap;
     const char *name;
-    int link_type;
+    int link_type;   /* of the latest packet */
     int64_t tick_ns; /* unit of a header's tv_usec */
     struct reader *reader;
     char *file_buffer;
-    bool is_pcapng, is_big_endian;
-    size_t block_left; /* unread bytes of the current pcapng block */
+    struct pcapng pcapng;
     struct fragments *fragments;
-    struct bpf_program filter; /* applied to reassembled datagrams; zeroed if there is none */
-    unsigned abandoned;        /* incomplete datagrams not yet counted as drops */
+    struct filter *filter; /* or NULL */
+    unsigned abandoned;    /* incomplete datagrams not yet counted as drops */
     int64_t last_arrival_ns;
     struct arrival_clock *clock; /* for a live interface; else NULL */
     bool is_headerless;          /* the datagrams may have no counter */
@@ -30,16 +38,16 @@ bool pcap_reader_recognises(struct reader *reader);
 /* Opens the pcap or pcapng capture in `reader`, which must outlive `pcap_reader`. */
 int pcap_reader_open_file(struct pcap_reader *pcap_reader, struct reader *reader,
                           const struct config *config, struct error *err);
-/* Finishes setting up once `pcap` is active: checks the link type and sets the filter. */
+/* Finishes setting up once `pcap` is active: checks the link type and sets the filter. `interface`
+ * is NULL for a file. */
 int pcap_reader_prepare(struct pcap_reader *pcap_reader, const struct config *config,
-                        struct error *err);
+                        const char *interface, struct error *err);
 /* Must also be called after a failed open. */
 void pcap_reader_close(struct pcap_reader *pcap_reader);
-int pcap_reader_check_filter(const struct config *config, struct error *err);
 
 /* Reads one packet, and returns what pcap_next_ex returns. The payload is valid until the next
- * call. A fragment that does not complete a datagram gets the cause DROP_FRAGMENT, but does not
- * count as lost yet. */
+ * call. A fragment that does not complete a datagram, or a frame that the filter refuses, gets the
+ * cause DROP_FRAGMENT, and does not count as lost. */
 int pcap_reader_next(struct pcap_reader *pcap_reader, struct datagram *datagram,
                      int64_t *arrival_ns);
 /* Lists the last datagram from pcap_reader_next, or its drop. */

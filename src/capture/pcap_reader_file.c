@@ -11,7 +11,8 @@ enum {
 bool pcap_reader_recognises(struct reader *reader)
 {
     static const char *const magics[] = {
-        "\xA1\xB2\xC3\xD4", "\xD4\xC3\xB2\xA1", "\xA1\xB2\x3C\x4D", "\x4D\x3C\xB2\xA1", "\n\r\r\n",
+        "\xA1\xB2\xC3\xD4", "\xD4\xC3\xB2\xA1", "\xA1\xB2\x3C\x4D", "\x4D\x3C\xB2\xA1",
+        "\xA1\xB2\xCD\x34", "\x34\xCD\xB2\xA1", "\n\r\r\n",
     };
     for (size_t i = 0; i < COUNT_OF(magics); i++)
         if (reader_starts_with(reader, magics[i]))
@@ -19,37 +20,69 @@ bool pcap_reader_recognises(struct reader *reader)
     return false;
 }
 
-/* libpcap refuses a pcapng file whose interfaces differ in snap length, as in merged captures. So
- * overwrite each interface's snap length with 0 (unlimited) before libpcap reads it. This is safe
- * because each packet states its own length. */
+static void add_interface(struct pcapng *pcapng, int link_type, uint32_t snap_bytes)
+{
+    enum {
+        LINKTYPE_RAW = 101
+    };
+    size_t count = pcapng->n_interfaces++;
+    if ((count & (count - 1)) == 0)
+        pcapng->link_types = memory_resize(pcapng->link_types, 2 * count + 1, sizeof(int));
+    pcapng->link_types[count] = link_type == LINKTYPE_RAW ? DLT_RAW : link_type;
+    pcapng->first_snap_bytes = count ? pcapng->first_snap_bytes : snap_bytes;
+}
+
+/* libpcap refuses a pcapng file whose interfaces differ in link type or snap length, as in merged
+ * captures. So it is told that each is Ethernet with no limit, and the true link type is noted
+ * here. It is given one block at a time, so the last packet block is that of the packet that it
+ * returns. */
 static void begin_block(struct pcap_reader *pcap_reader)
 {
     enum {
         INTERFACE_BLOCK = 1,
+        OLD_PACKET_BLOCK = 2,
+        SIMPLE_PACKET_BLOCK = 3,
+        PACKET_BLOCK = 6,
         SECTION_BLOCK = 0x0A0D0D0A,
-        SNAP_LENGTH_AT = 12
     };
+    struct pcapng *pcapng = &pcap_reader->pcapng;
     struct reader *reader = pcap_reader->reader;
-    pcap_reader->is_pcapng = reader_peek(reader, SNAP_LENGTH_AT + 4);
-    if (!pcap_reader->is_pcapng)
+    pcapng->is_active = reader_peek(reader, 16);
+    if (!pcapng->is_active)
         return;
-    uint8_t *block = reader->buffer + (reader->next - reader->buffer);
-    if (load_be32(block) == SECTION_BLOCK)
-        pcap_reader->is_big_endian = block[8] == 0x1A;
-    uint32_t (*load)(const uint8_t *) = pcap_reader->is_big_endian ? load_be32 : load_le32;
-    if (load(block) == INTERFACE_BLOCK)
-        store_be32(block + SNAP_LENGTH_AT, 0);
-    pcap_reader->block_left = MAX(load(block + 4), 1);
+    uint8_t *block = reader->buffer + (reader->next - reader->buffer), *body = block + 8;
+    if (load_be32(block) == SECTION_BLOCK) {
+        pcapng->is_big_endian = *body == 0x1A;
+        pcapng->n_interfaces = 0;
+    }
+    uint32_t (*load)(const uint8_t *) = pcapng->is_big_endian ? load_be32 : load_le32;
+    uint8_t *(*store)(uint8_t *, uint32_t) = pcapng->is_big_endian ? store_be32 : store_le32;
+    unsigned shift = pcapng->is_big_endian ? 16 : 0;
+    uint32_t type = load(block), word = load(body), half_word = word >> shift & 0xFFFF;
+    pcapng->block_left = MAX(load(block + 4), 1);
+    if (type == INTERFACE_BLOCK) {
+        add_interface(pcapng, (int)half_word, load(body + 4));
+        store(store(body, (uint32_t)DLT_EN10MB << shift), 0);
+    }
+    /* A simple packet block leaves its captured length to the snap length. */
+    pcapng->is_cut =
+        type == SIMPLE_PACKET_BLOCK && pcapng->first_snap_bytes && word > pcapng->first_snap_bytes;
+    if (pcapng->is_cut)
+        store(body, pcapng->first_snap_bytes);
+    size_t interface = type == PACKET_BLOCK ? word : type == OLD_PACKET_BLOCK ? half_word : 0;
+    if (interface < pcapng->n_interfaces)
+        pcap_reader->link_type = pcapng->link_types[interface];
 }
 
 static ssize_t read_cookie(void *cookie, char *buffer, size_t bytes)
 {
     struct pcap_reader *pcap_reader = cookie;
-    if (pcap_reader->is_pcapng && !pcap_reader->block_left)
+    struct pcapng *pcapng = &pcap_reader->pcapng;
+    if (pcapng->is_active && !pcapng->block_left)
         begin_block(pcap_reader);
     ssize_t got = reader_read(pcap_reader->reader, buffer,
-                              pcap_reader->is_pcapng ? MIN(bytes, pcap_reader->block_left) : bytes);
-    pcap_reader->block_left -= pcap_reader->is_pcapng ? (size_t)MAX(got, 0) : 0;
+                              pcapng->is_active ? MIN(bytes, pcapng->block_left) : bytes);
+    pcapng->block_left -= pcapng->is_active ? (size_t)MAX(got, 0) : 0;
     return got;
 }
 
@@ -67,7 +100,7 @@ int pcap_reader_open_file(struct pcap_reader *pcap_reader, struct reader *reader
     *pcap_reader = (struct pcap_reader){.name = reader->name,
                                         .reader = reader,
                                         .file_buffer = memory_new(FILE_BUFFER_BYTES, 1),
-                                        .is_pcapng = reader_starts_with(reader, "\n\r\r\n")};
+                                        .pcapng.is_active = reader_starts_with(reader, "\n\r\r\n")};
     FILE *file = fopencookie(pcap_reader, "r",
                              (cookie_io_functions_t){.read = read_cookie, .seek = seek_cookie});
     if (!file)
@@ -81,5 +114,5 @@ int pcap_reader_open_file(struct pcap_reader *pcap_reader, struct reader *reader
         fclose(file);
         return error_set(err, "%s is not a readable capture: %s", pcap_reader->name, reason);
     }
-    return pcap_reader_prepare(pcap_reader, config, err);
+    return pcap_reader_prepare(pcap_reader, config, NULL, err);
 }

@@ -1,10 +1,12 @@
 #include "capture/reader.h"
 
 #include "base/clock.h"
+#include "base/file_use.h"
 #include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -57,7 +59,7 @@ static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
     ssize_t got;
     do
         got = read(reader->fd, buffer, bytes);
-    while (got < 0 && errno == EINTR);
+    while (got < 0 && file_should_retry(reader->fd, POLLIN));
     reader->at_end = got == 0;
     return got;
 }

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "capture/arrival.h"
+#include "capture/bad_checksums.h"
 #include "capture/source.h"
 #include "capture/udp_socket.h"
 
@@ -38,6 +39,7 @@ struct udp {
     size_t datagrams_per_message, window_max_datagrams;
     /* The kernel's drop counter, as last added to lost_kernel and as last seen on a message. */
     uint32_t drops_counted, drops_reported;
+    struct bad_checksums bad_checksums;
 
     struct mmsghdr messages[MESSAGES];
     struct iovec vectors[MESSAGES][2];
@@ -169,7 +171,11 @@ static void count_drops(struct udp *udp, struct block_writer *block_writer, uint
     if (new_drops <= 0)
         return;
     udp->drops_counted = drops;
-    atomic_fetch_add(&block_writer->lost_kernel, (uint64_t)new_drops * udp->datagrams_per_message);
+    uint64_t bad =
+        bad_checksums_claim(&udp->bad_checksums, (uint64_t)new_drops, clock_monotonic_ns());
+    atomic_fetch_add(&block_writer->lost_checksum, bad);
+    atomic_fetch_add(&block_writer->lost_kernel,
+                     ((uint64_t)new_drops - bad) * udp->datagrams_per_message);
 }
 
 static void update_slot_size(struct udp *udp, size_t bytes, size_t datagrams)
@@ -235,6 +241,7 @@ static int udp_receive(struct source *source, struct block_writer *block_writer,
 {
     struct udp *udp = source->state;
     int64_t stop_ns = atomic_load(&block_writer->stop_ns), now_ns = clock_monotonic_ns();
+    bad_checksums_expire(&udp->bad_checksums, now_ns);
     size_t space_bytes;
     uint8_t *space = block_writer_reserve(block_writer, udp->slot_bytes, &space_bytes);
     unsigned asked = prepare_messages(udp, space, space_bytes);

@@ -3,6 +3,7 @@
 #include "build_config.h"
 #include "cli/arguments.h"
 
+#include <locale.h>
 #include <string.h>
 
 static const struct command *const commands[] = {
@@ -43,6 +44,8 @@ static int run_command(int argc, char **argv, struct error *err)
 
 int main(int argc, char **argv)
 {
+    /* Values and the names in archives are UTF-8, whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
     if (argc < 2) {
         print_usage(stderr);
         return 2;

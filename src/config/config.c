@@ -51,7 +51,7 @@ long double config_average(const struct config *config, const struct output_conf
     if (products_are_per_frame(output->products))
         return 1;
     double frames = (double)output->integration * (double)rate_hz / (double)config_hop(config);
-    return fmax(1, rint(frames));
+    return fmax(1, output->spans_integration ? ceil(frames) : rint(frames));
 }
 
 double config_per_signal(const struct number_list *list, unsigned signal, double otherwise)

@@ -60,7 +60,7 @@ struct input_config {
     struct format format;
     long double sample_rate;
     struct number_list frequency;
-    bool inverted, swap_iq, leap_seconds, seek;
+    bool inverted, swap_iq, leap_seconds, seek, verify;
     int64_t interleave, interleave_run;
     struct number_list signals;
     int64_t reorder;
@@ -158,6 +158,7 @@ struct output_config {
     struct limit rotate, keep;
     int64_t ring_size; /* 0: chosen at start */
     struct fil_config fil;
+    bool spans_integration; /* round the frames in a row up */
     bool from_command_line;
 };
 

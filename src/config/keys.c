@@ -80,6 +80,8 @@ const struct key keys[] = {
     {"input.seek", KEY_BOOL, AT(input.seek), "true",
      .help =
          "With `--slice`, skip to the slice where the format allows, rather than read up to it."},
+    {"input.verify", KEY_BOOL, AT(input.verify), "true",
+     .help = "Check a SigMF recording against its `core:sha512` while it is read."},
     {"input.header.bytes", KEY_INTEGER, AT(input.header.bytes), NULL,
      "Length of the fixed header of protocol `counter`.", RANGE(1, 65000)},
     HEADER_FIELD(counter, "counter"),

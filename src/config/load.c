@@ -162,6 +162,13 @@ static int apply_request(struct config *config, const struct config_request *req
     static const char *const extras[] = {"detect.", "snapshot.", "control."};
     for (size_t i = 0; i < COUNT_OF(extras) && request->omits_extras; i++)
         assign_clear_group(config, extras[i]);
+    /* The readers of a .csv know no fractions of a second. */
+    for (struct output_config *output = config->outputs;
+         output < config->outputs + config->n_listed; output++) {
+        output->spans_integration = text_ends_with(output->path, ".csv") && !output->average &&
+                                    !config_is_set(config, &output->integration);
+        output->integration = output->spans_integration ? 1 : output->integration;
+    }
     assign_derived_outputs(config);
     config->force = request->force;
     if (request->slice && apply_slice(config, request->slice, err) < 0)

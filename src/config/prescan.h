@@ -2,7 +2,8 @@
  *
  * That version silently wraps integers beyond 32 bits, exits the process on some @include lines,
  * and ignores everything after an unclosed comment or string. So every number is turned into a
- * string before libconfig sees it, and the other cases are errors here. Line numbers do not change.
+ * string before libconfig sees it, and the other cases are errors here. A byte-order mark and
+ * trailing commas, which it refuses, are left out. Line numbers do not change.
  */
 #pragma once
 

@@ -110,9 +110,11 @@ static int apply_text(struct config *config, const char *text, size_t length, co
         location.line = (unsigned)config_error_line(&tree);
         const char *reason = config_error_text(&tree);
         error_describe(err, true, "%s%s", reason,
-                       strstr(reason, "syntax") ? "; words, and numbers with a unit, need double "
-                                                  "quotes, and each bracket its partner"
-                                                : "");
+                       strstr(reason, "syntax")
+                           ? "; words, and numbers with a unit, need double "
+                             "quotes, each bracket needs its partner, and curly quotes and "
+                             "no-break spaces must be made plain"
+                           : "");
         rc = assign_error_at(location, err);
     } else if (name) {
         rc = apply_setting(config, config_setting_get_elem(config_root_setting(&tree), 0), name,

@@ -62,7 +62,12 @@ static void on_end(void *user, const struct event *event)
     json_decref(json);
     text_append(line, sizeof(line), "\n");
     if (append_line(state->row_desc->config->detect.rows.path, event->time_ns, line,
-                    &state->error) < 0)
+                    &state->error) == 0)
+        return;
+    event_log_add_lost(state->detect_sink->events, &state->error);
+    if (state->detect_sink->is_live)
+        log_repeating(LEVEL_ERROR, "%s; an event's line is lost", state->error.text);
+    else
         state->has_failed = true;
 }
 
@@ -81,7 +86,13 @@ static int detect_begin(struct output_file *file, struct error *err)
                       "noise alone will make about %.2g events a second; raise "
                       "detect.above_noise_db or detect.integration",
                       false_per_s);
-    return append_line(file->row_desc->config->detect.rows.path, file->first.time_ns, "", err);
+    /* A live run goes on detecting without its file, for the metrics, the page and snapshots. */
+    if (append_line(file->row_desc->config->detect.rows.path, file->first.time_ns, "", err) == 0)
+        return 0;
+    if (!state->detect_sink->is_live)
+        return -1;
+    log_repeating(LEVEL_ERROR, "%s", err->text);
+    return 0;
 }
 
 static void send_snapshot_request(struct detect_state *state)

@@ -8,6 +8,7 @@
 struct detect_sink {
     struct event_log *events;
     struct snapshots *snapshots;
+    bool is_live;
 };
 
 /* This output's `priv` must point to a struct detect_sink. */

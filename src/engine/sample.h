@@ -51,16 +51,29 @@ BOTH_ENGINES uint64_t sample_code(struct format format, const uint8_t *substream
     return sample_code_at(format, substream, mask, component * format.bits);
 }
 
+BOTH_ENGINES float sample_float(uint32_t word)
+{
+    float value;
+    memcpy(&value, &word, sizeof(value));
+    return value;
+}
+
+/* Converts IEEE binary16. */
+BOTH_ENGINES float sample_half_float(uint32_t code)
+{
+    uint32_t exponent = code >> 10 & 31, fraction = code & 1023;
+    float size = exponent
+                     ? sample_float((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13)
+                     : (float)fraction / (1 << 24);
+    return code >> 15 ? -size : size;
+}
+
 /* Returns a code's value, centred on zero. Integers are not divided by full scale here, because the
  * window weights include that factor. */
 BOTH_ENGINES float sample_value(struct format format, uint64_t code)
 {
-    if (format.kind == NUMBER_FLOAT && format.bits == 32) {
-        uint32_t word = (uint32_t)code;
-        float value;
-        memcpy(&value, &word, sizeof(value));
-        return value;
-    }
+    if (format.kind == NUMBER_FLOAT && format.bits <= 32)
+        return format.bits == 32 ? sample_float((uint32_t)code) : sample_half_float((uint32_t)code);
     if (format.kind == NUMBER_FLOAT) {
         double value;
         memcpy(&value, &code, sizeof(value));

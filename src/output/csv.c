@@ -1,6 +1,7 @@
 /* csv.c: the .csv output, in rtl_power's format. Each signal of a row gets one line: date, time,
  * low, high, step, samples, and a level in dB for each bin. */
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "output/output.h"
 
@@ -29,8 +30,31 @@ static int csv_check(const struct config *config, const struct output_config *ou
     return 0;
 }
 
+/* Readers of the format keep one line for each time and range of frequencies. */
+static int check_lines_differ(const struct output_file *file, struct error *err)
+{
+    static atomic_bool has_warned;
+    const struct segment *segment = &file->row_desc->segment;
+    const struct signal_info *signals = segment->signals;
+    for (unsigned i = 0; i < segment->n_signals; i++)
+        for (unsigned j = 0; j < i; j++)
+            if (fabs(signals[i].frequency_hz - signals[j].frequency_hz) < 1)
+                return error_set(
+                    err,
+                    "signals %ju and %ju have one frequency, so their lines in %s could not be "
+                    "told apart; write .npy, or choose one with input.signals",
+                    (uintmax_t)signals[j].id, (uintmax_t)signals[i].id, file->path);
+    if (row_desc_row_seconds(file->row_desc) < 1 && !atomic_exchange(&has_warned, true))
+        log_warning("times in %s are whole seconds, and its rows are shorter, so most readers keep "
+                    "one row of each second; raise its integration",
+                    file->path);
+    return 0;
+}
+
 static int csv_begin(struct output_file *file, struct error *err)
 {
+    if (check_lines_differ(file, err) < 0)
+        return -1;
     file->state = malloc(csv_row_bytes(file->row_desc->output, &file->row_desc->layout));
     return file->state ? 0 : error_set(err, "no memory for a line of %s", file->path);
 }

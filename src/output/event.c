@@ -43,6 +43,21 @@ void event_log_add(struct event_log *log, const struct event *event)
     monitor_leave(&log->monitor);
 }
 
+void event_log_add_lost(struct event_log *log, const struct error *err)
+{
+    monitor_enter(&log->monitor);
+    log->lost = (struct lost_lines){log->lost.count + 1, clock_monotonic_ns(), *err};
+    monitor_leave(&log->monitor);
+}
+
+struct lost_lines event_log_lost(struct event_log *log)
+{
+    monitor_enter(&log->monitor);
+    struct lost_lines lost = log->lost;
+    monitor_leave(&log->monitor);
+    return lost;
+}
+
 void event_log_set_open(struct event_log *log, const struct event *open, size_t count)
 {
     monitor_enter(&log->monitor);

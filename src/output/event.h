@@ -22,11 +22,19 @@ enum {
     LOGGED_EVENTS = 32
 };
 
+/* The events whose lines could not be written. */
+struct lost_lines {
+    uint64_t count;
+    int64_t last_ns; /* monotonic */
+    struct error error;
+};
+
 /* Any thread may use the log. An event is "open" while it is still in progress. */
 struct event_log {
     struct monitor monitor;
     uint64_t count; /* events that have ended */
     struct event latest[LOGGED_EVENTS];
+    struct lost_lines lost;
     size_t n_open;
     struct event open[LOGGED_EVENTS]; /* the first LOGGED_EVENTS of the open events */
 };
@@ -34,6 +42,8 @@ struct event_log {
 void event_log_init(struct event_log *log);
 void event_log_destroy(struct event_log *log);
 void event_log_add(struct event_log *log, const struct event *event);
+void event_log_add_lost(struct event_log *log, const struct error *err);
+struct lost_lines event_log_lost(struct event_log *log);
 /* Replaces the open events. There are `count`, and `open` holds at most the first LOGGED_EVENTS. */
 void event_log_set_open(struct event_log *log, const struct event *open, size_t count);
 /* Returns the number of events that have ended, and sets `n_open` to the number still open. */

@@ -1,12 +1,13 @@
 /* fil.c: the .fil output, a SIGPROC filterbank of power summed over signals, in descending
  * frequency.
  *
- * The format has no per-row times, so no row may be left out. An empty or dropped row is replaced
- * by a repeat of the last good row. Rows before the first good row are copies of that first one. */
+ * The format has no per-row times, so no row may be left out: gap_filler.h fills those that are
+ * empty or were dropped. */
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "output/fil_header.h"
+#include "output/gap_filler.h"
 #include "output/quantiser.h"
 #include "output/sidecar.h"
 
@@ -22,20 +23,29 @@ enum {
     MAX_FITTED_BYTES = 64 << 20,
 };
 
+static const double min_clipped_s = 0.1;
+
+/* What holds from one file of a segment to the next, so that the files join without a step. */
+struct levels_kept {
+    uint32_t segment;
+    bool is_outdated;
+    struct gap_filler filler;
+    struct quantiser quantiser;
+};
+
 struct fil {
     size_t channels;
-    float *good; /* the last good row */
-    bool has_good;
-    uint64_t pending_repeats; /* empty or dropped rows not yet written as repeats of `good` */
+    float *sum; /* of the row at hand */
     int64_t next_sample;
 
+    /* Rows as the file holds them, but floats while they wait for an 8-bit scaling. */
     float *buffer;
     size_t buffered, capacity; /* in rows */
     uint64_t written;          /* rows in the file */
-    uint64_t *repeated, n_repeated;
+    uint64_t *filled, n_filled;
 
     bool is_8_bit;
-    struct quantiser quantiser;
+    uint64_t clipped;
 };
 
 /* With real input, the bin at the baseband Nyquist frequency is left out, unless it is the only
@@ -80,9 +90,45 @@ static int fil_check(const struct config *config, const struct output_config *ou
     return fil_header_check(config, &output->fil, err);
 }
 
+static int fil_open(void **priv, const struct output_config *output, struct error *err)
+{
+    *priv = memory_new(1, sizeof(struct levels_kept));
+    return 0;
+}
+
+static void forget_levels(struct levels_kept *kept)
+{
+    gap_filler_free(&kept->filler);
+    quantiser_free(&kept->quantiser);
+}
+
+static void fil_close(void *priv)
+{
+    forget_levels(priv);
+    free(priv);
+}
+
+static int check_frequencies(const struct output_file *file, struct error *err)
+{
+    const struct segment *segment = &file->row_desc->segment;
+    if (segment->n_signals > 1 && segment->may_be_sub_bands)
+        return error_set(err,
+                         "%s sums the signals, but these %u may be different sub-bands; set "
+                         "input.frequency if they share one, or choose with input.signals",
+                         file->path, segment->n_signals);
+    for (unsigned signal = 1; signal < segment->n_signals; signal++)
+        if (segment->signals[signal].frequency_hz != segment->signals[0].frequency_hz)
+            return error_set(err,
+                             "%s sums the signals, but their frequencies differ; choose with "
+                             "input.signals, or write .npy",
+                             file->path);
+    return 0;
+}
+
 static int fil_begin(struct output_file *file, struct error *err)
 {
     const struct row_desc *row_desc = file->row_desc;
+    struct levels_kept *kept = file->priv;
     struct fil *fil = memory_new(1, sizeof(*fil));
     file->state = fil;
     fil->channels = row_desc->layout.bins - has_nyquist_bin(row_desc);
@@ -91,87 +137,101 @@ static int fil_begin(struct output_file *file, struct error *err)
     fil->is_8_bit = row_desc->output->fil.bits == 8;
     fil->capacity = MAX(1, fil->is_8_bit ? MIN(fitted, MAX_FITTED_BYTES / row_bytes)
                                          : BUFFER_BYTES / row_bytes);
-    fil->good = memory_new(fil->channels, sizeof(float));
+    fil->sum = memory_new(fil->channels, sizeof(float));
     fil->buffer = memory_new(fil->capacity * fil->channels, sizeof(float));
     fil->next_sample = file->first.sample;
-
-    for (unsigned signal = 1; signal < row_desc->layout.n_signals; signal++)
-        if (row_desc_first_frequency_hz(row_desc, signal) !=
-            row_desc_first_frequency_hz(row_desc, 0))
-            return error_set(err,
-                             "%s sums the signals, but their frequencies differ; choose with "
-                             "input.signals, or write .npy",
-                             file->path);
+    if (!kept->filler.channels || kept->segment != row_desc->segment.number || kept->is_outdated) {
+        forget_levels(kept);
+        *kept = (struct levels_kept){row_desc->segment.number};
+        gap_filler_init(&kept->filler, fil->channels, row_desc_row_seconds(row_desc));
+    }
+    if (check_frequencies(file, err) < 0)
+        return -1;
     return fil_header_write(file, fil->channels,
                             lowest_frequency_hz(row_desc) +
                                 (double)(fil->channels - 1) * row_desc_bin_width_hz(row_desc),
                             err);
 }
 
+static bool awaits_scaling(const struct output_file *file)
+{
+    const struct fil *fil = file->state;
+    const struct levels_kept *kept = file->priv;
+    return fil->is_8_bit && !kept->quantiser.scales;
+}
+
+/* Stores a row as the buffer's row of bytes `index`. A burst may clip a few rows, but once the
+ * level has left the range for as long as a fit takes, the file ends. */
+static void quantise(struct output_file *file, const float *row, size_t index)
+{
+    struct fil *fil = file->state;
+    struct levels_kept *kept = file->priv;
+    fil->clipped +=
+        quantiser_apply(&kept->quantiser, row, (uint8_t *)fil->buffer + index * fil->channels);
+    uint64_t rows = kept->quantiser.clipped_rows;
+    if (rows >= MAX(fil->capacity, 2) &&
+        (double)rows * row_desc_row_seconds(file->row_desc) >= min_clipped_s && !file->is_full) {
+        log_repeating(LEVEL_INFO,
+                      "the level has left the range of the bytes in %s, so a new file begins",
+                      file->path);
+        file->is_full = kept->is_outdated = true;
+    }
+}
+
 static int flush(struct output_file *file, struct error *err)
 {
     struct fil *fil = file->state;
+    struct levels_kept *kept = file->priv;
     size_t count = fil->buffered;
-    if (fil->is_8_bit && count && !fil->quantiser.scales) {
-        quantiser_fit(&fil->quantiser, fil->buffer, count, fil->channels,
+    fil->buffered = 0;
+    if (count && awaits_scaling(file)) {
+        quantiser_fit(&kept->quantiser, fil->buffer, count, fil->channels,
                       (double)file->row_desc->average * file->row_desc->layout.n_signals);
+        for (size_t i = 0; i < count; i++)
+            quantise(file, fil->buffer + i * fil->channels, i);
         /* 8-bit values are useless without their scaling, so write the sidecar first. */
-        if (sidecar_write(file, &output_fil, false, err) < 0) {
-            fil->buffered = 0;
+        if (sidecar_write(file, &output_fil, false, err) < 0)
             return -1;
-        }
     }
-    if (fil->is_8_bit &&
-        quantiser_apply(&fil->quantiser, fil->buffer, count) > count * fil->channels / 2)
-        log_repeating(LEVEL_WARNING,
-                      "the level has left the range of the bytes in %s; rotate fits them anew, and "
-                      "bits = 32 needs no range",
-                      file->path);
     size_t written = output_append(file, fil->buffer,
                                    (fil->is_8_bit ? 1 : sizeof(float)) * fil->channels, count, err);
     fil->written += written;
-    fil->buffered = 0;
     return written == count ? 0 : -1;
 }
 
-static bool is_silent(const struct fil *fil)
+static bool is_silent(const float *row, size_t channels)
 {
-    for (size_t channel = 0; channel < fil->channels; channel++)
-        if (fil->good[channel] != 0)
+    for (size_t channel = 0; channel < channels; channel++)
+        if (row[channel] != 0)
             return false;
     return true;
 }
 
-static int emit(struct output_file *file, bool is_repeat, struct error *err)
+static int put_row(void *user, const float *row, bool is_filled, struct error *err)
 {
+    struct output_file *file = user;
     struct fil *fil = file->state;
-    if (is_repeat && fil->n_repeated < MAX_LISTED_ROWS) {
-        if ((fil->n_repeated & (fil->n_repeated - 1)) == 0)
-            fil->repeated = memory_resize(fil->repeated, 2 * fil->n_repeated, sizeof(uint64_t));
-        fil->repeated[fil->n_repeated] = fil->written + fil->buffered;
+    if (is_filled && fil->n_filled < MAX_LISTED_ROWS) {
+        if ((fil->n_filled & (fil->n_filled - 1)) == 0)
+            fil->filled = memory_resize(fil->filled, 2 * fil->n_filled, sizeof(uint64_t));
+        fil->filled[fil->n_filled] = fil->written + fil->buffered;
     }
-    fil->n_repeated += is_repeat;
+    fil->n_filled += is_filled;
     /* Leading rows of zeros say nothing about the levels, so keep them out of the fit. A float 0 is
-     * all zero bytes, so `good` can be written as the 8-bit row. */
-    if (fil->is_8_bit && !fil->quantiser.scales && !fil->buffered && is_silent(fil)) {
-        size_t written = output_append(file, fil->good, fil->channels, 1, err);
+     * all zero bytes, so the row can be written as the 8-bit one. */
+    if (awaits_scaling(file) && !fil->buffered && is_silent(row, fil->channels)) {
+        size_t written = output_append(file, row, fil->channels, 1, err);
         fil->written += written;
         return written ? 0 : -1;
     }
-    memcpy(fil->buffer + fil->buffered++ * fil->channels, fil->good, sizeof(float) * fil->channels);
-    return fil->buffered == fil->capacity ? flush(file, err) : 0;
+    if (fil->is_8_bit && !awaits_scaling(file))
+        quantise(file, row, fil->buffered);
+    else
+        memcpy(fil->buffer + fil->buffered * fil->channels, row, sizeof(float) * fil->channels);
+    return ++fil->buffered == fil->capacity ? flush(file, err) : 0;
 }
 
-static int write_repeats(struct output_file *file, struct error *err)
-{
-    struct fil *fil = file->state;
-    for (; fil->pending_repeats; fil->pending_repeats--)
-        if (emit(file, true, err) < 0)
-            return -1;
-    return 0;
-}
-
-/* Sums the row's signals into `good`. Returns false, changing nothing, if the row is empty. */
+/* Sums the row's signals into `sum`. Returns false, changing nothing, if the row is empty. */
 static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const uint8_t *row)
 {
     const struct row_layout *layout = &row_desc->layout;
@@ -182,13 +242,13 @@ static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const 
     if (!live)
         return false;
 
-    memset(fil->good, 0, sizeof(float) * fil->channels);
+    memset(fil->sum, 0, sizeof(float) * fil->channels);
     float scale = (float)layout->n_signals / (float)live;
     for (size_t signal = 0; signal < layout->n_signals; signal++) {
         const float *power =
             row_values(layout, row, PRODUCT_POWER) + signal * layout->bins + lowest_bin(row_desc);
         for (size_t channel = 0; channel < fil->channels && frames[signal]; channel++)
-            fil->good[channel] += scale * power[fil->channels - 1 - channel];
+            fil->sum[channel] += scale * power[fil->channels - 1 - channel];
     }
     return true;
 }
@@ -196,20 +256,15 @@ static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const 
 static int add_row(struct output_file *file, const uint8_t *row, struct error *err)
 {
     struct fil *fil = file->state;
+    struct gap_filler *filler = &((struct levels_kept *)file->priv)->filler;
+    const struct gap_sink sink = {put_row, file};
     int64_t step = row_desc_step(file->row_desc);
-    int64_t sample = ((const struct row_head *)row)->sample;
-    fil->pending_repeats += (uint64_t)((sample - fil->next_sample) / step);
-    fil->next_sample = sample + step;
-    if (fil->has_good && write_repeats(file, err) < 0)
-        return -1;
-
-    bool is_good = sum_signals(fil, file->row_desc, row);
-    fil->has_good |= is_good;
-    if (!fil->has_good) {
-        fil->pending_repeats++;
-        return 0;
-    }
-    return write_repeats(file, err) < 0 ? -1 : emit(file, !is_good, err);
+    for (; fil->next_sample < ((const struct row_head *)row)->sample; fil->next_sample += step)
+        if (gap_filler_add(filler, NULL, sink, err) < 0)
+            return -1;
+    fil->next_sample += step;
+    return gap_filler_add(filler, sum_signals(fil, file->row_desc, row) ? fil->sum : NULL, sink,
+                          err);
 }
 
 static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
@@ -218,51 +273,55 @@ static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_row
     struct fil *fil = file->state;
     const struct row_desc *row_desc = file->row_desc;
     int rc = 0;
-    for (size_t i = 0; i < n_rows && rc == 0; i++)
-        rc = add_row(file, rows + i * row_desc->layout.bytes, err);
-    bool awaits_fit = fil->is_8_bit && !fil->quantiser.scales;
-    if (rc == 0 && (awaits_fit || flush(file, err) == 0)) {
-        file->rows += n_rows;
+    size_t taken = 0;
+    while (taken < n_rows && rc == 0 && !file->is_full)
+        rc = add_row(file, rows + taken++ * row_desc->layout.bytes, err);
+    if (rc == 0 && (awaits_scaling(file) || flush(file, err) == 0)) {
+        file->rows += taken;
         return 0;
     }
     int64_t first = ((const struct row_head *)rows)->sample - file->first.sample;
     uint64_t before = (uint64_t)(first / row_desc_step(row_desc));
     file->rows += fil->written - MIN(before, fil->written);
-    fil->pending_repeats = fil->buffered = 0;
+    gap_filler_discard(&((struct levels_kept *)file->priv)->filler);
+    fil->buffered = 0;
     return -1;
 }
 
-/* If no row was ever good, the file holds zeros. */
 static int fil_end(struct output_file *file, struct error *err)
 {
-    return write_repeats(file, err) < 0 ? -1 : flush(file, err);
+    struct levels_kept *kept = file->priv;
+    return gap_filler_flush(&kept->filler, (struct gap_sink){put_row, file}, err) < 0
+               ? -1
+               : flush(file, err);
 }
 
 static void fil_describe(const struct output_file *file, json_t *sidecar)
 {
     const struct fil *fil = file->state;
-    json_t *repeated = json_array(), *lowest = json_array();
-    for (uint64_t i = 0; i < MIN(fil->n_repeated, MAX_LISTED_ROWS); i++)
-        if (fil->repeated[i] < fil->written)
-            json_array_append_new(repeated, json_integer((json_int_t)fil->repeated[i]));
+    json_t *filled = json_array(), *lowest = json_array();
+    for (uint64_t i = 0; i < MIN(fil->n_filled, MAX_LISTED_ROWS); i++)
+        if (fil->filled[i] < fil->written)
+            json_array_append_new(filled, json_integer((json_int_t)fil->filled[i]));
     for (unsigned signal = 0; signal < file->row_desc->layout.n_signals; signal++)
         json_array_append_new(lowest, json_real(lowest_frequency_hz(file->row_desc)));
     json_object_update_new(sidecar,
                            json_pack("{so sI sI so sb}", "first_frequency_hz", lowest, "bins",
                                      (json_int_t)fil->channels, "rows", (json_int_t)fil->written,
-                                     "repeated_rows", repeated, "repeated_rows_complete",
-                                     fil->n_repeated <= MAX_LISTED_ROWS));
-    if (fil->is_8_bit)
-        quantiser_describe(&fil->quantiser, sidecar);
+                                     "repeated_rows", filled, "repeated_rows_complete",
+                                     fil->n_filled <= MAX_LISTED_ROWS));
+    if (!fil->is_8_bit)
+        return;
+    quantiser_describe(&((const struct levels_kept *)file->priv)->quantiser, sidecar);
+    json_object_set_new(sidecar, "clipped_values", json_integer((json_int_t)fil->clipped));
 }
 
 static void fil_release(struct output_file *file)
 {
     struct fil *fil = file->state;
-    quantiser_free(&fil->quantiser);
-    free(fil->good);
+    free(fil->sum);
     free(fil->buffer);
-    free(fil->repeated);
+    free(fil->filled);
     free(fil);
 }
 
@@ -270,6 +329,8 @@ const struct output_ops output_fil = {
     .suffix = ".fil",
     .row_bytes = fil_row_bytes,
     .check = fil_check,
+    .open = fil_open,
+    .close = fil_close,
     .begin = fil_begin,
     .write = fil_write,
     .end = fil_end,

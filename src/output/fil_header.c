@@ -87,6 +87,9 @@ int fil_header_write(struct output_file *file, size_t channels, double top_hz, s
     const long double posix_epoch_mjd = 40587, ns_per_day = 86400.0L * NS_PER_S;
     const struct row_desc *row_desc = file->row_desc;
     const struct fil_config *fil = &row_desc->output->fil;
+    /* A filter bank's frame is centred this much later than a plain one that begins with it. */
+    long double delay_ns = (config_frame_samples(row_desc->config) - row_desc->config->fft.size) *
+                           0.5e9L / row_desc->segment.rate_hz;
     struct header header = {0};
     put_text(&header, "HEADER_START");
     put_text(&header, "source_name");
@@ -101,7 +104,8 @@ int fil_header_write(struct output_file *file, size_t channels, double top_hz, s
     put_integer(&header, "nchans", (int32_t)channels);
     put_integer(&header, "nbits", fil->bits ? (int32_t)fil->bits : 32);
     put_integer(&header, "nifs", 1);
-    put_real(&header, "tstart", (double)(posix_epoch_mjd + file->first.time_ns / ns_per_day));
+    put_real(&header, "tstart",
+             (double)(posix_epoch_mjd + (file->first.time_ns + delay_ns) / ns_per_day));
     put_real(&header, "tsamp", row_desc_row_seconds(row_desc));
     put_text(&header, "HEADER_END");
     return output_append(file, header.bytes, header.length, 1, err) == 1 ? 0 : -1;

@@ -1,6 +1,6 @@
 #include "output/json_file.h"
 
-#include "output/file_use.h"
+#include "base/file_use.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -21,7 +21,8 @@ static int discard(struct json_file *file, const char *path, struct error *err)
 int json_file_begin(struct json_file *file, const char *path, const json_t *json, struct error *err)
 {
     char *text = json_dumps(json, JSON_INDENT(2));
-    file->fd = temp_file_create(&file->temp_file, path);
+    *file = (struct json_file){0};
+    file->fd = temp_file_create(&file->temp_file, path, 0666);
     bool is_written = text && file->fd >= 0 && dprintf(file->fd, "%s\n", text) >= 0;
     free(text);
     return is_written ? 0 : discard(file, path, err);
@@ -34,8 +35,8 @@ int json_file_commit(struct json_file *file, const char *path, unsigned flags, s
     int rc = close(file->fd);
     file->fd = -1;
     if (rc == 0)
-        rc = flags & JSON_FILE_EXCLUSIVE ? temp_file_publish(&file->temp_file, path)
-                                         : rename(file->temp_file.path, path);
+        rc = temp_file_publish(&file->temp_file, path,
+                               flags & JSON_FILE_EXCLUSIVE ? TEMP_FILE_KEEP : TEMP_FILE_REPLACE);
     return rc < 0 ? discard(file, path, err) : 0;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "output/temp_file.h"
+#include "base/temp_file.h"
 
 #include <jansson.h>
 

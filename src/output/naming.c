@@ -156,7 +156,7 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
 
     overwrite = overwrite && exists(file->path);
     file->fd = overwrite ? temp_file_overwrite(&naming->temp_file, file->path)
-                         : temp_file_create(&naming->temp_file, file->path);
+                         : temp_file_create(&naming->temp_file, file->path, 0666);
     if (file->fd < 0) {
         naming->next--;
         return error_set(err, "cannot create %s: %m", file->path);
@@ -168,7 +168,7 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
 
 int naming_publish(struct naming *naming, struct output_file *file, struct error *err)
 {
-    while (temp_file_publish(&naming->temp_file, file->path) < 0) {
+    while (temp_file_publish(&naming->temp_file, file->path, TEMP_FILE_KEEP) < 0) {
         if (errno != EEXIST)
             return error_set(err, "cannot create %s: %m", file->path);
         naming_advance(naming, file->path);

@@ -1,8 +1,8 @@
 /* naming.h: the names of an output's files. Nothing is overwritten unless --force says so. */
 #pragma once
 
+#include "base/temp_file.h"
 #include "output/output.h"
-#include "output/temp_file.h"
 
 /* The state of one output's file numbering. Starts zeroed, except for the function. */
 struct naming {

@@ -1,6 +1,9 @@
 #include "output/output.h"
 
+#include "base/file_use.h"
+
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -70,7 +73,7 @@ size_t output_append(struct output_file *file, const void *records, size_t bytes
     size_t done = 0;
     while (done < bytes * count) {
         ssize_t wrote = write(file->fd, (const char *)records + done, bytes * count - done);
-        if (wrote < 0 && errno == EINTR)
+        if (wrote < 0 && file_should_retry(file->fd, POLLOUT))
             continue;
         if (wrote <= 0) {
             error_describe(err, false, "cannot write %s: %m", file->path);

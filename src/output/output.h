@@ -26,6 +26,7 @@ struct output_file {
     struct counters counted_before, counted; /* the run's counters when the file began, and now */
     double measured_rate_hz;                 /* as in its latest chunk */
     const struct chunk *chunk;               /* the chunk whose rows are being written */
+    bool is_full; /* set by the kind: the next row must begin a new file */
     enum failure failure;
     void *state; /* the kind's data for this file */
     void *priv;  /* the kind's data for the output's whole life */
@@ -54,8 +55,8 @@ struct output_ops {
     /* Writes the header, after which the file gets its final name. `end` is called even if this
      * fails. */
     int (*begin)(struct output_file *file, struct error *err);
-    /* Adds the number of rows written to `file->rows`. After a failure the file holds only whole
-     * rows. */
+    /* Adds the number of rows written to `file->rows`: all, unless it sets `is_full`. After a
+     * failure the file holds only whole rows. */
     int (*write)(struct output_file *file, const uint8_t *rows, size_t n_rows, struct error *err);
     /* Flushes any buffered rows. The final sidecar is written afterwards. */
     int (*end)(struct output_file *file, struct error *err);

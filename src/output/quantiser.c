@@ -30,19 +30,17 @@ void quantiser_fit(struct quantiser *quantiser, const float *rows, size_t n_rows
     }
 }
 
-uint64_t quantiser_apply(struct quantiser *quantiser, float *rows, size_t n_rows)
+size_t quantiser_apply(struct quantiser *quantiser, const float *row, uint8_t *bytes)
 {
-    uint8_t *bytes = (uint8_t *)rows;
-    uint64_t before = quantiser->clipped;
-    for (size_t row = 0; row < n_rows; row++) {
-        for (size_t channel = 0; channel < quantiser->channels; channel++) {
-            float code =
-                (*rows++ - quantiser->offsets[channel]) / quantiser->scales[channel] + 0.5F;
-            quantiser->clipped += !(code >= 0 && code < 256);
-            *bytes++ = code >= 255 ? 255 : code >= 0 ? (uint8_t)code : 0;
-        }
+    size_t clipped = 0;
+    for (size_t channel = 0; channel < quantiser->channels; channel++) {
+        float code =
+            (row[channel] - quantiser->offsets[channel]) / quantiser->scales[channel] + 0.5F;
+        clipped += !(code >= 0 && code < 256);
+        bytes[channel] = code >= 255 ? 255 : code >= 0 ? (uint8_t)code : 0;
     }
-    return quantiser->clipped - before;
+    quantiser->clipped_rows = clipped > quantiser->channels / 2 ? quantiser->clipped_rows + 1 : 0;
+    return clipped;
 }
 
 void quantiser_describe(const struct quantiser *quantiser, json_t *sidecar)
@@ -52,13 +50,13 @@ void quantiser_describe(const struct quantiser *quantiser, json_t *sidecar)
         json_array_append_new(offsets, json_real(quantiser->offsets[channel]));
         json_array_append_new(scales, json_real(quantiser->scales[channel]));
     }
-    json_object_update_new(sidecar,
-                           json_pack("{so so sI}", "channel_offsets", offsets, "channel_scales",
-                                     scales, "clipped_values", (json_int_t)quantiser->clipped));
+    json_object_update_new(
+        sidecar, json_pack("{so so}", "channel_offsets", offsets, "channel_scales", scales));
 }
 
 void quantiser_free(struct quantiser *quantiser)
 {
     free(quantiser->offsets);
     free(quantiser->scales);
+    *quantiser = (struct quantiser){0};
 }

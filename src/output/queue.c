@@ -5,6 +5,14 @@
 
 #include <stdlib.h>
 
+/* Chunks and row descriptions can outweigh small rows, as when a scanner retunes all the time. */
+static const size_t max_description_bytes = 16 * MIB;
+
+static size_t description_bytes(const struct chunk *chunk)
+{
+    return sizeof(*chunk) + (chunk->ends_segment ? row_desc_bytes(chunk->row_desc) : 0);
+}
+
 int pinned_allocator_error(size_t bytes, const char *purpose, struct error *err)
 {
     return error_set(err,
@@ -67,13 +75,15 @@ void queue_install(struct queue *queue, struct queue_buffer *buffer)
         free_buffer(queue, old);
 }
 
-static bool try_reserve(struct queue_buffer *buffer, size_t bytes, struct reservation *reservation)
+static bool try_reserve(const struct queue *queue, size_t bytes, struct reservation *reservation)
 {
+    struct queue_buffer *buffer = queue->buffer;
     /* Rows are contiguous, so a tail that is too short is skipped. */
     uint64_t begin = buffer->reserved;
     if (begin % buffer->bytes + bytes > buffer->bytes && !buffer->claim)
         begin = round_up(begin, buffer->bytes);
-    if (begin + bytes - buffer->released > buffer->max_in_use)
+    if (begin + bytes - buffer->released > buffer->max_in_use ||
+        queue->description_bytes > max_description_bytes)
         return false;
     buffer->reserved = begin + bytes;
     *reservation =
@@ -85,10 +95,10 @@ bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
                    struct reservation *reservation)
 {
     monitor_enter(&queue->monitor);
-    bool is_reserved = try_reserve(queue->buffer, bytes, reservation);
+    bool is_reserved = try_reserve(queue, bytes, reservation);
     if (!is_reserved && timeout_ns) {
         monitor_wait_for(&queue->monitor, timeout_ns);
-        is_reserved = try_reserve(queue->buffer, bytes, reservation);
+        is_reserved = try_reserve(queue, bytes, reservation);
     }
     monitor_leave(&queue->monitor);
     if (is_reserved && reservation->buffer->claim)
@@ -102,6 +112,7 @@ double queue_fill(struct queue *queue)
     const struct queue_buffer *buffer = queue->buffer;
     double fill =
         buffer ? (double)(buffer->reserved - buffer->released) / (double)buffer->max_in_use : 0;
+    fill = fmax(fill, fmin(1, (double)queue->description_bytes / (double)max_description_bytes));
     monitor_leave(&queue->monitor);
     return fill;
 }
@@ -114,6 +125,7 @@ void queue_push(struct queue *queue, const struct chunk *chunk)
     monitor_enter(&queue->monitor);
     *(queue->first ? &queue->last->next : &queue->first) = copy;
     queue->last = copy;
+    queue->description_bytes += description_bytes(copy);
     monitor_leave_changed(&queue->monitor);
 }
 
@@ -130,8 +142,10 @@ struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_done)
     if (!queue->first && !queue->is_closed)
         monitor_wait_for(&queue->monitor, timeout_ns);
     struct chunk *chunk = queue->first;
-    if (chunk)
+    if (chunk) {
         queue->first = chunk->next;
+        queue->description_bytes -= description_bytes(chunk);
+    }
     *is_done = !chunk && queue->is_closed;
     monitor_leave(&queue->monitor);
     return chunk;

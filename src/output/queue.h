@@ -64,6 +64,7 @@ struct queue {
     struct pinned_allocator allocator;
     struct queue_buffer *buffer;
     struct chunk *first, *last;
+    size_t description_bytes; /* of the waiting chunks, apart from their rows */
     bool is_closed;
 };
 

@@ -1,9 +1,9 @@
 #include "output/retention.h"
 
 #include "base/clock.h"
+#include "base/file_use.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "output/file_use.h"
 #include "output/naming.h"
 
 #include <errno.h>

@@ -4,10 +4,16 @@
 
 #include <stdlib.h>
 
+size_t row_desc_bytes(const struct row_desc *row_desc)
+{
+    return sizeof(*row_desc) + row_desc->segment.n_signals * sizeof(struct signal_info);
+}
+
 const struct row_desc *row_desc_create(const struct row_desc *description)
 {
-    struct row_desc *row_desc = memory_new(1, sizeof(*row_desc));
+    struct row_desc *row_desc = memory_new(1, row_desc_bytes(description));
     *row_desc = *description;
+    row_desc->segment = segment_copy(&description->segment, row_desc->signals);
     config_ref(row_desc->config);
     atomic_init(&row_desc->references, 1);
     return row_desc;

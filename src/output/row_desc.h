@@ -19,11 +19,14 @@ struct row_desc {
     double power_scale; /* from |X|^2 to P, before calibration */
     const char *backend;
     atomic_int references;
+    struct signal_info signals[]; /* of `segment` */
 };
 
 /* The true frequency of an FFT's lowest bin. */
 long double row_desc_lowest_hz(const struct segment *segment, unsigned signal);
 
+/* The memory that a copy takes. */
+size_t row_desc_bytes(const struct row_desc *row_desc);
 /* Returns a reference-counted copy of `description`. */
 const struct row_desc *row_desc_create(const struct row_desc *description);
 const struct row_desc *row_desc_ref(const struct row_desc *row_desc);

@@ -3,9 +3,9 @@
  *
  * A removed file cannot be given a name again, and the engine may be writing into it. So if the
  * ring is removed, the writer thread makes a substitute and copies the rows there. */
+#include "base/file_use.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "output/file_use.h"
 #include "output/output.h"
 #include "output/shm_ring.h"
 
@@ -24,7 +24,7 @@ enum {
 struct shm {
     char name[LONGEST_NAME + 1];
     int lock;
-    unsigned n_created;      /* dispatcher only; numbers the rings' hidden names */
+
     struct shm_ring *active; /* writer thread only: the ring under the public name, or NULL */
     struct shm_ring *source; /* writer thread only: `active`, or the ring that it substitutes for */
 };
@@ -110,6 +110,8 @@ static int shm_open_output(void **priv, const struct output_config *output, stru
     struct shm *shm = memory_new(1, sizeof(*shm));
     text_append(shm->name, sizeof(shm->name), "%s", name_of(output));
     shm->lock = lock;
+    /* A ring that a killed run had not yet named holds memory. */
+    temp_file_remove_stale(SHM_FOLDER "/");
     if (shm_ring_inherit(&shm->active, path_of(shm->name, "").text, err) < 0) {
         shm_close(shm);
         return -1;
@@ -173,10 +175,8 @@ static int shm_allocate(void *priv, struct queue *queue, const struct queue_requ
         return 0;
     }
 
-    char tail[16];
-    snprintf(tail, sizeof(tail), ".%u", shm->n_created++);
     struct shm_ring *ring;
-    if (shm_ring_create(&ring, path_of(shm->name, tail).text, layout, n_slots, need->batch_rows,
+    if (shm_ring_create(&ring, path_of(shm->name, "").text, layout, n_slots, need->batch_rows,
                         err) < 0)
         return -1;
     const struct pinned_allocator *allocator = &queue->allocator;
@@ -236,7 +236,7 @@ static int shm_begin(struct output_file *file, struct error *err)
         file->state = shm_ring_ref(ring);
         return 0;
     }
-    if (shm_ring_create(&ring, path_of(shm->name, ".substitute").text, &file->row_desc->layout,
+    if (shm_ring_create(&ring, path_of(shm->name, "").text, &file->row_desc->layout,
                         source->header->n_slots, 0, err) < 0)
         return -1;
     ring->first_index = first_index_of(file->chunk);

@@ -48,17 +48,17 @@ static void describe_rows(struct shm_header *header, const struct row_layout *la
     npy_append_row_type(header->row_type, sizeof(header->row_type), layout);
 }
 
-int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct row_layout *layout,
+int shm_ring_create(struct shm_ring **out, const char *path, const struct row_layout *layout,
                     size_t n_slots, size_t spare_rows, struct error *err)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE),
            slots_at = sizeof(struct shm_header) + sidecar_capacity;
     size_t rows_at = round_up(slots_at + n_slots * sizeof(struct shm_slot), page);
     size_t bytes = round_up(rows_at + (n_slots + spare_rows) * layout->bytes, page);
-    unlink(temp_path);
-    int fd = open(temp_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, SHM_MODE);
+    struct temp_file temp_file = {0};
+    int fd = temp_file_create(&temp_file, path, SHM_MODE);
     if (fd < 0)
-        return error_set(err, "cannot create %s: %m", temp_path);
+        return error_set(err, "cannot create %s: %m", path);
     /* Allocate the pages now, or a full /dev/shm would raise SIGBUS at some later write. */
     errno = posix_fallocate(fd, 0, (off_t)bytes);
     struct shm_ring *ring = errno ? NULL : map_ring(fd, bytes);
@@ -67,7 +67,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct r
         error_describe(err, false,
                        "cannot have %s of " SHM_FOLDER ": %s; lower the output's ring_size",
                        quantity_label_bytes((double)bytes).text, strerror(cause));
-        unlink(temp_path);
+        temp_file_discard(&temp_file);
         close(fd);
         return -1;
     }
@@ -84,7 +84,7 @@ int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct r
     describe_rows(ring->header, layout);
     ring->rows = (uint8_t *)ring->header + rows_at;
     ring->rows_bytes = bytes - rows_at;
-    ring->temp_path = memory_copy_text(temp_path);
+    ring->temp_file = temp_file;
     *out = ring;
     return 0;
 }
@@ -104,7 +104,10 @@ int shm_ring_inherit(struct shm_ring **out, const char *path, struct error *err)
         fchmod(fd, info.st_mode & SHM_MODE);
     if (is_ring && header.version == SHM_VERSION)
         *out = map_ring(fd, sizeof(header));
-    if (!*out)
+    /* From now on, readers must not take the earlier run's rows and end for this run's. */
+    if (*out)
+        atomic_store(&(*out)->header->state, SHM_REPLACED);
+    else
         close(fd);
     return is_ring ? 0
                    : error_usage(err, "%s exists and is no ring; remove it, or choose another name",
@@ -121,11 +124,9 @@ void shm_ring_unref(struct shm_ring *ring)
 {
     if (!ring || atomic_fetch_sub(&ring->references, 1) > 1)
         return;
-    if (ring->temp_path)
-        unlink(ring->temp_path);
+    temp_file_discard(&ring->temp_file);
     munmap(ring->header, ring->bytes);
     close(ring->fd);
-    free(ring->temp_path);
     free(ring);
 }
 
@@ -185,10 +186,9 @@ int shm_ring_activate(struct shm_ring *ring, struct shm_ring *before, const char
     header->generation = before ? before->header->generation + 1 : 1;
     header->first_row = before ? atomic_load(&before->header->next_row) : 0;
     atomic_store(&header->next_row, header->first_row);
-    if (rename(ring->temp_path, path) < 0)
+    if (temp_file_publish(&ring->temp_file, path, TEMP_FILE_REPLACE) < 0)
         return error_set(err, "cannot create %s: %m", path);
-    free(ring->temp_path);
-    ring->temp_path = NULL;
+
     if (before) {
         atomic_store(&before->header->state, SHM_REPLACED);
         wake_readers(before->header);

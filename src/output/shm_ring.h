@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/row.h"
+#include "base/temp_file.h"
 #include "output/shm_layout.h"
 
 enum {
@@ -18,17 +19,18 @@ struct shm_ring {
     struct shm_header *header;
     size_t bytes; /* size of the mapping */
     uint8_t *rows;
-    size_t rows_bytes;    /* includes the spare rows past the last slot */
-    char *temp_path;      /* the hidden path; NULL after shm_ring_activate */
-    int fd;               /* tells whether the ring has been removed */
+    size_t rows_bytes;          /* includes the spare rows past the last slot */
+    struct temp_file temp_file; /* until shm_ring_activate */
+    int fd;                     /* tells whether the ring has been removed */
     uint64_t first_index; /* the queue's index of the first row; above 0 only in a substitute */
     atomic_int references;
 };
 
-int shm_ring_create(struct shm_ring **out, const char *temp_path, const struct row_layout *layout,
+/* Creates the ring under a hidden name, beside `path`. */
+int shm_ring_create(struct shm_ring **out, const char *path, const struct row_layout *layout,
                     size_t n_slots, size_t spare_rows, struct error *err);
-/* Maps the header of the ring that an earlier run left at `path`. Sets `*out` to NULL if there is
- * none. */
+/* Maps the header of the ring that an earlier run left at `path`, and marks it as replaced. Sets
+ * `*out` to NULL if there is none. */
 int shm_ring_inherit(struct shm_ring **out, const char *path, struct error *err);
 struct shm_ring *shm_ring_ref(struct shm_ring *ring);
 /* Accepts NULL. */

@@ -1,6 +1,6 @@
 #include "output/syncer.h"
 
-#include "output/file_use.h"
+#include "base/file_use.h"
 #include "output/sidecar.h"
 
 #include <fcntl.h>

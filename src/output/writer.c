@@ -1,9 +1,9 @@
 #include "output/writer.h"
 
 #include "base/clock.h"
+#include "base/file_use.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "output/file_use.h"
 #include "output/sidecar.h"
 
 #include <stdlib.h>
@@ -183,7 +183,7 @@ static size_t write_some(struct writer *writer, const struct chunk *chunk, const
 {
     struct output_file *file = &writer->file;
     close_if_removed(writer);
-    if (file->row_desc && !rows_before_rotation(writer, rows))
+    if (file->row_desc && (file->is_full || !rows_before_rotation(writer, rows)))
         close_file(writer, false);
     if (!file->row_desc &&
         (atomic_load(&writer->has_stopped) || clock_monotonic_ns() < writer->retry_ns)) {
@@ -224,8 +224,11 @@ static void write_chunk(struct writer *writer, const struct chunk *chunk)
                            chunk->n_rows - done);
     writer->file.counted = chunk->counters;
     writer->file.measured_rate_hz = chunk->measured_rate_hz;
-    if (chunk->ends_segment)
+    if (chunk->ends_segment) {
         close_file(writer, false);
+        /* What kept this segment from being written may not hold for the next. */
+        writer->retry_ns = 0;
+    }
     output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);
 }
 

@@ -14,10 +14,14 @@ enum {
 
 static bool same_axis(const struct row_desc *a, const struct row_desc *b)
 {
-    return a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
-           a->layout.products == b->layout.products && a->power_scale == b->power_scale &&
-           a->segment.rate_hz == b->segment.rate_hz &&
-           row_desc_first_frequency_hz(a, 0) == row_desc_first_frequency_hz(b, 0);
+    bool is_same = a->layout.bins == b->layout.bins && a->layout.n_signals == b->layout.n_signals &&
+                   a->layout.products == b->layout.products && a->power_scale == b->power_scale &&
+                   row_desc_bin_width_hz(a) == row_desc_bin_width_hz(b);
+    for (unsigned i = 0; is_same && a != b && i < MIN(a->layout.n_signals, PEAK_SIGNALS); i++)
+        is_same = a->segment.signals[i].id == b->segment.signals[i].id &&
+                  row_desc_first_frequency_hz(a, i) == row_desc_first_frequency_hz(b, i) &&
+                  row_desc_calibration_db(a, i) == row_desc_calibration_db(b, i);
+    return is_same;
 }
 
 /* Returns the product to read levels from, or PRODUCTS if the rows have none that suits. */

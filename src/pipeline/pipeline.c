@@ -70,10 +70,11 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
     struct dispatcher *dispatcher = &pipeline->dispatcher;
     struct scheduler *scheduler = &dispatcher->scheduler;
     struct engine *engine = pipeline->engine;
-    pipeline->outputs = (struct outputs){outputs_allocator(engine),
-                                         capture->is_live,
-                                         {&pipeline->events, &pipeline->snapshots},
-                                         &pipeline->view};
+    pipeline->outputs =
+        (struct outputs){outputs_allocator(engine),
+                         capture->is_live,
+                         {&pipeline->events, &pipeline->snapshots, pipeline->capture.is_live},
+                         &pipeline->view};
     if (snapshots_start(&pipeline->snapshots, capture->config, pipeline->outputs.allocator,
                         &pipeline->main_wakeup, err) < 0 ||
         outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0},

@@ -14,7 +14,8 @@ static const double view_bytes_per_s = 100e6;
 /* How far detection may lag on a live source before an event's samples are gone. */
 static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
 
-void plan_guess_segment(struct segment *segment, const struct config *config, unsigned n_substreams)
+struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],
+                                  const struct config *config, unsigned n_substreams)
 {
     const struct input_config *input = &config->input;
     const struct format default_format = {.bits = 16, .is_complex = true};
@@ -23,25 +24,28 @@ void plan_guess_segment(struct segment *segment, const struct config *config, un
     listed = MAX(listed, config_products(config) & PAIR_PRODUCTS ? 2U : 1U);
     size_t n_signals =
         input->signals.count ? input->signals.count : MAX(n_substreams * interleave, listed);
-    *segment = (struct segment){
+    struct segment segment = {
         .format = input->format.bits ? input->format : default_format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
         .interleave = (unsigned)interleave,
         .interleave_run = (unsigned)input->interleave_run,
         .inverted = input->inverted,
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
+        .signals = signals,
     };
-    for (unsigned i = 0; i < segment->n_signals; i++)
-        segment->signals[i].frequency_hz = config_per_signal(&input->frequency, i, 0);
-    segment->n_substreams = (unsigned)((segment->n_signals + interleave - 1) / interleave);
+    for (unsigned i = 0; i < segment.n_signals; i++)
+        signals[i] =
+            (struct signal_info){.frequency_hz = config_per_signal(&input->frequency, i, 0)};
+    segment.n_substreams = (unsigned)((segment.n_signals + interleave - 1) / interleave);
     double window_bits = 8.0 * 9000 * (double)input->reorder;
-    double lag_bits = segment_lag_bits((double)segment->rate_hz *
-                                           format_sample_bits(segment->format) * (double)interleave,
-                                       (double)input->max_gap, segment->n_substreams);
-    segment->reach_bits =
+    double lag_bits = segment_lag_bits((double)segment.rate_hz *
+                                           format_sample_bits(segment.format) * (double)interleave,
+                                       (double)input->max_gap, segment.n_substreams);
+    segment.reach_bits =
         (int64_t)fmax(window_bits,
-                      segment->n_substreams > 1 || input->sources.count > 1 ? lag_bits : 0) +
+                      segment.n_substreams > 1 || input->sources.count > 1 ? lag_bits : 0) +
         8L * MAX_DATAGRAM;
+    return segment;
 }
 
 struct row_layout plan_layout(const struct config *config, const struct output_config *output,

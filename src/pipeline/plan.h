@@ -37,8 +37,8 @@ struct row_layout plan_layout(const struct config *config, const struct output_c
                               const struct segment *segment, uint32_t *first_bin);
 /* Guesses the first segment from the config, so that planning can be done before any packet
  * arrives. */
-void plan_guess_segment(struct segment *segment, const struct config *config,
-                        unsigned n_substreams);
+struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],
+                                  const struct config *config, unsigned n_substreams);
 
 /* Makes the window and completes the engine parameters. `row_desc` receives a new reference for
  * each output. */

@@ -13,6 +13,8 @@ static const char *keys_to_lower(const struct plan *plan, size_t ring_bytes, siz
         return "snapshot.before and snapshot.after, whose samples are kept in memory";
     if (config_products(plan->config) & PRODUCT_BIT(PRODUCT_CROSS))
         return "fft.size or the number of signals, or set a band: cross keeps sums for every pair";
+    if (shape->taps > 1)
+        return "fft.size, fft.taps, input.reorder or the number of signals";
     return "fft.size, input.reorder or the number of signals";
 }
 
@@ -27,10 +29,13 @@ static int measure(const struct resources *resources, const struct setup *setup,
     }
     bytes += plan_window_bytes(plan) + engine->n_slots * plan->params.shape.validity_bytes +
              snapshots_growth(resources->snapshots, plan->snapshot_bytes);
+    size_t shm_bytes = 0;
     for (unsigned i = 0; i < setup->config->n_outputs; i++) {
         size_t queue_bytes = plan->outputs[i].queue_bytes;
-        bytes +=
+        queue_bytes =
             setup->writers[i] ? queue_growth(&setup->writers[i]->queue, queue_bytes) : queue_bytes;
+        bytes += queue_bytes;
+        shm_bytes += MIN(queue_bytes, (size_t)setup->config->outputs[i].ring_size);
     }
     size_t available = memory_available();
     if (bytes + other_bytes <= available)
@@ -40,7 +45,8 @@ static int measure(const struct resources *resources, const struct setup *setup,
                    "this needs %s of memory, and %s is available; lower %s",
                    quantity_label_bytes((double)(bytes + other_bytes)).text,
                    quantity_label_bytes((double)available).text,
-                   keys_to_lower(plan, other_bytes, bytes));
+                   2 * shm_bytes > bytes + other_bytes ? "the ring_size of the shm: outputs"
+                                                       : keys_to_lower(plan, other_bytes, bytes));
     return -1;
 }
 

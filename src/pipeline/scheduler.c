@@ -183,7 +183,7 @@ static void begin_segment(struct scheduler *scheduler, const struct segment *seg
     struct error err;
     if (jobs_wait(scheduler->jobs, 0) < 0)
         return;
-    scheduler->segment = *segment;
+    scheduler->segment = segment_copy(segment, scheduler->signals);
     scheduler->segment.number = scheduler->segments++;
     int64_t origin = align_segment(&scheduler->segment, scheduler->setup.config, 0);
     if (check_alignment(scheduler->setup.config, segment, &err) < 0 ||
@@ -378,13 +378,14 @@ void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct j
     scheduler->sequencer = sequencer_create(&(struct sequencer_setup){
         .config = config,
         .probe = &capture->probe,
-        .n_sources = capture->n_rx_queues,
+        .n_sources = capture_count_sources(capture),
         .is_live = capture->is_live,
         .has_arrival_times = capture->has_arrival_times,
         .opened_ns = capture->rx_queues[0].source.reader.opened_ns,
     });
     bool per_source = protocol_probe_current(&capture->probe)->counting(&config->input).per_source;
-    plan_guess_segment(&scheduler->segment, config, per_source ? capture->n_rx_queues : 1);
+    scheduler->segment =
+        plan_guess_segment(scheduler->signals, config, per_source ? capture->n_rx_queues : 1);
 }
 
 void scheduler_close(struct scheduler *scheduler)

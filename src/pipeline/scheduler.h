@@ -43,6 +43,7 @@ struct scheduler {
 
     bool is_running;
     struct segment segment; /* the running segment, else the last one, else a guess */
+    struct signal_info signals[MAX_SIGNALS];
     struct framer framer;
     struct levels levels;
     struct rate_meter rate_meter;

@@ -99,6 +99,7 @@ struct context {
     const char *unsupported; /* static text */
     double frequency_hz;     /* the true frequency of the component that lies at `if_hz` */
     double offset_hz, if_hz;
+    const double *channel_offsets_hz; /* to add for each of `interleave` channels; or NULL */
     double reference_db;
     double adjustment_ns; /* added to timestamps, to give the time at the reference point */
     struct packing packing;

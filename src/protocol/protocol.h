@@ -62,12 +62,15 @@ struct tx_packet {
     double rate_hz;
     int64_t start_s; /* UTC of sample 0 */
     uint32_t payload_bits;
+    bool is_big_endian; /* the payload is, whatever input.format says of a file */
 };
 
 struct protocol_ops {
     const char *name;
-    unsigned context_fields;       /* the context fields that its packets can give */
-    bool has_ids;                  /* its header always holds a substream id */
+    unsigned context_fields; /* the context fields that its packets can give */
+    bool has_ids;            /* its header always holds a substream id */
+    bool has_sub_bands;      /* its signals often differ in frequency, and no header says so */
+    bool is_big_endian;      /* its samples are, unless the receiver is told otherwise */
     bool whole_packets_per_second; /* each second must hold a whole number of packets */
     unsigned payload_step;         /* payloads are padded to a multiple of this many bytes */
     const char *test_format;       /* the default format of `wirefft send` */

@@ -164,6 +164,7 @@ const struct protocol_ops protocol_spead = {
     .name = "spead",
     .context_fields = CONTEXT_FORMAT,
     .has_ids = true,
+    .is_big_endian = true,
     .payload_step = 1,
     .test_format = "ri10_be",
     .check = spead_check,

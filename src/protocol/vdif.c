@@ -282,6 +282,7 @@ const struct protocol_ops protocol_vdif = {
     .payload_step = 8,
     .test_format = "cv8",
     .check = vdif_check,
+    .has_sub_bands = true,
     .counting = vdif_counting,
     .measure = vdif_measure,
     .measure_fill = vdif_measure_fill,

@@ -116,10 +116,11 @@ uint8_t *vita_write_prologue(const struct tx_packet *tx_packet, uint8_t *at, enu
     int64_t whole = (int64_t)(sample / tx_packet->rate_hz);
     int64_t ps =
         (int64_t)((sample - (double)whole * tx_packet->rate_hz) / tx_packet->rate_hz * 1e12 + 0.5);
-    uint32_t words = (body_bits + 31) / 32;
+    uint32_t words = (body_bits + 31) / 32, coarse_timing = (uint32_t)(type == TYPE_CONTEXT) << 24;
 
-    at = store_be32(at, (uint32_t)type << 28 | HAS_CLASS | TSI_OTHER << 22 | TSF_PICOSECONDS << 20 |
-                            (uint32_t)(tx_packet->index & 15) << 16 | (7 + words));
+    at = store_be32(at, (uint32_t)type << 28 | HAS_CLASS | coarse_timing | TSI_OTHER << 22 |
+                            TSF_PICOSECONDS << 20 | (uint32_t)(tx_packet->index & 15) << 16 |
+                            (7 + words));
     at = store_be32(at, tx_packet->substream);
     at = store_be32(at, (32 * words - body_bits) << 27 | DIFI_OUI);
     at = store_be32(at, type == TYPE_CONTEXT ? DIFI_CLASS_CONTEXT : 0);
@@ -151,6 +152,7 @@ const struct protocol_ops protocol_vita49 = {
     .name = "vita49",
     .context_fields = CONTEXT_RATE | CONTEXT_FORMAT | CONTEXT_FREQUENCY | CONTEXT_REFERENCE,
     .has_ids = true,
+    .is_big_endian = true,
     .payload_step = 4,
     .test_format = "ci16_be",
     .check = vita_check,

@@ -80,7 +80,7 @@ static const char *read_format(uint64_t field, bool counts_pairs, struct context
     uint32_t word = (uint32_t)(field >> 32);
     unsigned domain = word >> 29 & 3, item = word >> 24 & 31;
     unsigned field_bits = (word >> 6 & 63) + 1, bits = (word & 63) + 1;
-    bool is_float = (item == 0x0E && bits == 32) || (item == 0x0F && bits == 64);
+    bool is_float = item >= 0x0D && item <= 0x0F && bits == 16U << (item - 0x0D);
     bool leaves_bits = !(word >> 31) && field_bits % 32 && 32 % field_bits;
     /* gr-difi's field width counts the I/Q pair, and it sends components in its host's order. */
     if (counts_pairs && domain == 1 && field_bits == 2 * bits) {
@@ -192,28 +192,37 @@ void vita_read_context(const struct packet *packet, struct context *context)
 size_t vita_write_context(const struct tx_packet *tx_packet, uint8_t *data)
 {
     enum {
-        BODY_BYTES = 80
+        BODY_BYTES = 80,
+        CIF_REFERENCE_POINT = 30,
+        RF_INPUT = 100, /* the only reference point that every version of DIFI allows */
     };
     static const uint64_t items[] = {
-        [NUMBER_UNSIGNED] = 0x10, [NUMBER_FLOAT] = 0x0E, [NUMBER_VDIF] = 0x10};
+        [NUMBER_UNSIGNED] = 0x10, [NUMBER_FLOAT] = 0x0D, [NUMBER_VDIF] = 0x10};
     const struct input_config *input = tx_packet->input;
     struct format format = input->format;
     uint64_t rate = (uint64_t)llroundl(input->sample_rate / hz_per_tick);
     uint64_t values[31] = {
+        [CIF_REFERENCE_POINT] = RF_INPUT,
         [CIF_BANDWIDTH] = format.is_complex ? rate : rate / 2,
         [CIF_RF] = (uint64_t)llroundl(
             config_per_signal(&input->frequency, tx_packet->substream, 0) / hz_per_tick),
         [CIF_RATE] = rate,
-        [CIF_FORMAT] = (UINT64_C(1) << 31 | (uint64_t)format.is_complex << 29 |
-                        (items[format.kind] + (format.bits == 64)) << 24 | (format.bits - 1) << 6 |
-                        (format.bits - 1))
-                       << 32,
+        [CIF_FORMAT] =
+            (UINT64_C(1) << 31 | (uint64_t)format.is_complex << 29 |
+             (items[format.kind] + (format.kind == NUMBER_FLOAT ? format.bits / 32 : 0)) << 24 |
+             (format.bits - 1) << 6 | (format.bits - 1))
+            << 32,
     };
 
-    uint8_t *at = vita_write_prologue(tx_packet, data, TYPE_CONTEXT, 8 * BODY_BYTES);
-    at = store_be32(at, DIFI_FIELDS);
+    /* VITA 49 cannot describe little-endian samples, and with no format a receiver asks for one. */
+    bool has_format = tx_packet->is_big_endian || format.bits == 8;
+    uint32_t fields = has_format ? DIFI_FIELDS : DIFI_FIELDS & ~(1U << CIF_FORMAT);
+    uint8_t *at = vita_write_prologue(tx_packet, data, TYPE_CONTEXT,
+                                      8 * (has_format ? BODY_BYTES : BODY_BYTES - 8));
+    at = store_be32(at, fields);
     for (int bit = 30; bit >= CIF_FORMAT; bit--)
-        if (DIFI_FIELDS >> bit & 1)
-            at = field_words[bit] == 2 ? store_be64(at, values[bit]) : store_be32(at, 0);
+        if (fields >> bit & 1)
+            at = field_words[bit] == 2 ? store_be64(at, values[bit])
+                                       : store_be32(at, (uint32_t)values[bit]);
     return (size_t)(at - data);
 }

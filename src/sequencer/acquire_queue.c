@@ -144,6 +144,7 @@ int acquire_queue_resolve(struct acquire_queue *acquiring, struct placer *placer
                           struct error *err)
 {
     struct substream_table *table = acquiring->table;
+    placer->segment.signals = placer->signals;
     struct acquire acquire = {
         .table = table,
         .timebase = &acquiring->timebase,

@@ -156,8 +156,8 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
     if (substream_watermark(substream) < placer->lead)
         placer_give_up(placer, substream);
 
-    if (position >= placer->limit) {
-        /* Packets past --duration are not counted at all. */
+    if (position >= placer->limit || (packet->is_invalid && substream->seq_state.counting.local)) {
+        /* Packets past --duration are not counted at all, and a recording's gap is no packet. */
         counters->received--;
     } else if (packet->is_invalid || is_spliced) {
         counters->dropped[DROP_INVALID]++;

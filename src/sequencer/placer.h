@@ -42,6 +42,7 @@ struct placer {
 
     bool is_running, has_placed;
     struct segment segment;
+    struct signal_info signals[MAX_SIGNALS];
     struct substream substreams[MAX_SUBSTREAMS];
     unsigned last_substream; /* index of the last one found, where the next search starts */
     int64_t lead;            /* position of the furthest head */

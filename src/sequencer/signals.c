@@ -48,6 +48,7 @@ int signals_assign(struct substream_table *table, const struct candidate_set *se
     if (config_check_signal_count(config, (size_t)count, err) < 0)
         return (size_t)count < needed && !substream_table_is_fixed(table) ? 0 : -1;
 
+    segment->may_be_sub_bands = table->protocol->has_sub_bands && !config->input.frequency.count;
     for (int i = 0; i < count; i++) {
         uint32_t id = (uint32_t)(ids[i] / interleave);
         unsigned substream = 0;
@@ -64,6 +65,8 @@ int signals_assign(struct substream_table *table, const struct candidate_set *se
         struct context context = entry ? entry->context : (struct context){0};
         struct description description = substream_table_describe(table, &context);
         substream_table_report_overrides(table, &context);
+        if (context.channel_offsets_hz && context.interleave == interleave)
+            description.frequency_hz += context.channel_offsets_hz[ids[i] % interleave];
         segment->signals[segment->n_signals++] = (struct signal_info){
             .id = ids[i],
             .substream = substream,

@@ -99,7 +99,9 @@ struct description substream_table_describe(const struct substream_table *table,
     const struct input_config *input = &table->config->input;
     unsigned known = context->known & ~(context->format.bits ? 0U : CONTEXT_FORMAT);
     struct description description = {
-        .format = input->format.bits ? input->format : context->format,
+        .format = input->format.bits && !format_equal(input->format, context->format)
+                      ? input->format
+                      : context->format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : context->rate_hz,
         .missing = protocol_needed_context(table->config) & ~known,
         .interleave = protocol_interleave(table->config, context),

@@ -1,5 +1,6 @@
 #include "service/control.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "service/host_check.h"
 #include "service/listener.h"
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/queue.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -35,7 +37,16 @@ struct request {
     char text[1100];
 };
 
+struct client {
+    TAILQ_ENTRY(client) link;
+    int fd;
+    int64_t since_ns; /* when it connected, or its last request was answered */
+    bool is_waiting;  /* for the answer to a POST */
+};
+
 struct server {
+    TAILQ_HEAD(, client) clients; /* in order of `since_ns` */
+    unsigned n_clients, max_clients;
     struct control *control;
     struct MHD_Daemon *daemon;
     bool is_read_only;
@@ -51,6 +62,11 @@ struct control {
     const char *socket_path; /* set once the socket file is ours to remove */
     struct request *waiting;
 };
+
+static struct client *client_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
 
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
                                const char *body, const char *allowed)
@@ -107,6 +123,7 @@ static enum MHD_Result serve_post(const struct server *server, struct MHD_Connec
     request->connection = connection;
     request->next = server->control->waiting;
     server->control->waiting = request;
+    client_of(connection)->is_waiting = true;
     MHD_suspend_connection(connection);
     return MHD_YES;
 }
@@ -153,8 +170,46 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
 static void on_completion(void *user, struct MHD_Connection *connection, void **state,
                           enum MHD_RequestTerminationCode code)
 {
+    struct server *server = user;
+    struct client *client = client_of(connection);
     free(*state);
     *state = NULL;
+    TAILQ_REMOVE(&server->clients, client, link);
+    *client = (struct client){.fd = client->fd, .since_ns = clock_monotonic_ns()};
+    TAILQ_INSERT_TAIL(&server->clients, client, link);
+}
+
+static void on_connection(void *user, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    struct server *server = user;
+    struct client *client = *context;
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        TAILQ_REMOVE(&server->clients, client, link);
+        server->n_clients--;
+        free(client);
+        return;
+    }
+    *context = client = memory_new(1, sizeof(*client));
+    client->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    client->since_ns = clock_monotonic_ns();
+    TAILQ_INSERT_TAIL(&server->clients, client, link);
+    server->n_clients++;
+}
+
+/* A client that sends or reads a byte now and then never times out. So once all places are taken,
+ * those that have had theirs for a second give way, a quarter at a time. */
+static void evict_slow_clients(const struct server *server)
+{
+    unsigned left = server->n_clients >= server->max_clients ? server->max_clients / 4 + 1 : 0;
+    for (const struct client *client = TAILQ_FIRST(&server->clients);
+         client && left && clock_monotonic_ns() - client->since_ns > NS_PER_S;
+         client = TAILQ_NEXT(client, link)) {
+        if (client->is_waiting)
+            continue;
+        shutdown(client->fd, SHUT_RDWR);
+        left--;
+    }
 }
 
 /* Clients must not be able to use up the descriptors that the outputs need. */
@@ -173,11 +228,13 @@ static int start_server(struct control *control, struct server *server, int fd, 
     if (fd < 0)
         return -1;
     server->control = control;
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
-                         server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
-                         connection_limit(), MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-                         MHD_OPTION_NOTIFY_COMPLETED, on_completion, NULL, MHD_OPTION_END);
+    server->max_clients = connection_limit();
+    TAILQ_INIT(&server->clients);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, server->max_clients,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED,
+        on_completion, server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
     const union MHD_DaemonInfo *info =
         server->daemon ? MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD) : NULL;
     if (!info || epoll_ctl(control->epoll, EPOLL_CTL_ADD, info->epoll_fd,
@@ -238,6 +295,7 @@ int control_fd(const struct control *control)
 
 static void run_server(const struct server *server)
 {
+    evict_slow_clients(server);
     /* A timeout of 0 means that libmicrohttpd has work left which its descriptor will not signal
      * again. */
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;

@@ -79,6 +79,8 @@ static void write_totals(const struct status *status, FILE *out)
         {"ring_fill_ratio", "Share of the fullest ring that waits for the engine.",
          status->ring_fill},
         {"events_total", "Detected events that have ended.", (double)status->events},
+        {"events_unwritten_total", "Events whose line was lost to a write error.",
+         (double)status->lost_lines.count},
         {"events_open", "Detected events that go on.", (double)status->open_events},
         {"snapshots_total", "Snapshots written.", (double)status->snapshots.written},
         {"snapshots_skipped_total", "Snapshots whose samples were gone before they could be saved.",

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 static const int64_t report_period_ns = 500 * NS_PER_MS;
+/* How long a daemon's exit waits for the log to be read. */
+static const int64_t last_messages_ns = 2 * NS_PER_S;
 
 struct service {
     const struct config_request *request;
@@ -137,6 +139,7 @@ static void report(struct service *service, int64_t now_ns)
     if (watchdog_check(&service->watchdog, service->pipeline, history->recent_s))
         notify_watchdog();
     outputs_reap(&service->pipeline->outputs);
+    log_flush();
 
     char text[1200];
     struct error why;
@@ -208,6 +211,8 @@ int service_run(const struct config_request *request, struct error *err)
     if (config_load(&config, request, err) < 0)
         return -1;
     struct service service = {.request = request, .pipeline = pipeline_create()};
+    /* A log that nobody reads must hold up neither the pipeline nor the control socket. */
+    log_set_deadline(0);
     struct startup startup;
     notify_begin_startup(&startup);
     int rc = start(&service, config, err);
@@ -222,6 +227,8 @@ int service_run(const struct config_request *request, struct error *err)
     }
     control_close(service.control);
     interrupts_set_wakeup(NULL);
+    bool is_awaited = service.pipeline->capture.is_live || interrupts_stop_requested();
+    log_set_deadline(is_awaited ? clock_monotonic_ns() + last_messages_ns : INT64_MAX);
     if (service.pipeline->is_abandoned)
         pipeline_exit(err);
     pipeline_destroy(service.pipeline);

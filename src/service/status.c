@@ -32,6 +32,7 @@ struct status *status_collect(struct pipeline *pipeline, const struct history *h
     status->dispatcher_s = thread_cpu_time_s(&pipeline->dispatcher.thread);
     status->drain_s = thread_cpu_time_s(&pipeline->drain.thread);
     status->events = event_log_count(&pipeline->events, &status->open_events);
+    status->lost_lines = event_log_lost(&pipeline->events);
     status->snapshots = snapshots_read(&pipeline->snapshots);
     status->n_outputs = config_visible_outputs(status->config);
     for (unsigned i = 0; i < status->n_outputs; i++) {
@@ -106,6 +107,10 @@ static int check_output(const struct status *status, const struct output_status 
 
 int status_health(const struct status *status, struct error *why)
 {
+    /* Nothing shows that the events file works again until the next event, which may be far off. */
+    const double lost_line_s = 30;
+    if (status->lost_lines.count && age_s(status, status->lost_lines.last_ns) < lost_line_s)
+        return error_set(why, "%s", status->lost_lines.error.text);
     for (unsigned i = 0; i < status->n_outputs; i++)
         if (check_output(status, &status->outputs[i], why) < 0)
             return -1;

@@ -29,6 +29,7 @@ struct status {
     double capture_s, dispatcher_s, drain_s; /* CPU time; for capture, that of the busiest thread */
     uint64_t events;
     size_t open_events;
+    struct lost_lines lost_lines;
     struct snapshot_report snapshots;
     unsigned n_outputs;
     struct output_status outputs[MAX_OUTPUTS];

@@ -81,6 +81,7 @@ void status_json_write(const struct status *status, FILE *out)
         {"signals", describe_signals(stats)},
         {"outputs", outputs},
         {"events", count(status->events)},
+        {"events_unwritten", count(status->lost_lines.count)},
         {"snapshots",
          json_pack("{so so so so}", "written", count(status->snapshots.written), "skipped",
                    count(status->snapshots.skipped), "errors", count(status->snapshots.errors),

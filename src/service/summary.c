@@ -68,6 +68,9 @@ static void print_events_and_snapshots(struct pipeline *pipeline)
     if (config_find_role(config, ROLE_DETECT) >= 0)
         log_info("events   %" PRIu64 "%s%s", event_log_count(&pipeline->events, &n_open),
                  path ? ", in " : "", path ? path : "");
+    uint64_t unwritten = event_log_lost(&pipeline->events).count;
+    if (unwritten)
+        log_warning("%" PRIu64 " events could not be written", unwritten);
     struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);
     if (snapshots.written)
         log_info("wrote    %" PRIu64 " snapshot%s %s", snapshots.written,

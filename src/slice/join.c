@@ -2,50 +2,46 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/memory.h"
+#include "base/temp_file.h"
+#include "output/json_file.h"
 #include "output/naming.h"
 #include "output/sidecar.h"
-#include "output/temp_file.h"
 #include "slice/parts.h"
 #include "slice/splice.h"
 
-#include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Files get their final names only once all are complete. */
+struct joined_file {
+    struct temp_file temp_file;
+    json_t *sidecar;
+};
 
 struct joiner {
     const char *output_path;
     bool force;
     const struct parts *parts;
-    unsigned n_files;     /* temporary files created */
+    struct joined_file *files;
+    unsigned n_files;
     unsigned n_published; /* how many of them have their final names */
     struct splice splice;
     bool is_open;
 };
-
-/* Gives a file's final and temporary paths. Files get their final names only once all are complete.
- * The temporary name is not hidden, so that the user notices the large file that a killed join
- * leaves. */
-static void file_paths(const struct joiner *joiner, unsigned number, char path[PATH_MAX],
-                       char temp_path[PATH_MAX])
-{
-    naming_number(joiner->output_path, number, path);
-    *temp_path = '\0';
-    text_append(temp_path, PATH_MAX, "%s.%d.tmp", path, getpid());
-}
 
 static int close_file(struct joiner *joiner, struct error *err)
 {
     struct splice *splice = &joiner->splice;
     if (!joiner->is_open)
         return 0;
-    char path[PATH_MAX];
-    naming_number(joiner->output_path, joiner->n_files - 1, path);
-    int rc = splice_finish(splice, basename(path), joiner->output_path, err);
+    int rc = splice_finish(splice, basename(splice->file.path), joiner->output_path, err);
     if (close(splice->file.fd) < 0 && rc == 0)
         rc = error_set(err, "cannot write %s: %m", splice->file.path);
 
+    joiner->files[joiner->n_files - 1].sidecar = json_incref(splice->sidecar);
     splice_free(splice);
     joiner->is_open = false;
     return rc;
@@ -68,14 +64,16 @@ static int open_file(struct joiner *joiner, struct error *err)
 {
     joiner->splice = (struct splice){output_kind(joiner->output_path)};
     struct output_file *file = &joiner->splice.file;
-    char path[PATH_MAX];
+    const char *path = file->path;
     struct stat old;
-    file_paths(joiner, joiner->n_files, path, file->path);
+    naming_number(joiner->output_path, joiner->n_files, file->path);
     if (stat(path, &old) == 0 && is_slice_file(joiner->parts, &old))
         return error_usage(err, "%s is itself a slice", path);
     if (!joiner->force && naming_require_free(path, err) < 0)
         return -1;
-    file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    joiner->files = memory_resize(joiner->files, joiner->n_files + 1, sizeof(*joiner->files));
+    joiner->files[joiner->n_files] = (struct joined_file){.temp_file.is_visible = true};
+    file->fd = temp_file_create(&joiner->files[joiner->n_files].temp_file, path, 0666);
     if (file->fd < 0)
         return error_usage(err, "cannot create %s: %m", path);
     joiner->n_files++;
@@ -123,17 +121,15 @@ static int join_parts(struct joiner *joiner, const struct parts *parts, struct e
 static int publish_file(struct joiner *joiner, struct error *err)
 {
     char path[PATH_MAX];
-    struct temp_file temp_file;
-    file_paths(joiner, joiner->n_published, path, temp_file.path);
-    struct sidecar_path sidecar = sidecar_path(temp_file.path);
+    struct joined_file *file = &joiner->files[joiner->n_published];
+    naming_number(joiner->output_path, joiner->n_published, path);
     if (!joiner->force && naming_require_free(path, err) < 0)
         return -1;
-    if ((joiner->force ? rename(temp_file.path, path) : temp_file_publish(&temp_file, path)) < 0)
+    if (temp_file_publish(&file->temp_file, path,
+                          joiner->force ? TEMP_FILE_REPLACE : TEMP_FILE_KEEP) < 0)
         return error_set(err, "cannot write %s: %m", path);
     joiner->n_published++;
-    if (rename(sidecar.text, sidecar_path(path).text) < 0)
-        return error_set(err, "cannot write %s: %m", sidecar_path(path).text);
-    return 0;
+    return json_file_write(sidecar_path(path).text, file->sidecar, JSON_FILE_SYNC, err);
 }
 
 /* Removes the temporary files. After a failure it also removes the published files, unless --force
@@ -141,10 +137,10 @@ static int publish_file(struct joiner *joiner, struct error *err)
 static void clean_up(const struct joiner *joiner, bool has_failed)
 {
     for (unsigned number = 0; number < joiner->n_files; number++) {
-        char path[PATH_MAX], temp_path[PATH_MAX];
-        file_paths(joiner, number, path, temp_path);
-        unlink(temp_path);
-        sidecar_remove(temp_path);
+        char path[PATH_MAX];
+        naming_number(joiner->output_path, number, path);
+        temp_file_discard(&joiner->files[number].temp_file);
+        json_decref(joiner->files[number].sidecar);
         if (number >= joiner->n_published)
             continue;
         if (has_failed && !joiner->force) {
@@ -168,6 +164,7 @@ int join_run(const struct text_list *names, const char *output_path, bool force,
     while (rc == 0 && joiner.n_published < joiner.n_files)
         rc = publish_file(&joiner, err);
     clean_up(&joiner, rc < 0);
+    free(joiner.files);
     parts_free(&parts);
     return rc;
 }

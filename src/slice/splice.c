@@ -1,9 +1,9 @@
 #include "slice/splice.h"
 
+#include "base/file_use.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "output/file_use.h"
-#include "output/json_file.h"
+
 #include "output/npy_header.h"
 #include "output/sidecar.h"
 
@@ -41,33 +41,31 @@ static int copy(struct splice *splice, const struct part_file *part, off_t from,
     return rc;
 }
 
-static int write_repeats(struct splice *splice, struct error *err)
+static int put_row(void *user, const float *row, bool is_filled, struct error *err)
 {
-    for (; splice->pending_repeats; splice->pending_repeats--)
-        if (output_append(&splice->file, splice->good, splice->row_bytes, 1, err) != 1)
-            return -1;
-    return 0;
+    struct splice *splice = user;
+    return output_append(&splice->file, row, sizeof(float) * splice->filler.channels, 1, err) == 1
+               ? 0
+               : -1;
 }
 
-static int add_filterbank_rows(struct splice *splice, const struct part_file *part,
-                               json_t *repeated, struct error *err)
+static int add_filterbank_rows(struct splice *splice, const struct part_file *part, json_t *filled,
+                               struct error *err)
 {
-    uint64_t leading = 0;
-    while (leading < json_array_size(repeated) &&
-           (uint64_t)json_integer_value(json_array_get(repeated, leading)) == leading)
-        leading++;
-    splice->pending_repeats += leading;
-    if (leading >= part->rows)
-        return splice->has_good ? write_repeats(splice, err) : 0;
-
-    off_t first_good = part->header_bytes + (off_t)(leading * splice->row_bytes);
-    if ((!splice->has_good &&
-         read_at(part, splice->good, splice->row_bytes, first_good, err) < 0) ||
-        write_repeats(splice, err) < 0 || copy(splice, part, first_good, part->bytes, err) < 0)
-        return -1;
-    splice->has_good = true;
-    return read_at(part, splice->good, splice->row_bytes, part->bytes - (off_t)splice->row_bytes,
-                   err);
+    size_t row_bytes = sizeof(float) * splice->filler.channels, next = 0;
+    float *row = memory_new(row_bytes, 1);
+    int rc = 0;
+    for (uint64_t i = 0; i < part->rows && rc == 0; i++) {
+        bool is_empty = next < json_array_size(filled) &&
+                        (uint64_t)json_integer_value(json_array_get(filled, next)) == i;
+        next += is_empty;
+        if (read_at(part, row, row_bytes, part->header_bytes + (off_t)(i * row_bytes), err) < 0 ||
+            gap_filler_add(&splice->filler, is_empty ? NULL : row,
+                           (struct gap_sink){put_row, splice}, err) < 0)
+            rc = -1;
+    }
+    free(row);
+    return rc;
 }
 
 static void add_counts(json_t *into, json_t *from)
@@ -115,10 +113,12 @@ static int add_part(struct splice *splice, struct part_file *part, json_t *sidec
             return -1;
         part->header_bytes = (off_t)npy_header_bytes(preamble);
     } else if (splice->kind == &output_fil) {
-        splice->row_bytes =
-            sizeof(float) * (size_t)json_integer_value(json_object_get(sidecar, "bins"));
-        splice->good = splice->good ? splice->good : memory_new(splice->row_bytes + 1, 1);
-        part->header_bytes = part->bytes - (off_t)(part->rows * splice->row_bytes);
+        size_t channels = (size_t)json_integer_value(json_object_get(sidecar, "bins"));
+        if (!splice->sidecar)
+            gap_filler_init(&splice->filler, channels,
+                            json_number_at(sidecar, "average") * json_number_at(sidecar, "hop") /
+                                json_number_at(sidecar, "sample_rate_hz"));
+        part->header_bytes = part->bytes - (off_t)(part->rows * channels * sizeof(float));
     }
     if (!splice->sidecar && copy(splice, part, 0, part->header_bytes, err) < 0)
         return -1;
@@ -153,7 +153,7 @@ int splice_finish(struct splice *splice, const char *name, const char *output_pa
                   struct error *err)
 {
     struct output_file *file = &splice->file;
-    if (write_repeats(splice, err) < 0)
+    if (gap_filler_flush(&splice->filler, (struct gap_sink){put_row, splice}, err) < 0)
         return -1;
     if (splice->kind == &output_npy && !npy_set_count(file->fd, file->rows))
         return error_set(err, "cannot write %s: %m", file->path);
@@ -162,13 +162,11 @@ int splice_finish(struct splice *splice, const char *name, const char *output_pa
                                      "file", json_text(name), "output", json_text(output_path),
                                      "rows", (json_int_t)file->rows, "bytes",
                                      (json_int_t)file->bytes));
-    if (file_sync(file->fd) < 0)
-        return error_set(err, "cannot write %s: %m", file->path);
-    return json_file_write(sidecar_path(file->path).text, splice->sidecar, JSON_FILE_SYNC, err);
+    return file_sync(file->fd) < 0 ? error_set(err, "cannot write %s: %m", file->path) : 0;
 }
 
 void splice_free(struct splice *splice)
 {
     json_decref(splice->sidecar);
-    free(splice->good);
+    gap_filler_free(&splice->filler);
 }

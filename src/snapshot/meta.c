@@ -128,10 +128,11 @@ json_t *meta_describe(const struct dump *dump, const struct output_file *data, c
         {"wirefft:segment", json_integer(segment->number)},
         {"wirefft:time_source", json_string(segment->time_source)},
     };
-    json_t *capture = json_pack("{si sI sf ss}", "core:sample_start", 0, "core:global_index",
+    bool is_dated = strcmp(segment->time_source, "none") != 0;
+    json_t *capture = json_pack("{si sI sf ss*}", "core:sample_start", 0, "core:global_index",
                                 (json_int_t)data->first.sample, "core:frequency",
                                 segment->signals[0].frequency_hz, "core:datetime",
-                                clock_label_utc(data->first.time_ns).text);
+                                is_dated ? clock_label_utc(data->first.time_ns).text : NULL);
     return json_pack("{so s[o] so}", "global", json_members(global, COUNT_OF(global)), "captures",
                      capture, "annotations", describe_annotations(dump));
 }

@@ -4,11 +4,12 @@
 
 struct format samples_stored_format(struct format sent)
 {
-    if (sent.kind == NUMBER_VDIF)
+    /* SigMF has no half floats, and no way to give another full scale. */
+    if (sent.kind == NUMBER_VDIF || sent.valid_bits ||
+        (sent.kind == NUMBER_FLOAT && sent.bits < 32))
         return (struct format){32, NUMBER_FLOAT, sent.is_complex};
-    if (sent.bits % 8 == 0)
-        return sent;
-    return (struct format){sent.bits < 8 ? 8 : 16, NUMBER_SIGNED, sent.is_complex};
+    unsigned bits = (unsigned)next_power_of_two(MAX(sent.bits, 8));
+    return bits == sent.bits ? sent : (struct format){bits, NUMBER_SIGNED, sent.is_complex};
 }
 
 static void put_code(struct format format, uint64_t code, uint8_t *out)

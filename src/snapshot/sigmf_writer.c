@@ -1,7 +1,7 @@
 #include "snapshot/sigmf_writer.h"
 
+#include "base/file_use.h"
 #include "base/memory.h"
-#include "output/file_use.h"
 #include "output/json_file.h"
 #include "snapshot/meta.h"
 #include "snapshot/samples.h"
@@ -71,7 +71,7 @@ static int publish(struct sigmf_writer *writer, const struct dump *dump,
     int rc = json_file_write(path.text, meta, JSON_FILE_SYNC | JSON_FILE_EXCLUSIVE, err);
     int cause = errno;
     json_decref(meta);
-    if (rc == 0 && temp_file_publish(&writer->naming.temp_file, data->path) < 0) {
+    if (rc == 0 && temp_file_publish(&writer->naming.temp_file, data->path, TEMP_FILE_KEEP) < 0) {
         cause = errno;
         rc = error_set(err, "cannot create %s: %m", data->path);
         unlink(path.text);

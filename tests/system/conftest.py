@@ -9,7 +9,7 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # sigpyproc compiles its loops at their first use, which takes far longer than running them.
 os.environ.setdefault("NUMBA_OPT", "0")
-pytest.register_assert_rewrite("harness", "oracle", "streams")
+pytest.register_assert_rewrite("harness", "oracle", "recorded", "streams")
 
 import harness  # noqa: E402
 

@@ -8,9 +8,11 @@ WIREFFT_CORPUS    a folder of real captures (default: ../shared/corpus); skipped
 WIREFFT_RELEASED  a folder of files that releases stored (default: ../shared/released); likewise
 """
 
+import contextlib
 import http.client
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -33,6 +35,7 @@ RELEASED = Path(os.environ.get("WIREFFT_RELEASED", ROOT.parent / "shared/release
 WRAPPER = shlex.split(os.environ.get("WIREFFT_WRAPPER", ""))
 SETTINGS = dict(word.split("=", 1) for word in os.environ.get("WIREFFT_SETTINGS", "").split())
 FAULTY_ENGINE = PROGRAM.parent / "faulty-engine.so"
+HAS_SANITIZER = PROGRAM.exists() and re.search(rb"__[at]san_init", PROGRAM.read_bytes()) is not None
 TIMEOUT_S = 120
 
 
@@ -79,6 +82,21 @@ def send(packets, port, host="127.0.0.1", pause_every=32):
 def assert_no_sanitizer_report(text):
     assert "Sanitizer" not in text, text
     assert "runtime error" not in text, text
+
+
+def is_mapped(path, program):
+    """Whether a process of this name has the file in its memory."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "comm").read_text().strip() == program and path in (
+                process / "maps"
+            ).read_text():
+                return True
+    return False
+
+
+def resident_bytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def find_tool(name):

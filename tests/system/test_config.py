@@ -40,7 +40,7 @@ def test_files_as_people_save_them(wirefft, newline):
     text = (
         "\ufeff# a comment\n"
         + BASE % ""
-        + '/* 2 "é */ fft: { window\u00a0= "HANN"; size = 1e3 } # 5000000000'
+        + '/* 2 "é */ fft: { window = "HANN"; size = 1e3 } # 5000000000'
     )
     fft = in_force(wirefft, text.replace("\n", newline))["fft"]
     assert (fft["window"], fft["size"]) == ("hann", 1000)
@@ -73,6 +73,7 @@ def test_the_command_line_beats_the_file(wirefft):
         ("fft = { size = [8, 16]; };", "not a list"),
         ("fft = { size = { n = 8; }; };", "not a group"),
         ("fft = 8;", "takes a group"),
+        ("fft = { size\u00a0= 8; };", "no-break spaces"),
         ("fft = { overlap = 1; };", "below 1"),
         ("fft = { overlap = 0.5; hop = 8; };", "not both"),
         ("fft = { size = 8; size = 16; };", "duplicate"),

@@ -13,7 +13,7 @@ LIVE = {
     "wirefft.conf": (["--tone", "125k"], "125 kHz"),
     "difi.conf": (["--frequency", "2G", "--tone", "125k"], "2.000125 GHz"),
     "fpga-board.conf": (["--signals", 2, "--tone", "100M", "--speed", 0.002], "700 MHz"),
-    "pulsar.conf": (["--signals", 2, "--tone", "214M", "--speed", 0.001], "1.498 GHz"),
+    "pulsar.conf": (["--signals", 2, "--tone", "214M", "--speed", 0.001], "1.07 GHz"),
     "monitor.conf": (["--tone", "125k"], "125 kHz"),
     "node.conf": (["--signals", 2, "--tone", "125k", "--rate", "1M", "--payload", 4096], "125 kHz"),
     "radar.conf": (["--tone", "6.25M", "--speed", 0.02], "6.25 MHz"),

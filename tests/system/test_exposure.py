@@ -70,5 +70,7 @@ def test_a_ring_is_for_its_owner_and_group(wirefft, ring, umask, wanted):
 def test_an_open_ring_from_an_earlier_run_is_closed_before_any_row(wirefft, ring, url):
     wirefft.run("-", *RAW, "-o", f"shm:{ring}", stdin=bytes(4096))
     Path(f"/dev/shm/{ring}").chmod(0o644)
-    wirefft.start(url, "-o", f"shm:{ring}")
-    assert [mode(path) & 0o007 for path in Path("/dev/shm").glob(f"*{ring}*")] == [0, 0, 0]
+    daemon = wirefft.start(url, "-o", f"shm:{ring}")
+    assert [mode(path) & 0o007 for path in Path("/dev/shm").glob(f"*{ring}*")] == [0, 0]
+    held = [str(fd.readlink()) for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir()]
+    assert [mode(path) & 0o007 for path in held if path.startswith("/dev/shm/")] == [0, 0, 0]

@@ -88,7 +88,7 @@ def test_fil_sums_signals_and_fills_gaps(wirefft):
     y_power = oracle.rows(wire.values("ci16_be", other), 64, 10)[0]
     expected = oracle.rows(X, 64, 10)[0] + y_power
     expected[10] = 2 * y_power[10]
-    expected[20:22] = expected[19]
+    expected[20:22] = np.delete(expected, [20, 21], axis=0)[:64].mean(axis=0)
     oracle.assert_close(read_fil(wirefft.folder / "out.fil")[1][:, ::-1], expected)
     assert wirefft.sidecar("out.fil")["repeated_rows"] == [20, 21]
 
@@ -97,7 +97,7 @@ def test_fil_that_begins_with_an_empty_row(wirefft):
     packets = wirefft.capture(PACKETS[:2] + PACKETS[3:])
     wirefft.run(packets, "-o", "out.fil", "--fft", 1280, "--average", 1)
     expected = oracle.rows(X, 1280, 1)[0]
-    expected[0] = expected[1]
+    expected[0] = expected[1:].mean(axis=0)
     oracle.assert_close(read_fil(wirefft.folder / "out.fil")[1][:, ::-1], expected)
     assert wirefft.sidecar("out.fil")["repeated_rows"] == [0]
 

@@ -60,7 +60,12 @@ def test_the_same_config_adds_files_with_the_same_values(wirefft, stored, ring):
         old_header, old = oracle.read_fil(stored / f"{name}.fil")
         new_header, new = oracle.read_fil(wirefft.folder / f"{name}.1.fil")
         assert new_header == old_header
-        np.testing.assert_allclose(new.astype(float), old, **tolerance)
+        # What stands for an empty row depends on the release.
+        empty = wirefft.sidecar(f"{name}.fil")["repeated_rows"]
+        assert wirefft.sidecar(f"{name}.1.fil")["repeated_rows"] == empty
+        np.testing.assert_allclose(
+            np.delete(new, empty, axis=0).astype(float), np.delete(old, empty, axis=0), **tolerance
+        )
     old, new = (
         np.loadtxt(wirefft.folder / n, str, delimiter=",") for n in ("lines.csv", "lines.1.csv")
     )

@@ -30,7 +30,7 @@ def test_its_packets_are_difi(wirefft, port):
     flags = ["--frequency", "2G", "--tone", "125k:-6", "--noise", -200, "--packets", 20]
     context, *data = receive(wirefft, port, *flags)
     words = struct.unpack(">27I", context)
-    assert (words[0], words[2], words[3], words[7]) == (0x48E0001B, 0x6A621E, 1, 0x7BB98000)
+    assert (words[0], words[2], words[3], words[7]) == (0x49E0001B, 0x6A621E, 1, 0x7BB98000)
     assert struct.unpack_from(">q", context, 52)[0] == 2 * 10**9 << 20
     assert struct.unpack_from(">q", context, 76)[0] == 10**6 << 20
     assert words[25] == 0xA00003CF

@@ -15,15 +15,19 @@ import harness
 import wire
 
 KINDS = ("npy", "fil", "csv")
+# Signals at one frequency cannot share a .csv.
+SUMMED = ("npy", "fil")
+VDIF = ["in.vdif", "--frequency", "1G", "--fft", 500, "--average", 9]
 
 
-def outputs(stem):
-    return [word for kind in KINDS for word in ("-o", f"{stem}.{kind}")]
+def outputs(stem, kinds=KINDS):
+    return [word for kind in kinds for word in ("-o", f"{stem}.{kind}")]
 
 
-def run_slices(wirefft, count, *arguments, settings=None):
+def run_slices(wirefft, count, *arguments, settings=None, kinds=KINDS):
     for k in range(count):
-        wirefft.run(*arguments, "--slice", f"{k}/{count}", *outputs(f"part{k}"), settings=settings)
+        parts = outputs(f"part{k}", kinds)
+        wirefft.run(*arguments, "--slice", f"{k}/{count}", *parts, settings=settings)
 
 
 def assert_same(wirefft, name, other):
@@ -40,10 +44,10 @@ def assert_same(wirefft, name, other):
             np.testing.assert_allclose(ours, theirs, rtol=2e-7 * (field == "power"))
 
 
-def assert_slices_make_the_whole(wirefft, count, *arguments, settings=None, files=1):
-    wirefft.run(*arguments, *outputs("whole"), settings=settings)
-    run_slices(wirefft, count, *arguments, settings=settings)
-    for kind in KINDS:
+def assert_slices_make_the_whole(wirefft, count, *arguments, settings=None, files=1, kinds=KINDS):
+    wirefft.run(*arguments, *outputs("whole", kinds), settings=settings)
+    run_slices(wirefft, count, *arguments, settings=settings, kinds=kinds)
+    for kind in kinds:
         wirefft.call(
             "join", *[f"part{k}.{kind}" for k in reversed(range(count))], "-o", f"joined.{kind}"
         )
@@ -89,7 +93,8 @@ def test_raw_samples(wirefft, name, count, settings):
         "--average",
         37,
     ]
-    assert_slices_make_the_whole(wirefft, count, *flags, settings=settings)
+    kinds = SUMMED if "input.interleave" in settings else KINDS
+    assert_slices_make_the_whole(wirefft, count, *flags, settings=settings, kinds=kinds)
 
 
 def test_more_slices_than_rows_and_two_files(wirefft):
@@ -98,7 +103,7 @@ def test_more_slices_than_rows_and_two_files(wirefft):
         for name, step in (("x", 1), ("y", -1))
     ]
     assert_slices_make_the_whole(
-        wirefft, 5, *sources, "--format", "ci16_le", "--rate", "1M", "--average", 300
+        wirefft, 5, *sources, "--format", "ci16_le", "--rate", "1M", "--average", 300, kinds=SUMMED
     )
     assert len(wirefft.files("part?.npy")) == 3
 
@@ -150,27 +155,31 @@ def vdif_frames(count, *, second=1000, loss=0.01):
 
 def test_vdif_with_loss(wirefft):
     wirefft.write("in.vdif", b"".join(vdif_frames(6000)))
-    assert_slices_make_the_whole(
-        wirefft, 4, "in.vdif", "--fft", 500, "--average", 9, settings={"fft.taps": 3}
-    )
+    assert_slices_make_the_whole(wirefft, 4, *VDIF, settings={"fft.taps": 3}, kinds=SUMMED)
     assert wirefft.sidecar("joined.fil")["repeated_rows"]
 
 
 def test_vdif_of_two_scans(wirefft):
     wirefft.write("in.vdif", b"".join(vdif_frames(1500) + vdif_frames(2500, second=1060)))
-    assert_slices_make_the_whole(wirefft, 3, "in.vdif", "--fft", 500, "--average", 9, files=2)
+    assert_slices_make_the_whole(wirefft, 3, *VDIF, files=2, kinds=SUMMED)
 
 
 def test_a_break_that_a_slice_skipped_is_found_by_join(wirefft):
     frames = vdif_frames(4000, loss=0)
     wirefft.write("in.vdif", b"".join(frames[:1000] + frames[1150:]))
-    flags, settings = ["in.vdif", "--fft", 500, "--average", 9], {"input.max_gap": "70ms"}
-    run_slices(wirefft, 2, *flags, settings=settings)
+    settings = {"input.max_gap": "70ms"}
+    run_slices(wirefft, 2, *VDIF, settings=settings, kinds=SUMMED)
     assert "input.seek=false" in wirefft.call(
         "join", "part0.npy", "part1.npy", "-o", "joined.npy", status=1
     )
     assert_slices_make_the_whole(
-        wirefft, 2, *flags, "--force", settings=settings | {"input.seek": False}, files=2
+        wirefft,
+        2,
+        *VDIF,
+        "--force",
+        settings=settings | {"input.seek": False},
+        files=2,
+        kinds=SUMMED,
     )
 
 
@@ -267,7 +276,7 @@ def open_if_awaited(pipe):
 @pytest.mark.parametrize("number", [0, 1])
 def test_join_spares_a_file_that_appears_while_it_works(wirefft, number):
     wirefft.write("in.vdif", b"".join(vdif_frames(1500) + vdif_frames(2500, second=1060)))
-    run_slices(wirefft, 3, "in.vdif", "--fft", 500, "--average", 9)
+    run_slices(wirefft, 3, *VDIF, kinds=SUMMED)
     join = ["join", "part0.npy", "part1.npy", "part2.npy", "-o", "joined.npy"]
     wirefft.call(*join)
     theirs = wirefft.files("joined*.npy")[number]

@@ -226,3 +226,49 @@ def test_requests_that_cannot_be_met(wirefft, url):
     daemon = wirefft.start(url, settings={"control.http": f"127.0.0.1:{http}"})
     assert "set snapshot.path" in wirefft.call("snapshot", "--socket", daemon.socket, status=2)
     assert harness.request(http, "/snapshot", "POST")[0] == 403
+
+
+@pytest.mark.parametrize("name", ["ci24_le", "ci24_be"])
+def test_24_bits_are_widened_to_a_type_that_sigmf_has(wirefft, name):
+    codes = wire.codes_of(name, bursts(200_000, 100_000))
+    run(wirefft, name, [codes], **{"detect.above_noise_db": 20})
+    [(meta, x)] = snapshots(wirefft)
+    assert meta["global"]["core:datatype"] == "ci32_le"
+    np.testing.assert_array_equal(x[0], wire.values(name, codes)[90_000:140_000])
+
+
+@pytest.mark.parametrize(
+    "lost",
+    [
+        [],
+        [(0, 120), (1, 120)],
+        [(0, 90), (0, 91), (1, 120), (1, 139)],
+        [(1, packet) for packet in range(80, 150)],
+    ],
+    ids=["none", "both", "each its own", "one throughout"],
+)
+def test_read_back_it_keeps_frequencies_and_gaps(wirefft, lost):
+    codes = [wire.codes_of("ci16_be", bursts(200_000, *[100_000][n:], seed=n)) for n in (0, 1)]
+    run(
+        wirefft, "ci16_be", codes, lost, **{"input.frequency": "1G,2G", "detect.above_noise_db": 20}
+    )
+    [path] = wirefft.folder.glob("iq/*.sigmf-meta")
+    wirefft.run(path, "-o", "out.npy", "--fft", 300, "--average", 4)
+    for signal in (0, 1):
+        missing = oracle.lost_mask(200, 1000, [packet for n, packet in lost if n == signal])
+        x = wire.values("ci16_be", codes[signal])[90_000:140_000]
+        oracle.assert_rows(
+            wirefft.rows(), x, 300, 4, signal=signal, missing=missing[90_000:140_000]
+        )
+    assert wirefft.sidecar()["first_frequency_hz"] == [1e9 - 5e5, 2e9 - 5e5]
+    assert wirefft.sidecar()["start_time"] == "2026-03-01T12:00:00.090000000Z"
+    assert not wirefft.dropped()
+
+
+def test_that_of_an_undated_input_has_no_date(wirefft):
+    source = wirefft.write("in.cf32", bursts(200_000, 100_000).astype("<c8").tobytes())
+    settings = {"fft.size": 250, "detect.above_noise_db": 20, "snapshot.path": "iq"}
+    wirefft.run(source, "--rate", "1M", settings=settings)
+    assert "core:datetime" not in read(wirefft.folder / "iq.sigmf-meta")[0]["captures"][0]
+    wirefft.run("iq.sigmf-meta", "-o", "out.npy")
+    assert wirefft.sidecar()["time_source"] == "none"

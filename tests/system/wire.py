@@ -41,7 +41,7 @@ def values(name, codes):
 def pack(name, codes):
     _, kind, bits, big = parse_format(name)
     flat = codes.reshape(-1)
-    if bits % 8 == 0:
+    if bits in (8, 16, 32, 64):
         return flat.astype(f"{'>' if big else '<'}{kind}{bits // 8}").tobytes()
     shifts = np.arange(bits)[::-1] if big else np.arange(bits)
     stream = (flat[:, None] >> shifts & 1).astype(np.uint8)
@@ -275,16 +275,20 @@ def pcap(frames, *, link=1, snap=262144, times_ns=None):
     return b"".join(parts)
 
 
-def pcapng(frames):
+def pcapng(frames, links=(1,)):
+    """The frames take turns on interfaces of these link types."""
+
     def block(kind, body):
         body += bytes(-len(body) % 4)
         return struct.pack(">II", kind, len(body) + 12) + body + struct.pack(">I", len(body) + 12)
 
     parts = [
         block(0x0A0D0D0A, struct.pack(">IHHq", 0x1A2B3C4D, 1, 0, -1)),
-        block(1, struct.pack(">HHI", 1, 0, 0)),
+        *(block(1, struct.pack(">HHI", link, 0, 0)) for link in links),
     ]
     for index, frame in enumerate(frames):
-        head = struct.pack(">IQII", 0, ARRIVAL_NS // 1000 + index, len(frame), len(frame))
+        head = struct.pack(
+            ">IQII", index % len(links), ARRIVAL_NS // 1000 + index, len(frame), len(frame)
+        )
         parts.append(block(6, head + frame))
     return b"".join(parts)

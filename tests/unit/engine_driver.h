@@ -9,6 +9,7 @@ struct workload {
     uint64_t seed;
     const struct config *config;
     struct segment segment;
+    struct signal_info signals[MAX_SIGNALS];
     uint32_t packet_bits, header_bytes, n_packets; /* packets of each substream */
     double loss;
     char settings[1024]; /* for a failure's message */

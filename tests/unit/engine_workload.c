@@ -21,7 +21,7 @@ static struct format draw_format(uint64_t *state)
                                        NUMBER_FLOAT, NUMBER_VDIF),
         .is_complex = below(state, 2),
     };
-    format.bits = format.kind == NUMBER_FLOAT  ? PICK(state, 32, 64)
+    format.bits = format.kind == NUMBER_FLOAT  ? PICK(state, 16, 32, 64)
                   : format.kind == NUMBER_VDIF ? PICK(state, 1, 2, 4, 8, 16)
                   : below(state, 2)            ? PICK(state, 8, 8, 16, 16, 24, 32)
                                                : 1 + below(state, 16);
@@ -29,9 +29,9 @@ static struct format draw_format(uint64_t *state)
     return format;
 }
 
-static void draw_segment(struct segment *segment, uint64_t *state)
+static void draw_segment(struct segment *segment, struct signal_info *signals, uint64_t *state)
 {
-    *segment = (struct segment){.format = draw_format(state), .rate_hz = 1e6L};
+    *segment = (struct segment){.format = draw_format(state), .rate_hz = 1e6L, .signals = signals};
     segment->interleave = PICK(state, 1, 1, 2, 3);
     segment->interleave_run = segment->interleave > 1 ? PICK(state, 1, 1, 4, 50) : 1;
     segment->n_substreams = PICK(state, 1, 1, 2);
@@ -112,7 +112,7 @@ void workload_draw(struct workload *workload, uint64_t seed)
     uint64_t state = seed;
     *workload = (struct workload){.seed = seed};
     struct segment *segment = &workload->segment;
-    draw_segment(segment, &state);
+    draw_segment(segment, workload->signals, &state);
     draw_config(workload, &state);
 
     /* A packet holds whole samples or whole bytes, and need not hold both. */

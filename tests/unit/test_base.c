@@ -8,6 +8,7 @@
 #include "base/segment.h"
 #include "engine/transfer.h"
 
+#include <locale.h>
 #include <string.h>
 
 static void time_is_exact_after_a_year(void **state)
@@ -115,6 +116,7 @@ static void auto_transfer_follows_the_device_and_the_latency(void **state)
 
 int main(void)
 {
+    setlocale(LC_CTYPE, "C.UTF-8");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(time_is_exact_after_a_year),
         cmocka_unit_test(quantities_have_their_units),

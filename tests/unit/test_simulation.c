@@ -15,6 +15,7 @@ struct observer {
     int64_t fault_slot;
 
     struct segment segment;
+    struct signal_info signals[MAX_SIGNALS];
     bool has_data;
     struct identity first; /* of the segment, as if it were at position 0 */
     int64_t last_slot, watermark;
@@ -63,7 +64,7 @@ static void check_events(struct observer *observer)
     for (const struct seq_event *event; (event = sequencer_pop(observer->sequencer));) {
         if (event->kind == SEQ_BEGIN) {
             CHECK(observer, event->segment->n_substreams <= MAX_SCENARIO_SIGNALS);
-            observer->segment = *event->segment;
+            observer->segment = segment_copy(event->segment, observer->signals);
             observer->has_data = false;
             observer->watermark = 0;
             memset(observer->covered, 0, sizeof(observer->covered));
@@ -113,9 +114,10 @@ static bool run_scenario(uint64_t seed)
     scenario_make(&scenario, seed);
     assert_int_equal(protocol_probe_init(&probe, scenario.config, (struct source_caps){true}, &err),
                      0);
-    observer =
-        (struct observer){&scenario, sequencer_create(&(struct sequencer_setup){
-                                         scenario.config, &probe, 1, scenario.is_live, true})};
+    observer = (struct observer){&scenario,
+                                 sequencer_create(&(struct sequencer_setup){
+                                     scenario.config, &probe, 1, scenario.is_live, true}),
+                                 .segment.signals = observer.signals};
     for (size_t i = 0; i < scenario.count; i++)
         deliver(&observer, &scenario.datagrams[i]);
     /* What must be placed may not wait for the end of the input. */

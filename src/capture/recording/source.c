@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "capture/recording/gapped.h"
 #include "capture/recording/recording.h"
 
 #include <stdlib.h>
@@ -15,9 +16,12 @@ enum {
 
 struct file_source {
     struct recording recording;
-    size_t piece_index;    /* index of the piece being read */
+    struct gapped gapped;
+    struct piece piece; /* the one being read */
+    size_t piece_index;
     uint64_t piece_offset; /* bytes consumed of that piece, including skipped ones */
     bool has_begun;        /* some of that piece's samples have been listed */
+    bool is_described;     /* the context of its segment has been listed */
     int64_t offset;        /* bytes consumed of all pieces */
 };
 
@@ -46,6 +50,7 @@ static int file_source_check(struct source *source, struct error *err)
             err,
             "%s has captures that retune or break off, so it cannot share a run with other sources",
             source->name);
+    file_source->piece = *file_source->recording.pieces;
     source->caps.described = file_source->recording.context.known;
     return 0;
 }
@@ -55,35 +60,64 @@ static int file_source_open(struct source *source, struct error *err)
     return 0;
 }
 
-static void list_piece_context(const struct file_source *file_source,
-                               struct block_writer *block_writer)
+/* Lists what comes before a piece's first samples. */
+static void begin_piece(struct file_source *file_source, struct block_writer *block_writer)
 {
-    const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
-    struct context context = recording_context(&file_source->recording, file_source->piece_index);
-    block_writer->parser.bytes_seen += piece->missing_bytes;
-    if (file_source->piece_index == 0 || piece->is_discontinuity)
-        block_writer_add_metadata(block_writer, PACKET_DESCRIPTION, block_writer->parser.source,
+    const struct recording *recording = &file_source->recording;
+    block_writer->parser.bytes_seen += file_source->piece.missing_bytes / recording->n_substreams;
+    for (unsigned i = 0; i < recording->n_substreams && !file_source->is_described; i++) {
+        struct context context = recording_context(recording, &file_source->piece);
+        if (recording->n_substreams > 1) {
+            context.interleave = 1;
+            context.channel_offsets_hz += context.channel_offsets_hz ? i : 0;
+        }
+        block_writer_add_metadata(block_writer, PACKET_DESCRIPTION, block_writer->parser.source + i,
                                   &context, sizeof(context),
                                   (int64_t)block_writer->parser.bytes_seen);
+    }
+    file_source->is_described = true;
 }
 
-static void list_samples(struct file_source *file_source, struct block_writer *block_writer,
-                         const uint8_t *data, size_t bytes)
+static bool next_piece(struct source *source)
 {
-    const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
+    struct file_source *file_source = source->state;
+    struct recording *recording = &file_source->recording;
+    if (++file_source->piece_index < recording->n_pieces)
+        file_source->piece = recording->pieces[file_source->piece_index];
+    else if (!recording->find_next_piece ||
+             !recording->find_next_piece(recording, &source->reader, source->config,
+                                         &file_source->piece))
+        return false;
+    file_source->piece_offset = 0;
+    file_source->has_begun = false;
+    file_source->is_described &= !file_source->piece.is_discontinuity;
+    return true;
+}
+
+/* Returns what the next packet carries beside its samples. */
+static struct packet describe_packet(const struct file_source *file_source)
+{
+    const struct piece *piece = &file_source->piece;
+    struct packet packet = {.is_discontinuity = piece->is_discontinuity && !file_source->has_begun};
+    if (piece->start.known && !file_source->has_begun)
+        packet.timestamp =
+            (struct timestamp){(uint64_t)(piece->start.ns % NS_PER_S) * 1000,
+                               (uint32_t)(piece->start.ns / NS_PER_S), TIMESTAMP_PICOSECONDS, true};
+    return packet;
+}
+
+static void list_samples(struct block_writer *block_writer, const uint8_t *data, size_t bytes,
+                         const struct packet *first)
+{
     /* The byte offset serves as the arrival time, so that several files are merged in step. */
     for (size_t at = 0; at < bytes; at += MAX_DATAGRAM) {
         struct packet *packet =
             block_writer_add(block_writer, data + at, MIN(bytes - at, MAX_DATAGRAM),
                              (int64_t)block_writer->parser.bytes_seen);
-        if (packet && !file_source->has_begun) {
-            packet->is_discontinuity = piece->is_discontinuity;
-            if (piece->start.known)
-                packet->timestamp = (struct timestamp){
-                    (uint64_t)(piece->start.ns % NS_PER_S) * 1000,
-                    (uint32_t)(piece->start.ns / NS_PER_S), TIMESTAMP_PICOSECONDS, true};
+        if (packet && at == 0) {
+            packet->is_discontinuity = first->is_discontinuity;
+            packet->timestamp = first->timestamp;
         }
-        file_source->has_begun = true;
     }
 }
 
@@ -95,28 +129,55 @@ static bool seek_to_slice(struct source *source, struct block_writer *block_writ
     uint64_t bytes =
         MIN(left, (uint64_t)markers_skippable(&source->markers, file_source->offset, MAX_DATAGRAM));
     if (!bytes || !file_source->has_begun || file_source->recording.archive ||
-        !source_may_seek(source))
+        file_source->recording.gaps || !source_may_seek(source))
         return false;
-    reader_seek(&source->reader, (off_t)bytes);
+    recording_seek(&file_source->recording, &source->reader, bytes);
     file_source->piece_offset += bytes;
     file_source->offset += (int64_t)bytes;
     block_writer->parser.bytes_seen += bytes;
     return true;
 }
 
+/* Reads up to `bytes` of the piece, and lists them unless they are to be skipped. */
+static ssize_t read_piece(struct source *source, struct block_writer *block_writer, uint64_t bytes,
+                          struct error *err)
+{
+    struct file_source *file_source = source->state;
+    struct recording *recording = &file_source->recording;
+    bool is_skipping = file_source->piece_offset < file_source->piece.skip_bytes;
+    struct packet first = describe_packet(file_source);
+    if (file_source->piece_offset == file_source->piece.skip_bytes)
+        begin_piece(file_source, block_writer);
+    file_source->has_begun |= !is_skipping;
+    if (recording->gaps && !is_skipping)
+        return gapped_list(&file_source->gapped, recording, &source->reader, block_writer, bytes,
+                           &first, err);
+
+    size_t free_bytes;
+    uint8_t *data = block_writer_reserve(block_writer, 1, &free_bytes);
+    if (!data)
+        return 0;
+    ssize_t got = recording_read(recording, &source->reader, data,
+                                 MIN(MIN(free_bytes, READ_BYTES), bytes), err);
+    if (got > 0 && !is_skipping)
+        list_samples(block_writer, data, (size_t)got, &first);
+    return got;
+}
+
 static int file_source_receive(struct source *source, struct block_writer *block_writer,
                                struct error *err)
 {
     struct file_source *file_source = source->state;
-    const struct piece *piece = &file_source->recording.pieces[file_source->piece_index];
-    bool is_skipping = file_source->piece_offset < piece->skip_bytes;
-    uint64_t left = is_skipping ? piece->skip_bytes - file_source->piece_offset
-                                : piece->bytes - (file_source->piece_offset - piece->skip_bytes);
-    if (!left) {
-        *file_source = (struct file_source){file_source->recording, file_source->piece_index + 1,
-                                            .offset = file_source->offset};
-        return file_source->piece_index < file_source->recording.n_pieces;
-    }
+    const struct piece *piece = &file_source->piece;
+    source->reader.block_writer = block_writer;
+    if (atomic_load(&block_writer->stop_ns))
+        return 0;
+    uint64_t left = file_source->piece_offset < piece->skip_bytes
+                        ? piece->skip_bytes - file_source->piece_offset
+                        : piece->bytes - (file_source->piece_offset - piece->skip_bytes);
+    if (!left)
+        return next_piece(source) ? 1
+                                  : recording_verify(&file_source->recording, &source->reader, err);
     if (seek_to_slice(source, block_writer, left))
         return 1;
     markers_pass(&source->markers, block_writer, file_source->offset,
@@ -124,33 +185,24 @@ static int file_source_receive(struct source *source, struct block_writer *block
     left = MIN(left, (uint64_t)markers_distance(&source->markers, file_source->offset));
     if (source->markers.count && (!file_source->has_begun || markers_have_ended(&source->markers)))
         left = MIN(left, 2 * (uint64_t)MAX_DATAGRAM);
-    if (file_source->piece_offset == piece->skip_bytes)
-        list_piece_context(file_source, block_writer);
 
-    size_t free_bytes;
-    uint8_t *data = block_writer_reserve(block_writer, 1, &free_bytes);
-    if (!data || atomic_load(&block_writer->stop_ns))
-        return 0;
-    source->reader.block_writer = block_writer;
-    ssize_t got = recording_read(&file_source->recording, &source->reader, data,
-                                 MIN(MIN(free_bytes, READ_BYTES), left), err);
-    if (got == 0 && piece->bytes != TO_THE_END && !atomic_load(&block_writer->stop_ns))
+    ssize_t got = read_piece(source, block_writer, left, err);
+    if (got < 0 || atomic_load(&block_writer->stop_ns))
+        return got < 0 ? -1 : 0;
+    if (got == 0 && piece->bytes != TO_THE_END && !piece->may_end_early)
         log_warning(
             "%s is truncated: it ends before its metadata says; the samples up to there were used",
             source->reader.name);
-    if (got <= 0)
-        return (int)got;
     file_source->piece_offset += (uint64_t)got;
     file_source->offset += got;
-    if (!is_skipping)
-        list_samples(file_source, block_writer, data, (size_t)got);
-    return 1;
+    return got ? 1 : recording_verify(&file_source->recording, &source->reader, err);
 }
 
 static void file_source_close(struct source *source)
 {
     struct file_source *file_source = source->state;
     recording_free(&file_source->recording);
+    gapped_free(&file_source->gapped);
     free(file_source);
 }
 

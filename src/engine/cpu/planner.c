@@ -1,5 +1,6 @@
 #include "engine/cpu/planner.h"
 
+#include "base/temp_file.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -54,22 +55,20 @@ static fftwf_plan plan_from_wisdom(const struct problem *problem, const char *pa
                                                    : NULL;
 }
 
-/* Measures a plan and saves its wisdom at `path`. If two processes create the file at once, link()
- * lets only the first succeed, so both use the same plan. */
+/* Measures a plan and saves its wisdom at `path`. If two processes create the file at once, only
+ * the first succeeds, so both use the same plan. */
 static void measure_and_save(const struct problem *problem, const char *path, bool replaces)
 {
-    char temp_file[PATH_MAX + 8] = "";
-    text_append(temp_file, sizeof(temp_file), "%s.XXXXXX", path);
-    int fd = mkstemp(temp_file);
+    struct temp_file temp_file = {0};
+    int fd = temp_file_create(&temp_file, path, 0600);
     if (fd < 0)
         return;
     close(fd);
     fftwf_forget_wisdom();
     fftwf_destroy_plan(plan(problem, FFTW_MEASURE));
-    bool is_saved = fftwf_export_wisdom_to_filename(temp_file) &&
-                    (replaces ? rename(temp_file, path) : link(temp_file, path)) == 0;
-    if (!is_saved || !replaces)
-        unlink(temp_file);
+    if (fftwf_export_wisdom_to_filename(temp_file.path))
+        temp_file_publish(&temp_file, path, replaces ? TEMP_FILE_REPLACE : TEMP_FILE_KEEP);
+    temp_file_discard(&temp_file);
 }
 
 fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *spectrum)

@@ -18,19 +18,13 @@ typedef void converter(const uint8_t *restrict in, const float *restrict weights
         }                                                                                          \
     }
 
-static float as_float(uint32_t word)
-{
-    float value;
-    memcpy(&value, &word, sizeof(value));
-    return value;
-}
-
 CONVERTER(convert_i8, int8_t, code)
 CONVERTER(convert_u8, uint8_t, code - 128)
 CONVERTER(convert_i16_le, uint16_t, (int16_t)le16toh(code))
 CONVERTER(convert_i16_be, uint16_t, (int16_t)be16toh(code))
-CONVERTER(convert_f32_le, uint32_t, as_float(le32toh(code)))
-CONVERTER(convert_f32_be, uint32_t, as_float(be32toh(code)))
+CONVERTER(convert_f16_le, uint16_t, sample_half_float(le16toh(code)))
+CONVERTER(convert_f32_le, uint32_t, sample_float(le32toh(code)))
+CONVERTER(convert_f32_be, uint32_t, sample_float(be32toh(code)))
 
 static converter *find_converter(const struct sample_layout *layout)
 {
@@ -41,6 +35,8 @@ static converter *find_converter(const struct sample_layout *layout)
         return format.kind == NUMBER_SIGNED ? convert_i8 : convert_u8;
     if (format.bits == 16 && format.kind == NUMBER_SIGNED)
         return format.big_endian ? convert_i16_be : convert_i16_le;
+    if (format.bits == 16 && format.kind == NUMBER_FLOAT && !format.big_endian)
+        return convert_f16_le;
     if (format.bits == 32 && format.kind == NUMBER_FLOAT)
         return format.big_endian ? convert_f32_be : convert_f32_le;
     return NULL;
@@ -71,6 +67,7 @@ static size_t unpack_packed(const struct sample_ring *sample_ring,
 {
     const struct sample_layout *layout = &params->layout;
     if (layout->interleave > 1 || layout->swap_iq || layout->format.bits > 16 ||
+        layout->format.kind == NUMBER_FLOAT ||
         (layout->format.kind == NUMBER_VDIF && layout->format.bits == 2))
         return 0;
     size_t sample_bits = format_sample_bits(layout->format),

@@ -57,8 +57,8 @@ static struct totals read_totals(struct pipeline *pipeline, const struct trial *
     };
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
         totals.capture_s[i] = thread_cpu_time_s(&pipeline->capture.rx_queues[i].thread);
-    struct segment guess;
-    plan_guess_segment(&guess, config, 1);
+    struct signal_info signals[MAX_SIGNALS];
+    struct segment guess = plan_guess_segment(signals, config, 1);
     for (unsigned i = 0; i < config->n_outputs; i++) {
         uint32_t first_bin;
         totals.row_bits +=

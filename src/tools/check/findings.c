@@ -42,8 +42,8 @@ double findings_read_number(const char *folder, const char *name)
 
 double findings_input_bits_per_s(const struct config *config)
 {
-    struct segment segment;
-    plan_guess_segment(&segment, config, 1);
+    struct signal_info signals[MAX_SIGNALS];
+    struct segment segment = plan_guess_segment(signals, config, 1);
     if (!config->input.format.bits || config->input.sample_rate == 0)
         return NAN;
     return (double)segment.rate_hz * format_sample_bits(segment.format) * segment.n_signals;

@@ -14,8 +14,8 @@ static const double min_recording_s = 3600;
 /* Returns NaN if the config does not determine the row rate. */
 static double output_bytes_per_s(const struct config *config, const struct output_config *output)
 {
-    struct segment segment;
-    plan_guess_segment(&segment, config, 1);
+    struct signal_info signals[MAX_SIGNALS];
+    struct segment segment = plan_guess_segment(signals, config, 1);
     uint32_t first_bin;
     struct row_layout layout = plan_layout(config, output, &segment, &first_bin);
     if (!layout.bins || (config->input.sample_rate == 0 &&

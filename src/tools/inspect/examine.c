@@ -17,6 +17,7 @@ struct examination {
     const struct config *config;
     uint64_t segments;
     struct segment first;
+    struct signal_info signals[MAX_SIGNALS];
     struct plan plan;
     struct levels levels;
     unsigned measured[MAX_SUBSTREAMS];
@@ -27,7 +28,7 @@ static void begin_segment(struct examination *examination, const struct segment 
     struct error unused;
     if (examination->segments++)
         return;
-    examination->first = *segment;
+    examination->first = segment_copy(segment, examination->signals);
     plan_make(&examination->plan, examination->config, segment, &(struct engine){0}, &unused);
     levels_begin(&examination->levels, &examination->plan, segment, true);
 }
@@ -49,7 +50,7 @@ static void push_datagrams(struct examination *examination, struct sequencer *se
                            const struct source *source, struct flow_group flow_group)
 {
     if (source->recording) {
-        struct context context = recording_context(source->recording, 0);
+        struct context context = recording_context(source->recording, source->recording->pieces);
         struct packet packet = {(uint8_t *)&context, .bits = 8 * sizeof(context),
                                 .kind = PACKET_DESCRIPTION};
         sequencer_push(sequencer, &packet);

@@ -4,23 +4,84 @@
 #include "base/log.h"
 #include "base/memory.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 static const size_t max_kept_bytes = 256 * MIB, max_kept_samples_bytes = 16 * MIB,
                     max_kept = 1 << 20;
 static const long double live_seconds = 2;
 
+/* A flow that begins after those limits are reached still has this many datagrams kept, up to twice
+ * the limits. */
+enum {
+    MIN_KEPT_OF_FLOW = 1024
+};
+
+static int compare_flows(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct flow));
+}
+
+static int compare_bytes(const void *a, const void *b, void *flows)
+{
+    unsigned left = *(const unsigned *)a, right = *(const unsigned *)b;
+    const struct flow_record *records = flows;
+    if (records[left].bytes != records[right].bytes)
+        return records[left].bytes > records[right].bytes ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+static void leave_record(void *record)
+{
+}
+
+/* Sorts the flows, busiest first, and forgets all but `count` of them. */
+static void keep_busiest(struct gather_result *gathered, unsigned count)
+{
+    unsigned order[MAX_FLOWS], ranks[MAX_FLOWS];
+    struct flow_record *old =
+        memcpy(memory_new(1, sizeof(gathered->flows)), gathered->flows, sizeof(gathered->flows));
+    for (unsigned i = 0; i < gathered->n_flows; i++)
+        order[i] = i;
+    qsort_r(order, gathered->n_flows, sizeof(*order), compare_bytes, old);
+    tdestroy(gathered->index, leave_record);
+    gathered->index = NULL;
+    for (unsigned i = 0; i < gathered->n_flows; i++) {
+        ranks[order[i]] = i;
+        gathered->flows[i] = old[order[i]];
+        if (i < count)
+            tsearch(&gathered->flows[i], &gathered->index, compare_flows);
+        else
+            gathered->unlisted += gathered->flows[i].datagrams;
+    }
+    gathered->n_flows = count;
+    free(old);
+
+    size_t n_kept = 0;
+    for (struct kept_datagram *kept = gathered->kept; kept < gathered->kept + gathered->n_kept;
+         kept++) {
+        kept->flow = ranks[kept->flow];
+        if (kept->flow < count) {
+            gathered->kept[n_kept++] = *kept;
+        } else {
+            gathered->kept_bytes -= kept->bytes;
+            free(kept->data);
+        }
+    }
+    gathered->n_kept = n_kept;
+}
+
 static struct flow_record *find_flow(struct gather_result *gathered, const struct flow *flow)
 {
-    unsigned at = gathered->n_flows;
-    while (at && memcmp(&gathered->flows[at - 1].flow, flow, sizeof(*flow)) != 0)
-        at--;
-    if (at)
-        return &gathered->flows[at - 1];
+    struct flow_record **found = tfind(flow, &gathered->index, compare_flows);
+    if (found)
+        return *found;
     if (gathered->n_flows == MAX_FLOWS)
-        return NULL;
-    gathered->flows[gathered->n_flows] = (struct flow_record){*flow, .smallest = SIZE_MAX};
-    return &gathered->flows[gathered->n_flows++];
+        keep_busiest(gathered, MAX_FLOWS / 2);
+    struct flow_record *record = &gathered->flows[gathered->n_flows++];
+    *record = (struct flow_record){*flow, .smallest = SIZE_MAX};
+    tsearch(record, &gathered->index, compare_flows);
+    return record;
 }
 
 static void on_datagram(void *user, const struct flow *flow, const uint8_t *data, size_t bytes,
@@ -30,20 +91,16 @@ static void on_datagram(void *user, const struct flow *flow, const uint8_t *data
     struct flow_record *record = find_flow(gathered, flow ? flow : &(struct flow){0});
     gathered->is_captured = flow;
     gathered->datagrams++;
-    gathered->unlisted += !record;
-    if (!record)
-        return;
     record->first_ns = record->datagrams++ ? record->first_ns : arrival_ns;
     record->last_ns = arrival_ns;
     record->bytes += bytes;
     record->smallest = MIN(record->smallest, bytes);
     record->largest = MAX(record->largest, bytes);
 
-    gathered->is_partial |=
-        gathered->n_kept == max_kept ||
-        gathered->kept_bytes >=
-            (gathered->source.recording ? max_kept_samples_bytes : max_kept_bytes);
-    if (gathered->is_partial)
+    size_t max_bytes = gathered->source.recording ? max_kept_samples_bytes : max_kept_bytes;
+    gathered->is_partial |= gathered->n_kept >= max_kept || gathered->kept_bytes >= max_bytes;
+    bool has_room = gathered->n_kept < 2 * max_kept && gathered->kept_bytes < 2 * max_bytes;
+    if (gathered->is_partial && (!flow || !has_room || record->datagrams > MIN_KEPT_OF_FLOW))
         return;
     if ((gathered->n_kept & (gathered->n_kept - 1)) == 0)
         gathered->kept =
@@ -83,6 +140,7 @@ static int receive_all(struct gather_result *gathered, struct ring *ring, bool (
             atomic_store(&block_writer.stop_ns, clock_monotonic_ns());
     } while ((rc = source->ops->receive(source, &block_writer, err)) > 0);
     gathered->unused.dropped[DROP_KERNEL] = atomic_load(&block_writer.lost_kernel);
+    gathered->unused.dropped[DROP_CHECKSUM] = atomic_load(&block_writer.lost_checksum);
     if (rc < 0 && gathered->datagrams)
         log_warning("%s", err->text);
     return gathered->datagrams ? 0 : rc;
@@ -107,6 +165,7 @@ struct gather_result *gather_run(const struct config *config, bool (*must_stop)(
     ring_close(&ring);
     wakeup_close(&unused_wakeup);
     free(block);
+    keep_busiest(gathered, gathered->n_flows);
     if (rc == 0)
         return gathered;
     gather_free(gathered);
@@ -119,5 +178,6 @@ void gather_free(struct gather_result *gathered)
     for (size_t i = 0; i < gathered->n_kept; i++)
         free(gathered->kept[i].data);
     free(gathered->kept);
+    tdestroy(gathered->index, leave_record);
     free(gathered);
 }

@@ -25,9 +25,10 @@ struct gather_result {
     struct source source;
     bool is_captured; /* the source is a pcap file or live capture, so flows have addresses */
     uint64_t datagrams;
-    uint64_t unlisted;      /* datagrams in flows beyond MAX_FLOWS */
+    uint64_t unlisted;      /* datagrams of the quiet flows that gave way to others */
     struct counters unused; /* captured packets that gave no usable datagram, by cause */
-    struct flow_record flows[MAX_FLOWS];
+    struct flow_record flows[MAX_FLOWS]; /* in the end, busiest first */
+    void *index;                         /* a search tree of them */
     unsigned n_flows;
     /* Copies of the first datagrams, in order of arrival. */
     struct kept_datagram *kept;

@@ -17,7 +17,7 @@ enum {
 struct inspection {
     const struct config_request *request;
     const struct gather_result *gathered;
-    unsigned order[MAX_FLOWS]; /* flow indices, busiest first */
+
     bool is_spead[MAX_FLOWS];
     struct proposal best; /* for the busiest flow that can be run */
     json_t *best_flow;
@@ -124,38 +124,24 @@ static void analyse_flow(struct inspection *inspection, unsigned index, json_t *
     }
 }
 
-static int compare_bytes(const void *a, const void *b, void *flows)
+static json_t *analyse_all(struct inspection *inspection, const struct gather_result *gathered)
 {
-    unsigned left = *(const unsigned *)a, right = *(const unsigned *)b;
-    const struct flow_record *records = flows;
-    if (records[left].bytes != records[right].bytes)
-        return records[left].bytes > records[right].bytes ? -1 : 1;
-    return (left > right) - (left < right);
-}
-
-static json_t *analyse_all(struct inspection *inspection, struct gather_result *gathered)
-{
-    for (unsigned i = 0; i < gathered->n_flows; i++)
-        inspection->order[i] = i;
-    qsort_r(inspection->order, gathered->n_flows, sizeof(unsigned), compare_bytes, gathered->flows);
     for (unsigned i = 0; i < MIN(gathered->n_flows, MAX_ANALYSED_FLOWS); i++) {
-        struct flow_group flow_group = make_flow_group(inspection, inspection->order[i]);
-        inspection->is_spead[inspection->order[i]] =
-            proposal_detect_protocol(flow_group) == &protocol_spead;
+        struct flow_group flow_group = make_flow_group(inspection, i);
+        inspection->is_spead[i] = proposal_detect_protocol(flow_group) == &protocol_spead;
         free(flow_group.items);
     }
 
     json_t *flows = json_array(), *first_spead = NULL;
     for (unsigned i = 0; i < gathered->n_flows; i++) {
-        unsigned index = inspection->order[i];
-        json_t *flow = list_flow(gathered, &gathered->flows[index]);
+        json_t *flow = list_flow(gathered, &gathered->flows[i]);
         json_array_append_new(flows, flow);
-        if (inspection->is_spead[index] && first_spead)
+        if (inspection->is_spead[i] && first_spead)
             json_object_update_new(flow, json_pack("{ss sO}", "protocol", "spead", "counted_with",
                                                    json_object_get(first_spead, "destination")));
         else if (i < MAX_ANALYSED_FLOWS)
-            analyse_flow(inspection, index, flow);
-        first_spead = inspection->is_spead[index] && !first_spead ? flow : first_spead;
+            analyse_flow(inspection, i, flow);
+        first_spead = inspection->is_spead[i] && !first_spead ? flow : first_spead;
     }
     return json_pack(
         "{so sI sI so sb so}", "source", json_text(gathered->source.name), "datagrams",

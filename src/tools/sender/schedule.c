@@ -51,6 +51,8 @@ int schedule_make(struct schedule *schedule, const struct config *config,
     *schedule = (struct schedule){.signal = *request};
     if (schedule_protocol(&schedule->protocol, config, err) < 0)
         return -1;
+    schedule->swaps_order = file && schedule->protocol->is_big_endian &&
+                            !input->format.big_endian && input->format.bits != 8;
     signal->input = input;
     signal->packet_samples = packet_samples(schedule->protocol, input, payload_bytes);
     if (!signal->packet_samples)

@@ -12,8 +12,9 @@ struct schedule {
     struct waveform waveform;
     uint64_t total; /* packets to send, over all substreams */
     double rate_hz;
-    double packet_s; /* the time that one packet's samples cover */
-    int64_t start_s; /* UTC of the first sample */
+    double packet_s;  /* the time that one packet's samples cover */
+    int64_t start_s;  /* UTC of the first sample */
+    bool swaps_order; /* a little-endian file goes out in a big-endian protocol */
 };
 
 /* `request` gives the tones, noise, seed and number of substreams. Its `packets` limits the packets
@@ -37,6 +38,7 @@ static inline struct tx_packet schedule_describe(const struct schedule *schedule
         .rate_hz = schedule->rate_hz,
         .start_s = schedule->start_s,
         .payload_bits = (uint32_t)schedule->waveform.packet_bytes * 8,
+        .is_big_endian = schedule->signal.input->format.big_endian || schedule->swaps_order,
     };
 }
 

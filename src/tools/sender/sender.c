@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/thread.h"
 #include "capture/pcap_reader.h"
+#include "capture/recording/recording.h"
 #include "tools/sender/replay.h"
 #include "tools/sender/tx_socket.h"
 
@@ -55,11 +56,15 @@ static int send_data(struct send_worker *worker, uint64_t number)
     struct tx_packet tx_packet = schedule_describe(schedule, number);
     worker->result.packets++;
     worker->result.bytes += schedule->waveform.packet_bytes;
-    return tx_socket_add(
-        worker->tx_socket,
-        schedule->protocol->write_header(&tx_packet, tx_socket_header(worker->tx_socket)),
-        waveform_payload(&schedule->waveform, tx_packet.substream, tx_packet.index),
-        schedule->waveform.packet_bytes, &worker->error);
+    uint8_t *header = tx_socket_header(worker->tx_socket);
+    size_t header_bytes = schedule->protocol->write_header(&tx_packet, header),
+           bytes = schedule->waveform.packet_bytes;
+    const uint8_t *payload =
+        waveform_payload(&schedule->waveform, tx_packet.substream, tx_packet.index);
+    if (!schedule->swaps_order)
+        return tx_socket_add(worker->tx_socket, header_bytes, payload, bytes, &worker->error);
+    waveform_to_big_endian(tx_packet.input->format, payload, bytes, header + header_bytes);
+    return tx_socket_add(worker->tx_socket, header_bytes + bytes, NULL, 0, &worker->error);
 }
 
 static int send_context_if_due(struct send_worker *worker, uint64_t number)
@@ -202,8 +207,10 @@ static int send_samples(const struct send_request *request, const struct reader 
     int rc = schedule_make(&schedule, request->config, &signal, request->payload_bytes,
                            request->file, reader->fd, err);
     if (rc == 0) {
+        struct format format = input->format;
+        format.big_endian |= schedule.swaps_order;
         log_info("sending %s of %s at %s, in payloads of %zu bytes", schedule.protocol->name,
-                 format_label(input->format).text,
+                 format_label(format).text,
                  quantity_label((double)input->sample_rate, "S/s", 12).text,
                  schedule.waveform.packet_bytes);
         for (const struct tone *tone = schedule.signal.tones;
@@ -225,6 +232,8 @@ int sender_run(const struct send_request *request, struct send_result *result, s
         rc = request->waveform.repeats
                  ? error_usage(err, "--repeat is for samples; a capture's counts would start again")
                  : replay_capture(request, &reader, result, err);
+    else if (rc == 0 && request->file && recording_require_bare(&reader, err) < 0)
+        rc = -1;
     else if (rc == 0 && request->file && request->waveform.n_substreams > 1)
         rc = error_usage(err, "a file's samples go out as one sequence of packets; use "
                               "input.interleave, not --signals");

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "engine/sample.h"
 
 #include <complex.h>
 #include <math.h>
@@ -25,12 +26,22 @@ static struct encoder make_encoder(struct format format)
     return (struct encoder){format, format_zero(format), half, lowest, lowest + 2 * half - 1};
 }
 
+static uint64_t encode_half_float(double value)
+{
+    /* Subnormal numbers have the lowest exponent's step, and a carry moves into the exponent. */
+    int exponent = MAX(ilogb(value), -14);
+    double code = 1024 * (exponent + 14) + rint(ldexp(fabs(value), 10 - exponent));
+    return (uint64_t)code | (uint64_t)(value < 0) << 15;
+}
+
 static uint64_t encode(const struct encoder *encoder, double value)
 {
     uint64_t code = 0;
     if (encoder->format.kind != NUMBER_FLOAT) {
         double level = rint(value * encoder->steps + encoder->zero);
         code = (uint64_t)(int64_t)MIN(MAX(level, encoder->lowest), encoder->highest);
+    } else if (encoder->format.bits == 16) {
+        code = encode_half_float(value);
     } else if (encoder->format.bits == 32) {
         float single = (float)value;
         uint32_t word;
@@ -42,11 +53,9 @@ static uint64_t encode(const struct encoder *encoder, double value)
     return code & low_bits(encoder->format.bits);
 }
 
-static void put_component(const struct encoder *encoder, uint8_t *bytes, uint64_t component,
-                          double value)
+static void put_code(struct format format, uint8_t *bytes, uint64_t component, uint64_t code)
 {
-    struct format format = encoder->format;
-    uint64_t bit = component * format.bits, code = encode(encoder, value);
+    uint64_t bit = component * format.bits;
     unsigned skip = (unsigned)(bit % 8), count = (skip + format.bits + 7) / 8;
     code <<= format.big_endian ? 8 * count - skip - format.bits : skip;
     for (unsigned i = 0; i < count; i++)
@@ -88,10 +97,11 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
         }
         uint64_t index =
             interleave == 1 ? n : (n / run * interleave + signal % interleave) * run + n % run;
-        put_component(&encoder, bytes, is_complex ? 2 * index + input->swap_iq : index,
-                      creal(value));
+        put_code(input->format, bytes, is_complex ? 2 * index + input->swap_iq : index,
+                 encode(&encoder, creal(value)));
         if (is_complex)
-            put_component(&encoder, bytes, 2 * index + !input->swap_iq, cimag(value));
+            put_code(input->format, bytes, 2 * index + !input->swap_iq,
+                     encode(&encoder, cimag(value)));
     }
 }
 
@@ -137,6 +147,16 @@ int waveform_map(struct waveform *waveform, const struct waveform_request *reque
         return error_set(err, "cannot map %s: %m", name);
     *waveform = (struct waveform){bytes, size, packet_bytes, size / packet_bytes};
     return 0;
+}
+
+void waveform_to_big_endian(struct format format, const uint8_t *payload, size_t bytes,
+                            uint8_t *out)
+{
+    struct format big = format;
+    big.big_endian = true;
+    memset(out, 0, bytes);
+    for (uint64_t i = 0; i < 8 * bytes / format.bits; i++)
+        put_code(big, out, i, sample_code(format, payload, UINT64_MAX, i));
 }
 
 void waveform_free(struct waveform *waveform)

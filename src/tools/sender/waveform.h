@@ -37,6 +37,8 @@ int waveform_make(struct waveform *waveform, struct waveform_request *request, s
 /* Maps a file of bare samples as the waveform. A partial packet at the file's end is left out. */
 int waveform_map(struct waveform *waveform, const struct waveform_request *request, int fd,
                  const char *name, struct error *err);
+void waveform_to_big_endian(struct format format, const uint8_t *payload, size_t bytes,
+                            uint8_t *out);
 void waveform_free(struct waveform *waveform);
 
 static inline const uint8_t *waveform_payload(const struct waveform *waveform, unsigned substream,

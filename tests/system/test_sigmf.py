@@ -1,21 +1,22 @@
-"""SigMF, WAV, and files that their names describe."""
+"""SigMF recordings and archives."""
 
 import copy
+import gzip
+import hashlib
 import io
 import json
+import lzma
+import resource
 import tarfile
+import zipfile
 
 import numpy as np
 import pytest
-import scipy.io.wavfile
 
+import harness
 import oracle
-import wire
+from recorded import CODES, DATA, FLAGS, X, assert_read
 
-CODES = wire.random_codes("ci16_le", 30_000)
-X = wire.values("ci16_le", CODES)
-DATA = wire.pack("ci16_le", CODES)
-FLAGS = ["-o", "out.npy", "--fft", 256, "--average", 10]
 META = {
     "global": {
         "core:datatype": "ci16_le",
@@ -70,7 +71,9 @@ SAVED = {
     "bom": meta().encode("utf-8-sig"),
     "crlf": meta().replace("\n", "\r\n").encode(),
     "upper case": meta().upper().encode(),
-    "latin-1": meta().encode("latin-1"),
+    "quoted numbers": meta(sample_rate="1e4", first={"frequency": "100000000"}).encode(),
+    "no byte order": meta(datatype="ci16").encode(),
+    "no zone": meta().replace('9Z"', '9"').encode(),
 }
 
 
@@ -160,13 +163,14 @@ BAD_METADATA = {
     "input.sample_rate": meta(sample_rate=None),
     "core:sample_rate must be": meta(sample_rate="fast"),
     "core:num_channels must be": meta(num_channels=10**9),
-    "core:datatype": meta(datatype="cf16_le"),
+    "core:datatype": meta(datatype="cf24_le"),
     "same folder": meta(dataset="../in.sigmf-data"),
     "no samples": meta(metadata_only=True),
     "in order": meta([{"sample_start": 9}, {"sample_start": 8}]),
     "line 3": meta()[:30],
     "depth": "[" * 100_000,
     "UTF-16": meta().encode("utf-16"),
+    "Latin-1": meta().encode("latin-1"),
     "over 64 MiB": lambda: " " * (65 << 20),
     '"?[2J"': meta(datatype="\x1b[2J"),
 }
@@ -184,79 +188,102 @@ def test_data_without_its_metadata(wirefft):
     oracle.assert_rows(wirefft.rows(), X, 256, 10)
 
 
-def wav(codes, rate=48000):
+def test_metadata_named_after_the_whole_data_file(wirefft):
+    names = wirefft.write("a.sigmf-data", DATA), wirefft.write("a.sigmf-data.sigmf-meta", meta())
+    for name in names:
+        wirefft.run(name, *FLAGS, "--force")
+        assert_plain(wirefft)
+
+
+def test_an_omitted_global_index_is_the_sample_start(wirefft):
+    captures = [
+        {"sample_start": 5000, "frequency": 1e8},
+        {"sample_start": 9000, "global_index": 9300, "frequency": 1e8},
+        {"sample_start": 20_000, "frequency": 1e8},
+    ]
+    run_sigmf(wirefft, meta(captures))
+    x = np.insert(X[:20_000], 9000, np.zeros(300))
+    oracle.assert_rows(wirefft.rows(), x, 256, 10, missing=x == 0)
+    oracle.assert_rows(wirefft.rows("out.1.npy"), X[20_000:], 256, 10)
+
+
+@pytest.mark.engine
+def test_sdrangel_has_24_bits_and_a_rate_in_each_capture(wirefft):
+    text = json.loads(meta([{"sample_start": 9000}], {"datetime": None}, datatype="ci32_le"))
+    text["global"]["sdrangel:version"] = "7.0.0"
+    text["captures"][1] |= {"sdrangel:sample_rate": 5000, "core:frequency": 1e8}
+    run_sigmf(wirefft, json.dumps(text), data=(CODES << 8).astype("<i4").tobytes())
+    assert_read(wirefft, X[:9000], rate=1e4, frequency=1e8)
+    assert_read(wirefft, X[9000:], rate=5000, frequency=1e8, name="out.1.npy")
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize(("order", "dtype"), [("le", "<f2"), ("be", ">f2")])
+def test_half_floats(wirefft, order, dtype):
+    parts = (CODES / 32768).astype(dtype)
+    parts[:5000] = np.random.default_rng(0).integers(-999, 999, (5000, 2)) * 2.0**-24
+    run_sigmf(wirefft, meta(datatype=f"cf16_{order}"), data=parts.tobytes())
+    oracle.assert_rows(wirefft.rows(), parts.astype(float) @ [1, 1j], 256, 10)
+
+
+def test_the_checksum_is_verified(wirefft):
+    text = meta(sha512=hashlib.sha512(DATA + b"end").hexdigest().upper(), trailing_bytes=3)
+    run_sigmf(wirefft, text, data=DATA + b"end")
+    assert_plain(wirefft)
+    log = run_sigmf(wirefft, text, "--force", data=DATA + b"END", status=1)
+    assert "does not match its core:sha512" in log
+    run_sigmf(wirefft, text, "--force", data=DATA + b"END", settings={"input.verify": False})
+    assert_plain(wirefft)
+    wirefft.write("in.sigmf-data", DATA + b"end")
+    wirefft.run("in.sigmf-meta", "--slice", "1/2", "--fft", 256, "--average", 1, "-o", "part.npy")
+
+
+def tarred():
     stream = io.BytesIO()
-    scipy.io.wavfile.write(stream, rate, codes)
+    with tarfile.open(fileobj=stream, mode="w") as tar:
+        for name, data in (("a.sigmf-meta", meta().encode()), ("a.sigmf-data", DATA)):
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            tar.addfile(info, io.BytesIO(data))
+    return stream.getvalue()
+
+
+def zipped():
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("Łódź/é.sigmf-meta", meta())
+        archive.writestr("Łódź/é.sigmf-data", DATA)
     return stream.getvalue()
 
 
 @pytest.mark.parametrize(
-    ("name", "dtype"),
-    [("cu8", "u1"), ("ci16_le", "i2"), ("ci32_le", "i4"), ("cf32_le", "f4"), ("ri16_le", "i2")],
-)
-@pytest.mark.parametrize("source", ["in.wav", "-"])
-def test_wav(wirefft, name, dtype, source):
-    codes = wire.random_codes(name, 30_000)
-    data = wav(codes.astype(dtype)) + b"LIST\0\x20\0\0" + b"\x7f" * 8192
-    wirefft.write("in.wav", data)
-    wirefft.run(source, *FLAGS, stdin=data)
-    oracle.assert_rows(wirefft.rows(), wire.values(name, codes), 256, 10)
-    assert wirefft.sidecar()["sample_rate_hz"] == 48000
-
-
-@pytest.mark.parametrize("length", [bytes(4), b"\xff" * 4])
-@pytest.mark.parametrize("source", ["in.wav", "-"])
-def test_a_wav_that_was_never_closed(wirefft, length, source):
-    data = wav(CODES.astype("i2"))
-    data = b"RIFF" + length + data[8:40] + length + data[44:]
-    wirefft.write("in.wav", data)
-    wirefft.run(source, *FLAGS, stdin=data)
-    oracle.assert_rows(wirefft.rows(), X, 256, 10)
-
-
-def test_stereo_as_two_real_signals_and_a_tuned_name(wirefft):
-    name = wirefft.write("SDRSharp_20260301_120000Z_7100000Hz_IQ.wav", wav(CODES.astype("i2")))
-    wirefft.run(name, *FLAGS, "--format", "ri16_le")
-    oracle.assert_rows(wirefft.rows(), X.imag, 256, 10, signal=1)
-    assert wirefft.sidecar()["first_frequency_hz"] == [7.1e6] * 2
-
-
-@pytest.mark.parametrize(
-    ("name", "format", "rate", "frequency"),
+    ("ending", "make", "status"),
     [
-        ("g001_433.92M_250k.cu8", "cu8", 250e3, 433.92e6),
-        ("a-868MHz-2.4Msps.CS8", "ci8", 2.4e6, 868e6),
-        ("take2_1024k.cs16", "ci16_le", 1024e3, 0),
-        ("x_1.42GHz_2000ksps.cf32", "cf32_le", 2e6, 1.42e9),
-        ("100k.cfile", "cf32_le", 1e5, 0),
-        ("gqrx_20260301_120000_145000000_1800000_fc.raw", "cf32_le", 1.8e6, 145e6),
+        ("gz", lambda: gzip.compress(tarred(), 0), 2),
+        ("xz", lambda: lzma.compress(tarred()), 2),
+        ("zip", zipped, 1),
     ],
 )
-def test_names(wirefft, name, format, rate, frequency):
-    codes = wire.random_codes(format, 9000)
-    assert "gives the rate" in wirefft.run(wirefft.write(name, wire.pack(format, codes)), *FLAGS)
-    oracle.assert_rows(wirefft.rows(), wire.values(format, codes), 256, 10)
-    sidecar = wirefft.sidecar()
-    assert sidecar["first_frequency_hz"] == [frequency - rate / 2]
-    assert sidecar["start_time"].startswith("2026-03-01T12" if "gqrx" in name else "1970")
-
-
-def test_keys_beat_names_and_settle_them(wirefft):
-    assert "input.sample_rate" in wirefft.run(wirefft.write("a.cs16", DATA), status=2)
-    wirefft.write("a_433M_2M_1k.cs16", DATA)
-    assert "two frequencies" in wirefft.run("a_433M_2M_1k.cs16", status=2)
-    log = wirefft.run("a_433M_2M_1k.cs16", "--frequency", "433M", "--rate", "2M", *FLAGS)
-    assert "overrides the recording, which says 1 kHz" in log
-    assert wirefft.sidecar()["first_frequency_hz"] == [432e6]
-
-
-@pytest.mark.parametrize("period", [1, 2, 8, 257])
-def test_steady_samples_are_not_taken_for_packets(wirefft, period):
-    codes = (
-        np.tile(np.arange(period).repeat(2).reshape(-1, 2) * 0x100 + 0x1010, (200_000 // period, 1))
-        % 32768
+def test_an_archive_with_one_wrong_bit_fails(wirefft, ending, make, status):
+    data = bytearray(make())
+    wirefft.run(wirefft.write(f"a.sigmf.{ending}", data), *FLAGS)
+    assert_plain(wirefft)
+    data[len(data) // 2] ^= 1
+    assert f"a.sigmf.{ending}" in wirefft.run(
+        wirefft.write(f"a.sigmf.{ending}", data), status=status
     )
-    wirefft.run(
-        wirefft.write("in", wire.pack("ci16_be", codes)), "--format", "ci16_be", "--rate", 1, *FLAGS
-    )
-    assert wirefft.sidecar()["counters"]["samples"] == len(codes)
+
+
+def test_a_dataset_that_is_no_samples(wirefft):
+    pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
+    assert "Git LFS pointer" in run_sigmf(wirefft, meta(), data=pointer, status=2)
+
+
+@pytest.mark.skipif(
+    harness.HAS_SANITIZER or harness.BACKEND != "cpu", reason="caps the address space"
+)
+def test_metadata_too_large_for_memory(wirefft):
+    text = meta().replace('"annotations": []', '"annotations": [' + '{"a": 1},' * 10**6 + "{}]")
+    cap = resource.RLIMIT_AS, (200 << 20, 200 << 20)
+    log = run_sigmf(wirefft, text, status=1, preexec_fn=lambda: resource.setrlimit(*cap))
+    assert "out of memory" in log

@@ -1,6 +1,6 @@
-#include "output/temp_file.h"
+#include "base/temp_file.h"
 
-#include "output/file_use.h"
+#include "base/file_use.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,17 +8,26 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-int temp_file_create(struct temp_file *temp_file, const char *path)
+static int folder_length(const char *path)
 {
-    int folder_length = (int)(basename(path) - path), fd = -1;
+    return (int)(basename(path) - path);
+}
+
+int temp_file_create(struct temp_file *temp_file, const char *path, mode_t mode)
+{
+    int fd = -1;
     errno = EEXIST;
     for (unsigned number = (unsigned)gettid(); fd < 0 && errno == EEXIST; number++) {
-        snprintf(temp_file->path, sizeof(temp_file->path), "%.*s.wirefft-%u.tmp", folder_length,
-                 path, number);
-        fd = open(temp_file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (temp_file->is_visible)
+            snprintf(temp_file->path, PATH_MAX, "%s.%u.tmp", path, number);
+        else
+            snprintf(temp_file->path, PATH_MAX, "%.*s.wirefft-%u.tmp", folder_length(path), path,
+                     number);
+        fd = open(temp_file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     }
     if (fd < 0)
         *temp_file->path = '\0';
@@ -30,8 +39,7 @@ int temp_file_create(struct temp_file *temp_file, const char *path)
 void temp_file_remove_stale(const char *path_glob)
 {
     char pattern[PATH_MAX + 16];
-    snprintf(pattern, sizeof(pattern), "%.*s.wirefft-*.tmp", (int)(basename(path_glob) - path_glob),
-             path_glob);
+    snprintf(pattern, sizeof(pattern), "%.*s.wirefft-*.tmp", folder_length(path_glob), path_glob);
     glob_t found = {0};
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
@@ -43,7 +51,7 @@ void temp_file_remove_stale(const char *path_glob)
 /* Moves the file at `path` to a temporary name. If that is not allowed, the file keeps its name. */
 static void hide(struct temp_file *temp_file, const char *path)
 {
-    int placeholder = temp_file_create(temp_file, path);
+    int placeholder = temp_file_create(temp_file, path, 0600);
     if (placeholder < 0)
         return;
     close(placeholder);
@@ -64,39 +72,35 @@ int temp_file_overwrite(struct temp_file *temp_file, const char *path)
         return fd;
     int cause = errno;
     close(fd);
-    temp_file_publish(temp_file, path);
+    temp_file_publish(temp_file, path, TEMP_FILE_KEEP);
     *temp_file->path = '\0';
     errno = cause;
     return -1;
 }
 
-/* Renames without replacing `to`. NFS lacks RENAME_NOREPLACE, and some FUSE file systems lack
- * link() too. The last resort, an exclusive create and a rename, shows an empty file for a
- * moment. */
+/* No one call renames without replacing on every file system: NFS lacks RENAME_NOREPLACE, and FAT
+ * lacks link(). So writers that want one name take turns, under a lock that goes with that name. */
 static int move_to_free_name(const char *from, const char *to)
 {
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
-        return 0;
-    if (errno != EEXIST && link(from, to) == 0) {
-        unlink(from);
-        return 0;
-    }
-    int placeholder =
-        errno == EEXIST ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (placeholder < 0)
+    char lock_path[PATH_MAX];
+    snprintf(lock_path, sizeof(lock_path), "%.*s.wirefft-%.200s.tmp", folder_length(to), to,
+             basename(to));
+    int lock = open(lock_path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (lock < 0)
         return -1;
-    close(placeholder);
-    if (rename(from, to) == 0)
-        return 0;
-    int cause = errno;
-    unlink(to);
+    flock(lock, LOCK_EX);
+    struct stat info;
+    int cause = lstat(to, &info) == 0 ? EEXIST : rename(from, to) < 0 ? errno : 0;
+    unlink(lock_path);
+    close(lock);
     errno = cause;
-    return -1;
+    return cause ? -1 : 0;
 }
 
-int temp_file_publish(struct temp_file *temp_file, const char *path)
+int temp_file_publish(struct temp_file *temp_file, const char *path, enum temp_file_policy policy)
 {
-    if (*temp_file->path && move_to_free_name(temp_file->path, path) < 0)
+    if (*temp_file->path &&
+        (policy == TEMP_FILE_REPLACE ? rename : move_to_free_name)(temp_file->path, path) < 0)
         return -1;
     *temp_file->path = '\0';
     return 0;

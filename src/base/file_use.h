@@ -15,3 +15,6 @@ bool file_is_removed(int fd);
 int file_reopen(int fd);
 /* Waits until the file is on the disk. A pipe or a device has nothing to wait for. */
 int file_sync(int fd);
+/* Call after a read or write has failed. An inherited pipe may have O_NONBLOCK, so on EAGAIN this
+ * waits for poll's `events`. */
+bool file_should_retry(int fd, short events);

@@ -1,4 +1,4 @@
-#include "output/file_use.h"
+#include "base/file_use.h"
 
 #include "base/text.h"
 
@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
@@ -78,4 +79,12 @@ int file_reopen(int fd)
 int file_sync(int fd)
 {
     return fsync(fd) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+bool file_should_retry(int fd, short events)
+{
+    if (errno != EAGAIN)
+        return errno == EINTR;
+    poll(&(struct pollfd){fd, events}, 1, -1);
+    return true;
 }
