@@ -19,9 +19,10 @@ struct compute {
     struct stream_state streams[MAX_STREAMS];
 
     bool is_planned;
+    bool is_fused; /* the fused kernel does the FFTs, and there are no cuFFT plans */
     struct engine_shape shape;
     uint8_t *memory; /* holds every buffer here and in `streams` */
-    size_t memory_bytes;
+    size_t memory_bytes, max_partials;
     uint8_t *validity; /* [slot][validity_bytes] */
     /* The sums of unfinished rows, double-buffered: a batch reads side `carry_side` and writes the
      * other. */

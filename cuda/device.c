@@ -40,6 +40,7 @@ int device_open(struct device *device, const struct compute_config *compute, str
     TRY_CUDA(cudaDeviceGetAttribute, &can_register, cudaDevAttrHostRegisterSupported,
              device->number);
     device->can_register = can_register && properties.canUseHostPointerForRegisteredMem;
+    device->memory_bytes = properties.totalGlobalMem;
     device->is_integrated = properties.integrated;
     cudaError_t status = kernel_load_place();
     if (status != cudaSuccess)

@@ -7,6 +7,7 @@ struct device {
     int number;
     char name[256];
     char bus_address[32];
+    size_t memory_bytes;
     bool can_register;  /* existing host memory can be pinned, and keeps its address on the GPU */
     bool is_integrated; /* it uses the host's memory, as a Jetson does */
     bool is_mapped;     /* kernels access host memory directly, with no copies */

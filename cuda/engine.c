@@ -85,6 +85,7 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
         .n_workers = n_streams,
         .block_bytes = block_bytes,
         .batch_samples = MIN(block_bytes / 2, 8 * MIB),
+        .max_batch_floats = MIN(4 * block_bytes, MIN(device.memory_bytes / 1024, 64 * MIB)),
     };
     snprintf(cuda->engine.description, sizeof(cuda->engine.description),
              "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
@@ -214,7 +215,8 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->copy_stream);
     if (!upload->is_mapped)
         TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, slot->events[UPLOADED], 0);
-    upload_swap_streams(upload);
+    if (slot->has_stage[STAGE_UPLOAD])
+        upload_swap_streams(upload);
     if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->readback.bytes) {
         TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->place_stream);
         return 0;

@@ -58,7 +58,7 @@ if get_option('werror')
 endif
 
 cuda_sources = files('compute.c', 'copies.c', 'device.c', 'engine.c', 'fft.c', 'upload.c')
-foreach kernel : ['filter', 'place', 'reduce', 'unpack']
+foreach kernel : ['filter', 'fused', 'place', 'reduce', 'unpack']
   cuda_sources += custom_target(kernel + '.cu',
     input: kernel + '.cu', output: kernel + '.o', depfile: kernel + '.d',
     command: [nvcc, nvcc_arguments, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])

@@ -53,7 +53,7 @@ template <product P> struct element_sums {
                     statistic_add_pair(P, x.x, x.y, y.x, y.y, sums, 1);
             } else if (float weight = reduction_frame_weight(&work, frame, signals.x);
                        weight != 0) {
-                statistic_add(P, &work, signals.x, bin, weight * (x.x * x.x + x.y * x.y), sums, 1);
+                statistic_add(P, &work, signals.x, bin, weighted_power(x, weight), sums, 1);
             }
         }
     }
@@ -133,7 +133,9 @@ void reduce(const reduction &work, const reduction_buffers &buffers, cudaStream_
     uint32_t longest = work.average < work.n_frames ? (uint32_t)work.average : work.n_frames;
     uint32_t chunks = kernel_partial_sets(longest, elements) ? (longest - 1) / CHUNK_FRAMES + 1 : 0;
     uint32_t total = work.n_parts * elements;
-    if (chunks)
+    if (buffers.summed_chunks)
+        chunks = buffers.summed_chunks;
+    else if (chunks)
         add_chunks<P><<<(total * chunks - 1) / threads + 1, threads, 0, stream>>>(work, buffers,
                                                                                   elements, chunks);
 

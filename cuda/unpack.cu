@@ -1,75 +1,54 @@
-// Reads frames out of the sample ring as windowed floats, ready for cuFFT.
+// Reads frames out of the sample ring as windowed floats.
 #include "readers.cuh"
 
 namespace
 {
 
 constexpr unsigned threads = 256;
-constexpr unsigned pairs_per_thread = 4;
+// A thread unpacks the same pair of this many frames, with one load of the weights.
+constexpr unsigned strip_frames = 8;
 
-// A pair is one complex sample, or two real ones.
-template <typename Reader, bool is_complex>
-__device__ float2 unpack_pair(const unpacking &args, uint32_t pair)
-{
-    uint32_t pairs = is_complex ? args.size : args.size / 2, transform = pair / pairs;
-    uint32_t n = (pair - transform * pairs) * (is_complex ? 1 : 2),
-             frame = transform / args.n_signals;
-    uint2 signal = args.signals[transform - frame * args.n_signals];
-    const uint8_t *substream =
-        args.sample_ring.memory + signal.x * args.sample_ring.substream_bytes;
-    uint64_t mask = args.sample_ring.substream_bytes - 1, offset = frame * args.hop + n;
-    uint64_t index = sample_index(&args.layout, args.first_sample + offset, signal.y);
-
-    uint64_t first = is_complex ? 2 * index + args.layout.swap_iq : index;
-    uint64_t second = is_complex
-                          ? first ^ 1
-                          : sample_index(&args.layout, args.first_sample + offset + 1, signal.y);
-    float x = Reader::read(args.layout.format, substream, mask, first) * args.weights[n];
-    float y =
-        Reader::read(args.layout.format, substream, mask, second) * args.weights[n + !is_complex];
-    if (is_complex && args.layout.conjugate)
-        y = -y;
-    return make_float2(is_missing(args, signal.x, offset) ? 0 : x,
-                       is_missing(args, signal.x, offset + !is_complex) ? 0 : y);
-}
-
-template <typename Reader, bool is_complex>
+template <typename Reader>
 __global__ void __launch_bounds__(threads)
-    unpack(const GRID_CONSTANT unpacking args, uint32_t total)
-{
-    uint32_t first = blockIdx.x * threads * pairs_per_thread + threadIdx.x;
-    float2 values[pairs_per_thread];
-    // All loads are issued before the first store.
-#pragma unroll
-    for (unsigned i = 0; i < pairs_per_thread; i++)
-        values[i] = unpack_pair<Reader, is_complex>(args, min(first + i * threads, total - 1));
-#pragma unroll
-    for (unsigned i = 0; i < pairs_per_thread; i++)
-        if (first + i * threads < total)
-            args.frames[first + i * threads] = values[i];
-}
-
-template <typename Reader> void launch(const unpacking &args, cudaStream_t stream)
+    unpack(const GRID_CONSTANT unpacking args, const GRID_CONSTANT Reader reader)
 {
     bool is_complex = args.layout.format.is_complex;
-    uint32_t total = args.n_frames * args.n_signals * (is_complex ? args.size : args.size / 2);
-    unsigned blocks = (total - 1) / (threads * pairs_per_thread) + 1;
-    if (is_complex)
-        unpack<Reader, true><<<blocks, threads, 0, stream>>>(args, total);
-    else
-        unpack<Reader, false><<<blocks, threads, 0, stream>>>(args, total);
+    uint32_t pairs = unpacking_pairs(args), thread = blockIdx.x * threads + threadIdx.x;
+    uint32_t pair = thread % pairs, signal = thread / pairs % args.n_signals,
+             first = thread / pairs / args.n_signals * strip_frames;
+    if (first >= args.n_frames)
+        return;
+    signal_source source(args, signal);
+    float2 weights = pair_weights(args.weights, is_complex, pair), values[strip_frames];
+    uint32_t count = min(strip_frames, args.n_frames - first);
+    uint64_t offset = first * args.hop + (is_complex ? pair : 2 * pair);
+    // All loads are issued before the first store.
+#pragma unroll
+    for (unsigned i = 0; i < strip_frames; i++, offset += args.hop)
+        if (i < count)
+            values[i] = zero_missing(args, source, offset,
+                                     reader.read(args, source, args.first_sample + offset));
+    float2 *out = args.frames + ((size_t)first * args.n_signals + signal) * pairs + pair;
+#pragma unroll
+    for (unsigned i = 0; i < strip_frames; i++)
+        if (i < count)
+            out[i * args.n_signals * pairs] = weigh(values[i], weights);
 }
 
 template <typename... Readers> cudaError_t load()
 {
-    return load_kernels(unpack<Readers, true>..., unpack<Readers, false>...);
+    return load_kernels(unpack<Readers>...);
 }
 
 } // namespace
 
 void kernel_unpack(const unpacking *args, cudaStream_t stream)
 {
-    with_reader(args->layout.format, [&](auto reader) { launch<decltype(reader)>(*args, stream); });
+    uint32_t total =
+        ((args->n_frames - 1) / strip_frames + 1) * args->n_signals * unpacking_pairs(*args);
+    with_reader(*args, [&](auto reader) {
+        unpack<<<(total - 1) / threads + 1, threads, 0, stream>>>(*args, reader);
+    });
 }
 
 cudaError_t kernel_load_unpack(void)

@@ -39,7 +39,7 @@ void upload_close(struct upload *upload);
 size_t upload_growth(const struct upload *upload, const struct engine_params *params);
 int upload_prepare(struct upload *upload, const struct engine_params *params, struct error *err);
 int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);
-/* Swaps the two copy streams. Call it after each job. */
+/* Swaps the two copy streams. Call it after each job that uploads samples. */
 void upload_swap_streams(struct upload *upload);
 /* Queues the readback's copies on `stream`, which must already wait for place_stream. */
 int upload_readback(const struct upload *upload, const struct readback *readback,

@@ -42,10 +42,14 @@ void *memory_map(size_t bytes)
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, bytes, MADV_HUGEPAGE);
-    /* Touch every page now, because a page fault on the packet path would lose packets. */
+    memory_touch(memory, bytes);
+    return memory;
+}
+
+void memory_touch(void *memory, size_t bytes)
+{
     for (size_t at = 0; at < bytes; at += 4 * KIB)
         ((volatile char *)memory)[at] = 0;
-    return memory;
 }
 
 void memory_unmap(void *memory, size_t bytes)

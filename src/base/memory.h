@@ -13,6 +13,8 @@ char *memory_copy_text(const char *text) __attribute__((returns_nonnull));
 /* Maps zeroed, page-aligned, resident memory, on huge pages if available. Returns NULL on
  * failure. */
 void *memory_map(size_t bytes);
+/* Makes zeroed memory resident, because page faults on the packet path could lose packets. */
+void memory_touch(void *memory, size_t bytes);
 /* Accepts NULL. */
 void memory_unmap(void *memory, size_t bytes);
 

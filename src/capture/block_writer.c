@@ -74,12 +74,10 @@ static struct packet *append_packet(struct block_writer *block_writer, int64_t a
     return packet;
 }
 
-static bool is_in_free_space(const struct block_writer *block_writer, const uint8_t *data)
+static bool can_stay(const struct block_writer *block_writer, const uint8_t *data)
 {
-    if (!block_writer->block || block_writer->listed == block_writer->ring->max_packets)
-        return false;
-    uintptr_t offset = (uintptr_t)data - (uintptr_t)block_writer->block->data;
-    return offset >= block_writer->used && offset < block_writer->ring->block_bytes;
+    return block_writer->block && block_writer->listed < block_writer->ring->max_packets &&
+           (uintptr_t)data - (uintptr_t)block_writer->block->data < block_writer->ring->block_bytes;
 }
 
 /* Lists the bytes as one packet, first copying them into the block unless they are already there.
@@ -87,16 +85,17 @@ static bool is_in_free_space(const struct block_writer *block_writer, const uint
 static struct packet *store_payload(struct block_writer *block_writer, const uint8_t *data,
                                     size_t bytes, int64_t arrival_ns)
 {
-    if (!is_in_free_space(block_writer, data)) {
+    if (!can_stay(block_writer, data)) {
         size_t free_bytes;
         uint8_t *copy = block_writer_reserve(block_writer, bytes, &free_bytes);
-        if (copy && !is_in_free_space(block_writer, data))
+        if (copy && !can_stay(block_writer, data))
             data = memmove(copy, data, bytes);
     }
     struct packet *packet = append_packet(block_writer, arrival_ns);
     if (!packet)
         return NULL;
-    block_writer->used = (size_t)(data - block_writer->block->data) + bytes;
+    block_writer->used =
+        MAX(block_writer->used, (size_t)(data - block_writer->block->data) + bytes);
     packet->payload = data;
     return packet;
 }

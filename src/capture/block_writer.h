@@ -49,10 +49,10 @@ struct block_writer {
  * and stores its length in `free_bytes`. Starts a new block if necessary. Returns NULL if the ring
  * is full and the source may not wait, or was stopped while waiting. */
 uint8_t *block_writer_reserve(struct block_writer *block_writer, size_t bytes, size_t *free_bytes);
-/* Lists the packets of one datagram. A datagram that already lies in the block's free space stays
- * in place. Any other is copied to the start of the free space, overwriting data that is not yet
- * listed. Returns the last packet listed, or NULL if the ring was full or the hooks took the
- * datagram. */
+/* Lists the packets of one datagram. A datagram that was read into the block stays
+ * in place, in whatever order it comes. Any other is copied to the start of the free space,
+ * overwriting data that is not yet listed. Returns the last packet listed, or NULL if the ring was
+ * full or the hooks took the datagram. */
 struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t *data,
                                 size_t bytes, int64_t arrival_ns);
 /* Lists a copy of `data` as a PACKET_METADATA or a PACKET_DESCRIPTION. */

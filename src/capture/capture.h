@@ -30,10 +30,10 @@ int capture_identify(struct capture *capture, const struct config *config,
                      const struct source *substitute, struct error *err);
 /* Opens the sources and starts their threads. Every RX queue's ring must be open. */
 int capture_start(struct capture *capture, struct error *err);
-/* Asks the sources to stop. Live sources first read the packets that have already reached the host.
- * Any thread. */
 /* A recording whose channels are listed apart counts as a source for each. */
 unsigned capture_count_sources(const struct capture *capture);
+/* Asks the sources to stop. Live sources first read the packets that have already reached the host.
+ * Any thread. */
 void capture_stop(struct capture *capture);
 void capture_join(struct capture *capture);
 void capture_close(struct capture *capture);

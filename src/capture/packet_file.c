@@ -13,6 +13,9 @@
 
 enum {
     PACKETS_PER_CALL = 64,
+    /* Judging a packet takes a look at the two that follow, and at the header after those. */
+    JUDGED_PACKETS = 4,
+    PREFETCH_PACKETS = 8,
 };
 
 static const struct {
@@ -66,7 +69,7 @@ static int file_open(struct source *source, struct error *err)
     struct packet_file *file = memory_new(1, sizeof(*file));
     file->seek = seek_plan(source);
     source->state = file;
-    return 0;
+    return source_start_readers(source, err);
 }
 
 /* Returns whether a complete packet lies `at` bytes ahead that has the usual size, ends the file or
@@ -143,11 +146,45 @@ static size_t list_next_packet(struct source *source, struct block_writer *block
     return resync_bytes;
 }
 
+/* Reads the rest of the block at once, and lists the packets where they lie while the later ones
+ * are still being read. Returns false if that is not worth while here. */
+static bool list_in_bulk(struct source *source, struct block_writer *block_writer)
+{
+    const struct packet_file *file = source->state;
+    struct reader *reader = &source->reader;
+    size_t margin = JUDGED_PACKETS * MAX(file->usual_bytes, KIB),
+           least = reader->ahead + 2 * margin, bytes;
+    if (!reader->pool || !file->usual_bytes || file->seek.to > reader->offset ||
+        markers_have_ended(&source->markers) || least > block_writer->ring->block_bytes ||
+        MIN(reader->size - reader->offset, markers_distance(&source->markers, reader->offset)) <
+            (off_t)least)
+        return false;
+    uint8_t *space = block_writer_reserve(block_writer, least, &bytes);
+    bytes = MIN(bytes, (size_t)markers_distance(&source->markers, reader->offset));
+    bytes =
+        MIN(bytes, (block_writer->ring->max_packets - block_writer->listed) * file->usual_bytes);
+    if (!space || bytes < least)
+        return false;
+    off_t begin = reader->offset;
+    reader_begin_bulk(reader, space, bytes);
+    while (reader_bulk_left(reader) >= margin &&
+           reader->offset - begin + (off_t)margin <= (off_t)bytes) {
+        /* Another processor may have written the headers. */
+        __builtin_prefetch(reader->next + PREFETCH_PACKETS * file->usual_bytes);
+        __builtin_prefetch(reader->next + PREFETCH_PACKETS * file->usual_bytes + 64);
+        reader_skip(reader, list_next_packet(source, block_writer));
+    }
+    reader_end_bulk(reader);
+    return reader->offset > begin;
+}
+
 static int file_receive(struct source *source, struct block_writer *block_writer, struct error *err)
 {
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
     reader->block_writer = block_writer;
+    if (!atomic_load(&block_writer->stop_ns) && list_in_bulk(source, block_writer))
+        return 1;
     for (int i = 0;
          i < (markers_have_ended(&source->markers) ? PACKETS_PER_CALL / 4 : PACKETS_PER_CALL);
          i++) {

@@ -12,6 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    /* Small enough that the threads end together, and large enough to make the call cheap. */
+    MIN_PART_BYTES = 128 << 10
+};
+
 int reader_open(struct reader *reader, const char *name, struct error *err)
 {
     bool is_stdin = strcmp(name, "-") == 0;
@@ -46,6 +51,7 @@ void reader_close(struct reader *reader)
 {
     if (reader->fd >= 0)
         close(reader->fd);
+    read_pool_close(reader->pool);
     free(reader->buffer);
     *reader = (struct reader){.fd = -1};
 }
@@ -64,8 +70,78 @@ static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
     return got;
 }
 
+static size_t part_size(const struct bulk_read *bulk, unsigned part)
+{
+    return MIN(bulk->part_bytes, bulk->bytes - part * bulk->part_bytes);
+}
+
+/* A part that fails is merely short. The plain read that follows then meets the error. */
+static void read_part(void *user, unsigned part)
+{
+    struct reader *reader = user;
+    struct bulk_read *bulk = &reader->bulk;
+    size_t at = part * bulk->part_bytes;
+    ssize_t got =
+        pread(reader->fd, bulk->target + at, part_size(bulk, part), bulk->position + (off_t)at);
+    bulk->got[part] = (size_t)MAX(got, 0);
+}
+
+void reader_begin_bulk(struct reader *reader, uint8_t *space, size_t bytes)
+{
+    struct bulk_read *bulk = &reader->bulk;
+    reader->next = memmove(space, reader->next, reader->ahead);
+    bulk->target = space + reader->ahead;
+    bulk->position = lseek(reader->fd, 0, SEEK_CUR);
+    bulk->bytes = MIN(bytes - reader->ahead, (size_t)MAX(reader->size - bulk->position, 0));
+    bulk->part_bytes = round_up(bulk->bytes / MAX_READ_PARTS + 1, MIN_PART_BYTES);
+    bulk->n_parts = (unsigned)((bulk->bytes + bulk->part_bytes - 1) / bulk->part_bytes);
+    bulk->n_awaited = 0;
+    bool is_behind = reader->block_writer && ring_fill(reader->block_writer->ring) < 0.75;
+    read_pool_begin(reader->pool, (struct read_task){read_part, reader, bulk->n_parts},
+                    reader->always_shares || is_behind);
+}
+
+/* Adds the next part to the lookahead. Returns false if none is left. */
+static bool await_part(struct reader *reader)
+{
+    struct bulk_read *bulk = &reader->bulk;
+    if (bulk->n_awaited == bulk->n_parts)
+        return false;
+    unsigned part = bulk->n_awaited++;
+    read_pool_await(reader->pool, part);
+    reader->ahead += bulk->got[part];
+    /* What follows a short part would leave a hole. */
+    while (bulk->got[part] < part_size(bulk, part) && bulk->n_awaited < bulk->n_parts)
+        read_pool_await(reader->pool, bulk->n_awaited++);
+    if (bulk->n_awaited == bulk->n_parts)
+        lseek(reader->fd, bulk->position + (off_t)(part * bulk->part_bytes + bulk->got[part]),
+              SEEK_SET);
+    return true;
+}
+
+size_t reader_bulk_left(const struct reader *reader)
+{
+    const struct bulk_read *bulk = &reader->bulk;
+    return reader->ahead +
+           (bulk->n_awaited < bulk->n_parts ? bulk->bytes - bulk->n_awaited * bulk->part_bytes : 0);
+}
+
+void reader_end_bulk(struct reader *reader)
+{
+    while (await_part(reader))
+        continue;
+}
+
 ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
 {
+    if (reader->pool && !reader->ahead && bytes > MIN_PART_BYTES) {
+        reader_begin_bulk(reader, buffer, bytes);
+        reader_end_bulk(reader);
+        size_t got = reader->ahead;
+        reader_skip(reader, got);
+        if (got)
+            return (ssize_t)got;
+    }
     if (!reader->ahead) {
         ssize_t got = read_fd(reader, buffer, bytes);
         reader->offset += MAX(got, 0);
@@ -80,7 +156,10 @@ ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes)
 bool reader_peek(struct reader *reader, size_t bytes)
 {
     while (reader->ahead < bytes && bytes <= READER_LOOKAHEAD) {
-        if (reader->next - reader->buffer > READER_LOOKAHEAD / 2)
+        if (await_part(reader))
+            continue;
+        /* Bytes in the space of a bulk read are moved too. */
+        if ((uintptr_t)reader->next - (uintptr_t)reader->buffer > READER_LOOKAHEAD / 2)
             reader->next = memmove(reader->buffer, reader->next, reader->ahead);
         size_t end = (size_t)(reader->next - reader->buffer) + reader->ahead;
         ssize_t got = read_fd(reader, reader->buffer + end, READER_LOOKAHEAD / 4);

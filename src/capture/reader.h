@@ -3,11 +3,21 @@
 #pragma once
 
 #include "capture/block_writer.h"
+#include "capture/read_pool.h"
 
 #include <sys/types.h>
 
 enum {
     READER_LOOKAHEAD = 1 << 20
+};
+
+/* A stretch of a regular file that the pool is reading. */
+struct bulk_read {
+    uint8_t *target;
+    off_t position;
+    size_t bytes, part_bytes;
+    unsigned n_parts, n_awaited;
+    size_t got[MAX_READ_PARTS];
 };
 
 struct reader {
@@ -25,6 +35,9 @@ struct reader {
     /* If set, a wait for input keeps publishing this writer's packets, and a stop request ends the
      * wait as if the input had ended. */
     struct block_writer *block_writer;
+    struct read_pool *pool; /* or NULL */
+    bool always_shares;     /* the pool helps even while the engine is the slower part */
+    struct bulk_read bulk;
 };
 
 /* Opens a file, or standard input for "-". Call reader_close afterwards, even on failure. */
@@ -40,3 +53,12 @@ void reader_skip(struct reader *reader, size_t bytes);
 /* Skips forward by `bytes`, peeked at or not. Regular files only. */
 void reader_seek(struct reader *reader, off_t bytes);
 bool reader_starts_with(struct reader *reader, const char *magic);
+
+/* Makes `space` the lookahead buffer, and lets the pool fill it. Peeking then waits for just the
+ * bytes that it needs, and packets can be used where they lie. `bytes` must exceed `ahead`. The
+ * space must stay as it is until its bytes are consumed, or a peek goes past them. */
+void reader_begin_bulk(struct reader *reader, uint8_t *space, size_t bytes);
+/* Returns how many unconsumed bytes that space will hold. */
+size_t reader_bulk_left(const struct reader *reader);
+/* Waits for the pool. Only peeking and skipping are allowed until then. */
+void reader_end_bulk(struct reader *reader);

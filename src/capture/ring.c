@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 /* A block's packet list has one entry per SMALL_PACKET_BYTES of data. Smaller packets fill the list
- * first and end the block early, which saves giving every block a longer list. */
+ * first, but then the ring already holds more of them than a host receives in a second. The part
+ * of the list that packets of USUAL_PACKET_BYTES do not reach takes memory only once it is used. */
 enum {
-    SMALL_PACKET_BYTES = 1024,
+    SMALL_PACKET_BYTES = 256,
+    USUAL_PACKET_BYTES = 1024,
     SPARE_PACKETS = 64
 };
 
@@ -25,19 +27,19 @@ int ring_open(struct ring *ring, size_t n_blocks, size_t block_bytes,
     ring->dispatcher = dispatcher;
     atomic_init(&ring->published_until_ns, INT64_MIN);
 
-    struct packet *lists = memory_map(n_blocks * ring_list_bytes(block_bytes));
-    if (!lists)
-        return error_set(err, "no memory for the ring's packet lists; lower compute.ring_size");
     ring->blocks = memory_new(n_blocks, sizeof(*ring->blocks));
-    for (size_t i = 0; i < n_blocks; i++)
-        ring->blocks[i].packets = lists + i * ring->max_packets;
+    for (struct block *block = ring->blocks; block < ring->blocks + n_blocks; block++) {
+        if (!(block->packets = calloc(ring->max_packets, sizeof(struct packet))))
+            return error_set(err, "no memory for the ring's packet lists; lower compute.ring_size");
+        memory_touch(block->packets, block_bytes / USUAL_PACKET_BYTES * sizeof(struct packet));
+    }
     return wakeup_open(&ring->capture, err);
 }
 
 void ring_close(struct ring *ring)
 {
-    if (ring->blocks)
-        memory_unmap(ring->blocks[0].packets, ring->n_blocks * ring_list_bytes(ring->block_bytes));
+    for (size_t i = 0; ring->blocks && i < ring->n_blocks; i++)
+        free(ring->blocks[i].packets);
     free(ring->blocks);
     wakeup_close(&ring->capture);
 }

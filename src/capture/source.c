@@ -1,4 +1,5 @@
 #include "capture/source.h"
+#include "base/thread.h"
 
 #include <string.h>
 
@@ -28,6 +29,25 @@ int source_identify(struct source *source, const char *name, const struct config
     }
     return config_refuse(config, &config->input.sources, err,
                          "%s is not udp://ADDRESS:PORT, pcap://INTERFACE, a file or -", name);
+}
+
+unsigned source_count_readers(const struct source *source, unsigned most)
+{
+    const struct input_config *input = &source->config->input;
+    /* The rest is for the dispatcher, the outputs and the kernel's own work on packets. */
+    unsigned share = 3 * thread_processors() / 4 / (unsigned)MAX(input->sources.count, 1);
+    return input->readers ? (unsigned)input->readers : MAX(MIN(share, most), 1);
+}
+
+int source_start_readers(struct source *source, struct error *err)
+{
+    /* With more, memory is the limit. */
+    const unsigned most = 12;
+    struct reader *reader = &source->reader;
+    reader->always_shares = source->config->input.readers;
+    return reader->is_regular
+               ? read_pool_open(&reader->pool, source_count_readers(source, most), err)
+               : 0;
 }
 
 void source_close(struct source *source)

@@ -45,6 +45,11 @@ int source_identify(struct source *source, const char *name, const struct config
                     struct error *err);
 void source_close(struct source *source);
 
+/* Returns input.readers, or else the source's share of the processors, up to `most`. */
+unsigned source_count_readers(const struct source *source, unsigned most);
+/* Lets several threads read the source's file, if it is a regular one. */
+int source_start_readers(struct source *source, struct error *err);
+
 /* Only a single source may seek, because several files would have to skip in step. */
 static inline bool source_may_seek(const struct source *source)
 {

@@ -1,26 +1,22 @@
-/* The source for udp://[SENDER@]ADDRESS:PORT: recvmmsg writes straight into the block.
- *
- * Blocks are uploaded to the GPU with any unused space between messages, so messages should lie
- * close together, yet their size is unknown until they arrive. Each message gets a slot in the
- * block the size of recent messages, followed by a spill buffer outside the block for the rest of a
- * larger one. Messages are copied only when one spills. */
+/* The source for udp://[SENDER@]ADDRESS:PORT: the kernel writes straight into the block. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/quantity.h"
-#include "capture/arrival.h"
 #include "capture/bad_checksums.h"
 #include "capture/source.h"
+#include "capture/udp_round.h"
 #include "capture/udp_socket.h"
 
-#include <errno.h>
-#include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    MESSAGES = 64,
+    /* More would only wait for each other at the socket. */
+    DEFAULT_READERS = 6,
+    PREFETCH_MESSAGES = 8,
+    /* Slots have the size of recent messages, rounded up to this. */
     SLOT_STEP = 64,
     /* After each window of this many messages, the slot shrinks to the largest message in the
      * window. */
@@ -28,10 +24,9 @@ enum {
 };
 
 struct udp {
-    int fd;
+    struct udp_round round;
     struct udp_url url;
     uint32_t only_host; /* as in struct origin; 0 for any */
-    struct arrival_clock clock;
     int64_t idle_since_ns;
     size_t slot_bytes, window_max_bytes, window_count;
     /* The kernel counts a dropped GRO message once, however many datagrams it held, so drops are
@@ -40,19 +35,6 @@ struct udp {
     /* The kernel's drop counter, as last added to lost_kernel and as last seen on a message. */
     uint32_t drops_counted, drops_reported;
     struct bad_checksums bad_checksums;
-
-    struct mmsghdr messages[MESSAGES];
-    struct iovec vectors[MESSAGES][2];
-    struct address senders[MESSAGES];
-    alignas(struct cmsghdr) uint8_t control[MESSAGES][96];
-    uint8_t spill[MESSAGES][MAX_DATAGRAM];
-};
-
-/* The values in a message's control messages (ancillary data). */
-struct cmsgs {
-    int64_t arrival_ns;
-    int datagram_bytes; /* 0 unless GRO merged several */
-    uint32_t drops;
 };
 
 static int parse_url(const struct source *source, struct udp_url *url, struct error *err)
@@ -95,7 +77,7 @@ static int udp_open(struct source *source, struct error *err)
     if (fd < 0)
         return -1;
     struct udp *udp = memory_new(1, sizeof(*udp));
-    udp->fd = fd;
+    udp->round.fd = fd;
     udp->url = url;
     udp->only_host = url.sender.length ? udp_url_host(&url.sender) : 0;
     udp->slot_bytes = SLOT_STEP;
@@ -108,61 +90,10 @@ static int udp_open(struct source *source, struct error *err)
         log_info(
             "its kernel buffer is only %s; for high rates: sudo sysctl -w net.core.rmem_max=%jd",
             quantity_label_bytes((double)granted).text, (intmax_t)asked);
-    return 0;
-}
-
-/* Sets up the messages for recvmmsg, and returns their number. If the ring is full, `space` is NULL
- * and the messages go entirely to the spill buffers. */
-static unsigned prepare_messages(struct udp *udp, void *space, size_t space_bytes)
-{
-    size_t slot = space ? udp->slot_bytes : 0;
-    unsigned count = space ? (unsigned)MIN(MESSAGES, space_bytes / slot) : MESSAGES;
-    for (unsigned i = 0; i < count; i++) {
-        udp->vectors[i][0] =
-            (struct iovec){space ? (uint8_t *)space + i * slot : udp->spill[i], slot};
-        udp->vectors[i][1] = (struct iovec){udp->spill[i] + slot, MAX_DATAGRAM - slot};
-        udp->messages[i].msg_hdr = (struct msghdr){
-            .msg_name = &udp->senders[i],
-            .msg_namelen = sizeof(udp->senders[i].v6),
-            .msg_iov = udp->vectors[i],
-            .msg_iovlen = 2,
-            .msg_control = udp->control[i],
-            .msg_controllen = sizeof(udp->control[i]),
-        };
-    }
-    return count;
-}
-
-/* Makes a message that overflowed its slot contiguous in its spill buffer. Copying it back into the
- * block will overwrite the following slots, so all later messages move to their spill buffers
- * too. */
-static void gather_spills(struct udp *udp, int count)
-{
-    bool spilled = false;
-    for (int i = 0; i < count; i++) {
-        struct iovec *slot = &udp->vectors[i][0];
-        spilled |= udp->messages[i].msg_len > slot->iov_len;
-        if (spilled)
-            slot->iov_base = memmove(udp->spill[i], slot->iov_base,
-                                     MIN(slot->iov_len, udp->messages[i].msg_len));
-    }
-}
-
-static struct cmsgs read_cmsgs(struct msghdr *message)
-{
-    struct cmsgs cmsgs = {0};
-    for (struct cmsghdr *item = CMSG_FIRSTHDR(message); item; item = CMSG_NXTHDR(message, item)) {
-        if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SCM_TIMESTAMPNS) {
-            struct timespec time;
-            memcpy(&time, CMSG_DATA(item), sizeof(time));
-            cmsgs.arrival_ns = time.tv_sec * NS_PER_S + time.tv_nsec;
-        } else if (item->cmsg_level == SOL_SOCKET && item->cmsg_type == SO_RXQ_OVFL) {
-            memcpy(&cmsgs.drops, CMSG_DATA(item), sizeof(cmsgs.drops));
-        } else if (item->cmsg_level == IPPROTO_UDP && item->cmsg_type == UDP_GRO) {
-            memcpy(&cmsgs.datagram_bytes, CMSG_DATA(item), sizeof(cmsgs.datagram_bytes));
-        }
-    }
-    return cmsgs;
+    /* With no counter, nothing would show that a timestamp had misplaced a datagram. */
+    bool relies_on_order = protocol_may_be_headerless(&source->config->input);
+    return udp_round_open(&udp->round,
+                          relies_on_order ? 1 : source_count_readers(source, DEFAULT_READERS), err);
 }
 
 static void count_drops(struct udp *udp, struct block_writer *block_writer, uint32_t drops)
@@ -191,26 +122,26 @@ static void update_slot_size(struct udp *udp, size_t bytes, size_t datagrams)
     }
 }
 
-static void list_message(struct udp *udp, int index, const struct cmsgs *cmsgs,
+static void list_message(struct udp *udp, const struct udp_message *message,
                          struct block_writer *block_writer)
 {
-    if (cmsgs->drops != udp->drops_reported) {
-        count_drops(udp, block_writer, cmsgs->drops);
-        block_writer_report_loss(block_writer,
-                                 (cmsgs->drops - udp->drops_reported) * udp->datagrams_per_message);
-        udp->drops_reported = cmsgs->drops;
+    if ((int32_t)(message->drops - udp->drops_reported) > 0) {
+        count_drops(udp, block_writer, message->drops);
+        block_writer_report_loss(block_writer, (message->drops - udp->drops_reported) *
+                                                   udp->datagrams_per_message);
+        udp->drops_reported = message->drops;
     }
-    block_writer->blank.origin.host = udp_url_host(&udp->senders[index]);
-    block_writer->blank.origin.sender_port = ntohs(udp->senders[index].v4.sin_port);
+    block_writer->blank.origin.host = message->host;
+    block_writer->blank.origin.sender_port = message->sender_port;
     block_writer->blank.origin.port = ntohs(udp->url.address.v4.sin_port);
-    const uint8_t *data = udp->vectors[index][0].iov_base;
-    size_t bytes = udp->messages[index].msg_len, at = 0, datagrams = 0;
-    size_t step = cmsgs->datagram_bytes > 0 ? (size_t)cmsgs->datagram_bytes : MAX_DATAGRAM;
+    const uint8_t *data = message->data;
+    size_t bytes = message->bytes, at = 0, datagrams = 0;
+    size_t step = message->datagram_bytes > 0 ? (size_t)message->datagram_bytes : MAX_DATAGRAM;
     do {
         if (udp->only_host && block_writer->blank.origin.host != udp->only_host)
-            block_writer_add_drop(block_writer, DROP_FOREIGN, cmsgs->arrival_ns);
+            block_writer_add_drop(block_writer, DROP_FOREIGN, message->arrival_ns);
         else
-            block_writer_add(block_writer, data + at, MIN(step, bytes - at), cmsgs->arrival_ns);
+            block_writer_add(block_writer, data + at, MIN(step, bytes - at), message->arrival_ns);
         datagrams++;
         at += step;
     } while (at < bytes);
@@ -225,14 +156,14 @@ static void rejoin_if_needed(const struct source *source, struct udp *udp, int64
         return;
     udp->idle_since_ns = now_ns;
     const struct input_config *input = &source->config->input;
-    if (!udp_socket_lost_membership(udp->fd, &udp->url, input))
+    if (!udp_socket_lost_membership(udp->round.fd, &udp->url, input))
         return;
     struct error unused;
     int fd = udp_socket_open(source->name, udp->url, input, &unused);
     if (fd < 0)
         return;
-    close(udp->fd);
-    udp->fd = fd;
+    close(udp->round.fd);
+    udp->round.fd = fd;
     udp->drops_counted = udp->drops_reported = 0;
     log_repeating(LEVEL_INFO, "joined %s again", source->name);
 }
@@ -244,40 +175,37 @@ static int udp_receive(struct source *source, struct block_writer *block_writer,
     bad_checksums_expire(&udp->bad_checksums, now_ns);
     size_t space_bytes;
     uint8_t *space = block_writer_reserve(block_writer, udp->slot_bytes, &space_bytes);
-    unsigned asked = prepare_messages(udp, space, space_bytes);
-
-    int count = recvmmsg(udp->fd, udp->messages, asked, MSG_DONTWAIT, NULL);
-    if (count < 0 && errno != EAGAIN && errno != EINTR)
+    const struct udp_round *round = &udp->round;
+    if (udp_round_read(&udp->round, space, space_bytes, udp->slot_bytes) < 0)
         return error_set(err, "cannot receive on %s: %m", source->name);
-    gather_spills(udp, count);
-    bool past_stop = false;
-    for (int i = 0; i < count; i++) {
-        struct cmsgs cmsgs = read_cmsgs(&udp->messages[i].msg_hdr);
-        cmsgs.arrival_ns = arrival_convert(&udp->clock, cmsgs.arrival_ns);
-        list_message(udp, i, &cmsgs, block_writer);
-        past_stop = stop_ns && cmsgs.arrival_ns > stop_ns;
+    unsigned count = round->count;
+    for (unsigned i = 0; i < count; i++) {
+        /* Another processor may have written the header. */
+        __builtin_prefetch(round->messages[MIN(i + PREFETCH_MESSAGES, count - 1)]->data);
+        list_message(udp, round->messages[i], block_writer);
     }
     if (count > 0)
         udp->idle_since_ns = now_ns;
-    if (count == (int)asked && !past_stop)
+    if (round->is_full && !(stop_ns && round->clock.last_ns > stop_ns))
         return 1;
 
     /* SO_RXQ_OVFL reports drops with the next packet, so when idle or stopping, ask the socket. */
-    if (count <= 0 || stop_ns)
-        count_drops(udp, block_writer, udp_socket_drops(udp->fd));
+    if (!count || stop_ns)
+        count_drops(udp, block_writer, udp_socket_drops(udp->round.fd));
     if (stop_ns)
         return 0;
     block_writer->published_until_ns =
         MAX(now_ns, count > 0 ? block_writer->published_until_ns : now_ns);
     rejoin_if_needed(source, udp, now_ns);
-    block_writer_poll(block_writer, udp->fd);
+    block_writer_poll(block_writer, udp->round.fd);
     return 1;
 }
 
 static void udp_close(struct source *source)
 {
     struct udp *udp = source->state;
-    close(udp->fd);
+    udp_round_close(&udp->round);
+    close(udp->round.fd);
     free(udp);
 }
 

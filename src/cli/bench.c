@@ -24,18 +24,27 @@ static int run(struct arguments *arguments, struct error *err)
         .compares = !arguments_value(arguments, "no-compare"),
         .as_json = arguments_value(arguments, "json") != NULL,
     };
-    double sockets, payload;
+    double sockets, senders, payload;
     const struct number_flag numbers[] = {
         {"duration", "2", DIMENSION_SECONDS, 0.05, 3600, &request.seconds},
         {"line-rate", "0", DIMENSION_NONE, 0, 1e13, &request.bits_per_s},
         {"faults", "0", DIMENSION_NONE, 0, 0.1, &request.faults},
         {"sockets", "0", DIMENSION_NONE, 0, MAX_SOURCES, &sockets},
+        {"senders", "0", DIMENSION_NONE, 0, 16, &senders},
         {"payload", "8192", DIMENSION_BYTES, 16, 65000, &payload},
     };
     if (read_input_modes(&arguments->operands, &request, err) < 0 ||
         arguments_read_numbers(arguments, numbers, COUNT_OF(numbers), err) < 0)
         return -1;
-    request.n_sockets = (unsigned)sockets;
+    /* Multicast must not reach the host's own network. */
+    bool is_multicast = arguments_value(arguments, "multicast");
+    request.link = (struct bench_link){
+        .is_veth = is_multicast || arguments_value(arguments, "veth"),
+        .is_multicast = is_multicast,
+        .omits_checksum = arguments_value(arguments, "no-checksum"),
+        .n_sockets = (unsigned)sockets,
+        .senders = (unsigned)senders,
+    };
     request.payload_bytes = (size_t)payload;
     return bench_run(&request, err);
 }
@@ -48,7 +57,11 @@ static const struct flag flags[] = {
     {"products", 0, "A,B", "what the rows hold, such as power,max or complex"},
     {"average", 0, "N", "frames in a row"},
     {"payload", 0, "BYTES", "most bytes of samples in a packet (default 8192)"},
-    {"sockets", 0, "N", "sockets and sender threads (default: the config's sources)"},
+    {"sockets", 0, "N", "sockets, each with a flow (default: the config's sources)"},
+    {"senders", 0, "N", "sender threads for each flow (default: up to 4 for a single one)"},
+    {"veth", 0, NULL, "send through a veth pair, in namespaces of its own; needs root"},
+    {"no-checksum", 0, NULL, "send UDP checksum 0, as FPGAs do, which GRO does not merge"},
+    {"multicast", 0, NULL, "send to a multicast group; implies --veth"},
     {"duration", 0, "TIME", "of each timed run (default 2 s; 30 s proves no loss)"},
     {"line-rate", 0, "BITS/S", "try just this rate on the network, such as 10G"},
     {"faults", 0, "SHARE", "add a memory run with this share lost and reordered"},

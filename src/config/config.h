@@ -54,7 +54,7 @@ struct input_config {
     struct text_list sources;
     bool sources_are_operands; /* they were named on the command line, not by input.source */
     char *interface, *filter, *protocol;
-    int64_t socket_buffer;
+    int64_t socket_buffer, readers;
     bool gro;
     struct number_list cpus;
     struct format format;

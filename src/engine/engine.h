@@ -119,6 +119,8 @@ struct engine {
     unsigned n_workers;   /* streams or threads that compute side by side */
     size_t block_bytes;   /* the most memory that the runs of one `place` may span */
     size_t batch_samples; /* the preferred number of samples in a batch */
+    /* A batch of narrow samples may grow to this many floats, so that it covers a whole block. */
+    size_t max_batch_floats;
 };
 
 struct engine_ops {
@@ -157,7 +159,7 @@ struct engine_ops {
 };
 
 enum {
-    ENGINE_VERSION = 3
+    ENGINE_VERSION = 4
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */

@@ -13,6 +13,9 @@
 #define BOTH_ENGINES static inline
 #endif
 
+/* The outer levels of 2-bit VDIF, where the inner ones are 0.5. */
+#define SAMPLE_OUTER_LEVEL (0.5F * 3.316505F)
+
 struct sample_layout {
     struct format format;
     /* A substream interleaves `interleave` signals, `run` samples of each at a time. */
@@ -84,7 +87,7 @@ BOTH_ENGINES float sample_value(struct format format, uint64_t code)
         return (float)(((int64_t)code ^ half) - half);
     float level = (float)((int64_t)code - half);
     if (format.kind == NUMBER_VDIF && format.bits == 2 && (code == 0 || code == 3))
-        return (code ? 0.5F : -0.5F) * 3.316505F;
+        return code ? SAMPLE_OUTER_LEVEL : -SAMPLE_OUTER_LEVEL;
     return level + (format.bits < 8 || format.kind == NUMBER_VDIF ? 0.5F : 0.0F);
 }
 

@@ -190,6 +190,19 @@ static int plan_history(struct plan *plan, const struct segment *segment, int64_
     return 0;
 }
 
+static uint32_t count_batch_frames(const struct config *config, const struct segment *segment,
+                                   const struct engine *engine)
+{
+    size_t hop = (size_t)config_hop(config), stride = MAX(hop, (size_t)config->fft.size),
+           n_signals = MAX(segment->n_signals, 1);
+    if (products_are_per_frame(config_products(config)))
+        return (uint32_t)MAX(1, MIN(engine->batch_samples, 2 * MIB) / stride / n_signals);
+    /* Each batch costs the dispatcher the same, however few bytes it covers. */
+    size_t in_block = 8 * engine->block_bytes / format_sample_bits(segment->format) / hop,
+           most = engine->max_batch_floats / (segment->format.is_complex ? 2 : 1) / stride;
+    return (uint32_t)MAX(1, MAX(engine->batch_samples / stride, MIN(in_block, most)) / n_signals);
+}
+
 int plan_make(struct plan *plan, const struct config *config, const struct segment *segment,
               const struct engine *engine, struct error *err)
 {
@@ -218,11 +231,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct segme
     shape->is_complex = segment->format.is_complex;
     shape->bins = shape->is_complex ? shape->size : shape->size / 2 + 1;
     shape->n_signals = segment->n_signals;
-    size_t stride = (size_t)MAX(params->hop, config->fft.size);
-    size_t batch_samples = engine->batch_samples;
-    if (products_are_per_frame(config_products(config)))
-        batch_samples = MIN(batch_samples, 2 * MIB);
-    shape->max_frames = (uint32_t)MAX(1, batch_samples / stride / MAX(shape->n_signals, 1));
+    shape->max_frames = count_batch_frames(config, segment, engine);
     plan->batch_frames = shape->max_frames;
     shape->n_outputs = config->n_outputs;
     for (unsigned i = 0; i < config->n_outputs; i++)

@@ -32,6 +32,7 @@ static json_t *describe_job(const struct capture *capture, unsigned output)
     json_object_del(input, "source");
     json_object_del(input, "seek");
     json_object_del(input, "verify");
+    json_object_del(input, "readers");
     json_object_del(output_config, "path");
     json_t *job = json_pack("{so sO sO sO}", "sources", sources, "input", input, "fft",
                             json_object_get(config, "fft"), "output", output_config);

@@ -118,7 +118,9 @@ static void fill_payload(struct format format, uint8_t *payload, size_t bytes, u
             float single;
             double wide;
         } item = {random_next(&state)};
-        if (step == sizeof(float))
+        if (step == sizeof(uint16_t))
+            item.code &= 0xBFFF; /* a half float below 2 */
+        else if (step == sizeof(float))
             item.single = (float)(2 * random_uniform(&state) - 1);
         else if (step == sizeof(double))
             item.wide = 2 * random_uniform(&state) - 1;

@@ -84,6 +84,9 @@ static void draw_config(struct workload *workload, uint64_t *state)
     const struct segment *segment = &workload->segment;
     uint32_t size =
         below(state, 4) ? 8U << below(state, 11) : PICK(state, 10, 250, 768, 1018, 6000);
+    /* Every third workload is of the kind that the fused kernel sums by itself. */
+    bool is_plain = workload->seed % 3 == 2;
+    size = is_plain ? (segment->format.is_complex ? 256U : 512U) << below(state, 6) : size;
     uint32_t taps = size > 1024 ? PICK(state, 1, 1, 3) : PICK(state, 1, 1, 1, 2, 7, 16, 19);
     uint32_t hop = PICK(state, size, size, size / 2, size / 3 + 1, size + 5);
     bool swaps = below(state, 4) == 0 && segment->format.is_complex;
@@ -94,7 +97,11 @@ static void draw_config(struct workload *workload, uint64_t *state)
     text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; hop = %u; window = \"%s\"; ", size,
                 taps, hop, windows[below(state, COUNT_OF(windows))]);
     text_append(fft, sizeof(fft), "max_missing = %s; }", below(state, 3) ? "0" : "0.4");
-    for (uint32_t left = 1 + below(state, 3); left-- > 0;) {
+    if (is_plain)
+        text_append(outputs, sizeof(outputs),
+                    "{ path = \"null:\"; average = %u; band = [-%u, 500000]; })",
+                    PICK(state, 4, 7, 40, 5000), PICK(state, 500000, 500000, 1234));
+    for (uint32_t left = is_plain ? 0 : 1 + below(state, 3); left-- > 0;) {
         draw_output(outputs, sizeof(outputs), segment, size, state);
         text_append(outputs, sizeof(outputs), left ? ", " : ")");
     }

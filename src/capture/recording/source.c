@@ -9,11 +9,6 @@
 
 #include <stdlib.h>
 
-enum {
-    /* Large enough to make the system call cheap, small enough to notice a stop. */
-    READ_BYTES = 1 << 20,
-};
-
 struct file_source {
     struct recording recording;
     struct gapped gapped;
@@ -52,11 +47,6 @@ static int file_source_check(struct source *source, struct error *err)
             source->name);
     file_source->piece = *file_source->recording.pieces;
     source->caps.described = file_source->recording.context.known;
-    return 0;
-}
-
-static int file_source_open(struct source *source, struct error *err)
-{
     return 0;
 }
 
@@ -157,8 +147,7 @@ static ssize_t read_piece(struct source *source, struct block_writer *block_writ
     uint8_t *data = block_writer_reserve(block_writer, 1, &free_bytes);
     if (!data)
         return 0;
-    ssize_t got = recording_read(recording, &source->reader, data,
-                                 MIN(MIN(free_bytes, READ_BYTES), bytes), err);
+    ssize_t got = recording_read(recording, &source->reader, data, MIN(free_bytes, bytes), err);
     if (got > 0 && !is_skipping)
         list_samples(block_writer, data, (size_t)got, &first);
     return got;
@@ -209,7 +198,7 @@ static void file_source_close(struct source *source)
 const struct source_ops source_recording = {
     .recognises = file_source_recognises,
     .check = file_source_check,
-    .open = file_source_open,
+    .open = source_start_readers,
     .receive = file_source_receive,
     .close = file_source_close,
 };

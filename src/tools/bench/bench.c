@@ -83,6 +83,10 @@ static int measure_host(struct bench *bench, struct error *err)
     int rc = engine_choose(&engine, trial.config, 1, &why_not_cuda, err);
     if (rc == 0) {
         report_begin(&bench->report, bench->request->as_json, engine, &trial);
+        const struct workload *workload = &bench->workload;
+        report_changes(&bench->report,
+                       (struct text_list){workload->request.settings.items + workload->n_users,
+                                          workload->n_settings - workload->n_users});
         rc = engine->ops->time_copies(engine, &bench->ceilings, err);
         engine->ops->close(engine);
     }
@@ -201,18 +205,24 @@ static int find_lossless_rate(struct bench *bench, enum transport transport, str
 static int bench_network(struct bench *bench, enum transport transport, struct error *err)
 {
     const struct workload *workload = &bench->workload;
-    char heading[96];
-    snprintf(heading, sizeof(heading), "%s on loopback, which is not a NIC; %u sender thread%s",
-             transport == TRANSPORT_UDP ? "UDP" : "libpcap", workload->n_sockets,
-             workload->n_sockets > 1 ? "s and sockets" : "");
+    const struct bench_link *link = &workload->link;
+    char heading[160];
+    snprintf(heading, sizeof(heading),
+             "%s%s%s on %s, which is not a NIC; %u socket%s, %u sender thread%s",
+             transport == TRANSPORT_UDP ? "UDP" : "libpcap", link->is_multicast ? " multicast" : "",
+             link->omits_checksum ? " with checksum 0" : "",
+             link->is_veth ? "a veth pair" : "loopback", link->n_sockets,
+             link->n_sockets > 1 ? "s" : "", link->n_sockets * link->senders,
+             link->n_sockets * link->senders > 1 ? "s" : "");
     report_heading(&bench->report, heading);
 
     /* For libpcap, bind sockets that only discard the packets. Otherwise each packet would cause an
      * ICMP port-unreachable error. */
-    const struct input_config tiny = {.socket_buffer = 4096};
+    const struct input_config tiny = {.interface = workload->config->input.interface,
+                                      .socket_buffer = 4096};
     int discard_fds[MAX_SOURCES], rc = 0;
     unsigned n_discard_fds = 0;
-    for (; transport == TRANSPORT_PCAP && n_discard_fds < workload->n_sockets && rc >= 0;
+    for (; transport == TRANSPORT_PCAP && n_discard_fds < link->n_sockets && rc >= 0;
          n_discard_fds++) {
         const char *url = workload->urls[n_discard_fds];
         struct address address;
@@ -231,8 +241,7 @@ int bench_run(const struct bench_request *request, struct error *err)
     struct bench *bench = memory_new(1, sizeof(*bench));
     bench->request = request;
     log_set_quiet();
-    int rc = workload_open(&bench->workload, request->config, request->n_sockets,
-                           request->payload_bytes, err);
+    int rc = workload_open(&bench->workload, request, err);
     if (rc == 0 && request->faults > 0 && bench->workload.schedule.protocol == &protocol_raw)
         rc = error_usage(err, "--faults needs packets with a counter");
     if (rc == 0)

@@ -4,6 +4,14 @@
 
 #include "config/config.h"
 
+/* How the packets of a network run travel. */
+struct bench_link {
+    bool is_veth, is_multicast, omits_checksum;
+    unsigned n_sockets;
+    unsigned senders; /* threads for each socket */
+};
+
+/* `n_sockets` and `senders` may be 0, for their defaults. */
 struct bench_request {
     const struct config_request *config;
     bool memory, udp, pcap; /* the transports to measure */
@@ -14,7 +22,7 @@ struct bench_request {
     double bits_per_s;
     /* If above 0, one more memory run loses this share of the packets and reorders as many. */
     double faults;
-    unsigned n_sockets;
+    struct bench_link link;
     size_t payload_bytes;
 };
 

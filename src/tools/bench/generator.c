@@ -1,5 +1,7 @@
 #include "tools/bench/generator.h"
 
+#include <sched.h>
+
 static atomic_bool stop_requested;
 
 static bool must_stop(void)
@@ -10,6 +12,10 @@ static bool must_stop(void)
 static void *run_generator(void *argument)
 {
     struct generator *generator = argument;
+    if (generator->namespace >= 0 && setns(generator->namespace, CLONE_NEWNET) < 0) {
+        generator->rc = error_set(&generator->error, "cannot enter the sender's namespace: %m");
+        return NULL;
+    }
     generator->rc = sender_transmit(&generator->request, generator->schedule, &generator->result,
                                     &generator->error);
     return NULL;
@@ -25,7 +31,10 @@ int generator_start(struct generator *generator, const struct trial *trial, stru
                     .speed = trial->bits_per_s / real_time_bits_per_s,
                     /* On loopback, libpcap would see a whole GSO batch as one packet. */
                     .gso = trial->transport != TRANSPORT_PCAP,
+                    .omits_checksum = trial->link.omits_checksum,
+                    .threads_per_flow = trial->link.senders,
                     .must_stop = must_stop},
+        .namespace = trial->link.is_veth ? trial->sender_namespace : -1,
         .schedule = schedule,
     };
     atomic_store(&stop_requested, false);

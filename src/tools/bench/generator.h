@@ -11,6 +11,7 @@ struct generator {
     struct send_result result;
     int rc;
     struct error error;
+    int namespace; /* or -1 */
     struct thread thread;
 };
 

@@ -30,6 +30,9 @@ void report_begin(struct report *report, bool as_json, const struct engine *engi
         {"protocol", json_string(schedule->protocol->name)},
         {"payload_bytes", json_integer((json_int_t)schedule->waveform.packet_bytes)},
         {"sockets", json_integer((json_int_t)trial->destinations.count)},
+        {"link", json_pack("{sb sb sb si}", "veth", trial->link.is_veth, "multicast",
+                           trial->link.is_multicast, "checksums", !trial->link.omits_checksum,
+                           "senders", (int)trial->link.senders)},
         {"config", config_to_json(config)},
         {"ceilings", json_object()},
         {"runs", json_array()},
@@ -46,6 +49,16 @@ void report_begin(struct report *report, bool as_json, const struct engine *engi
                       config->input.signals.count, format_label(config->input.format).text,
                       schedule->protocol->name, schedule->waveform.packet_bytes,
                       (intmax_t)config->fft.size, product_names);
+}
+
+void report_changes(struct report *report, struct text_list settings)
+{
+    json_t *changes = json_array();
+    for (size_t i = 0; i < settings.count; i++) {
+        json_array_append_new(changes, json_string(settings.items[i]));
+        print_unless_json(report, "%-8s%s\n", i ? "" : "sets", settings.items[i]);
+    }
+    json_object_set_new(report->root, "changed_settings", changes);
     print_unless_json(
         report,
         "Rates count samples only. Every run's spectra are checked against a float64 reference.\n");
@@ -123,6 +136,10 @@ void report_trial(struct report *report, const char *name, const struct trial *t
     print_unless_json(report, "  %-28s%7.1f Gbit/s %-19s busiest: %s, %.0f%%\n", name,
                       outcome->bits_per_s / 1e9, share, outcome->busiest_stage,
                       100 * outcome->load);
+    if (*trial->changes) {
+        json_object_set_new(run, "changed_settings", json_pack("[s]", trial->changes));
+        print_unless_json(report, "      with %s\n", trial->changes);
+    }
     if (isnan(outcome->spectrum_error))
         print_unless_json(report, "      too much was lost to check the spectra\n");
     if (trial->transport != TRANSPORT_MEMORY)

@@ -12,6 +12,8 @@ struct report {
 
 void report_begin(struct report *report, bool as_json, const struct engine *engine,
                   const struct trial *trial);
+/* Records the settings in which the benchmark differs from `wirefft run`. */
+void report_changes(struct report *report, struct text_list settings);
 /* Records a ceiling: the rate of a plain copy or a bare receiver, with which trials are compared.
  * `key` is its name in the JSON, and `label` its name in the text. */
 void report_ceiling(struct report *report, const char *key, const char *label, double bits_per_s);

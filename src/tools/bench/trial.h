@@ -3,6 +3,7 @@
 
 #include "base/counters.h"
 #include "engine/engine.h"
+#include "tools/bench/bench.h"
 #include "tools/sender/sender.h"
 
 enum transport {
@@ -12,11 +13,15 @@ enum transport {
 };
 
 struct trial {
-    /* Its sources are loopback ports. In a memory run they are only names, and are not opened. */
+    /* Its sources are the benchmark's own. In a memory run they are only names, and are not opened.
+     */
     const struct config *config;
     const struct schedule *schedule;
     enum transport transport;
     struct text_list destinations; /* where the sender sends to */
+    struct bench_link link;
+    int sender_namespace; /* with `link.is_veth` */
+    char changes[64];     /* a setting that only this trial has changed, or empty */
     double seconds;
     double bits_per_s; /* the sample data rate to send at; 0 is unpaced */
     double faults;     /* memory only: see struct traffic */

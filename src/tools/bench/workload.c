@@ -2,7 +2,9 @@
 
 #include "base/address.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "protocol/probe.h"
+#include "tools/bench/veth.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,12 +23,17 @@ static void add_setting(struct config_request *request, const char *setting)
     request->settings.items[request->settings.count++] = (char *)setting;
 }
 
-/* Picks loopback ports that are free now. All the sockets stay open until the end, so that the
+static const char *destination_host(struct bench_link link)
+{
+    return link.is_multicast ? "239.192.0.1" : link.is_veth ? VETH_RECEIVER : "127.0.0.1";
+}
+
+/* Picks ports that are free now. All the sockets stay open until the end, so that the
  * kernel gives each a different port. */
 static int pick_ports(struct workload *workload, struct error *err)
 {
     int fds[MAX_SOURCES], rc = 0;
-    for (unsigned i = 0; i < workload->n_sockets; i++) {
+    for (unsigned i = 0; i < workload->link.n_sockets; i++) {
         struct address address = {
             .v4 = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)},
             .length = sizeof(address.v4)};
@@ -34,11 +41,11 @@ static int pick_ports(struct workload *workload, struct error *err)
         if (bind(fds[i], &address.any, address.length) < 0 ||
             getsockname(fds[i], &address.any, &address.length) < 0)
             rc = error_set(err, "cannot open a port on loopback: %m");
-        snprintf(workload->urls[i], sizeof(workload->urls[i]), "udp://127.0.0.1:%u",
-                 ntohs(address.v4.sin_port));
+        snprintf(workload->urls[i], sizeof(workload->urls[i]), "udp://%s:%u",
+                 destination_host(workload->link), ntohs(address.v4.sin_port));
         workload->url_list[i] = workload->urls[i];
     }
-    for (unsigned i = 0; i < workload->n_sockets; i++)
+    for (unsigned i = 0; i < workload->link.n_sockets; i++)
         close(fds[i]);
     return rc;
 }
@@ -71,8 +78,7 @@ static void format_outputs_setting(const struct config *config, unsigned n_signa
 }
 
 /* Appends the settings that adapt the user's config to the benchmark, and picks the ports. */
-static int adapt_config(struct workload *workload, const struct config *config, unsigned n_sockets,
-                        struct error *err)
+static int adapt_config(struct workload *workload, const struct config *config, struct error *err)
 {
     const struct input_config *input = &config->input;
     struct config_request *request = &workload->request;
@@ -81,16 +87,18 @@ static int adapt_config(struct workload *workload, const struct config *config, 
         MAX(input->signals.count, MAX(input->frequency.count, config->fft.calibration.db.count));
     n_configured =
         MAX(n_configured, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
-    workload->n_sockets = n_sockets ? n_sockets : (unsigned)MAX(input->sources.count, 1);
+    if (!workload->link.n_sockets)
+        workload->link.n_sockets = (unsigned)MAX(input->sources.count, 1);
     workload->is_per_source = protocol_is_per_source(input);
     bool has_one_substream =
         input->header.bytes && !input->header.signal.bytes && !workload->is_per_source;
+    bool is_configured = n_configured > 1 || input->signals.count;
     workload->n_substreams = has_one_substream ? 1
-                             : n_configured > 1 && !workload->is_per_source
+                             : is_configured && !workload->is_per_source
                                  ? (unsigned)((n_configured + interleave - 1) / interleave)
-                                 : workload->n_sockets;
+                                 : workload->link.n_sockets;
     unsigned n_signals =
-        (unsigned)(n_configured > 1 ? n_configured : workload->n_substreams * interleave);
+        (unsigned)(is_configured ? n_configured : workload->n_substreams * interleave);
     if (workload->n_substreams > MAX_SUBSTREAMS || n_signals > MAX_SIGNALS ||
         n_signals > workload->n_substreams * interleave)
         return error_usage(err, "the benchmark cannot send %u signals this way", n_signals);
@@ -101,13 +109,14 @@ static int adapt_config(struct workload *workload, const struct config *config, 
     format_outputs_setting(config, n_signals, workload->texts[1], size);
     add_setting(request, workload->texts[0]);
     add_setting(request, workload->texts[1]);
-    add_setting(request, "fft.max_missing=0");
-    add_setting(request, "fft.align=first");
-    add_setting(request, "fft.offset=0");
-    /* Sender threads drift further apart than a digitiser's links do, so allow more reordering. */
-    if (workload->n_sockets > 1 && !config_is_set(config, &input->reorder))
-        add_setting(request, workload->n_substreams < workload->n_sockets ? "input.reorder=8192"
-                                                                          : "input.reorder=512");
+    if (config->fft.max_missing > 0)
+        add_setting(request, "fft.max_missing=0");
+    if (config->fft.align == ALIGN_COUNTER)
+        add_setting(request, "fft.align=first");
+    if (config->fft.offset)
+        add_setting(request, "fft.offset=0");
+    if (workload->link.is_multicast)
+        add_setting(request, "input.interface=" VETH_INTERFACE);
     if (!input->format.bits)
         add_setting(request, "input.format=ci16_be");
     if (input->sample_rate == 0)
@@ -119,9 +128,22 @@ static int adapt_config(struct workload *workload, const struct config *config, 
     return pick_ports(workload, err);
 }
 
-int workload_open(struct workload *workload, const struct config_request *request,
-                  unsigned n_sockets, size_t payload_bytes, struct error *err)
+/* One thread makes enough bundles of small packets, and samples with no counter must keep their
+ * order. */
+static unsigned count_senders(const struct workload *workload, size_t payload_bytes)
 {
+    const struct input_config *input = &workload->config->input;
+    unsigned most = workload->link.omits_checksum ? 4 : payload_bytes >= 4 * KIB ? 3 : 1;
+    if (workload->link.n_sockets > 1 || protocol_may_be_headerless(input))
+        return 1;
+    return MAX(MIN(thread_processors() / 4, most), 1);
+}
+
+int workload_open(struct workload *workload, const struct bench_request *bench, struct error *err)
+{
+    const struct config_request *request = bench->config;
+    workload->link = bench->link;
+    workload->n_users = request->settings.count;
     static char *null_output[] = {"null:"};
     struct config_request *adapted = &workload->request;
     *adapted = *request;
@@ -133,53 +155,62 @@ int workload_open(struct workload *workload, const struct config_request *reques
         add_setting(adapted, request->settings.items[i]);
 
     const struct config *user_config;
+    if (workload->link.is_veth && (workload->sender_namespace = veth_open(err)) < 0)
+        return -1;
     if (config_load(&user_config, adapted, err) < 0)
         return -1;
-    int rc = adapt_config(workload, user_config, n_sockets, err);
+    int rc = adapt_config(workload, user_config, err);
     config_unref(user_config);
-    adapted->sources = (struct text_list){workload->url_list, workload->n_sockets};
+    adapted->sources = (struct text_list){workload->url_list, workload->link.n_sockets};
     if (rc < 0 || config_load(&workload->config, adapted, err) < 0)
         return -1;
+    if (!workload->link.senders)
+        workload->link.senders = count_senders(workload, bench->payload_bytes);
     const struct waveform_request noise = {
         .noise_db = -12, .seed = 1, .n_substreams = workload->n_substreams};
-    return schedule_make(&workload->schedule, workload->config, &noise, payload_bytes, NULL, -1,
-                         err);
+    return schedule_make(&workload->schedule, workload->config, &noise, bench->payload_bytes, NULL,
+                         -1, err);
 }
 
 void workload_close(struct workload *workload)
 {
     schedule_free(&workload->schedule);
     config_unref(workload->config);
+    if (workload->sender_namespace > 0)
+        close(workload->sender_namespace);
     free(workload->request.settings.items);
 }
 
 int workload_configure(struct workload *workload, struct trial *trial, const char *const *settings,
                        struct error *err)
 {
-    static char *pcap_url[] = {"pcap://lo"};
+    static char *pcap_urls[] = {"pcap://lo", "pcap://" VETH_INTERFACE};
     struct config_request request = workload->request;
-    char filter[MAX_SOURCES * 16] = "input.filter=udp and dst host 127.0.0.1 and dst port (",
-                              cpu[32];
+    char filter[MAX_SOURCES * 16] = "";
+    trial->link = workload->link;
+    trial->sender_namespace = workload->sender_namespace;
     request.settings.count = workload->n_settings;
     trial->schedule = &workload->schedule;
     trial->destinations = request.sources;
     if (trial->transport == TRANSPORT_PCAP) {
-        for (unsigned i = 0; i < workload->n_sockets; i++)
+        text_append(filter, sizeof(filter), "input.filter=udp and dst host %s and dst port (",
+                    destination_host(workload->link));
+        for (unsigned i = 0; i < workload->link.n_sockets; i++)
             text_append(filter, sizeof(filter), "%s%s", strrchr(workload->urls[i], ':') + 1,
-                        i + 1 < workload->n_sockets ? " or " : ")");
+                        i + 1 < workload->link.n_sockets ? " or " : ")");
         add_setting(&request, filter);
-        request.sources = (struct text_list){pcap_url, 1};
+        request.sources = (struct text_list){&pcap_urls[workload->link.is_veth], 1};
     }
     if (trial->transport == TRANSPORT_MEMORY) {
-        request.sources.count = workload->is_per_source ? workload->n_sockets : 1;
-        /* Make the ring larger than any CPU cache. */
+        request.sources.count = workload->is_per_source ? workload->link.n_sockets : 1;
+        /* That is the ring of a live source, and larger than any CPU cache. */
         if (!workload->config->compute.ring_size)
             add_setting(&request, "compute.ring_size=512MiB");
     }
     const struct number_list *cpus = &workload->config->input.cpus;
     if (cpus->count > request.sources.count) {
-        snprintf(cpu, sizeof(cpu), "input.cpus=%.0Lf", cpus->items[0]);
-        add_setting(&request, cpu);
+        snprintf(trial->changes, sizeof(trial->changes), "input.cpus=%.0Lf", cpus->items[0]);
+        add_setting(&request, trial->changes);
     }
     for (; settings && *settings; settings++)
         add_setting(&request, *settings);

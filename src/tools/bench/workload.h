@@ -6,9 +6,11 @@
 
 struct workload {
     struct config_request request;  /* a copy of the user's, with space for more settings */
-    size_t n_settings;              /* number of settings common to all trials */
+    size_t n_users, n_settings;     /* the user's settings, and those common to all trials */
     char texts[2][MAX_SIGNALS * 6]; /* storage for the input.signals and outputs settings */
-    unsigned n_substreams, n_sockets;
+    unsigned n_substreams;
+    struct bench_link link; /* with its defaults filled in */
+    int sender_namespace;
     bool is_per_source;
 
     char urls[MAX_SOURCES][32];
@@ -17,10 +19,10 @@ struct workload {
     struct schedule schedule;
 };
 
-/* If `n_sockets` is 0, there is one socket for each source in the config. Call workload_close
- * afterwards, even on failure. */
-int workload_open(struct workload *workload, const struct config_request *request,
-                  unsigned n_sockets, size_t payload_bytes, struct error *err);
+/* By default there is one socket for each source in the config. Call workload_close afterwards,
+ * even on failure. */
+int workload_open(struct workload *workload, const struct bench_request *request,
+                  struct error *err);
 void workload_close(struct workload *workload);
 
 /* Sets the config, schedule and destinations of a trial, whose transport must already be set.

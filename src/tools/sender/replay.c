@@ -50,7 +50,7 @@ int replay_capture(const struct send_request *request, struct reader *reader,
     struct pcap_reader pcap_reader = {0};
     struct tx_socket *tx_socket = NULL;
     int rc = tx_socket_open(&tx_socket, request->destinations.items[0],
-                            request->config->input.interface, false, err);
+                            (struct tx_options){request->config->input.interface, false}, err);
     if (rc == 0)
         rc = pcap_reader_open_file(&pcap_reader, reader, request->config, err);
     if (rc == 0)

@@ -12,11 +12,16 @@
 #include "tools/sender/tx_socket.h"
 
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 
 enum {
     /* At most this many packets overtake a reordered one, few enough for VITA's 4-bit count. */
     REORDER_DEPTH = 3,
+    /* A digitiser's links are in step, so no destination gets further ahead of the others. */
+    MAX_SKEW_PACKETS = 4096,
+    MAX_BURST = 256,
+    GSO_BYTES = 60000,
 };
 
 /* Packets that are due within this time of each other are sent in one burst. */
@@ -28,7 +33,11 @@ struct send_worker {
     const struct send_request *request;
     const struct schedule *schedule;
     int64_t started_ns;
-    unsigned index; /* of the destination, and so the number of the first packet to send */
+    const struct send_worker *all;
+    unsigned count;          /* of `all` */
+    unsigned destination;    /* also the number of that destination's first packet */
+    unsigned turn;           /* among the threads of that destination */
+    _Atomic uint64_t unsent; /* the number of its next packet */
     struct tx_socket *tx_socket;
     uint64_t seed;
     uint64_t contexts[MAX_SUBSTREAMS]; /* context packets sent so far */
@@ -109,23 +118,55 @@ static int send_with_faults(struct send_worker *worker, uint64_t number)
     return worker->delay && --worker->delay == 0 ? send_data(worker, worker->delayed) : 0;
 }
 
+/* Waits until every thread has sent its packets before `number`. Returns false on a stop. */
+static bool keep_in_step(const struct send_worker *worker, uint64_t number)
+{
+    for (const struct send_worker *other = worker->all; other < worker->all + worker->count;
+         other++)
+        for (; atomic_load(&other->unsent) < number; sched_yield())
+            if (worker->request->must_stop())
+                return false;
+    return true;
+}
+
+/* Returns how many packets a thread sends at once, if they are `interval_s` apart. */
+static uint64_t count_burst(const struct send_worker *worker, double interval_s)
+{
+    const struct send_request *request = worker->request;
+    uint64_t burst = (uint64_t)fmin(MAX_BURST, fmax(1, burst_s / interval_s));
+    if (request->threads_per_flow <= 1)
+        return burst;
+    uint64_t share = (uint64_t)worker->schedule->signal.input->reorder /
+                     request->destinations.count / request->threads_per_flow,
+             bundle = MAX(GSO_BYTES / worker->schedule->waveform.packet_bytes, 1);
+    /* Half a share lets a thread go on while another is still sending. */
+    return MAX(
+        MIN(burst, request->gso && !request->omits_checksum ? MIN(bundle, share) : share / 2), 1);
+}
+
 static int send_packets(struct send_worker *worker)
 {
     const struct schedule *schedule = worker->schedule;
     const struct send_request *request = worker->request;
-    uint64_t step = request->destinations.count;
+    uint64_t step = request->destinations.count, turns = MAX(request->threads_per_flow, 1);
     double interval_s = request->speed > 0
                             ? schedule->packet_s / schedule->signal.n_substreams / request->speed
                             : 0;
-    uint64_t burst = (uint64_t)fmin(256, fmax(1, burst_s / (interval_s * (double)step)));
+    uint64_t burst = count_burst(worker, interval_s * (double)step) * step;
+    uint64_t skew = turns > 1 ? (uint64_t)schedule->signal.input->reorder : MAX_SKEW_PACKETS;
+    skew = MAX(skew, burst);
 
-    for (uint64_t number = worker->index; number < schedule->total;) {
-        uint64_t end = MIN(number + burst * step, schedule->total);
+    for (uint64_t first = worker->destination + worker->turn * burst; first < schedule->total;
+         first += turns * burst) {
+        uint64_t end = MIN(first + burst, schedule->total);
+        atomic_store(&worker->unsent, first);
         if (!sender_wait_until(request,
-                               worker->started_ns + (int64_t)((double)end * interval_s * 1e9)))
+                               worker->started_ns + (int64_t)((double)end * interval_s * 1e9)) ||
+            !keep_in_step(worker, end - MIN(end, skew)))
             break;
-        for (; number < end; number += step)
-            if (send_context_if_due(worker, number) < 0 || send_with_faults(worker, number) < 0)
+        for (uint64_t number = first; number < end; number += step)
+            if ((!worker->turn && send_context_if_due(worker, number) < 0) ||
+                send_with_faults(worker, number) < 0)
                 return -1;
         if (tx_socket_flush(worker->tx_socket, &worker->error) < 0)
             return -1;
@@ -139,6 +180,7 @@ static void *run_worker(void *argument)
 {
     struct send_worker *worker = argument;
     worker->rc = send_packets(worker);
+    atomic_store(&worker->unsent, UINT64_MAX);
     return NULL;
 }
 
@@ -152,6 +194,9 @@ static int run_workers(struct send_worker *workers, size_t count, struct send_re
         workers[i].started_ns = started_ns;
         rc = thread_start(&workers[i].thread, "send", run_worker, &workers[i], err);
     }
+    for (size_t i = 0; i < count; i++)
+        if (!workers[i].thread.running)
+            atomic_store(&workers[i].unsent, UINT64_MAX);
     for (struct send_worker *worker = workers; worker < workers + count; worker++) {
         thread_join(&worker->thread);
         result->packets += worker->result.packets;
@@ -178,20 +223,28 @@ int sender_transmit(const struct send_request *request, const struct schedule *s
         return error_usage(
             err, "these packets have no signal id, so each signal needs a destination of its own");
 
-    struct send_worker *workers = memory_new(count, sizeof(*workers));
+    unsigned n_workers = (unsigned)count * MAX(request->threads_per_flow, 1);
+    struct send_worker *workers = memory_new(n_workers, sizeof(*workers));
     int rc = 0;
-    for (unsigned i = 0; i < count && rc == 0; i++) {
-        workers[i].request = request;
-        workers[i].schedule = schedule;
-        workers[i].index = i;
-        workers[i].seed = ~schedule->signal.seed + ((uint64_t)i << 40);
-        rc = tx_socket_open(&workers[i].tx_socket, request->destinations.items[i], input->interface,
-                            request->gso, err);
+    for (unsigned i = 0; i < n_workers && rc == 0; i++) {
+        workers[i] = (struct send_worker){request,
+                                          schedule,
+                                          .all = workers,
+                                          .count = n_workers,
+                                          .destination = i % (unsigned)count,
+                                          .turn = i / (unsigned)count,
+                                          .seed = ~schedule->signal.seed + ((uint64_t)i << 40)};
+        if (workers[i].turn)
+            workers[i].tx_socket = tx_socket_share(workers[i % count].tx_socket);
+        else
+            rc = tx_socket_open(
+                &workers[i].tx_socket, request->destinations.items[i],
+                (struct tx_options){input->interface, request->gso, request->omits_checksum}, err);
     }
     *result = (struct send_result){0};
     if (rc == 0)
-        rc = run_workers(workers, count, result, err);
-    for (size_t i = 0; i < count; i++)
+        rc = run_workers(workers, n_workers, result, err);
+    for (size_t i = 0; i < n_workers; i++)
         tx_socket_close(workers[i].tx_socket);
     free(workers);
     return rc;

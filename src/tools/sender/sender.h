@@ -15,7 +15,10 @@ struct send_request {
     uint64_t payload_bytes;           /* upper limit for one packet */
     uint64_t packets; /* per substream; 0 leaves the limit to the config's duration */
     double speed;     /* multiple of real time; 0 is unpaced */
-    bool gso;
+    bool gso, omits_checksum;
+    /* One thread cannot send as fast as a digitiser. If this is above 1, that many take turns at
+     * each destination's packets, which reorders them by less than input.reorder. */
+    unsigned threads_per_flow;
     double loss, reorder, duplicate; /* shares of the packets */
     bool (*must_stop)(void);
 };

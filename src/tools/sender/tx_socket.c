@@ -43,7 +43,7 @@ static int choose_interface(int fd, const struct address *address, const char *i
     return setsockopt(fd, IPPROTO_IP, IP_MULTICAST_IF, &request, sizeof(request));
 }
 
-int tx_socket_open(struct tx_socket **out, const char *destination, const char *interface, bool gso,
+int tx_socket_open(struct tx_socket **out, const char *destination, struct tx_options options,
                    struct error *err)
 {
     struct address address;
@@ -54,11 +54,14 @@ int tx_socket_open(struct tx_socket **out, const char *destination, const char *
 
     struct tx_socket *tx_socket = memory_new(1, sizeof(*tx_socket));
     tx_socket->fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    tx_socket->gso = gso;
+    tx_socket->gso = options.gso && !options.omits_checksum;
+    int omits_checksum = options.omits_checksum;
     tx_socket->destination = destination;
     if (tx_socket->fd < 0 ||
-        (interface && address_is_multicast(&address) &&
-         choose_interface(tx_socket->fd, &address, interface) < 0) ||
+        setsockopt(tx_socket->fd, SOL_SOCKET, SO_NO_CHECK, &omits_checksum,
+                   sizeof(omits_checksum)) < 0 ||
+        (options.interface && address_is_multicast(&address) &&
+         choose_interface(tx_socket->fd, &address, options.interface) < 0) ||
         connect(tx_socket->fd, &address.any, address.length) < 0) {
         error_describe(err, false, "cannot send to %s: %m", destination);
         tx_socket_close(tx_socket);
@@ -66,6 +69,15 @@ int tx_socket_open(struct tx_socket **out, const char *destination, const char *
     }
     *out = tx_socket;
     return 0;
+}
+
+struct tx_socket *tx_socket_share(const struct tx_socket *tx_socket)
+{
+    struct tx_socket *shared = memory_new(1, sizeof(*shared));
+    shared->fd = dup(tx_socket->fd);
+    shared->gso = tx_socket->gso;
+    shared->destination = tx_socket->destination;
+    return shared;
 }
 
 void tx_socket_close(struct tx_socket *tx_socket)

@@ -9,10 +9,18 @@
 
 struct tx_socket;
 
-/* `destination` is udp://HOST:PORT. `interface` applies to multicast, and may be NULL. With `gso`,
- * consecutive datagrams of equal size pass through the kernel as one message (UDP_SEGMENT). */
-int tx_socket_open(struct tx_socket **out, const char *destination, const char *interface, bool gso,
+struct tx_options {
+    const char *interface; /* for multicast, or NULL */
+    /* Consecutive datagrams of equal size pass through the kernel as one message (UDP_SEGMENT). */
+    bool gso;
+    bool omits_checksum; /* the UDP checksum is 0, which rules out `gso` */
+};
+
+/* `destination` is udp://HOST:PORT. */
+int tx_socket_open(struct tx_socket **out, const char *destination, struct tx_options options,
                    struct error *err);
+/* Returns a socket for another thread, whose datagrams belong to the same flow. */
+struct tx_socket *tx_socket_share(const struct tx_socket *tx_socket);
 /* Accepts NULL. */
 void tx_socket_close(struct tx_socket *tx_socket);
 
