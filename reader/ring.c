@@ -21,7 +21,7 @@
 /* If the ring does not exist yet, or its writer was killed, no futex is woken when a new ring
  * appears. So the reader also polls the name, at these intervals. */
 enum {
-    ABSENT_POLL_MS = 10,
+    ABSENT_POLL_MS = 1,
     IDLE_POLL_MS = 100
 };
 
@@ -110,10 +110,11 @@ static int attach(struct wirefft_ring *ring)
         close(fd);
         return 1;
     }
+    /* The pages are mapped as they are read, since doing all at once would delay the first rows. */
     size_t bytes = (size_t)file.st_size;
     struct shm_header *header =
         bytes < sizeof(*header) ? MAP_FAILED
-                                : mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+                                : mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
     close(fd);
     bool is_ring = header != MAP_FAILED && header_is_valid(header, bytes);
     uint8_t *copy = is_ring ? realloc(ring->copy, header->row_bytes) : NULL;
