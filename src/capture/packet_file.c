@@ -160,13 +160,14 @@ static bool list_in_bulk(struct source *source, struct block_writer *block_write
             (off_t)least)
         return false;
     uint8_t *space = block_writer_reserve(block_writer, least, &bytes);
-    bytes = MIN(bytes, (size_t)markers_distance(&source->markers, reader->offset));
+    size_t padding = space ? reader_padding(reader, space, bytes - least) : 0;
+    bytes = MIN(bytes - padding, (size_t)markers_distance(&source->markers, reader->offset));
     bytes =
         MIN(bytes, (block_writer->ring->max_packets - block_writer->listed) * file->usual_bytes);
     if (!space || bytes < least)
         return false;
     off_t begin = reader->offset;
-    reader_begin_bulk(reader, space, bytes);
+    reader_begin_bulk(reader, space + padding, bytes);
     while (reader_bulk_left(reader) >= margin &&
            reader->offset - begin + (off_t)margin <= (off_t)bytes) {
         /* Another processor may have written the headers. */

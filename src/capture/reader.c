@@ -190,3 +190,13 @@ bool reader_starts_with(struct reader *reader, const char *magic)
 {
     return reader_peek(reader, strlen(magic)) && memcmp(reader->next, magic, strlen(magic)) == 0;
 }
+
+/* A copy is a third slower if its target lies just past its source within a page, because the
+ * processor then takes loads to depend on earlier stores. Half a page is the furthest from that. */
+size_t reader_padding(const struct reader *reader, const uint8_t *space, size_t bytes)
+{
+    const size_t page = 4 * KIB;
+    return reader->pool && bytes > MIN_PART_BYTES
+               ? ((size_t)reader->offset + page / 2 - (uintptr_t)space) % page
+               : 0;
+}

@@ -62,3 +62,6 @@ void reader_begin_bulk(struct reader *reader, uint8_t *space, size_t bytes);
 size_t reader_bulk_left(const struct reader *reader);
 /* Waits for the pool. Only peeking and skipping are allowed until then. */
 void reader_end_bulk(struct reader *reader);
+/* Returns how many bytes to leave free before `space`, so that a read of `bytes` into it is
+ * fastest. */
+size_t reader_padding(const struct reader *reader, const uint8_t *space, size_t bytes);

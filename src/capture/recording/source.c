@@ -147,7 +147,10 @@ static ssize_t read_piece(struct source *source, struct block_writer *block_writ
     uint8_t *data = block_writer_reserve(block_writer, 1, &free_bytes);
     if (!data)
         return 0;
-    ssize_t got = recording_read(recording, &source->reader, data, MIN(free_bytes, bytes), err);
+    size_t padding = reader_padding(&source->reader, data, MIN(free_bytes, bytes));
+    data += padding;
+    ssize_t got =
+        recording_read(recording, &source->reader, data, MIN(free_bytes - padding, bytes), err);
     if (got > 0 && !is_skipping)
         list_samples(block_writer, data, (size_t)got, &first);
     return got;
