@@ -20,9 +20,15 @@ enum job_event {
     JOB_EVENTS
 };
 
+/* Timing every upload would cost 2% of the bus, so the others are taken to last as long as the last
+ * one timed. A prime does not fall in step with patterns of long and short jobs. */
+enum {
+    UPLOADS_PER_TIMING = 17
+};
+
 struct slot {
     cudaEvent_t events[JOB_EVENTS];
-    bool has_stage[STAGES];
+    bool has_stage[STAGES], times_upload;
     unsigned stream;
 };
 
@@ -36,6 +42,8 @@ struct cuda {
     cudaEvent_t opened;
     cudaEvent_t last_computed; /* an alias of `opened` or of the latest COMPUTED event */
     unsigned next_stream;
+    uint64_t n_uploads;
+    double last_upload_s; /* drain thread only */
 };
 
 extern const struct engine_ops wirefft_engine;
@@ -197,8 +205,11 @@ static int cuda_place(struct engine *engine, unsigned index, const struct run *r
 {
     struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
-    if (!slot->has_stage[STAGE_UPLOAD])
+    if (!slot->has_stage[STAGE_UPLOAD] &&
+        (cuda->is_tracing || cuda->n_uploads++ % UPLOADS_PER_TIMING == 0)) {
         TRY_CUDA(cudaEventRecord, slot->events[UPLOAD_BEGUN], cuda->upload.copy_stream);
+        slot->times_upload = true;
+    }
     slot->has_stage[STAGE_UPLOAD] = true;
     return upload_runs(&cuda->upload, runs, n_runs, err);
 }
@@ -209,14 +220,15 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
     struct upload *upload = &cuda->upload;
-    if (batch->validity_bytes)
-        TRY_CUDA(cudaMemcpyAsync, compute_validity(&cuda->compute, index), batch->validity,
-                 batch->validity_bytes, cudaMemcpyHostToDevice, upload->copy_stream);
-    TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->copy_stream);
-    if (!upload->is_mapped)
+    if (batch->validity_bytes && upload_copy(upload, compute_validity(&cuda->compute, index),
+                                             batch->validity, batch->validity_bytes, err) < 0)
+        return -1;
+    if (slot->times_upload) {
+        TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->copy_stream);
         TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, slot->events[UPLOADED], 0);
-    if (slot->has_stage[STAGE_UPLOAD])
-        upload_swap_streams(upload);
+    }
+    if (upload_await_copies(upload, err) < 0)
+        return -1;
     if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->readback.bytes) {
         TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->place_stream);
         return 0;
@@ -265,14 +277,20 @@ static int cuda_wait(struct engine *engine, unsigned index, struct job_times *ti
     for (int stage = 0; stage < STAGES; stage++) {
         cudaEvent_t begin = slot->events[bounds[stage][0]], end = slot->events[bounds[stage][1]];
         float begin_ms = 0, length_ms = 0;
-        if (slot->has_stage[stage])
+        bool is_timed = stage == STAGE_UPLOAD ? slot->times_upload : slot->has_stage[stage];
+        if (is_timed)
             TRY_CUDA(cudaEventElapsedTime, &length_ms, begin, end);
-        if (slot->has_stage[stage] && cuda->is_tracing)
+        if (is_timed && cuda->is_tracing)
             TRY_CUDA(cudaEventElapsedTime, &begin_ms, cuda->opened, begin);
         times->begin_s[stage] = begin_ms * 1e-3;
         times->length_s[stage] = length_ms * 1e-3;
-        slot->has_stage[stage] = false;
     }
+    if (slot->times_upload)
+        cuda->last_upload_s = times->length_s[STAGE_UPLOAD];
+    else if (slot->has_stage[STAGE_UPLOAD])
+        times->length_s[STAGE_UPLOAD] = cuda->last_upload_s;
+    memset(slot->has_stage, 0, sizeof(slot->has_stage));
+    slot->times_upload = false;
     return 0;
 }
 

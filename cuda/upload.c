@@ -20,11 +20,9 @@ int upload_open(struct upload *upload, bool is_mapped, size_t block_bytes, struc
         return 0;
     }
     TRY_CUDA(cudaStreamCreateWithPriority, &upload->place_stream, cudaStreamNonBlocking, highest);
-    TRY_CUDA(cudaStreamCreateWithPriority, &upload->next_copy_stream, cudaStreamNonBlocking,
-             highest);
+    TRY_CUDA(cudaEventCreateWithFlags, &upload->copied, cudaEventDisableTiming);
     for (struct staging *at = upload->staging; at < upload->staging + STAGING_BUFFERS; at++) {
         TRY_CUDA(cudaMalloc, (void **)&at->memory, block_bytes);
-        TRY_CUDA(cudaEventCreateWithFlags, &at->filled, cudaEventDisableTiming);
         TRY_CUDA(cudaEventCreateWithFlags, &at->emptied, cudaEventDisableTiming);
     }
     return 0;
@@ -34,16 +32,14 @@ void upload_close(struct upload *upload)
 {
     for (struct staging *at = upload->staging; at < upload->staging + STAGING_BUFFERS; at++) {
         cudaFree(at->memory);
-        if (at->filled)
-            cudaEventDestroy(at->filled);
         if (at->emptied)
             cudaEventDestroy(at->emptied);
     }
     cudaFree(upload->sample_ring.memory);
     if (upload->place_stream && !upload->is_mapped)
         cudaStreamDestroy(upload->place_stream);
-    if (upload->next_copy_stream)
-        cudaStreamDestroy(upload->next_copy_stream);
+    if (upload->copied)
+        cudaEventDestroy(upload->copied);
     if (upload->copy_stream)
         cudaStreamDestroy(upload->copy_stream);
 }
@@ -77,18 +73,34 @@ int upload_prepare(struct upload *upload, const struct engine_params *params, st
     return status_cuda(cudaGetLastError(), "growing the sample ring", err);
 }
 
-static int copy_direct(const struct upload *upload, struct run run, struct error *err)
+int upload_copy(struct upload *upload, void *target, const void *source, size_t bytes,
+                struct error *err)
+{
+    upload->has_unawaited_copy = !upload->is_mapped;
+    TRY_CUDA(cudaMemcpyAsync, target, source, bytes, cudaMemcpyHostToDevice, upload->copy_stream);
+    return 0;
+}
+
+int upload_await_copies(struct upload *upload, struct error *err)
+{
+    if (!upload->has_unawaited_copy)
+        return 0;
+    upload->has_unawaited_copy = false;
+    TRY_CUDA(cudaEventRecord, upload->copied, upload->copy_stream);
+    TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, upload->copied, 0);
+    return 0;
+}
+
+static int copy_direct(struct upload *upload, struct run run, struct error *err)
 {
     size_t substream_bytes = upload->sample_ring.substream_bytes, bytes = run.bits / 8;
     size_t at = (size_t)run.position / 8 % substream_bytes,
            first = MIN(bytes, substream_bytes - at);
     uint8_t *substream = upload->sample_ring.memory + run.substream * substream_bytes;
-    TRY_CUDA(cudaMemcpyAsync, substream + at, run.source, first, cudaMemcpyHostToDevice,
-             upload->copy_stream);
-    if (first < bytes)
-        TRY_CUDA(cudaMemcpyAsync, substream, run.source + first, bytes - first,
-                 cudaMemcpyHostToDevice, upload->copy_stream);
-    return 0;
+    if (upload_copy(upload, substream + at, run.source, first, err) < 0)
+        return -1;
+    return first < bytes ? upload_copy(upload, substream, run.source + first, bytes - first, err)
+                         : 0;
 }
 
 /* Launches kernel_place for the runs. The kernel sees host address `host` at address `device`. */
@@ -132,24 +144,14 @@ int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, st
     size_t bytes = round_up((size_t)(end - begin), 16);
 
     struct staging *staging = &upload->staging[upload->next_staging++ % STAGING_BUFFERS];
-    TRY_CUDA(cudaStreamWaitEvent, upload->copy_stream, staging->emptied, 0);
-    TRY_CUDA(cudaMemcpyAsync, staging->memory, begin, bytes, cudaMemcpyHostToDevice,
-             upload->copy_stream);
-    TRY_CUDA(cudaEventRecord, staging->filled, upload->copy_stream);
-    TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, staging->filled, 0);
-    if (launch_place(upload, runs, n_runs, begin, staging->memory, err) < 0)
+    if (cudaEventQuery(staging->emptied) != cudaSuccess)
+        TRY_CUDA(cudaStreamWaitEvent, upload->copy_stream, staging->emptied, 0);
+    if (upload_copy(upload, staging->memory, begin, bytes, err) < 0 ||
+        upload_await_copies(upload, err) < 0 ||
+        launch_place(upload, runs, n_runs, begin, staging->memory, err) < 0)
         return -1;
     TRY_CUDA(cudaEventRecord, staging->emptied, upload->place_stream);
     return 0;
-}
-
-void upload_swap_streams(struct upload *upload)
-{
-    if (!upload->next_copy_stream)
-        return;
-    cudaStream_t last = upload->copy_stream;
-    upload->copy_stream = upload->next_copy_stream;
-    upload->next_copy_stream = last;
 }
 
 int upload_readback(const struct upload *upload, const struct readback *readback,

@@ -9,24 +9,25 @@
 #include "engine/engine.h"
 #include "kernels.h"
 
+/* One for each job that is in flight by default, so that a copy seldom has to wait for its buffer.
+ * The bus idles for microseconds at each event of the copy stream. */
 enum {
-    STAGING_BUFFERS = 4
+    STAGING_BUFFERS = 12
 };
 
 struct upload {
     bool is_mapped, big_endian;
     struct device_sample_ring sample_ring;
     uint32_t n_substreams;
-    /* Carries all of the current job's copies to the GPU. */
+    /* Carries all copies to the GPU. A second stream gains nothing: they share one copy engine. */
     cudaStream_t copy_stream;
-    /* Carries the next job's. Two streams alternate because the bus idles between one stream's
-     * copies. */
-    cudaStream_t next_copy_stream;
+    cudaEvent_t copied;
+    bool has_unawaited_copy; /* place_stream does not yet wait for the last copy */
     /* Runs kernel_place. With mapped transfer it is the same stream as copy_stream. */
     cudaStream_t place_stream;
     struct staging {
         uint8_t *memory;
-        cudaEvent_t filled, emptied;
+        cudaEvent_t emptied;
     } staging[STAGING_BUFFERS];
     unsigned next_staging;
 };
@@ -39,8 +40,11 @@ void upload_close(struct upload *upload);
 size_t upload_growth(const struct upload *upload, const struct engine_params *params);
 int upload_prepare(struct upload *upload, const struct engine_params *params, struct error *err);
 int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);
-/* Swaps the two copy streams. Call it after each job that uploads samples. */
-void upload_swap_streams(struct upload *upload);
+/* Queues a copy that the job's batch needs, and that no kernel has to place. */
+int upload_copy(struct upload *upload, void *target, const void *source, size_t bytes,
+                struct error *err);
+/* Makes place_stream wait for all copies so far. */
+int upload_await_copies(struct upload *upload, struct error *err);
 /* Queues the readback's copies on `stream`, which must already wait for place_stream. */
 int upload_readback(const struct upload *upload, const struct readback *readback,
                     cudaStream_t stream, struct error *err);

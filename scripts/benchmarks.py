@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Measures the figures of docs/performance.md, and prints each with its command.
 
-All traffic goes to loopback. `cpu` needs GNU Radio and 2 GB in /dev/shm; the rest need a GPU.
+All traffic goes to loopback, or through a veth pair in namespaces of its own, which needs root.
+`cpu` needs GNU Radio, and the rest need a GPU. `cpu` and `files` put up to 8 GB into /dev/shm.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import os
 import re
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -31,14 +33,18 @@ def output_of(*command: str | Path) -> str:
 
 
 def bench(words: str) -> Any:
-    result = json.loads(output_of(PROGRAM, "bench", "--json", *words.split()))
+    return json.loads(output_of(PROGRAM, "bench", "--json", *words.split()))
+
+
+def show(words: str) -> Any:
+    result = bench(words)
     ceilings = ", ".join(f"{name} {rate / 1e9:.1f}" for name, rate in result["ceilings"].items())
     print(f"wirefft bench {words}\n  ceilings: {ceilings}")
     for run in result["runs"]:
         line = f"  {run['name']}: {run['bits_per_s'] / 1e9:.1f} Gbit/s"
         line += f", {run['ratio']:.0%} of {run['ceiling']}" if run["ratio"] else ""
         line += f"; {run['busiest_stage']} {run['load']:.0%}; error {run['spectrum_error']}"
-        if run.get("asked_bits_per_s"):
+        if "sent" in run:
             line += f"; placed {run['placed']} of {run['sent']}, lossless {run['lossless']}"
             line += "".join(f", {n} {cause}" for cause, n in run["dropped"].items() if n)
             line += f"; sent at {run['sent_bits_per_s'] / 1e9:.1f}; {run['latency_s']}"
@@ -46,39 +52,116 @@ def bench(words: str) -> Any:
     return result
 
 
+def show_median(flags: str, repeats: int = 5) -> None:
+    words = f"memory --duration 0.5 --no-compare {flags}"
+    runs = [bench(words)["runs"][0] for _ in range(repeats)]
+    shares = [run["ratio"] for run in runs]
+    print(
+        f"wirefft bench {words}\n"
+        f"  {statistics.median(run['bits_per_s'] for run in runs) / 1e9:.0f} Gbit/s, "
+        f"{statistics.median(shares):.1%} of {runs[0]['ceiling']} "
+        f"({min(shares):.1%} to {max(shares):.1%}); "
+        f"error {max(run['spectrum_error'] for run in runs):.1e}",
+        flush=True,
+    )
+
+
 def memory() -> None:
-    bench("memory --duration 1.5 --format ci8 --faults 0.01")
+    for flags in (
+        "--format ci8",
+        "--format ci16_be",
+        "--format ci4_be",
+        "--format ri8",
+        "--format ru2_le --fft 8192",
+        "--format ru2_le --fft 8192 -s fft.taps=16",
+        "--format ri10_be --fft 65536 -s fft.taps=16 --products stokes",
+        "--format ci8 -s fft.overlap=0.75",
+    ):
+        show_median(flags)
+
+
+def neighbours() -> None:
+    for flags in (
+        "--format ci8 --fft 256",
+        "--format ci8 --fft 65536",
+        "--format ci8 --fft 1048576",
+        "--format ru1_le --fft 8192",
+        "--format ru2_le --fft 65536",
+        "-s fft.overlap=0.5 --products power,max,kurtosis",
+        "--format cf32_be --products complex",
+    ):
+        show_median(flags, repeats=1)
+
+
+def alternatives() -> None:
+    show("memory --duration 0.5 --format ci8 --faults 0.01")
     cupy = float(output_of(sys.executable, SCRIPTS / "cupy_baseline.py"))
     print(f"  CuPy: {cupy / 1e9:.1f} Gbit/s")
-    bench("memory --duration 1.5 --no-compare")
-    for size in (256, 65536, 2**20):
-        for name in ("ci8", "ci16_be"):
-            bench(f"memory --duration 1 --no-compare --format {name} --fft {size}")
-    bench("memory --duration 1 --format cf32_be --products complex")
 
 
-def instrument() -> None:
-    for words in (
-        "--format ri10_be --fft 65536 -s fft.taps=16 --products stokes",
-        "-s fft.overlap=0.5 --products power,max,kurtosis",
-    ):
-        bench(f"memory --duration 1.5 --no-compare {words}")
+NETWORK_CASES = (
+    ("--veth --no-checksum", 40),
+    ("--multicast --no-checksum", 40),
+    ("--veth", 60),
+    ("--veth --no-checksum --payload 1444", 10),
+    ("--sockets 6 -s input.signals=0", 100),
+)
 
 
-def network() -> None:
-    """Each case against bare recvmmsg, then for 30 s at its target, or at what this host can do."""
-    for words, target in (("", 20e9), ("-s input.gro=false", 20e9), ("--payload 1444", 10e9)):
-        flat_out = bench(f"udp --duration 1.5 {words}")["runs"][0]["bits_per_s"]
-        rate = target if flat_out > 1.05 * target else 0.88 * flat_out
-        bench(f"udp --duration 30 --line-rate {rate / 1e9:.1f}G {words}")
-    bench("udp --duration 1.5 --payload 1444 -s input.gro=false")
-    bench("udp --duration 30 --line-rate 100G --sockets 6")
-    bench("pcap --duration 30 --line-rate 10G --sockets 2")
-    bench("udp --duration 4 --line-rate 10G --products complex -s compute.latency=0")
-    bench(
-        "udp --duration 4 --line-rate 10G --products complex -s compute.latency=0"
-        " -s compute.transfer=copy"
-    )
+def lossless() -> None:
+    for flags, gbits in NETWORK_CASES:
+        show(f"udp --duration 30 --line-rate {gbits}G {flags}")
+
+
+def flat_out() -> None:
+    """Each case against bare recvmmsg, and then with more than one reader can take."""
+    for flags, _ in NETWORK_CASES:
+        show(f"udp --duration 0.7 {flags}")
+    flags = "--veth --no-checksum -s input.readers=1"
+    most = show(f"udp --duration 0.7 {flags}")["lossless"]["udp"]
+    show(f"udp --duration 3 --line-rate {1.5 * most / 1e9:.1f}G {flags}")
+
+
+def write_vdif(path: Path, n_frames: int) -> None:
+    """One thread of 2-bit real samples at 1024 MS/s, in frames of 8000 bytes."""
+    per_second = 32000
+    frames = np.random.default_rng(1).integers(0, 256, (per_second, 8032), np.uint8)
+    header = struct.pack("<6I8x", 0, 0, 1004, 1 << 26, 3 << 24 | 1 << 23 | 512, 0xACABFEED)
+    frames[:, :32] = np.frombuffer(header, np.uint8)
+    words = frames.view("<u4")
+    words[:, 1] = 50 << 24 | np.arange(per_second)
+    with path.open("wb") as stream:
+        for second in range(n_frames // per_second):
+            words[:, 0] = second
+            frames.tofile(stream)
+
+
+def files() -> None:
+    """From the first row's upload to the last, which leaves out the start of CUDA."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        path, spans = Path(folder) / "in", Path(folder) / "trace.csv"
+        for words in ("--format ci8 --rate 1G", "--fft 8192"):
+            if "ci8" in words:
+                with path.open("wb") as stream:
+                    stream.writelines([np.random.default_rng(1).bytes(2**28)] * 30)
+            else:
+                write_vdif(path, 30 * 32000)
+            rates = []
+            for _ in range(5):
+                flags = [*words.split(), "-o", "null:", "-s", f"compute.trace={spans}"]
+                subprocess.run([PROGRAM, "run", path, *flags], check=True, capture_output=True)
+                _, begins, ends = zip(*read_trace(spans), strict=True)
+                rates.append(8 * path.stat().st_size / (max(ends) - min(begins)))
+            print(f"wirefft run FILE -o null: {words}")
+            print(f"  {statistics.median(rates) / 1e9:.0f} Gbit/s, the median of 5", flush=True)
+
+
+def read_trace(path: Path) -> list[tuple[str, float, float]]:
+    with path.open() as stream:
+        return [
+            (line["stage"], float(line["begin_s"]), float(line["end_s"]))
+            for line in csv.DictReader(stream)
+        ]
 
 
 def resident_mib(pid: int) -> float:
@@ -120,12 +203,8 @@ def trace(words: str) -> None:
     """How much of the time each stage, and several at once, are under way, from CUDA events."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.csv"
-        bench(f"memory --duration 1 --no-compare {words} -s compute.trace={path}")
-        with path.open() as stream:
-            spans = [
-                (line["stage"], float(line["begin_s"]), float(line["end_s"]))
-                for line in csv.DictReader(stream)
-            ]
+        show(f"memory --duration 1 --no-compare {words} -s compute.trace={path}")
+        spans = read_trace(path)
     instants = max(end for _, _, end in spans) - np.linspace(1.1, 0.1, 200_000)
     active = np.zeros((len(STAGES), len(instants)), bool)
     for stage, begin, end in spans:
@@ -166,12 +245,16 @@ def cpu() -> None:
     for name, seconds in (("wirefft", our_s), ("GNU Radio", their_s)):
         print(f"  {name}: {samples / statistics.median(seconds) / 1e6:.0f} MS/s, the median of 5")
     print(f"  the spectra differ by {difference:.1e} at most")
+    for name in ("ci16_le", "cu2_le", "ri16_le", "ru2_le"):
+        run = bench(f"memory --backend cpu --no-compare --format {name}")["runs"][0]
+        bits = int(re.findall(r"\d+", name)[0]) * (2 if name[0] == "c" else 1)
+        print(f"wirefft bench memory --backend cpu --format {name}")
+        print(f"  {run['bits_per_s'] / bits / 1e6:.0f} MS/s")
 
 
 def main() -> None:
-    groups: dict[str, Callable[[], None]] = {
-        group.__name__: group for group in (memory, instrument, network, daemon, overlap, cpu)
-    }
+    known = (memory, neighbours, alternatives, lossless, flat_out, files, daemon, overlap, cpu)
+    groups: dict[str, Callable[[], None]] = {group.__name__: group for group in known}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)
     for name in parser.parse_args().groups:

@@ -66,7 +66,7 @@ core_sources = files(
   'tools/top/screen.c', 'tools/top/top.c',
 )
 cpu_sources = files(
-  'engine/cpu/cpu.c', 'engine/cpu/planner.c', 'engine/cpu/reduce.c', 'engine/cpu/sample_ring.c',
+  'engine/cpu/cpu.c', 'engine/cpu/packed.c', 'engine/cpu/planner.c', 'engine/cpu/reduce.c', 'engine/cpu/sample_ring.c',
   'engine/cpu/transform.c', 'engine/cpu/unpack.c',
 )
 core_sources += custom_target('page.c', output: 'page.c', capture: true,

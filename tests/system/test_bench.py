@@ -140,3 +140,26 @@ def test_threads_run_on_the_processors_that_are_named(wirefft, url):
 def test_a_place_that_does_not_exist_is_refused(wirefft, url, key):
     settings = {key: 63 if "node" in key else 1023, "compute.ring_size": "8MiB"}
     assert f"{key}: " in wirefft.run(url, settings=settings, status=2)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("flags", ["--veth", "--veth --no-checksum", "--multicast --no-checksum"])
+def test_it_sends_as_digitisers_do(wirefft, network, flags):
+    """`network` only skips the test where no namespace can be made."""
+    words = ["udp", "--json", "--line-rate", "20M", "--average", 8, "--fft", 128, *flags.split()]
+    result = bench(wirefft, *words)
+    assert result["link"]["veth"]
+    assert result["link"]["multicast"] == ("--multicast" in flags)
+    assert result["link"]["checksums"] == ("--no-checksum" not in flags)
+    (run,) = result["runs"]
+    assert run["placed"] == run["sent"] > 0
+    assert run["spectrum_error"] < 1e-5
+
+
+def test_it_names_the_settings_that_it_changes(wirefft):
+    result = bench(wirefft, "memory", "--json", "--no-compare", "--average", 8, "--fft", 128)
+    changed = {setting.split("=")[0] for setting in result["changed_settings"]}
+    assert "input.sample_rate" in changed
+    assert "input.reorder" not in changed
+    defaults = wirefft.call("keys")
+    assert re.search(rf"reorder` \| `?{result['config']['input']['reorder']}\b", defaults)

@@ -1,5 +1,6 @@
 #include "engine/cpu/unpack.h"
 
+#include "engine/cpu/packed.h"
 #include "engine/cpu/vector.h"
 
 #include <endian.h>
@@ -42,44 +43,6 @@ static converter *find_converter(const struct sample_layout *layout)
     return NULL;
 }
 
-/* Converts integers of up to 16 bits, each with one 32-bit load. The first starts at `bit` in
- * `in`. */
-VECTORISED static void convert_packed(struct format format, const uint8_t *restrict in, size_t bit,
-                                      const float *restrict weights, float *restrict out,
-                                      size_t count)
-{
-    uint32_t half = 1U << (format.bits - 1), flip = format.kind == NUMBER_SIGNED ? half : 0;
-    float zero = format.kind == NUMBER_SIGNED ? (float)half : (float)format_zero(format);
-    for (size_t i = 0; i < count; i++, bit += format.bits) {
-        uint32_t word;
-        memcpy(&word, in + bit / 8, sizeof(word));
-        word = format.big_endian ? be32toh(word) >> (32 - format.bits - bit % 8)
-                                 : le32toh(word) >> bit % 8;
-        out[i] = ((float)(int32_t)((word & (2 * half - 1)) ^ flip) - zero) * weights[i];
-    }
-}
-
-/* Unpacks the leading samples whose 32-bit loads stay inside the frame and before the sample ring
- * wraps. Returns how many, which is 0 for a layout that convert_packed cannot handle. */
-static size_t unpack_packed(const struct sample_ring *sample_ring,
-                            const struct engine_params *params, const float *weights,
-                            const uint8_t *substream, int64_t first_sample, float *frame)
-{
-    const struct sample_layout *layout = &params->layout;
-    if (layout->interleave > 1 || layout->swap_iq || layout->format.bits > 16 ||
-        layout->format.kind == NUMBER_FLOAT ||
-        (layout->format.kind == NUMBER_VDIF && layout->format.bits == 2))
-        return 0;
-    size_t sample_bits = format_sample_bits(layout->format),
-           substream_bits = 8 * sample_ring->substream_bytes;
-    size_t bit = (size_t)first_sample * sample_bits & (substream_bits - 1);
-    size_t available_bits = MIN(params->shape.size * sample_bits, substream_bits - bit);
-    size_t samples = (available_bits - MIN(available_bits, 32)) / sample_bits;
-    convert_packed(layout->format, substream, bit, weights, frame,
-                   samples * (layout->format.is_complex ? 2 : 1));
-    return samples;
-}
-
 void unpack_frame(const struct sample_ring *sample_ring, const struct engine_params *params,
                   const float *weights, uint32_t signal, int64_t first_sample, float *frame)
 {
@@ -99,7 +62,7 @@ void unpack_frame(const struct sample_ring *sample_ring, const struct engine_par
         return;
     }
     size_t swap = layout->swap_iq && format.is_complex;
-    size_t done = unpack_packed(sample_ring, params, weights, substream, first_sample, frame);
+    size_t done = packed_unpack(sample_ring, params, weights, signal, first_sample, frame);
     for (size_t n = done; n < params->shape.size; n++) {
         uint64_t index = sample_index(layout, (uint64_t)first_sample + n,
                                       params->signals[signal].interleave_index);
