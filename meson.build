@@ -15,6 +15,7 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
+fs = import('fs')
 threads = dependency('threads')
 maths = cc.find_library('m')
 libdl = cc.find_library('dl', required: false)
@@ -45,7 +46,7 @@ subdir('cuda')
 if have_cuda
   # Built beside the program, which looks for it there before it looks in the installed place.
   shared_module('wirefft-cuda', cuda_sources,
-    name_prefix: '', include_directories: includes, dependencies: cuda_libraries,
+    name_prefix: '', include_directories: [includes, 'cuda'], dependencies: cuda_libraries,
     link_with: base_library, gnu_symbol_visibility: 'hidden', link_args: cuda_link_args,
     build_rpath: cuda_library_folder, install_rpath: get_option('toolkit_rpath') ? cuda_library_folder : '',
     install: true, install_dir: module_folder)

@@ -55,3 +55,18 @@ int device_open(struct device *device, const struct compute_config *compute, str
     };
     return transfer_choose(compute, &caps, &device->is_mapped, err);
 }
+
+int device_allocate(uint8_t **memory, size_t bytes, struct error *err)
+{
+    *memory = NULL;
+    TRY_CUDA(cudaMalloc, (void **)memory, bytes);
+    TRY_CUDA(cudaMemset, *memory, 0, bytes);
+    return status_cuda(cudaStreamSynchronize(0), "cudaMemset", err);
+}
+
+int device_copy(void *target, const void *source, size_t bytes, struct error *err)
+{
+    TRY_CUDA(cudaMemcpy, target, source, bytes, cudaMemcpyHostToDevice);
+    /* A copy from pageable memory may return before it completes. */
+    return status_cuda(cudaStreamSynchronize(0), "cudaMemcpy", err);
+}

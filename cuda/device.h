@@ -16,3 +16,7 @@ struct device {
 /* Makes the device current. A usage error means that CUDA works but cannot do what the config
  * asks. */
 int device_open(struct device *device, const struct compute_config *compute, struct error *err);
+/* Any thread, for these two. They return once the GPU is done, and hold up none of our streams.
+ * The memory is zeroed. */
+int device_allocate(uint8_t **memory, size_t bytes, struct error *err);
+int device_copy(void *target, const void *source, size_t bytes, struct error *err);

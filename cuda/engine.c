@@ -1,10 +1,10 @@
 /* The CUDA engine's operations. CUDA events order each job's upload, computation and download. */
 #include "base/memory.h"
-#include "base/quantity.h"
-#include "compute.h"
 #include "copies.h"
 #include "device.h"
+#include "reducer.h"
 #include "status.h"
+#include "transform.h"
 #include "upload.h"
 
 #include <stdio.h>
@@ -30,17 +30,18 @@ struct slot {
     cudaEvent_t events[JOB_EVENTS];
     bool has_stage[STAGES], times_upload;
     unsigned stream;
+    uint64_t non_finite; /* reported so far; drain thread only */
 };
 
 struct cuda {
     struct engine engine;
     struct device device;
     struct upload upload;
-    struct compute compute;
+    cudaStream_t streams[MAX_STREAMS];
+    struct scratch_pool transform_scratch, reducer_scratch;
     struct slot slots[2 * MAX_STREAMS + 4];
     bool is_tracing;
     cudaEvent_t opened;
-    cudaEvent_t last_computed; /* an alias of `opened` or of the latest COMPUTED event */
     unsigned next_stream;
     uint64_t n_uploads;
     double last_upload_s; /* drain thread only */
@@ -53,7 +54,10 @@ static void cuda_close(struct engine *engine)
     struct cuda *cuda = (struct cuda *)engine;
     cudaSetDevice(cuda->device.number);
     cudaDeviceSynchronize();
-    compute_close(&cuda->compute);
+    for (unsigned i = 0; i < MAX_STREAMS && cuda->streams[i]; i++)
+        cudaStreamDestroy(cuda->streams[i]);
+    monitor_destroy(&cuda->transform_scratch.monitor);
+    monitor_destroy(&cuda->reducer_scratch.monitor);
     upload_close(&cuda->upload);
     for (size_t i = 0; i < COUNT_OF(cuda->slots); i++)
         for (int event = 0; event < JOB_EVENTS && cuda->slots[i].events[event]; event++)
@@ -63,8 +67,10 @@ static void cuda_close(struct engine *engine)
     free(cuda);
 }
 
-static int create_events(struct cuda *cuda, struct error *err)
+static int create_streams(struct cuda *cuda, struct error *err)
 {
+    for (unsigned i = 0; i < cuda->engine.n_workers; i++)
+        TRY_CUDA(cudaStreamCreateWithFlags, &cuda->streams[i], cudaStreamNonBlocking);
     /* Without cudaEventBlockingSync the drain thread would busy-wait on a core. */
     const unsigned flags[JOB_EVENTS] = {
         [PLACED] = cudaEventDisableTiming, [DONE] = cudaEventBlockingSync};
@@ -73,7 +79,6 @@ static int create_events(struct cuda *cuda, struct error *err)
             TRY_CUDA(cudaEventCreateWithFlags, &cuda->slots[i].events[event], flags[event]);
     TRY_CUDA(cudaEventCreate, &cuda->opened);
     TRY_CUDA(cudaEventRecord, cuda->opened, cuda->upload.copy_stream);
-    cuda->last_computed = cuda->opened;
     return 0;
 }
 
@@ -89,6 +94,7 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
     cuda->is_tracing = compute->trace != NULL;
     cuda->engine = (struct engine){
         .ops = &wirefft_engine,
+        .has_own_memory = !device.is_integrated,
         .n_slots = 2 * n_streams + 4,
         .n_workers = n_streams,
         .block_bytes = block_bytes,
@@ -99,9 +105,13 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
              "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
              device.is_mapped ? "mapped" : "copy");
     snprintf(cuda->engine.bus_address, sizeof(cuda->engine.bus_address), "%s", device.bus_address);
-    if (upload_open(&cuda->upload, device.is_mapped, block_bytes, err) < 0 ||
-        compute_open(&cuda->compute, n_streams, cuda->engine.n_slots, device.is_mapped, err) < 0 ||
-        create_events(cuda, err) < 0) {
+    cuda->transform_scratch.n_streams = cuda->reducer_scratch.n_streams = n_streams;
+    monitor_init(&cuda->transform_scratch.monitor);
+    monitor_init(&cuda->reducer_scratch.monitor);
+    if (upload_open(&cuda->upload, device.is_mapped, &cuda->engine, err) < 0 ||
+        cuda_transform_load(err) < 0 ||
+        status_cuda(kernel_load_reduce(), "loading the kernels", err) < 0 ||
+        create_streams(cuda, err) < 0) {
         cuda_close(&cuda->engine);
         return -1;
     }
@@ -166,38 +176,90 @@ static int cuda_time_copies(struct engine *engine, struct copy_rates *rates, str
     return copies_time(rates, err);
 }
 
-static int cuda_measure(struct engine *engine, const struct engine_params *params,
-                        size_t *host_bytes, struct error *err)
+static int cuda_query_memory(struct engine *engine, size_t *free_bytes, size_t *total_bytes,
+                             struct error *err)
 {
-    struct cuda *cuda = select_device(engine);
-    const struct engine_shape *shape = &params->shape;
-    /* The kernels index a batch with 32 bits. */
-    if ((uint64_t)shape->size * shape->n_signals * shape->max_frames > INT32_MAX)
-        return error_usage(err, "a GPU takes at most 2^31 samples at once");
-    size_t needed = compute_bytes(&cuda->compute, shape) + upload_growth(&cuda->upload, params);
-    size_t reused =
-        cuda->compute.is_planned ? compute_bytes(&cuda->compute, &cuda->compute.shape) : 0;
-    /* On an integrated GPU cudaMemGetInfo counts the page cache as used, so the host's figure is
-     * the one to go by. */
-    *host_bytes = cuda->device.is_integrated ? needed - MIN(needed, reused) : 0;
-    size_t free_bytes, total_bytes;
-    TRY_CUDA(cudaMemGetInfo, &free_bytes, &total_bytes);
-    if (cuda->device.is_integrated || needed <= free_bytes + reused)
-        return 0;
-    /* Memory that others hold may be free at the next start, so that is no usage error. */
-    error_describe(err, needed > total_bytes, "this needs %s of GPU memory, and %s is free",
-                   quantity_label_bytes((double)needed).text,
-                   quantity_label_bytes((double)(free_bytes + reused)).text);
-    return -1;
+    select_device(engine);
+    return status_cuda(cudaMemGetInfo(free_bytes, total_bytes), "cudaMemGetInfo", err);
 }
 
-static int cuda_prepare(struct engine *engine, const struct engine_params *params,
+static int cuda_measure(struct engine *engine, const struct transform_shape *transform,
+                        const struct reducer_shape *reducer, struct footprint *footprint,
                         struct error *err)
 {
     struct cuda *cuda = select_device(engine);
-    if (upload_prepare(&cuda->upload, params, err) < 0)
-        return -1;
-    return compute_prepare(&cuda->compute, params, err);
+    /* The kernels index a batch with 32 bits. */
+    if (transform &&
+        (uint64_t)transform->size * transform->n_signals * transform->max_frames > INT32_MAX)
+        return error_usage(err, "a GPU takes at most 2^31 samples at once");
+    if (transform)
+        cuda_transform_measure(transform, &cuda->transform_scratch, footprint);
+    if (reducer)
+        cuda_reducer_measure(reducer, cuda->device.is_mapped, &cuda->reducer_scratch, footprint);
+    return 0;
+}
+
+static void *cuda_allocate(struct engine *engine, size_t bytes)
+{
+    uint8_t *memory;
+    struct error unused;
+    select_device(engine);
+    device_allocate(&memory, bytes, &unused);
+    return memory;
+}
+
+static void cuda_release(struct engine *engine, void *memory, size_t bytes)
+{
+    select_device(engine);
+    cudaFree(memory);
+}
+
+static void destroy_transform(struct engine *engine, void *transform)
+{
+    cuda_transform_destroy(transform, &select_device(engine)->transform_scratch);
+}
+
+static int create_transform(struct engine *engine, const struct transform_shape *shape,
+                            struct engine_window window, void **out, struct error *err)
+{
+    struct cuda_transform *transform;
+    int rc = cuda_transform_create(&transform, shape, window,
+                                   &select_device(engine)->transform_scratch, err);
+    if (rc < 0)
+        destroy_transform(engine, transform);
+    *out = rc < 0 ? NULL : transform;
+    return rc;
+}
+
+static void destroy_reducer(struct engine *engine, void *reducer)
+{
+    cuda_reducer_destroy(reducer, &select_device(engine)->reducer_scratch);
+}
+
+static int create_reducer(struct engine *engine, const struct reducer_shape *shape, void **out,
+                          struct error *err)
+{
+    struct cuda *cuda = select_device(engine);
+    struct cuda_reducer *reducer;
+    int rc =
+        cuda_reducer_create(&reducer, shape, cuda->device.is_mapped, &cuda->reducer_scratch, err);
+    if (rc < 0)
+        destroy_reducer(engine, reducer);
+    *out = rc < 0 ? NULL : reducer;
+    return rc;
+}
+
+static int set_signals(struct engine *engine, void *reducer, const struct row_signal *signals,
+                       struct error *err)
+{
+    select_device(engine);
+    return cuda_reducer_set_signals(reducer, signals, err);
+}
+
+static int cuda_use_ring(struct engine *engine, const struct ring_params *ring, int64_t kept_byte,
+                         struct error *err)
+{
+    return upload_use_ring(&select_device(engine)->upload, ring, kept_byte, err);
 }
 
 static int cuda_place(struct engine *engine, unsigned index, const struct run *runs, size_t n_runs,
@@ -211,7 +273,35 @@ static int cuda_place(struct engine *engine, unsigned index, const struct run *r
         slot->times_upload = true;
     }
     slot->has_stage[STAGE_UPLOAD] = true;
-    return upload_runs(&cuda->upload, runs, n_runs, err);
+    return upload_runs(&cuda->upload, index, runs, n_runs, err);
+}
+
+/* Queues the batch's kernels and downloads. The last output's download is a stage of its own. */
+static int enqueue_batch(struct cuda *cuda, struct slot *slot, const struct batch *batch,
+                         struct error *err)
+{
+    struct cuda_batch work = {.stream = cuda->streams[slot->stream]};
+    struct reducer_task task = cuda_reducer_task(&batch->outputs[0], slot->stream);
+    if (batch->n_outputs == 1 && task.work.layout.products == PRODUCT_BIT(PRODUCT_POWER)) {
+        work.only_power = &task.work;
+        work.power_buffers = &task.buffers;
+    }
+    TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], work.stream);
+    if ((batch->n_frames &&
+         cuda_transform_enqueue(batch, &cuda->upload.ring, slot->stream, &work, err) < 0) ||
+        cuda_reducer_enqueue(&task, &work, err) < 0)
+        return -1;
+    for (unsigned i = 1; i < batch->n_outputs; i++) {
+        if (cuda_reducer_download(&task, work.stream, err) < 0)
+            return -1;
+        task = cuda_reducer_task(&batch->outputs[i], slot->stream);
+        if (cuda_reducer_enqueue(&task, &work, err) < 0)
+            return -1;
+    }
+    TRY_CUDA(cudaEventRecord, slot->events[COMPUTED], work.stream);
+    slot->has_stage[STAGE_COMPUTE] = true;
+    slot->has_stage[STAGE_DOWNLOAD] = task.host_rows;
+    return cuda_reducer_download(&task, work.stream, err);
 }
 
 static int cuda_submit(struct engine *engine, unsigned index, const struct batch *batch,
@@ -220,48 +310,30 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
     struct upload *upload = &cuda->upload;
-    if (batch->validity_bytes && upload_copy(upload, compute_validity(&cuda->compute, index),
-                                             batch->validity, batch->validity_bytes, err) < 0)
-        return -1;
     if (slot->times_upload) {
         TRY_CUDA(cudaEventRecord, slot->events[UPLOADED], upload->copy_stream);
         TRY_CUDA(cudaStreamWaitEvent, upload->place_stream, slot->events[UPLOADED], 0);
     }
     if (upload_await_copies(upload, err) < 0)
         return -1;
-    if (!engine_batch_has_work(&cuda->compute.shape, batch) && !batch->readback.bytes) {
+    if (!batch->n_outputs && !batch->readback.bytes) {
         TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->place_stream);
         return 0;
     }
 
     slot->stream = cuda->next_stream;
-    cuda->next_stream = (cuda->next_stream + 1) % cuda->compute.n_streams;
-    struct stream_state *state = &cuda->compute.streams[slot->stream];
+    cuda->next_stream = (cuda->next_stream + 1) % engine->n_workers;
+    cudaStream_t stream = cuda->streams[slot->stream];
     TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->place_stream);
-    TRY_CUDA(cudaStreamWaitEvent, state->stream, slot->events[PLACED], 0);
-    if (batch->readback.bytes) {
-        if (upload_readback(upload, &batch->readback, state->stream, err) < 0)
-            return -1;
-        TRY_CUDA(cudaEventRecord, slot->events[DONE], state->stream);
-        return 0;
-    }
-    TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], state->stream);
-    if (compute_batch(&cuda->compute, state, upload->sample_ring, index, batch, cuda->last_computed,
-                      err) < 0)
+    TRY_CUDA(cudaStreamWaitEvent, stream, slot->events[PLACED], 0);
+    if ((batch->readback.bytes ? upload_readback(upload, &batch->readback, stream, err)
+                               : enqueue_batch(cuda, slot, batch, err)) < 0)
         return -1;
-    TRY_CUDA(cudaEventRecord, slot->events[COMPUTED], state->stream);
-    cuda->last_computed = slot->events[COMPUTED];
-
-    int copies = compute_download(&cuda->compute, state, batch, err);
-    if (copies < 0)
-        return -1;
-    TRY_CUDA(cudaEventRecord, slot->events[DONE], state->stream);
-    slot->has_stage[STAGE_COMPUTE] = true;
-    slot->has_stage[STAGE_DOWNLOAD] = copies > 0;
+    TRY_CUDA(cudaEventRecord, slot->events[DONE], stream);
     return 0;
 }
 
-static int cuda_wait(struct engine *engine, unsigned index, struct job_times *times,
+static int cuda_wait(struct engine *engine, unsigned index, struct job_result *result,
                      struct error *err)
 {
     static const enum job_event bounds[STAGES][2] = {
@@ -273,7 +345,9 @@ static int cuda_wait(struct engine *engine, unsigned index, struct job_times *ti
     struct slot *slot = &cuda->slots[index];
     TRY_CUDA(cudaEventSynchronize, slot->events[DONE]);
 
-    *times = (struct job_times){.stream = slot->stream};
+    *result = (struct job_result){.stream = slot->stream,
+                                  .non_finite = cuda->upload.non_finite[index] - slot->non_finite};
+    slot->non_finite += result->non_finite;
     for (int stage = 0; stage < STAGES; stage++) {
         cudaEvent_t begin = slot->events[bounds[stage][0]], end = slot->events[bounds[stage][1]];
         float begin_ms = 0, length_ms = 0;
@@ -282,13 +356,13 @@ static int cuda_wait(struct engine *engine, unsigned index, struct job_times *ti
             TRY_CUDA(cudaEventElapsedTime, &length_ms, begin, end);
         if (is_timed && cuda->is_tracing)
             TRY_CUDA(cudaEventElapsedTime, &begin_ms, cuda->opened, begin);
-        times->begin_s[stage] = begin_ms * 1e-3;
-        times->length_s[stage] = length_ms * 1e-3;
+        result->begin_s[stage] = begin_ms * 1e-3;
+        result->length_s[stage] = length_ms * 1e-3;
     }
     if (slot->times_upload)
-        cuda->last_upload_s = times->length_s[STAGE_UPLOAD];
+        cuda->last_upload_s = result->length_s[STAGE_UPLOAD];
     else if (slot->has_stage[STAGE_UPLOAD])
-        times->length_s[STAGE_UPLOAD] = cuda->last_upload_s;
+        result->length_s[STAGE_UPLOAD] = cuda->last_upload_s;
     memset(slot->has_stage, 0, sizeof(slot->has_stage));
     slot->times_upload = false;
     return 0;
@@ -305,8 +379,16 @@ __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = 
     .register_memory = cuda_register_memory,
     .unregister_memory = cuda_unregister_memory,
     .time_copies = cuda_time_copies,
+    .query_memory = cuda_query_memory,
     .measure = cuda_measure,
-    .prepare = cuda_prepare,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .create_transform = create_transform,
+    .destroy_transform = destroy_transform,
+    .create_reducer = create_reducer,
+    .set_signals = set_signals,
+    .destroy_reducer = destroy_reducer,
+    .use_ring = cuda_use_ring,
     .place = cuda_place,
     .submit = cuda_submit,
     .wait = cuda_wait,

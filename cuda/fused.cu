@@ -31,9 +31,9 @@ struct fusion {
     unpacking input;
     packed_reader reader;
     bool reads_floats;
-    // Its parts are divided into `chunks` chunks. Its frame 0 is the batch's frame `skipped`.
+    // Its parts are divided into `chunks` chunks.
     reduction work;
-    uint32_t skipped, chunks, chunk_frames;
+    uint32_t chunks, chunk_frames;
     float2 *spectra;  // [frame][signal][bin], if there are no partials
     double *partials; // [part][chunk][signal][bin of the band]
 };
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(block_threads(points), resident_threads / bloc
     for (; __syncthreads_or(frame < end); frame++) {
         float2 values[thread_points] = {}, middle = {};
         if (frame < end)
-            read_frame<transform::threads>(args, signal, args.skipped + frame, fft.thread, values);
+            read_frame<transform::threads>(args, signal, frame, fft.thread, values);
         fft.transform(values);
         if (!is_complex)
             middle = fft.separate_real(values);
@@ -152,10 +152,10 @@ template <unsigned points> void launch(const fusion &args, cudaStream_t stream)
 }
 
 // Divides each part of the work into equal chunks, of at least `min_frames` unless it is shorter.
-fusion divide(const unpacking &input, const reduction &work, uint32_t min_frames)
+fusion divide(const unpacking &input, bool has_frames, const reduction &work, uint32_t min_frames)
 {
     fusion args = {input, packed_reader(input)};
-    args.reads_floats = input.taps > 1 || input.mask || !packed_reader::can_read(input);
+    args.reads_floats = has_frames;
     args.work = work;
     uint32_t longest = work.average < work.n_frames ? (uint32_t)work.average : work.n_frames;
     uint32_t most = work.n_frames * work.n_signals * unpacking_pairs(input) / parallel_points;
@@ -166,8 +166,6 @@ fusion divide(const unpacking &input, const reduction &work, uint32_t min_frames
 
 void run(const fusion &args, cudaStream_t stream)
 {
-    if (args.reads_floats)
-        kernel_frames(&args.input, stream);
 #define LAUNCH(points)                                                                             \
     if (unpacking_pairs(args.input) == points)                                                     \
         launch<points>(args, stream);
@@ -193,28 +191,33 @@ bool kernel_load_fused(uint32_t size, bool is_complex)
     return false;
 }
 
-void kernel_fused_spectra(const unpacking *input, float2 *spectra, cudaStream_t stream)
+bool kernel_fused_unpacks(const unpacking *input)
+{
+    return input->taps == 1 && !input->mask && packed_reader::can_read(*input);
+}
+
+void kernel_fused_spectra(const unpacking *input, bool has_frames, float2 *spectra,
+                          cudaStream_t stream)
 {
     reduction all = {};
     all.average = all.n_frames = input->n_frames;
     all.n_signals = input->n_signals;
     all.all_bins = unpacking_pairs(*input) + !input->layout.format.is_complex;
     all.n_parts = 1;
-    fusion args = divide(*input, all, 1);
+    fusion args = divide(*input, has_frames, all, 1);
     args.spectra = spectra;
     run(args, stream);
 }
 
-bool kernel_fused_power(const unpacking *input, const reduction *work, uint32_t skipped,
+bool kernel_fused_power(const unpacking *input, bool has_frames, const reduction *work,
                         reduction_buffers *buffers, cudaStream_t stream)
 {
     // Shorter sums would take as much memory traffic as the spectra.
-    if (work->average < FUSED_MIN_FRAMES || !work->n_frames)
+    if (work->average < FUSED_MIN_FRAMES)
         return false;
-    fusion args = divide(*input, *work, FUSED_MIN_FRAMES);
+    fusion args = divide(*input, has_frames, *work, FUSED_MIN_FRAMES);
     if ((size_t)work->n_parts * args.chunks * work->n_signals * work->bins > buffers->max_partials)
         return false;
-    args.skipped = skipped;
     args.partials = buffers->partials;
     buffers->summed_chunks = args.chunks;
     run(args, stream);

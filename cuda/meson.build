@@ -13,7 +13,6 @@ foreach line : run_command(nvcc, '--dryrun', '-c', '-x', 'cu', '/dev/null', chec
     toolkit = run_command('realpath', line.split('=')[1].strip(), check: true).stdout().strip()
   endif
 endforeach
-fs = import('fs')
 # NVIDIA's installers have lib64 and conda has lib. Debian's toolkit lies on the default paths.
 cuda_library_folder = ''
 foreach folder : toolkit == '/usr' ? [] : [toolkit / 'lib', toolkit / 'lib64']
@@ -57,9 +56,19 @@ if get_option('werror')
   nvcc_arguments += ['-Werror=all-warnings', '-Xcompiler=-Werror']
 endif
 
-cuda_sources = files('compute.c', 'copies.c', 'device.c', 'engine.c', 'fft.c', 'upload.c')
-foreach kernel : ['filter', 'fused', 'place', 'reduce', 'unpack']
-  cuda_sources += custom_target(kernel + '.cu',
-    input: kernel + '.cu', output: kernel + '.o', depfile: kernel + '.d',
+nvcc_arguments += '-I' + meson.current_source_dir()
+cuda_sources = files('copies.c', 'device.c', 'engine.c', 'reducer.c', 'scratch.c', 'transform.c', 'upload.c')
+kernels = ['filter', 'fused', 'place', 'reduce']
+foreach step : steps
+  if fs.is_file('steps' / step + '.c')
+    cuda_sources += files('steps' / step + '.c')
+  else
+    kernels += 'steps' / step
+  endif
+endforeach
+foreach kernel : kernels
+  name = kernel.underscorify()
+  cuda_sources += custom_target(name + '.cu',
+    input: kernel + '.cu', output: name + '.o', depfile: name + '.d',
     command: [nvcc, nvcc_arguments, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach

@@ -61,7 +61,7 @@ __device__ void splice_bits(const uint8_t *source, uint32_t bits, int64_t positi
 }
 
 __global__ void __launch_bounds__(threads)
-    place(device_sample_ring sample_ring, const GRID_CONSTANT run_table table, bool big_endian)
+    place(sample_buffer sample_ring, const GRID_CONSTANT run_table table, bool big_endian)
 {
     unsigned index = 0;
     for (unsigned step = 64; step; step /= 2)
@@ -81,9 +81,32 @@ __global__ void __launch_bounds__(threads)
         splice_bits(source, bits, position, big_endian, substream, sample_ring.substream_bytes - 1);
 }
 
+// The grid's y index selects a run. `count` may lie in host memory, so a block adds to it once at
+// most.
+__global__ void __launch_bounds__(group_block_threads)
+    count_non_finite(sample_buffer sample_ring, const GRID_CONSTANT sample_layout layout,
+                     const engine_signal *signals, uint32_t n_signals,
+                     const GRID_CONSTANT run_table table, unsigned long long *count)
+{
+    const device_run &run = table.runs[blockIdx.y];
+    const uint8_t *substream = sample_ring.memory + run.substream * sample_ring.substream_bytes;
+    uint32_t sample_bits = layout.format.bits * (layout.format.is_complex ? 2 : 1), found = 0;
+    uint64_t end = (run.position + (uint64_t)run.count * run.bits) / sample_bits;
+    for (uint64_t index = run.position / sample_bits + blockIdx.x * blockDim.x + threadIdx.x;
+         index < end; index += gridDim.x * blockDim.x)
+        found +=
+            !sample_is_finite(layout.format, substream, sample_ring.substream_bytes - 1, index) &&
+            (!signals || signals_include(signals, n_signals, &layout, run.substream, index));
+    if (!__syncthreads_or(found))
+        return;
+    found = group_sum(found);
+    if (threadIdx.x == 0)
+        atomicAdd(count, found);
+}
+
 } // namespace
 
-void kernel_place(device_sample_ring sample_ring, const device_run *runs, unsigned n_runs,
+void kernel_place(sample_buffer sample_ring, const device_run *runs, unsigned n_runs,
                   bool big_endian, cudaStream_t stream)
 {
     run_table table = {};
@@ -95,7 +118,23 @@ void kernel_place(device_sample_ring sample_ring, const device_run *runs, unsign
     place<<<table.first_tile[n_runs], threads, 0, stream>>>(sample_ring, table, big_endian);
 }
 
+void kernel_count_non_finite(sample_buffer sample_ring, sample_layout layout,
+                             const engine_signal *signals, uint32_t n_signals,
+                             const device_run *runs, unsigned n_runs, unsigned long long *count,
+                             cudaStream_t stream)
+{
+    run_table table = {};
+    uint64_t longest_bits = 0;
+    for (unsigned i = 0; i < n_runs; i++) {
+        table.runs[i] = runs[i];
+        longest_bits = MAX(longest_bits, (uint64_t)runs[i].count * runs[i].bits);
+    }
+    dim3 grid((unsigned)MIN(longest_bits / 256 / group_block_threads + 1, 512), n_runs);
+    count_non_finite<<<grid, group_block_threads, 0, stream>>>(sample_ring, layout, signals,
+                                                               n_signals, table, count);
+}
+
 cudaError_t kernel_load_place(void)
 {
-    return load_kernels(place);
+    return load_kernels(place, count_non_finite);
 }

@@ -12,14 +12,13 @@ inline __host__ __device__ uint32_t unpacking_pairs(const unpacking &args)
 // The samples of one signal.
 struct signal_source {
     const uint8_t *substream;
-    uint32_t substream_index, interleave_index;
+    uint32_t signal, interleave_index;
 
-    __device__ signal_source(const unpacking &args, uint32_t signal)
+    __device__ signal_source(const unpacking &args, uint32_t index) : signal(index)
     {
-        uint2 source = args.signals[signal];
-        substream = args.sample_ring.memory + source.x * args.sample_ring.substream_bytes;
-        substream_index = source.x;
-        interleave_index = source.y;
+        engine_signal source = args.signals[index];
+        substream = args.sample_ring.memory + source.substream * args.sample_ring.substream_bytes;
+        interleave_index = source.interleave_index;
     }
 };
 
@@ -169,7 +168,7 @@ inline __device__ float2 zero_missing(const unpacking &args, const signal_source
 {
     if (!args.mask)
         return pair;
-    const uint32_t *mask = args.mask + source.substream_index * args.mask_words;
+    const uint32_t *mask = args.mask + source.signal * args.mask_words;
     auto is_missing = [&](uint64_t at) { return mask[at / 32] >> at % 32 & 1; };
     return make_float2(is_missing(offset) ? 0 : pair.x,
                        is_missing(offset + !args.layout.format.is_complex) ? 0 : pair.y);

@@ -21,9 +21,77 @@ __global__ void copy_spectra(const GRID_CONSTANT reduction work, const float2 *s
     uint32_t index = blockIdx.x * threads + threadIdx.x, spectrum = index / work.bins;
     uint32_t bin = index - spectrum * work.bins, row = spectrum / work.n_signals;
     uint32_t signal = spectrum - row * work.n_signals;
-    if (row < work.n_rows)
-        reinterpret_cast<float2 *>(reduction_row(&work, row))[signal * work.bins + bin] =
-            spectrum_at(work, spectra, row, signal, bin);
+    if (row >= work.n_rows)
+        return;
+    float2 x = spectrum_at(work, spectra, row, signal, bin);
+    reinterpret_cast<float2 *>(reduction_row(&work, row))[signal * work.bins + bin] =
+        make_float2(work.gain * x.x, work.gain * x.y);
+}
+
+constexpr uint32_t piece_bins = 8192;
+
+// A task is up to piece_bins bins of one spectrum.
+template <typename Pair>
+__global__ void __launch_bounds__(group_block_threads)
+    quantise_spectra(const GRID_CONSTANT reduction work, const float2 *spectra, uint32_t pieces)
+{
+    uint32_t spectrum = group_task() / pieces, row = spectrum / work.n_signals,
+             signal = spectrum % work.n_signals;
+    uint32_t first = group_task() % pieces * piece_bins, clipped = 0,
+             end = row < work.n_rows ? min(first + piece_bins, work.bins) : 0;
+    Pair *out = reinterpret_cast<Pair *>(reduction_row(&work, row)) + signal * work.bins;
+#pragma unroll 4
+    for (uint32_t bin = first + threadIdx.x; bin < end; bin += blockDim.x) {
+        float2 x = __ldg(&spectrum_at(work, spectra, row, signal, bin));
+        Pair pair;
+        pair.x = reduction_quantise(&work, x.x, &clipped);
+        pair.y = reduction_quantise(&work, x.y, &clipped);
+        out[bin] = pair;
+    }
+    clipped = group_sum(clipped);
+    if (clipped && threadIdx.x == 0)
+        atomicAdd(static_cast<uint32_t *>(reduction_field(&work, row, work.layout.clipped_at)) +
+                      signal,
+                  clipped);
+}
+
+void write_complex(const reduction &work, const float2 *spectra, cudaStream_t stream)
+{
+    uint32_t n_spectra = work.n_rows * work.n_signals, pieces = (work.bins - 1) / piece_bins + 1;
+    if (!work.layout.complex_bits) {
+        copy_spectra<<<(n_spectra * work.bins - 1) / threads + 1, threads, 0, stream>>>(work,
+                                                                                        spectra);
+        return;
+    }
+    auto kernel =
+        work.layout.complex_bits == 8 ? quantise_spectra<char2> : quantise_spectra<short2>;
+    dim3 block = group_block(min(work.bins, piece_bins));
+    kernel<<<group_blocks(n_spectra * pieces, block), block, 0, stream>>>(work, spectra, pieces);
+}
+
+// A task is one signal of one part.
+__global__ void __launch_bounds__(group_block_threads)
+    write_heads(const GRID_CONSTANT reduction work, uint32_t *counts, const uint32_t *carry_in,
+                uint32_t *carry_out)
+{
+    uint32_t part = group_task() / work.n_signals, signal = group_task() % work.n_signals;
+    uint32_t begin = reduction_part_begin(&work, part), end = reduction_part_begin(&work, part + 1),
+             count = end - begin;
+    if (work.frame_weights) {
+        count = 0;
+        for (uint32_t frame = begin + threadIdx.x; frame < end; frame += blockDim.x)
+            count += reduction_uses_frame(&work, frame, signal);
+        count = group_sum(count);
+    }
+    if (part >= work.n_parts || threadIdx.x)
+        return;
+    count += part == 0 && work.carried ? carry_in[signal] : 0;
+    (part == work.n_rows ? carry_out[signal] : counts[group_task()]) = count;
+    if (part == work.n_rows || !work.rows)
+        return;
+    reduction_write_head(&work, part, signal, count);
+    if (work.layout.complex_bits)
+        static_cast<uint32_t *>(reduction_field(&work, part, work.layout.clipped_at))[signal] = 0;
 }
 
 // One element's sums, in registers.
@@ -139,7 +207,6 @@ void reduce(const reduction &work, const reduction_buffers &buffers, cudaStream_
         add_chunks<P><<<(total * chunks - 1) / threads + 1, threads, 0, stream>>>(work, buffers,
                                                                                   elements, chunks);
 
-    cudaStreamWaitEvent(stream, buffers.carry_ready, 0);
     unsigned shares = chunks > 128 ? 32 : chunks > 8 ? 8 : 1;
     dim3 block(threads / shares, shares);
     finish_parts<P>
@@ -148,11 +215,18 @@ void reduce(const reduction &work, const reduction_buffers &buffers, cudaStream_
 
 } // namespace
 
+void kernel_heads(const reduction *work, uint32_t *counts, const uint32_t *carry_in,
+                  uint32_t *carry_out, cudaStream_t stream)
+{
+    dim3 block = group_block(work->frame_weights ? MIN(work->average, work->n_frames) : 1);
+    write_heads<<<group_blocks((uint64_t)work->n_parts * work->n_signals, block), block, 0,
+                  stream>>>(*work, counts, carry_in, carry_out);
+}
+
 void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cudaStream_t stream)
 {
-    uint32_t values = work->n_rows * work->n_signals * work->bins;
-    if (work->product == PRODUCT_COMPLEX && work->rows && values)
-        copy_spectra<<<(values - 1) / threads + 1, threads, 0, stream>>>(*work, buffers->spectra);
+    if (work->product == PRODUCT_COMPLEX && work->rows)
+        write_complex(*work, buffers->spectra, stream);
 #define REDUCE(P)                                                                                  \
     if (work->product == P)                                                                        \
         reduce<P>(*work, *buffers, stream);
@@ -162,5 +236,6 @@ void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cuda
 cudaError_t kernel_load_reduce(void)
 {
 #define KERNELS(P) , add_chunks<P>, finish_parts<P>
-    return load_kernels(copy_spectra EACH_STATISTIC(KERNELS));
+    return load_kernels(write_heads, quantise_spectra<char2>, quantise_spectra<short2>,
+                        copy_spectra EACH_STATISTIC(KERNELS));
 }

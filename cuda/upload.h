@@ -16,9 +16,11 @@ enum {
 };
 
 struct upload {
-    bool is_mapped, big_endian;
-    struct device_sample_ring sample_ring;
-    uint32_t n_substreams;
+    bool is_mapped;
+    struct ring_params ring;
+    struct engine_signal *signals; /* the ring's, on the GPU; used if not all signals are taken */
+    /* For each slot, the samples so far that were not finite. Kernels add to it in host memory. */
+    unsigned long long *non_finite;
     /* Carries all copies to the GPU. A second stream gains nothing: they share one copy engine. */
     cudaStream_t copy_stream;
     cudaEvent_t copied;
@@ -33,15 +35,14 @@ struct upload {
 };
 
 /* The caller must call upload_close even if this fails. */
-int upload_open(struct upload *upload, bool is_mapped, size_t block_bytes, struct error *err);
+int upload_open(struct upload *upload, bool is_mapped, const struct engine *engine,
+                struct error *err);
 void upload_close(struct upload *upload);
 
-/* Returns the bytes of GPU memory that upload_prepare would allocate. */
-size_t upload_growth(const struct upload *upload, const struct engine_params *params);
-int upload_prepare(struct upload *upload, const struct engine_params *params, struct error *err);
-int upload_runs(struct upload *upload, const struct run *runs, size_t n_runs, struct error *err);
-/* Queues a copy that the job's batch needs, and that no kernel has to place. */
-int upload_copy(struct upload *upload, void *target, const void *source, size_t bytes,
+/* These two behave as `use_ring` and `place` in struct engine_ops. */
+int upload_use_ring(struct upload *upload, const struct ring_params *ring, int64_t kept_byte,
+                    struct error *err);
+int upload_runs(struct upload *upload, unsigned slot, const struct run *runs, size_t n_runs,
                 struct error *err);
 /* Makes place_stream wait for all copies so far. */
 int upload_await_copies(struct upload *upload, struct error *err);

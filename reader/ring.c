@@ -71,7 +71,9 @@ static bool header_is_valid(const struct shm_header *header, size_t bytes)
                     fits(header->sidecar_at, header->sidecar_capacity, 1, bytes);
     for (uint32_t i = 0; is_valid && i < header->n_fields; i++)
         is_valid = fits(header->fields[i].at, field_count(&header->fields[i]),
-                        header->fields[i].item_bytes, header->row_bytes);
+                        (uint64_t)header->fields[i].item_bytes *
+                            (header->fields[i].parts ? header->fields[i].parts : 1),
+                        header->row_bytes);
     for (size_t i = 0; is_valid && i < sizeof(needed) / sizeof(*needed); i++)
         is_valid = find_field(header, needed[i]);
     return is_valid;
@@ -113,8 +115,7 @@ static int attach(struct wirefft_ring *ring)
     /* The pages are mapped as they are read, since doing all at once would delay the first rows. */
     size_t bytes = (size_t)file.st_size;
     struct shm_header *header =
-        bytes < sizeof(*header) ? MAP_FAILED
-                                : mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
+        bytes < sizeof(*header) ? MAP_FAILED : mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
     close(fd);
     bool is_ring = header != MAP_FAILED && header_is_valid(header, bytes);
     uint8_t *copy = is_ring ? realloc(ring->copy, header->row_bytes) : NULL;

@@ -54,8 +54,9 @@ void wirefft_ring_close(struct wirefft_ring *ring);
 const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeout_ms);
 
 /* Returns a field of the row just read, such as "power" or "complex", or NULL if the row has no
- * such field. Products are [planes][bins] of float, or of pairs of float if complex. `count`
- * receives the number of elements, and may be NULL. */
+ * such field. Products are [planes][bins] of float, or of pairs of float if complex (of int8_t
+ * or int16_t with the output's `format`). `count` receives the number of floats or pairs, and may
+ * be NULL. */
 const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name, size_t *count);
 /* Returns the sidecar (the JSON metadata) of the generation just read from, or NULL. The text is
  * valid until the next call. */

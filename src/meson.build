@@ -2,7 +2,7 @@
 base_sources = files(
   'base/address.c', 'base/affinity.c', 'base/wakeup.c', 'base/clock.c', 'base/counters.c',
   'base/error.c', 'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c',
-  'base/product.c', 'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/text.c',
+  'base/product.c', 'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/segment.c', 'base/text.c',
   'base/thread.c', 'base/temp_file.c', 'base/file_use.c',
   'engine/engine.c', 'engine/transfer.c',
 )
@@ -13,7 +13,7 @@ core_sources = files(
   'base/json.c',
   'config/assign.c', 'config/config.c', 'config/export.c', 'config/keys.c', 'config/load.c',
   'config/lookup.c', 'config/prescan.c', 'config/print.c', 'config/rules.c', 'config/syntax.c',
-  'config/value.c',
+  'config/started.c', 'config/value.c',
   'protocol/probe.c', 'protocol/counter.c', 'protocol/gnuradio.c', 'protocol/protocol.c',
   'protocol/origin.c', 'protocol/raw.c', 'protocol/spead.c', 'protocol/vdif.c', 'protocol/vita49.c',
   'protocol/vita49_context.c',
@@ -41,18 +41,19 @@ core_sources = files(
   'engine/choose.c', 'engine/device_nodes.c',
   'output/csv.c',  'output/event.c', 'output/fil.c', 'output/fil_header.c', 'output/gap_filler.c',
   'output/retention.c', 'output/output_stats.c', 'output/naming.c', 'output/npy.c', 'output/npy_header.c',
-  'output/null.c', 'output/output.c', 'output/pipe.c', 'output/quantiser.c', 'output/queue.c',
+  'output/null.c', 'output/peaks.c', 'output/output.c', 'output/pipe.c', 'output/quantiser.c', 'output/queue.c',
   'output/row_desc.c', 'output/shm.c', 'output/shm_ring.c', 'output/sidecar.c', 'output/view.c',
-  'output/writer.c',  'output/json_file.c', 'output/syncer.c',
+  'output/writer.c', 'output/file_series.c', 'output/json_file.c', 'output/syncer.c',
   'detect/detector.c', 'detect/floor.c', 'detect/detect_sink.c',
   'snapshot/sigmf_writer.c', 'snapshot/meta.c', 'snapshot/samples.c', 'snapshot/snapshots.c',
   'snapshot/dump.c', 'snapshot/writer.c',
   'slice/join.c', 'slice/manifest.c', 'slice/parts.c', 'slice/splice.c',
-  'pipeline/blocks.c', 'pipeline/boundaries.c', 'pipeline/dispatcher.c', 'pipeline/drain.c',
-  'pipeline/framer.c', 'pipeline/gaps.c', 'pipeline/issue.c', 'pipeline/scheduler.c',
-  'pipeline/jobs.c', 'pipeline/levels.c', 'pipeline/validity.c', 'pipeline/outputs.c',
-  'pipeline/peaks.c', 'pipeline/pipeline.c', 'pipeline/plan.c', 'pipeline/resources.c',
-  'pipeline/rate_meter.c', 'pipeline/recorder.c', 'pipeline/window.c',
+  'analysis/analysis.c', 'analysis/gate.c', 'analysis/levels.c', 'analysis/output.c', 'analysis/plan.c',
+  'analysis/resources.c', 'analysis/sample_ring.c', 'analysis/transform.c', 'analysis/window.c',
+  'pipeline/batcher.c', 'pipeline/blocks.c', 'pipeline/boundaries.c', 'pipeline/builder.c',
+  'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/jobs.c', 'pipeline/outputs.c',
+  'pipeline/pipeline.c', 'pipeline/rate_meter.c', 'pipeline/recorder.c', 'pipeline/scheduler.c',
+  'pipeline/uploads.c',
   'tools/inspect/examine.c', 'tools/inspect/gather.c', 'tools/inspect/header.c', 'tools/inspect/inspect.c',
   'tools/inspect/print.c', 'tools/inspect/proposal.c', 'tools/inspect/rate.c', 'tools/inspect/samples.c',
   'tools/sender/tx_socket.c', 'tools/sender/replay.c', 'tools/sender/schedule.c', 'tools/sender/sender.c', 'tools/sender/waveform.c',
@@ -62,13 +63,20 @@ core_sources = files(
   'service/client.c', 'service/control.c', 'service/diagnosis.c', 'service/interrupts.c',
   'service/host_check.c', 'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/status.c',
   'service/routes.c', 'service/service.c', 'service/status_json.c', 'service/summary.c',
-  'service/watchdog.c',
+  'service/scans.c', 'service/watchdog.c',
   'tools/top/screen.c', 'tools/top/top.c',
 )
 cpu_sources = files(
-  'engine/cpu/cpu.c', 'engine/cpu/packed.c', 'engine/cpu/planner.c', 'engine/cpu/reduce.c', 'engine/cpu/sample_ring.c',
-  'engine/cpu/transform.c', 'engine/cpu/unpack.c',
+  'engine/cpu/cpu.c', 'engine/cpu/packed.c', 'engine/cpu/place.c', 'engine/cpu/planner.c',
+  'engine/cpu/reduce.c', 'engine/cpu/reducer.c', 'engine/cpu/transform.c', 'engine/cpu/unpack.c',
 )
+steps = []
+foreach line : fs.read('engine/steps.def').split('\n')
+  if line.startswith('STEP(')
+    steps += line.substring(5).split(',')[0]
+    cpu_sources += files('engine/cpu/steps' / steps[-1] + '.c')
+  endif
+endforeach
 core_sources += custom_target('page.c', output: 'page.c', capture: true,
   input: ['../web/index.html', '../web/page.css', '../web/main.js', '../web/plots.js'],
   command: [find_program('../web/embed'),

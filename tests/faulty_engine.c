@@ -3,7 +3,8 @@
  *   unmappable   the device cannot map host memory
  *   unadoptable  register_memory fails
  *   blocks:N     only N blocks can be pinned
- *   prepare:N    the Nth call of prepare fails
+ *   prepare:N    the Nth transform cannot be made
+ *   planning:N   each transform but the first takes N milliseconds to make
  *   skewed       the first signal's power is 0.001 dB too high
  *   slow:N       each job takes N milliseconds longer
  *   error:N      job N fails
@@ -18,7 +19,7 @@
 
 __attribute__((visibility("default"))) struct engine_ops wirefft_engine;
 
-static long blocks, plans, jobs;
+static _Atomic long blocks, plans, jobs;
 
 /* Returns the fault's N, 0 if it takes none, or -1 if WIREFFT_FAULT does not name this fault. */
 static long fault(const char *name)
@@ -51,17 +52,25 @@ static bool faulty_register_memory(struct engine *engine, void *memory, size_t b
     return fault("unadoptable") < 0;
 }
 
-static int faulty_prepare(struct engine *engine, const struct engine_params *params,
-                          struct error *err)
+static int faulty_create_transform(struct engine *engine, const struct transform_shape *shape,
+                                   struct engine_window window, void **out, struct error *err)
 {
     if (++plans == fault("prepare:"))
         return error_set(err, "the engine was made to refuse a plan");
-    struct engine_params changed = *params;
-    changed.scales[0] *= fault("skewed") < 0 ? 1 : 1.00023;
-    return engine_cpu.prepare(engine, &changed, err);
+    if (plans > 1 && fault("planning:") > 0)
+        clock_sleep_until(clock_monotonic_ns() + fault("planning:") * NS_PER_MS);
+    return engine_cpu.create_transform(engine, shape, window, out, err);
 }
 
-static int faulty_wait(struct engine *engine, unsigned slot, struct job_times *times,
+/* It changes the caller's list, which is not used again. */
+static int faulty_set_signals(struct engine *engine, void *reducer,
+                              const struct row_signal *signals, struct error *err)
+{
+    ((struct row_signal *)signals)->scale *= fault("skewed") < 0 ? 1 : 1.00023;
+    return engine_cpu.set_signals(engine, reducer, signals, err);
+}
+
+static int faulty_wait(struct engine *engine, unsigned slot, struct job_result *result,
                        struct error *err)
 {
     long job = jobs++;
@@ -71,7 +80,7 @@ static int faulty_wait(struct engine *engine, unsigned slot, struct job_times *t
         pause();
     if (job == fault("error:"))
         return error_set(err, "the engine was made to fail");
-    return engine_cpu.wait(engine, slot, times, err);
+    return engine_cpu.wait(engine, slot, result, err);
 }
 
 __attribute__((constructor)) static void fill_table(void)
@@ -82,6 +91,7 @@ __attribute__((constructor)) static void fill_table(void)
     wirefft_engine.open = faulty_open;
     wirefft_engine.pin = faulty_pin;
     wirefft_engine.register_memory = faulty_register_memory;
-    wirefft_engine.prepare = faulty_prepare;
+    wirefft_engine.create_transform = faulty_create_transform;
+    wirefft_engine.set_signals = faulty_set_signals;
     wirefft_engine.wait = faulty_wait;
 }

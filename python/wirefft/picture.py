@@ -28,7 +28,9 @@ def levels(rows: Rows, product: str, plane: int) -> NDArray[Any]:
     values = rows[product][:, plane]
     if product != "complex":
         return np.abs(values) if product == "cross" else values
-    return np.where(rows["frames"][:, plane, None] > 0, np.abs(values) ** 2, np.nan)
+    is_integer = values.dtype.kind == "i"
+    power = np.square(values, dtype=float).sum(axis=-1) if is_integer else np.abs(values) ** 2
+    return np.where(rows["frames"][:, plane, None] > 0, power, np.nan)
 
 
 def row_ns(file: RowFile) -> float:

@@ -8,13 +8,20 @@ enum {
     MAX_SOURCES = 64,
     MAX_SUBSTREAMS = 256,
     MAX_SIGNALS = 4096,
-    MAX_LISTED_OUTPUTS = 16,
+    MAX_LISTED_OUTPUTS = 64,
     MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* plus the detector's and the live view's */
     MAX_TAPS = 32,
     MAX_STREAMS = 32,
     MAX_THREADS = 64,
     MAX_DATAGRAM = 65536,
 };
+
+/* Marks a function that compiles as C and as CUDA. */
+#ifdef __CUDACC__
+#define BOTH_ENGINES static inline __host__ __device__
+#else
+#define BOTH_ENGINES static inline
+#endif
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -45,6 +45,7 @@ struct counters counters_since(const struct counters *now, const struct counters
     change.bytes -= before->bytes;
     change.samples -= before->samples;
     change.samples_missing -= before->samples_missing;
+    change.non_finite -= before->non_finite;
     for (int cause = 0; cause < DROP_CAUSES; cause++)
         change.dropped[cause] -= before->dropped[cause];
     return change;
@@ -70,4 +71,10 @@ void counters_list_drops(const struct counters *counters, char *text, size_t siz
     }
     if (!*separator)
         text_append(text, size, "none");
+}
+
+void counters_add_non_finite(struct counters *counters, uint64_t samples)
+{
+    counters->samples_missing += samples;
+    counters->non_finite += samples;
 }

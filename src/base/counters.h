@@ -37,6 +37,7 @@ struct counters {
     uint64_t bytes;    /* of placed samples */
     uint64_t samples;  /* placed, over all signals */
     uint64_t samples_missing;
+    uint64_t non_finite; /* samples that count both as placed and as missing */
     uint64_t dropped[DROP_CAUSES];
 };
 
@@ -44,3 +45,5 @@ struct counters counters_since(const struct counters *now, const struct counters
 uint64_t counters_dropped(const struct counters *counters);
 /* Appends "3 late, 1 stray", or "none". */
 void counters_list_drops(const struct counters *counters, char *text, size_t size);
+/* Counts placed samples as missing too, because they are not finite. */
+void counters_add_non_finite(struct counters *counters, uint64_t samples);

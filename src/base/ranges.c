@@ -28,8 +28,7 @@ static void insert(struct ranges *set, size_t at, struct range range)
     set->count++;
 }
 
-/* Index of the first range that ends after `value`. */
-static size_t find(const struct ranges *set, int64_t value)
+size_t ranges_find(const struct ranges *set, int64_t value)
 {
     size_t low = 0, high = set->count;
     if (high && set->items[high - 1].begin <= value)
@@ -55,20 +54,20 @@ void ranges_append(struct ranges *set, struct range range)
 
 bool ranges_cover(const struct ranges *set, struct range range)
 {
-    size_t at = find(set, range.begin);
+    size_t at = ranges_find(set, range.begin);
     return at < set->count && set->items[at].begin <= range.begin &&
            range.end <= set->items[at].end;
 }
 
 bool ranges_overlap(const struct ranges *set, struct range range)
 {
-    size_t at = find(set, range.begin);
+    size_t at = ranges_find(set, range.begin);
     return at < set->count && set->items[at].begin < range.end;
 }
 
 void ranges_remove(struct ranges *set, struct range range)
 {
-    size_t at = find(set, range.begin);
+    size_t at = ranges_find(set, range.begin);
     struct range *item = &set->items[at];
     struct range after = {range.end, item->end};
     if (item->begin < range.begin) {

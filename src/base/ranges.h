@@ -20,6 +20,8 @@ struct ranges {
 void ranges_free(struct ranges *set);
 /* Adds a range that begins no earlier than the last one. */
 void ranges_append(struct ranges *set, struct range range);
+/* Returns the index of the first range that ends after `value`, or `count`. */
+size_t ranges_find(const struct ranges *set, int64_t value);
 /* Returns whether all of `range` is in the set. */
 bool ranges_cover(const struct ranges *set, struct range range);
 /* Returns whether any of `range` is in the set. */

@@ -1,40 +1,68 @@
 #include "base/row.h"
 
-#include "base/bounds.h"
+#include <string.h>
 
 enum {
     ALIGNMENT = 16
 };
 
-struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set)
+/* Lists the products in descending order of their items' size, which keeps them aligned with no
+ * padding between fields. Sets `which` to each field's product, and returns their number. */
+static unsigned product_fields(const struct row_layout *layout, struct row_field *fields,
+                               enum product *which)
 {
-    struct row_layout layout = {.n_signals = n_signals, .bins = bins, .products = product_set};
-    layout.segment_at = sizeof(struct row_head) + n_signals * sizeof(double);
-    layout.frames_at = layout.segment_at + sizeof(uint32_t);
-    layout.counts_end = layout.pair_frames_at = layout.frames_at + n_signals * sizeof(uint32_t);
-    if (product_set & PAIR_PRODUCTS)
-        layout.counts_end += product_planes(PRODUCT_CROSS, n_signals) * sizeof(uint32_t);
-    layout.values_at = round_up(layout.counts_end, ALIGNMENT);
-
-    /* Complex products come first, which keeps them aligned with no padding between fields. */
-    size_t at = layout.values_at;
-    for (size_t floats = 2; floats > 0; floats--) {
+    unsigned count = 0;
+    size_t at = layout->values_at;
+    for (size_t bytes = 8; bytes > 0; bytes /= 2) {
         for (enum product product = 0; product < PRODUCTS; product++) {
-            if (!(product_set & PRODUCT_BIT(product)) ||
-                products[product].is_complex != (floats == 2))
+            bool is_complex = products[product].is_complex;
+            struct row_field field = {products[product].name,
+                                      is_complex ? 'c' : 'f',
+                                      is_complex ? 8 : 4,
+                                      at,
+                                      product_planes(product, layout->n_signals),
+                                      layout->bins};
+            if (product == PRODUCT_COMPLEX && layout->complex_bits) {
+                field.kind = 'i';
+                field.item_bytes = layout->complex_bits / 8;
+                field.parts = 2;
+            }
+            if (!(layout->products & PRODUCT_BIT(product)) || field.item_bytes != bytes)
                 continue;
-            layout.product_at[product] = at;
-            at += floats * sizeof(float) * product_planes(product, n_signals) * bins;
+            at += field.planes * row_field_plane_bytes(&field);
+            which[count] = product;
+            fields[count++] = field;
         }
     }
-    layout.values_end = at;
-    layout.bytes = round_up(at, ALIGNMENT);
+    return count;
+}
+
+struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set,
+                                  unsigned complex_bits)
+{
+    struct row_layout layout = {n_signals, bins, product_set, complex_bits};
+    size_t n_pairs = product_set & PAIR_PRODUCTS ? product_planes(PRODUCT_CROSS, n_signals) : 0;
+    layout.segment_at = sizeof(struct row_head) + n_signals * sizeof(double);
+    layout.frames_at = layout.segment_at + sizeof(uint32_t);
+    layout.pair_frames_at = layout.frames_at + n_signals * sizeof(uint32_t);
+    layout.clipped_at = layout.pair_frames_at + n_pairs * sizeof(uint32_t);
+    layout.counts_end = layout.clipped_at + (complex_bits ? n_signals * sizeof(uint32_t) : 0);
+    layout.values_end = layout.values_at = round_up(layout.counts_end, ALIGNMENT);
+
+    struct row_field fields[PRODUCTS];
+    enum product which[PRODUCTS];
+    unsigned count = product_fields(&layout, fields, which);
+    for (unsigned i = 0; i < count; i++) {
+        layout.product_at[which[i]] = fields[i].at;
+        layout.values_end += fields[i].planes * row_field_plane_bytes(&fields[i]);
+    }
+    layout.bytes = round_up(layout.values_end, ALIGNMENT);
     return layout;
 }
 
 unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX_ROW_FIELDS])
 {
-    size_t n_pairs = (layout->counts_end - layout->pair_frames_at) / sizeof(uint32_t);
+    size_t n_pairs = (layout->clipped_at - layout->pair_frames_at) / sizeof(uint32_t);
     struct row_field *field = fields;
     *field++ = (struct row_field){"time_ns", 'i', 8, offsetof(struct row_head, time_ns)};
     *field++ = (struct row_field){"sample", 'i', 8, offsetof(struct row_head, sample)};
@@ -45,15 +73,32 @@ unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX
     *field++ = (struct row_field){"frames", 'u', 4, layout->frames_at, layout->n_signals};
     if (n_pairs)
         *field++ = (struct row_field){"pair_frames", 'u', 4, layout->pair_frames_at, n_pairs};
-    for (size_t bytes = 8; bytes >= 4; bytes -= 4)
-        for (enum product product = 0; product < PRODUCTS; product++)
-            if (layout->products & PRODUCT_BIT(product) &&
-                products[product].is_complex == (bytes == 8))
-                *field++ = (struct row_field){products[product].name,
-                                              bytes == 8 ? 'c' : 'f',
-                                              bytes,
-                                              layout->product_at[product],
-                                              product_planes(product, layout->n_signals),
-                                              layout->bins};
-    return (unsigned)(field - fields);
+    if (layout->complex_bits)
+        *field++ = (struct row_field){"clipped", 'u', 4, layout->clipped_at, layout->n_signals};
+    enum product which[PRODUCTS];
+    return (unsigned)(field - fields) + product_fields(layout, field, which);
+}
+
+void row_extract(const struct row_layout *layout, const uint8_t *rows, size_t n_rows,
+                 unsigned signal, const struct row_layout *single, uint8_t *out)
+{
+    struct row_field from[MAX_ROW_FIELDS], to[MAX_ROW_FIELDS];
+    row_fields(layout, from);
+    unsigned count = row_fields(single, to);
+    memset(out, 0, n_rows * single->bytes);
+    for (; n_rows--; rows += layout->bytes, out += single->bytes) {
+        for (unsigned i = 0; i < count; i++) {
+            size_t bytes = row_field_plane_bytes(&to[i]);
+            memcpy(out + to[i].at, rows + from[i].at + (from[i].planes ? signal * bytes : 0),
+                   bytes);
+        }
+    }
+}
+
+float row_complex_part(const struct row_layout *layout, const uint8_t *row, size_t index)
+{
+    const void *values = row + layout->product_at[PRODUCT_COMPLEX];
+    return layout->complex_bits == 8    ? (float)((const int8_t *)values)[index]
+           : layout->complex_bits == 16 ? (float)((const int16_t *)values)[index]
+                                        : ((const float *)values)[index];
 }

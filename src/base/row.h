@@ -1,13 +1,15 @@
 /* row.h: the layout of a row, the same in GPU memory, in host memory and in an .npy file. */
 #pragma once
 
+#include "base/bounds.h"
 #include "base/product.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 /* A row starts with these fields, then first_frequency_hz[signals], segment, frames[signals] and,
- * if it holds a product of signal pairs, pair_frames[pairs]. */
+ * if it holds a product of signal pairs, pair_frames[pairs]. With `complex` as integers,
+ * clipped[signals] follows. */
 struct row_head {
     int64_t time_ns;
     int64_t sample;
@@ -19,9 +21,11 @@ struct row_layout {
     unsigned n_signals;
     unsigned bins;
     unsigned products;
+    unsigned complex_bits; /* of each integer of `complex`; 0 for floats */
     size_t segment_at;
     size_t frames_at;
     size_t pair_frames_at;
+    size_t clipped_at;
     size_t counts_end;
     size_t values_at;  /* padding may precede this offset */
     size_t values_end; /* padding may follow this offset */
@@ -29,21 +33,34 @@ struct row_layout {
     size_t bytes;
 };
 
-struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set);
+struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set,
+                                  unsigned complex_bits);
 
 enum {
-    MAX_ROW_FIELDS = 7 + PRODUCTS
+    MAX_ROW_FIELDS = 8 + PRODUCTS
 };
 
 struct row_field {
     const char *name;
     char kind; /* NumPy's letter: i, u, f or c */
     size_t item_bytes, at;
-    size_t planes, bins; /* the array's shape; 0 for an absent dimension */
+    size_t planes, bins, parts; /* the array's shape; 0 for an absent dimension */
 };
+
+static inline size_t row_field_plane_bytes(const struct row_field *field)
+{
+    return field->item_bytes * MAX(field->bins, 1) * MAX(field->parts, 1);
+}
 
 /* Lists the row's fields in ascending order of offset, and returns their number. */
 unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX_ROW_FIELDS]);
+
+/* Copies one signal's share of each of `n_rows` rows into rows of the layout `single`, which has
+ * one signal. No product may be of pairs. */
+void row_extract(const struct row_layout *layout, const uint8_t *rows, size_t n_rows,
+                 unsigned signal, const struct row_layout *single, uint8_t *out);
+/* Returns a number of `complex`, counting real and imaginary parts apart. */
+float row_complex_part(const struct row_layout *layout, const uint8_t *row, size_t index);
 
 static inline const uint32_t *row_frames(const struct row_layout *layout, const uint8_t *row)
 {

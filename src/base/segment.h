@@ -8,6 +8,7 @@
 
 #include "base/bounds.h"
 #include "base/format.h"
+#include "base/sample_clock.h"
 
 #include <math.h>
 #include <string.h>
@@ -59,6 +60,30 @@ static inline int64_t segment_stride_bits(const struct segment *segment)
     return (int64_t)format_sample_bits(segment->format) * segment->interleave;
 }
 
+/* A sample group is one period of a substream's interleaving. Returns how many samples of each of
+ * its signals one holds. */
+static inline int64_t segment_group_samples(const struct segment *segment)
+{
+    return segment->interleave > 1 ? segment->interleave_run : 1;
+}
+
+static inline int64_t segment_group_bits(const struct segment *segment)
+{
+    return segment_group_samples(segment) * segment_stride_bits(segment);
+}
+
+/* Returns the position of the sample group that contains `sample`. */
+static inline int64_t segment_bit_of(const struct segment *segment, int64_t sample)
+{
+    return sample / segment_group_samples(segment) * segment_group_bits(segment);
+}
+
+/* Returns how many samples of each signal lie in complete groups before position `bits`. */
+static inline int64_t segment_samples_in(const struct segment *segment, int64_t bits)
+{
+    return bits / segment_group_bits(segment) * segment_group_samples(segment);
+}
+
 /* Rounds halves upward, also below zero, so that adding an integer before or after rounding gives
  * the same result. */
 static inline long double segment_round_ns(long double ns)
@@ -66,23 +91,18 @@ static inline long double segment_round_ns(long double ns)
     return floorl(ns + 0.5L);
 }
 
+struct sample_clock segment_clock(const struct segment *segment);
+
 /* Returns a sample's time. It is computed from the segment's start, so rounding errors never
- * accumulate. Saturates in the year 2255. */
+ * accumulate. */
 static inline int64_t segment_time_ns(const struct segment *segment, int64_t sample)
 {
-    long double ns =
-        segment->start_ns + segment_round_ns((long double)sample * 1e9L / segment->rate_hz +
-                                             segment->start_fraction_ns);
-    return (int64_t)fminl(ns, 9e18L);
+    struct sample_clock clock = segment_clock(segment);
+    return sample_clock_time_ns(&clock, sample);
 }
 
 /* Advances the segment's start time by `samples`. */
-static inline void segment_skip(struct segment *segment, int64_t samples)
-{
-    long double ns = (long double)samples * 1e9L / segment->rate_hz + segment->start_fraction_ns;
-    segment->start_ns = segment_time_ns(segment, samples);
-    segment->start_fraction_ns = (double)(ns - segment_round_ns(ns));
-}
+void segment_skip(struct segment *segment, int64_t samples);
 
 /* Returns by how much a substream that has fallen silent delays the others: 0.25 s, but at most 96
  * MiB. */

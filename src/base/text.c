@@ -78,3 +78,15 @@ unsigned text_distance(const char *a, const char *b)
     }
     return cost[n][m];
 }
+
+char *text_trim(char *text)
+{
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && isblank((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    if (length < 2 || text[0] != '"' || text[length - 1] != '"')
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}

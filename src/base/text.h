@@ -26,3 +26,5 @@ void text_print_line(FILE *out, int width, const char *heading, const char *form
 /* Returns the edit distance between two words, ignoring case. Swapping two adjacent letters counts
  * as one edit. */
 unsigned text_distance(const char *a, const char *b);
+/* Strips blanks and one pair of quotes, in place. */
+char *text_trim(char *text);

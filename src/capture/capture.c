@@ -161,6 +161,12 @@ void capture_stop(struct capture *capture)
     }
 }
 
+int64_t capture_stopping_ns(const struct capture *capture)
+{
+    int64_t stop_ns = atomic_load(&capture->rx_queues[0].block_writer.stop_ns);
+    return stop_ns ? clock_monotonic_ns() - stop_ns : 0;
+}
+
 void capture_join(struct capture *capture)
 {
     for (unsigned i = 0; i < capture->n_rx_queues; i++)

@@ -35,6 +35,8 @@ unsigned capture_count_sources(const struct capture *capture);
 /* Asks the sources to stop. Live sources first read the packets that have already reached the host.
  * Any thread. */
 void capture_stop(struct capture *capture);
+/* Any thread. Returns how long ago capture_stop was first called, or 0. */
+int64_t capture_stopping_ns(const struct capture *capture);
 void capture_join(struct capture *capture);
 void capture_close(struct capture *capture);
 

@@ -16,6 +16,7 @@ enum {
     /* More would only wait for each other at the socket. */
     DEFAULT_READERS = 6,
     PREFETCH_MESSAGES = 8,
+    BUNDLE_DATAGRAMS = 64,
     /* Slots have the size of recent messages, rounded up to this. */
     SLOT_STEP = 64,
     /* After each window of this many messages, the slot shrinks to the largest message in the
@@ -90,8 +91,12 @@ static int udp_open(struct source *source, struct error *err)
         log_info(
             "its kernel buffer is only %s; for high rates: sudo sysctl -w net.core.rmem_max=%jd",
             quantity_label_bytes((double)granted).text, (intmax_t)asked);
-    /* With no counter, nothing would show that a timestamp had misplaced a datagram. */
-    bool relies_on_order = protocol_may_be_headerless(&source->config->input);
+    /* With no counter, nothing would show that a timestamp had misplaced a datagram. Without GRO
+     * the kernel splits a bundle into datagrams of one timestamp, which only the sequencer can
+     * order. */
+    const struct input_config *input = &source->config->input;
+    bool relies_on_order =
+        protocol_may_be_headerless(input) || (!input->gro && input->reorder < BUNDLE_DATAGRAMS);
     return udp_round_open(&udp->round,
                           relies_on_order ? 1 : source_count_readers(source, DEFAULT_READERS), err);
 }

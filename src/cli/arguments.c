@@ -101,6 +101,7 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
     request->file = arguments_value(arguments, "config");
     request->products = arguments_value(arguments, "products");
     request->average = arguments_value(arguments, "average");
+    request->integration = arguments_value(arguments, "integration");
     request->duration = arguments_value(arguments, "duration");
     request->slice = arguments_value(arguments, "slice");
     request->force = arguments_value(arguments, "force") != NULL;

@@ -34,7 +34,7 @@ struct command {
 
 extern const struct command command_run, command_check, command_send, command_keys, command_bench,
     command_inspect, command_status, command_metrics, command_reload, command_snapshot,
-    command_join, command_top;
+    command_join, command_top, command_start, command_stop;
 
 // clang-format off
 #define CONFIG_FLAGS \
@@ -49,6 +49,7 @@ extern const struct command command_run, command_check, command_send, command_ke
     {"output", 'o', "PATH", "add an output: NAME.npy, .fil or .csv, shm:NAME, - or null:"}, \
     {"products", 0, "A,B", "what the -o outputs hold, such as power,max or complex"}, \
     {"average", 0, "N", "frames in a row of the -o outputs"}, \
+    {"integration", 0, "TIME", "time in a row of the -o outputs, in place of --average"}, \
     {"force", 0, NULL, "let -o overwrite files"}, \
     {"fft", 0, "SIZE", "length of the FFT", "fft.size"}, \
     {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"}

@@ -25,7 +25,10 @@ static void print_keys(FILE *out)
                     i ? "\n" : "", group, keys[i].name,
                     key_is_reloadable(&keys[i]) ? "A reload applies these."
                                                 : "These need a restart.");
-        print_key(out, &keys[i]);
+        if (!key_parent(&keys[i]))
+            print_key(out, &keys[i]);
+        else if (!key_parent(&keys[i - 1]))
+            fprintf(out, "| `fft` | | A group whose keys override those of the top `fft`. |\n");
     }
 }
 

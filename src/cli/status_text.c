@@ -54,10 +54,10 @@ int status_text_print(const char *json, FILE *out, struct error *err)
     print_input(status, out);
     size_t i;
     json_array_foreach (json_object_get(status, "outputs"), i, output)
-        print_line(out, "output", "%s: %.0f rows, %.0f dropped, %.0f errors",
+        print_line(out, "output", "%s: %.0f rows, %.0f dropped, %.0f errors; %s",
                    json_text_at(output, *json_text_at(output, "file") ? "file" : "path"),
                    json_number_at(output, "rows"), json_number_at(output, "rows_dropped"),
-                   json_number_at(output, "errors"));
+                   json_number_at(output, "errors"), json_text_at(output, "state"));
     json_t *config = json_object_get(status, "config"),
            *snapshots = json_object_get(status, "snapshots");
     if (json_object_get(config, "detect"))

@@ -17,8 +17,20 @@ struct origin {
     unsigned line;
 };
 
+/* The detection output is a copy of config->detect.rows. The key table and the origins refer to the
+ * original, so this maps a field of the copy back to it. */
+static const void *original_field(const struct config *config, const void *field)
+{
+    const struct output_config *copy = &config->outputs[config->n_listed];
+    size_t offset = (uintptr_t)field - (uintptr_t)copy;
+    return copy->role == ROLE_DETECT && offset < sizeof(*copy)
+               ? (const char *)&config->detect.rows + offset
+               : field;
+}
+
 static const struct origin *find_origin(const struct config *config, const void *field)
 {
+    field = original_field(config, field);
     const struct origin *origin = config->origins;
     while (origin && origin->field != field)
         origin = origin->next;
@@ -87,18 +99,61 @@ void assign_clear_group(struct config *config, const char *group)
             reset_key(config, key, 0);
 }
 
-void assign_derived_outputs(struct config *config)
+static void add_origin(struct config *config, const void *field, const char *file, unsigned line)
 {
+    struct origin *origin = memory_new(1, sizeof(*origin));
+    *origin = (struct origin){config->origins, field, file ? memory_copy_text(file) : NULL, line};
+    config->origins = origin;
+}
+
+void assign_copy(struct config *config, const struct config *source)
+{
+    for (const struct key *key = keys; key < keys + n_keys; key++) {
+        if (key_is_per_output(key))
+            continue;
+        const struct origin *origin = find_origin(source, key_field(key, source, 0));
+        value_copy(key, key_field(key, config, 0), key_field(key, source, 0));
+        if (origin)
+            add_origin(config, key_field(key, config, 0), origin->file, origin->line);
+    }
+}
+
+static void inherit_key(struct config *config, const struct key *key, unsigned output)
+{
+    const struct key *parent = key_parent(key);
+    if (parent && !config_is_set(config, key_field(key, config, output)) &&
+        !(key->alternative &&
+          config_is_set(config, key_field(key_find(key->alternative), config, output))))
+        value_copy(key, key_field(key, config, output), key_field(parent, config, 0));
+}
+
+void assign_finish(struct config *config)
+{
+    for_each_key(config, false, 0, inherit_key);
+    for (unsigned i = 0; i < config->n_listed; i++) {
+        struct output_config *output = &config->outputs[i];
+        for_each_key(config, true, i, inherit_key);
+        output->name = output->path;
+        /* The readers of a .csv know no fractions of a second. */
+        output->spans_integration = text_ends_with(output->path, ".csv") && !output->average &&
+                                    !config_is_set(config, &output->integration);
+        output->integration = output->spans_integration ? 1 : output->integration;
+    }
     if (config_has_group(config, "detect")) {
         struct output_config *rows = &config->outputs[config->n_outputs++];
         *rows = config->detect.rows;
         rows->role = ROLE_DETECT;
-        rows->path = rows->path ? rows->path : "detect:";
+        rows->name = rows->path = rows->path ? rows->path : "detect:";
         rows->products = PRODUCT_BIT(PRODUCT_POWER);
     }
     if (config->control.socket || config->control.http)
-        config->outputs[config->n_outputs++] = (struct output_config){
-            ROLE_VIEW, "view:", PRODUCT_BIT(PRODUCT_POWER), .integration = 0.05L};
+        config->outputs[config->n_outputs++] =
+            (struct output_config){ROLE_VIEW,
+                                   "view:",
+                                   "view:",
+                                   config->fft,
+                                   .products = PRODUCT_BIT(PRODUCT_POWER),
+                                   .integration = 0.05L};
 }
 
 int assign_error_at(struct config_location location, struct error *err)
@@ -128,12 +183,29 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
         error_prefix(err, "%s", key->name);
         return assign_error_at(location, err);
     }
-    struct origin *origin = memory_new(1, sizeof(*origin));
-    *origin =
-        (struct origin){config->origins, field,
-                        location.file ? memory_copy_text(location.file) : NULL, location.line};
-    config->origins = origin;
+    add_origin(config, field, location.file, location.line);
     return 0;
+}
+
+int assign_text(struct config *config, const struct key *key, unsigned output, const char *text,
+                struct error *err)
+{
+    char *copy = memory_copy_text(text), *rest = copy;
+    size_t length = strlen(text), count = 0;
+    const char **items = memory_new(length + 1, sizeof(*items));
+    bool bracketed = length >= 2 && strchr("[(", text[0]) && strchr("])", text[length - 1]);
+    if (value_is_list(key) && bracketed) {
+        copy[length - 1] = '\0';
+        rest++;
+    }
+    /* A comma may be part of a file name. */
+    bool split = value_is_list(key) && (bracketed || key->type != KEY_TEXTS);
+    while (rest)
+        items[count++] = text_trim(strsep(&rest, split ? "," : ""));
+    int rc = assign_key(config, key, (struct config_location){.output = output}, items, count, err);
+    free(items);
+    free(copy);
+    return rc;
 }
 
 const struct config *config_ref(const struct config *config)
@@ -179,13 +251,7 @@ void config_error_at(const struct config *config, const void *field, struct erro
 
 int config_prefix_error(const struct config *config, const void *field, struct error *err)
 {
-    /* The detection output is a copy of config->detect.rows. The key table and the origins refer to
-     * the original, so map a field of the copy back to it. */
-    int detect = config_find_role(config, ROLE_DETECT);
-    size_t offset = (uintptr_t)field - (uintptr_t)&config->outputs[MAX(detect, 0)];
-    if (detect >= 0 && offset < sizeof(struct output_config))
-        field = (const char *)&config->detect.rows + offset;
-
+    field = original_field(config, field);
     for (size_t i = 0; i < n_keys; i++)
         for (unsigned output = 0; output < (key_is_per_output(&keys[i]) ? MAX_OUTPUTS : 1);
              output++)

@@ -18,12 +18,20 @@ unsigned config_visible_outputs(const struct config *config)
     return config->n_outputs - (config_find_role(config, ROLE_VIEW) >= 0);
 }
 
-unsigned config_products(const struct config *config)
+size_t config_listed_signals(const struct config *config)
 {
-    unsigned set = 0;
+    size_t count = MAX(config->input.frequency.count, config->fft.calibration.db.count);
     for (unsigned i = 0; i < config->n_outputs; i++)
-        set |= config->outputs[i].products;
-    return set;
+        count = MAX(count, config->outputs[i].fft.calibration.db.count);
+    return count;
+}
+
+bool config_needs_pairs(const struct config *config)
+{
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        if (config->outputs[i].products & PAIR_PRODUCTS && !config->outputs[i].signals.count)
+            return true;
+    return false;
 }
 
 bool config_has_fixed_threshold(const struct config *config)
@@ -31,26 +39,25 @@ bool config_has_fixed_threshold(const struct config *config)
     return config_is_set(config, &config->detect.rows.threshold_db);
 }
 
-int64_t config_frame_samples(const struct config *config)
+int64_t config_frame_samples(const struct fft_config *fft)
 {
-    return config->fft.taps * config->fft.size;
+    return fft->taps * fft->size;
 }
 
-int64_t config_hop(const struct config *config)
+int64_t config_hop(const struct fft_config *fft)
 {
-    const struct fft_config *fft = &config->fft;
     int64_t repeated = llrint((double)fft->size * (double)fft->overlap);
     return fft->hop ? fft->hop : MAX(1, fft->size - repeated);
 }
 
-long double config_average(const struct config *config, const struct output_config *output,
-                           long double rate_hz)
+long double config_average(const struct output_config *output, long double rate_hz)
 {
     if (output->average)
         return output->average;
     if (products_are_per_frame(output->products))
         return 1;
-    double frames = (double)output->integration * (double)rate_hz / (double)config_hop(config);
+    double frames =
+        (double)output->integration * (double)rate_hz / (double)config_hop(&output->fft);
     return fmax(1, output->spans_integration ? ceil(frames) : rint(frames));
 }
 

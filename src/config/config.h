@@ -4,17 +4,13 @@
 #include "base/bounds.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "config/fft.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 struct text_list {
     char **items;
-    size_t count;
-};
-
-struct number_list {
-    long double *items;
     size_t count;
 };
 
@@ -69,39 +65,6 @@ struct input_config {
     struct header_config header;
 };
 
-enum window_kind {
-    WINDOW_RECT,
-    WINDOW_HANN,
-    WINDOW_HAMMING,
-    WINDOW_BLACKMANHARRIS,
-    WINDOW_FLATTOP,
-};
-
-enum scaling {
-    SCALING_SPECTRUM,
-    SCALING_DENSITY,
-};
-
-struct calibration {
-    bool from_context;
-    struct number_list db;
-};
-
-enum alignment {
-    ALIGN_FIRST,
-    ALIGN_COUNTER,
-};
-
-struct fft_config {
-    int64_t size, taps;
-    int window, scaling, align;
-    int64_t offset;
-    long double overlap;
-    int64_t hop; /* 0: from overlap */
-    struct calibration calibration;
-    long double max_missing;
-};
-
 enum backend {
     BACKEND_AUTO,
     BACKEND_CUDA,
@@ -150,6 +113,13 @@ enum output_role {
 struct output_config {
     enum output_role role;
     char *path;
+    const char *name;      /* the end of `path` that the user gave, without control.output_dir */
+    struct fft_config fft; /* with the keys that it inherits from the top group */
+    struct number_list signals; /* empty: all */
+    struct instant start;
+    long double duration; /* 0: no limit */
+    struct format format; /* of `complex`; zero for floats */
+    long double gain_db;
     unsigned products;
     long double integration;
     int64_t average; /* 0: from integration */
@@ -160,6 +130,7 @@ struct output_config {
     struct fil_config fil;
     bool spans_integration; /* round the frames in a row up */
     bool from_command_line;
+    bool is_started; /* by a request over the socket */
 };
 
 struct detect_config {
@@ -175,7 +146,7 @@ struct snapshot_config {
 };
 
 struct control_config {
-    char *socket, *http;
+    char *socket, *http, *output_dir;
     struct text_list hosts;
 };
 
@@ -207,8 +178,8 @@ struct config {
 struct config_request {
     const char *file;
     struct text_list outputs;
-    const char *products, *average; /* for those outputs */
-    struct text_list settings;      /* KEY=VALUE */
+    const char *products, *average, *integration; /* for those outputs */
+    struct text_list settings;                    /* KEY=VALUE */
     struct text_list sources;
     const char *duration, *slice;
     bool force;
@@ -218,6 +189,11 @@ struct config_request {
 /* Builds a config with one reference. Checks each value, and the rules between keys that do not
  * depend on the kind of source or output. */
 int config_load(const struct config **out, const struct config_request *request, struct error *err);
+struct json_t;
+/* Builds a config like `base`, but whose one listed output has the keys of the JSON object
+ * `request` and lies at `path`, which ends with the requested one. */
+int config_load_started(const struct config **out, const struct config *base,
+                        struct json_t *request, const char *path, struct error *err);
 const struct config *config_ref(const struct config *config);
 /* Accepts NULL. */
 void config_unref(const struct config *config);
@@ -242,24 +218,33 @@ int config_parse_choice(const char *text, const char *const *choices, struct err
 /* Fails unless each per-signal list, and each product, suits this many signals. */
 int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err);
 
+/* The same for one output. */
+int config_check_output_signals(const struct config *config, const struct output_config *output,
+                                size_t n_signals, struct error *err);
+/* The length of the longest list that has a value for each signal. */
+size_t config_listed_signals(const struct config *config);
+/* Whether an output that takes all signals has a product of pairs. */
+bool config_needs_pairs(const struct config *config);
+
 /* The index of the output with this role, or -1. */
 int config_find_role(const struct config *config, enum output_role role);
 /* The number of outputs without the live view's, which users neither configure nor monitor. */
 unsigned config_visible_outputs(const struct config *config);
-/* The union of all outputs' products, as PRODUCT_BIT flags. */
-unsigned config_products(const struct config *config);
+/* In a path, this stands for a signal's id. */
+#define SIGNAL_FIELD "{signal}"
+/* The bits of each integer of `complex`, or 0 if it is not written as integers. */
+static inline unsigned config_complex_bits(const struct output_config *output)
+{
+    return output->format.kind == NUMBER_FLOAT ? 0 : output->format.bits;
+}
 static inline bool config_has_band(const struct output_config *output)
 {
     return output->band.low_hz < output->band.high_hz;
 }
 /* Whether detection uses a fixed threshold, rather than one relative to the noise floor. */
 bool config_has_fixed_threshold(const struct config *config);
-/* Samples in a frame. */
-int64_t config_frame_samples(const struct config *config);
-int64_t config_hop(const struct config *config);
 /* Frames in one row of this output. */
-long double config_average(const struct config *config, const struct output_config *output,
-                           long double rate_hz);
+long double config_average(const struct output_config *output, long double rate_hz);
 /* Returns this signal's value from a list that holds one value for all signals, or one for each.
  * Returns `otherwise` if the list is empty. */
 double config_per_signal(const struct number_list *list, unsigned signal, double otherwise);

@@ -8,19 +8,21 @@ static bool is_effective(const struct config *config, const struct key *key, uns
 {
     if (config_is_set(config, key_field(key, config, output)))
         return true;
+    if (!key->default_text || key_parent(key))
+        return false;
     if (key->alternative &&
         config_is_set(config, key_field(key_find(key->alternative), config, output)))
         return false;
     /* The defaults of a header field mean nothing unless that field is in use. */
     if (text_starts_with(key->name, "input.header.signal."))
-        return key->default_text && config->input.header.signal.bytes;
+        return config->input.header.signal.bytes;
     if (text_starts_with(key->name, "input.header."))
-        return key->default_text && config->input.header.counter.bytes;
+        return config->input.header.counter.bytes;
     if (text_starts_with(key->name, "detect."))
-        return key->default_text && config_find_role(config, ROLE_DETECT) >= 0;
+        return config_find_role(config, ROLE_DETECT) >= 0;
     if (text_starts_with(key->name, "snapshot."))
-        return key->default_text && config->snapshot.path;
-    return key->default_text;
+        return config->snapshot.path;
+    return true;
 }
 
 /* Sets a dotted path in nested objects. */
@@ -54,16 +56,41 @@ json_t *config_to_json(const struct config *config)
     return root;
 }
 
+static bool values_equal(const struct key *key, const void *a, const void *b)
+{
+    json_t *first = value_to_json(key, a), *second = value_to_json(key, b);
+    bool is_equal = json_equal(first, second);
+    json_decref(first);
+    json_decref(second);
+    return is_equal;
+}
+
 static bool key_differs(const struct config *old, const struct config *next, const struct key *key)
 {
     if (!is_effective(old, key, 0) || !is_effective(next, key, 0))
         return is_effective(old, key, 0) != is_effective(next, key, 0);
-    json_t *before = value_to_json(key, key_field(key, old, 0));
-    json_t *after = value_to_json(key, key_field(key, next, 0));
-    bool is_equal = json_equal(before, after);
-    json_decref(before);
-    json_decref(after);
-    return !is_equal;
+    return !values_equal(key, key_field(key, old, 0), key_field(key, next, 0));
+}
+
+bool config_spectra_equal(const struct fft_config *a, const struct fft_config *b)
+{
+    if (a == b || a->size != b->size || config_hop(a) != config_hop(b))
+        return a == b;
+    /* Every key matters but these, which only place the frames or scale the rows. */
+    struct fft_config other = *b;
+    other.overlap = a->overlap;
+    other.hop = a->hop;
+    other.align = a->align;
+    other.offset = a->offset;
+    other.scaling = a->scaling;
+    other.calibration = a->calibration;
+    for (const struct key *key = keys; key < keys + n_keys; key++) {
+        size_t at = key->offset - offsetof(struct config, fft);
+        if (text_starts_with(key->name, "fft.") &&
+            !values_equal(key, (const char *)a + at, (const char *)&other + at))
+            return false;
+    }
+    return true;
 }
 
 int config_compare(const struct config *old, const struct config *next, struct error *err)

@@ -3,6 +3,7 @@
 
 #define AT(member) offsetof(struct config, member)
 #define OUTPUT(member) offsetof(struct output_config, member)
+#define FFT(at, member) ((at) + offsetof(struct fft_config, member))
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define RANGE(low, high) .min = (low), .max = (high)
 
@@ -27,6 +28,38 @@
         "input.header." #name ".bits", KEY_INTEGER, AT(input.header.name.bits), NULL,              \
             "Bits to keep after the shift. Default: all.", RANGE(1, 64)                            \
     }
+
+/* Each output and the detector have these too, and inherit those that they do not set. */
+// clang-format off
+#define FFT_KEYS(group, at) \
+    {group "fft.size", KEY_INTEGER, FFT(at, size), "4096", "Length of the FFT; any even number.", \
+     RANGE(8, 0x1p24)}, \
+    {group "fft.window", KEY_CHOICE, FFT(at, window), "hann", "Periodic window.", \
+     CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop")}, \
+    {group "fft.overlap", KEY_NUMBER, FFT(at, overlap), "0", \
+     "Share of a frame that the next one repeats, below 1.", RANGE(0, 1), .alternative = group "fft.hop"}, \
+    {group "fft.hop", KEY_INTEGER, FFT(at, hop), NULL, \
+     "Samples from one frame's start to the next, in place of `overlap`.", RANGE(1, 0x1p30), \
+     .alternative = group "fft.overlap"}, \
+    {group "fft.taps", KEY_INTEGER, FFT(at, taps), "1", \
+     "Above 1, a polyphase filter bank whose frames span `taps` times `size` samples.", \
+     RANGE(1, MAX_TAPS)}, \
+    {group "fft.detrend", KEY_CHOICE, FFT(at, detrend), NULL, \
+     "`constant` takes each frame's mean off before the window. Default: `none`.", CHOICES("none", "constant")}, \
+    {group "fft.scaling", KEY_CHOICE, FFT(at, scaling), "spectrum", "Power per bin, or per hertz.", \
+     CHOICES("spectrum", "density")}, \
+    {group "fft.calibration_db", KEY_CALIBRATION, FFT(at, calibration), "0", \
+     "Added to every power: one value, one per signal, or `context` for the VITA reference level.", \
+     DIMENSION_DB, RANGE(-300, 300)}, \
+    {group "fft.max_missing", KEY_NUMBER, FFT(at, max_missing), "0", \
+     "Share of its samples that a frame may lack and still count.", RANGE(0, 1)}, \
+    {group "fft.align", KEY_CHOICE, FFT(at, align), "first", \
+     "Start frames and rows at the first sample, or at multiples of the sender's sample count.", \
+     CHOICES("first", "counter")}, \
+    {group "fft.offset", KEY_INTEGER, FFT(at, offset), "0", \
+     "With `align = \"counter\"`, a count at which a frame and every row start.", \
+     RANGE(-0x1p62, 0x1p62)}
+// clang-format on
 
 const struct key keys[] = {
     {"input.source", KEY_TEXTS, AT(input.sources),
@@ -98,31 +131,7 @@ const struct key keys[] = {
      "One signal per source, in place of a signal field.", CHOICES("source")},
     HEADER_FIELD(signal, "signal id"),
 
-    {"fft.size", KEY_INTEGER, AT(fft.size), "4096", "Length of the FFT; any even number.",
-     RANGE(8, 0x1p24)},
-    {"fft.window", KEY_CHOICE, AT(fft.window), "hann", "Periodic window.",
-     CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop")},
-    {"fft.overlap", KEY_NUMBER, AT(fft.overlap), "0",
-     "Share of a frame that the next one repeats, below 1.", RANGE(0, 1), .alternative = "fft.hop"},
-    {"fft.hop", KEY_INTEGER, AT(fft.hop), NULL,
-     "Samples from one frame's start to the next, in place of `overlap`.", RANGE(1, 0x1p30),
-     .alternative = "fft.overlap"},
-    {"fft.taps", KEY_INTEGER, AT(fft.taps), "1",
-     "Above 1, a polyphase filter bank whose frames span `taps` times `size` samples.",
-     RANGE(1, MAX_TAPS)},
-    {"fft.scaling", KEY_CHOICE, AT(fft.scaling), "spectrum", "Power per bin, or per hertz.",
-     CHOICES("spectrum", "density")},
-    {"fft.calibration_db", KEY_CALIBRATION, AT(fft.calibration), "0",
-     "Added to every power: one value, one per signal, or `context` for the VITA reference level.",
-     DIMENSION_DB, RANGE(-300, 300)},
-    {"fft.max_missing", KEY_NUMBER, AT(fft.max_missing), "0",
-     "Share of its samples that a frame may lack and still count.", RANGE(0, 1)},
-    {"fft.align", KEY_CHOICE, AT(fft.align), "first",
-     "Start frames and rows at the first sample, or at multiples of the sender's sample count.",
-     CHOICES("first", "counter")},
-    {"fft.offset", KEY_INTEGER, AT(fft.offset), "0",
-     "With `align = \"counter\"`, a count at which a frame and every row start.",
-     RANGE(-0x1p62, 0x1p62)},
+    FFT_KEYS("", AT(fft)),
 
     {"compute.backend", KEY_CHOICE, AT(compute.backend), "auto",
      "The engine. `cuda` never falls back.", CHOICES("auto", "cuda", "cpu")},
@@ -157,7 +166,15 @@ const struct key keys[] = {
 
     {"outputs.path", KEY_TEXT, OUTPUT(path),
      .help = "`NAME.npy`, `NAME.fil`, `NAME.csv`, `shm:NAME`, `-` or `null:`. `%` fields take the "
-             "UTC of a file's first row."},
+             "UTC of a file's first row, and `{signal}` gives each signal a file."},
+    FFT_KEYS("outputs.", OUTPUT(fft)),
+    {"outputs.signals", KEY_INTEGERS, OUTPUT(signals), NULL,
+     "Signal ids to take, in this order. Default: all of the input's.", RANGE(0, 0x1p42)},
+    {"outputs.start", KEY_INSTANT, OUTPUT(start),
+     .help = "Take only the frames that begin at this UTC or later, in the rows' own time."},
+    {"outputs.duration", KEY_NUMBER, OUTPUT(duration), NULL,
+     "Take frames for this long, from `start` or else from the first, and then close the file.",
+     DIMENSION_SECONDS, RANGE(1e-9, 1e9)},
     {"outputs.products", KEY_PRODUCTS, OUTPUT(products), "power",
      .help = "What a row holds: `complex`, `power`, `max`, `min`, `kurtosis`, `occupancy`, "
              "`cross`, `stokes`."},
@@ -168,6 +185,11 @@ const struct key keys[] = {
      .alternative = "outputs.integration"},
     {"outputs.threshold_db", KEY_NUMBER, OUTPUT(threshold_db), NULL,
      "Level above which `occupancy` counts a frame.", DIMENSION_DB, RANGE(-600, 600)},
+    {"outputs.format", KEY_FORMAT, OUTPUT(format),
+     .help = "`ci8` or `ci16_le` writes `complex` as integers. Default: `cf32_le`."},
+    {"outputs.gain_db", KEY_NUMBER, OUTPUT(gain_db), NULL,
+     "Gain before those integers are rounded. Default 0: noise keeps its level.", DIMENSION_DB,
+     RANGE(-300, 300)},
     {"outputs.band", KEY_BAND, OUTPUT(band), NULL,
      "Keep only the bins whose centres lie between these two true frequencies.", DIMENSION_HZ,
      RANGE(-1e15, 1e15)},
@@ -193,6 +215,9 @@ const struct key keys[] = {
     {"detect.path", KEY_TEXT, AT(detect.rows.path),
      .help = "File to which events are appended as JSON lines; it may have `%` fields. Default: "
              "none. Any key of this group turns detection on."},
+    FFT_KEYS("detect.", AT(detect.rows.fft)),
+    {"detect.signals", KEY_INTEGERS, AT(detect.rows.signals), NULL,
+     "Signal ids to look at. Default: all of the input's.", RANGE(0, 0x1p42)},
     {"detect.above_noise_db", KEY_NUMBER, AT(detect.above_noise_db), "10",
      "How far a bin must rise above its running noise floor.", DIMENSION_DB, RANGE(0.01, 300),
      .alternative = "detect.threshold_db"},
@@ -235,6 +260,8 @@ const struct key keys[] = {
     {"control.http", KEY_TEXT, AT(control.http),
      .help = "`ADDRESS:PORT` that serves the GET routes, to anyone who can reach it. `:PORT` is on "
              "127.0.0.1. Default: none."},
+    {"control.output_dir", KEY_TEXT, AT(control.output_dir),
+     .help = "Folder for the files of `wirefft start`. Default: none, so it may write no file."},
     {"control.hosts", KEY_TEXTS, AT(control.hosts),
      .help =
          "Host names that `control.http` answers to beside addresses and `localhost`, such as a "

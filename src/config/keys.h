@@ -40,6 +40,8 @@ extern const size_t n_keys;
 
 const struct key *key_find(const char *name);
 bool key_is_per_output(const struct key *key);
+/* Returns the key whose value this one takes unless it is set, or NULL. */
+const struct key *key_parent(const struct key *key);
 /* Whether a reload can change the key. */
 bool key_is_reloadable(const struct key *key);
 /* Returns the address of the key's field in `config`. `output` matters only for per-output keys. */

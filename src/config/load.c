@@ -4,45 +4,8 @@
 #include "config/syntax.h"
 #include "config/value.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Strips blanks and one pair of quotes, in place. */
-static char *trim(char *text)
-{
-    text += strspn(text, " \t");
-    size_t length = strlen(text);
-    while (length && isblank((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    if (length < 2 || text[0] != '"' || text[length - 1] != '"')
-        return text;
-    text[length - 1] = '\0';
-    return text + 1;
-}
-
-/* Sets a key from the command line. The shell removes quotes, so the items of a list need none:
- * "a,b" or "[a, b]". */
-static int assign_text(struct config *config, const struct key *key, unsigned output,
-                       const char *text, struct error *err)
-{
-    char *copy = memory_copy_text(text), *rest = copy;
-    size_t length = strlen(text), count = 0;
-    const char **items = memory_new(length + 1, sizeof(*items));
-    bool bracketed = length >= 2 && strchr("[(", text[0]) && strchr("])", text[length - 1]);
-    if (value_is_list(key) && bracketed) {
-        copy[length - 1] = '\0';
-        rest++;
-    }
-    /* A comma may be part of a file name. */
-    bool split = value_is_list(key) && (bracketed || key->type != KEY_TEXTS);
-    while (rest)
-        items[count++] = trim(strsep(&rest, split ? "," : ""));
-    int rc = assign_key(config, key, (struct config_location){.output = output}, items, count, err);
-    free(items);
-    free(copy);
-    return rc;
-}
 
 /* Turns "outputs.1.path" or "outputs[1].path" into "outputs.path". Returns the index. */
 static int strip_output_index(const struct config *config, char *name, struct error *err)
@@ -68,7 +31,7 @@ static int apply_setting(struct config *config, const char *setting, struct erro
         return error_usage(err, "-s %s: expected KEY=VALUE", setting);
     char buffer[128];
     snprintf(buffer, sizeof(buffer), "%.*s", (int)(value - setting), setting);
-    char *name = trim(buffer);
+    char *name = text_trim(buffer);
     value += 1 + strspn(value + 1, " \t");
 
     int output = 0;
@@ -106,12 +69,13 @@ static int add_output(struct config *config, const struct config_request *reques
         return -1;
     struct config_location location = {.output = (unsigned)index};
     config->outputs[index].from_command_line = true;
-    if (request->products && assign_text(config, key_find("outputs.products"), location.output,
-                                         request->products, err) < 0)
-        return -1;
-    if (request->average && assign_text(config, key_find("outputs.average"), location.output,
-                                        request->average, err) < 0)
-        return -1;
+    const char *const flags[][2] = {{"outputs.products", request->products},
+                                    {"outputs.average", request->average},
+                                    {"outputs.integration", request->integration}};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (flags[i][1] &&
+            assign_text(config, key_find(flags[i][0]), location.output, flags[i][1], err) < 0)
+            return -1;
     return assign_key(config, key_find("outputs.path"), location, &path, 1, err);
 }
 
@@ -144,8 +108,9 @@ static int apply_request(struct config *config, const struct config_request *req
         return -1;
     if (apply_settings(config, &request->settings, true, err) < 0)
         return -1;
-    if ((request->products || request->average) && !request->outputs.count)
-        return error_usage(err, "--products and --average apply to -o outputs, and there is none");
+    if ((request->products || request->average || request->integration) && !request->outputs.count)
+        return error_usage(
+            err, "--products, --average and --integration apply to -o outputs, and there is none");
     for (size_t i = 0; i < request->outputs.count; i++)
         if (add_output(config, request, request->outputs.items[i], err) < 0)
             return -1;
@@ -162,14 +127,7 @@ static int apply_request(struct config *config, const struct config_request *req
     static const char *const extras[] = {"detect.", "snapshot.", "control."};
     for (size_t i = 0; i < COUNT_OF(extras) && request->omits_extras; i++)
         assign_clear_group(config, extras[i]);
-    /* The readers of a .csv know no fractions of a second. */
-    for (struct output_config *output = config->outputs;
-         output < config->outputs + config->n_listed; output++) {
-        output->spans_integration = text_ends_with(output->path, ".csv") && !output->average &&
-                                    !config_is_set(config, &output->integration);
-        output->integration = output->spans_integration ? 1 : output->integration;
-    }
-    assign_derived_outputs(config);
+    assign_finish(config);
     config->force = request->force;
     if (request->slice && apply_slice(config, request->slice, err) < 0)
         return -1;

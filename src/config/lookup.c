@@ -17,6 +17,12 @@ bool key_is_per_output(const struct key *key)
     return text_starts_with(key->name, "outputs.");
 }
 
+const struct key *key_parent(const struct key *key)
+{
+    const char *group = strstr(key->name, ".fft.");
+    return group ? key_find(group + 1) : NULL;
+}
+
 bool key_is_reloadable(const struct key *key)
 {
     return key_is_per_output(key) || text_starts_with(key->name, "fft.") ||

@@ -17,19 +17,28 @@ static int check_list(const struct config *config, const void *field, size_t cou
     return 0;
 }
 
-static int check_pairs(const struct config *config, size_t n_signals, struct error *err)
+static int check_pairs(const struct config *config, const struct output_config *output,
+                       size_t n_signals, struct error *err)
 {
-    for (const struct output_config *output = config->outputs;
-         output < config->outputs + config->n_listed; output++) {
-        bool is_stokes = output->products & PRODUCT_BIT(PRODUCT_STOKES);
-        if (is_stokes ? n_signals != 2 : output->products & PAIR_PRODUCTS && n_signals < 2)
-            return config_refuse(config, &output->products, err,
-                                 "%s, and the input has %zu; input.signals names them",
-                                 is_stokes ? "stokes needs exactly two signals"
-                                           : "cross needs at least two signals",
-                                 n_signals);
-    }
-    return 0;
+    bool is_stokes = output->products & PRODUCT_BIT(PRODUCT_STOKES);
+    n_signals = output->signals.count ? output->signals.count : n_signals;
+    if (is_stokes ? n_signals == 2 : !(output->products & PAIR_PRODUCTS) || n_signals >= 2)
+        return 0;
+    return config_refuse(
+        config, &output->products, err,
+        output->signals.count ? "%s, and this output's signals lists %zu"
+                              : "%s, and the input has %zu; input.signals names them",
+        is_stokes ? "stokes needs exactly two signals" : "cross needs at least two signals",
+        n_signals);
+}
+
+int config_check_output_signals(const struct config *config, const struct output_config *output,
+                                size_t n_signals, struct error *err)
+{
+    const struct calibration *calibration = &output->fft.calibration;
+    if (check_pairs(config, output, n_signals, err) < 0)
+        return -1;
+    return check_list(config, calibration, calibration->db.count, n_signals, err);
 }
 
 int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err)
@@ -37,9 +46,36 @@ int config_check_signal_count(const struct config *config, size_t n_signals, str
     const struct number_list *frequency = &config->input.frequency;
     const struct calibration *calibration = &config->fft.calibration;
     if (check_list(config, frequency, frequency->count, n_signals, err) < 0 ||
-        check_pairs(config, n_signals, err) < 0)
+        check_list(config, calibration, calibration->db.count, n_signals, err) < 0)
         return -1;
-    return check_list(config, calibration, calibration->db.count, n_signals, err);
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        if (config_check_output_signals(config, &config->outputs[i], n_signals, err) < 0)
+            return -1;
+    return 0;
+}
+
+static bool has_id(const long double *ids, size_t count, long double id)
+{
+    while (count && ids[count - 1] != id)
+        count--;
+    return count;
+}
+
+/* Checks a list of signal ids, which must be among the input's if the config lists those. */
+static int check_ids(const struct config *config, const struct number_list *signals,
+                     struct error *err)
+{
+    const struct number_list *all = &config->input.signals;
+    if (signals->count > MAX_SIGNALS)
+        return config_refuse(config, signals, err, "more than %d signals", MAX_SIGNALS);
+    for (size_t i = 0; i < signals->count; i++) {
+        if (has_id(signals->items, i, signals->items[i]))
+            return config_refuse(config, signals, err, "%.0Lf is listed twice", signals->items[i]);
+        if (all->count && signals != all && !has_id(all->items, all->count, signals->items[i]))
+            return config_refuse(config, signals, err, "%.0Lf is not among input.signals",
+                                 signals->items[i]);
+    }
+    return 0;
 }
 
 static int check_input(const struct config *config, struct error *err)
@@ -52,42 +88,68 @@ static int check_input(const struct config *config, struct error *err)
         return config_refuse(
             config, &input->cpus, err, "%zu processors for %zu source%s; give one for each",
             input->cpus.count, input->sources.count, input->sources.count == 1 ? "" : "s");
-    if (signals->count > MAX_SIGNALS)
-        return config_refuse(config, signals, err, "more than %d signals", MAX_SIGNALS);
-    for (size_t i = 0; i < signals->count; i++)
-        for (size_t j = 0; j < i; j++)
-            if (signals->items[i] == signals->items[j])
-                return config_refuse(config, signals, err, "%.0Lf is listed twice",
-                                     signals->items[i]);
+    if (check_ids(config, signals, err) < 0)
+        return -1;
     if (input->swap_iq && input->format.bits && !input->format.is_complex)
         return config_refuse(config, &input->swap_iq, err, "real samples have no I and Q");
-    size_t n_signals = signals->count
-                           ? signals->count
-                           : MAX(input->frequency.count, config->fft.calibration.db.count);
-    if (signals->count)
-        return config_check_signal_count(config, n_signals, err);
-    n_signals = MAX(n_signals, (size_t)input->interleave);
-    return n_signals > 1 ? check_pairs(config, n_signals, err) : 0;
+    return signals->count ? config_check_signal_count(config, signals->count, err) : 0;
 }
 
-static int check_fft(const struct config *config, struct error *err)
+static int check_fft(const struct config *config, const struct fft_config *fft, struct error *err)
 {
-    const struct fft_config *fft = &config->fft;
+    if (fft != &config->fft && fft->calibration.from_context &&
+        config_is_set(config, &fft->calibration))
+        return config_refuse(config, &fft->calibration, err,
+                             "\"context\" is for the top fft group only");
     if (fft->size % 2)
         return config_refuse(config, &fft->size, err, "%" PRId64 " is odd; it must be even",
                              fft->size);
     if (fft->overlap >= 1)
         return config_refuse(config, &fft->overlap, err,
                              "must be below 1; 0.5 repeats half a frame");
-    if (fft->offset && fft->align != ALIGN_COUNTER)
+    if (fft->offset && fft->align != ALIGN_COUNTER && config_is_set(config, &fft->offset))
         return config_refuse(config, &fft->offset, err,
                              "has a meaning only with fft.align = \"counter\"");
     return 0;
 }
 
-static int check_output(const struct config *config, const struct output_config *output,
+static int check_format(const struct config *config, const struct output_config *output,
                         struct error *err)
 {
+    struct label label = format_label(output->format);
+    if (output->format.bits && !(output->products & PRODUCT_BIT(PRODUCT_COMPLEX)))
+        return config_refuse(config, &output->format, err,
+                             "only complex has a format, and %s lacks that product", output->path);
+    if (output->format.bits && strcmp(label.text, "ci8") != 0 &&
+        strcmp(label.text, "ci16_le") != 0 && strcmp(label.text, "cf32_le") != 0)
+        return config_refuse(config, &output->format, err, "%s is not ci8, ci16_le or cf32_le",
+                             label.text);
+    if (config_is_set(config, &output->gain_db) && !config_complex_bits(output))
+        return config_refuse(config, &output->gain_db, err,
+                             "has a meaning only with format = \"ci8\" or \"ci16_le\"");
+    return 0;
+}
+
+static int check_signals(const struct config *config, const struct output_config *output,
+                         struct error *err)
+{
+    if (output->products & PAIR_PRODUCTS && strstr(output->path, SIGNAL_FIELD))
+        return config_refuse(config, &output->products, err,
+                             "cross and stokes are of pairs, so " SIGNAL_FIELD " cannot be in %s",
+                             output->path);
+    size_t n_signals = MAX(config_listed_signals(config), (size_t)config->input.interleave);
+    n_signals = config->input.signals.count ? config->input.signals.count : n_signals;
+    if (check_ids(config, &output->signals, err) < 0)
+        return -1;
+    return n_signals > 1 || output->signals.count ? check_pairs(config, output, n_signals, err) : 0;
+}
+
+int rules_check_output(const struct config *config, const struct output_config *output,
+                       struct error *err)
+{
+    if (check_fft(config, &output->fft, err) < 0 || check_format(config, output, err) < 0 ||
+        check_signals(config, output, err) < 0)
+        return -1;
     if (products_are_per_frame(output->products) &&
         (output->average > 1 || config_is_set(config, &output->integration)))
         return config_refuse(config, &output->products, err,
@@ -103,7 +165,8 @@ static int check_output(const struct config *config, const struct output_config 
     if (has_occupancy && !config_is_set(config, &output->threshold_db))
         return config_refuse(config, &output->products, err, "occupancy needs a threshold_db in %s",
                              output->path);
-    if (!has_occupancy && config_is_set(config, &output->threshold_db))
+    if (!has_occupancy && output->role == ROLE_LISTED &&
+        config_is_set(config, &output->threshold_db))
         return config_refuse(config, &output->threshold_db, err,
                              "only occupancy has a threshold, and %s lacks that product",
                              output->path);
@@ -121,6 +184,10 @@ static int check_snapshot(const struct config *config, struct error *err)
                    ? config_refuse(config, &snapshot->path, err,
                                    "must be set, since other snapshot keys are")
                    : 0;
+    if (strstr(snapshot->path, SIGNAL_FIELD))
+        return config_refuse(config, &snapshot->path, err,
+                             "a snapshot holds all signals, so " SIGNAL_FIELD
+                             " cannot be in its name");
     if (snapshot->before + snapshot->after == 0)
         return config_refuse(config, &snapshot->after, err,
                              "before and after are both 0, so a snapshot would be empty");
@@ -146,11 +213,16 @@ static int check_slice(const struct config *config, struct error *err)
             return config_refuse(
                 config, &output->fil.bits, err,
                 "each slice would scale its bytes in its own way; with --slice, use 32");
-        if (strchr(output->path, '%') || config_is_set(config, &output->rotate) ||
-            config_is_set(config, &output->keep))
+        if (output->duration > 0 && !output->start.known)
+            return config_refuse(
+                config, &output->duration, err,
+                "a slice cannot know the output's first frame; with --slice, set start too");
+        if (strchr(output->path, '%') || strstr(output->path, SIGNAL_FIELD) ||
+            config_is_set(config, &output->rotate) || config_is_set(config, &output->keep))
             return config_refuse(
                 config, &output->path, err,
-                "with --slice, %s needs a fixed name, with no %% field, rotate or keep",
+                "with --slice, %s needs a fixed name, with no %% field, " SIGNAL_FIELD
+                ", rotate or keep",
                 output->path);
     }
     return 0;
@@ -165,6 +237,11 @@ static int check_control(const struct config *config, struct error *err)
         return config_prefix_error(config, &control->socket, err);
     if (control->http && address_parse(control->http, ADDRESS_LOOPBACK, &address, err) < 0)
         return config_prefix_error(config, &control->http, err);
+    if (control->output_dir &&
+        (strchr(control->output_dir, '%') || strstr(control->output_dir, SIGNAL_FIELD)))
+        return config_refuse(config, &control->output_dir, err,
+                             "needs a fixed name; put %% fields and " SIGNAL_FIELD
+                             " into each scan's path");
     for (size_t i = 0; i < control->hosts.count; i++)
         if (strpbrk(control->hosts.items[i], "/*, "))
             return config_refuse(config, &control->hosts, err,
@@ -176,12 +253,12 @@ static int check_control(const struct config *config, struct error *err)
 
 int rules_check(const struct config *config, struct error *err)
 {
-    if (check_input(config, err) < 0 || check_fft(config, err) < 0 ||
+    if (check_input(config, err) < 0 || check_fft(config, &config->fft, err) < 0 ||
         check_snapshot(config, err) < 0 || check_slice(config, err) < 0 ||
         check_control(config, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
-        if (check_output(config, &config->outputs[i], err) < 0)
+        if (rules_check_output(config, &config->outputs[i], err) < 0)
             return -1;
     return 0;
 }

@@ -4,3 +4,5 @@
 #include "config/config.h"
 
 int rules_check(const struct config *config, struct error *err);
+int rules_check_output(const struct config *config, const struct output_config *output,
+                       struct error *err);

@@ -34,6 +34,22 @@ bool value_is_list(const struct key *key)
            key->type == KEY_PRODUCTS || key->type == KEY_CALIBRATION || key->type == KEY_BAND;
 }
 
+/* Returns the list of numbers that the field holds, or NULL. */
+static struct number_list *numbers_of(const struct key *key, void *field)
+{
+    if (key->type == KEY_CALIBRATION)
+        return &((struct calibration *)field)->db;
+    return key->type == KEY_INTEGERS || key->type == KEY_NUMBERS ? field : NULL;
+}
+
+static struct text_list copy_texts(const char *const *items, size_t count)
+{
+    struct text_list list = {memory_new(count, sizeof(*list.items))};
+    for (; list.count < count; list.count++)
+        list.items[list.count] = memory_copy_text(items[list.count]);
+    return list;
+}
+
 void value_clear(const struct key *key, void *field)
 {
     if (key->type == KEY_TEXT) {
@@ -43,12 +59,26 @@ void value_clear(const struct key *key, void *field)
         for (size_t i = 0; i < list->count; i++)
             free(list->items[i]);
         free(list->items);
-    } else if (key->type == KEY_INTEGERS || key->type == KEY_NUMBERS) {
-        free(((struct number_list *)field)->items);
-    } else if (key->type == KEY_CALIBRATION) {
-        free(((struct calibration *)field)->db.items);
+    } else if (numbers_of(key, field)) {
+        free(numbers_of(key, field)->items);
     }
     memset(field, 0, field_sizes[key->type]);
+}
+
+void value_copy(const struct key *key, void *field, const void *source)
+{
+    value_clear(key, field);
+    memcpy(field, source, field_sizes[key->type]);
+    struct number_list *numbers = numbers_of(key, field);
+    if (key->type == KEY_TEXT && *(char **)field) {
+        *(char **)field = memory_copy_text(*(char **)field);
+    } else if (key->type == KEY_TEXTS) {
+        struct text_list *list = field;
+        *list = copy_texts((const char *const *)list->items, list->count);
+    } else if (numbers && numbers->items) {
+        size_t bytes = numbers->count * sizeof(*numbers->items);
+        numbers->items = memcpy(memory_new(bytes, 1), numbers->items, bytes);
+    }
 }
 
 int config_parse_choice(const char *text, const char *const *choices, struct error *err)
@@ -162,13 +192,9 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
     case KEY_TEXT:
         *(char **)field = memory_copy_text(items[0]);
         return 0;
-    case KEY_TEXTS: {
-        struct text_list *list = field;
-        list->items = memory_new(count, sizeof(*list->items));
-        for (; list->count < count; list->count++)
-            list->items[list->count] = memory_copy_text(items[list->count]);
+    case KEY_TEXTS:
+        *(struct text_list *)field = copy_texts(items, count);
         return 0;
-    }
     case KEY_BOOL:
         rc = config_parse_choice(items[0], booleans, err);
         *(bool *)field = rc == 1;

@@ -10,3 +10,5 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
 /* Frees what `field` holds and leaves it zero. */
 void value_clear(const struct key *key, void *field);
 struct json_t *value_to_json(const struct key *key, const void *field);
+/* Replaces `field` with a copy of `source` that shares no memory with it. */
+void value_copy(const struct key *key, void *field, const void *source);

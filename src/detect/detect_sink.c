@@ -24,12 +24,13 @@ struct detect_state {
 };
 
 /* Opens the event file anew for each line, so that the file may be moved away at any time. */
-static int append_line(const char *pattern, int64_t time_ns, const char *line, struct error *err)
+static int append_line(const char *pattern, int64_t time_ns, uint64_t signal, const char *line,
+                       struct error *err)
 {
     struct output_file file = {0};
     if (!pattern)
         return 0;
-    if (naming_expand(pattern, time_ns, file.path, err) < 0)
+    if (naming_expand(pattern, time_ns, signal, file.path, err) < 0)
         return -1;
     file.fd = open(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (file.fd < 0)
@@ -61,7 +62,7 @@ static void on_end(void *user, const struct event *event)
     json_dumpb(json, line, sizeof(line) - 2, JSON_REAL_PRECISION(15));
     json_decref(json);
     text_append(line, sizeof(line), "\n");
-    if (append_line(state->row_desc->config->detect.rows.path, event->time_ns, line,
+    if (append_line(state->row_desc->config->detect.rows.path, event->time_ns, event->signal, line,
                     &state->error) == 0)
         return;
     event_log_add_lost(state->detect_sink->events, &state->error);
@@ -87,7 +88,8 @@ static int detect_begin(struct output_file *file, struct error *err)
                       "detect.above_noise_db or detect.integration",
                       false_per_s);
     /* A live run goes on detecting without its file, for the metrics, the page and snapshots. */
-    if (append_line(file->row_desc->config->detect.rows.path, file->first.time_ns, "", err) == 0)
+    if (append_line(file->row_desc->config->detect.rows.path, file->first.time_ns,
+                    file->row_desc->segment.signals[0].id, "", err) == 0)
         return 0;
     if (!state->detect_sink->is_live)
         return -1;

@@ -1,48 +1,43 @@
-/* engine.h: the interface of the engines, which turn packed samples into rows. An engine holds the
- * sample ring and does the arithmetic; every decision about loss, time and rows is made outside it.
+/* engine.h: the interface of the engines, which turn packed samples into rows. An engine does the
+ * arithmetic; which frames go into which rows is decided outside it.
  *
  * The sample ring is a circular buffer of packed samples for each substream (the packets that share
- * one counter), addressed by position in bits. A batch is a series of consecutive frames that are
- * transformed together.
+ * one counter), addressed by position in bits. A batch is a series of consecutive frames. A
+ * transform makes their spectra, and each output's reducer makes rows of those.
  *
  * Work comes in jobs, which use the `n_slots` slots round-robin. A job is any number of `place`
  * calls and then one `submit`, from the dispatcher thread, followed by `wait` from the drain
- * thread. Host memory that a job refers to must come from `pin` and stay untouched until `wait`
- * returns. */
+ * thread. The batch and all that it refers to must stay untouched until `wait` returns. Blocks and
+ * rows must come from `pin`. */
 #pragma once
 
-#include "base/row.h"
 #include "config/config.h"
 #include "engine/reduction.h"
+#include "engine/shape.h"
 
-/* The parameters that determine an engine's buffers and FFT plans. */
-struct engine_shape {
-    uint32_t size, taps, bins;
-    bool is_complex;
-    uint32_t n_signals;
-    uint32_t max_frames;   /* in a batch */
-    size_t validity_bytes; /* the largest size of a batch's validity data */
-    unsigned n_outputs;
-    struct row_layout layouts[MAX_OUTPUTS];
-    uint32_t max_rows[MAX_OUTPUTS]; /* the most rows that one batch finishes */
-};
-
-struct engine_signal {
-    uint32_t substream, interleave_index;
-};
-
-/* The engine parameters, which are constant during a segment. */
-struct engine_params {
-    struct engine_shape shape;
-    uint32_t n_substreams;
-    size_t sample_ring_bytes; /* the minimum for each substream; a power of two */
+/* What the sample ring holds throughout a segment. */
+struct ring_params {
+    struct sample_buffer buffer;
     struct sample_layout layout;
-    int64_t hop;
-    /* [taps * size]: the window divided by full scale, with signs that make the bins come out in
-     * ascending order. */
-    const float *weights;
-    struct engine_signal signals[MAX_SIGNALS];
-    double scales[MAX_SIGNALS]; /* factors from |X|^2 to calibrated power */
+    uint32_t n_signals;
+    const struct engine_signal *signals;
+};
+
+struct reducer_shape {
+    struct row_layout layout;
+    uint32_t all_bins, max_frames; /* of its transform */
+    uint32_t max_rows;             /* that one batch finishes */
+};
+
+/* The periodic window, with signs that make the bins come out in ascending order. */
+struct engine_window {
+    const float *weights; /* [taps * size] */
+    double energy;        /* the sum of their squares */
+};
+
+/* The bytes that some transforms and reducers take. All of a kind share their scratch memory. */
+struct footprint {
+    size_t own, transform_scratch, reducer_scratch;
 };
 
 /* A run: equal-sized payloads, evenly spaced in a block, that are consecutive in one substream. */
@@ -55,14 +50,8 @@ struct run {
 };
 
 struct batch_output {
-    uint32_t skipped, n_frames; /* the output uses `n_frames` after the first `skipped` */
-    uint32_t first_bin;
-    bool needs_whole;
-    double threshold;
-    uint64_t average, carried;
-    uint32_t n_rows, n_parts;
-    const uint32_t *counts;
-    uint8_t *rows; /* NULL: discard them. The engine writes values and pair_frames. */
+    void *reducer;
+    struct reduction work;
 };
 
 /* A request to copy the same byte range of every substream out of the sample ring, still packed. */
@@ -72,21 +61,17 @@ struct readback {
     size_t bytes;
 };
 
-/* Fields here and in struct batch_output mean the same as in struct reduction. A batch may have no
- * frames: it then finishes carried rows, or only marks the point at which its job's blocks are
- * free. */
+/* A batch may have no frames: it then finishes carried rows, or only marks the point at which its
+ * job's blocks are free. */
 struct batch {
+    void *transform;
     int64_t first_sample;
     uint32_t n_frames;
-    /* The validity data (see pipeline/validity.h). If nothing is missing, validity_bytes is 0 and
-     * the engine ignores the pointers into it. */
-    const uint8_t *validity;
-    size_t validity_bytes;
-    const float *frame_weights;
-    /* [substream][mask_words] or NULL. A set bit is a missing sample, counting from
-     * first_sample. */
-    const uint32_t *mask;
-    size_t mask_words;
+    struct gap *gaps; /* ordered by signal, and then by sample */
+    size_t n_gaps;
+    /* Frames that lack samples are used too, so those samples must be zeroed. */
+    bool uses_lossy_frames;
+    unsigned n_outputs;
     struct batch_output outputs[MAX_OUTPUTS];
     struct readback readback; /* only in a batch with no other work */
 };
@@ -99,10 +84,11 @@ enum stage {
 };
 
 /* A stage that the job did not have has length 0. */
-struct job_times {
+struct job_result {
     double begin_s[STAGES]; /* since the engine opened; reliable only with compute.trace */
     double length_s[STAGES];
     unsigned stream;
+    uint64_t non_finite; /* samples of the ring's signals that the job placed */
 };
 
 /* The rates of plain memory copies, in bits per second. */
@@ -115,6 +101,7 @@ struct engine {
     const struct engine_ops *ops;
     char description[320];
     char bus_address[32]; /* of a GPU, as sysfs names it; empty otherwise */
+    bool has_own_memory;  /* its buffers do not lie in host memory */
     unsigned n_slots;
     unsigned n_workers;   /* streams or threads that compute side by side */
     size_t block_bytes;   /* the most memory that the runs of one `place` may span */
@@ -141,48 +128,53 @@ struct engine_ops {
 
     /* Measures the copy rates. The CPU engine sets only `upload`, to the rate of memcpy. */
     int (*time_copies)(struct engine *engine, struct copy_rates *rates, struct error *err);
-    /* Fails if the device lacks the memory for `params`. Otherwise sets `host_bytes` to the
-     * additional host memory that `prepare` would allocate. Allocates nothing itself. */
-    int (*measure)(struct engine *engine, const struct engine_params *params, size_t *host_bytes,
+    /* Only for an engine with its own memory. */
+    int (*query_memory)(struct engine *engine, size_t *free_bytes, size_t *total_bytes,
+                        struct error *err);
+    /* Adds to `footprint` what the two, of which either may be NULL, would take. */
+    int (*measure)(struct engine *engine, const struct transform_shape *transform,
+                   const struct reducer_shape *reducer, struct footprint *footprint,
                    struct error *err);
-    /* Allocates buffers and FFT plans for `params`. No job may be in flight. The sample ring keeps
-     * its samples if the number of substreams is unchanged. */
-    int (*prepare)(struct engine *engine, const struct engine_params *params, struct error *err);
 
+    /* Any thread, for this group, while jobs are in flight that do not use the object. `allocate`
+     * gives memory for a sample ring, or NULL. A transform keeps the pointer to its shape. */
+    void *(*allocate)(struct engine *engine, size_t bytes);
+    void (*release)(struct engine *engine, void *memory, size_t bytes);
+    int (*create_transform)(struct engine *engine, const struct transform_shape *shape,
+                            struct engine_window window, void **out, struct error *err);
+    void (*destroy_transform)(struct engine *engine, void *transform);
+    int (*create_reducer)(struct engine *engine, const struct reducer_shape *shape, void **out,
+                          struct error *err);
+    int (*set_signals)(struct engine *engine, void *reducer, const struct row_signal *signals,
+                       struct error *err);
+    void (*destroy_reducer)(struct engine *engine, void *reducer);
+
+    /* No job may be in flight. Unless `kept_byte` is negative, the samples from that byte on are
+     * copied over from the last ring, which must be smaller. `ring->signals` must stay valid. */
+    int (*use_ring)(struct engine *engine, const struct ring_params *ring, int64_t kept_byte,
+                    struct error *err);
     /* Copies the runs, which must all lie in one block, into the sample ring. */
     int (*place)(struct engine *engine, unsigned slot, const struct run *runs, size_t n_runs,
                  struct error *err);
     int (*submit)(struct engine *engine, unsigned slot, const struct batch *batch,
                   struct error *err);
-    int (*wait)(struct engine *engine, unsigned slot, struct job_times *times, struct error *err);
+    int (*wait)(struct engine *engine, unsigned slot, struct job_result *result, struct error *err);
     void (*close)(struct engine *engine);
 };
 
 enum {
-    ENGINE_VERSION = 4
+    ENGINE_VERSION = 5
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */
 #define ENGINE_MODULE_SYMBOL "wirefft_engine"
 
-/* Returns the number of samples in a frame. */
-static inline int64_t engine_span(const struct engine_shape *shape)
-{
-    return (int64_t)shape->taps * shape->size;
-}
+/* Divides one allocation among buffers. While `memory` is NULL, it only adds up their sizes. */
+struct arena {
+    uint8_t *memory;
+    size_t bytes;
+};
 
-/* Whether both shapes can use the same FFT plans. */
-bool engine_ffts_equal(const struct engine_shape *a, const struct engine_shape *b);
-bool engine_shape_equal(const struct engine_shape *a, const struct engine_shape *b);
-/* Whether the batch has frames to transform or rows to finish. */
-bool engine_batch_has_work(const struct engine_shape *shape, const struct batch *batch);
-/* Describes one product of one output for this batch. The pointers refer to host memory, and the
- * engine must set `scales`. */
-struct reduction engine_reduction(const struct engine_shape *shape, const struct batch *batch,
-                                  unsigned output, enum product product);
-/* Returns the total bytes of the new sample ring that `params` needs, or 0 if the current one, of
- * `n_substreams` times `substream_bytes`, is enough. */
-size_t engine_sample_ring_growth(uint32_t n_substreams, size_t substream_bytes,
-                                 const struct engine_params *params);
+void *arena_take(struct arena *arena, size_t bytes);
 /* Returns the run as one long payload if its payloads are contiguous, and otherwise unchanged. */
 struct run engine_coalesce_run(struct run run);

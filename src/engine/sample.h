@@ -2,16 +2,11 @@
  * engines decode alike; each has faster paths for the common formats. */
 #pragma once
 
+#include "base/bounds.h"
 #include "base/format.h"
 
 #include <stdint.h>
 #include <string.h>
-
-#ifdef __CUDACC__
-#define BOTH_ENGINES static inline __host__ __device__
-#else
-#define BOTH_ENGINES static inline
-#endif
 
 /* The outer levels of 2-bit VDIF, where the inner ones are 0.5. */
 #define SAMPLE_OUTER_LEVEL (0.5F * 3.316505F)
@@ -72,7 +67,7 @@ BOTH_ENGINES float sample_half_float(uint32_t code)
 }
 
 /* Returns a code's value, centred on zero. Integers are not divided by full scale here, because the
- * window weights include that factor. */
+ * rows' scales include that factor. */
 BOTH_ENGINES float sample_value(struct format format, uint64_t code)
 {
     if (format.kind == NUMBER_FLOAT && format.bits <= 32)
@@ -107,4 +102,25 @@ BOTH_ENGINES uint8_t sample_splice(const uint8_t *payload, uint32_t bits, int64_
     }
     *covered = (uint8_t)cover;
     return (uint8_t)value;
+}
+
+/* Returns the lowest value of a float's top 16 bits, less its sign, that float32 cannot hold. */
+BOTH_ENGINES unsigned sample_infinity(struct format format)
+{
+    return format.bits == 16 ? 0x7C00 : format.bits == 32 ? 0x7F80 : 0x47F0;
+}
+
+/* Whether sample `index` of a substream of floats, of `mask` + 1 bytes, is finite. */
+BOTH_ENGINES bool sample_is_finite(struct format format, const uint8_t *substream, uint64_t mask,
+                                   uint64_t index)
+{
+    unsigned bytes = format.bits / 8, parts = format.is_complex ? 2 : 1;
+    const uint8_t *at = substream + (index * parts * bytes & mask);
+    bool is_finite = true;
+    for (unsigned part = 0; part < parts; part++, at += bytes) {
+        unsigned high = at[format.big_endian ? 0 : bytes - 1],
+                 low = at[format.big_endian ? 1 : bytes - 2];
+        is_finite &= ((high & 0x7F) << 8 | low) < sample_infinity(format);
+    }
+    return is_finite;
 }

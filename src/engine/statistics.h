@@ -73,7 +73,7 @@ BOTH_ENGINES double statistic_start(enum product product)
     return product == PRODUCT_MIN ? (double)INFINITY : 0.0;
 }
 
-/* A NaN among the samples must show in every product, so these are not fmax and fmin. */
+/* A spectrum that overflows must show in every product, so these are not fmax and fmin. */
 BOTH_ENGINES double statistic_merge(enum product product, double a, double b)
 {
     if (product == PRODUCT_MAX)
@@ -126,7 +126,7 @@ BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduc
     float *values = reduction_row(work, row);
     size_t bins = work->bins;
     if (bin == 0)
-        ((uint32_t *)(work->rows + row * work->row_bytes + work->pair_frames_at))[pair.index] =
+        ((uint32_t *)reduction_field(work, row, work->layout.pair_frames_at))[pair.index] =
             (uint32_t)frames;
     if (product == PRODUCT_CROSS) {
         values[2 * (pair.index * bins + bin)] = (float)(both * sums[SUM_REAL * step]);
@@ -149,7 +149,7 @@ BOTH_ENGINES void statistic_finish(enum product product, const struct reduction 
         statistic_finish_pair(product, work, row, baseline, bin, sums, step);
         return;
     }
-    double frames = reduction_count(work, row, baseline.x), value = sums[0];
+    double frames = work->counts[row * work->counts_stride + baseline.x], value = sums[0];
     if (frames < (product == PRODUCT_KURTOSIS ? 2 : 1))
         value = (double)NAN;
     else if (product == PRODUCT_KURTOSIS)

@@ -42,7 +42,8 @@ static int check_lines_differ(const struct output_file *file, struct error *err)
                 return error_set(
                     err,
                     "signals %ju and %ju have one frequency, so their lines in %s could not be "
-                    "told apart; write .npy, or choose one with input.signals",
+                    "told apart; write .npy, put " SIGNAL_FIELD
+                    " into the name, or choose one with the output's signals or input.signals",
                     (uintmax_t)signals[j].id, (uintmax_t)signals[i].id, file->path);
     if (row_desc_row_seconds(file->row_desc) < 1 && !atomic_exchange(&has_warned, true))
         log_warning("times in %s are whole seconds, and its rows are shorter, so most readers keep "
@@ -71,7 +72,7 @@ static char *print_line(char *text, const struct row_desc *row_desc, const uint8
     double low_hz = row_desc_first_frequency_hz(row_desc, signal), step_hz = head->bin_width_hz;
     text +=
         sprintf(text, ", %.0f, %.0f, %.15g, %jd", low_hz, low_hz + step_hz * layout->bins, step_hz,
-                (intmax_t)row_frames(layout, row)[signal] * row_desc->config->fft.size);
+                (intmax_t)row_frames(layout, row)[signal] * row_desc->output->fft.size);
     const float *levels = row_values(layout, row, (enum product)__builtin_ctz(layout->products)) +
                           (size_t)signal * layout->bins;
     for (size_t bin = 0; bin < layout->bins; bin++)

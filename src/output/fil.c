@@ -52,7 +52,7 @@ struct fil {
  * bin. */
 static bool has_nyquist_bin(const struct row_desc *row_desc)
 {
-    unsigned nyquist = row_desc->segment.inverted ? 0 : (unsigned)row_desc->config->fft.size / 2;
+    unsigned nyquist = row_desc->segment.inverted ? 0 : (unsigned)row_desc->output->fft.size / 2;
     return !row_desc->segment.format.is_complex && row_desc->layout.bins > 1 &&
            nyquist - row_desc->first_bin < row_desc->layout.bins;
 }
@@ -114,14 +114,16 @@ static int check_frequencies(const struct output_file *file, struct error *err)
     if (segment->n_signals > 1 && segment->may_be_sub_bands)
         return error_set(err,
                          "%s sums the signals, but these %u may be different sub-bands; set "
-                         "input.frequency if they share one, or choose with input.signals",
+                         "input.frequency if they share one, put " SIGNAL_FIELD
+                         " into the name, or choose with the output's signals or input.signals",
                          file->path, segment->n_signals);
     for (unsigned signal = 1; signal < segment->n_signals; signal++)
         if (segment->signals[signal].frequency_hz != segment->signals[0].frequency_hz)
-            return error_set(err,
-                             "%s sums the signals, but their frequencies differ; choose with "
-                             "input.signals, or write .npy",
-                             file->path);
+            return error_set(
+                err,
+                "%s sums the signals, but their frequencies differ; put " SIGNAL_FIELD
+                " into the name, choose with the output's signals or input.signals, or write .npy",
+                file->path);
     return 0;
 }
 

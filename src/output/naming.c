@@ -4,14 +4,22 @@
 #include "output/sidecar.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+size_t naming_fixed_length(const char *pattern)
+{
+    const char *signal = strstr(pattern, SIGNAL_FIELD);
+    return MIN(strcspn(pattern, "%"), signal ? (size_t)(signal - pattern) : SIZE_MAX);
+}
+
 void naming_fixed_folder(const char *pattern, char folder[PATH_MAX])
 {
-    const char *slash = memrchr(pattern, '/', strcspn(pattern, "%"));
+    const char *slash = memrchr(pattern, '/', naming_fixed_length(pattern));
     if (slash)
         snprintf(folder, PATH_MAX, "%.*s", (int)MAX(slash - pattern, 1), pattern);
     else
@@ -33,6 +41,11 @@ void naming_glob(const char *pattern, char glob[PATH_MAX])
     for (const char *at = pattern; *at; at++) {
         if (at == suffix)
             text_append(glob, PATH_MAX, "*");
+        if (text_starts_with(at, SIGNAL_FIELD)) {
+            text_append(glob, PATH_MAX, "[0-9]*");
+            at += strlen(SIGNAL_FIELD) - 1;
+            continue;
+        }
         if (*at != '%') {
             text_append(glob, PATH_MAX, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
             continue;
@@ -60,10 +73,57 @@ bool naming_may_overwrite(const struct config *config, const struct output_confi
     return config->force && output->from_command_line;
 }
 
+static int expand(const char *pattern, int64_t time_ns, uint64_t signal, char name[PATH_MAX],
+                  struct error *err)
+{
+    char dated[PATH_MAX];
+    struct tm fields;
+    time_t seconds = clock_timespec(time_ns).tv_sec;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+    size_t length = strftime(dated, sizeof(dated), pattern, gmtime_r(&seconds, &fields));
+#pragma GCC diagnostic pop
+    const char *rest = length ? dated : "";
+    *name = '\0';
+    for (const char *field; (field = strstr(rest, SIGNAL_FIELD));
+         rest = field + strlen(SIGNAL_FIELD))
+        text_append(name, PATH_MAX, "%.*s%ju", (int)(field - rest), rest, (uintmax_t)signal);
+    text_append(name, PATH_MAX, "%s", rest);
+    return length && strlen(name) < PATH_MAX - 32
+               ? 0
+               : error_set(err, "the path %.200s is too long", pattern);
+}
+
+static int check_file(const struct config *config, const struct output_config *output,
+                      const char *path, struct error *err)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && is_source(config, &info))
+        return error_usage(err, "%s is also the input", path);
+    return naming_may_overwrite(config, output) ? 0 : naming_require_free(path, err);
+}
+
+/* The signals are not known yet, so a file of any id counts. */
+static int check_signal_files(const struct config *config, const struct output_config *output,
+                              struct error *err)
+{
+    char path[PATH_MAX];
+    glob_t found = {0};
+    int rc = 0;
+    naming_glob(output->path, path);
+    glob(path, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && rc == 0; i++) {
+        uint64_t id = strtoull(found.gl_pathv[i] + naming_fixed_length(output->path), NULL, 10);
+        rc =
+            expand(output->path, 0, id, path, err) < 0 ? -1 : check_file(config, output, path, err);
+    }
+    globfree(&found);
+    return rc;
+}
+
 int naming_check(const struct config *config, const struct output_config *output, struct error *err)
 {
     char folder[PATH_MAX];
-    struct stat info;
     bool has_files = output->role == ROLE_LISTED
                          ? output_kind(output->path)->suffix != NULL
                          : output->role == ROLE_DETECT && config->detect.rows.path;
@@ -77,9 +137,46 @@ int naming_check(const struct config *config, const struct output_config *output
     }
     if (!output->from_command_line)
         return 0;
-    if (stat(output->path, &info) == 0 && is_source(config, &info))
-        return error_usage(err, "%s is also the input", output->path);
-    return naming_may_overwrite(config, output) ? 0 : naming_require_free(output->path, err);
+    return strstr(output->path, SIGNAL_FIELD) && !strchr(output->path, '%')
+               ? check_signal_files(config, output, err)
+               : check_file(config, output, output->path, err);
+}
+
+/* Whether the deepest part of `path` that exists lies in `folder`, once links are followed. */
+static bool lies_within(const char *folder, char *path)
+{
+    char top[PATH_MAX], real[PATH_MAX];
+    if (!realpath(folder, top))
+        return true;
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (realpath(path, real))
+            return text_starts_with(real, top) && (!top[1] || strchr("/", real[strlen(top)]));
+    }
+    return true;
+}
+
+int naming_confine(const struct config *config, const char *name, char path[PATH_MAX],
+                   struct error *err)
+{
+    const struct output_ops *ops = output_kind(name);
+    const char *folder = ops && ops->suffix ? config->control.output_dir : "";
+    char expanded[PATH_MAX];
+    if (ops == &output_pipe || strstr(name, "://"))
+        return error_usage(err,
+                           "%s cannot be started over the socket; use a file, shm: or null:", name);
+    if (!folder)
+        return error_usage(err, "%s is a file, and none may be started without control.output_dir",
+                           name);
+    snprintf(path, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", name);
+    if (expand(path, clock_utc_ns(), 0, expanded, err) < 0)
+        return -1;
+    if (*folder && (*name == '/' || strstr(expanded + strlen(folder), "/../") ||
+                    !lies_within(folder, expanded)))
+        return error_usage(err,
+                           "%s must be a relative path that stays inside control.output_dir, %s",
+                           name, folder);
+    return 0;
 }
 
 int naming_require_free(const char *path, struct error *err)
@@ -93,19 +190,14 @@ int naming_require_free(const char *path, struct error *err)
     return 0;
 }
 
-int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err)
+int naming_expand(const char *pattern, int64_t time_ns, uint64_t signal, char name[PATH_MAX],
+                  struct error *err)
 {
-    struct tm fields;
-    time_t seconds = clock_timespec(time_ns).tv_sec;
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    size_t length = strftime(name, PATH_MAX - 32, pattern, gmtime_r(&seconds, &fields));
-#pragma GCC diagnostic pop
-    if (!length)
-        return error_set(err, "the path %.200s is too long", pattern);
-
-    /* Create the folders that are named after the time. The fixed folders must already exist. */
-    for (char *slash = name + MIN(strcspn(pattern, "%"), length); (slash = strchr(slash, '/'));) {
+    if (expand(pattern, time_ns, signal, name, err) < 0)
+        return -1;
+    /* The fixed folders must already exist. */
+    for (char *slash = name + strnlen(name, naming_fixed_length(pattern));
+         (slash = strchr(slash, '/'));) {
         *slash = '\0';
         mkdir(name, 0777);
         *slash++ = '/';
@@ -139,7 +231,8 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
                   struct output_file *file, struct error *err)
 {
     char name[PATH_MAX];
-    if (naming_expand(pattern, file->first.time_ns, name, err) < 0)
+    if (naming_expand(pattern, file->first.time_ns,
+                      file->row_desc ? file->row_desc->segment.signals[0].id : 0, name, err) < 0)
         return -1;
     /* With % fields, --force applies only to the first file: a name that recurs later may be that
      * of a file from this run. */

@@ -18,9 +18,10 @@ int naming_check(const struct config *config, const struct output_config *output
                  struct error *err);
 /* Fails, pointing to --force, if a file or its sidecar's name is taken. */
 int naming_require_free(const char *path, struct error *err);
-/* Expands the pattern's strftime fields for `time_ns`, and creates any folders named after the
- * time. */
-int naming_expand(const char *pattern, int64_t time_ns, char name[PATH_MAX], struct error *err);
+/* Expands the pattern's fields for a time and a signal id, and creates any folders named after
+ * them. */
+int naming_expand(const char *pattern, int64_t time_ns, uint64_t signal, char name[PATH_MAX],
+                  struct error *err);
 /* Creates the next file of `pattern`, which must have a suffix, for the time of `file->first`. Sets
  * `file->path` and `file->fd`. The file has a temporary name until naming_publish. */
 int naming_create(struct naming *naming, const char *pattern, bool may_overwrite,
@@ -37,7 +38,13 @@ void naming_number(const char *name, unsigned number, char path[PATH_MAX]);
 void naming_discard(struct naming *naming, const struct output_file *file);
 /* Builds a glob that matches every name that `pattern` can produce, and possibly others. */
 void naming_glob(const char *pattern, char glob[PATH_MAX]);
-/* Gives the deepest folder of `pattern` that has no % field. */
+/* Returns how many characters come before the pattern's first field. */
+size_t naming_fixed_length(const char *pattern);
+/* Gives the deepest folder of `pattern` that has no field. */
 void naming_fixed_folder(const char *pattern, char folder[PATH_MAX]);
 /* Whether the pattern has a field that a file's time fills in. */
 bool naming_has_fields(const char *pattern);
+/* Gives the path of an output that is started over the socket as `name`. Fails if it is of a kind
+ * that may not be, or if it would lie outside control.output_dir. */
+int naming_confine(const struct config *config, const char *name, char path[PATH_MAX],
+                   struct error *err);

@@ -26,12 +26,14 @@ void npy_append_row_type(char *text, size_t size, const struct row_layout *layou
         append_padding(text, size, field->at - at);
         text_append(text, size, "('%s', '%c%c%zu'", field->name, order, field->kind,
                     field->item_bytes);
-        if (field->bins)
+        if (field->parts)
+            text_append(text, size, ", (%zu, %zu, %zu)", field->planes, field->bins, field->parts);
+        else if (field->bins)
             text_append(text, size, ", (%zu, %zu)", field->planes, field->bins);
         else if (field->planes)
             text_append(text, size, ", (%zu,)", field->planes);
         text_append(text, size, "), ");
-        at = field->at + field->item_bytes * MAX(field->planes, 1) * MAX(field->bins, 1);
+        at = field->at + MAX(field->planes, 1) * row_field_plane_bytes(field);
     }
     append_padding(text, size, layout->bytes - at);
     text_append(text, size, "]");

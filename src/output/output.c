@@ -45,6 +45,11 @@ static int check_keys(const struct config *config, const struct output_config *o
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (!keys[i].applies && config_is_set(config, keys[i].field))
             return config_refuse(config, keys[i].field, err, "has no meaning for %s", output->path);
+    if (!ops->suffix && strstr(output->path, SIGNAL_FIELD))
+        return config_refuse(
+            config, &output->path, err,
+            SIGNAL_FIELD " makes files, and %s is none; give each signal an output, with signals",
+            output->path);
     return ops->check ? ops->check(config, output, err) : 0;
 }
 

@@ -21,7 +21,8 @@ struct output_file {
     char path[PATH_MAX];
     int fd;
     off_t bytes;
-    uint64_t rows; /* rows accepted from the pipeline and written */
+    uint64_t rows;           /* rows accepted from the pipeline and written */
+    uint64_t clipped_values; /* in those rows */
     struct row_head first;
     struct counters counted_before, counted; /* the run's counters when the file began, and now */
     double measured_rate_hz;                 /* as in its latest chunk */
@@ -46,11 +47,12 @@ struct output_ops {
      * succeeded. */
     int (*open)(void **priv, const struct output_config *output, struct error *err);
     void (*close)(void *priv);
-    /* For a kind whose own memory the engine writes into. `ring_bytes` returns that memory's size,
-     * on any thread. `allocate` creates the memory, on the dispatcher thread. */
+    /* For a kind whose own memory the engine writes into, on any thread. `ring_bytes` returns that
+     * memory's size, `allocate` creates it, and `suits` says whether a buffer can serve again. */
     size_t (*ring_bytes)(const struct output_config *output);
-    int (*allocate)(void *priv, struct queue *queue, const struct queue_request *need,
-                    struct error *err);
+    int (*allocate)(void *priv, const struct pinned_allocator *allocator,
+                    const struct queue_request *need, struct queue_buffer **out, struct error *err);
+    bool (*suits)(const struct queue_buffer *buffer, const struct queue_request *need);
 
     /* Writes the header, after which the file gets its final name. `end` is called even if this
      * fails. */

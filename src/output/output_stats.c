@@ -1,6 +1,7 @@
 #include "output/output_stats.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 
 #include <string.h>
 
@@ -20,7 +21,24 @@ void output_stats_count_dropped(struct output_stats *stats, uint64_t rows)
     monitor_leave(&stats->monitor);
 }
 
-/* One NaN or infinity among a frame's samples spoils every bin, so checking one bin is enough. */
+void output_stats_open(struct output_stats *stats, bool is_waiting)
+{
+    monitor_enter(&stats->monitor);
+    stats->report.is_waiting = is_waiting;
+    stats->report.opened_ns = clock_monotonic_ns();
+    monitor_leave(&stats->monitor);
+}
+
+void output_stats_begin_segment(struct output_stats *stats, double first_row_s,
+                                const struct error *idle_reason)
+{
+    monitor_enter(&stats->monitor);
+    stats->report.first_row_s = first_row_s;
+    stats->report.idle_reason = *idle_reason;
+    monitor_leave(&stats->monitor);
+}
+
+/* Samples so large that a spectrum overflows spoil most bins, so checking one is enough. */
 static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t signal)
 {
     enum product product = (enum product)__builtin_ctz(layout->products);
@@ -29,7 +47,7 @@ static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t
                         : (size_t)layout->bins * (products[product].is_complex ? 2 : 1);
     /* With more than two signals there are several pairs, and the first says nothing about the
      * others. */
-    bool can_check = product != PRODUCT_CROSS || layout->n_signals == 2;
+    bool can_check = (product != PRODUCT_CROSS || layout->n_signals == 2) && !layout->complex_bits;
     return row_frames(layout, row)[signal] &&
            (!can_check || isfinite(row_values(layout, row, product)[signal * floats]));
 }
@@ -65,25 +83,72 @@ static void record_file(struct output_report *report, const struct output_file *
     report->listed[report->files - 1].rows = file->rows;
 }
 
-bool output_stats_add_rows(struct output_stats *stats, const struct output_file *file,
-                           const uint8_t *rows, size_t n_rows, int64_t computed_ns)
+bool output_stats_add_write(struct output_stats *stats, const struct output_file *file,
+                            size_t n_rows)
 {
-    unsigned stalest = update_valid_times(stats, file->row_desc, rows, n_rows, computed_ns);
-    struct output_report *report = &stats->report;
     monitor_enter(&stats->monitor);
-    bool was_failing = report->is_failing;
-    report->is_failing = false;
-    report->rows += n_rows;
-    report->row_s =
-        row_desc_row_seconds(file->row_desc) +
-        (double)(config_frame_samples(file->row_desc->config) / file->row_desc->segment.rate_hz);
-    report->newest_ns = computed_ns;
-    report->valid_ns = stats->valid_ns[stalest];
-    report->stalest_signal = stats->ids[stalest];
+    bool was_failing = stats->report.is_failing;
+    stats->report.is_failing = false;
     if (*file->path)
-        record_file(report, file, n_rows == file->rows);
+        record_file(&stats->report, file, n_rows == file->rows);
     monitor_leave(&stats->monitor);
     return was_failing;
+}
+
+static bool has_frames(const struct chunk *chunk)
+{
+    const struct row_layout *layout = &chunk->row_desc->layout;
+    for (size_t row = 0; row < chunk->n_rows; row++)
+        for (unsigned signal = 0; signal < layout->n_signals; signal++)
+            if (row_frames(layout, chunk->reservation.rows + row * layout->bytes)[signal])
+                return true;
+    return false;
+}
+
+/* Warns if a little loss has spoilt every frame for a while, as it does when frames are long. */
+static void warn_of_spoilt_frames(struct output_stats *stats, const struct chunk *chunk)
+{
+    const struct row_desc *row_desc = chunk->row_desc;
+    double frame = (double)config_frame_samples(&row_desc->output->fft);
+    struct counters since = counters_since(&chunk->counters, &stats->counted);
+    double share =
+        (double)since.samples_missing / (double)(since.samples_missing + since.samples + 1);
+    stats->empty_samples += (double)chunk->n_rows * (double)row_desc_step(row_desc);
+    if (stats->empty_samples >= 4 * frame && share > 0 && share < 0.2 &&
+        !row_desc->config->slice.count &&
+        (double)since.samples_missing < 0.2 * stats->empty_samples * row_desc->layout.n_signals)
+        log_repeating(LEVEL_WARNING,
+                      "rows are empty because every frame of %.0f samples lacks some (%.2g%% are "
+                      "lost); raise fft.max_missing, or lower fft.size",
+                      frame, 100 * share);
+}
+
+void output_stats_add_chunk(struct output_stats *stats, const struct chunk *chunk, size_t written)
+{
+    const struct row_desc *row_desc = chunk->row_desc;
+    bool has_any = has_frames(chunk);
+    if (has_any) {
+        stats->empty_samples = 0;
+        stats->counted = chunk->counters;
+    } else {
+        warn_of_spoilt_frames(stats, chunk);
+    }
+    if (written < chunk->n_rows)
+        output_stats_count_dropped(stats, chunk->n_rows - written);
+    unsigned stalest =
+        update_valid_times(stats, row_desc, chunk->reservation.rows, written, chunk->computed_ns);
+    struct output_report *report = &stats->report;
+    monitor_enter(&stats->monitor);
+    report->has_frames |= has_any;
+    report->rows += written;
+    report->bytes += written * row_desc->layout.bytes;
+    report->row_s =
+        row_desc_row_seconds(row_desc) +
+        (double)(config_frame_samples(&row_desc->output->fft) / row_desc->segment.rate_hz);
+    report->newest_ns = written ? chunk->computed_ns : report->newest_ns;
+    report->valid_ns = stats->valid_ns[stalest];
+    report->stalest_signal = stats->ids[stalest];
+    monitor_leave(&stats->monitor);
 }
 
 void output_stats_add_error(struct output_stats *stats, const struct error *err)

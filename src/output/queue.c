@@ -21,61 +21,76 @@ int pinned_allocator_error(size_t bytes, const char *purpose, struct error *err)
                      quantity_label_bytes((double)bytes).text, purpose);
 }
 
-void queue_init(struct queue *queue, struct pinned_allocator allocator)
+static void free_pinned(struct queue_buffer *buffer)
 {
-    *queue = (struct queue){.allocator = allocator};
-    monitor_init(&queue->monitor);
+    buffer->allocator.unpin(buffer->allocator.user, buffer->memory, buffer->bytes);
+    free(buffer);
 }
 
-static void free_buffer(const struct queue *queue, struct queue_buffer *buffer)
+struct queue_buffer *queue_buffer_create(const struct pinned_allocator *allocator, size_t bytes)
+{
+    uint8_t *memory = allocator->pin(allocator->user, bytes);
+    if (!memory)
+        return NULL;
+    struct queue_buffer *buffer = memory_new(1, sizeof(*buffer));
+    *buffer = (struct queue_buffer){memory, bytes, bytes, *allocator, 1, .free = free_pinned};
+    return buffer;
+}
+
+struct queue_buffer *queue_buffer_ref(struct queue_buffer *buffer)
 {
     if (buffer)
-        buffer->free(buffer, &queue->allocator);
+        atomic_fetch_add(&buffer->references, 1);
+    return buffer;
 }
 
-static void free_pinned(struct queue_buffer *buffer, const struct pinned_allocator *allocator)
+void queue_buffer_unref(struct queue_buffer *buffer)
 {
-    allocator->unpin(allocator->user, buffer->memory, buffer->bytes);
-    free(buffer);
+    if (!buffer || atomic_fetch_sub(&buffer->references, 1) > 1)
+        return;
+    row_desc_unref(buffer->row_desc);
+    buffer->free(buffer);
+}
+
+void queue_init(struct queue *queue)
+{
+    *queue = (struct queue){0};
+    monitor_init(&queue->monitor);
 }
 
 void queue_destroy(struct queue *queue)
 {
-    free_buffer(queue, queue->buffer);
+    queue_buffer_unref(queue->buffer);
     monitor_destroy(&queue->monitor);
 }
 
-size_t queue_growth(const struct queue *queue, size_t bytes)
+struct queue_buffer *queue_current_buffer(struct queue *queue)
 {
-    return queue->buffer && queue->buffer->bytes >= bytes ? 0 : bytes;
-}
-
-bool queue_allocate(struct queue *queue, size_t bytes)
-{
-    if (!queue_growth(queue, bytes))
-        return true;
-    uint8_t *memory = queue->allocator.pin(queue->allocator.user, bytes);
-    if (!memory)
-        return false;
-    struct queue_buffer *buffer = memory_new(1, sizeof(*buffer));
-    *buffer = (struct queue_buffer){memory, bytes, bytes, .free = free_pinned};
-    queue_install(queue, buffer);
-    return true;
+    monitor_enter(&queue->monitor);
+    struct queue_buffer *buffer = queue_buffer_ref(queue->buffer);
+    monitor_leave(&queue->monitor);
+    return buffer;
 }
 
 void queue_install(struct queue *queue, struct queue_buffer *buffer)
 {
-
     monitor_enter(&queue->monitor);
     struct queue_buffer *old = queue->buffer;
-    bool is_idle = old && old->reserved == old->released;
-    queue->buffer = buffer;
+    queue->buffer = queue_buffer_ref(buffer);
     monitor_leave(&queue->monitor);
-    if (is_idle)
-        free_buffer(queue, old);
+    queue_buffer_unref(old);
 }
 
-static bool try_reserve(const struct queue *queue, size_t bytes, struct reservation *reservation)
+/* The caller holds the monitor. */
+static double fill_of(const struct queue *queue)
+{
+    const struct queue_buffer *buffer = queue->buffer;
+    double fill =
+        buffer ? (double)(buffer->reserved - buffer->released) / (double)buffer->max_in_use : 0;
+    return fmax(fill, fmin(1, (double)queue->description_bytes / (double)max_description_bytes));
+}
+
+static bool try_reserve(struct queue *queue, size_t bytes, struct reservation *reservation)
 {
     struct queue_buffer *buffer = queue->buffer;
     /* Rows are contiguous, so a tail that is too short is skipped. */
@@ -83,17 +98,20 @@ static bool try_reserve(const struct queue *queue, size_t bytes, struct reservat
     if (begin % buffer->bytes + bytes > buffer->bytes && !buffer->claim)
         begin = round_up(begin, buffer->bytes);
     if (begin + bytes - buffer->released > buffer->max_in_use ||
-        queue->description_bytes > max_description_bytes)
+        queue->description_bytes > max_description_bytes ||
+        (queue->is_dropping && fill_of(queue) > 0.5))
         return false;
+    queue->is_dropping = false;
     buffer->reserved = begin + bytes;
-    *reservation =
-        (struct reservation){buffer, buffer->memory + begin % buffer->bytes, buffer->reserved};
+    *reservation = (struct reservation){queue_buffer_ref(buffer),
+                                        buffer->memory + begin % buffer->bytes, buffer->reserved};
     return true;
 }
 
-bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
-                   struct reservation *reservation)
+bool queue_reserve(struct queue *queue, const struct row_desc *row_desc, size_t n_rows,
+                   int64_t timeout_ns, struct reservation *reservation)
 {
+    size_t bytes = n_rows * row_desc->layout.bytes;
     monitor_enter(&queue->monitor);
     bool is_reserved = try_reserve(queue, bytes, reservation);
     if (!is_reserved && timeout_ns) {
@@ -101,26 +119,33 @@ bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
         is_reserved = try_reserve(queue, bytes, reservation);
     }
     monitor_leave(&queue->monitor);
+    if (is_reserved && !reservation->buffer->row_desc)
+        reservation->buffer->row_desc = row_desc_ref(row_desc);
     if (is_reserved && reservation->buffer->claim)
         reservation->buffer->claim(reservation->buffer, reservation->end - bytes, bytes);
     return is_reserved;
 }
 
+bool queue_begin_dropping(struct queue *queue)
+{
+    bool was_dropping = queue->is_dropping;
+    queue->is_dropping = true;
+    return !was_dropping;
+}
+
 double queue_fill(struct queue *queue)
 {
     monitor_enter(&queue->monitor);
-    const struct queue_buffer *buffer = queue->buffer;
-    double fill =
-        buffer ? (double)(buffer->reserved - buffer->released) / (double)buffer->max_in_use : 0;
-    fill = fmax(fill, fmin(1, (double)queue->description_bytes / (double)max_description_bytes));
+    double fill = fill_of(queue);
     monitor_leave(&queue->monitor);
     return fill;
 }
 
-void queue_push(struct queue *queue, const struct chunk *chunk)
+void queue_push(struct queue *queue, struct chunk *chunk)
 {
     struct chunk *copy = memory_new(1, sizeof(*copy));
     *copy = *chunk;
+    *chunk = (struct chunk){0};
     copy->next = NULL;
     monitor_enter(&queue->monitor);
     *(queue->first ? &queue->last->next : &queue->first) = copy;
@@ -151,17 +176,19 @@ struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_done)
     return chunk;
 }
 
+void queue_forget(struct chunk *chunk)
+{
+    queue_buffer_unref(chunk->reservation.buffer);
+    row_desc_unref(chunk->row_desc);
+    *chunk = (struct chunk){0};
+}
+
 void queue_release(struct queue *queue, struct chunk *chunk)
 {
-    struct queue_buffer *buffer = chunk->reservation.buffer;
-    if (buffer) {
-        monitor_enter(&queue->monitor);
-        buffer->released = chunk->reservation.end;
-        bool is_retired = buffer != queue->buffer && buffer->reserved == buffer->released;
-        monitor_leave_changed(&queue->monitor);
-        if (is_retired)
-            free_buffer(queue, buffer);
-    }
-    row_desc_unref(chunk->row_desc);
+    monitor_enter(&queue->monitor);
+    if (chunk->reservation.buffer)
+        chunk->reservation.buffer->released = chunk->reservation.end;
+    monitor_leave_changed(&queue->monitor);
+    queue_forget(chunk);
     free(chunk);
 }

@@ -20,18 +20,27 @@ struct pinned_allocator {
 /* Sets `err` to say how much pinned memory was refused and which keys lower it. Returns -1. */
 int pinned_allocator_error(size_t bytes, const char *purpose, struct error *err);
 
-/* A ring of bytes. A buffer that has been replaced is freed once its last chunk is released. */
+/* A ring of bytes. The queue that uses it and each reservation hold a reference. */
 struct queue_buffer {
     uint8_t *memory;
     size_t bytes;
     size_t max_in_use;
+    struct pinned_allocator allocator;
+    atomic_int references;
+    const struct row_desc *_Atomic row_desc; /* of the first rows reserved, or NULL */
     uint64_t reserved, released;
     /* Set only for a buffer that other processes read, and called before reserved bytes are
      * overwritten. Such a buffer has spare memory past its end, so a reservation runs past the end
      * instead of skipping to the start. */
     void (*claim)(struct queue_buffer *buffer, uint64_t begin, size_t bytes);
-    void (*free)(struct queue_buffer *buffer, const struct pinned_allocator *allocator);
+    void (*free)(struct queue_buffer *buffer);
 };
+
+/* Any thread, for these three. Returns NULL if pinning fails. */
+struct queue_buffer *queue_buffer_create(const struct pinned_allocator *allocator, size_t bytes);
+/* Both accept NULL. */
+struct queue_buffer *queue_buffer_ref(struct queue_buffer *buffer);
+void queue_buffer_unref(struct queue_buffer *buffer);
 
 /* The buffer that a segment needs. */
 struct queue_request {
@@ -56,37 +65,37 @@ struct chunk {
     int64_t computed_ns;      /* when the rows were ready, on the monotonic clock */
     int64_t arrival_ns;       /* UTC before which no row's last packet arrived; 0 if unknown */
     struct counters counters; /* the run's counters, at about the last row */
-    double measured_rate_hz;  /* against arrival, if live and known; else 0 */
+    struct counters counted_before; /* the run's counters before the output's first frame */
+    double measured_rate_hz;        /* against arrival, if live and known; else 0 */
 };
 
 struct queue {
     struct monitor monitor;
-    struct pinned_allocator allocator;
     struct queue_buffer *buffer;
     struct chunk *first, *last;
     size_t description_bytes; /* of the waiting chunks, apart from their rows */
-    bool is_closed;
+    bool is_closed, is_dropping;
 };
 
-void queue_init(struct queue *queue, struct pinned_allocator allocator);
+void queue_init(struct queue *queue);
 /* Call only after the writer thread has ended. */
 void queue_destroy(struct queue *queue);
 
-/* Dispatcher thread only. Returns the bytes of new pinned memory that queue_allocate would take. */
-size_t queue_growth(const struct queue *queue, size_t bytes);
-/* Dispatcher thread only, once all its reservations are pushed. Ensures a buffer of at least
- * `bytes`. Returns false if pinning fails. */
-bool queue_allocate(struct queue *queue, size_t bytes);
-/* Like queue_allocate, but installs a buffer that the caller has made. */
+/* Any thread. Returns a new reference to the buffer in use, or NULL. */
+struct queue_buffer *queue_current_buffer(struct queue *queue);
+/* Dispatcher thread only, for these three. Later reservations are made in `buffer`. */
 void queue_install(struct queue *queue, struct queue_buffer *buffer);
-/* Dispatcher thread only. Returns false if there is still no space after `timeout_ns`. */
-bool queue_reserve(struct queue *queue, size_t bytes, int64_t timeout_ns,
-                   struct reservation *reservation);
+/* Returns false if there is still no space after `timeout_ns`. */
+bool queue_reserve(struct queue *queue, const struct row_desc *row_desc, size_t n_rows,
+                   int64_t timeout_ns, struct reservation *reservation);
+/* Makes reservations fail until the queue is half empty, so that the lost rows are contiguous.
+ * Returns false if they already did. */
+bool queue_begin_dropping(struct queue *queue);
 /* Any thread. Returns the fraction of the queue that is in use, from 0 to 1. */
 double queue_fill(struct queue *queue);
 
-/* Drain thread only. Copies `chunk`, and takes over its reference to the row description. */
-void queue_push(struct queue *queue, const struct chunk *chunk);
+/* Drain thread only. Takes over the chunk with its references, and zeroes `chunk`. */
+void queue_push(struct queue *queue, struct chunk *chunk);
 /* Tells the writer that nothing more will be pushed. */
 void queue_close(struct queue *queue);
 
@@ -94,3 +103,5 @@ void queue_close(struct queue *queue);
  * empty. */
 struct chunk *queue_pop(struct queue *queue, int64_t timeout_ns, bool *is_done);
 void queue_release(struct queue *queue, struct chunk *chunk);
+/* Drops the references of a chunk that will never be pushed, or that has been written. */
+void queue_forget(struct chunk *chunk);

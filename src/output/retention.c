@@ -72,7 +72,7 @@ static void scan_existing_files(struct retention *retention, const char *output_
         qsort(retention->files, retention->count, sizeof(struct retained_file), compare_age);
 }
 
-/* Deletes a file and its sidecar, and any folders named after the time that are then empty. */
+/* Deletes a file and its sidecar, and any folders named after a field that are then empty. */
 static void delete_file(const struct retention *retention, char *path, const char *output_path)
 {
     if (unlink(path) < 0 && errno != ENOENT) {
@@ -80,8 +80,8 @@ static void delete_file(const struct retention *retention, char *path, const cha
         return;
     }
     unlink(retention->sidecar_path(path).text);
-    for (char *slash;
-         (slash = strrchr(path, '/')) && (size_t)(slash - path) > strcspn(output_path, "%");) {
+    for (char *slash; (slash = strrchr(path, '/')) &&
+                      (size_t)(slash - path) > naming_fixed_length(output_path);) {
         *slash = '\0';
         if (rmdir(path) < 0)
             return;
@@ -97,7 +97,7 @@ static bool is_in_use(const struct retained_file *file)
 }
 
 void retention_prune(struct retention *retention, const char *pattern, struct limit limit,
-                     const struct output_file *open)
+                     const struct output_file *open, off_t other_bytes)
 {
     if (!limit.bytes && limit.seconds == 0) {
         retention_free(retention);
@@ -108,7 +108,7 @@ void retention_prune(struct retention *retention, const char *pattern, struct li
     int64_t oldest_ns = clock_utc_ns() - (int64_t)(limit.seconds * 1e9L);
     for (size_t left = retention->count - retention->first; left > 0; left--) {
         struct retained_file file = retention->files[retention->first];
-        if (limit.bytes ? retention->bytes + open->bytes <= limit.bytes
+        if (limit.bytes ? retention->bytes + open->bytes + other_bytes <= limit.bytes
                         : file.written_ns >= oldest_ns)
             return;
         retention->first++;

@@ -19,9 +19,10 @@ struct retention {
 
 /* Records a file that has just been closed. */
 void retention_add(struct retention *retention, const char *path);
-/* Deletes the oldest files until the rest are within `limit`. The file `open` counts towards the
- * limit, but is never deleted. Nor is a file that any process is writing: it counts as the newest.
+/* Deletes the oldest files until the rest are within `limit`. The file `open`, and `other_bytes` in
+ * further open files, count towards the limit, but are never deleted. Nor is a file that any
+ * process is writing: it counts as the newest.
  */
 void retention_prune(struct retention *retention, const char *pattern, struct limit limit,
-                     const struct output_file *open);
+                     const struct output_file *open, off_t other_bytes);
 void retention_free(struct retention *retention);

@@ -19,6 +19,18 @@ const struct row_desc *row_desc_create(const struct row_desc *description)
     return row_desc;
 }
 
+const struct row_desc *row_desc_of_segment(const struct row_desc *row_desc,
+                                           const struct segment *segment)
+{
+    /* The count of references is not copied, because other threads change it. */
+    struct row_desc other = {0};
+    memcpy(&other, row_desc, offsetof(struct row_desc, references));
+    other.segment = *segment;
+    other.layout = row_layout_make(segment->n_signals, other.layout.bins, other.layout.products,
+                                   other.layout.complex_bits);
+    return row_desc_create(&other);
+}
+
 const struct row_desc *row_desc_ref(const struct row_desc *row_desc)
 {
     atomic_fetch_add(&((struct row_desc *)row_desc)->references, 1);
@@ -36,7 +48,7 @@ void row_desc_unref(const struct row_desc *row_desc)
 
 double row_desc_bin_width_hz(const struct row_desc *row_desc)
 {
-    return (double)(row_desc->segment.rate_hz / row_desc->config->fft.size);
+    return (double)(row_desc->segment.rate_hz / row_desc->output->fft.size);
 }
 
 long double row_desc_lowest_hz(const struct segment *segment, unsigned signal)
@@ -48,7 +60,7 @@ long double row_desc_lowest_hz(const struct segment *segment, unsigned signal)
 double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned signal)
 {
     return (double)(row_desc_lowest_hz(&row_desc->segment, signal) +
-                    row_desc->first_bin * row_desc->segment.rate_hz / row_desc->config->fft.size);
+                    row_desc->first_bin * row_desc->segment.rate_hz / row_desc->output->fft.size);
 }
 
 int64_t row_desc_step(const struct row_desc *row_desc)
@@ -58,8 +70,7 @@ int64_t row_desc_step(const struct row_desc *row_desc)
 
 double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal)
 {
-    return config_per_signal(&row_desc->config->fft.calibration.db, signal,
-                             row_desc->segment.signals[signal].reference_db);
+    return row_desc->segment.signals[signal].reference_db;
 }
 
 double row_desc_row_seconds(const struct row_desc *row_desc)
@@ -69,7 +80,7 @@ double row_desc_row_seconds(const struct row_desc *row_desc)
 
 const char *row_desc_unit(const struct row_desc *row_desc)
 {
-    const struct fft_config *fft = &row_desc->config->fft;
+    const struct fft_config *fft = &row_desc->output->fft;
     bool is_calibrated = fft->calibration.from_context;
     for (size_t i = 0; i < fft->calibration.db.count; i++)
         is_calibrated |= fft->calibration.db.items[i] != 0;

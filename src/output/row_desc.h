@@ -10,13 +10,15 @@
 struct row_desc {
     const struct config *config;
     const struct output_config *output;
+    /* It has only the output's signals, and their reference_db is the output's calibration. */
     struct segment segment;
     struct row_layout layout;
     unsigned first_bin; /* the FFT bin at which a row starts; 0 unless the output has a band */
     uint64_t average;   /* frames in a row */
     int64_t hop;
     double noise_bandwidth_hz;
-    double power_scale; /* from |X|^2 to P, before calibration */
+    double power_scale;   /* from |X|^2 to P, before calibration */
+    double complex_scale; /* from the numbers of `complex` to X */
     const char *backend;
     atomic_int references;
     struct signal_info signals[]; /* of `segment` */
@@ -29,6 +31,9 @@ long double row_desc_lowest_hz(const struct segment *segment, unsigned signal);
 size_t row_desc_bytes(const struct row_desc *row_desc);
 /* Returns a reference-counted copy of `description`. */
 const struct row_desc *row_desc_create(const struct row_desc *description);
+/* Returns a new description of such rows in `segment`, whose number of signals may differ. */
+const struct row_desc *row_desc_of_segment(const struct row_desc *row_desc,
+                                           const struct segment *segment);
 const struct row_desc *row_desc_ref(const struct row_desc *row_desc);
 /* Accepts NULL. */
 void row_desc_unref(const struct row_desc *row_desc);

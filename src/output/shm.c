@@ -32,7 +32,7 @@ struct shm {
 struct shm_buffer {
     struct queue_buffer buffer;
     struct shm_ring *ring;
-    const struct row_desc *row_desc; /* the latest row description to use this buffer */
+    struct row_layout layout;
     size_t spare_rows;
 };
 
@@ -126,15 +126,15 @@ static void claim(struct queue_buffer *buffer, uint64_t begin, size_t bytes)
     shm_ring_claim(ring, begin / ring->header->row_bytes, bytes / ring->header->row_bytes);
 }
 
-static void free_buffer(struct queue_buffer *buffer, const struct pinned_allocator *allocator)
+static void free_buffer(struct queue_buffer *buffer)
 {
+    const struct pinned_allocator *allocator = &buffer->allocator;
     struct shm_buffer *shm_buffer = (struct shm_buffer *)buffer;
     if (buffer->memory == shm_buffer->ring->rows)
         allocator->unregister_memory(allocator->user, buffer->memory);
     else
         allocator->unpin(allocator->user, buffer->memory, shm_buffer->ring->rows_bytes);
     shm_ring_unref(shm_buffer->ring);
-    row_desc_unref(shm_buffer->row_desc);
     free(shm_buffer);
 }
 
@@ -144,42 +144,43 @@ static bool have_same_meaning(const struct row_desc *a, const struct row_desc *b
 {
     bool is_same = a->segment.rate_hz == b->segment.rate_hz && a->hop == b->hop &&
                    a->average == b->average && a->power_scale == b->power_scale &&
-                   a->output->threshold_db == b->output->threshold_db;
+                   a->output->threshold_db == b->output->threshold_db &&
+                   a->complex_scale == b->complex_scale &&
+                   config_spectra_equal(&a->output->fft, &b->output->fft);
     for (unsigned i = 0; i < a->layout.n_signals; i++)
         is_same &= a->segment.signals[i].id == b->segment.signals[i].id &&
                    row_desc_calibration_db(a, i) == row_desc_calibration_db(b, i);
     return is_same;
 }
 
-static bool can_reuse(const struct shm_buffer *shm_buffer, const struct queue_request *need,
-                      size_t n_slots)
+static size_t count_slots(const struct queue_request *need)
 {
-    const struct row_layout *a = &shm_buffer->row_desc->layout, *b = &need->row_desc->layout;
-    return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
-           shm_buffer->ring->header->n_slots == n_slots &&
-           shm_buffer->spare_rows >= need->batch_rows && !file_is_removed(shm_buffer->ring->fd) &&
-           (!shm_buffer->buffer.reserved ||
-            have_same_meaning(shm_buffer->row_desc, need->row_desc));
+    return MAX(need->bytes / need->row_desc->layout.bytes, 4 * need->batch_rows);
 }
 
-static int shm_allocate(void *priv, struct queue *queue, const struct queue_request *need,
+static bool shm_suits(const struct queue_buffer *buffer, const struct queue_request *need)
+{
+    const struct shm_buffer *shm_buffer = (const struct shm_buffer *)buffer;
+    const struct row_layout *a = &shm_buffer->layout, *b = &need->row_desc->layout;
+    const struct row_desc *used = buffer->row_desc;
+    return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
+           a->complex_bits == b->complex_bits &&
+           shm_buffer->ring->header->n_slots == count_slots(need) &&
+           shm_buffer->spare_rows >= need->batch_rows && !file_is_removed(shm_buffer->ring->fd) &&
+           (!used || have_same_meaning(used, need->row_desc));
+}
+
+static int shm_allocate(void *priv, const struct pinned_allocator *allocator,
+                        const struct queue_request *need, struct queue_buffer **out,
                         struct error *err)
 {
-    struct shm *shm = priv;
+    const struct shm *shm = priv;
     const struct row_layout *layout = &need->row_desc->layout;
-    size_t n_slots = MAX(need->bytes / layout->bytes, 4 * need->batch_rows);
-    struct shm_buffer *shm_buffer = (struct shm_buffer *)queue->buffer;
-    if (shm_buffer && can_reuse(shm_buffer, need, n_slots)) {
-        row_desc_unref(shm_buffer->row_desc);
-        shm_buffer->row_desc = row_desc_ref(need->row_desc);
-        return 0;
-    }
-
+    size_t n_slots = count_slots(need);
     struct shm_ring *ring;
     if (shm_ring_create(&ring, path_of(shm->name, "").text, layout, n_slots, need->batch_rows,
                         err) < 0)
         return -1;
-    const struct pinned_allocator *allocator = &queue->allocator;
     uint8_t *memory = ring->rows;
     if (!allocator->register_memory(allocator->user, memory, ring->rows_bytes)) {
         log_repeating(LEVEL_WARNING,
@@ -193,13 +194,13 @@ static int shm_allocate(void *priv, struct queue *queue, const struct queue_requ
     }
     /* At most half of the ring is reserved at once, so the other half always holds readable
      * rows. */
-    shm_buffer = memory_new(1, sizeof(*shm_buffer));
+    struct shm_buffer *shm_buffer = memory_new(1, sizeof(*shm_buffer));
     *shm_buffer = (struct shm_buffer){{memory, n_slots * layout->bytes, n_slots / 2 * layout->bytes,
-                                       .claim = claim, .free = free_buffer},
+                                       *allocator, 1, .claim = claim, .free = free_buffer},
                                       ring,
-                                      row_desc_ref(need->row_desc),
+                                      *layout,
                                       need->batch_rows};
-    queue_install(queue, &shm_buffer->buffer);
+    *out = &shm_buffer->buffer;
     return 0;
 }
 
@@ -294,6 +295,7 @@ const struct output_ops output_shm = {
     .close = shm_close,
     .ring_bytes = shm_ring_bytes,
     .allocate = shm_allocate,
+    .suits = shm_suits,
     .begin = shm_begin,
     .write = shm_write,
     .store_sidecar = shm_store_sidecar,

@@ -26,7 +26,9 @@ struct shm_field {
     uint64_t at;
     uint32_t planes, bins;
     char kind;
-    uint8_t item_bytes, unused[6];
+    uint8_t item_bytes;
+    uint8_t parts; /* 2 if each bin is a pair of integers, else 0 */
+    uint8_t unused[5];
 };
 
 struct shm_header {

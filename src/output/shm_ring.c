@@ -42,7 +42,8 @@ static void describe_rows(struct shm_header *header, const struct row_layout *la
                                                (uint32_t)fields[i].planes,
                                                (uint32_t)fields[i].bins,
                                                fields[i].kind,
-                                               (uint8_t)fields[i].item_bytes};
+                                               (uint8_t)fields[i].item_bytes,
+                                               (uint8_t)fields[i].parts};
         text_append(header->fields[i].name, sizeof(header->fields[i].name), "%s", fields[i].name);
     }
     npy_append_row_type(header->row_type, sizeof(header->row_type), layout);

@@ -1,7 +1,7 @@
 /* shm_ring.h: the writing side of one generation (see shm_layout.h) of a shared-memory ring. It is
  * reference-counted.
  *
- * The dispatcher creates the ring under a hidden name and claims slots. Once the previous
+ * The ring is created under a hidden name, and the dispatcher claims its slots. Once the previous
  * generation has had its last row, the writer thread gives the ring its public name and publishes
  * rows. */
 #pragma once

@@ -79,6 +79,11 @@ json_t *sidecar_describe(const struct output_file *file, const struct output_ops
         {"config", config_to_json(row_desc->config)},
     };
     json_t *sidecar = json_members(members, COUNT_OF(members));
+    if (row_desc->layout.complex_bits) {
+        json_object_set_new(sidecar, "scale", json_real(row_desc->complex_scale));
+        json_object_set_new(sidecar, "clipped_values",
+                            json_integer((json_int_t)file->clipped_values));
+    }
     if (ops->describe)
         ops->describe(file, sidecar);
     return sidecar;

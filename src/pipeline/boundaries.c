@@ -1,5 +1,10 @@
 #include "pipeline/boundaries.h"
 
+void boundaries_pass(struct boundaries *boundaries, bool is_end, struct boundary boundary)
+{
+    *(is_end ? &boundaries->end : &boundaries->begin) = boundary;
+}
+
 static int64_t sample_of(const struct boundary *boundary, uint32_t segments)
 {
     return !boundary->is_passed ? INT64_MAX : boundary->segments == segments ? boundary->sample : 0;

@@ -20,6 +20,8 @@ struct boundaries {
     struct boundary begin, end;
 };
 
+/* Records the boundary that the input has reached. */
+void boundaries_pass(struct boundaries *boundaries, bool is_end, struct boundary boundary);
 /* Returns the range of samples in the current segment at which the slice's rows may start.
  * `segments` is the number of segments begun so far. */
 struct range boundaries_samples(const struct boundaries *boundaries, uint32_t segments);

@@ -2,6 +2,13 @@
 
 #include "base/clock.h"
 
+struct dispatcher_request {
+    const struct change *change;
+    struct sample_buffer spare;
+    struct error *err;
+    int rc;
+};
+
 /* The packets that are ready to be read from one source's ring. */
 struct front {
     const struct packet *packets;
@@ -40,7 +47,7 @@ static unsigned earliest(const struct front *fronts, unsigned count, int64_t *li
  * nothing was pushed; no later packet will then have arrived before `published_until_ns`. */
 static bool push_packets(struct scheduler *scheduler, int64_t *published_until_ns)
 {
-    const struct capture *capture = scheduler->capture;
+    const struct capture *capture = scheduler->setup.capture;
     struct front fronts[MAX_SOURCES] = {0};
     for (unsigned i = 0; i < capture->n_rx_queues; i++)
         fronts[i] = peek_front(&capture->rx_queues[i].ring);
@@ -93,72 +100,122 @@ static void publish_stats(struct dispatcher *dispatcher)
         if (!stats->counters.packets)
             stats->first_placed_ns = stats->last_placed_ns;
     }
-    if (scheduler->is_running && (!stats->n_signals || dispatcher->has_reloaded))
+    if (scheduler->is_running && !stats->n_signals)
         stats->resumed_ns = clock_monotonic_ns();
-    dispatcher->has_reloaded = false;
-    if (scheduler->is_running && stats->segments != scheduler->segments)
-        for (unsigned i = 0; i < scheduler->setup.config->n_outputs; i++)
-            stats->first_row_s[i] =
-                (double)(framer_first_row_end(&scheduler->framer, i) / scheduler->segment.rate_hz);
     stats->has_all_signals = sequencer_progress(scheduler->sequencer).has_all;
     stats->measured_rate_hz = scheduler->is_running ? scheduler->rate_meter.measured_hz : 0;
     stats->counters = counters;
     stats->segments = scheduler->segments;
-    stats->frames = scheduler->framer.counts.total;
-    stats->rate_hz = (double)scheduler->segment.rate_hz;
-    stats->format = scheduler->segment.format;
+    stats->rate_hz = (double)scheduler->ring.segment.rate_hz;
+    stats->format = scheduler->ring.segment.format;
     stats->clock_offset_s = sequencer_clock_offset_s(scheduler->sequencer);
     stats->n_signals = scheduler->is_running ? scheduler->levels.n_signals : 0;
     memcpy(stats->levels, scheduler->levels.signals, stats->n_signals * sizeof(struct level));
     monitor_leave(&dispatcher->shared_stats->monitor);
 }
 
-static bool must_stop(const struct scheduler *scheduler)
+/* Answers the builder's request, if any, and tells it of the segment. */
+static void serve_builder(struct dispatcher *dispatcher)
 {
-    return setup_has_stopped_writer(&scheduler->setup) || sequencer_is_done(scheduler->sequencer) ||
-           scheduler_slice_is_done(scheduler) || jobs_failed(scheduler->jobs, NULL);
+    struct scheduler *scheduler = &dispatcher->scheduler;
+    monitor_enter(&dispatcher->monitor);
+    struct dispatcher_request *request = dispatcher->request;
+    if (request)
+        request->rc = scheduler_apply(scheduler, request->change, &request->spare, request->err);
+    struct segment segment = scheduler_segment(scheduler);
+    segment.number = scheduler->segments;
+    if (!dispatcher->segment.signals || segment.number != dispatcher->segment.number ||
+        segment.reason != dispatcher->segment.reason)
+        dispatcher->segment = segment_copy(&segment, dispatcher->signals);
+    dispatcher->ring = scheduler->ring.params.buffer;
+    dispatcher->request = NULL;
+    monitor_leave_changed(&dispatcher->monitor);
 }
 
-static void answer_reload(struct dispatcher *dispatcher)
+int dispatcher_apply(struct dispatcher *dispatcher, const struct change *change, struct error *err)
 {
-    if (atomic_load(&dispatcher->reload_state) != RELOAD_ASKED)
-        return;
-    int rc = scheduler_reload(&dispatcher->scheduler, &dispatcher->proposal, &dispatcher->refusal);
-    dispatcher->has_reloaded = rc == 0;
-    atomic_store(&dispatcher->reload_state, rc < 0 ? RELOAD_REFUSED : RELOAD_DONE);
-    wakeup_signal(dispatcher->main_wakeup);
+    const struct scheduler_setup *setup = &dispatcher->scheduler.setup;
+    struct dispatcher_request request = {change, .err = err,
+                                         .rc = error_set(err, "the run has ended")};
+    struct signal_info signals[MAX_SIGNALS];
+    monitor_enter(&dispatcher->monitor);
+    struct segment segment = segment_copy(&dispatcher->segment, signals);
+    const struct fitting fitting = {setup->transforms,       change->config,   &segment,
+                                    setup->capture->is_live, dispatcher->ring, &request.spare};
+    monitor_leave(&dispatcher->monitor);
+
+    if (analysis_outputs_fit(change->outputs, change->n_outputs, &fitting, err) == 0) {
+        monitor_enter(&dispatcher->monitor);
+        dispatcher->request = &request;
+        wakeup_signal(&dispatcher->work);
+        while (dispatcher->request && !atomic_load(&dispatcher->has_finished))
+            monitor_wait(&dispatcher->monitor);
+        dispatcher->request = NULL;
+        monitor_leave(&dispatcher->monitor);
+    }
+    sample_buffer_free(&request.spare, setup->jobs->engine);
+    return request.rc;
 }
 
 static void *run_dispatcher(void *argument)
 {
     struct dispatcher *dispatcher = argument;
     struct scheduler *scheduler = &dispatcher->scheduler;
-    while (!must_stop(scheduler)) {
+    const struct scheduler_setup *setup = &scheduler->setup;
+    while (!scheduler_is_done(scheduler)) {
         int64_t published_until_ns;
-        atomic_fetch_add(&scheduler->heartbeats, 1);
-        answer_reload(dispatcher);
-        if (scheduler->capture->is_live)
+        jobs_heartbeat(setup->jobs);
+        if (setup->capture->is_live)
             sequencer_set_utc_offset(scheduler->sequencer, clock_utc_offset_ns());
         bool has_pushed = push_packets(scheduler, &published_until_ns);
         if (!has_pushed && published_until_ns == PUBLISHED_ALL)
             break;
         if (!has_pushed)
             scheduler_advance_time(scheduler, published_until_ns);
-        scheduler_flush(scheduler, has_backlog(scheduler->capture) && has_pushed);
+        scheduler_flush(scheduler, has_backlog(setup->capture) && has_pushed);
+        serve_builder(dispatcher);
         publish_stats(dispatcher);
         if (!has_pushed)
             wakeup_wait(&dispatcher->work, 100 * NS_PER_MS);
     }
     scheduler_finish(scheduler);
     publish_stats(dispatcher);
-    jobs_close(scheduler->jobs);
-    jobs_wait(scheduler->jobs, 0);
+    jobs_close(setup->jobs);
+    jobs_wait(setup->jobs, 0);
+    monitor_enter(&dispatcher->monitor);
     atomic_store(&dispatcher->has_finished, true);
-    wakeup_signal(dispatcher->main_wakeup);
+    monitor_leave_changed(&dispatcher->monitor);
+    wakeup_signal(setup->main_wakeup);
     return NULL;
+}
+
+void dispatcher_init(struct dispatcher *dispatcher, struct shared_stats *shared_stats)
+{
+    dispatcher->shared_stats = shared_stats;
+    monitor_init(&dispatcher->monitor);
+}
+
+int dispatcher_prepare(struct dispatcher *dispatcher, const struct change *change,
+                       struct error *err)
+{
+    struct dispatcher_request request = {change, .err = err};
+    if (wakeup_open(&dispatcher->work, err) < 0 ||
+        uploads_allocate(&dispatcher->scheduler.uploads, err) < 0)
+        return -1;
+    dispatcher->request = &request;
+    serve_builder(dispatcher);
+    sample_buffer_free(&request.spare, dispatcher->scheduler.setup.jobs->engine);
+    return request.rc;
 }
 
 int dispatcher_start(struct dispatcher *dispatcher, struct error *err)
 {
     return thread_start(&dispatcher->thread, "dispatcher", run_dispatcher, dispatcher, err);
+}
+
+void dispatcher_close(struct dispatcher *dispatcher)
+{
+    scheduler_close(&dispatcher->scheduler);
+    wakeup_close(&dispatcher->work);
+    monitor_destroy(&dispatcher->monitor);
 }

@@ -5,28 +5,29 @@
 #include "pipeline/scheduler.h"
 #include "pipeline/stats.h"
 
-/* The main thread sets ASKED, the dispatcher answers with DONE or REFUSED, and the main thread then
- * resets the state to NONE. */
-enum reload_state {
-    RELOAD_NONE,
-    RELOAD_ASKED,
-    RELOAD_DONE,
-    RELOAD_REFUSED,
-};
-
 struct dispatcher {
     struct scheduler scheduler;
     struct shared_stats *shared_stats;
-    struct wakeup work;               /* signalled for new packets and for requests */
-    const struct wakeup *main_wakeup; /* signalled on finishing or answering a reload */
-    atomic_bool has_finished;
+    struct wakeup work; /* signalled for new packets and for requests */
     struct thread thread;
+    atomic_bool has_finished;
 
-    atomic_int reload_state;
-    bool has_reloaded; /* since the stats were last published */
-    struct setup proposal;
-    struct error refusal;
+    struct monitor monitor; /* guards the rest */
+    struct dispatcher_request *request;
+    /* Copies of what new outputs must be fitted to. */
+    struct segment segment;
+    struct signal_info signals[MAX_SIGNALS];
+    struct sample_buffer ring;
 };
 
-/* Main thread only, after scheduler_open. Starts the thread. */
+/* Main thread only, for these four. The caller opens the scheduler. */
+void dispatcher_init(struct dispatcher *dispatcher, struct shared_stats *shared_stats);
+/* Attaches the first outputs. */
+int dispatcher_prepare(struct dispatcher *dispatcher, const struct change *change,
+                       struct error *err);
 int dispatcher_start(struct dispatcher *dispatcher, struct error *err);
+void dispatcher_close(struct dispatcher *dispatcher);
+
+/* Builder thread only. Fits the outputs to the segment, on this thread, and then waits until the
+ * dispatcher has attached them. On failure nothing has changed. */
+int dispatcher_apply(struct dispatcher *dispatcher, const struct change *change, struct error *err);

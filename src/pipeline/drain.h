@@ -3,14 +3,14 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "output/peaks.h"
 #include "pipeline/jobs.h"
-#include "pipeline/peaks.h"
 #include "pipeline/stats.h"
 #include "snapshot/snapshots.h"
 
 #include <stdio.h>
 
-/* A callback that receives the first output's rows, on the drain thread. */
+/* A callback that receives every output's rows, on the drain thread. */
 struct row_hook {
     void (*on_rows)(void *user, const struct row_desc *row_desc, const uint8_t *rows,
                     size_t n_rows);
@@ -18,7 +18,6 @@ struct row_hook {
 };
 
 struct drain {
-    struct engine *engine;
     struct jobs *jobs;
     struct capture *capture;
     struct shared_stats *shared_stats;

@@ -7,29 +7,32 @@
 
 struct job {
     struct batch batch;
-    uint8_t *validity;         /* pinned buffer for validity data; belongs to the slot */
-    int64_t oldest_needed_bit; /* the job needs the sample ring from this position on */
+    size_t gaps_capacity; /* of batch.gaps, which belongs to the slot */
+    int64_t oldest_bit;   /* the job needs the sample ring from this position on */
     /* The blocks of each ring before this index are free once the job is done. */
     uint64_t release[MAX_SOURCES];
+    bool is_counted; /* its samples belong to the run, or to its slice */
 
-    int64_t arrival_ns;   /* no row's last packet arrived before it; 0 if unknown */
-    uint64_t first_frame; /* counting from the start of the rows' segment */
-    unsigned n_outputs;
+    int64_t arrival_ns; /* no row's last packet arrived before it; 0 if unknown */
+    unsigned n_chunks;
     struct writer *writers[MAX_OUTPUTS];
-    struct chunk chunks[MAX_OUTPUTS]; /* the drain pushes those whose row_desc is set */
+    struct chunk chunks[MAX_OUTPUTS];
 };
 
 struct jobs {
+    struct engine *engine;
     struct job *slots;
     unsigned n_slots;
-    struct monitor monitor; /* guards the rest */
+    _Atomic uint64_t non_finite; /* samples, in the jobs that the engine has done */
+    _Atomic uint64_t heartbeats; /* of the dispatcher, for the watchdog */
+    struct monitor monitor;      /* guards the rest */
     uint64_t issued, done;
     bool is_closed;
     bool has_failed;
     struct error error; /* the first failure */
 };
 
-void jobs_init(struct jobs *jobs, unsigned n_slots);
+void jobs_init(struct jobs *jobs, struct engine *engine);
 void jobs_destroy(struct jobs *jobs);
 
 /* Any thread. Records a failure, after which jobs_wait no longer blocks. */
@@ -41,17 +44,24 @@ bool jobs_failed(struct jobs *jobs, struct error *err);
 /* Any thread. Returns the number of jobs done, and sets `is_idle` if none is in flight. */
 uint64_t jobs_progress(struct jobs *jobs, bool *is_idle);
 
-/* Dispatcher thread only. Waits until at most `max_in_flight` jobs are in flight. Returns how many
- * are, or -1 after a failure. */
+/* Dispatcher thread only, for this group. Waits until at most `max_in_flight` jobs are in flight.
+ * Returns how many are, or -1 after a failure. */
 int jobs_wait(struct jobs *jobs, unsigned max_in_flight);
-/* Dispatcher thread only. Returns the job being built, or the one issued `back` jobs before it. */
-struct job *jobs_current(const struct jobs *jobs, unsigned back);
-/* Dispatcher thread only. Passes the job being built to the drain thread. */
-void jobs_issue(struct jobs *jobs);
+/* Returns the job that was issued `back` jobs ago. */
+const struct job *jobs_earlier(const struct jobs *jobs, unsigned back);
+/* Adds uploads to the job being built. */
+void jobs_place(struct jobs *jobs, const struct run *runs, size_t n_runs);
+/* Returns the job being built, with an empty batch, or NULL after a failure. */
+struct job *jobs_begin_batch(struct jobs *jobs);
+/* Passes that job to the engine and the drain thread. Returns false after a failure. */
+bool jobs_submit(struct jobs *jobs);
+void jobs_heartbeat(struct jobs *jobs);
 /* Tells the drain thread that no more jobs will be issued. */
 void jobs_close(struct jobs *jobs);
 
 /* Drain thread only. Waits for a job and returns the oldest in flight, or NULL once the queue is
  * closed and empty. jobs_finish then frees its slot. */
 struct job *jobs_take(struct jobs *jobs);
+/* Waits until the engine has done that job. Returns false after a failure. */
+bool jobs_await(struct jobs *jobs, const struct job *job, struct job_result *result);
 void jobs_finish(struct jobs *jobs);

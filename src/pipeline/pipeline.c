@@ -16,6 +16,8 @@ struct pipeline *pipeline_create(void)
     event_log_init(&pipeline->events);
     snapshots_init(&pipeline->snapshots);
     view_init(&pipeline->view);
+    dispatcher_init(&pipeline->dispatcher, &pipeline->shared_stats);
+    pipeline->builder.dispatcher = &pipeline->dispatcher;
     pipeline->shared_stats.stats.clock_offset_s = NAN;
     return pipeline;
 }
@@ -57,44 +59,36 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
         return -1;
 
     struct scheduler *scheduler = &pipeline->dispatcher.scheduler;
-    jobs_init(&pipeline->jobs, pipeline->engine->n_slots);
-    scheduler_open(scheduler, pipeline->engine, &pipeline->jobs, capture, &pipeline->snapshots,
-                   &pipeline->view);
-    return resources_check(&scheduler->resources, &(struct setup){.config = config},
-                           &scheduler->segment, blocks_bytes(&pipeline->blocks), err);
+    jobs_init(&pipeline->jobs, pipeline->engine);
+    transforms_init(&pipeline->transforms, pipeline->engine);
+    scheduler_open(scheduler, &(struct scheduler_setup){&pipeline->jobs, capture,
+                                                        &pipeline->transforms, &pipeline->snapshots,
+                                                        &pipeline->view, &pipeline->main_wakeup});
+    return scheduler_check(scheduler, blocks_bytes(&pipeline->blocks), err);
 }
 
 int pipeline_start(struct pipeline *pipeline, struct error *err)
 {
     struct capture *capture = &pipeline->capture;
     struct dispatcher *dispatcher = &pipeline->dispatcher;
-    struct scheduler *scheduler = &dispatcher->scheduler;
-    struct engine *engine = pipeline->engine;
+    struct change change;
     pipeline->outputs =
-        (struct outputs){outputs_allocator(engine),
-                         capture->is_live,
-                         {&pipeline->events, &pipeline->snapshots, pipeline->capture.is_live},
-                         &pipeline->view};
-    if (snapshots_start(&pipeline->snapshots, capture->config, pipeline->outputs.allocator,
+        (struct outputs){{&pipeline->builder,
+                          &pipeline->jobs,
+                          capture->is_live,
+                          {&pipeline->events, &pipeline->snapshots, capture->is_live},
+                          &pipeline->view}};
+    pipeline->drain = (struct drain){&pipeline->jobs, capture, &pipeline->shared_stats,
+                                     &pipeline->snapshots, pipeline->hooks.row_hook};
+    if (snapshots_start(&pipeline->snapshots, capture->config, outputs_allocator(pipeline->engine),
                         &pipeline->main_wakeup, err) < 0 ||
-        outputs_propose(&pipeline->outputs, capture->config, &(struct counters){0},
-                        &scheduler->setup, err) < 0)
+        outputs_propose(&pipeline->outputs, capture->config, &change, err) < 0)
         return -1;
-    outputs_adopt(&pipeline->outputs, &scheduler->setup);
-    dispatcher->shared_stats = &pipeline->shared_stats;
-    dispatcher->main_wakeup = &pipeline->main_wakeup;
-    pipeline->drain = (struct drain){engine,
-                                     &pipeline->jobs,
-                                     capture,
-                                     &pipeline->shared_stats,
-                                     &pipeline->snapshots,
-                                     pipeline->hooks.row_hook};
+    outputs_settle(&pipeline->outputs, true);
 
     /* The block rings are pinned last, because only they can run with less memory than asked
      * for. */
-    if (resources_allocate(&scheduler->resources, &scheduler->setup, &scheduler->segment, err) <
-            0 ||
-        wakeup_open(&dispatcher->work, err) < 0 ||
+    if (dispatcher_prepare(dispatcher, &change, err) < 0 ||
         blocks_pin(&pipeline->blocks, capture, &dispatcher->work, err) < 0 ||
         drain_start(&pipeline->drain, capture->config->compute.trace, err) < 0 ||
         capture_start(capture, err) < 0)
@@ -102,40 +96,45 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
     return dispatcher_start(dispatcher, err);
 }
 
-int pipeline_request_reload(struct pipeline *pipeline, const struct config *config,
+int pipeline_request_change(struct pipeline *pipeline, const struct config *config,
                             struct error *err)
 {
-    struct dispatcher *dispatcher = &pipeline->dispatcher;
-    struct counters counted = pipeline_stats(pipeline).counters;
-    if (outputs_check(config, err) < 0 ||
-        outputs_propose(&pipeline->outputs, config, &counted, &dispatcher->proposal, err) < 0)
+    struct change change;
+    if (pipeline_config(pipeline)->slice.count)
+        return error_usage(err, "a slice must be done with one config, so with --slice no output "
+                                "can be added or changed");
+    if (outputs_propose(&pipeline->outputs, config, &change, err) < 0)
         return -1;
-    atomic_store(&dispatcher->reload_state, RELOAD_ASKED);
-    wakeup_signal(&dispatcher->work);
+    builder_submit(&pipeline->builder, &change);
     return 0;
+}
+
+int pipeline_poll_change(struct pipeline *pipeline, struct error *err)
+{
+    int rc = builder_poll(&pipeline->builder, err);
+    if (rc <= 0)
+        outputs_settle(&pipeline->outputs, rc == 0);
+    return rc;
+}
+
+void pipeline_stop_output(struct pipeline *pipeline, struct output *output)
+{
+    output_stop(output);
+    wakeup_signal(&pipeline->dispatcher.work);
+}
+
+bool pipeline_reap(struct pipeline *pipeline)
+{
+    struct error unused;
+    bool is_ending = outputs_reap(&pipeline->outputs);
+    return (builder_poll(&pipeline->builder, &unused) <= 0 && pipeline->outputs.proposed) ||
+           is_ending;
 }
 
 static int fail_with(const struct error *cause, struct error *err)
 {
     *err = *cause;
     return -1;
-}
-
-int pipeline_poll_reload(struct pipeline *pipeline, struct error *err)
-{
-    struct dispatcher *dispatcher = &pipeline->dispatcher;
-    bool has_finished = atomic_load(&dispatcher->has_finished);
-    int state = atomic_load(&dispatcher->reload_state);
-    if (state == RELOAD_ASKED && !has_finished)
-        return 1;
-    atomic_store(&dispatcher->reload_state, RELOAD_NONE);
-    if (state == RELOAD_DONE)
-        outputs_adopt(&pipeline->outputs, &dispatcher->proposal);
-    else if (state != RELOAD_NONE)
-        outputs_discard(&pipeline->outputs, &dispatcher->proposal);
-    if (state == RELOAD_ASKED)
-        return error_set(err, "the run has ended");
-    return state == RELOAD_REFUSED ? fail_with(&dispatcher->refusal, err) : 0;
 }
 
 bool pipeline_request_snapshot(struct pipeline *pipeline)
@@ -174,7 +173,7 @@ static int join_threads(struct pipeline *pipeline, struct error *err)
         if (pipeline->jobs.slots)
             jobs_close(&pipeline->jobs);
         thread_join(&pipeline->drain.thread);
-        pipeline_poll_reload(pipeline, err);
+        outputs_settle(&pipeline->outputs, builder_finish(&pipeline->builder, err) == 0);
     }
     /* After a failure, jobs may be left that still write into the queues. */
     bool is_idle = true;
@@ -198,13 +197,19 @@ int pipeline_join(struct pipeline *pipeline, struct error *err)
     const struct error *input_error = sequencer_error(pipeline->dispatcher.scheduler.sequencer);
     if (input_error)
         return fail_with(input_error, err);
-    for (unsigned i = 0; i < pipeline_config(pipeline)->n_outputs; i++) {
-        struct writer *writer = pipeline->outputs.current.writers[i];
-        if (atomic_load(&writer->has_stopped) && writer->output_stats.report.errors)
-            return fail_with(&writer->output_stats.report.error, err);
-    }
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next)
+        if (output->has_given_up && !output->settings->is_started && output->report.errors)
+            return fail_with(&output->report.error, err);
     struct snapshot_report snapshots = snapshots_read(&pipeline->snapshots);
     return snapshots.errors && !pipeline->capture.is_live ? fail_with(&snapshots.error, err) : 0;
+}
+
+bool pipeline_has_given_up(const struct pipeline *pipeline)
+{
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next)
+        if (output->has_given_up && !output->settings->is_started)
+            return true;
+    return false;
 }
 
 void pipeline_destroy(struct pipeline *pipeline)
@@ -212,17 +217,19 @@ void pipeline_destroy(struct pipeline *pipeline)
     struct error unused;
     join_threads(pipeline, &unused);
     outputs_close(&pipeline->outputs);
-    scheduler_close(&pipeline->dispatcher.scheduler);
+    builder_finish(&pipeline->builder, &unused);
+    dispatcher_close(&pipeline->dispatcher);
     drain_close(&pipeline->drain);
     view_destroy(&pipeline->view);
     snapshots_destroy(&pipeline->snapshots);
     event_log_destroy(&pipeline->events);
     jobs_destroy(&pipeline->jobs);
     blocks_free(&pipeline->blocks);
+    if (pipeline->transforms.engine)
+        transforms_destroy(&pipeline->transforms);
     if (pipeline->engine)
         pipeline->engine->ops->close(pipeline->engine);
     capture_close(&pipeline->capture);
-    wakeup_close(&pipeline->dispatcher.work);
     wakeup_close(&pipeline->main_wakeup);
     monitor_destroy(&pipeline->shared_stats.monitor);
     free(pipeline);
@@ -240,6 +247,7 @@ struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
 {
     monitor_enter(&pipeline->shared_stats.monitor);
     struct pipeline_stats stats = pipeline->shared_stats.stats;
+    counters_add_non_finite(&stats.counters, atomic_load(&pipeline->jobs.non_finite));
     monitor_leave(&pipeline->shared_stats.monitor);
     return stats;
 }

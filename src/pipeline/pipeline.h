@@ -24,6 +24,8 @@ struct pipeline {
     struct shared_stats shared_stats;
     struct dispatcher dispatcher;
     struct drain drain;
+    struct transforms transforms;
+    struct builder builder;
     struct outputs outputs;
     struct event_log events;
     struct snapshots snapshots;
@@ -42,12 +44,15 @@ int pipeline_size(struct pipeline *pipeline, struct error *err);
  * received once it returns. */
 int pipeline_start(struct pipeline *pipeline, struct error *err);
 
-/* Requests a switch to `config`, which may differ only in keys that a reload can change. Only one
- * request may be pending. */
-int pipeline_request_reload(struct pipeline *pipeline, const struct config *config,
+/* Requests the output of a scan's config, or a switch to any other, which may differ only in keys
+ * that a reload can change. Only one request may be pending. */
+int pipeline_request_change(struct pipeline *pipeline, const struct config *config,
                             struct error *err);
-/* Returns 1 while the reload is pending, 0 once the new config is in force, or -1 if it failed. */
-int pipeline_poll_reload(struct pipeline *pipeline, struct error *err);
+/* Returns 1 while that is pending, 0 once it is in force, or -1 if it was refused. */
+int pipeline_poll_change(struct pipeline *pipeline, struct error *err);
+void pipeline_stop_output(struct pipeline *pipeline, struct output *output);
+/* Closes and frees the outputs that have ended. Returns whether it should be called again soon. */
+bool pipeline_reap(struct pipeline *pipeline);
 
 /* Requests a snapshot, whose result comes from snapshots_poll. Returns false if snapshots are not
  * configured. */
@@ -60,6 +65,8 @@ void pipeline_abandon(struct pipeline *pipeline, const struct error *reason);
 bool pipeline_has_finished(const struct pipeline *pipeline);
 /* Waits for the last rows to be written. Fails if any part of the run did. */
 int pipeline_join(struct pipeline *pipeline, struct error *err);
+/* Whether a configured output has given up, which ends the run. Valid after pipeline_join. */
+bool pipeline_has_given_up(const struct pipeline *pipeline);
 /* Must not be called if `is_abandoned` is set. Call pipeline_exit instead, which logs the error and
  * exits with status 1. */
 void pipeline_destroy(struct pipeline *pipeline);
@@ -68,7 +75,7 @@ _Noreturn void pipeline_exit(const struct error *err);
 /* The config in force. */
 static inline const struct config *pipeline_config(const struct pipeline *pipeline)
 {
-    return pipeline->outputs.current.config;
+    return pipeline->outputs.first->config;
 }
 
 struct pipeline_stats pipeline_stats(struct pipeline *pipeline);

@@ -1,74 +1,69 @@
-/* scheduler.h: turns the sequencer's output into jobs for the engine. It uploads each placed
- * payload to the sample ring, and issues the frames below the watermark in batches. The watermark
- * is the position before which every bit is either placed or declared missing.
+/* scheduler.h: acts on the sequencer's events. It begins and ends segments, has payloads uploaded
+ * and frames issued, and attaches and detaches outputs between jobs.
  *
  * Dispatcher thread only, or the main thread before the dispatcher starts. A failure is recorded in
  * `jobs`, after which no more work is issued. */
 #pragma once
 
-#include "capture/capture.h"
+#include "analysis/levels.h"
 #include "output/view.h"
+#include "pipeline/batcher.h"
 #include "pipeline/boundaries.h"
-#include "pipeline/framer.h"
-#include "pipeline/levels.h"
 #include "pipeline/rate_meter.h"
 #include "pipeline/recorder.h"
-#include "pipeline/resources.h"
-#include "pipeline/runs.h"
 #include "sequencer/sequencer.h"
 
-/* Payloads from one block that have not yet been handed to the engine. */
-struct pending {
-    const uint8_t *block;
-    struct runs runs;
+/* Outputs to attach: one that was started, or all of a config, in place of the last config's. */
+struct change {
+    const struct config *config;
+    unsigned n_outputs;
+    struct analysis_output *outputs[MAX_OUTPUTS];
+};
+
+struct scheduler_setup {
+    struct jobs *jobs;
+    struct capture *capture;
+    struct transforms *transforms;
+    struct snapshots *snapshots;
+    const struct view *view;
+    const struct wakeup *main_wakeup; /* signalled when an output is detached */
 };
 
 struct scheduler {
-    struct engine *engine;
-    struct jobs *jobs;
-    struct capture *capture;
+    struct scheduler_setup setup;
+    const struct config *config;
     struct sequencer *sequencer;
-    struct setup setup;
-    struct resources resources;
-
-    /* Read by the main thread's watchdog, to detect a stuck dispatcher. */
-    _Atomic uint64_t heartbeats;
-    atomic_bool is_planning;
-
-    struct pending *pending; /* one for each source, then one for resources.held_block */
-    unsigned source;         /* the source whose packets are being pushed */
-    size_t held_block_used;
-    uint64_t released[MAX_SOURCES];
-    int64_t arrival_ns; /* of the oldest packet that may complete a frame not yet issued; or 0 */
-
-    bool is_running;
-    struct segment segment; /* the running segment, else the last one, else a guess */
-    struct signal_info signals[MAX_SIGNALS];
-    struct framer framer;
-    struct levels levels;
-    struct rate_meter rate_meter;
-    /* The last time that a frame was used: the count of those, the next frame, and the samples
-     * missing. */
-    struct last_used {
-        uint64_t frames, next_frame, samples_missing;
-    } last_used;
+    struct sample_ring ring;
+    struct uploads uploads;
+    struct batcher batcher;
     struct recorder recorder;
     struct boundaries boundaries;
-    const struct view *view;
-    bool has_rows[MAX_OUTPUTS]; /* whether each output has had rows in this segment */
-    /* The sequencer's last. It is rounded down to a whole byte, because a partial byte may be
-     * shared with a packet that is not yet placed. */
-    int64_t watermark;
-    int64_t oldest_needed_bit;  /* later jobs need no samples before this position */
-    int64_t writable_until_bit; /* placing up to here overwrites nothing that is needed */
+    struct levels levels;
+    struct rate_meter rate_meter;
+    int64_t arrival_ns, busy_since_ns; /* as in struct progress */
+    atomic_bool is_planning;           /* for the watchdog */
+
+    bool is_running;
+    bool is_cut; /* a stop has ended the rows in the middle of a long gap */
+    /* The segments of rows so far. The last began for `reason`, at sample `base` of the ring: a
+     * reload begins one, and leaves the ring alone. */
     uint32_t segments;
+    const char *reason;
+    int64_t base;
 };
 
-/* Also creates the sequencer and guesses the first segment. The caller then sets `setup`. */
-void scheduler_open(struct scheduler *scheduler, struct engine *engine, struct jobs *jobs,
-                    struct capture *capture, struct snapshots *snapshots, const struct view *view);
+/* Also creates the sequencer and guesses the first segment. */
+void scheduler_open(struct scheduler *scheduler, const struct scheduler_setup *setup);
 /* Accepts a zeroed struct. */
 void scheduler_close(struct scheduler *scheduler);
+/* Fails unless the config's outputs fit in memory, along with `other_bytes` more on the host. */
+int scheduler_check(struct scheduler *scheduler, size_t other_bytes, struct error *err);
+/* Returns the segment that new outputs must be fitted to. It shares the ring's signals. */
+struct segment scheduler_segment(const struct scheduler *scheduler);
+/* Attaches the outputs, which is quick if they are already fitted. `spare` is as in struct fitting,
+ * and the caller frees it. On failure nothing has changed. */
+int scheduler_apply(struct scheduler *scheduler, const struct change *change,
+                    struct sample_buffer *spare, struct error *err);
 
 /* Tells the scheduler that the next packets lie in `block` of `source`, and that the first arrived
  * at `arrival_ns`. */
@@ -80,12 +75,9 @@ void scheduler_advance_time(struct scheduler *scheduler, int64_t published_until
 /* Issues the frames below the watermark. If `more` input is waiting, it issues only full
  * batches. */
 void scheduler_flush(struct scheduler *scheduler, bool more);
-/* Whether every row of the slice has been issued, so that the rest of the file can be skipped. */
-bool scheduler_slice_is_done(const struct scheduler *scheduler);
-/* Issues the last rows. Call it at the end of the input or of the slice. */
+/* Whether the rest of the input can be skipped: the slice is done, or the run has failed. */
+bool scheduler_is_done(const struct scheduler *scheduler);
+/* Issues the last rows. */
 void scheduler_finish(struct scheduler *scheduler);
-/* Ends the running segment at its next frame, and continues from there with `setup`. On success no
- * job refers to the old setup any more. On failure the old setup stays in force. */
-int scheduler_reload(struct scheduler *scheduler, const struct setup *setup, struct error *err);
 /* Returns the counters of the run, or of its slice, including the sources' losses. */
 struct counters scheduler_counters(const struct scheduler *scheduler);

@@ -44,7 +44,7 @@ int signals_assign(struct substream_table *table, const struct candidate_set *se
     int count = list_signals(table, set, ids, err);
     if (count < 0)
         return -1;
-    size_t needed = MAX(MAX(config->input.frequency.count, config->fft.calibration.db.count), 2);
+    size_t needed = MAX(config_listed_signals(config), 2);
     if (config_check_signal_count(config, (size_t)count, err) < 0)
         return (size_t)count < needed && !substream_table_is_fixed(table) ? 0 : -1;
 

@@ -38,7 +38,7 @@ bool substream_table_wants(const struct substream_table *table, uint32_t substre
 static bool has_pipe(const struct config *config)
 {
     for (unsigned i = 0; i < config->n_listed; i++)
-        if (strcmp(config->outputs[i].path, "-") == 0)
+        if (strcmp(config->outputs[i].path, "-") == 0 && !config->outputs[i].signals.count)
             return true;
     return false;
 }
@@ -46,8 +46,8 @@ static bool has_pipe(const struct config *config)
 void substream_table_fix_signals(struct substream_table *table, const struct segment *segment)
 {
     const struct config *config = table->config;
-    if (config->input.frequency.count <= 1 && config->fft.calibration.db.count <= 1 &&
-        !(config_products(config) & PAIR_PRODUCTS) && !(table->is_live && has_pipe(config)))
+    if (config_listed_signals(config) <= 1 && !config_needs_pairs(config) &&
+        !(table->is_live && has_pipe(config)))
         return;
     table->n_wanted = segment->n_signals;
     for (unsigned i = 0; i < segment->n_signals; i++)

@@ -1,4 +1,5 @@
-/* HTTP/1.0 needs no client library: the request is one line, and the body ends with the connection.
+/* HTTP/1.0 needs no client library: the request is two lines, and the body ends with the
+ * connection.
  */
 #include "service/client.h"
 
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A POST gets longer, because a reload waits for new FFT plans. */
+/* An action gets longer, because it may wait for new FFT plans, or for the disk. */
 static const struct timeval get_timeout = {.tv_sec = 10}, post_timeout = {.tv_sec = 120};
 
 static int read_reply(FILE *file, const char *socket_path, char **body, struct error *err)
@@ -33,8 +34,8 @@ static int read_reply(FILE *file, const char *socket_path, char **body, struct e
     return status;
 }
 
-int client_request(const char *socket_path, const char *method, const char *route, char **body,
-                   struct error *err)
+int client_request(const char *socket_path, const char *method, const char *route,
+                   const char *request_body, char **body, struct error *err)
 {
     struct sockaddr_un address;
     if (address_parse_local(socket_path, &address, err) < 0)
@@ -47,9 +48,11 @@ int client_request(const char *socket_path, const char *method, const char *rout
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, timeout, sizeof(*timeout));
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, timeout, sizeof(*timeout));
 
-    char request[128];
+    size_t size = strlen(route) + strlen(request_body) + 128;
+    char *request = memory_new(size, 1);
     size_t length =
-        (size_t)snprintf(request, sizeof(request), "%s %s HTTP/1.0\r\n\r\n", method, route);
+        (size_t)snprintf(request, size, "%s %s HTTP/1.0\r\nContent-Length: %zu\r\n\r\n%s", method,
+                         route, strlen(request_body), request_body);
     int status;
     if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         send(fd, request, length, MSG_NOSIGNAL) < 0)
@@ -59,6 +62,7 @@ int client_request(const char *socket_path, const char *method, const char *rout
                                : "is it running, with that control.socket? --socket names another");
     else
         status = read_reply(file, socket_path, body, err);
+    free(request);
     fclose(file);
     return status;
 }

@@ -17,31 +17,37 @@
 enum {
     MAX_CONNECTIONS = 2048,
     IDLE_SECONDS = 10,
+    MAX_BODY_BYTES = 128 << 10,
 };
 
 static const char plain_text[] = "text/plain; charset=utf-8";
 
-static const char *const post_paths[POSTS] = {"/reload", "/snapshot"};
+/* A path that ends in a slash is followed by an id. */
+static const struct {
+    const char *method, *path;
+} actions[ACTIONS] = {
+    {"POST", "/reload"}, {"POST", "/snapshot"}, {"POST", "/outputs"}, {"DELETE", "/outputs/"}};
 
 struct query {
     struct MHD_Connection *connection;
 };
 
-/* A POST, suspended until the main loop has its answer. */
+/* An action, suspended until the main loop has its answer. */
 struct request {
     struct request *next;
     struct MHD_Connection *connection;
-    enum post post;
+    enum action action;
     bool is_accepted;
     unsigned status;
-    char text[1100];
+    char *text;    /* the argument, and then the answer */
+    size_t length; /* of the argument; more than MAX_BODY_BYTES is counted, but not kept */
 };
 
 struct client {
     TAILQ_ENTRY(client) link;
     int fd;
     int64_t since_ns; /* when it connected, or its last request was answered */
-    bool is_waiting;  /* for the answer to a POST */
+    bool is_waiting;  /* for the answer to an action */
 };
 
 struct server {
@@ -110,19 +116,44 @@ static enum MHD_Result serve_route(const struct control *control, struct MHD_Con
     return result;
 }
 
-static enum MHD_Result serve_post(const struct server *server, struct MHD_Connection *connection,
-                                  const char *method, struct request *request)
+static void add_text(struct request *request, const char *text, size_t length)
 {
+    size_t at = request->length;
+    request->length += length;
+    if (request->length > MAX_BODY_BYTES)
+        return;
+    request->text = memory_resize(request->text, request->length + 1, 1);
+    memcpy(request->text + at, text, length);
+    request->text[request->length] = '\0';
+}
+
+static enum MHD_Result serve_action(const struct server *server, struct MHD_Connection *connection,
+                                    const char *method, const char *path, struct request *request)
+{
+    const char *wanted = actions[request->action].method;
+    char advice[32] = "";
+    text_append(advice, sizeof(advice), "use %s\n", wanted);
     if (server->is_read_only)
         return respond(connection, MHD_HTTP_FORBIDDEN, plain_text,
-                       "this port is read-only; POST through control.socket\n", NULL);
-    if (strcmp(method, "POST") != 0)
-        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use POST\n", "POST");
+                       "this port is read-only; POST and DELETE through control.socket\n", NULL);
+    if (strcmp(method, wanted) != 0)
+        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, advice, wanted);
     if (request->status)
-        return respond(connection, request->status, plain_text, request->text, NULL);
+        return respond(connection, request->status,
+                       request->action >= ACTION_START && request->status < 300 ? "application/json"
+                                                                                : plain_text,
+                       request->text, NULL);
+    if (request->length > MAX_BODY_BYTES)
+        return respond(connection, MHD_HTTP_BAD_REQUEST, plain_text, "the body is over 128 KiB\n",
+                       NULL);
+    const char *id = path + strlen(actions[request->action].path);
+    request->length = *id ? 0 : request->length;
+    add_text(request, id, strlen(id));
     request->connection = connection;
-    request->next = server->control->waiting;
-    server->control->waiting = request;
+    struct request **link = &server->control->waiting;
+    while (*link)
+        link = &(*link)->next;
+    *link = request;
     client_of(connection)->is_waiting = true;
     MHD_suspend_connection(connection);
     return MHD_YES;
@@ -137,6 +168,8 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     const struct server *server = user;
     if (!*state || *body_bytes) {
         *state = *state ? *state : memory_new(1, sizeof(struct request));
+        if (*body_bytes && !server->is_read_only)
+            add_text(*state, body, *body_bytes);
         *body_bytes = 0;
         return MHD_YES;
     }
@@ -150,16 +183,20 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
                        NULL);
 
     struct request *request = *state;
-    for (request->post = 0; request->post < POSTS; request->post++)
-        if (strcmp(path, post_paths[request->post]) == 0)
-            return serve_post(server, connection, method, request);
+    bool is_get = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    for (request->action = 0; request->action < ACTIONS; request->action++) {
+        const char *own = actions[request->action].path;
+        if ((text_ends_with(own, "/") ? text_starts_with(path, own) : strcmp(path, own) == 0) &&
+            !(is_get && request->action == ACTION_START))
+            return serve_action(server, connection, method, path, request);
+    }
 
     char known[160] = "no such route; try";
     for (const struct route *route = server->control->routes; route->path; route++) {
         text_append(known, sizeof(known), " %s%s", route->path, route[1].path ? "," : "\n");
         if (strcmp(path, route->path) != 0)
             continue;
-        if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        if (!is_get)
             return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use GET\n",
                            "GET, HEAD");
         return serve_route(server->control, connection, route);
@@ -172,7 +209,9 @@ static void on_completion(void *user, struct MHD_Connection *connection, void **
 {
     struct server *server = user;
     struct client *client = client_of(connection);
-    free(*state);
+    struct request *request = *state;
+    free(request ? request->text : NULL);
+    free(request);
     *state = NULL;
     TAILQ_REMOVE(&server->clients, client, link);
     *client = (struct client){.fd = client->fd, .since_ns = clock_monotonic_ns()};
@@ -269,11 +308,11 @@ void control_close(struct control *control)
 {
     if (!control)
         return;
-    for (enum post post = 0; post < POSTS; post++) {
-        control_accept(control, post);
-        control_answer(control, post, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
+    for (enum action action = 0; action < ACTIONS; action++) {
+        control_accept(control, action);
+        control_answer(control, action, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
     }
-    /* Sending those answers may have let in more POSTs, and MHD_stop_daemon requires that no
+    /* Sending those answers may have let in more requests, and MHD_stop_daemon requires that no
      * connection is suspended. */
     for (struct request *request = control->waiting; request; request = request->next)
         MHD_resume_connection(request->connection);
@@ -311,31 +350,46 @@ void control_serve(struct control *control)
     run_server(&control->tcp);
 }
 
-bool control_accept(struct control *control, enum post post)
+struct request *control_next(struct control *control, enum action action,
+                             const struct request *after)
 {
-    bool has_any = false;
-    for (struct request *request = control->waiting; request; request = request->next) {
-        request->is_accepted |= request->post == post;
-        has_any |= request->post == post;
-    }
-    return has_any;
+    struct request *request = after ? after->next : control->waiting;
+    while (request && request->action != action)
+        request = request->next;
+    return request;
 }
 
-void control_answer(struct control *control, enum post post, unsigned status, const char *text)
+const char *control_argument(const struct request *request, size_t *length)
 {
-    bool has_answered = false;
-    for (struct request **link = &control->waiting; *link;) {
-        struct request *request = *link;
-        if (!request->is_accepted || request->post != post) {
-            link = &request->next;
-            continue;
-        }
-        *link = request->next;
-        request->status = status;
-        snprintf(request->text, sizeof(request->text), "%s\n", text);
-        MHD_resume_connection(request->connection);
-        has_answered = true;
-    }
-    if (has_answered)
-        run_server(&control->local);
+    *length = request->length;
+    return request->text;
+}
+
+void control_reply(struct control *control, struct request *request, unsigned status,
+                   const char *text)
+{
+    struct request **link = &control->waiting;
+    while (*link != request)
+        link = &(*link)->next;
+    *link = request->next;
+    request->status = status;
+    request->length = 0;
+    add_text(request, text, strlen(text));
+    add_text(request, "\n", 1);
+    MHD_resume_connection(request->connection);
+    run_server(&control->local);
+}
+
+bool control_accept(struct control *control, enum action action)
+{
+    for (struct request *request = NULL; (request = control_next(control, action, request));)
+        request->is_accepted = true;
+    return control_next(control, action, NULL);
+}
+
+void control_answer(struct control *control, enum action action, unsigned status, const char *text)
+{
+    for (struct request *request;
+         (request = control_next(control, action, NULL)) && request->is_accepted;)
+        control_reply(control, request, status, text);
 }

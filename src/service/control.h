@@ -19,12 +19,16 @@ struct route {
     unsigned (*serve)(void *user, const struct query *query, FILE *body);
 };
 
-/* The POST routes. A POST's connection is suspended until the main loop calls control_answer. */
-enum post {
-    POST_RELOAD,
-    POST_SNAPSHOT,
-    POSTS
+/* The requests that change something. Their connections are suspended until they are answered. */
+enum action {
+    ACTION_RELOAD,
+    ACTION_SNAPSHOT,
+    ACTION_START, /* POST /outputs */
+    ACTION_STOP,  /* DELETE /outputs/ID */
+    ACTIONS
 };
+
+struct request;
 
 /* Returns a numeric parameter of the URL's query, or NaN if it is missing or not a finite
  * number. */
@@ -41,7 +45,17 @@ void control_close(struct control *control);
 int control_fd(const struct control *control);
 void control_serve(struct control *control);
 
-/* Marks the waiting POSTs of this kind as accepted, and returns whether there are any. */
-bool control_accept(struct control *control, enum post post);
-/* Answers the accepted POSTs of this kind. Any that arrived since control_accept keep waiting. */
-void control_answer(struct control *control, enum post post, unsigned status, const char *text);
+/* Marks the waiting requests of this kind as accepted, and returns whether there are any. */
+bool control_accept(struct control *control, enum action action);
+/* Answers the accepted requests of this kind. Any that arrived since control_accept keep waiting.
+ */
+void control_answer(struct control *control, enum action action, unsigned status, const char *text);
+
+/* Returns the waiting request of this kind that came after `after`, or with NULL the oldest. */
+struct request *control_next(struct control *control, enum action action,
+                             const struct request *after);
+/* Returns the body of a POST, or the ID of a DELETE. */
+const char *control_argument(const struct request *request, size_t *length);
+/* Answers one request, which is then gone. The text of a success is JSON. */
+void control_reply(struct control *control, struct request *request, unsigned status,
+                   const char *text);

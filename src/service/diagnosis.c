@@ -1,24 +1,66 @@
 #include "service/diagnosis.h"
+#include "base/log.h"
 
 #include <inttypes.h>
 
-/* Fails if an output got no rows because its band holds no bin, which can happen even when frames
- * were complete. */
-static int require_bands(struct pipeline *pipeline, struct error *err)
+static bool has_gate(const struct output_config *output)
 {
-    const struct config *config = pipeline_config(pipeline);
-    for (unsigned i = 0; i < config_visible_outputs(config); i++) {
-        const struct output_config *output = &config->outputs[i];
-        struct output_report report =
-            output_stats_read(&pipeline->outputs.current.writers[i]->output_stats);
-        if (config_has_band(output) && !report.rows && !report.rows_dropped &&
-            !pipeline->dispatcher.scheduler.resources.plan.params.shape.layouts[i].bins)
+    return output->start.known || output->duration > 0;
+}
+
+/* Says why an output had no frame, though samples were placed. Returns -1. */
+static int explain_output(const struct output_config *output, const struct pipeline_stats *stats,
+                          struct error *err)
+{
+    const struct counters *counters = &stats->counters;
+    int64_t frame = config_frame_samples(&output->fft);
+    if (has_gate(output) && counters->samples >= (uint64_t)frame)
+        return error_set(err,
+                         "no whole frame began within the start and duration of %s, which are in "
+                         "the rows' own time",
+                         output->name);
+    if (output->fft.align == ALIGN_COUNTER && counters->samples >= (uint64_t)frame)
+        return error_set(err, "with fft.align = \"counter\" rows start at multiples "
+                              "of their length, and no whole frame followed one; shorten the rows");
+    if (counters->samples_missing)
+        return error_set(err,
+                         "no frame of %" PRId64
+                         " samples was whole; lower fft.size or raise fft.max_missing",
+                         frame);
+    return error_set(err,
+                     "%" PRIu64 " samples in %" PRIu64 " segment%s make no whole frame of %" PRId64
+                     "; lower fft.size",
+                     counters->samples, stats->segments, stats->segments == 1 ? "" : "s", frame);
+}
+
+/* Returns 1 if some output had frames, after a warning for each configured one that had none. Fails
+ * if one never had its band or its signals. */
+static int check_outputs(struct pipeline *pipeline, const struct pipeline_stats *stats,
+                         struct error *err)
+{
+    bool has_frames = false;
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next)
+        has_frames |= output->settings->role != ROLE_VIEW && output_report_of(output).has_frames;
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next) {
+        const struct output_config *settings = output->settings;
+        struct output_report report = output_report_of(output);
+        if (settings->role == ROLE_VIEW || settings->is_started || report.has_frames ||
+            report.rows_dropped)
+            continue;
+        if (report.idle_reason.usage && !report.rows) {
+            error_describe(err, !pipeline->capture.is_live, "no spectrum: %s",
+                           report.idle_reason.text);
+            return -1;
+        }
+        if (*report.idle_reason.text && !report.rows)
             return error_set(err,
                              "no spectrum for %s: no bin had its centre in its band, which takes "
                              "true frequencies, not offsets",
-                             output->path);
+                             settings->name);
+        if (has_frames && explain_output(settings, stats, err) < 0)
+            log_warning("no spectrum for %s: %s", settings->name, err->text);
     }
-    return 0;
+    return has_frames;
 }
 
 int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
@@ -26,10 +68,9 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
     struct pipeline_stats stats = pipeline_stats(pipeline);
     const struct counters *counters = &stats.counters;
     const struct config *config = pipeline_config(pipeline);
-    if (stats.segments && require_bands(pipeline, err) < 0)
-        return -1;
-    if (stats.frames)
-        return 0;
+    int rc = check_outputs(pipeline, &stats, err);
+    if (rc != 0)
+        return MIN(rc, 0);
     if (!counters->received)
         return error_set(err, "no spectrum: no packets %s%s",
                          pipeline->capture.is_live
@@ -57,18 +98,7 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
                          counters->received, drop_causes[worst].name, drop_causes[worst].advice);
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");
-    if (config->fft.align == ALIGN_COUNTER &&
-        counters->samples >= (uint64_t)config_frame_samples(config))
-        return error_set(err, "no spectrum: with fft.align = \"counter\" rows start at multiples "
-                              "of their length, and no whole frame followed one; shorten the rows");
-    if (counters->samples_missing)
-        return error_set(err,
-                         "no spectrum: no frame of %" PRId64 " samples was whole; lower "
-                         "fft.size or raise fft.max_missing",
-                         config_frame_samples(config));
-    return error_set(err,
-                     "no spectrum: %" PRIu64 " samples in %" PRIu64 " segment%s make no "
-                     "whole frame of %" PRId64 "; lower fft.size",
-                     counters->samples, stats.segments, stats.segments == 1 ? "" : "s",
-                     config_frame_samples(config));
+    explain_output(config->outputs, &stats, err);
+    error_prefix(err, "no spectrum");
+    return -1;
 }

@@ -142,6 +142,15 @@ static void write_signals(const struct pipeline_stats *stats, FILE *out)
     }
 }
 
+/* A scan may have the path of an earlier one, and a label must not appear twice. */
+static bool is_superseded(const struct status *status, unsigned index)
+{
+    for (unsigned later = index + 1; later < status->n_outputs; later++)
+        if (strcmp(status->outputs[later].path, status->outputs[index].path) == 0)
+            return true;
+    return false;
+}
+
 static void write_outputs(const struct status *status, FILE *out)
 {
     static const char *const families[][2] = {
@@ -160,7 +169,8 @@ static void write_outputs(const struct status *status, FILE *out)
             const double values[] = {(double)report->rows,   (double)report->rows_dropped,
                                      (double)report->errors, (double)report->files,
                                      output->queue_fill,     output->row_age_s};
-            write_sample(out, families[family][0], "output", output->path, values[family]);
+            if (!is_superseded(status, i))
+                write_sample(out, families[family][0], "output", output->path, values[family]);
         }
     }
 }

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "service/metrics.h"
 #include "service/page.h"
+#include "service/scans.h"
 #include "service/status_json.h"
 
 #include <stdlib.h>
@@ -34,6 +35,13 @@ static unsigned serve_metrics(void *user, const struct query *query, FILE *body)
 static unsigned serve_status(void *user, const struct query *query, FILE *body)
 {
     return serve_collected(user, body, status_json_write);
+}
+
+static unsigned serve_outputs(void *user, const struct query *query, FILE *body)
+{
+    const struct routes_context *context = user;
+    scans_list(context->pipeline, body);
+    return 200;
 }
 
 int routes_health(const struct routes_context *context, struct error *why)
@@ -104,6 +112,7 @@ const struct route routes[] = {
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", serve_metrics},
     {"/status", "application/json", serve_status},
     {"/health", "text/plain; charset=utf-8", serve_health},
+    {"/outputs", "application/json", serve_outputs},
     {"/spectrum", "application/json", serve_spectrum},
     {"/page.css", "text/css; charset=utf-8", serve_css},
     {"/main.js", "text/javascript; charset=utf-8", serve_main_js},

@@ -7,6 +7,7 @@
 #include "service/interrupts.h"
 #include "service/notify.h"
 #include "service/routes.h"
+#include "service/scans.h"
 #include "service/summary.h"
 #include "service/watchdog.h"
 #include "slice/manifest.h"
@@ -15,6 +16,8 @@
 #include <unistd.h>
 
 static const int64_t report_period_ns = 500 * NS_PER_MS;
+/* How often an output that is closing its file is looked at. */
+static const int64_t reap_period_ns = 10 * NS_PER_MS;
 /* How long a daemon's exit waits for the log to be read. */
 static const int64_t last_messages_ns = 2 * NS_PER_S;
 
@@ -24,6 +27,7 @@ struct service {
     struct control *control;
     struct history history;
     struct routes_context context;
+    struct scans scans;
     struct watchdog watchdog;
     bool is_reloading, is_snapshot_pending, is_stopping;
 
@@ -45,6 +49,7 @@ static int start(struct service *service, const struct config *config, struct er
     if (control_open(&service->control, config, routes, &service->context, err) < 0 ||
         pipeline_size(pipeline, err) < 0)
         return -1;
+    service->scans = (struct scans){pipeline, service->control};
     log_info("engine %s: %s%s%s", pipeline->engine->ops->name, pipeline->engine->description,
              *pipeline->why_not_cuda.text ? "; no GPU is used because " : "",
              pipeline->why_not_cuda.text);
@@ -64,7 +69,7 @@ static void end_reload(struct service *service, int rc, const char *outcome, str
     log_repeating(rc < 0 ? LEVEL_ERROR : LEVEL_INFO, "%s", rc < 0 ? err->text : outcome);
     if (!service->is_stopping)
         notify_ready();
-    control_answer(service->control, POST_RELOAD,
+    control_answer(service->control, ACTION_RELOAD,
                    rc == 0      ? 200
                    : err->usage ? 400
                                 : 500,
@@ -75,11 +80,11 @@ static void poll_reload(struct service *service)
 {
     struct error err;
     if (service->is_reloading)
-        end_reload(service, pipeline_poll_reload(service->pipeline, &err), "reloaded", &err);
-    if (service->is_reloading || service->is_stopping)
+        end_reload(service, pipeline_poll_change(service->pipeline, &err), "reloaded", &err);
+    if (service->is_reloading || service->is_stopping || service->scans.starting)
         return;
     bool is_signalled = interrupts_take_reload();
-    if (!control_accept(service->control, POST_RELOAD) && !is_signalled)
+    if (!control_accept(service->control, ACTION_RELOAD) && !is_signalled)
         return;
 
     notify_reloading();
@@ -87,7 +92,7 @@ static void poll_reload(struct service *service)
     int rc = config_load(&config, service->request, &err);
     if (rc == 0)
         rc = config_compare(pipeline_config(service->pipeline), config, &err);
-    if (rc > 0 && pipeline_request_reload(service->pipeline, config, &err) < 0)
+    if (rc > 0 && pipeline_request_change(service->pipeline, config, &err) < 0)
         rc = -1;
     config_unref(config);
     end_reload(service, rc, "reloaded; the config is as it was", &err);
@@ -101,17 +106,17 @@ static void end_snapshot(struct service *service)
     if (rc > 0)
         return;
     service->is_snapshot_pending = false;
-    control_answer(service->control, POST_SNAPSHOT, rc == 0 ? 200 : 503, answer.text);
+    control_answer(service->control, ACTION_SNAPSHOT, rc == 0 ? 200 : 503, answer.text);
 }
 
 static void poll_snapshot(struct service *service)
 {
     end_snapshot(service);
-    if (service->is_snapshot_pending || !control_accept(service->control, POST_SNAPSHOT))
+    if (service->is_snapshot_pending || !control_accept(service->control, ACTION_SNAPSHOT))
         return;
     service->is_snapshot_pending = pipeline_request_snapshot(service->pipeline);
     if (!service->is_snapshot_pending)
-        control_answer(service->control, POST_SNAPSHOT, 400,
+        control_answer(service->control, ACTION_SNAPSHOT, 400,
                        "this run takes no snapshots; set snapshot.path and restart it");
 }
 
@@ -138,7 +143,6 @@ static void report(struct service *service, int64_t now_ns)
         log_drops(service);
     if (watchdog_check(&service->watchdog, service->pipeline, history->recent_s))
         notify_watchdog();
-    outputs_reap(&service->pipeline->outputs);
     log_flush();
 
     char text[1200];
@@ -171,11 +175,14 @@ static void main_loop(struct service *service)
         if (now_ns - service->reported_ns >= period_ns)
             report(service, now_ns);
         control_serve(service->control);
+        scans_poll(&service->scans, false);
         poll_reload(service);
+        scans_poll(&service->scans, !service->is_reloading && !service->is_stopping);
         poll_snapshot(service);
-        wakeup_wait_for_input(&pipeline->main_wakeup, control_fd(service->control),
-                              MIN(service->reported_ns + period_ns, stop_ns) -
-                                  clock_monotonic_ns());
+        int64_t timeout_ns = MIN(service->reported_ns + period_ns, stop_ns) - clock_monotonic_ns();
+        if (pipeline_reap(pipeline) || control_next(service->control, ACTION_STOP, NULL))
+            timeout_ns = MIN(timeout_ns, reap_period_ns);
+        wakeup_wait_for_input(&pipeline->main_wakeup, control_fd(service->control), timeout_ns);
     }
 }
 
@@ -189,8 +196,7 @@ static int finish(struct service *service, struct error *err)
     summary_print(pipeline, (double)(clock_monotonic_ns() - service->history.started_ns) * 1e-9);
     /* A slice in which no row starts still counts as finished. */
     struct slice slice = pipeline_config(pipeline)->slice;
-    if (rc == 0 && slice.count &&
-        (interrupts_stop_requested() || setup_has_stopped_writer(&pipeline->outputs.current)))
+    if (rc == 0 && slice.count && (interrupts_stop_requested() || pipeline_has_given_up(pipeline)))
         return error_set(err, "the slice was stopped before its end; run it again");
     if (rc == 0 && slice.count &&
         (pipeline_stats(pipeline).segments || slice.index + 1 < slice.count))

@@ -15,7 +15,10 @@ static double age_s(const struct status *status, int64_t then_ns)
 
 struct status *status_collect(struct pipeline *pipeline, const struct history *history)
 {
-    struct status *status = memory_new(1, sizeof(*status));
+    size_t n_outputs = 0;
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next)
+        n_outputs++;
+    struct status *status = memory_new(1, sizeof(*status) + n_outputs * sizeof(*status->outputs));
     status->config = pipeline_config(pipeline);
     status->engine = pipeline->engine;
     status->history = *history;
@@ -25,7 +28,7 @@ struct status *status_collect(struct pipeline *pipeline, const struct history *h
     status->ring_bytes = (double)pipeline->capture.n_rx_queues *
                          (double)pipeline->capture.rx_queues[0].ring.n_blocks *
                          (double)pipeline->engine->block_bytes;
-    status->write_s = pipeline->outputs.retired_write_s;
+    status->write_s = pipeline->outputs.forgotten_write_s;
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
         status->capture_s =
             fmax(status->capture_s, thread_cpu_time_s(&pipeline->capture.rx_queues[i].thread));
@@ -34,12 +37,18 @@ struct status *status_collect(struct pipeline *pipeline, const struct history *h
     status->events = event_log_count(&pipeline->events, &status->open_events);
     status->lost_lines = event_log_lost(&pipeline->events);
     status->snapshots = snapshots_read(&pipeline->snapshots);
-    status->n_outputs = config_visible_outputs(status->config);
-    for (unsigned i = 0; i < status->n_outputs; i++) {
-        struct writer *writer = pipeline->outputs.current.writers[i];
-        struct output_status *output = &status->outputs[i];
-        *output = (struct output_status){writer->path, output_stats_read(&writer->output_stats),
-                                         queue_fill(&writer->queue)};
+    for (const struct output *own = pipeline->outputs.first; own; own = own->next) {
+        if (own->settings->role == ROLE_VIEW)
+            continue;
+        struct output_status *output = &status->outputs[status->n_outputs++];
+        *output =
+            (struct output_status){own->settings->name, .report = output_report_of(own),
+                                   .queue_fill = own->writer ? queue_fill(&own->writer->queue) : 0};
+        output->state = output_state_of(own, &output->report);
+        /* A stop is also how the operator acknowledges a failure. */
+        output->counts_in_health =
+            !own->is_stopped &&
+            (output->state == OUTPUT_FAILED || (output->state == OUTPUT_RUNNING && own->rows));
         output->row_age_s = age_s(status, output->report.newest_ns);
         status->write_s += output->report.write_s;
     }
@@ -69,11 +78,10 @@ static int check_input(const struct status *status, struct error *why)
 static bool is_filling_first_row(const struct status *status, const struct output_status *output)
 {
     const struct pipeline_stats *stats = &status->stats;
-    return stats->n_signals && stats->has_all_signals &&
-           output->report.newest_ns < stats->resumed_ns &&
-           age_s(status, stats->resumed_ns) <= stats->first_row_s[output - status->outputs] +
-                                                   (double)status->config->compute.latency +
-                                                   grace_s;
+    int64_t begun_ns = MAX(stats->resumed_ns, output->report.opened_ns);
+    return stats->n_signals && stats->has_all_signals && output->report.newest_ns < begun_ns &&
+           age_s(status, begun_ns) <=
+               output->report.first_row_s + (double)status->config->compute.latency + grace_s;
 }
 
 static int check_output(const struct status *status, const struct output_status *output,
@@ -92,6 +100,8 @@ static int check_output(const struct status *status, const struct output_status 
         return 0;
     if (check_input(status, why) < 0)
         return -1;
+    if (*report->idle_reason.text)
+        return error_set(why, "%s", report->idle_reason.text);
     if (is_filling_first_row(status, output))
         return 0;
     if (is_valid)
@@ -111,8 +121,12 @@ int status_health(const struct status *status, struct error *why)
     const double lost_line_s = 30;
     if (status->lost_lines.count && age_s(status, status->lost_lines.last_ns) < lost_line_s)
         return error_set(why, "%s", status->lost_lines.error.text);
-    for (unsigned i = 0; i < status->n_outputs; i++)
-        if (check_output(status, &status->outputs[i], why) < 0)
+    bool has_checked = false;
+    for (const struct output_status *output = status->outputs;
+         output < status->outputs + status->n_outputs; output++) {
+        if (output->counts_in_health && check_output(status, output, why) < 0)
             return -1;
-    return 0;
+        has_checked |= output->counts_in_health;
+    }
+    return has_checked ? 0 : check_input(status, why);
 }

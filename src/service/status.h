@@ -13,6 +13,8 @@ struct history {
 
 struct output_status {
     const char *path;
+    enum output_state state;
+    bool counts_in_health;
     struct output_report report;
     double queue_fill;
     double row_age_s; /* NaN before the first row */
@@ -32,10 +34,11 @@ struct status {
     struct lost_lines lost_lines;
     struct snapshot_report snapshots;
     unsigned n_outputs;
-    struct output_status outputs[MAX_OUTPUTS];
+    struct output_status outputs[]; /* all but the live view's */
 };
 
-/* Main thread only. The caller frees the result, whose pointers are valid until the next reload. */
+/* Main thread only. The caller frees the result, whose pointers are valid until an output is
+ * reaped. */
 struct status *status_collect(struct pipeline *pipeline, const struct history *history);
 /* Fails, saying why, unless valid, recent rows of every signal are reaching every output. */
 int status_health(const struct status *status, struct error *why);

@@ -24,6 +24,7 @@ static json_t *describe_output(const struct output_status *output)
     const struct output_report *report = &output->report;
     const struct json_member members[] = {
         {"path", json_text(output->path)},
+        {"state", json_string(output_state_names[output->state])},
         {"file", *report->path ? json_text(report->path) : json_null()},
         {"rows", count(report->rows)},
         {"rows_dropped", count(report->rows_dropped)},

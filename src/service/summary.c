@@ -8,7 +8,9 @@
 static double missing_percent(const struct counters *counters)
 {
     double missing = (double)counters->samples_missing;
-    return missing > 0 ? 100 * missing / (missing + (double)counters->samples) : 0;
+    return missing > 0 ? 100 * missing /
+                             (missing + (double)counters->samples - (double)counters->non_finite)
+                       : 0;
 }
 
 void summary_progress(char *text, size_t size, const struct counters *total,
@@ -31,7 +33,7 @@ static void print_peaks(const struct peaks *peaks)
         struct peak found[3];
         char text[256] = "";
         unsigned count = peaks_find(peaks, signal, found, COUNT_OF(found));
-        bool is_density = peaks->row_desc->config->fft.scaling == SCALING_DENSITY;
+        bool is_density = peaks->row_desc->output->fft.scaling == SCALING_DENSITY;
         for (unsigned i = 0; i < count; i++)
             text_append(text, sizeof(text), "%s%s at %.2f dB%s", i ? ", " : "",
                         quantity_label(found[i].frequency_hz, "Hz", 10).text, found[i].level_db,
@@ -44,20 +46,19 @@ static void print_peaks(const struct peaks *peaks)
     }
 }
 
-static void print_output(struct writer *writer)
+static void print_output(const struct output *output)
 {
-    struct output_report report = output_stats_read(&writer->output_stats);
+    struct output_report report = output_report_of(output);
+    const char *path = output->settings->path;
     for (uint64_t i = 0; i < MIN(report.files, LISTED_FILES); i++)
         log_info("wrote    %s, %" PRIu64 " row%s", report.listed[i].path, report.listed[i].rows,
                  report.listed[i].rows == 1 ? "" : "s");
     if (report.files > LISTED_FILES)
-        log_info("wrote    %" PRIu64 " more files for %s", report.files - LISTED_FILES,
-                 writer->path);
-    if (!writer->ops->suffix)
-        log_info("wrote    %s %" PRIu64 " row%s", writer->path, report.rows,
-                 report.rows == 1 ? "" : "s");
+        log_info("wrote    %" PRIu64 " more files for %s", report.files - LISTED_FILES, path);
+    if (!output_kind(path)->suffix)
+        log_info("wrote    %s %" PRIu64 " row%s", path, report.rows, report.rows == 1 ? "" : "s");
     if (report.rows_dropped)
-        log_warning("%" PRIu64 " rows for %s were dropped", report.rows_dropped, writer->path);
+        log_warning("%" PRIu64 " rows for %s were dropped", report.rows_dropped, path);
 }
 
 static void print_events_and_snapshots(struct pipeline *pipeline)
@@ -98,13 +99,20 @@ void summary_print(struct pipeline *pipeline, double seconds)
         log_info("packets  %" PRIu64 " placed; dropped: %s", counters->packets, drops);
     log_info("missing  %" PRIu64 " samples (%.3g%%)", counters->samples_missing,
              missing_percent(counters));
+    if (counters->non_finite)
+        log_warning("%" PRIu64 " of the missing samples did arrive, but are NaN or infinite",
+                    counters->non_finite);
     if (!pipeline->drain.thread.running)
         print_peaks(&pipeline->drain.peaks);
-    for (unsigned i = 0; i < pipeline_config(pipeline)->n_listed; i++)
-        print_output(pipeline->outputs.current.writers[i]);
+    bool has_frames = false;
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next) {
+        has_frames |= output_report_of(output).has_frames;
+        if (output->id)
+            print_output(output);
+    }
     print_events_and_snapshots(pipeline);
 
-    for (int cause = 0; cause < DROP_CAUSES && stats.frames; cause++)
+    for (int cause = 0; cause < DROP_CAUSES && has_frames; cause++)
         if (counters->dropped[cause] > counters->received / 100)
             log_warning("%" PRIu64 " packets were dropped as %s: %s", counters->dropped[cause],
                         drop_causes[cause].name, drop_causes[cause].advice);

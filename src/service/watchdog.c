@@ -33,12 +33,14 @@ bool watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline, double
     uint64_t done = jobs_progress(&pipeline->jobs, &is_idle);
     double drain_s = update_heartbeat(&watchdog->drain, done, is_idle, seconds);
     double dispatcher_s = update_heartbeat(
-        &watchdog->dispatcher, atomic_load(&scheduler->heartbeats) + done, false, seconds);
+        &watchdog->dispatcher, atomic_load(&pipeline->jobs.heartbeats) + done, false, seconds);
     double timeout_s = (double)pipeline_config(pipeline)->compute.timeout;
-    double allowance_s = atomic_load(&scheduler->is_planning) ? planning_s : 0;
+    /* cuFFT may hold up other threads' calls while it plans. */
+    bool is_building = pipeline->builder.thread.running;
+    double allowance_s = is_building || atomic_load(&scheduler->is_planning) ? planning_s : 0;
 
-    if (pipeline->engine->ops->can_hang &&
-        (drain_s > timeout_s || dispatcher_s > timeout_s + allowance_s)) {
+    if (pipeline->engine->ops->can_hang && (drain_s > timeout_s + (is_building ? planning_s : 0) ||
+                                            dispatcher_s > timeout_s + allowance_s)) {
         struct error reason;
         error_describe(&reason, false, "the GPU has not answered for %s (compute.timeout)",
                        quantity_label(timeout_s, "s", 4).text);

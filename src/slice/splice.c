@@ -101,6 +101,9 @@ static void merge_sidecar(struct splice *splice, json_t *sidecar)
             json_integer((json_int_t)splice->file.rows + json_integer_value(row)));
     if (json_is_false(json_object_get(sidecar, "repeated_rows_complete")))
         json_object_set_new(splice->sidecar, "repeated_rows_complete", json_false());
+    json_t *clipped = json_object_get(splice->sidecar, "clipped_values");
+    json_integer_set(clipped, json_integer_value(clipped) +
+                                  json_integer_value(json_object_get(sidecar, "clipped_values")));
     splice_add_counters(splice, json_object_get(sidecar, "counters"));
 }
 

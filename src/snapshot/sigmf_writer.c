@@ -94,7 +94,7 @@ int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char 
         (size_t)segment->n_signals * format_sample_bits(samples_stored_format(segment->format)) / 8;
     data.bytes = dump_samples(dump) * (off_t)stride_bytes;
     retention_prune(&writer->retention, writer->pattern, dump->row_desc->config->snapshot.keep,
-                    &data);
+                    &data, 0);
     data.bytes = 0;
 
     int rc = write_data(dump, &data, stride_bytes, err);

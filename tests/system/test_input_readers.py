@@ -47,12 +47,12 @@ def test_a_backlog_is_read_in_its_order(wirefft, port, url, readers, per_packet)
     oracle.assert_rows(wirefft.rows(), wire.values("ci16_be", codes), 256, 50)
 
 
-@pytest.mark.parametrize("gro", [True, False])
-def test_bundles_and_lone_packets_are_read_alike(wirefft, port, url, gro):
+@pytest.mark.parametrize(("gro", "reorder"), [(True, 0), (False, 0), (False, 64)])
+def test_bundles_and_lone_packets_are_read_alike(wirefft, port, url, gro, reorder):
     """Without GRO the kernel splits each bundle into datagrams that have one timestamp."""
     codes = wire.random_codes("ci16_be", 3000 * 250)
     packets = wire.counter_data("ci16_be", codes, 250)
-    settings = {**COUNTER, "input.readers": 4, "input.reorder": 0, "input.gro": gro}
+    settings = {**COUNTER, "input.readers": 4, "input.reorder": reorder, "input.gro": gro}
     daemon = start_stopped(wirefft, url, settings)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as out:
         out.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, len(packets[0]))
@@ -64,7 +64,7 @@ def test_bundles_and_lone_packets_are_read_alike(wirefft, port, url, gro):
     oracle.assert_rows(wirefft.rows(), wire.values("ci16_be", codes), 256, 50)
 
 
-def pin_ring(wirefft, url, more=None):
+def pin_ring(wirefft, url):
     """A daemon whose 8 MiB ring is never emptied, because the engine never ends a job."""
     wirefft.break_engine("hang:1")
     settings = {
@@ -72,7 +72,6 @@ def pin_ring(wirefft, url, more=None):
         "compute.backend": "cuda",
         "compute.ring_size": "8MiB",
         "compute.block_size": "1MiB",
-        **(more or {}),
     }
     return wirefft.start(url, *FLAGS, settings=settings)
 

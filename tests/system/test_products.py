@@ -166,7 +166,7 @@ def analyse_samples(
 
 
 @pytest.mark.parametrize("taps", [1, 3])
-def test_a_nan_spoils_just_the_rows_that_hold_it_in_every_product(wirefft, taps):
+def test_a_nan_costs_just_the_frames_that_hold_it_in_every_product(wirefft, taps):
     x = wire.noise(64 * 64, 0.01)
     x[64 * 21 + 5] = np.nan
     rows = analyse_samples(
@@ -180,10 +180,12 @@ def test_a_nan_spoils_just_the_rows_that_hold_it_in_every_product(wirefft, taps)
         fft_taps=taps,
         outputs_threshold_db=-30,
     )
+    frames = np.full(len(rows), 2)
+    frames[9:11] = [2, 1] if taps == 1 else [1, 0]
+    np.testing.assert_array_equal(rows["frames"][:, 0], frames)
     for name in SINGLES:
-        assert np.flatnonzero(np.isnan(rows[name]).any(axis=(1, 2))).tolist() == (
-            [10] if taps == 1 else [9, 10]
-        )
+        is_nan = np.isnan(rows[name]).any(axis=(1, 2))
+        np.testing.assert_array_equal(is_nan, frames < (2 if name == "kurtosis" else 1))
 
 
 QUARTER = [(0, n) for n in range(9, 250, 4)]

@@ -84,7 +84,7 @@ def test_a_bad_or_equal_config_changes_nothing(wirefft, url, port):
     assert wirefft.files("*.npy") == ["old.npy", "out.npy"]
 
 
-def test_a_reload_that_the_engine_refuses_keeps_every_time(wirefft, url, port):
+def test_a_reload_that_the_engine_refuses_changes_nothing(wirefft, url, port):
     """At this rate a sample lasts no whole number of nanoseconds."""
     config = (
         'fft = { size = 250; align = "counter"; }; outputs = ({ path = "out.npy"; average = 1; });'
@@ -92,19 +92,18 @@ def test_a_reload_that_the_engine_refuses_keeps_every_time(wirefft, url, port):
     settings = wire.counter_settings("ci16_be", 3e6, input_start_time="2026-01-01T00:00:00Z")
     settings |= {"compute.backend": "cuda", "input.max_gap": 60}
     packets = wire.counter_data("ci16_be", CODES[:100_000], 1000)
-    wirefft.break_engine("prepare:3")
+    wirefft.break_engine("prepare:2")
     daemon = wirefft.start(url, "-c", wirefft.write("c.conf", config), settings=settings)
     send(packets[:91], port)
     wait_for(lambda: daemon.status()["counters"]["packets"] == 91, "the first packets")
-    wirefft.write("c.conf", config.replace("counter", "first"))
+    wirefft.write("c.conf", config.replace("250", "128"))
     assert "refuse a plan" in wirefft.call("reload", "--socket", daemon.socket, status=1)
     send(packets[91:], port)
     daemon.stop()
 
-    before, after = (wirefft.rows(name) for name in wirefft.files())
-    oracle.assert_rows(before, X[:91_000], 250, 1)
-    oracle.assert_rows(after, X[91_000:100_000], 250, 1)
-    rows = np.concatenate([before, after])
+    assert wirefft.files() == ["out.npy"]
+    rows = wirefft.rows()
+    oracle.assert_rows(rows, X[:100_000], 250, 1)
     counts = 250 * np.arange(400)
     np.testing.assert_array_equal(rows["time_ns"], 1_767_225_600 * 10**9 + (2000 * counts + 3) // 6)
 

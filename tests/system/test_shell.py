@@ -12,7 +12,7 @@ import wire
 @pytest.mark.parametrize(
     ("words", "offered"),
     [
-        (["s"], ["send", "status", "snapshot"]),
+        (["s"], ["send", "status", "start", "stop", "snapshot"]),
         (["run", "--sl"], ["--slice"]),
         (["run", "-s", "fft.ta"], ["fft.taps="]),
         (["run", "x"], []),

@@ -16,10 +16,13 @@ static const size_t area_bytes = 16 * MIB;
 struct pass {
     struct driver *driver;
     const struct workload *workload;
-    struct plan plan;
-    struct window window;
-    struct framer framer;
-    uint8_t *validity;
+    struct transforms transforms;
+    struct sample_ring ring;
+    struct analysis_output *outputs[MAX_OUTPUTS];
+    struct {
+        struct batch batch;
+        size_t gaps_capacity;
+    } slots[2 * MAX_STREAMS + 4];
     int64_t first_bit;
     uint64_t state; /* cuts the packets into jobs, differently for each engine */
 };
@@ -59,12 +62,14 @@ void driver_close(struct driver *driver)
 static void wait_until(struct pass *pass, uint64_t most_in_flight)
 {
     struct engine *engine = pass->driver->engine;
-    struct job_times times;
+    struct job_result result;
     struct error err;
-    while (pass->driver->n_submitted - pass->driver->n_done > most_in_flight)
+    while (pass->driver->n_submitted - pass->driver->n_done > most_in_flight) {
         require(engine->ops->wait(engine, (unsigned)(pass->driver->n_done++ % engine->n_slots),
-                                  &times, &err),
+                                  &result, &err),
                 &err);
+        pass->driver->non_finite += result.non_finite;
+    }
 }
 
 static unsigned next_slot(struct pass *pass)
@@ -82,24 +87,42 @@ static void submit(struct pass *pass, const struct batch *batch)
     pass->driver->n_submitted++;
 }
 
-static void submit_frames(struct pass *pass, uint32_t n_frames, bool is_last)
+static struct batch *next_batch(struct pass *pass)
+{
+    struct batch *batch = &pass->slots[next_slot(pass)].batch;
+    *batch = (struct batch){.gaps = batch->gaps};
+    return batch;
+}
+
+static void add_output(struct pass *pass, struct batch *batch, struct analysis_output *output)
 {
     struct driver *driver = pass->driver;
-    const struct engine_shape *shape = &pass->plan.params.shape;
-    struct batch batch;
-    framer_batch(&pass->framer, n_frames, is_last,
-                 pass->validity + next_slot(pass) * shape->validity_bytes, &batch);
-    for (unsigned i = 0; i < shape->n_outputs; i++) {
-        size_t row_bytes = shape->layouts[i].bytes, bytes = batch.outputs[i].n_rows * row_bytes;
-        if (!bytes)
-            continue;
-        assert_true(driver->n_rows[i] * row_bytes + bytes <= area_bytes);
-        batch.outputs[i].rows = driver->output_rows[i] + driver->n_rows[i] * row_bytes;
-        /* Values that an engine leaves unwritten then differ between any two engines. */
-        memset(batch.outputs[i].rows, 0x50 + (int)driver->engine->n_slots, bytes);
-        driver->n_rows[i] += batch.outputs[i].n_rows;
+    ptrdiff_t i = output->resources.output - pass->workload->config->outputs;
+    struct reduction work = analysis_output_take(output, batch->n_frames, !batch->n_frames);
+    size_t used = driver->n_rows[i] * work.layout.bytes, bytes = work.n_rows * work.layout.bytes;
+    assert_true(used + bytes <= area_bytes);
+    /* Bytes that an engine leaves unwritten then differ between any two engines. */
+    work.rows =
+        bytes ? memset(driver->output_rows[i] + used, 0x50 + (int)driver->engine->n_slots, bytes)
+              : NULL;
+    driver->n_rows[i] += work.n_rows;
+    if (work.n_parts)
+        batch->outputs[batch->n_outputs++] = (struct batch_output){output->resources.reducer, work};
+}
+
+static void submit_frames(struct pass *pass)
+{
+    struct analysis analysis;
+    while (analysis_find(&analysis, pass->outputs, pass->workload->config->n_outputs,
+                         pass->ring.watermark, false)) {
+        struct batch *batch = next_batch(pass);
+        analysis_fill_batch(&analysis, &pass->ring, batch,
+                            &pass->slots[next_slot(pass)].gaps_capacity);
+        for (unsigned i = 0; i < analysis.n_outputs; i++)
+            add_output(pass, batch, analysis.outputs[i]);
+        submit(pass, batch);
     }
-    submit(pass, &batch);
+    submit(pass, next_batch(pass));
 }
 
 /* Returns the state from which a packet's fate and then its samples are drawn. */
@@ -109,8 +132,10 @@ static uint64_t packet_state(const struct workload *workload, unsigned substream
     return random_next(&state);
 }
 
-static void fill_payload(struct format format, uint8_t *payload, size_t bytes, uint64_t state)
+static void fill_payload(const struct workload *workload, uint8_t *payload, size_t bytes,
+                         uint64_t state)
 {
+    struct format format = workload->segment.format;
     size_t step = format.kind == NUMBER_FLOAT ? format.bits / 8 : 1;
     for (uint8_t *at = payload; at < payload + bytes; at += step) {
         union {
@@ -124,6 +149,9 @@ static void fill_payload(struct format format, uint8_t *payload, size_t bytes, u
             item.single = (float)(2 * random_uniform(&state) - 1);
         else if (step == sizeof(double))
             item.wide = 2 * random_uniform(&state) - 1;
+        /* With all bits of the exponent set, it is NaN or infinite. */
+        if (workload->has_non_finite && random_uniform(&state) < 5e-5)
+            item.code |= step == 2 ? 0x7C00 : step == 4 ? 0x7F800000 : UINT64_C(0x7FF) << 52;
         for (size_t i = 0; i < step; i++)
             at[format.big_endian ? step - 1 - i : i] = (uint8_t)(item.code >> 8 * i);
     }
@@ -146,7 +174,7 @@ static void upload(struct pass *pass, uint32_t first, uint32_t count)
             if (random_uniform(&state) < workload->loss)
                 continue;
             at += workload->header_bytes;
-            fill_payload(workload->segment.format, at, (bits + 7) / 8, state);
+            fill_payload(workload, at, (bits + 7) / 8, state);
             runs_add(&runs, substream, pass->first_bit + (int64_t)index * bits, at, bits);
             at += (bits + 7) / 8;
         }
@@ -164,8 +192,8 @@ static void report_losses(struct pass *pass, uint32_t first, uint32_t count)
         for (unsigned substream = 0; substream < workload->segment.n_substreams; substream++) {
             uint64_t state = packet_state(workload, substream, index);
             if (random_uniform(&state) < workload->loss)
-                gaps_add(&pass->framer.gaps, &pass->plan, substream,
-                         (struct range){position, position + workload->packet_bits});
+                sample_ring_add_gap(&pass->ring, substream,
+                                    (struct range){position, position + workload->packet_bits});
         }
     }
 }
@@ -183,53 +211,87 @@ static void feed(struct pass *pass)
         upload(pass, done, count);
         report_losses(pass, done, count);
         done += count;
-        int64_t watermark = (pass->first_bit + (int64_t)done * workload->packet_bits) / 8 * 8;
-        uint64_t ready = framer_ready(&pass->framer, watermark);
-        do {
-            uint32_t n_frames = (uint32_t)MIN(ready, pass->plan.batch_frames);
-            submit_frames(pass, n_frames, false);
-            ready -= n_frames;
-        } while (ready);
+        sample_ring_set_watermark(
+            &pass->ring, (pass->first_bit + (int64_t)done * workload->packet_bits) / 8 * 8);
+        submit_frames(pass);
     }
-    submit_frames(pass, 0, true);
+    struct batch *batch = next_batch(pass);
+    for (unsigned i = 0; i < workload->config->n_outputs; i++)
+        add_output(pass, batch, pass->outputs[i]);
+    submit(pass, batch);
+}
+
+/* The driver has its own memory for rows, so the writers' queues need none. */
+static void *pin_nothing(void *user, size_t bytes)
+{
+    return user;
+}
+
+static void unpin_nothing(void *user, void *memory, size_t bytes)
+{
+}
+
+static void prepare(struct pass *pass)
+{
+    struct engine *engine = pass->driver->engine;
+    const struct config *config = pass->workload->config;
+    struct sample_buffer spare = {0};
+    struct error err;
+    transforms_init(&pass->transforms, engine);
+    sample_ring_begin(&pass->ring, &pass->workload->segment, config->input.swap_iq);
+    for (unsigned i = 0; i < config->n_outputs; i++) {
+        struct writer *writer;
+        const struct writer_setup setup = {&config->outputs[i], &output_null,
+                                           .allocator = {pin_nothing, unpin_nothing, .user = pass}};
+        require(writer_start(&writer, &setup, &err), &err);
+        pass->outputs[i] = analysis_output_create(config, &config->outputs[i], writer);
+    }
+    const struct fitting fitting = {&pass->transforms, config, &pass->ring.segment,
+                                    .spare = &spare};
+    require(analysis_outputs_fit(pass->outputs, config->n_outputs, &fitting, &err), &err);
+    require(sample_ring_use(&pass->ring, engine, &spare, false, &err), &err);
+}
+
+static void clean_up(struct pass *pass)
+{
+    for (unsigned i = 0; i < pass->workload->config->n_outputs; i++) {
+        struct writer *writer = pass->outputs[i]->resources.writer;
+        analysis_output_destroy(pass->outputs[i], &pass->transforms);
+        assert_true(writer_finish(writer, INT64_MAX / 4));
+        writer_destroy(writer);
+    }
+    for (size_t i = 0; i < COUNT_OF(pass->slots); i++)
+        free(pass->slots[i].batch.gaps);
+    sample_ring_close(&pass->ring, pass->driver->engine);
+    transforms_destroy(&pass->transforms);
+    free(pass);
 }
 
 void driver_run(struct driver *driver, const struct workload *workload)
 {
-    struct engine *engine = driver->engine;
     const struct segment *segment = &workload->segment;
     struct pass *pass = memory_new(1, sizeof(*pass));
     pass->driver = driver;
     pass->workload = workload;
-    pass->state = workload->seed + engine->n_slots;
-    const struct row_desc *row_descs[MAX_OUTPUTS];
-    struct plan *plan = &pass->plan;
-    struct error err;
-    require(plan_make(plan, workload->config, segment, engine, &err), &err);
-    require(plan_complete(plan, segment, engine->ops->name, &pass->window, row_descs, &err), &err);
-    require(engine->ops->prepare(engine, &plan->params, &err), &err);
-    size_t validity_bytes = engine->n_slots * plan->params.shape.validity_bytes;
-    pass->validity = engine->ops->pin(engine, validity_bytes);
+    pass->state = workload->seed + driver->engine->n_slots;
+    driver->non_finite = 0;
+    prepare(pass);
+
+    /* The samples straddle a large power of two, and so the end of every engine's sample ring. */
+    int64_t origin = segment_samples_in(segment, (INT64_C(1) << 40) - segment->reach_bits / 2);
+    pass->first_bit = segment_bit_of(segment, origin);
     for (unsigned i = 0; i < workload->config->n_outputs; i++) {
-        row_desc_unref(row_descs[i]);
-        driver->layouts[i] = plan->params.shape.layouts[i];
+        analysis_output_begin(pass->outputs[i], 7, "a test", origin, origin);
+        driver->layouts[i] = pass->outputs[i]->row_desc->layout;
         driver->output_rows[i] = driver->rows + i * area_bytes;
         driver->n_rows[i] = 0;
     }
-
-    /* The samples straddle a large power of two, and so the end of every engine's sample ring. */
-    int64_t origin = plan_samples_in(plan, (INT64_C(1) << 40) - segment->reach_bits / 2);
-    pass->first_bit = plan_bit_of(plan, origin);
-    framer_begin(&pass->framer, plan, &pass->window, 0, origin);
     feed(pass);
-    driver->readback =
+    struct batch *batch = next_batch(pass);
+    batch->readback = driver->readback =
         (struct readback){driver->rows + 3 * area_bytes, (uint64_t)pass->first_bit / 8 + 1,
                           (size_t)segment->reach_bits / 8 - 1};
-    submit(pass, &(struct batch){.readback = driver->readback});
+    submit(pass, batch);
     wait_until(pass, 0);
-
-    engine->ops->unpin(engine, pass->validity, validity_bytes);
-    gaps_clear(&pass->framer.gaps);
-    window_free(&pass->window);
-    free(pass);
+    clean_up(pass);
 }

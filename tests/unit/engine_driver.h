@@ -1,8 +1,8 @@
 /* engine_driver.h: draws a random workload, and runs it on an engine without the pipeline. The
- * program's own planner and framer make the batches. */
+ * program's own analyses make the batches. */
 #pragma once
 
-#include "pipeline/framer.h"
+#include "analysis/analysis.h"
 
 /* The same seed gives every engine the same samples, losses and settings. */
 struct workload {
@@ -12,7 +12,8 @@ struct workload {
     struct signal_info signals[MAX_SIGNALS];
     uint32_t packet_bits, header_bytes, n_packets; /* packets of each substream */
     double loss;
-    char settings[1024]; /* for a failure's message */
+    bool has_non_finite;
+    char settings[2048]; /* for a failure's message */
 };
 
 struct driver {
@@ -25,6 +26,7 @@ struct driver {
     struct row_layout layouts[MAX_OUTPUTS];
     uint8_t *output_rows[MAX_OUTPUTS];
     size_t n_rows[MAX_OUTPUTS];
+    uint64_t non_finite;
     struct readback readback; /* of all the samples */
 };
 

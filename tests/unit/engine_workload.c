@@ -31,7 +31,9 @@ static struct format draw_format(uint64_t *state)
 
 static void draw_segment(struct segment *segment, struct signal_info *signals, uint64_t *state)
 {
-    *segment = (struct segment){.format = draw_format(state), .rate_hz = 1e6L, .signals = signals};
+    *segment = (struct segment){.format = draw_format(state),
+                                .rate_hz = 1e6L + below(state, 1000) / 7.0L,
+                                .signals = signals};
     segment->interleave = PICK(state, 1, 1, 2, 3);
     segment->interleave_run = segment->interleave > 1 ? PICK(state, 1, 1, 4, 50) : 1;
     segment->n_substreams = PICK(state, 1, 1, 2);
@@ -45,27 +47,39 @@ static void draw_segment(struct segment *segment, struct signal_info *signals, u
 }
 
 static void draw_output(char *text, size_t size, const struct segment *segment, uint32_t fft_size,
-                        uint64_t *state)
+                        bool detrends, uint64_t *state)
 {
     text_append(text, size, "{ path = \"null:%zu\"; ", strlen(text));
     if (below(state, 3) == 0)
         text_append(text, size, "band = [-%u, %u]; ", 1 + below(state, 500000),
                     1 + below(state, 500000));
+    unsigned n_signals = segment->n_signals;
+    if (n_signals > 1 && below(state, 4) == 0) {
+        n_signals = 1 + below(state, 2);
+        text_append(text, size, "signals = [1%s]; ", n_signals > 1 ? ", 0" : "");
+    }
     if (below(state, 4) == 0) {
-        text_append(text, size, "products = [\"complex\"]; }");
+        fft_size = PICK(state, 16, 100, 512);
+        text_append(text, size, "fft = { size = %u; overlap = 0; }; ", fft_size);
+    }
+    if (below(state, 4) == 0) {
+        static const char *const formats[] = {"", "format = \"ci8\";",
+                                              "format = \"ci16_le\"; gain_db = -3;"};
+        text_append(text, size, "products = [\"complex\"%s]; %s }",
+                    below(state, 3) ? "" : ", \"power\"", formats[below(state, COUNT_OF(formats))]);
         return;
     }
     /* A few coarse samples often cancel exactly. Whether a rounding error is left of them then
      * decides the kurtosis. */
-    bool is_noisy = segment->format.bits >= 4 && fft_size >= 32;
+    bool is_noisy = segment->format.bits >= 4 && fft_size >= 32 && !detrends;
     const struct {
         const char *name;
         bool is_possible;
     } extras[] = {{"max", true},
                   {"min", is_noisy},
                   {"kurtosis", is_noisy},
-                  {"cross", segment->n_signals > 1},
-                  {"stokes", segment->n_signals == 2}};
+                  {"cross", n_signals > 1},
+                  {"stokes", n_signals == 2}};
     text_append(text, size, "average = %u; ", PICK(state, 2, 3, 7, 40, 300, 5000));
     if (below(state, 3) == 0)
         text_append(text, size, "threshold_db = %f; products = [\"occupancy\"",
@@ -90,19 +104,22 @@ static void draw_config(struct workload *workload, uint64_t *state)
     uint32_t taps = size > 1024 ? PICK(state, 1, 1, 3) : PICK(state, 1, 1, 1, 2, 7, 16, 19);
     uint32_t hop = PICK(state, size, size, size / 2, size / 3 + 1, size + 5);
     bool swaps = below(state, 4) == 0 && segment->format.is_complex;
-    char input[96] = "", fft[192] = "", outputs[768] = "outputs=(";
+    char input[96] = "", fft[192] = "", outputs[1024] = "outputs=(";
     text_append(input, sizeof(input),
                 "input={ interleave = %u; interleave_run = %u; swap_iq = %s; }",
                 segment->interleave, segment->interleave_run, swaps ? "true" : "false");
     text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; hop = %u; window = \"%s\"; ", size,
                 taps, hop, windows[below(state, COUNT_OF(windows))]);
+    bool detrends = below(state, 4) == 0;
+    if (detrends)
+        text_append(fft, sizeof(fft), "detrend = \"constant\"; ");
     text_append(fft, sizeof(fft), "max_missing = %s; }", below(state, 3) ? "0" : "0.4");
     if (is_plain)
         text_append(outputs, sizeof(outputs),
                     "{ path = \"null:\"; average = %u; band = [-%u, 500000]; })",
                     PICK(state, 4, 7, 40, 5000), PICK(state, 500000, 500000, 1234));
     for (uint32_t left = is_plain ? 0 : 1 + below(state, 3); left-- > 0;) {
-        draw_output(outputs, sizeof(outputs), segment, size, state);
+        draw_output(outputs, sizeof(outputs), segment, size, detrends, state);
         text_append(outputs, sizeof(outputs), left ? ", " : ")");
     }
     text_append(workload->settings, sizeof(workload->settings), "%s %s %s", input, fft, outputs);
@@ -129,9 +146,11 @@ void workload_draw(struct workload *workload, uint64_t seed)
     uint32_t bytes = below(&state, 2) ? 64U << below(&state, 8) : 50 + below(&state, 9000);
     workload->packet_bits = MAX(8 * bytes / unit_bits, 1) * unit_bits;
     workload->header_bytes = PICK(&state, 0, 0, 16, 28, 3);
+    workload->has_non_finite = segment->format.kind == NUMBER_FLOAT && below(&state, 2);
     workload->loss = below(&state, 2) ? 0 : 0.05;
     int64_t samples =
-        MAX((1 << 17) / segment->n_signals, 3 * config_frame_samples(workload->config));
+        MAX((1 << 17) / segment->n_signals, 3 * MAX(config_frame_samples(&workload->config->fft),
+                                                    512 * workload->config->fft.taps));
     workload->n_packets = (uint32_t)(samples * stride_bits / workload->packet_bits) + 1;
     segment->reach_bits = (int64_t)workload->n_packets * workload->packet_bits;
     text_append(workload->settings, sizeof(workload->settings), ", %u x %u-bit packets of %s",

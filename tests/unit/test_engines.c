@@ -38,12 +38,39 @@ static const char *compare_values(enum product product, const float *expected, c
     return sqrt(error) <= tolerance * sqrt(norm) ? NULL : "the error is too large";
 }
 
+/* Rounding may go either way, and so may the clipping of a value at the limit. */
+static void compare_integers(const struct row_layout *layout, const uint8_t *expected,
+                             const uint8_t *actual)
+{
+    float limit = (float)((1 << (layout->complex_bits - 1)) - 1);
+    for (size_t signal = 0, i = 0; signal < layout->n_signals; signal++) {
+        int64_t n_differing = 0, n_at_limit = 0;
+        for (; i < 2 * (signal + 1) * layout->bins; i++) {
+            float difference =
+                row_complex_part(layout, expected, i) - row_complex_part(layout, actual, i);
+            assert_true(fabsf(difference) <= 1);
+            n_differing += difference != 0;
+            n_at_limit += fabsf(row_complex_part(layout, actual, i)) == limit;
+        }
+        int64_t clipped = ((const uint32_t *)(actual + layout->clipped_at))[signal];
+        assert_true(clipped <= n_at_limit);
+        assert_true(llabs(clipped - ((const uint32_t *)(expected + layout->clipped_at))[signal]) <=
+                    2 + n_differing / 16);
+    }
+}
+
 static void compare_row(const struct workload *workload, const struct row_layout *layout,
                         const uint8_t *expected, const uint8_t *actual)
 {
-    assert_memory_equal(expected + layout->pair_frames_at, actual + layout->pair_frames_at,
-                        layout->counts_end - layout->pair_frames_at);
-    for (enum product product = 0; product < PRODUCTS; product++) {
+    assert_memory_equal(expected, actual, layout->clipped_at);
+    assert_memory_equal(expected + layout->counts_end, actual + layout->counts_end,
+                        layout->values_at - layout->counts_end);
+    assert_memory_equal(expected + layout->values_end, actual + layout->values_end,
+                        layout->bytes - layout->values_end);
+    if (layout->complex_bits)
+        compare_integers(layout, expected, actual);
+    for (enum product product = layout->complex_bits ? PRODUCT_POWER : 0; product < PRODUCTS;
+         product++) {
         if (!(layout->products & PRODUCT_BIT(product)))
             continue;
         size_t count = product_planes(product, layout->n_signals) * layout->bins *
@@ -62,6 +89,7 @@ static void compare_workload(struct driver *reference, struct driver *other, uin
     workload_draw(workload, seed);
     driver_run(reference, workload);
     driver_run(other, workload);
+    assert_int_equal(reference->non_finite, other->non_finite);
     for (unsigned i = 0; i < workload->config->n_outputs; i++) {
         const struct row_layout *layout = &reference->layouts[i];
         assert_true(reference->n_rows[i] > 0);
@@ -117,7 +145,7 @@ static void cuda_with_mapped_memory_equals_cpu(void **state)
                     200000);
 }
 
-/* After a refused reload the old settings are prepared again, and must run. */
+/* After a refused reload or scan, the other outputs must run on. */
 static void a_failed_allocation_spoils_no_later_job(void **state)
 {
     require_gpu();
@@ -126,13 +154,7 @@ static void a_failed_allocation_spoils_no_later_job(void **state)
     driver_open(&gpu, "{ backend = \"cuda\"; block_size = \"64 KiB\"; }");
     compare_workload(&reference, &gpu, 1);
 
-    struct engine_params *params = memory_new(1, sizeof(*params));
-    params->n_substreams = 1;
-    params->sample_ring_bytes = (size_t)1 << 46;
-    struct error err;
-    assert_int_equal(gpu.engine->ops->prepare(gpu.engine, params, &err), -1);
-    assert_non_null(strstr(err.text, "out of memory"));
-    free(params);
+    assert_null(gpu.engine->ops->allocate(gpu.engine, (size_t)1 << 46));
 
     compare_workload(&reference, &gpu, 1);
     driver_close(&gpu);

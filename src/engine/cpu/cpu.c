@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "engine/cpu/place.h"
+#include "engine/cpu/reducer.h"
 #include "engine/cpu/transform.h"
 
 #include <stdio.h>
@@ -15,9 +17,9 @@ enum {
 };
 
 struct slot {
-    struct batch batch;
-    struct job_times times;
-    bool has_work, is_done;
+    const struct batch *batch;
+    struct job_result result;
+    bool may_hold_non_finite, is_done;
 };
 
 struct worker {
@@ -28,10 +30,8 @@ struct worker {
 struct cpu {
     struct engine engine;
     int64_t opened_ns;
-    struct engine_shape shape;
-    bool big_endian;
-    struct sample_ring sample_ring;
-    struct transform *transform;
+    struct ring_params ring;
+    int64_t non_finite_until; /* the position after which every placed sample is finite */
     struct slot *slots;
     struct worker workers[MAX_THREADS];
     unsigned n_workers;
@@ -64,16 +64,16 @@ static void *run_worker(void *argument)
     struct cpu *cpu = worker->cpu;
     for (int index; (index = take_slot(cpu)) >= 0;) {
         struct slot *slot = &cpu->slots[index];
-        if (slot->has_work) {
-            slot->times.stream = (unsigned)(worker - cpu->workers);
-            slot->times.begin_s[STAGE_COMPUTE] = elapsed_s(cpu);
-            transform_run(cpu->transform, &cpu->sample_ring, slot->times.stream, (unsigned)index,
-                          &slot->batch);
-            slot->times.length_s[STAGE_COMPUTE] =
-                elapsed_s(cpu) - slot->times.begin_s[STAGE_COMPUTE];
+        struct job_result *result = &slot->result;
+        if (slot->batch->n_frames) {
+            result->stream = (unsigned)(worker - cpu->workers);
+            result->begin_s[STAGE_COMPUTE] = elapsed_s(cpu);
+            cpu_transform_run(slot->batch, &cpu->ring, slot->may_hold_non_finite, result->stream,
+                              (unsigned)index);
+            result->length_s[STAGE_COMPUTE] = elapsed_s(cpu) - result->begin_s[STAGE_COMPUTE];
         }
-        if (slot->batch.readback.bytes)
-            sample_ring_readback(&cpu->sample_ring, &slot->batch.readback);
+        if (slot->batch->readback.bytes)
+            place_readback(&cpu->ring.buffer, &slot->batch->readback);
         monitor_enter(&cpu->results);
         slot->is_done = true;
         monitor_leave_changed(&cpu->results);
@@ -89,8 +89,6 @@ static void cpu_close(struct engine *engine)
     monitor_leave_changed(&cpu->queue);
     for (unsigned i = 0; i < cpu->n_workers; i++)
         thread_join(&cpu->workers[i].thread);
-    transform_destroy(cpu->transform);
-    sample_ring_free(&cpu->sample_ring);
     monitor_destroy(&cpu->queue);
     monitor_destroy(&cpu->results);
     free(cpu->slots);
@@ -164,43 +162,76 @@ static int cpu_time_copies(struct engine *engine, struct copy_rates *rates, stru
     return 0;
 }
 
-static int cpu_measure(struct engine *engine, const struct engine_params *params,
-                       size_t *host_bytes, struct error *err)
+static int cpu_measure(struct engine *engine, const struct transform_shape *transform,
+                       const struct reducer_shape *reducer, struct footprint *footprint,
+                       struct error *err)
 {
-    struct cpu *cpu = (struct cpu *)engine;
-    size_t needed = transform_bytes(&params->shape, cpu->n_workers, engine->n_slots);
-    size_t current =
-        cpu->transform ? transform_bytes(&cpu->shape, cpu->n_workers, engine->n_slots) : 0;
-    *host_bytes = needed - MIN(needed, current) + sample_ring_growth(&cpu->sample_ring, params);
+    footprint->own += (transform ? cpu_transform_bytes(transform, engine->n_workers) : 0) +
+                      (reducer ? cpu_reducer_bytes(reducer, engine) : 0);
     return 0;
 }
 
-static int cpu_prepare(struct engine *engine, const struct engine_params *params, struct error *err)
+static int create_transform(struct engine *engine, const struct transform_shape *shape,
+                            struct engine_window window, void **out, struct error *err)
+{
+    struct cpu_transform *transform = NULL;
+    int rc = cpu_transform_create(&transform, shape, window, engine->n_workers, err);
+    *out = transform;
+    return rc;
+}
+
+static void destroy_transform(struct engine *engine, void *transform)
+{
+    cpu_transform_destroy(transform);
+}
+
+static int create_reducer(struct engine *engine, const struct reducer_shape *shape, void **out,
+                          struct error *err)
+{
+    *out = cpu_reducer_create(shape, engine);
+    return *out ? 0 : error_set(err, "no memory for the sums; lower fft.size or compute.threads");
+}
+
+static int set_signals(struct engine *engine, void *reducer, const struct row_signal *signals,
+                       struct error *err)
+{
+    cpu_reducer_set_signals(reducer, signals);
+    return 0;
+}
+
+static void destroy_reducer(struct engine *engine, void *reducer)
+{
+    cpu_reducer_destroy(reducer);
+}
+
+static int cpu_use_ring(struct engine *engine, const struct ring_params *ring, int64_t kept_byte,
+                        struct error *err)
 {
     struct cpu *cpu = (struct cpu *)engine;
-    if (!cpu->transform || !engine_shape_equal(&cpu->shape, &params->shape)) {
-        transform_destroy(cpu->transform);
-        cpu->shape = params->shape;
-        cpu->transform = transform_create(&cpu->shape, cpu->n_workers, engine->n_slots);
-        if (!cpu->transform)
-            return error_set(err, "no memory for the FFTs; lower fft.size or compute.threads");
-    }
-    transform_set_params(cpu->transform, params);
-    cpu->big_endian = params->layout.format.big_endian;
-    return sample_ring_reserve(&cpu->sample_ring, params, err);
+    if (kept_byte >= 0)
+        place_move(&cpu->ring.buffer, &ring->buffer, (size_t)kept_byte);
+    else
+        cpu->non_finite_until = 0;
+    cpu->ring = *ring;
+    return 0;
 }
 
 static int cpu_place(struct engine *engine, unsigned slot, const struct run *runs, size_t n_runs,
                      struct error *err)
 {
     struct cpu *cpu = (struct cpu *)engine;
-    struct job_times *times = &cpu->slots[slot].times;
+    struct job_result *result = &cpu->slots[slot].result;
     double begin_s = elapsed_s(cpu);
-    for (size_t i = 0; i < n_runs; i++)
-        sample_ring_place(&cpu->sample_ring, runs[i], cpu->big_endian);
-    if (times->length_s[STAGE_UPLOAD] == 0)
-        times->begin_s[STAGE_UPLOAD] = begin_s;
-    times->length_s[STAGE_UPLOAD] += elapsed_s(cpu) - begin_s;
+    for (const struct run *run = runs; run < runs + n_runs; run++) {
+        uint64_t non_finite = place_run(&cpu->ring, *run);
+        result->non_finite += non_finite;
+        if (non_finite)
+            cpu->non_finite_until =
+                MAX(cpu->non_finite_until, run->position + (int64_t)run->count * run->bits);
+    }
+    if (result->length_s[STAGE_UPLOAD] == 0)
+        result->begin_s[STAGE_UPLOAD] = begin_s;
+    result->length_s[STAGE_UPLOAD] += elapsed_s(cpu) - begin_s;
     return 0;
 }
 
@@ -208,8 +239,12 @@ static int cpu_submit(struct engine *engine, unsigned slot, const struct batch *
                       struct error *err)
 {
     struct cpu *cpu = (struct cpu *)engine;
-    cpu->slots[slot].batch = *batch;
-    cpu->slots[slot].has_work = engine_batch_has_work(&cpu->shape, batch);
+    const struct sample_layout *layout = &cpu->ring.layout;
+    cpu->slots[slot].batch = batch;
+    cpu->slots[slot].may_hold_non_finite =
+        cpu->non_finite_until && sample_index(layout, (uint64_t)batch->first_sample, 0) *
+                                         format_sample_bits(layout->format) <
+                                     (uint64_t)cpu->non_finite_until;
     monitor_enter(&cpu->queue);
     cpu->submitted++;
     monitor_leave(&cpu->queue);
@@ -217,7 +252,7 @@ static int cpu_submit(struct engine *engine, unsigned slot, const struct batch *
     return 0;
 }
 
-static int cpu_wait(struct engine *engine, unsigned index, struct job_times *times,
+static int cpu_wait(struct engine *engine, unsigned index, struct job_result *result,
                     struct error *err)
 {
     struct cpu *cpu = (struct cpu *)engine;
@@ -228,10 +263,10 @@ static int cpu_wait(struct engine *engine, unsigned index, struct job_times *tim
     slot->is_done = false;
     monitor_leave(&cpu->results);
 
-    if (slot->has_work)
-        transform_join(cpu->transform, index, &slot->batch);
-    *times = slot->times;
-    slot->times = (struct job_times){0};
+    for (unsigned i = 0; i < slot->batch->n_outputs; i++)
+        cpu_reducer_join(&slot->batch->outputs[i], index);
+    *result = slot->result;
+    slot->result = (struct job_result){0};
     return 0;
 }
 
@@ -246,7 +281,14 @@ const struct engine_ops engine_cpu = {
     .unregister_memory = cpu_unregister_memory,
     .time_copies = cpu_time_copies,
     .measure = cpu_measure,
-    .prepare = cpu_prepare,
+    .allocate = cpu_pin,
+    .release = cpu_unpin,
+    .create_transform = create_transform,
+    .destroy_transform = destroy_transform,
+    .create_reducer = create_reducer,
+    .set_signals = set_signals,
+    .destroy_reducer = destroy_reducer,
+    .use_ring = cpu_use_ring,
     .place = cpu_place,
     .submit = cpu_submit,
     .wait = cpu_wait,

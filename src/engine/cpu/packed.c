@@ -81,26 +81,25 @@ VECTORISED static void convert(const struct pattern *restrict pattern, struct fo
     }
 }
 
-size_t packed_unpack(const struct sample_ring *sample_ring, const struct engine_params *params,
-                     const float *weights, uint32_t signal, int64_t first_sample, float *frame)
+size_t packed_unpack(const struct ring_params *ring, struct engine_signal source,
+                     uint64_t first_sample, size_t size, const float *weights, float *frame)
 {
-    const struct sample_layout *layout = &params->layout;
-    struct engine_signal source = params->signals[signal];
-    size_t first_bit = sample_index(layout, (uint64_t)first_sample, source.interleave_index) *
+    const struct sample_layout *layout = &ring->layout;
+    size_t first_bit = sample_index(layout, first_sample, source.interleave_index) *
                            format_sample_bits(layout->format) &
-                       (8 * sample_ring->substream_bytes - 1);
+                       (8 * ring->buffer.substream_bytes - 1);
     struct pattern pattern;
     if (layout->run > 1 || layout->format.bits > 16 || layout->format.kind == NUMBER_FLOAT ||
         !make_pattern(layout, first_bit, &pattern))
         return 0;
     /* A load must not reach past the frame either, where another thread may be writing. */
     size_t parts = layout->format.is_complex ? 2 : 1;
-    size_t end = MIN(pattern.starts[0] + (parts * params->shape.size - 2) * pattern.step / LANES,
-                     sample_ring->substream_bytes),
+    size_t end = MIN(pattern.starts[0] + (parts * size - 2) * pattern.step / LANES,
+                     ring->buffer.substream_bytes),
            first_end = pattern.starts[1] + LOAD_BYTES;
     size_t groups = first_end <= end ? (end - first_end) / pattern.step + 1 : 0;
-    groups = MIN(groups, parts * params->shape.size / LANES);
-    convert(&pattern, layout->format, sample_ring_substream(sample_ring, source.substream), weights,
+    groups = MIN(groups, parts * size / LANES);
+    convert(&pattern, layout->format, place_substream(&ring->buffer, source.substream), weights,
             frame, groups);
     return groups * LANES / parts;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,9 @@ enum {
     SMALLEST_MEASURED = 256,
     LARGEST_MEASURED = 1 << 16,
 };
+
+/* FFTW's planner takes one thread at a time. */
+static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER;
 
 struct problem {
     int size;
@@ -71,11 +75,9 @@ static void measure_and_save(const struct problem *problem, const char *path, bo
     temp_file_discard(&temp_file);
 }
 
-fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *spectrum)
+static fftwf_plan find_plan(struct problem problem)
 {
-    struct problem problem = {size, is_complex};
-    problem.frame = frame;
-    problem.spectrum = spectrum;
+    int size = problem.size;
     char path[PATH_MAX];
     fftwf_plan found = NULL;
     /* Only powers of two are measured, because sizes with large prime factors take too long. */
@@ -90,4 +92,23 @@ fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *
     }
     fftwf_forget_wisdom();
     return found ? found : plan(&problem, FFTW_ESTIMATE);
+}
+
+fftwf_plan planner_plan(int size, bool is_complex)
+{
+    struct problem problem = {size, is_complex, fftwf_alloc_real(2 * (size_t)size),
+                              fftwf_alloc_complex((size_t)size)};
+    pthread_mutex_lock(&planner);
+    fftwf_plan found = problem.frame && problem.spectrum ? find_plan(problem) : NULL;
+    pthread_mutex_unlock(&planner);
+    fftwf_free(problem.frame);
+    fftwf_free(problem.spectrum);
+    return found;
+}
+
+void planner_destroy(fftwf_plan plan)
+{
+    pthread_mutex_lock(&planner);
+    fftwf_destroy_plan(plan);
+    pthread_mutex_unlock(&planner);
 }

@@ -9,5 +9,7 @@
 #include <fftw3.h>
 #include <stdbool.h>
 
-/* Returns a forward FFT plan. Only one thread may call it at a time. Overwrites both arrays. */
-fftwf_plan planner_plan(int size, bool is_complex, float *frame, fftwf_complex *spectrum);
+/* Any thread. Returns a forward FFT between two arrays that are aligned to 64 bytes, or NULL if
+ * allocation fails. */
+fftwf_plan planner_plan(int size, bool is_complex);
+void planner_destroy(fftwf_plan plan);

@@ -59,30 +59,61 @@ SPECIALISED void add_baseline(enum product product, const struct reduction *work
 VECTORISED static void add(const struct reduction *work, struct baseline baseline, const float *x,
                            const float *y, float weight, double *sums)
 {
-    size_t skipped = 2 * (size_t)work->first_bin;
     sums += (size_t)baseline.index * work->bins;
 #define ADD(constant)                                                                              \
     if (work->product == (constant))                                                               \
-        add_baseline(constant, work, baseline, x + skipped, y + skipped, weight, sums);
+        add_baseline(constant, work, baseline, x, y, weight, sums);
     EACH_STATISTIC(ADD)
+}
+
+VECTORISED static void scale_floats(float gain, const float *restrict in, float *restrict out,
+                                    size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = gain * in[i];
+}
+
+/* Returns how many values were clipped. */
+VECTORISED static uint32_t quantise(const struct reduction *restrict work, const float *restrict in,
+                                    void *restrict out, size_t count)
+{
+    uint32_t clipped = 0;
+    if (work->layout.complex_bits == 8)
+        for (size_t i = 0; i < count; i++)
+            ((int8_t *)out)[i] = (int8_t)reduction_quantise(work, in[i], &clipped);
+    else
+        for (size_t i = 0; i < count; i++)
+            ((int16_t *)out)[i] = (int16_t)reduction_quantise(work, in[i], &clipped);
+    return clipped;
+}
+
+void reduce_complex(const struct reduction *work, uint32_t frame, uint32_t signal,
+                    const float *spectrum)
+{
+    const struct row_layout *layout = &work->layout;
+    size_t count = 2 * (size_t)work->bins,
+           width = layout->complex_bits ? layout->complex_bits / 8 : sizeof(float);
+    void *out =
+        reduction_field(work, frame, layout->product_at[PRODUCT_COMPLEX] + signal * count * width);
+    if (layout->complex_bits)
+        ((uint32_t *)reduction_field(work, frame, layout->clipped_at))[signal] =
+            quantise(work, spectrum, out, count);
+    else
+        scale_floats(work->gain, spectrum, out, count);
 }
 
 void reduce_signal(const struct reduction *work, uint32_t frame, uint32_t signal,
                    const float *spectrum, double *sums)
 {
-    size_t floats = 2 * (size_t)work->bins;
     float weight = reduction_frame_weight(work, frame, signal);
-    if (work->product == PRODUCT_COMPLEX && work->rows)
-        memcpy(reduction_row(work, frame) + signal * floats, spectrum + 2 * (size_t)work->first_bin,
-               floats * sizeof(float));
-    else if (weight != 0)
+    if (weight != 0)
         add(work, (struct baseline){signal, signal, signal}, spectrum, spectrum, weight, sums);
 }
 
-void reduce_pairs(const struct reduction *work, uint32_t frame, const float *spectra, size_t stride,
-                  double *sums)
+void reduce_pairs(const struct reduction *work, uint32_t frame, const float *spectra, double *sums)
 {
     struct baseline pair = {0};
+    size_t stride = 2 * (size_t)work->bins;
     for (; pair.x < work->n_signals; pair.x++)
         for (pair.y = pair.x + 1; pair.y < work->n_signals; pair.y++, pair.index++)
             if (statistic_takes_pair(work, frame, pair))

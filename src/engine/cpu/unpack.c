@@ -43,44 +43,43 @@ static converter *find_converter(const struct sample_layout *layout)
     return NULL;
 }
 
-void unpack_frame(const struct sample_ring *sample_ring, const struct engine_params *params,
-                  const float *weights, uint32_t signal, int64_t first_sample, float *frame)
+void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weights, float *out)
 {
-    const struct sample_layout *layout = &params->layout;
+    const struct ring_params *ring = frame->ring;
+    const struct sample_layout *layout = &ring->layout;
     const struct format format = layout->format;
-    const uint8_t *substream =
-        sample_ring_substream(sample_ring, params->signals[signal].substream);
-    size_t parts = format.is_complex ? 2 : 1, mask = sample_ring->substream_bytes - 1;
+    struct engine_signal source = frame->shape->signals[frame->signal];
+    const uint8_t *substream = place_substream(&ring->buffer, source.substream);
+    size_t size = frame->shape->size, parts = format.is_complex ? 2 : 1,
+           mask = ring->buffer.substream_bytes - 1;
+    uint64_t first_sample = (uint64_t)frame->batch->first_sample + frame->offset + tap * size;
 
     converter *convert = find_converter(layout);
     if (convert) {
-        size_t width = format.bits / 8, count = parts * params->shape.size;
-        size_t at = (size_t)first_sample * parts * width & mask;
-        size_t first = MIN(count, (sample_ring->substream_bytes - at) / width);
-        convert(substream + at, weights, frame, first);
-        convert(substream, weights + first, frame + first, count - first);
+        size_t width = format.bits / 8, count = parts * size,
+               at = first_sample * parts * width & mask;
+        size_t first = MIN(count, (mask + 1 - at) / width);
+        convert(substream + at, weights, out, first);
+        convert(substream, weights + first, out + first, count - first);
         return;
     }
-    size_t swap = layout->swap_iq && format.is_complex;
-    size_t done = packed_unpack(sample_ring, params, weights, signal, first_sample, frame);
-    for (size_t n = done; n < params->shape.size; n++) {
-        uint64_t index = sample_index(layout, (uint64_t)first_sample + n,
-                                      params->signals[signal].interleave_index);
+    for (size_t n = packed_unpack(ring, source, first_sample, size, weights, out); n < size; n++) {
+        uint64_t index = sample_index(layout, first_sample + n, source.interleave_index);
         for (size_t part = 0; part < parts; part++) {
-            uint64_t code = sample_code(format, substream, mask, parts * index + (part ^ swap));
-            frame[parts * n + part] = sample_value(format, code) * weights[parts * n + part];
+            uint64_t code =
+                sample_code(format, substream, mask, parts * index + (part ^ layout->swap_iq));
+            out[parts * n + part] = sample_value(format, code) * weights[parts * n + part];
         }
     }
 }
 
-void unpack_zero_missing(const struct engine_params *params, const uint32_t *mask, size_t first,
-                         float *frame)
+void unpack_zero_missing(const struct cpu_frame *frame, uint32_t tap, float *samples)
 {
-    size_t parts = params->shape.is_complex ? 2 : 1;
-    for (size_t n = 0; n < params->shape.size; n++) {
-        uint32_t rest = mask[(first + n) / 32] >> (first + n) % 32;
+    size_t size = frame->shape->size, parts = frame->shape->is_complex ? 2 : 1, first = tap * size;
+    for (size_t n = 0; n < size && frame->mask; n++) {
+        uint32_t rest = frame->mask[(first + n) / 32] >> (first + n) % 32;
         if (rest & 1)
-            frame[parts * n] = frame[parts * n + parts - 1] = 0;
+            samples[parts * n] = samples[parts * n + parts - 1] = 0;
         else if (!rest)
             n += 31 - (first + n) % 32;
     }

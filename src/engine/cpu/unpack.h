@@ -1,13 +1,11 @@
-/* unpack.h: converts one frame, or one tap of it, from the sample ring to windowed floats. */
+/* unpack.h: converts a frame from the sample ring to floats, a tap at a time. A frame without a
+ * filter bank has one tap. */
 #pragma once
 
-#include "engine/cpu/sample_ring.h"
+#include "engine/cpu/step.h"
 
-/* Unpacks shape.size samples into `frame`. `weights` has one value for each float of `frame`. */
-void unpack_frame(const struct sample_ring *sample_ring, const struct engine_params *params,
-                  const float *weights, uint32_t signal, int64_t first_sample, float *frame);
-/* Zeroes the samples whose bits are set, from bit `first` of the mask on. */
-void unpack_zero_missing(const struct engine_params *params, const uint32_t *mask, size_t first,
-                         float *frame);
+/* `weights` has one value for each float of `out`. */
+void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weights, float *out);
+void unpack_zero_missing(const struct cpu_frame *frame, uint32_t tap, float *samples);
 /* Adds one tap of a filter bank to the frame. */
 void unpack_fold(const float *restrict tap, float *restrict frame, size_t floats);

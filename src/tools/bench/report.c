@@ -48,7 +48,7 @@ void report_begin(struct report *report, bool as_json, const struct engine *engi
     print_unless_json(report, "job     %zu x %s as %s, payloads of %zu bytes, FFT %jd%s\n",
                       config->input.signals.count, format_label(config->input.format).text,
                       schedule->protocol->name, schedule->waveform.packet_bytes,
-                      (intmax_t)config->fft.size, product_names);
+                      (intmax_t)config->outputs[0].fft.size, product_names);
 }
 
 void report_changes(struct report *report, struct text_list settings)

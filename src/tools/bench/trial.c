@@ -43,9 +43,8 @@ static void make_pageable(struct engine *engine)
     make_serial(engine);
 }
 
-static struct totals read_totals(struct pipeline *pipeline, const struct trial *trial)
+static struct totals read_totals(struct pipeline *pipeline)
 {
-    const struct config *config = trial->config;
     struct pipeline_stats stats = pipeline_stats(pipeline);
     struct totals totals = {
         .ns = clock_monotonic_ns(),
@@ -57,15 +56,8 @@ static struct totals read_totals(struct pipeline *pipeline, const struct trial *
     };
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
         totals.capture_s[i] = thread_cpu_time_s(&pipeline->capture.rx_queues[i].thread);
-    struct signal_info signals[MAX_SIGNALS];
-    struct segment guess = plan_guess_segment(signals, config, 1);
-    for (unsigned i = 0; i < config->n_outputs; i++) {
-        uint32_t first_bin;
-        totals.row_bits +=
-            8 *
-            (double)output_stats_read(&pipeline->outputs.current.writers[i]->output_stats).rows *
-            (double)plan_layout(config, &config->outputs[i], &guess, &first_bin).bytes;
-    }
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next)
+        totals.row_bits += 8 * (double)output_report_of(output).bytes;
     return totals;
 }
 
@@ -121,7 +113,7 @@ static void wait_for_first_pass(struct pipeline *pipeline)
 }
 
 static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
-                         struct verifier *verifier, struct outcome *outcome, struct error *err)
+                         struct verifier *verifiers, struct outcome *outcome, struct error *err)
 {
     struct generator generator = {0};
     if (trial->transport == TRANSPORT_MEMORY)
@@ -129,18 +121,24 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     else if (generator_start(&generator, trial, err) < 0)
         return -1;
     sleep_while_running(pipeline, trial_warmup_ns(trial));
-    struct totals from = read_totals(pipeline, trial);
+    struct totals from = read_totals(pipeline);
     sleep_while_running(pipeline, (int64_t)(trial->seconds * 1e9));
-    struct totals to = read_totals(pipeline, trial);
+    struct totals to = read_totals(pipeline);
     /* On a slow host one batch can outlast a short run. */
     while (to.bits == from.bits && trial->transport == TRANSPORT_MEMORY &&
            !pipeline_has_finished(pipeline)) {
         sleep_while_running(pipeline, 100 * NS_PER_MS);
-        to = read_totals(pipeline, trial);
+        to = read_totals(pipeline);
     }
     find_busiest_stage(pipeline, trial, &from, &to, outcome);
 
-    atomic_store(&verifier->is_stopping, true);
+    /* Every output must have had a row to check. */
+    for (const struct output *output = pipeline->outputs.first; output; output = output->next)
+        while (trial->transport == TRANSPORT_MEMORY && output_report_of(output).rows < 2 &&
+               !pipeline_has_finished(pipeline))
+            sleep_while_running(pipeline, 10 * NS_PER_MS);
+    for (unsigned i = 0; i < trial->config->n_outputs; i++)
+        atomic_store(&verifiers[i].is_stopping, true);
     if (generator_stop(&generator, err) < 0)
         return -1;
     int64_t stopped_ns = clock_monotonic_ns();
@@ -158,10 +156,19 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     return 0;
 }
 
+static void on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows, size_t n_rows)
+{
+    struct verifier *verifiers = user;
+    verifier_on_rows(&verifiers[row_desc->output - row_desc->config->outputs], row_desc, rows,
+                     n_rows);
+}
+
 int trial_run(const struct trial *trial, struct outcome *outcome, struct error *err)
 {
     struct traffic traffic = {.schedule = trial->schedule, .faults = trial->faults};
-    struct verifier verifier = {.traffic = &traffic};
+    struct verifier verifiers[MAX_OUTPUTS];
+    for (unsigned i = 0; i < trial->config->n_outputs; i++)
+        verifiers[i] = (struct verifier){.traffic = &traffic};
     const struct source memory_source = {.ops = &source_memory, .user = &traffic};
     struct pipeline *pipeline = pipeline_create();
     pipeline->hooks = (struct pipeline_hooks){
@@ -169,7 +176,7 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
         .adapt_engine = trial->is_pageable ? make_pageable
                         : trial->is_serial ? make_serial
                                            : NULL,
-        .row_hook = {verifier_on_rows, &verifier},
+        .row_hook = {on_rows, verifiers},
     };
     *outcome = (struct outcome){0};
 
@@ -182,15 +189,19 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
                  : pipeline_start(pipeline, err);
     sched_setaffinity(0, sizeof(original_cpus), &original_cpus);
     if (rc == 0)
-        rc = time_pipeline(pipeline, trial, &verifier, outcome, err);
+        rc = time_pipeline(pipeline, trial, verifiers, outcome, err);
     if (pipeline->is_abandoned)
         pipeline_exit(err);
     pipeline_destroy(pipeline);
     /* Under constant packet loss no row is complete, so none can be recomputed. Skip the check in
      * that case. */
     outcome->spectrum_error = NAN;
-    if (rc == 0 && (verifier.row_desc || outcome->counters.packets >= outcome->sent))
-        rc = verifier_check(&verifier, &outcome->spectrum_error, err);
-    verifier_free(&verifier);
+    for (unsigned i = 0; i < trial->config->n_outputs; i++) {
+        double error = NAN;
+        if (rc == 0 && (verifiers[i].row_desc || outcome->counters.packets >= outcome->sent))
+            rc = verifier_check(&verifiers[i], &error, err);
+        outcome->spectrum_error = fmax(outcome->spectrum_error, error);
+        verifier_free(&verifiers[i]);
+    }
     return rc;
 }

@@ -1,9 +1,9 @@
 #include "tools/bench/verify.h"
 
+#include "analysis/window.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/sample.h"
-#include "pipeline/window.h"
 
 #include <complex.h>
 #include <stdlib.h>
@@ -29,10 +29,9 @@ static bool is_checkable(const struct verifier *verifier, const struct row_desc 
            (verifier->traffic->faults == 0 || !atomic_load(&verifier->is_stopping));
 }
 
-void verifier_on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows,
-                      size_t n_rows)
+void verifier_on_rows(struct verifier *verifier, const struct row_desc *row_desc,
+                      const uint8_t *rows, size_t n_rows)
 {
-    struct verifier *verifier = user;
     int64_t now_ns = clock_monotonic_ns();
     const uint8_t *row = rows + (n_rows - 1) * row_desc->layout.bytes;
     if (now_ns - verifier->copied_ns < 200 * NS_PER_MS || !is_checkable(verifier, row_desc, row))
@@ -56,6 +55,8 @@ struct sums {
 struct reference {
     const struct verifier *verifier;
     struct window window;
+    size_t size;
+    double complex *samples;   /* of one frame */
     double complex *twiddles;  /* [n]: e^(-2 pi i n / size) */
     double complex *folded;    /* one windowed frame, with its polyphase taps summed */
     size_t bins[CHECKED_BINS]; /* the checked bins, as indices into the row */
@@ -89,21 +90,27 @@ static bool fold_frame(const struct reference *reference, const struct signal_in
 {
     const struct traffic *traffic = reference->verifier->traffic;
     const struct waveform_request *sent = &traffic->schedule->signal;
-    size_t size = reference->window.request.size, span = reference->window.span;
-    memset(reference->folded, 0, size * sizeof(*reference->folded));
-    for (size_t n = 0, at = 0; n < span;) {
+    const struct row_desc *row_desc = reference->verifier->row_desc;
+    size_t size = reference->size, span = reference->window.span;
+    double complex mean = 0;
+    for (size_t n = 0; n < span;) {
         uint64_t index = (first_sample + n) / sent->packet_samples,
                  offset = (first_sample + n) % sent->packet_samples;
         const uint8_t *payload =
             traffic_payload(traffic, index * sent->n_substreams + signal->substream);
         if (!payload)
             return false;
-        for (; n < span && offset < sent->packet_samples;
-             n++, offset++, at = at + 1 < size ? at + 1 : 0)
-            reference->folded[at] +=
-                read_sample(sent->input, payload, offset, signal->interleave_index) *
-                reference->window.weights[n];
+        for (; n < span && offset < sent->packet_samples; n++, offset++)
+            mean += reference->samples[n] =
+                read_sample(sent->input, payload, offset, signal->interleave_index);
     }
+    mean = row_desc->output->fft.detrend == DETREND_CONSTANT ? mean / (double)span : 0;
+    double scale = format_scale(row_desc->segment.format);
+    memset(reference->folded, 0, size * sizeof(*reference->folded));
+    for (size_t n = 0; n < span; n += size)
+        for (size_t at = 0; at < size; at++)
+            reference->folded[at] +=
+                (reference->samples[n + at] - mean) * (scale * reference->window.weights[n + at]);
     return true;
 }
 
@@ -112,7 +119,7 @@ static double one_sided_factor(const struct row_desc *row_desc, size_t bin)
 {
     bin += row_desc->first_bin;
     return !row_desc->segment.format.is_complex && bin > 0 &&
-                   bin < (size_t)row_desc->config->fft.size / 2
+                   bin < (size_t)row_desc->output->fft.size / 2
                ? 2
                : 1;
 }
@@ -130,7 +137,7 @@ static double squared(double complex x)
 static double complex transform_bin(const struct reference *reference, size_t bin)
 {
     const struct row_desc *row_desc = reference->verifier->row_desc;
-    size_t size = reference->window.request.size;
+    size_t size = reference->size;
     bool is_complex = row_desc->segment.format.is_complex,
          is_mirrored = !is_complex && row_desc->segment.inverted;
     bin += row_desc->first_bin;
@@ -146,7 +153,7 @@ static double complex transform_bin(const struct reference *reference, size_t bi
 static void add_frame(struct reference *reference, uint64_t first_sample)
 {
     const struct row_desc *row_desc = reference->verifier->row_desc;
-    size_t size = reference->window.request.size;
+    size_t size = reference->size;
     double complex scaled[2][CHECKED_BINS];
     int n_complete = 0;
     for (int which = 0; which < (row_desc->layout.n_signals > 1 ? 2 : 1); which++) {
@@ -205,9 +212,23 @@ static double complex expected(const struct reference *reference, enum product p
 static double complex value_at(const struct verifier *verifier, enum product product, size_t plane,
                                size_t bin)
 {
-    const float *values = row_values(&verifier->row_desc->layout, verifier->row, product);
-    size_t at = plane * verifier->row_desc->layout.bins + bin;
+    const struct row_layout *layout = &verifier->row_desc->layout;
+    const float *values = row_values(layout, verifier->row, product);
+    size_t at = plane * layout->bins + bin;
+    if (product == PRODUCT_COMPLEX)
+        return verifier->row_desc->complex_scale *
+               (row_complex_part(layout, verifier->row, 2 * at) +
+                row_complex_part(layout, verifier->row, 2 * at + 1) * I);
     return products[product].is_complex ? values[2 * at] + values[2 * at + 1] * I : values[at];
+}
+
+/* Returns by how much an integer of `complex` is further from the true part than rounding and
+ * clipping explain. */
+static double integer_error(const struct row_desc *row_desc, double value, double truth)
+{
+    double step = row_desc->complex_scale,
+           limit = step * (ldexp(1, (int)row_desc->layout.complex_bits - 1) - 1);
+    return fmax(0, fabs(value - fmax(-limit, fmin(truth, limit))) - step / 2);
 }
 
 /* Returns the largest error in one plane of a product (the bins of one signal, pair or Stokes
@@ -224,7 +245,8 @@ static double plane_error(const struct reference *reference, enum product produc
                                             : creal(value);
         squares += squared(value);
     }
-    if (product <= PRODUCT_POWER &&
+    bool is_integer = product == PRODUCT_COMPLEX && row_desc->layout.complex_bits;
+    if (product <= PRODUCT_POWER && !is_integer &&
         row_desc->output->band.low_hz == row_desc->output->band.high_hz) {
         const struct sums *sums = &reference->sums[which];
         double scale =
@@ -232,8 +254,11 @@ static double plane_error(const struct reference *reference, enum product produc
         error = fabs(total / (scale * sums->energy) - 1);
     }
     for (int i = 0; i < CHECKED_BINS; i++) {
-        double difference = cabs(value_at(verifier, product, plane, reference->bins[i]) -
-                                 expected(reference, product, which, i));
+        double complex value = value_at(verifier, product, plane, reference->bins[i]),
+                       truth = expected(reference, product, which, i);
+        double difference = is_integer ? hypot(integer_error(row_desc, creal(value), creal(truth)),
+                                               integer_error(row_desc, cimag(value), cimag(truth)))
+                                       : cabs(value - truth);
         error =
             isnan(difference) || isnan(error) ? INFINITY : fmax(error, difference / sqrt(squares));
     }
@@ -262,15 +287,15 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
     const struct row_desc *row_desc = verifier->row_desc;
     if (!row_desc)
         return error_set(err, "the run made no whole row to check; raise --duration");
-    const struct fft_config *fft = &row_desc->config->fft;
+    const struct fft_config *fft = &row_desc->output->fft;
     size_t size = (size_t)fft->size, bins = row_desc->layout.bins;
-    struct reference reference = {verifier, .bins = {MIN(1, bins - 1), bins / 3, bins - 1},
+    struct reference reference = {verifier, .size = size,
+                                  .bins = {MIN(1, bins - 1), bins / 3, bins - 1},
                                   .signals = {0, row_desc->layout.n_signals - 1}};
-    if (!window_make(&reference.window,
-                     (struct window_request){(enum window_kind)fft->window, size, (size_t)fft->taps,
-                                             format_scale(row_desc->segment.format)}))
+    if (!window_make(&reference.window, fft, false))
         return error_set(err, "no memory for the reference");
     reference.twiddles = memory_new(size, sizeof(*reference.twiddles));
+    reference.samples = memory_new(reference.window.span, sizeof(*reference.samples));
     reference.folded = memory_new(size, sizeof(*reference.folded));
     for (size_t n = 0; n < size; n++)
         reference.twiddles[n] = cexp(-2 * M_PI * I * ((double)n / (double)size));
@@ -284,7 +309,8 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
             *error = fmax(*error, product_error(&reference, product));
     free(reference.twiddles);
     free(reference.folded);
-    window_free(&reference.window);
+    free(reference.samples);
+    free(reference.window.weights);
     return *error <= tolerance ? 0
                                : error_set(err, "a spectrum is wrong, by %.3g of its norm", *error);
 }

@@ -1,4 +1,4 @@
-/* verify.h: checks the spectra of a timed run. The verifier copies a recent row during the run, and
+/* verify.h: checks the spectra of a timed run. A verifier copies a recent row of one output, and
  * afterwards recomputes it in float64: a few bins by direct DFT, and the total of all bins by
  * Parseval's theorem. */
 #pragma once
@@ -17,10 +17,10 @@ struct verifier {
     atomic_bool is_stopping;
 };
 
-/* The callback of a struct row_hook. Copies a checkable row at most every 200 ms. Drain thread
+/* Copies a checkable row at most every 200 ms. Drain thread
  * only. */
-void verifier_on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows,
-                      size_t n_rows);
+void verifier_on_rows(struct verifier *verifier, const struct row_desc *row_desc,
+                      const uint8_t *rows, size_t n_rows);
 /* Call after the run. Stores the largest relative error in `error`, and fails if it exceeds the
  * documented accuracy of 1e-5. */
 int verifier_check(const struct verifier *verifier, double *error, struct error *err);

@@ -1,6 +1,7 @@
 #include "tools/bench/workload.h"
 
 #include "base/address.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "protocol/probe.h"
@@ -12,7 +13,7 @@
 
 enum {
     MAX_ADDED_SETTINGS = 20,
-    /* These limit the first output's averaging, so that the verifier can recompute a row
+    /* These limit each output's averaging, so that the verifier can recompute a row
      * quickly. */
     ROW_SAMPLES = 1 << 24,
     ROW_FRAMES = 96,
@@ -50,31 +51,64 @@ static int pick_ports(struct workload *workload, struct error *err)
     return rc;
 }
 
-static void format_outputs_setting(const struct config *config, unsigned n_signals, char *text,
-                                   size_t size)
+/* Prints a member of a JSON object, unless it is NULL, in the syntax of a config. */
+static void print_setting(const char *name, json_t *value, FILE *out)
 {
-    long double rate_hz = config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L;
-    long double max_average =
-        MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / config_frame_samples(config))),
-            ROW_SAMPLES / config_frame_samples(config) / MIN(n_signals, 2));
-    text_append(text, size, "outputs=(");
+    const char *member;
+    json_t *item;
+    if (!value)
+        return;
+    fprintf(out, "%s = %s", name, json_is_object(value) ? "{ " : "");
+    json_object_foreach(value, member, item) print_setting(member, item, out);
+    if (!json_is_object(value))
+        json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    fprintf(out, "%s; ", json_is_object(value) ? "}" : "");
+}
+
+/* The benchmark numbers the signals from 0, and has whole frames from the first sample on. */
+static void print_output(const struct config *config, unsigned index, json_t *keys,
+                         unsigned n_signals, FILE *out)
+{
+    const struct output_config *output = &config->outputs[index];
+    int64_t frame = config_frame_samples(&output->fft);
+    long double max_average = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / frame)),
+                                  ROW_SAMPLES / frame / MIN(n_signals, 2));
+    long double average =
+        config_average(output, config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L);
+    fprintf(out, "{ path = \"null:%u\"; average = %.0Lf; ", index, MIN(average, max_average));
+    json_t *fft = json_object_get(keys, "fft");
+    json_object_del(fft, "max_missing");
+    json_object_del(fft, "align");
+    json_object_del(fft, "offset");
+    static const char *const kept[] = {"fft",    "products", "band",
+                                       "format", "gain_db",  "threshold_db"};
+    for (size_t i = 0; i < COUNT_OF(kept) - !(output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY));
+         i++)
+        print_setting(kept[i], json_object_get(keys, kept[i]), out);
+    for (size_t i = 0; i < output->signals.count; i++)
+        fprintf(out, "%s%zu%s", i ? "" : "signals = [", i,
+                i + 1 < output->signals.count ? ", " : "]; ");
+    fprintf(out, "}");
+}
+
+/* Returns a setting that replaces the outputs and the detector. The caller frees it. */
+static char *make_outputs_setting(const struct config *config, unsigned n_signals)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    json_t *all = config_to_json(config);
     for (unsigned i = 0; i < MIN(config_visible_outputs(config), MAX_LISTED_OUTPUTS); i++) {
-        const struct output_config *output = &config->outputs[i];
-        long double average = config_average(config, output, rate_hz);
-        text_append(text, size, "{ path = \"null:%u\"; average = %.0Lf; ", i,
-                    i ? average : MIN(average, max_average));
-        if (output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY))
-            text_append(text, size, "threshold_db = %Lf; ", output->threshold_db);
-        if (config_has_band(output))
-            text_append(text, size, "band = [%Lf, %Lf]; ", output->band.low_hz,
-                        output->band.high_hz);
-        text_append(text, size, "products = [");
-        for (int product = 0; product < PRODUCTS; product++)
-            if (output->products & PRODUCT_BIT(product))
-                text_append(text, size, "\"%s\",", products[product].name);
-        text_append(text, size, "]; },");
+        fputs(i ? ", " : "outputs=(", out);
+        print_output(config, i,
+                     i < config->n_listed ? json_array_get(json_object_get(all, "outputs"), i)
+                                          : json_object_get(all, "detect"),
+                     n_signals, out);
     }
-    text_append(text, size, ")");
+    fputs(")", out);
+    fclose(out);
+    json_decref(all);
+    return text;
 }
 
 /* Appends the settings that adapt the user's config to the benchmark, and picks the ports. */
@@ -82,11 +116,11 @@ static int adapt_config(struct workload *workload, const struct config *config, 
 {
     const struct input_config *input = &config->input;
     struct config_request *request = &workload->request;
-    size_t interleave = (size_t)input->interleave, size = sizeof(workload->texts[0]);
-    size_t n_configured =
-        MAX(input->signals.count, MAX(input->frequency.count, config->fft.calibration.db.count));
-    n_configured =
-        MAX(n_configured, config_products(config) & PAIR_PRODUCTS && interleave == 1 ? 2U : 0U);
+    size_t interleave = (size_t)input->interleave, size = sizeof(workload->signals_setting);
+    size_t n_configured = MAX(input->signals.count, config_listed_signals(config));
+    n_configured = MAX(n_configured, config_needs_pairs(config) && interleave == 1 ? 2U : 0U);
+    for (unsigned i = 0; i < config->n_outputs && interleave == 1; i++)
+        n_configured = MAX(n_configured, config->outputs[i].signals.count);
     if (!workload->link.n_sockets)
         workload->link.n_sockets = (unsigned)MAX(input->sources.count, 1);
     workload->is_per_source = protocol_is_per_source(input);
@@ -103,12 +137,12 @@ static int adapt_config(struct workload *workload, const struct config *config, 
         n_signals > workload->n_substreams * interleave)
         return error_usage(err, "the benchmark cannot send %u signals this way", n_signals);
 
-    text_append(workload->texts[0], size, "input.signals=0");
+    text_append(workload->signals_setting, size, "input.signals=0");
     for (unsigned i = 1; i < n_signals; i++)
-        text_append(workload->texts[0], size, ",%u", i);
-    format_outputs_setting(config, n_signals, workload->texts[1], size);
-    add_setting(request, workload->texts[0]);
-    add_setting(request, workload->texts[1]);
+        text_append(workload->signals_setting, size, ",%u", i);
+    workload->outputs_setting = make_outputs_setting(config, n_signals);
+    add_setting(request, workload->signals_setting);
+    add_setting(request, workload->outputs_setting);
     if (config->fft.max_missing > 0)
         add_setting(request, "fft.max_missing=0");
     if (config->fft.align == ALIGN_COUNTER)
@@ -123,7 +157,7 @@ static int adapt_config(struct workload *workload, const struct config *config, 
         add_setting(request, "input.sample_rate=1G");
     request->outputs.count = 0;
     request->omits_extras = true;
-    request->products = request->average = NULL;
+    request->products = request->average = request->integration = NULL;
     workload->n_settings = request->settings.count;
     return pick_ports(workload, err);
 }
@@ -148,7 +182,8 @@ int workload_open(struct workload *workload, const struct bench_request *bench, 
     struct config_request *adapted = &workload->request;
     *adapted = *request;
     adapted->duration = NULL;
-    adapted->outputs = (struct text_list){null_output, request->products || request->average};
+    adapted->outputs = (struct text_list){null_output, request->products || request->average ||
+                                                           request->integration};
     adapted->settings = (struct text_list){
         memory_new(request->settings.count + MAX_ADDED_SETTINGS, sizeof(char *))};
     for (size_t i = 0; i < request->settings.count; i++)
@@ -178,6 +213,7 @@ void workload_close(struct workload *workload)
     config_unref(workload->config);
     if (workload->sender_namespace > 0)
         close(workload->sender_namespace);
+    free(workload->outputs_setting);
     free(workload->request.settings.items);
 }
 

@@ -1,13 +1,13 @@
 /* workload.h: a workload is the user's config, adapted for the benchmark. Its sources are replaced
- * by the benchmark's own, and its outputs by null outputs with the same products. */
+ * by the benchmark's own, and its outputs by null outputs with the same rows. */
 #pragma once
 
 #include "tools/bench/trial.h"
 
 struct workload {
-    struct config_request request;  /* a copy of the user's, with space for more settings */
-    size_t n_users, n_settings;     /* the user's settings, and those common to all trials */
-    char texts[2][MAX_SIGNALS * 6]; /* storage for the input.signals and outputs settings */
+    struct config_request request; /* a copy of the user's, with space for more settings */
+    size_t n_users, n_settings;    /* the user's settings, and those common to all trials */
+    char signals_setting[MAX_SIGNALS * 6], *outputs_setting;
     unsigned n_substreams;
     struct bench_link link; /* with its defaults filled in */
     int sender_namespace;

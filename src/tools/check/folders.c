@@ -16,13 +16,19 @@ static double output_bytes_per_s(const struct config *config, const struct outpu
 {
     struct signal_info signals[MAX_SIGNALS];
     struct segment segment = plan_guess_segment(signals, config, 1);
-    uint32_t first_bin;
-    struct row_layout layout = plan_layout(config, output, &segment, &first_bin);
-    if (!layout.bins || (config->input.sample_rate == 0 &&
-                         (output->average || products_are_per_frame(output->products))))
-        return NAN;
-    return (double)(output_kind(output->path)->row_bytes(output, &layout) * segment.rate_hz /
-                    (config_average(config, output, segment.rate_hz) * config_hop(config)));
+    struct plan plan = {0};
+    struct error unused;
+    bool is_known =
+        plan_make(&plan, config, output, &segment, &(struct engine){0}, false, &unused) == 0 &&
+        plan.reducer.layout.bins &&
+        (config->input.sample_rate > 0 ||
+         !(output->average || products_are_per_frame(output->products)));
+    double rate =
+        is_known ? (double)(output_kind(output->path)->row_bytes(output, &plan.reducer.layout) *
+                            segment.rate_hz / plan.average / plan.transform.hop)
+                 : NAN;
+    plan_free(&plan);
+    return rate;
 }
 
 /* errno must still hold the reason. */
@@ -46,8 +52,9 @@ static void check_output(struct findings *findings, const struct config *config,
     }
     double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize,
            rate = output_bytes_per_s(config, output);
-    double needed = output->keep.bytes ? (double)output->keep.bytes
-                                       : rate * fmax((double)output->keep.seconds, min_recording_s);
+    double seconds = output->duration > 0 ? (double)output->duration
+                                          : fmax((double)output->keep.seconds, min_recording_s);
+    double needed = output->keep.bytes ? (double)output->keep.bytes : rate * seconds;
     char detail[128] = "";
     if (output->keep.bytes)
         text_append(detail, sizeof(detail), ", and keep allows %s",
@@ -84,6 +91,8 @@ void check_folders(struct findings *findings, const struct config *config)
             check_output(findings, config, &config->outputs[i]);
     if (config->snapshot.path)
         check_snapshots(findings, config);
+    if (config->control.output_dir && access(config->control.output_dir, W_OK | X_OK) < 0)
+        report_unwritable_folder(findings, config->control.output_dir);
     if (!config->control.socket)
         return;
     char folder[PATH_MAX];

@@ -1,10 +1,10 @@
 #include "tools/inspect/examine.h"
 
+#include "analysis/levels.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "capture/recording/recording.h"
-#include "pipeline/levels.h"
 #include "sequencer/sequencer.h"
 
 #include <stdlib.h>
@@ -18,19 +18,16 @@ struct examination {
     uint64_t segments;
     struct segment first;
     struct signal_info signals[MAX_SIGNALS];
-    struct plan plan;
     struct levels levels;
     unsigned measured[MAX_SUBSTREAMS];
 };
 
 static void begin_segment(struct examination *examination, const struct segment *segment)
 {
-    struct error unused;
     if (examination->segments++)
         return;
     examination->first = segment_copy(segment, examination->signals);
-    plan_make(&examination->plan, examination->config, segment, &(struct engine){0}, &unused);
-    levels_begin(&examination->levels, &examination->plan, segment, true);
+    levels_begin(&examination->levels, segment, true);
 }
 
 static void handle_events(struct examination *examination, struct sequencer *sequencer)
@@ -40,7 +37,7 @@ static void handle_events(struct examination *examination, struct sequencer *seq
             begin_segment(examination, event->segment);
         if (event->kind == SEQ_DATA && examination->segments == 1 &&
             examination->measured[event->substream]++ < MEASURED_PAYLOADS)
-            levels_measure(&examination->levels, &examination->plan, event->substream,
+            levels_measure(&examination->levels, &examination->first, event->substream,
                            event->bits.begin, event->payload,
                            (uint32_t)(event->bits.end - event->bits.begin));
     }

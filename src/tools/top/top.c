@@ -29,7 +29,7 @@ struct top {
 static json_t *get_json(const struct top *top, const char *route, struct error *err)
 {
     char *body;
-    if (client_request(top->socket_path, "GET", route, &body, err) < 0)
+    if (client_request(top->socket_path, "GET", route, "", &body, err) < 0)
         return NULL;
     json_t *answer = json_loads(body, 0, NULL);
     free(body);

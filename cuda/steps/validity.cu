@@ -1,0 +1,117 @@
+// Finds a batch's missing samples, and each frame's weight. Integers with no gap need no work.
+#include "readers.cuh"
+#include "step.h"
+
+#include "engine/validity.h"
+
+namespace
+{
+
+constexpr unsigned threads = 256;
+
+// Gaps travel as kernel arguments, since a small copy would queue behind the large ones.
+struct gap_table {
+    static constexpr unsigned capacity = 320;
+    gap gaps[capacity];
+};
+
+// Writes every word of the mask. The grid's y index selects a signal.
+__global__ void __launch_bounds__(threads)
+    mark_non_finite(const GRID_CONSTANT unpacking args, uint32_t span, uint32_t *mask)
+{
+    uint32_t offset = blockIdx.x * threads + threadIdx.x;
+    signal_source source(args, blockIdx.y);
+    bool is_missing =
+        offset < span &&
+        !sample_is_finite(
+            args.layout.format, source.substream, args.sample_ring.substream_bytes - 1,
+            sample_index(&args.layout, args.first_sample + offset, source.interleave_index));
+    uint32_t bits = __ballot_sync(UINT32_MAX, is_missing);
+    if (offset % 32 == 0 && offset < span)
+        mask[blockIdx.y * args.mask_words + offset / 32] = bits;
+}
+
+__global__ void __launch_bounds__(threads)
+    mark_gaps(const GRID_CONSTANT gap_table table, uint32_t *mask, size_t mask_words)
+{
+    const gap &own = table.gaps[blockIdx.x];
+    for (uint32_t word = own.begin / 32 + threadIdx.x; 32 * word < own.end; word += threads)
+        atomicOr(mask + own.signal * mask_words + word,
+                 validity_word_bits(word, own.begin, own.end));
+}
+
+// A task is one signal of one frame.
+__global__ void __launch_bounds__(group_block_threads)
+    weigh_frames(const GRID_CONSTANT unpacking args, const uint32_t *mask, double allowed,
+                 double window_energy, float *frame_weights)
+{
+    uint32_t frame = group_task() / args.n_signals;
+    mask_share share = {0, 0, threadIdx.x, blockDim.x};
+    if (frame < args.n_frames) {
+        share.begin = (uint32_t)(frame * args.hop);
+        share.end = share.begin + args.taps * args.size;
+    }
+    mask += group_task() % args.n_signals * args.mask_words;
+    uint32_t missing = group_sum(validity_count_missing(mask, share));
+    double lost =
+        missing && missing <= allowed ? validity_lost_energy(mask, share, args.weights, 1) : 0;
+    lost = allowed > 0 ? group_sum(lost) : 0;
+    if (frame < args.n_frames && threadIdx.x == 0)
+        frame_weights[group_task()] = !missing            ? 1
+                                      : missing > allowed ? 0
+                                                          : validity_weight(window_energy, lost);
+}
+
+size_t mask_words(const transform_shape *shape, uint32_t n_frames)
+{
+    return (size_t)(shape_batch_span(shape, n_frames) + 31) / 32;
+}
+
+// The weights come first, and then the mask.
+size_t scratch_bytes(const void *, const transform_shape *shape)
+{
+    return sizeof(uint32_t) * shape->n_signals *
+           (shape->max_frames + mask_words(shape, shape->max_frames));
+}
+
+cudaError_t load()
+{
+    return load_kernels(mark_non_finite, mark_gaps, weigh_frames);
+}
+
+int enqueue(void *, cuda_batch *batch, error *)
+{
+    unpacking &args = batch->input;
+    const transform_shape *shape = batch->shape;
+    bool is_float = args.layout.format.kind == NUMBER_FLOAT;
+    if (!is_float && !batch->n_gaps)
+        return 0;
+    uint32_t tasks = args.n_frames * args.n_signals,
+             span = (uint32_t)shape_batch_span(shape, args.n_frames);
+    float *frame_weights = static_cast<float *>(batch->scratch);
+    uint32_t *mask = static_cast<uint32_t *>(batch->scratch) + tasks;
+    args.mask_words = mask_words(shape, args.n_frames);
+    if (is_float)
+        mark_non_finite<<<dim3((span - 1) / threads + 1, args.n_signals), threads, 0,
+                          batch->stream>>>(args, span, mask);
+    else
+        cudaMemsetAsync(mask, 0, sizeof(*mask) * args.n_signals * args.mask_words, batch->stream);
+    for (size_t done = 0; done < batch->n_gaps; done += gap_table::capacity) {
+        gap_table table = {};
+        unsigned count = (unsigned)MIN(batch->n_gaps - done, gap_table::capacity);
+        memcpy(table.gaps, batch->gaps + done, count * sizeof(gap));
+        mark_gaps<<<count, threads, 0, batch->stream>>>(table, mask, args.mask_words);
+    }
+
+    dim3 block = group_block((uint64_t)shape_span(shape) / 8);
+    weigh_frames<<<group_blocks(tasks, block), block, 0, batch->stream>>>(
+        args, mask, (double)shape->fft->max_missing * (double)shape_span(shape),
+        batch->window_energy, frame_weights);
+    batch->frame_weights = frame_weights;
+    args.mask = batch->uses_lossy_frames ? mask : nullptr;
+    return 0;
+}
+
+} // namespace
+
+const cuda_step cuda_step_validity = {enqueue, scratch_bytes, load};

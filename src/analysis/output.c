@@ -1,0 +1,174 @@
+#include "analysis/output.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+struct analysis_output *analysis_output_create(const struct config *config,
+                                               const struct output_config *output,
+                                               struct writer *writer)
+{
+    struct analysis_output *created = memory_new(1, sizeof(*created));
+    resources_init(&created->resources, config, output, writer);
+    return created;
+}
+
+void analysis_output_destroy(struct analysis_output *output, struct transforms *transforms)
+{
+    row_desc_unref(output->row_desc);
+    resources_free(&output->resources, transforms);
+    free(output);
+}
+
+int analysis_outputs_fit(struct analysis_output *const *outputs, unsigned count,
+                         const struct fitting *fitting, struct error *err)
+{
+    struct resources *list[MAX_OUTPUTS];
+    for (unsigned i = 0; i < count; i++)
+        list[i] = &outputs[i]->resources;
+    return resources_fit(list, count, fitting, err);
+}
+
+void analysis_output_stop(struct analysis_output *output)
+{
+    atomic_store(&output->must_stop, true);
+}
+
+bool analysis_output_has_ended(const struct analysis_output *output, uint64_t jobs_done)
+{
+    uint64_t ended = atomic_load(&output->ended);
+    return ended && ended <= jobs_done + 1;
+}
+
+static struct output_stats *stats_of(const struct analysis_output *output)
+{
+    return &output->resources.writer->output_stats;
+}
+
+void analysis_output_attach(struct analysis_output *output, const struct counters *counted)
+{
+    output->counted_before = *counted;
+    output_stats_open(stats_of(output), output->resources.output->start.known);
+}
+
+static struct reduction make_reduction(const struct row_desc *row_desc,
+                                       const struct transform_shape *shape)
+{
+    const struct output_config *output = row_desc->output;
+    return (struct reduction){
+        .layout = row_desc->layout,
+        .n_signals = shape->n_signals,
+        .all_bins = shape->bins,
+        .first_bin = row_desc->first_bin,
+        .bins = row_desc->layout.bins,
+        .one_sided = !shape->is_complex,
+        /* Detection uses only complete frames: zeroed samples would spread a strong signal over the
+         * bins and cause a false event. */
+        .needs_whole = products_are_per_frame(output->products) || output->role == ROLE_DETECT ||
+                       !(output->products & ~PAIR_PRODUCTS),
+        .threshold = pow(10, (double)output->threshold_db / 10),
+        .gain = (float)(format_scale(row_desc->segment.format) / row_desc->complex_scale),
+        .average = row_desc->average,
+        .clock = segment_clock(&row_desc->segment),
+        .row_samples = row_desc_step(row_desc),
+        .bin_width_hz = row_desc_bin_width_hz(row_desc),
+        .segment = row_desc->segment.number,
+    };
+}
+
+void analysis_output_begin(struct analysis_output *output, uint32_t number, const char *reason,
+                           int64_t base, int64_t from)
+{
+    const struct resources *resources = &output->resources;
+    const struct plan *plan = &resources->plan;
+    const struct output_config *settings = resources->output;
+    struct gate *gate = &output->gate;
+    int64_t origin = gate_origin(&settings->fft, &plan->segment, base);
+    struct segment segment = gate_segment(&settings->fft, &plan->segment, origin);
+    segment.number = number;
+    segment.reason = reason;
+    gate_begin(gate, settings, &segment, plan->average, origin, from);
+    double to_first_row = (double)(gate->is_waiting ? gate->row_samples : gate->first - from) +
+                          (double)gate->row_samples + (double)shape_span(&plan->transform);
+    output_stats_begin_segment(stats_of(output), to_first_row / (double)segment.rate_hz,
+                               &plan->idle_reason);
+    if (settings->start.known && !gate->has_opened)
+        output_stats_open(stats_of(output), gate->is_waiting);
+
+    row_desc_unref(output->row_desc);
+    output->row_desc = NULL;
+    output->has_rows = false;
+    if (*plan->idle_reason.text) {
+        log_repeating(LEVEL_WARNING, "%s; it gets no rows until that changes",
+                      plan->idle_reason.text);
+        gate_pause(gate);
+        return;
+    }
+    if (settings->products & PRODUCT_BIT(PRODUCT_KURTOSIS) && plan->average < 2)
+        log_repeating(LEVEL_WARNING,
+                      "kurtosis needs at least two frames in a row, so in %s it is NaN; raise its "
+                      "integration",
+                      settings->name);
+    output->row_desc = row_desc_of_segment(resources->row_desc, &segment);
+    output->reduction = make_reduction(output->row_desc, &plan->transform);
+    queue_install(&resources->writer->queue, resources->buffer);
+}
+
+void analysis_output_note_counters(struct analysis_output *output, const struct counters *counted)
+{
+    if (!output->gate.has_opened)
+        output->counted_before = *counted;
+}
+
+void analysis_output_enable(struct analysis_output *output, bool is_on, int64_t from)
+{
+    const struct row_desc *row_desc = output->row_desc;
+    if (!is_on)
+        gate_pause(&output->gate);
+    else if (row_desc && !output->gate.is_active)
+        gate_begin(&output->gate, row_desc->output, &row_desc->segment, row_desc->average,
+                   output->gate.origin, from);
+}
+
+void analysis_output_limit(struct analysis_output *output, struct range samples)
+{
+    if (output->row_desc)
+        gate_limit(&output->gate, samples);
+}
+
+struct reduction analysis_output_take(struct analysis_output *output, uint32_t n_frames,
+                                      bool is_last)
+{
+    if (output->gate.is_waiting && n_frames)
+        output_stats_open(stats_of(output), false);
+    struct gate_rows rows = gate_take(&output->gate, n_frames, is_last);
+    struct reduction work = output->reduction;
+    work.n_frames = n_frames;
+    work.carried = rows.carried;
+    work.n_rows = rows.n_rows;
+    work.n_parts = rows.n_parts;
+    work.first_sample = rows.first_sample;
+    return work;
+}
+
+void analysis_output_skip(struct analysis_output *output, int64_t sample)
+{
+    if (output->gate.is_waiting)
+        output_stats_open(stats_of(output), false);
+    output_stats_count_dropped(stats_of(output), gate_skip(&output->gate, sample));
+}
+
+void analysis_output_label(struct analysis_output *output, struct chunk *chunk)
+{
+    chunk->counted_before = output->counted_before;
+    output->has_rows |= chunk->n_rows > 0;
+    if (chunk->n_rows || (chunk->ends_segment && output->has_rows))
+        chunk->row_desc = row_desc_ref(output->row_desc);
+    output->has_rows &= !chunk->ends_segment;
+}
+
+void analysis_output_end(struct analysis_output *output, uint64_t jobs_issued)
+{
+    atomic_store(&output->ended, jobs_issued + 1);
+}

@@ -1,0 +1,52 @@
+/* output.h: an output as the dispatcher sees it: its resources, its gate, and the rows that it is
+ * making in the running segment. From the moment it is attached until it has ended, only the
+ * dispatcher thread may call these, unless they say otherwise. */
+#pragma once
+
+#include "analysis/gate.h"
+#include "analysis/resources.h"
+
+struct analysis_output {
+    struct resources resources;
+    struct gate gate;
+    const struct row_desc *row_desc; /* NULL while it makes no rows */
+    struct reduction reduction;      /* what all batches of the segment have in common */
+    bool has_rows;                   /* in this segment */
+    struct counters counted_before;  /* the run's, before its first frame */
+
+    atomic_bool must_stop;
+    /* Once the dispatcher has let go of it: one more than the number of jobs that may use it. */
+    _Atomic uint64_t ended;
+};
+
+/* Any thread, for this group. */
+struct analysis_output *analysis_output_create(const struct config *config,
+                                               const struct output_config *output,
+                                               struct writer *writer);
+void analysis_output_destroy(struct analysis_output *output, struct transforms *transforms);
+/* As resources_fit. */
+int analysis_outputs_fit(struct analysis_output *const *outputs, unsigned count,
+                         const struct fitting *fitting, struct error *err);
+/* Asks the dispatcher to finish the rows and let go. */
+void analysis_output_stop(struct analysis_output *output);
+bool analysis_output_has_ended(const struct analysis_output *output, uint64_t jobs_done);
+
+void analysis_output_attach(struct analysis_output *output, const struct counters *counted);
+/* Begins the rows of the segment that it was fitted to, under this number and for this reason.
+ * Their sample 0 is the first frame from sample `base` on, and the first row begins at or after
+ * `from`. */
+void analysis_output_begin(struct analysis_output *output, uint32_t number, const char *reason,
+                           int64_t base, int64_t from);
+/* Notes the run's counters, unless it has taken a frame. */
+void analysis_output_note_counters(struct analysis_output *output, const struct counters *counted);
+/* Turns the frames on from sample `from`, or off. */
+void analysis_output_enable(struct analysis_output *output, bool is_on, int64_t from);
+void analysis_output_limit(struct analysis_output *output, struct range samples);
+/* Takes `n_frames`, and returns the work that makes their rows, but for where those go. */
+struct reduction analysis_output_take(struct analysis_output *output, uint32_t n_frames,
+                                      bool is_last);
+/* Leaves out the rows up to `sample`, and counts them as dropped. */
+void analysis_output_skip(struct analysis_output *output, int64_t sample);
+/* Completes a chunk that has its rows, if any. It has no row description if it need not be sent. */
+void analysis_output_label(struct analysis_output *output, struct chunk *chunk);
+void analysis_output_end(struct analysis_output *output, uint64_t jobs_issued);

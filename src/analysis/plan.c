@@ -1,0 +1,298 @@
+#include "analysis/plan.h"
+
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "output/output.h"
+#include "snapshot/dump.h"
+#include <stdlib.h>
+
+/* A queue rides out a short disk stall. A live run drops the rows that do not fit, so there it
+ * holds this much time, within these sizes. */
+static const double live_queue_s = 0.2;
+static const size_t min_queue_bytes = 16 * MIB, max_live_queue_bytes = 128 * MIB;
+/* Limits one batch's rows, because each queue holds many batches in pinned memory. */
+static const size_t max_batch_bytes = 20 * MIB;
+/* The live view averages more frames per row if its rows would otherwise exceed this rate. */
+static const double view_bytes_per_s = 100e6;
+/* How far detection may lag on a live source before an event's samples are gone. */
+static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
+
+struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],
+                                  const struct config *config, unsigned n_substreams)
+{
+    const struct input_config *input = &config->input;
+    const struct format default_format = {.bits = 16, .is_complex = true};
+    size_t interleave = (size_t)input->interleave;
+    size_t listed = MAX(config_listed_signals(config), config_needs_pairs(config) ? 2U : 1U);
+    size_t n_signals =
+        input->signals.count ? input->signals.count : MAX(n_substreams * interleave, listed);
+    struct segment segment = {
+        .format = input->format.bits ? input->format : default_format,
+        .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
+        .interleave = (unsigned)interleave,
+        .interleave_run = (unsigned)input->interleave_run,
+        .inverted = input->inverted,
+        .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
+        .signals = signals,
+    };
+    for (unsigned i = 0; i < segment.n_signals; i++)
+        signals[i] = (struct signal_info){
+            input->signals.count ? (uint64_t)input->signals.items[i] : i, i / segment.interleave,
+            i % segment.interleave, config_per_signal(&input->frequency, i, 0)};
+    segment.n_substreams = (unsigned)((segment.n_signals + interleave - 1) / interleave);
+    double window_bits = 8.0 * 9000 * (double)input->reorder;
+    double lag_bits = segment_lag_bits((double)segment.rate_hz *
+                                           format_sample_bits(segment.format) * (double)interleave,
+                                       (double)input->max_gap, segment.n_substreams);
+    segment.reach_bits =
+        (int64_t)fmax(window_bits,
+                      segment.n_substreams > 1 || input->sources.count > 1 ? lag_bits : 0) +
+        8L * MAX_DATAGRAM;
+    return segment;
+}
+
+/* Gives the plan the output's signals. In a guess, an unknown id stands for the first signal. */
+static void select_signals(struct plan *plan, const struct output_config *output,
+                           const struct segment *segment)
+{
+    const struct number_list *ids = &output->signals;
+    unsigned count = ids->count ? (unsigned)ids->count : segment->n_signals;
+    struct engine_signal *sources = memory_new(count, sizeof(*sources));
+    plan->segment = *segment;
+    plan->segment.n_signals = plan->transform.n_signals = count;
+    plan->segment.signals = memory_new(count, sizeof(struct signal_info));
+    plan->transform.signals = sources;
+    for (unsigned i = 0; i < count; i++) {
+        unsigned index = ids->count ? 0 : i;
+        while (ids->count && index < segment->n_signals &&
+               segment->signals[index].id != (uint64_t)ids->items[i])
+            index++;
+        if (index == segment->n_signals && segment->reason) {
+            plan->lacks_signal = true;
+            error_describe(&plan->idle_reason, true,
+                           "%s takes signal %.0Lf, which the input does not have; see its signals",
+                           output->name, ids->items[i]);
+        }
+        index %= segment->n_signals;
+        struct signal_info *signal = &plan->segment.signals[i];
+        *signal = segment->signals[index];
+        signal->reference_db =
+            config_per_signal(&output->fft.calibration.db, index, signal->reference_db);
+        sources[i] = (struct engine_signal){signal->substream, signal->interleave_index};
+    }
+}
+
+static struct row_layout plan_layout(const struct output_config *output,
+                                     const struct segment *segment, uint32_t *first_bin)
+{
+    int64_t size = output->fft.size;
+    long double bins = segment->format.is_complex ? size : size / 2 + 1,
+                width_hz = segment->rate_hz / size;
+    struct band band = output->band;
+    bool has_band = config_has_band(output);
+    long double first = has_band ? bins : 0, end = has_band ? 0 : bins;
+    /* All signals use the same range of bins, so keep every bin that any of them needs. */
+    for (unsigned i = 0; i < segment->n_signals && has_band; i++) {
+        long double lowest_hz = row_desc_lowest_hz(segment, i), slack = 1e-6L;
+        long double own_first = fmaxl(0, ceill((band.low_hz - lowest_hz) / width_hz - slack));
+        long double own_end =
+            fminl(bins, floorl((band.high_hz - lowest_hz) / width_hz + slack) + 1);
+        if (own_first < own_end) {
+            first = fminl(first, own_first);
+            end = fmaxl(end, own_end);
+        }
+    }
+    *first_bin = first < end ? (uint32_t)first : 0;
+    return row_layout_make(segment->n_signals, (unsigned)fmaxl(0, end - first), output->products,
+                           config_complex_bits(output));
+}
+
+static int check_layout(const struct config *config, const struct output_config *output,
+                        const struct row_layout *layout, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    if (!layout->bins && input->sample_rate > 0 && input->frequency.count && input->format.bits)
+        return config_refuse(config, &output->band, err,
+                             "no bin of the input has its centre in this band; it takes true "
+                             "frequencies, not offsets");
+    if (output->products & PAIR_PRODUCTS && layout->bytes >= 2 * GIB)
+        return config_refuse(config, &output->products, err,
+                             "cross of %u signals makes rows of %s, and the most is 2 GiB; take "
+                             "fewer signals, set a band, or lower fft.size",
+                             layout->n_signals, quantity_label_bytes((double)layout->bytes).text);
+    return 0;
+}
+
+/* `keep = 7` reads as seven files or days, but a bare number counts bytes. One that is below the
+ * size of a single `item` would delete every file. */
+static int check_keep(const struct config *config, const struct limit *keep, double item_bytes,
+                      const char *item, struct error *err)
+{
+    if (!keep->is_bare || (double)keep->bytes >= item_bytes)
+        return 0;
+    return config_refuse(config, keep, err,
+                         "%jd means bytes, which is less than one %s and would delete every file; "
+                         "give a size, like \"100 GiB\", or an age, like \"7 d\"",
+                         (intmax_t)keep->bytes, item);
+}
+
+/* It does not depend on the rate, which is often unknown until packets arrive. */
+static uint32_t count_batch_frames(const struct fft_config *fft, const struct segment *segment,
+                                   const struct engine *engine)
+{
+    size_t hop = (size_t)config_hop(fft), stride = MAX(hop, (size_t)fft->size);
+    /* Each batch costs the dispatcher the same, however few bytes it covers. */
+    size_t in_block = 8 * engine->block_bytes / format_sample_bits(segment->format) / hop,
+           most = engine->max_batch_floats / (segment->format.is_complex ? 2 : 1) / stride;
+    return (uint32_t)MAX(1, MAX(engine->batch_samples / stride, MIN(in_block, most)) /
+                                MAX(segment->n_signals, 1));
+}
+
+/* Returns the most samples by which one batch moves a cursor through frames. */
+static int64_t batch_advance(const struct fft_config *fft, uint32_t frames)
+{
+    return (frames - 1) * config_hop(fft) + MIN(config_hop(fft), fft->size);
+}
+
+static int plan_rows(struct plan *plan, const struct config *config,
+                     const struct output_config *output, struct error *err)
+{
+    struct row_layout layout = plan_layout(output, &plan->segment, &plan->first_bin);
+    long double rate_hz = plan->segment.rate_hz, average = config_average(output, rate_hz);
+    if (output->role == ROLE_VIEW)
+        average = fminl(UINT32_MAX, fmaxl(average, ceill((double)layout.bytes / view_bytes_per_s *
+                                                         rate_hz / plan->transform.hop)));
+    if (average > UINT32_MAX)
+        return config_refuse(config, &output->integration, err,
+                             "a row would hold %.0Lf frames, and the most is 2^32 - 1", average);
+    if (average < 2 && output->products & PRODUCT_BIT(PRODUCT_KURTOSIS) &&
+        config->input.sample_rate > 0)
+        return config_refuse(config, &output->integration, err,
+                             "kurtosis needs at least two frames in a row, and this is one");
+    if (check_layout(config, output, &layout, err) < 0)
+        return -1;
+    if (output->keep.is_bare &&
+        check_keep(config, &output->keep,
+                   (double)output_kind(output->path)->row_bytes(output, &layout), "row", err) < 0)
+        return -1;
+    if (!layout.bins && !plan->lacks_signal)
+        error_describe(
+            &plan->idle_reason, false,
+            "no bin has its centre in the band of %s, which takes true frequencies, not offsets",
+            output->name);
+
+    size_t ring_bytes = output_ring_bytes(output);
+    size_t batch_bytes = ring_bytes ? MIN(ring_bytes / 4, max_batch_bytes) : max_batch_bytes;
+    uint32_t max_frames = plan->transform.max_frames,
+             max_rows = (uint32_t)MIN(max_frames, MAX(1, batch_bytes / layout.bytes));
+    plan->reducer = (struct reducer_shape){layout, plan->transform.bins, max_frames, max_rows};
+    plan->average = (uint64_t)average;
+    plan->batch_frames = (uint32_t)MIN(max_frames, max_rows * plan->average);
+    return 0;
+}
+
+/* A queue holds more than all the jobs in flight, so that only a slow writer can fill it. */
+static size_t plan_queue(const struct plan *plan, const struct output_config *output,
+                         unsigned n_slots, bool is_live)
+{
+    size_t row_bytes = plan->reducer.layout.bytes,
+           batch_bytes = (plan->batch_frames + plan->average - 1) / plan->average * row_bytes;
+    double rows_per_s = (double)(plan->segment.rate_hz / plan->average / plan->transform.hop);
+    size_t live_bytes = is_live ? (size_t)fmin(live_queue_s * rows_per_s * (double)row_bytes,
+                                               (double)max_live_queue_bytes)
+                                : 0;
+    if (output->role == ROLE_VIEW)
+        return MAX(3 * batch_bytes, 2 * MIB);
+    return output_ring_bytes(output)
+               ? MAX(output_ring_bytes(output), 4 * batch_bytes)
+               : MAX((n_slots + 3) * batch_bytes, MAX(min_queue_bytes, live_bytes));
+}
+
+int plan_make(struct plan *plan, const struct config *config, const struct output_config *output,
+              const struct segment *segment, const struct engine *engine, bool is_live,
+              struct error *err)
+{
+    const struct fft_config *fft = &output->fft;
+    uint32_t size = (uint32_t)fft->size;
+    bool is_complex = segment->format.is_complex;
+    plan_free(plan);
+    if (segment->reason && config_check_output_signals(config, output, segment->n_signals, err) < 0)
+        return -1;
+    if (segment->reason && fft->align == ALIGN_COUNTER && !segment->has_sample_count)
+        return config_refuse(
+            config, config_is_set(config, &fft->align) ? &fft->align : &config->fft.align, err,
+            "these packets have neither a count of samples nor a running timestamp to align to");
+    plan->transform = (struct transform_shape){fft,
+                                               size,
+                                               (uint32_t)fft->taps,
+                                               is_complex ? size : size / 2 + 1,
+                                               config_hop(fft),
+                                               is_complex,
+                                               segment->inverted};
+    select_signals(plan, output, segment);
+    plan->transform.max_frames = count_batch_frames(fft, &plan->segment, engine);
+    if (plan_rows(plan, config, output, err) < 0)
+        return -1;
+    plan->queue_bytes = plan_queue(plan, output, engine->n_slots, is_live);
+    plan->ring_samples = config_frame_samples(fft) +
+                         engine->n_slots / 2 * batch_advance(fft, plan->transform.max_frames);
+    return 0;
+}
+
+void plan_free(struct plan *plan)
+{
+    free(plan->segment.signals);
+    free((void *)plan->transform.signals);
+    *plan = (struct plan){0};
+}
+
+/* The history covers detection's lag too, because an event's snapshot is requested only after
+ * detection has passed the snapshot's end. */
+int plan_history(struct history_plan *history, const struct config *config,
+                 const struct segment *segment, const struct engine *engine, struct error *err)
+{
+    *history = (struct history_plan){0};
+    if (!config->snapshot.path)
+        return 0;
+    struct range reach = snapshot_range(config, segment, 0);
+    int64_t samples = reach.end - reach.begin;
+    double sample_bytes = (double)segment->n_substreams * (double)segment_stride_bits(segment) / 8;
+    double lag =
+        fmin(detection_lag_s * (double)segment->rate_hz, detection_lag_bytes / sample_bytes);
+    int detect = config_find_role(config, ROLE_DETECT);
+    const struct fft_config *fft = detect >= 0 ? &config->outputs[detect].fft : &config->fft;
+    struct segment watched = *segment;
+    if (detect >= 0 && config->outputs[detect].signals.count)
+        watched.n_signals = (unsigned)config->outputs[detect].signals.count;
+    if (detect >= 0 && config->snapshot.on_detect)
+        lag += 2 * (double)(config_average(&config->outputs[detect], segment->rate_hz) *
+                            config_hop(fft));
+    double bytes = ((double)samples + lag) * sample_bytes;
+    if (bytes > 0x1p44)
+        return config_refuse(config, &config->snapshot.before, err,
+                             "the history would take %s of memory; lower snapshot.before, "
+                             "snapshot.after or detect.integration",
+                             quantity_label_bytes(bytes).text);
+    /* While the rate and the format are only guessed, a snapshot is taken to hold one frame. */
+    bool is_size_known =
+        segment->reason || (config->input.sample_rate > 0 && config->input.format.bits);
+    double snapshot_samples = (double)(is_size_known ? samples : MIN(samples, fft->size));
+    if (check_keep(config, &config->snapshot.keep, snapshot_samples * sample_bytes, "snapshot",
+                   err) < 0)
+        return -1;
+    history->snapshot_bytes =
+        segment->n_substreams *
+        ((size_t)segment_bit_of(segment, samples + 3 * segment_group_samples(segment)) / 8 + 2);
+    history->samples =
+        samples + (int64_t)lag + config_frame_samples(fft) +
+        engine->n_slots * batch_advance(fft, count_batch_frames(fft, &watched, engine));
+    return 0;
+}
+
+size_t plan_ring_bytes(const struct segment *segment, const struct engine *engine, int64_t samples)
+{
+    int64_t bits = segment->reach_bits +
+                   (samples + 2 * segment_group_samples(segment)) * segment_stride_bits(segment);
+    return next_power_of_two((size_t)bits / 8 +
+                             2 * engine->block_bytes / MAX(segment->n_substreams, 1));
+}

@@ -1,0 +1,85 @@
+#include "analysis/sample_ring.h"
+
+static void clear_gaps(struct sample_ring *ring)
+{
+    for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++)
+        ranges_free(&ring->gaps[substream]);
+}
+
+void sample_ring_begin(struct sample_ring *ring, const struct segment *segment, bool swaps_iq)
+{
+    clear_gaps(ring);
+    ring->segment = segment_copy(segment, ring->signals);
+    ring->watermark = ring->oldest_bit = 0;
+    for (unsigned i = 0; i < segment->n_signals; i++)
+        ring->sources[i] =
+            (struct engine_signal){ring->signals[i].substream, ring->signals[i].interleave_index};
+    const struct sample_layout layout = {segment->format, segment->interleave,
+                                         (uint32_t)segment_group_samples(segment),
+                                         swaps_iq && segment->format.is_complex, segment->inverted};
+    ring->params =
+        (struct ring_params){ring->params.buffer, layout, segment->n_signals, ring->sources};
+}
+
+bool sample_buffer_holds(const struct sample_buffer *buffer, const struct segment *segment,
+                         size_t bytes)
+{
+    return buffer->n_substreams == segment->n_substreams && buffer->substream_bytes >= bytes;
+}
+
+void sample_buffer_free(struct sample_buffer *buffer, struct engine *engine)
+{
+    if (buffer->memory)
+        engine->ops->release(engine, buffer->memory,
+                             buffer->n_substreams * buffer->substream_bytes);
+    *buffer = (struct sample_buffer){0};
+}
+
+bool sample_ring_prefers(const struct sample_ring *ring, const struct sample_buffer *spare)
+{
+    return sample_buffer_holds(spare, &ring->segment, 1) &&
+           !sample_buffer_holds(&ring->params.buffer, &ring->segment, spare->substream_bytes);
+}
+
+int sample_ring_use(struct sample_ring *ring, struct engine *engine, struct sample_buffer *spare,
+                    bool keeps_samples, struct error *err)
+{
+    if (sample_ring_prefers(ring, spare)) {
+        struct sample_buffer old = ring->params.buffer;
+        ring->params.buffer = *spare;
+        *spare = old;
+    }
+    return engine->ops->use_ring(engine, &ring->params, keeps_samples ? ring->oldest_bit / 8 : -1,
+                                 err);
+}
+
+void sample_ring_close(struct sample_ring *ring, struct engine *engine)
+{
+    clear_gaps(ring);
+    sample_buffer_free(&ring->params.buffer, engine);
+}
+
+void sample_ring_add_gap(struct sample_ring *ring, unsigned substream, struct range bits)
+{
+    const struct segment *segment = &ring->segment;
+    ranges_append(
+        &ring->gaps[substream],
+        (struct range){segment_samples_in(segment, bits.begin),
+                       segment_samples_in(segment, bits.end + segment_group_bits(segment) - 1)});
+}
+
+void sample_ring_set_watermark(struct sample_ring *ring, int64_t bits)
+{
+    ring->watermark = segment_samples_in(&ring->segment, bits);
+}
+
+void sample_ring_release(struct sample_ring *ring, int64_t sample)
+{
+    struct range passed;
+    if (sample <= sample_ring_oldest(ring))
+        return;
+    ring->oldest_bit = segment_bit_of(&ring->segment, sample);
+    for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++)
+        while (ranges_take_below(&ring->gaps[substream], sample_ring_oldest(ring), &passed))
+            continue;
+}

@@ -1,0 +1,44 @@
+/* sample_ring.h: what the engine's sample ring holds: one segment's samples, from the oldest that
+ * is still needed up to the watermark, less the gaps. Sample 0 is the segment's first. Dispatcher
+ * thread only. */
+#pragma once
+
+#include "base/ranges.h"
+#include "base/segment.h"
+#include "engine/engine.h"
+
+struct sample_ring {
+    struct segment segment; /* the running segment, else the last one, else a guess */
+    struct signal_info signals[MAX_SIGNALS];
+    struct engine_signal sources[MAX_SIGNALS];
+    struct ring_params params;
+    /* The samples that never arrived. A sample group that lacks any bit is wholly missing. */
+    struct ranges gaps[MAX_SUBSTREAMS];
+    int64_t watermark;  /* every sample before it is placed or in a gap */
+    int64_t oldest_bit; /* later jobs need nothing before this position */
+};
+
+/* Empties the ring. The engine learns of the segment from sample_ring_use. */
+void sample_ring_begin(struct sample_ring *ring, const struct segment *segment, bool swaps_iq);
+/* Whether the buffer has a part of at least `bytes` for each of the segment's substreams. */
+bool sample_buffer_holds(const struct sample_buffer *buffer, const struct segment *segment,
+                         size_t bytes);
+void sample_buffer_free(struct sample_buffer *buffer, struct engine *engine);
+/* Whether `spare` suits the segment better than the ring's own buffer. */
+bool sample_ring_prefers(const struct sample_ring *ring, const struct sample_buffer *spare);
+/* Passes the ring to the engine, which must be idle. If it prefers `spare`, the two buffers trade
+ * places, and with `keeps_samples` the samples move along. */
+int sample_ring_use(struct sample_ring *ring, struct engine *engine, struct sample_buffer *spare,
+                    bool keeps_samples, struct error *err);
+void sample_ring_close(struct sample_ring *ring, struct engine *engine);
+
+/* The gaps of a substream must come in ascending order. */
+void sample_ring_add_gap(struct sample_ring *ring, unsigned substream, struct range bits);
+void sample_ring_set_watermark(struct sample_ring *ring, int64_t bits);
+/* Lets the samples before `sample` be overwritten. */
+void sample_ring_release(struct sample_ring *ring, int64_t sample);
+
+static inline int64_t sample_ring_oldest(const struct sample_ring *ring)
+{
+    return segment_samples_in(&ring->segment, ring->oldest_bit);
+}

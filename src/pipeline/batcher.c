@@ -1,0 +1,212 @@
+#include "pipeline/batcher.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+/* A scan gives way once the dispatcher has been this late, for this long. */
+static const int64_t max_lag_ns = 500 * NS_PER_MS;
+
+static bool is_view(const struct analysis_output *output)
+{
+    return output->resources.output->role == ROLE_VIEW;
+}
+
+/* Whether an output other than the live view is taking frames. */
+static bool is_at_work(const struct analysis_output *output)
+{
+    return gate_frames_left(&output->gate) && !output->gate.is_waiting && !is_view(output);
+}
+
+/* A live run may wait for a writer only if that holds up no other output, or if the writer does no
+ * I/O, so that the wait is really for the engine. */
+static bool is_worth_waiting_for(const struct batcher *batcher,
+                                 const struct analysis_output *output)
+{
+    bool is_alone = true;
+    for (unsigned i = 0; i < batcher->n_outputs; i++)
+        is_alone &= batcher->outputs[i] == output || !is_at_work(batcher->outputs[i]);
+    return !is_view(output) && (is_alone || !batcher->uploads->capture->is_live ||
+                                output->resources.writer->target.ops->ring_bytes);
+}
+
+static bool reserve_rows(const struct batcher *batcher, const struct analysis_output *output,
+                         size_t n_rows, struct reservation *reservation)
+{
+    struct writer *writer = output->resources.writer;
+    int64_t begun_ns = clock_monotonic_ns();
+    for (int64_t wait_ns = 0;
+         !queue_reserve(&writer->queue, output->row_desc, n_rows, wait_ns, reservation);
+         wait_ns = NS_PER_MS) {
+        if (!writer->queue.is_dropping && is_worth_waiting_for(batcher, output) &&
+            uploads_may_wait(batcher->uploads, begun_ns))
+            continue;
+        if (queue_begin_dropping(&writer->queue) && !is_view(output) &&
+            !jobs_failed(batcher->uploads->jobs, NULL))
+            log_repeating(LEVEL_WARNING,
+                          "the output %s cannot keep up, and its rows are dropped; use a faster "
+                          "disk or a longer integration",
+                          output->resources.output->name);
+        output_stats_count_dropped(&writer->output_stats, n_rows);
+        return false;
+    }
+    return true;
+}
+
+/* Has the output take the frames of the job's batch. A batch with none ends its rows. */
+static void add_output(const struct batcher *batcher, struct job *job,
+                       struct analysis_output *output, const struct progress *progress)
+{
+    struct batch *batch = &job->batch;
+    struct chunk *chunk = &job->chunks[job->n_chunks];
+    struct reduction work = analysis_output_take(output, batch->n_frames, !batch->n_frames);
+    *chunk = (struct chunk){.ends_segment = !batch->n_frames,
+                            .counters = progress->counters,
+                            .measured_rate_hz = progress->measured_rate_hz};
+    if (work.n_rows && reserve_rows(batcher, output, work.n_rows, &chunk->reservation)) {
+        chunk->n_rows = work.n_rows;
+        work.rows = chunk->reservation.rows;
+    }
+    analysis_output_label(output, chunk);
+    if (chunk->row_desc)
+        job->writers[job->n_chunks++] = output->resources.writer;
+    if (work.n_parts)
+        batch->outputs[batch->n_outputs++] = (struct batch_output){output->resources.reducer, work};
+}
+
+static void end_rows(struct batcher *batcher, unsigned first, unsigned count,
+                     const struct progress *progress)
+{
+    struct job *job = uploads_begin_job(batcher->uploads);
+    for (unsigned i = first; i < first + count && job; i++)
+        add_output(batcher, job, batcher->outputs[i], progress);
+    if (job)
+        jobs_submit(batcher->uploads->jobs);
+}
+
+void batcher_note_counters(const struct batcher *batcher, const struct progress *progress)
+{
+    struct counters counters = progress->counters;
+    counters_add_non_finite(&counters, atomic_load(&batcher->uploads->jobs->non_finite));
+    for (unsigned i = 0; i < batcher->n_outputs; i++) {
+        const struct gate *gate = &batcher->outputs[i]->gate;
+        if (gate->is_waiting && gate->next >= batcher->uploads->ring->watermark)
+            analysis_output_note_counters(batcher->outputs[i], &counters);
+    }
+}
+
+void batcher_attach(struct batcher *batcher, struct analysis_output *output,
+                    const struct progress *progress)
+{
+    struct counters counters = progress->counters;
+    counters_add_non_finite(&counters, atomic_load(&batcher->uploads->jobs->non_finite));
+    batcher->outputs[batcher->n_outputs++] = output;
+    analysis_output_attach(output, &counters);
+}
+
+void batcher_detach(struct batcher *batcher, unsigned index, const struct progress *progress)
+{
+    end_rows(batcher, index, 1, progress);
+    analysis_output_end(batcher->outputs[index], batcher->uploads->jobs->issued);
+    batcher->outputs[index] = batcher->outputs[--batcher->n_outputs];
+}
+
+void batcher_end_segment(struct batcher *batcher, const struct progress *progress)
+{
+    end_rows(batcher, 0, batcher->n_outputs, progress);
+}
+
+/* Whether the engine is so far behind that the analysis, as the costliest of several, must give
+ * way. Scans do so well before packets are at risk. */
+static bool must_skip(const struct batcher *batcher, const struct analysis *analysis,
+                      const struct progress *progress)
+{
+    const struct capture *capture = batcher->uploads->capture;
+    if (!capture->is_live)
+        return false;
+    int64_t since_ns =
+        clock_monotonic_ns() - max_lag_ns - (int64_t)(capture->config->compute.latency * 1e9L);
+    bool is_late =
+        progress->arrival_ns && MAX(progress->arrival_ns, progress->busy_since_ns) < since_ns;
+    for (unsigned i = 0; i < analysis->n_outputs; i++)
+        is_late &=
+            analysis->outputs[i]->resources.output->is_started || is_view(analysis->outputs[i]);
+    if (!is_late && capture_fill(capture) <= 0.5)
+        return false;
+    bool has_rival = false;
+    for (unsigned i = 0; i < batcher->n_outputs; i++) {
+        const struct transform *other = batcher->outputs[i]->resources.transform;
+        if (!is_at_work(batcher->outputs[i]) || other == analysis->transform)
+            continue;
+        if (analysis_cost(other) > analysis_cost(analysis->transform))
+            return false;
+        has_rival = true;
+    }
+    return has_rival;
+}
+
+static void skip_ready_frames(const struct analysis *analysis)
+{
+    for (unsigned i = 0; i < analysis->n_outputs; i++) {
+        analysis_output_skip(analysis->outputs[i],
+                             analysis->next + analysis->ready * analysis->transform->shape.hop);
+        if (!is_view(analysis->outputs[i]))
+            log_repeating(LEVEL_WARNING,
+                          "the engine cannot keep up, so rows of %s are dropped; lower its overlap "
+                          "or its signals",
+                          analysis->outputs[i]->resources.output->name);
+    }
+}
+
+/* Empty frames add nothing to a row, so a long gap costs the engine only the rows' ends. */
+static bool pass_over_empty_frames(const struct analysis *analysis, int64_t frames)
+{
+    for (unsigned i = 0; i < analysis->n_outputs; i++)
+        frames = MIN(frames, gate_frames_within_row(&analysis->outputs[i]->gate));
+    for (unsigned i = 0; i < analysis->n_outputs && frames > analysis->n_frames; i++)
+        analysis_output_take(analysis->outputs[i], (uint32_t)frames, false);
+    return frames > analysis->n_frames;
+}
+
+enum batch_result batcher_issue(struct batcher *batcher, bool only_full,
+                                const struct progress *progress)
+{
+    const struct sample_ring *ring = batcher->uploads->ring;
+    struct analysis analysis;
+    if (!analysis_find(&analysis, batcher->outputs, batcher->n_outputs, ring->watermark, only_full))
+        return BATCH_NONE;
+    if (must_skip(batcher, &analysis, progress)) {
+        skip_ready_frames(&analysis);
+        return BATCH_DONE;
+    }
+    int64_t empty_frames = analysis_empty_frames(&analysis, ring);
+    if (pass_over_empty_frames(&analysis, empty_frames))
+        return BATCH_EMPTY;
+
+    struct job *job = uploads_begin_job(batcher->uploads);
+    if (!job)
+        return BATCH_NONE;
+    job->arrival_ns = progress->arrival_ns;
+    analysis_fill_batch(&analysis, ring, &job->batch, &job->gaps_capacity);
+    for (unsigned i = 0; i < analysis.n_outputs; i++)
+        add_output(batcher, job, analysis.outputs[i], progress);
+    return !jobs_submit(batcher->uploads->jobs) ? BATCH_NONE
+           : empty_frames                       ? BATCH_EMPTY
+                                                : BATCH_DONE;
+}
+
+struct analysis_output *batcher_find(const struct batcher *batcher, enum output_role role)
+{
+    for (unsigned i = 0; i < batcher->n_outputs; i++)
+        if (batcher->outputs[i]->resources.output->role == role)
+            return batcher->outputs[i];
+    return NULL;
+}
+
+int64_t batcher_oldest_cursor(const struct batcher *batcher)
+{
+    int64_t oldest = batcher->uploads->ring->watermark;
+    for (unsigned i = 0; i < batcher->n_outputs; i++)
+        if (gate_frames_left(&batcher->outputs[i]->gate))
+            oldest = MIN(oldest, batcher->outputs[i]->gate.next);
+    return oldest;
+}
