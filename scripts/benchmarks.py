@@ -93,6 +93,21 @@ def neighbours() -> None:
         show_median(flags, repeats=1)
 
 
+RAWSPEC = (
+    'outputs=({path="null:0";fft={size=1048576;};average=51;},'
+    '{path="null:1";fft={size=8;};average=128;},{path="null:2";fft={size=1024;};average=3072;})'
+)
+
+
+def analyses() -> None:
+    for flags in (
+        f"--format ci8 -s fft.window=rect -s {RAWSPEC}",
+        "--format ri10_be --fft 65536 -s fft.taps=16 --products complex -s outputs.format=ci8",
+        "--format ci8 --fft 32 --average 16",
+    ):
+        show_median(flags)
+
+
 def alternatives() -> None:
     show("memory --duration 0.5 --format ci8 --faults 0.01")
     cupy = float(output_of(sys.executable, SCRIPTS / "cupy_baseline.py"))
@@ -199,6 +214,41 @@ def daemon() -> None:
     Path("/dev/shm", name).unlink()
 
 
+def gpu_mib() -> int:
+    return int(output_of("nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"))
+
+
+def scans() -> None:
+    """Starts and stops 200 scans, each with an FFT that is not in use, under 10 Gbit/s."""
+    sizes = (8, 100, 1024, 6000, 8192, 65536, 262144, 1048576)
+    with tempfile.TemporaryDirectory() as folder:
+        socket = f"{folder}/socket"
+        run = (
+            f"run {URL} --format ci16_be -s control.socket={socket} -s control.output_dir={folder}"
+        )
+        send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 300"
+        print(f"wirefft {run} &\nwirefft {send} &", flush=True)
+        with subprocess.Popen([PROGRAM, *run.split()]) as receiver:
+            time.sleep(3)
+            with subprocess.Popen([PROGRAM, *send.split()]) as sender:
+                try:
+                    time.sleep(1)
+                    for number in range(1, 201):
+                        flags = [f"{number}.fil", "--socket", socket]
+                        output_of(PROGRAM, "start", *flags, "--fft", str(sizes[number % 8]))
+                        time.sleep(0.03)
+                        output_of(PROGRAM, "stop", *flags)
+                        if number % 40 == 0:
+                            time.sleep(0.3)
+                            host, gpu = resident_mib(receiver.pid), gpu_mib()
+                            print(f"  after {number}: {host:.1f} MiB resident, {gpu} on the GPU")
+                    status = json.loads(output_of(PROGRAM, "status", "--json", "--socket", socket))
+                    print(" ", {key: status[key] for key in ("counters", "segments", "latency_s")})
+                finally:
+                    sender.terminate()
+                    receiver.terminate()
+
+
 def trace(words: str) -> None:
     """How much of the time each stage, and several at once, are under way, from CUDA events."""
     with tempfile.TemporaryDirectory() as folder:
@@ -253,7 +303,8 @@ def cpu() -> None:
 
 
 def main() -> None:
-    known = (memory, neighbours, alternatives, lossless, flat_out, files, daemon, overlap, cpu)
+    known = [memory, neighbours, analyses, alternatives, overlap]
+    known += [lossless, flat_out, files, daemon, scans, cpu]
     groups: dict[str, Callable[[], None]] = {group.__name__: group for group in known}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)

@@ -82,11 +82,14 @@ static int fil_check(const struct config *config, const struct output_config *ou
                              "%s is a filterbank, which holds only power; use .npy for the rest",
                              output->path);
     const struct number_list *frequency = &config->input.frequency;
-    for (size_t i = 1; i < frequency->count; i++)
+    bool sums_all = !output->signals.count && !strstr(output->path, SIGNAL_FIELD);
+    for (size_t i = 1; i < frequency->count && sums_all; i++)
         if (frequency->items[i] != frequency->items[0])
-            return config_refuse(config, frequency, err,
-                                 "%s sums the signals, so they must share a frequency",
-                                 output->path);
+            return config_refuse(
+                config, frequency, err,
+                "%s sums the signals, so they must share a frequency; put " SIGNAL_FIELD
+                " into the name for a file each",
+                output->path);
     return fil_header_check(config, &output->fil, err);
 }
 

@@ -104,7 +104,7 @@ def find_tool(name):
     return shutil.which(name, path=f"{ROOT}/.tools/usr/bin:{os.environ['PATH']}")
 
 
-def request(address, route, method="GET", headers=None):
+def request(address, route, method="GET", headers=None, body=None):
     """`address` is a UNIX socket's path, or a TCP port on loopback. Returns status and body."""
     connection = http.client.HTTPConnection(
         "127.0.0.1", address if isinstance(address, int) else 0, 30
@@ -114,7 +114,7 @@ def request(address, route, method="GET", headers=None):
         connection.sock.settimeout(30)
         connection.sock.connect(address)
     try:
-        connection.request(method, route, headers=headers or {})
+        connection.request(method, route, body, headers or {})
         response = connection.getresponse()
         return response.status, response.read().decode()
     finally:

@@ -163,3 +163,24 @@ def test_it_names_the_settings_that_it_changes(wirefft):
     assert "input.reorder" not in changed
     defaults = wirefft.call("keys")
     assert re.search(rf"reorder` \| `?{result['config']['input']['reorder']}\b", defaults)
+
+
+def test_every_analysis_is_checked(wirefft):
+    outputs = """outputs=({ path = "a.fil"; average = 8; },
+        { path = "b.npy"; average = 3; fft = { size = 1000; detrend = "constant"; taps = 2; }; },
+        { path = "c.npy"; products = ["complex"]; format = "ci8"; signals = [5]; })"""
+    words = ["memory", "--json", "--no-compare", "--fft", 128, "-s", outputs]
+    result = bench(wirefft, *words)
+    assert [output.get("fft", {}).get("size") for output in result["config"]["outputs"]] == [
+        None,
+        1000,
+        None,
+    ]
+    assert result["runs"][0]["spectrum_error"] < 1e-5
+    wirefft.break_engine("skewed")
+    words[-1] = (
+        'outputs=({ path = "a.npy"; products = ["complex"]; }, { path = "b.npy"; average = 3; })'
+    )
+    assert "a spectrum is wrong" in bench(
+        wirefft, *words[:1], *words[2:], settings={"compute.backend": "cuda"}, status=1
+    )

@@ -79,7 +79,9 @@ def pin_ring(wirefft, url):
 def assert_ring_holds(daemon, port, n_packets):
     def is_read():
         lines = Path("/proc/net/udp").read_text().splitlines()
-        return all(line.split()[4].endswith(":00000000") for line in lines if f":{port:04X} " in line)
+        return all(
+            line.split()[4].endswith(":00000000") for line in lines if f":{port:04X} " in line
+        )
 
     harness.wait_for(is_read, "the socket to be read")
     counters = daemon.status()["counters"]

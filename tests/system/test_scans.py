@@ -1,0 +1,328 @@
+"""Outputs that are started and stopped while the daemon runs."""
+
+import json
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import harness
+import oracle
+import wire
+from harness import send, wait_for
+
+pytestmark = pytest.mark.engine
+
+CODES = wire.random_codes("ci16_be", 600_000)
+X = wire.values("ci16_be", CODES)
+PACKETS = [wire.vita_context("ci16_be", 1e6, 1e9), *wire.vita_data("ci16_be", CODES, 1000, 1e6)]
+CONFIG = 'fft = { size = 768; }; outputs = ({ path = "out.npy"; average = 7; });'
+START_NS = wire.T0 * 10**9
+
+
+def utc(seconds):
+    return f"{np.datetime64(START_NS + round(seconds * 1e9), 'ns')}Z"
+
+
+class Telescope:
+    """A daemon with a folder for scans, and a sender that the test steps through its packets."""
+
+    def __init__(self, wirefft, url, port, settings=None):
+        (wirefft.folder / "scans").mkdir()
+        self.wirefft, self.port, self.sent = wirefft, port, 0
+        base = {"input.max_gap": 60, "compute.block_size": "64KiB", "control.output_dir": "scans"}
+        self.daemon = wirefft.start(
+            url, "-c", wirefft.write("c.conf", CONFIG), settings={**base, **(settings or {})}
+        )
+
+    def send_until(self, count):
+        send(PACKETS[self.sent : count + 1], self.port)
+        self.sent = count + 1
+        wait_for(lambda: self.daemon.status()["counters"]["packets"] == count, "the packets")
+
+    def post(self, keys, status=201):
+        body = keys if isinstance(keys, str | bytes) else json.dumps(keys)
+        answer, text = harness.request(self.daemon.socket, "/outputs", "POST", body=body)
+        assert answer == status, text
+        return json.loads(text) if status == 201 else text
+
+    def delete(self, entry):
+        answer, text = harness.request(self.daemon.socket, f"/outputs/{entry['id']}", "DELETE")
+        assert answer == 200, text
+        return json.loads(text)
+
+    def states(self):
+        return {
+            entry["path"]: entry["state"] for entry in json.loads(self.daemon.get("/outputs")[1])
+        }
+
+    def call(self, *words, **keywords):
+        return self.wirefft.call(*words, "--socket", self.daemon.socket, **keywords)
+
+    def finish_undisturbed(self):
+        self.send_until(600)
+        assert "600 placed; dropped: none" in self.daemon.stop()
+        assert self.wirefft.files() == ["out.npy"]
+        oracle.assert_rows(self.wirefft.rows(), X, 768, 7)
+
+
+@pytest.fixture
+def telescope(wirefft, url, port):
+    return Telescope(wirefft, url, port)
+
+
+@pytest.mark.parametrize("size", [768, 50, 131072])
+def test_a_scan_comes_and_goes_unnoticed(wirefft, telescope, size):
+    """The largest size makes the sample ring grow while a frame of the other output is in it."""
+    telescope.send_until(100)
+    assert "running" in telescope.call("start", "a.npy", "--fft", size, "--average", 3)
+    telescope.send_until(420)
+    assert telescope.states() == {"out.npy": "running", "a.npy": "running"}
+    assert "done" in telescope.call("stop", "a.npy")
+    about, rows = wirefft.sidecar("scans/a.npy"), wirefft.rows("scans/a.npy")
+    assert about["closed"]
+    assert about["counters"]["packets"] == 320
+    first = -(-100_000 // size) * size
+    oracle.assert_rows(rows, X[first:420_000], size, 3)
+    np.testing.assert_array_equal(
+        rows["time_ns"], START_NS + 1000 * (first + 3 * size * np.arange(len(rows)))
+    )
+    assert not rows["segment"].any()
+    assert telescope.states() == {"out.npy": "running", "a.npy": "done"}
+    telescope.finish_undisturbed()
+
+
+def test_the_sample_ring_grows_with_its_samples(wirefft, telescope):
+    telescope.send_until(100)
+    telescope.post({"path": "big.npy", "average": 1, "fft": {"size": 262144}})
+    telescope.send_until(400)
+    telescope.post({"path": "null:", "fft": {"size": 2**21, "taps": 2}})
+    telescope.finish_undisturbed()
+    oracle.assert_rows(wirefft.rows("scans/big.npy"), X[262_144:], 262_144, 1)
+
+
+def test_a_scan_waits_for_its_time_and_ends_by_itself(wirefft, telescope):
+    flags = ["--at", utc(0.2), "--for", "100 ms", "--fft", 500, "--integration", "5ms"]
+    assert "waiting" in telescope.call("start", "b.fil", *flags, "-s", "source_name=B0329+54")
+    telescope.send_until(150)
+    assert telescope.states()["b.fil"] == "waiting"
+    assert telescope.daemon.get("/health")[0] == 200
+    telescope.send_until(250)
+    assert telescope.states()["b.fil"] == "running"
+    telescope.send_until(300)
+    wait_for(lambda: telescope.states()["b.fil"] == "done", "the scan's end")
+    assert wirefft.sidecar("scans/b.fil")["closed"]
+    header, values = oracle.read_fil(wirefft.folder / "scans/b.fil")
+    assert header["source_name"] == "B0329+54"
+    oracle.assert_close(values[:, ::-1], oracle.rows(X[200_000:300_000], 500, 10)[0])
+    assert 'wirefft_rows_total{output="b.fil"} 20' in telescope.daemon.get("/metrics")[1]
+
+    telescope.post({"path": "b.fil", "duration": 0.01})
+    assert telescope.daemon.get("/metrics")[1].count('wirefft_rows_total{output="b.fil"}') == 1
+    telescope.finish_undisturbed()
+    assert (wirefft.folder / "scans/b.1.fil").exists()
+
+
+def test_a_scan_keeps_its_file_and_frames_through_a_reload(wirefft, telescope):
+    telescope.post({"path": "a.npy", "average": 5, "fft.size": "1000"})
+    telescope.send_until(100)
+    wirefft.write("c.conf", CONFIG.replace("out.npy", "scans/a.npy"))
+    assert "has not ended" in telescope.call("reload", status=2)
+    wirefft.write("c.conf", CONFIG.replace("768", "128"))
+    telescope.call("reload")
+    telescope.post({"path": "later.npy", "average": 7})
+    telescope.send_until(600)
+    telescope.daemon.stop()
+    assert wirefft.files("scans/*.npy") == ["a.npy", "later.npy"]
+    oracle.assert_rows(wirefft.rows("scans/a.npy"), X, 1000, 5)
+    oracle.assert_rows(wirefft.rows("out.1.npy"), X[99_840:], 128, 7)
+    later = wirefft.rows("scans/later.npy")
+    oracle.assert_rows(later, X[100_096:], 128, 7)
+    assert (later["segment"][0], later["sample"][0]) == (1, 256)
+
+
+def test_after_a_reload_each_output_goes_on_from_its_own_next_frame(wirefft, telescope):
+    both = CONFIG.replace("});", '}, { path = "b.npy"; average = 1; fft = { size = 30000; }; });')
+    wirefft.write("c.conf", both)
+    telescope.call("reload")
+    telescope.send_until(100)
+    wirefft.write("c.conf", both.replace("average = 7", "average = 8"))
+    telescope.call("reload")
+    telescope.send_until(600)
+    telescope.daemon.stop()
+    rows = np.concatenate([wirefft.rows("b.npy"), wirefft.rows("b.1.npy")])
+    oracle.assert_rows(rows, X, 30_000, 1)
+    np.testing.assert_array_equal(rows["time_ns"], START_NS + 30_000_000 * np.arange(20))
+
+
+def test_a_refusal_names_its_cause_and_disturbs_nothing(wirefft, telescope):
+    (wirefft.folder / "scans/link").symlink_to(wirefft.folder)
+    telescope.send_until(100)
+    telescope.post({"path": "taken.npy"})
+    outside = "stays inside control.output_dir"
+    for keys, words in [
+        ("", "not JSON"),
+        ('{"path": "a.npy",}', "not JSON"),
+        (b'{"path": "\xff.npy"}', "not JSON"),
+        ('{"path": "a.npy", "path": "b.npy"}', "duplicate"),
+        (["a.npy"], "must be an object"),
+        ({"average": 3}, "with a path"),
+        ({"path": "a.npy", "note": "x" * 200_000}, "over 128 KiB"),
+        ({"path": "a.npy", "avrage": 3}, 'did you mean "outputs.average"'),
+        ({"path": "a.npy", "average": None}, "plain values"),
+        ({"path": "a.npy", "average": 2.5}, "not a whole number"),
+        ({"path": "a.npy", "fft": 4}, "object of keys"),
+        ({"path": "a.npy", "fft": {"size": 9}}, "9 is odd"),
+        ({"path": "a.npy", "fft": {"calibration_db": [1, 2]}}, "2 values for 1 signal"),
+        ({"path": "a.npy", "signals": [3]}, "takes signal 3"),
+        ({"path": "a.npy", "products": ["stokes"]}, "exactly two signals"),
+        ({"path": "a.npy", "start": "soon"}, "outputs.start"),
+        ({"path": "a.npy", "source_name": "x"}, "has no meaning"),
+        ({"path": "a.txt"}, "no known kind"),
+        ({"path": "taken.npy"}, "has not ended"),
+        ({"path": "none/a.npy"}, "cannot write into"),
+        ({"path": "../a.npy"}, outside),
+        ({"path": "x/../../a.npy"}, outside),
+        ({"path": "%Y/../../a.npy"}, outside),
+        ({"path": str(wirefft.folder / "a.npy")}, outside),
+        ({"path": "link/a.npy"}, outside),
+        ({"path": "-"}, "cannot be started"),
+        ({"path": "udp://127.0.0.1:9/a.npy"}, "cannot be started"),
+        ({"path": "shm:wirefft-test-huge", "ring_size": "1 TiB"}, "ring_size"),
+    ]:
+        assert words in telescope.post(keys, 400), keys
+    assert "9 is odd" in telescope.call("start", "a.npy", "--fft", 9, status=2)
+    assert "no output has the path" in telescope.call("stop", "a.npy", status=2)
+    assert harness.request(telescope.daemon.socket, "/outputs/99", "DELETE")[0] == 404
+    assert harness.request(telescope.daemon.socket, "/outputs/1", "POST")[0] == 405
+    assert list(telescope.states()) == ["out.npy", "taken.npy"]
+    telescope.finish_undisturbed()
+    assert sorted(
+        path.name for path in wirefft.folder.glob("**/*.npy") if "link" not in path.parts
+    ) == ["out.npy", "taken.npy"]
+
+
+def test_without_a_folder_or_over_tcp_no_file_is_started(wirefft, url, ring):
+    port = harness.free_port(socket.SOCK_STREAM)
+    daemon = wirefft.start(url, settings={"control.http": f":{port}"})
+    assert "control.output_dir" in wirefft.call(
+        "start", "a.npy", "--socket", daemon.socket, status=2
+    )
+    for path in (f"shm:{ring}", "null:"):
+        wirefft.call("start", path, "--socket", daemon.socket)
+    assert harness.request(port, "/outputs", "POST", body='{"path": "null:b"}')[0] == 403
+    assert harness.request(port, "/outputs/1", "DELETE")[0] == 403
+    assert len(json.loads(harness.request(port, "/outputs")[1])) == 3
+
+
+def test_no_more_than_sixty_four(telescope):
+    entries = [telescope.post({"path": f"null:{n}", "average": n + 1}) for n in range(63)]
+    assert "more than 64 outputs" in telescope.post({"path": "null:more"}, 400)
+    telescope.send_until(100)
+    assert telescope.delete(entries[0])["rows"] == 100_000 // 768
+    telescope.post({"path": "null:more"})
+    telescope.finish_undisturbed()
+
+
+def test_many_scans_leave_nothing_behind(telescope):
+    process = Path(f"/proc/{telescope.daemon.process.pid}")
+
+    def scan(first, end):
+        for n in range(first, end):
+            entry = telescope.post({"path": f"s{n}.npy", "fft": {"size": 64 + 2 * n}})
+            telescope.send_until(10 + 5 * n)
+            assert telescope.delete(entry)["state"] == "done"
+
+    def usage():
+        return [len(list((process / name).iterdir())) for name in ("fd", "task")]
+
+    scan(0, 40)
+    before, resident = usage(), harness.resident_bytes(telescope.daemon.process.pid)
+    scan(40, 100)
+    wait_for(lambda: all(now <= then for now, then in zip(usage(), before, strict=True)), "the end")
+    if not harness.HAS_SANITIZER and harness.BACKEND == "cpu":
+        wait_for(
+            lambda: harness.resident_bytes(telescope.daemon.process.pid) < resident + 8 * 2**20,
+            "memory",
+        )
+    assert len(telescope.states()) <= 34
+    telescope.finish_undisturbed()
+
+
+def test_the_daemon_goes_on_while_a_scan_is_planned(wirefft, url, port):
+    wirefft.break_engine("planning:4000")
+    telescope = Telescope(wirefft, url, port, {"compute.backend": "cuda"})
+    telescope.send_until(100)
+    request = threading.Thread(target=telescope.post, args=[{"path": "a.npy", "fft": {"size": 64}}])
+    request.start()
+    tasks = Path(f"/proc/{telescope.daemon.process.pid}/task")
+    wait_for(
+        lambda: any("builder" in (task / "comm").read_text() for task in tasks.iterdir()),
+        "planning",
+    )
+    telescope.send_until(200)
+    wait_for(lambda: telescope.daemon.status()["outputs"][0]["rows"] == 37, "rows")
+    assert request.is_alive()
+    request.join()
+    telescope.finish_undisturbed()
+
+
+def test_a_scan_that_fails_fails_alone(wirefft, url, port):
+    """Its calibration is for two signals, and one comes."""
+    telescope = Telescope(wirefft, url, port)
+    entry = telescope.post({"path": "a.npy", "fft": {"calibration_db": [1, 2]}})
+    telescope.send_until(100)
+    wait_for(lambda: telescope.states()["a.npy"] == "failed", "the failure")
+    assert "2 values for 1 signal" in telescope.daemon.get("/health")[1]
+    assert "2 values" in telescope.delete(entry)["problem"]
+    telescope.send_until(120)
+    assert telescope.daemon.get("/health")[0] == 200
+    telescope.finish_undisturbed()
+
+
+def test_a_scan_that_is_too_costly_loses_its_own_rows(wirefft, url, port):
+    wirefft.break_engine("slow:5")
+    telescope = Telescope(wirefft, url, port, {"compute.backend": "cuda"})
+    telescope.send_until(10)
+    telescope.post({"path": "a.npy", "average": 1000, "fft": {"size": 4096, "hop": 1}})
+    telescope.send_until(600)
+    heavy = telescope.daemon.status()["outputs"][1]
+    assert heavy["rows_dropped"] > 300
+    telescope.finish_undisturbed()
+    rows = wirefft.rows("scans/a.npy") if wirefft.files("scans/a.npy") else []
+    for row in rows[:2]:
+        first = row["sample"]
+        oracle.assert_rows(row[None], X[first : first + 4095 + row["frames"][0]], 4096, 1000, hop=1)
+
+
+def test_a_stalled_output_costs_only_its_own_rows(wirefft, url, port):
+    config = CONFIG.replace(
+        "});", '}, { path = "-"; average = 1; fft = { size = 4096; hop = 16; }; });'
+    )
+    settings = {"input.max_gap": 60, "compute.ring_size": "64MiB", "input.socket_buffer": "16MiB"}
+    command = wirefft.command("run", [url, "-c", wirefft.write("c.conf", config)], settings)
+    with subprocess.Popen(
+        command,
+        cwd=wirefft.folder,
+        env=wirefft.env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            while "listening" not in process.stderr.readline():
+                assert process.poll() is None
+            send(PACKETS, port)
+            wait_for(
+                lambda: (wirefft.folder / "out.npy.json").exists() and len(wirefft.rows()) == 111,
+                "all rows",
+            )
+            assert any(
+                "the output - cannot keep up" in line for line in iter(process.stderr.readline, "")
+            )
+        finally:
+            process.kill()
+    oracle.assert_rows(wirefft.rows(), X[: 111 * 7 * 768], 768, 7)
