@@ -8,7 +8,7 @@ static void *run_builder(void *argument)
 {
     struct builder *builder = argument;
     const struct builder_task *task = &builder->present;
-    const struct scheduler_setup *setup = &builder->dispatcher->scheduler.setup;
+    const struct segments_setup *setup = &builder->dispatcher->scheduler.segments.setup;
     for (size_t i = 0; i < task->n_unused; i++)
         analysis_output_destroy(task->unused[i], setup->transforms);
     free(task->unused);

@@ -47,7 +47,7 @@ static unsigned earliest(const struct front *fronts, unsigned count, int64_t *li
  * nothing was pushed; no later packet will then have arrived before `published_until_ns`. */
 static bool push_packets(struct scheduler *scheduler, int64_t *published_until_ns)
 {
-    const struct capture *capture = scheduler->setup.capture;
+    const struct capture *capture = scheduler->segments.setup.capture;
     struct front fronts[MAX_SOURCES] = {0};
     for (unsigned i = 0; i < capture->n_rx_queues; i++)
         fronts[i] = peek_front(&capture->rx_queues[i].ring);
@@ -100,16 +100,17 @@ static void publish_stats(struct dispatcher *dispatcher)
         if (!stats->counters.packets)
             stats->first_placed_ns = stats->last_placed_ns;
     }
-    if (scheduler->is_running && !stats->n_signals)
+    if (scheduler->segments.is_running && !stats->n_signals)
         stats->resumed_ns = clock_monotonic_ns();
     stats->has_all_signals = sequencer_progress(scheduler->sequencer).has_all;
-    stats->measured_rate_hz = scheduler->is_running ? scheduler->rate_meter.measured_hz : 0;
+    stats->measured_rate_hz =
+        scheduler->segments.is_running ? scheduler->rate_meter.measured_hz : 0;
     stats->counters = counters;
-    stats->segments = scheduler->segments;
+    stats->segments = scheduler->segments.count;
     stats->rate_hz = (double)scheduler->ring.segment.rate_hz;
     stats->format = scheduler->ring.segment.format;
     stats->clock_offset_s = sequencer_clock_offset_s(scheduler->sequencer);
-    stats->n_signals = scheduler->is_running ? scheduler->levels.n_signals : 0;
+    stats->n_signals = scheduler->segments.is_running ? scheduler->levels.n_signals : 0;
     memcpy(stats->levels, scheduler->levels.signals, stats->n_signals * sizeof(struct level));
     monitor_leave(&dispatcher->shared_stats->monitor);
 }
@@ -122,8 +123,8 @@ static void serve_builder(struct dispatcher *dispatcher)
     struct dispatcher_request *request = dispatcher->request;
     if (request)
         request->rc = scheduler_apply(scheduler, request->change, &request->spare, request->err);
-    struct segment segment = scheduler_segment(scheduler);
-    segment.number = scheduler->segments;
+    struct segment segment = segments_current(&scheduler->segments);
+    segment.number = scheduler->segments.count;
     if (!dispatcher->segment.signals || segment.number != dispatcher->segment.number ||
         segment.reason != dispatcher->segment.reason)
         dispatcher->segment = segment_copy(&segment, dispatcher->signals);
@@ -134,7 +135,7 @@ static void serve_builder(struct dispatcher *dispatcher)
 
 int dispatcher_apply(struct dispatcher *dispatcher, const struct change *change, struct error *err)
 {
-    const struct scheduler_setup *setup = &dispatcher->scheduler.setup;
+    const struct segments_setup *setup = &dispatcher->scheduler.segments.setup;
     struct dispatcher_request request = {change, .err = err,
                                          .rc = error_set(err, "the run has ended")};
     struct signal_info signals[MAX_SIGNALS];
@@ -161,7 +162,7 @@ static void *run_dispatcher(void *argument)
 {
     struct dispatcher *dispatcher = argument;
     struct scheduler *scheduler = &dispatcher->scheduler;
-    const struct scheduler_setup *setup = &scheduler->setup;
+    const struct segments_setup *setup = &scheduler->segments.setup;
     while (!scheduler_is_done(scheduler)) {
         int64_t published_until_ns;
         jobs_heartbeat(setup->jobs);
@@ -204,7 +205,7 @@ int dispatcher_prepare(struct dispatcher *dispatcher, const struct change *chang
         return -1;
     dispatcher->request = &request;
     serve_builder(dispatcher);
-    sample_buffer_free(&request.spare, dispatcher->scheduler.setup.jobs->engine);
+    sample_buffer_free(&request.spare, dispatcher->scheduler.segments.setup.jobs->engine);
     return request.rc;
 }
 

@@ -61,10 +61,10 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
     struct scheduler *scheduler = &pipeline->dispatcher.scheduler;
     jobs_init(&pipeline->jobs, pipeline->engine);
     transforms_init(&pipeline->transforms, pipeline->engine);
-    scheduler_open(scheduler, &(struct scheduler_setup){&pipeline->jobs, capture,
-                                                        &pipeline->transforms, &pipeline->snapshots,
-                                                        &pipeline->view, &pipeline->main_wakeup});
-    return scheduler_check(scheduler, blocks_bytes(&pipeline->blocks), err);
+    scheduler_open(scheduler, (struct segments_setup){&pipeline->jobs, capture,
+                                                      &pipeline->transforms, &pipeline->snapshots,
+                                                      &pipeline->view, &pipeline->main_wakeup});
+    return segments_check(&scheduler->segments, blocks_bytes(&pipeline->blocks), err);
 }
 
 int pipeline_start(struct pipeline *pipeline, struct error *err)

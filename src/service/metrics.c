@@ -155,7 +155,8 @@ static void write_outputs(const struct status *status, FILE *out)
 {
     static const char *const families[][2] = {
         {"rows_total", "Rows written."},
-        {"rows_dropped_total", "Rows lost to a full queue or a write error."},
+        {"rows_dropped_total",
+         "Rows lost to a full queue, a write error or an engine that is behind."},
         {"output_errors_total", "Write errors."},
         {"output_files_total", "Files begun."},
         {"output_queue_fill_ratio", "Share of the output's queue that is in use."},

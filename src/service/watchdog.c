@@ -37,7 +37,8 @@ bool watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline, double
     double timeout_s = (double)pipeline_config(pipeline)->compute.timeout;
     /* cuFFT may hold up other threads' calls while it plans. */
     bool is_building = pipeline->builder.thread.running;
-    double allowance_s = is_building || atomic_load(&scheduler->is_planning) ? planning_s : 0;
+    double allowance_s =
+        is_building || atomic_load(&scheduler->segments.is_planning) ? planning_s : 0;
 
     if (pipeline->engine->ops->can_hang && (drain_s > timeout_s + (is_building ? planning_s : 0) ||
                                             dispatcher_s > timeout_s + allowance_s)) {
