@@ -1,5 +1,6 @@
 /* step.h: a step of the CUDA engine. It queues work for all frames and signals of a batch on one
- * stream, while other streams may run other batches. Compiled as C and as CUDA. */
+ * stream, while other streams may run other batches. A batch has at least one frame. Compiled as C
+ * and as CUDA. */
 #pragma once
 
 #include "kernels.h"
@@ -20,11 +21,12 @@ struct cuda_batch {
     size_t n_gaps;
     bool uses_lossy_frames;
     double window_energy;
-    bool is_fused; /* the fused kernel does the FFTs */
+    double full_scale; /* |X| of a full-scale complex tone; a real one has half of it */
+    bool is_fused;     /* the fused kernel does the FFTs */
 
     /* Has the samples, the window, `n_frames` and `n_signals`. From `validity` on it has the mask,
      * and from `unpack` or `detrend` on it has windowed `frames`: [frame][signal][size], real or
-     * complex. */
+     * complex. With complex or inverted input, every odd sample is negated. */
     struct unpacking input;
     bool has_frames;            /* false only if `fft` comes next, and will unpack them itself */
     const float *frame_weights; /* from `validity` on; see struct reduction */

@@ -17,7 +17,7 @@ struct cuda_transform {
     enum step steps[STEPS + 1];
     void *states[STEPS];
     bool is_fused;
-    double window_energy;
+    double window_energy, window_sum;
     uint8_t *memory; /* the window, and then the signals */
     struct scratch *scratch;
     struct stream_buffers {
@@ -77,6 +77,7 @@ int cuda_transform_create(struct cuda_transform **out, const struct transform_sh
     transform->shape = shape;
     transform->is_fused = kernel_load_fused(shape->size, shape->is_complex);
     transform->window_energy = window.energy;
+    transform->window_sum = window.sum;
     shape_list_steps(shape, transform->steps);
     for (const enum step *step = transform->steps; *step != STEPS; step++)
         if (all_steps[*step]->create &&
@@ -114,6 +115,7 @@ int cuda_transform_enqueue(const struct batch *batch, const struct ring_params *
     work->n_gaps = batch->n_gaps;
     work->uses_lossy_frames = batch->uses_lossy_frames;
     work->window_energy = transform->window_energy;
+    work->full_scale = transform->window_sum / format_scale(ring->layout.format);
     work->is_fused = transform->is_fused;
     work->spectra = buffers->spectra;
     work->input = (struct unpacking){

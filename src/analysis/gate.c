@@ -77,6 +77,18 @@ void gate_limit(struct gate *gate, struct range samples)
         MIN(gate->end_of_duration, gate_round_up(gate->first, gate->row_samples, samples.end));
 }
 
+void gate_inherit(struct gate *gate, const struct gate *earlier)
+{
+    gate->has_opened = earlier->has_opened;
+    gate->end_ns = earlier->end_ns;
+}
+
+void gate_pass(struct gate *gate, const struct output_config *output, int64_t sample)
+{
+    gate->is_waiting &= sample <= gate->first;
+    gate->has_passed = (gate->has_opened || output->start.known) && sample >= gate->end_of_duration;
+}
+
 void gate_pause(struct gate *gate)
 {
     gate->is_active = false;

@@ -11,6 +11,7 @@
 
 struct gate {
     bool has_opened; /* it has taken a frame, in any segment */
+    bool has_passed; /* its time ran out while it was paused */
     int64_t end_ns;  /* where `duration` ends; fixed once it has opened */
 
     /* For the running segment. */
@@ -45,6 +46,10 @@ void gate_begin(struct gate *gate, const struct output_config *output, const str
 /* Takes only the rows that begin within `samples`, whose ends are INT64_MAX until they are known.
  */
 void gate_limit(struct gate *gate, struct range samples);
+/* Goes on with the time of an earlier gate, whose `start` and `duration` were the same. */
+void gate_inherit(struct gate *gate, const struct gate *earlier);
+/* Lets the time pass up to `sample` for a gate that is paused for the whole segment. */
+void gate_pass(struct gate *gate, const struct output_config *output, int64_t sample);
 /* Takes no more frames, and abandons the unfinished row. */
 void gate_pause(struct gate *gate);
 /* Moves on to the first row from `sample` on. Returns how many rows that leaves out. */
@@ -59,6 +64,6 @@ int64_t gate_frames_within_row(const struct gate *gate);
 /* Whether its `duration` is over. */
 static inline bool gate_is_over(const struct gate *gate)
 {
-    return gate->is_active && gate->end_of_duration < GATE_NEVER &&
-           gate->next >= gate->end_of_duration;
+    return gate->has_passed || (gate->is_active && gate->end_of_duration < GATE_NEVER &&
+                                gate->next >= gate->end_of_duration);
 }

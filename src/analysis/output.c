@@ -46,10 +46,14 @@ static struct output_stats *stats_of(const struct analysis_output *output)
     return &output->resources.writer->output_stats;
 }
 
-void analysis_output_attach(struct analysis_output *output, const struct counters *counted)
+void analysis_output_attach(struct analysis_output *output, const struct analysis_output *earlier,
+                            const struct counters *counted)
 {
+    const struct output_config *settings = output->resources.output;
+    if (earlier && config_times_equal(earlier->resources.output, settings))
+        gate_inherit(&output->gate, &earlier->gate);
     output->counted_before = *counted;
-    output_stats_open(stats_of(output), output->resources.output->start.known);
+    output_stats_open(stats_of(output), settings->start.known && !output->gate.has_opened);
 }
 
 static struct reduction make_reduction(const struct row_desc *row_desc,
@@ -119,6 +123,15 @@ void analysis_output_note_counters(struct analysis_output *output, const struct 
 {
     if (!output->gate.has_opened)
         output->counted_before = *counted;
+}
+
+void analysis_output_pass(struct analysis_output *output, int64_t sample)
+{
+    bool was_waiting = output->gate.is_waiting;
+    if (!output->row_desc)
+        gate_pass(&output->gate, output->resources.output, sample);
+    if (was_waiting && !output->gate.is_waiting)
+        output_stats_open(stats_of(output), false);
 }
 
 void analysis_output_enable(struct analysis_output *output, bool is_on, int64_t from)

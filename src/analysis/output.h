@@ -31,7 +31,9 @@ int analysis_outputs_fit(struct analysis_output *const *outputs, unsigned count,
 void analysis_output_stop(struct analysis_output *output);
 bool analysis_output_has_ended(const struct analysis_output *output, uint64_t jobs_done);
 
-void analysis_output_attach(struct analysis_output *output, const struct counters *counted);
+/* `earlier` is the output whose writer it takes over, or NULL. */
+void analysis_output_attach(struct analysis_output *output, const struct analysis_output *earlier,
+                            const struct counters *counted);
 /* Begins the rows of the segment that it was fitted to, under this number and for this reason.
  * Their sample 0 is the first frame from sample `base` on, and the first row begins at or after
  * `from`. */
@@ -39,6 +41,8 @@ void analysis_output_begin(struct analysis_output *output, uint32_t number, cons
                            int64_t base, int64_t from);
 /* Notes the run's counters, unless it has taken a frame. */
 void analysis_output_note_counters(struct analysis_output *output, const struct counters *counted);
+/* Lets the time pass up to `sample`, if it can make no rows in this segment. */
+void analysis_output_pass(struct analysis_output *output, int64_t sample);
 /* Turns the frames on from sample `from`, or off. */
 void analysis_output_enable(struct analysis_output *output, bool is_on, int64_t from);
 void analysis_output_limit(struct analysis_output *output, struct range samples);

@@ -73,7 +73,7 @@ static void select_signals(struct plan *plan, const struct output_config *output
                            "%s takes signal %.0Lf, which the input does not have; see its signals",
                            output->name, ids->items[i]);
         }
-        index %= segment->n_signals;
+        index = index < segment->n_signals ? index : 0;
         struct signal_info *signal = &plan->segment.signals[i];
         *signal = segment->signals[index];
         signal->reference_db =

@@ -34,6 +34,12 @@ bool config_needs_pairs(const struct config *config)
     return false;
 }
 
+bool config_times_equal(const struct output_config *a, const struct output_config *b)
+{
+    return a->duration > 0 && a->duration == b->duration && a->start.known == b->start.known &&
+           a->start.ns == b->start.ns;
+}
+
 bool config_has_fixed_threshold(const struct config *config)
 {
     return config_is_set(config, &config->detect.rows.threshold_db);

@@ -241,6 +241,8 @@ static inline bool config_has_band(const struct output_config *output)
 {
     return output->band.low_hz < output->band.high_hz;
 }
+/* Whether both have a `duration`, and the same `start` and `duration`. */
+bool config_times_equal(const struct output_config *a, const struct output_config *b);
 /* Whether detection uses a fixed threshold, rather than one relative to the noise floor. */
 bool config_has_fixed_threshold(const struct config *config);
 /* Frames in one row of this output. */

@@ -34,12 +34,15 @@ bool value_is_list(const struct key *key)
            key->type == KEY_PRODUCTS || key->type == KEY_CALIBRATION || key->type == KEY_BAND;
 }
 
-/* Returns the list of numbers that the field holds, or NULL. */
 static struct number_list *numbers_of(const struct key *key, void *field)
 {
-    if (key->type == KEY_CALIBRATION)
-        return &((struct calibration *)field)->db;
-    return key->type == KEY_INTEGERS || key->type == KEY_NUMBERS ? field : NULL;
+    struct calibration *calibration = field;
+    return key->type == KEY_CALIBRATION ? &calibration->db : field;
+}
+
+static bool has_numbers(const struct key *key)
+{
+    return key->type == KEY_INTEGERS || key->type == KEY_NUMBERS || key->type == KEY_CALIBRATION;
 }
 
 static struct text_list copy_texts(const char *const *items, size_t count)
@@ -59,7 +62,7 @@ void value_clear(const struct key *key, void *field)
         for (size_t i = 0; i < list->count; i++)
             free(list->items[i]);
         free(list->items);
-    } else if (numbers_of(key, field)) {
+    } else if (has_numbers(key)) {
         free(numbers_of(key, field)->items);
     }
     memset(field, 0, field_sizes[key->type]);
@@ -75,7 +78,7 @@ void value_copy(const struct key *key, void *field, const void *source)
     } else if (key->type == KEY_TEXTS) {
         struct text_list *list = field;
         *list = copy_texts((const char *const *)list->items, list->count);
-    } else if (numbers && numbers->items) {
+    } else if (has_numbers(key) && numbers->items) {
         size_t bytes = numbers->count * sizeof(*numbers->items);
         numbers->items = memcpy(memory_new(bytes, 1), numbers->items, bytes);
     }

@@ -33,6 +33,7 @@ struct reducer_shape {
 struct engine_window {
     const float *weights; /* [taps * size] */
     double energy;        /* the sum of their squares */
+    double sum;           /* without those signs */
 };
 
 /* The bytes that some transforms and reducers take. All of a kind share their scratch memory. */
@@ -111,7 +112,8 @@ struct engine {
 };
 
 struct engine_ops {
-    /* Bump with every change to this file's types: the CUDA engine is loaded at run time. */
+    /* Bump with every change to the types that engines see: the CUDA engine is loaded at run time.
+     */
     unsigned version;
     const char *name;
     size_t default_block_bytes;
@@ -163,7 +165,8 @@ struct engine_ops {
 };
 
 enum {
-    ENGINE_VERSION = 5
+    /* A new step or setting changes it by itself. */
+    ENGINE_VERSION = 5 << 20 | STEPS << 12 | sizeof(struct fft_config)
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */

@@ -156,27 +156,35 @@ static bool lies_within(const char *folder, char *path)
     return true;
 }
 
+/* Fails if `pattern`, which begins with `folder`, leads out of it for this time and signal. */
+static int require_inside(const char *folder, const char *pattern, int64_t time_ns, uint64_t signal,
+                          struct error *err)
+{
+    char path[PATH_MAX];
+    const char *name = pattern + strlen(folder) + 1;
+    if (expand(pattern, time_ns, signal, path, err) < 0)
+        return -1;
+    if (*name == '/' || strstr(path + strlen(folder), "/../") || !lies_within(folder, path))
+        return error_usage(err,
+                           "%s must be a relative path that stays inside control.output_dir, %s",
+                           name, folder);
+    return 0;
+}
+
 int naming_confine(const struct config *config, const char *name, char path[PATH_MAX],
                    struct error *err)
 {
     const struct output_ops *ops = output_kind(name);
     const char *folder = ops && ops->suffix ? config->control.output_dir : "";
-    char expanded[PATH_MAX];
     if (ops == &output_pipe || strstr(name, "://"))
         return error_usage(err,
                            "%s cannot be started over the socket; use a file, shm: or null:", name);
     if (!folder)
         return error_usage(err, "%s is a file, and none may be started without control.output_dir",
                            name);
-    snprintf(path, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", name);
-    if (expand(path, clock_utc_ns(), 0, expanded, err) < 0)
-        return -1;
-    if (*folder && (*name == '/' || strstr(expanded + strlen(folder), "/../") ||
-                    !lies_within(folder, expanded)))
-        return error_usage(err,
-                           "%s must be a relative path that stays inside control.output_dir, %s",
-                           name, folder);
-    return 0;
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", name) >= PATH_MAX)
+        return error_usage(err, "the path %.200s is too long", name);
+    return *folder ? require_inside(folder, path, clock_utc_ns(), 0, err) : 0;
 }
 
 int naming_require_free(const char *path, struct error *err)
@@ -231,8 +239,12 @@ int naming_create(struct naming *naming, const char *pattern, bool may_overwrite
                   struct output_file *file, struct error *err)
 {
     char name[PATH_MAX];
-    if (naming_expand(pattern, file->first.time_ns,
-                      file->row_desc ? file->row_desc->segment.signals[0].id : 0, name, err) < 0)
+    const struct row_desc *row_desc = file->row_desc;
+    uint64_t signal = row_desc ? row_desc->segment.signals[0].id : 0;
+    if ((row_desc && row_desc->output->is_started &&
+         require_inside(row_desc->config->control.output_dir, pattern, file->first.time_ns, signal,
+                        err) < 0) ||
+        naming_expand(pattern, file->first.time_ns, signal, name, err) < 0)
         return -1;
     /* With % fields, --force applies only to the first file: a name that recurs later may be that
      * of a file from this run. */

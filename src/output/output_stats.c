@@ -87,8 +87,8 @@ bool output_stats_add_write(struct output_stats *stats, const struct output_file
                             size_t n_rows)
 {
     monitor_enter(&stats->monitor);
-    bool was_failing = stats->report.is_failing;
-    stats->report.is_failing = false;
+    bool was_failing = stats->report.is_failing && !stats->report.has_failed;
+    stats->report.is_failing = stats->report.has_failed;
     if (*file->path)
         record_file(&stats->report, file, n_rows == file->rows);
     monitor_leave(&stats->monitor);
@@ -158,6 +158,14 @@ void output_stats_add_error(struct output_stats *stats, const struct error *err)
     stats->report.is_failing = true;
     stats->report.error = *err;
     monitor_leave(&stats->monitor);
+}
+
+void output_stats_fail(struct output_stats *stats, const struct error *err)
+{
+    monitor_enter(&stats->monitor);
+    stats->report.has_failed = true;
+    monitor_leave(&stats->monitor);
+    output_stats_add_error(stats, err);
 }
 
 void output_stats_add_time(struct output_stats *stats, int64_t spent_ns)

@@ -15,6 +15,7 @@ struct output_report {
     uint64_t bytes; /* of those rows, as the engine made them */
     double write_s;
     bool is_failing;
+    bool has_failed;    /* for good, whatever is still written */
     struct error error; /* the latest error */
     int64_t dropped_ns; /* when a row was last dropped */
 
@@ -62,4 +63,6 @@ bool output_stats_add_write(struct output_stats *stats, const struct output_file
 /* Records that `written` of the chunk's rows were written, and the rest dropped. */
 void output_stats_add_chunk(struct output_stats *stats, const struct chunk *chunk, size_t written);
 void output_stats_add_error(struct output_stats *stats, const struct error *err);
+/* Adds an error after which the output gets no more rows. */
+void output_stats_fail(struct output_stats *stats, const struct error *err);
 void output_stats_add_time(struct output_stats *stats, int64_t spent_ns);

@@ -5,6 +5,7 @@
 #include "output/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,10 +72,23 @@ static int pipe_write(struct output_file *file, const uint8_t *rows, size_t n_ro
     return written == n_rows ? 0 : -1;
 }
 
+/* The reader must see the end even if the run goes on. The descriptor stays taken, so that no file
+ * gets its number. */
+static void pipe_close(void *priv)
+{
+    struct pipe *pipe = priv;
+    int null = pipe->header_bytes ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+    if (null >= 0) {
+        dup2(null, STDOUT_FILENO);
+        close(null);
+    }
+    free(pipe);
+}
+
 const struct output_ops output_pipe = {
     .name = "-",
     .open = pipe_open,
-    .close = free,
+    .close = pipe_close,
     .begin = pipe_begin,
     .write = pipe_write,
 };

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/* A scan gives way once the dispatcher has been this late, for this long. */
+/* Scans begin to give way once the dispatcher has been this late, for this long. */
 static const int64_t max_lag_ns = 500 * NS_PER_MS;
 
 static bool is_view(const struct analysis_output *output)
@@ -95,12 +95,12 @@ void batcher_note_counters(const struct batcher *batcher, const struct progress 
 }
 
 void batcher_attach(struct batcher *batcher, struct analysis_output *output,
-                    const struct progress *progress)
+                    const struct analysis_output *earlier, const struct progress *progress)
 {
     struct counters counters = progress->counters;
     counters_add_non_finite(&counters, atomic_load(&batcher->uploads->jobs->non_finite));
     batcher->outputs[batcher->n_outputs++] = output;
-    analysis_output_attach(output, &counters);
+    analysis_output_attach(output, earlier, &counters);
 }
 
 void batcher_detach(struct batcher *batcher, unsigned index, const struct progress *progress)
@@ -115,33 +115,48 @@ void batcher_end_segment(struct batcher *batcher, const struct progress *progres
     end_rows(batcher, 0, batcher->n_outputs, progress);
 }
 
-/* Whether the engine is so far behind that the analysis, as the costliest of several, must give
- * way. Scans do so well before packets are at risk. */
+/* Whether only scans, or the live view, take frames from the transform. */
+static bool is_for_scans(const struct batcher *batcher, const struct transform *transform)
+{
+    for (unsigned i = 0; i < batcher->n_outputs; i++) {
+        const struct analysis_output *output = batcher->outputs[i];
+        if (output->resources.transform == transform && is_at_work(output) &&
+            !output->resources.output->is_started)
+            return false;
+    }
+    return true;
+}
+
+/* Returns how far behind the dispatcher is. Each whole step of it sheds more work: first the
+ * costliest scan, then all scans, and last the costliest of several configured analyses. */
+static double measure_overload(const struct capture *capture, const struct progress *progress)
+{
+    int64_t late_ns = clock_monotonic_ns() - MAX(progress->arrival_ns, progress->busy_since_ns) -
+                      (int64_t)(capture->config->compute.latency * 1e9L);
+    return fmax(progress->arrival_ns ? fmin(2, (double)late_ns / (double)max_lag_ns) : 0,
+                4 * capture_fill(capture));
+}
+
+/* Whether the analysis must give way to another output. */
 static bool must_skip(const struct batcher *batcher, const struct analysis *analysis,
                       const struct progress *progress)
 {
     const struct capture *capture = batcher->uploads->capture;
-    if (!capture->is_live)
+    double overload = capture->is_live ? measure_overload(capture, progress) : 0;
+    if (overload < 1)
         return false;
-    int64_t since_ns =
-        clock_monotonic_ns() - max_lag_ns - (int64_t)(capture->config->compute.latency * 1e9L);
-    bool is_late =
-        progress->arrival_ns && MAX(progress->arrival_ns, progress->busy_since_ns) < since_ns;
-    for (unsigned i = 0; i < analysis->n_outputs; i++)
-        is_late &=
-            analysis->outputs[i]->resources.output->is_started || is_view(analysis->outputs[i]);
-    if (!is_late && capture_fill(capture) <= 0.5)
-        return false;
-    bool has_rival = false;
+    bool is_scan = is_for_scans(batcher, analysis->transform), has_rival = false,
+         is_costliest = true;
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
-        const struct transform *other = batcher->outputs[i]->resources.transform;
-        if (!is_at_work(batcher->outputs[i]) || other == analysis->transform)
+        const struct analysis_output *other = batcher->outputs[i];
+        const struct transform *transform = other->resources.transform;
+        if (transform == analysis->transform || is_view(other) || !gate_frames_left(&other->gate))
             continue;
-        if (analysis_cost(other) > analysis_cost(analysis->transform))
-            return false;
-        has_rival = true;
+        bool is_peer = is_at_work(other) && is_for_scans(batcher, transform) == is_scan;
+        has_rival |= is_scan || is_peer;
+        is_costliest &= !is_peer || analysis_cost(transform) <= analysis_cost(analysis->transform);
     }
-    return has_rival;
+    return has_rival && (is_scan ? is_costliest || overload >= 2 : is_costliest && overload >= 3);
 }
 
 static void skip_ready_frames(const struct analysis *analysis)

@@ -29,7 +29,7 @@ enum batch_result {
 };
 
 void batcher_attach(struct batcher *batcher, struct analysis_output *output,
-                    const struct progress *progress);
+                    const struct analysis_output *earlier, const struct progress *progress);
 /* Finishes the output's last row and its file, and lets go of it. The last output takes its place.
  */
 void batcher_detach(struct batcher *batcher, unsigned index, const struct progress *progress);

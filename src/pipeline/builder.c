@@ -12,7 +12,7 @@ static void *run_builder(void *argument)
     for (size_t i = 0; i < task->n_unused; i++)
         analysis_output_destroy(task->unused[i], setup->transforms);
     free(task->unused);
-    if (task->change.n_outputs)
+    if (task->change.config)
         builder->rc = dispatcher_apply(builder->dispatcher, &task->change, &builder->error);
     atomic_store(&builder->is_done, true);
     wakeup_signal(setup->main_wakeup);
@@ -43,13 +43,13 @@ int builder_poll(struct builder *builder, struct error *err)
 {
     if (atomic_load(&builder->is_done))
         join(builder);
-    if (!builder->thread.running && (builder->next.n_unused || builder->next.change.n_outputs)) {
+    if (!builder->thread.running && (builder->next.n_unused || builder->next.change.config)) {
         builder->present = builder->next;
         builder->next = (struct builder_task){0};
         if (thread_start(&builder->thread, "builder", run_builder, builder, err) < 0)
             run_builder(builder);
     }
-    if (builder->present.change.n_outputs || builder->next.change.n_outputs)
+    if (builder->present.change.config || builder->next.change.config)
         return 1;
     *err = builder->error;
     return builder->rc;

@@ -11,7 +11,7 @@ struct builder {
     struct builder_task {
         struct analysis_output **unused;
         size_t n_unused;
-        struct change change; /* none if it has no outputs */
+        struct change change; /* none if it has no config */
     } next, present;
     struct thread thread;
     atomic_bool is_done;

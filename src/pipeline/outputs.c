@@ -78,16 +78,17 @@ static int check_room(const struct outputs *outputs, const struct config *config
                : 0;
 }
 
-/* Returns the configured output whose writer a reload passes on to `settings`, or NULL. */
+/* Returns the configured output that `settings` continues after a reload, or NULL. One whose time
+ * is over is continued by one with the same time, which then stays done. */
 static struct output *find_predecessor(const struct outputs *outputs,
                                        const struct output_config *settings)
 {
-    struct output *old = settings->is_started ? NULL : outputs->first;
-    while (old &&
-           (!old->rows || old->settings->is_started || old->settings->role != settings->role ||
-            strcmp(old->settings->path, settings->path) != 0))
-        old = old->next;
-    return old;
+    for (struct output *old = settings->is_started ? NULL : outputs->first; old; old = old->next)
+        if (!old->settings->is_started && old->settings->role == settings->role &&
+            strcmp(old->settings->path, settings->path) == 0 &&
+            (old->rows || (!old->is_stopped && config_times_equal(old->settings, settings))))
+            return old;
+    return NULL;
 }
 
 int outputs_propose(struct outputs *outputs, const struct config *config, struct change *change,
@@ -95,21 +96,27 @@ int outputs_propose(struct outputs *outputs, const struct config *config, struct
 {
     if (outputs_check(config, err) < 0 || check_room(outputs, config, err) < 0)
         return -1;
-    *change = (struct change){config, config->outputs->is_started ? 1 : config->n_outputs};
+    *change = (struct change){config};
     struct output **link = &outputs->proposed;
-    for (unsigned i = 0; i < change->n_outputs; i++, link = &(*link)->next) {
+    for (unsigned i = 0; i < (config->outputs->is_started ? 1 : config->n_outputs);
+         i++, link = &(*link)->next) {
         const struct output_config *settings = &config->outputs[i];
         const struct output *old = find_predecessor(outputs, settings);
         struct writer_setup setup = make_writer_setup(&outputs->setup, settings);
         struct writer *writer = old ? old->writer : NULL;
-        if (!writer &&
+        if (!old &&
             (naming_check(config, settings, err) < 0 || writer_start(&writer, &setup, err) < 0)) {
             outputs_settle(outputs, false);
             return -1;
         }
-        change->outputs[i] = analysis_output_create(config, settings, writer);
         *link = memory_new(1, sizeof(**link));
-        **link = (struct output){NULL, 0, config_ref(config), settings, change->outputs[i], writer};
+        **link =
+            (struct output){.config = config_ref(config), .settings = settings, .writer = writer};
+        if (old && !old->rows)
+            continue;
+        change->earlier[change->n_outputs] = old ? old->rows : NULL;
+        change->outputs[change->n_outputs++] = (*link)->rows =
+            analysis_output_create(config, settings, writer);
     }
     return 0;
 }
@@ -131,16 +138,23 @@ void outputs_settle(struct outputs *outputs, bool are_attached)
         struct output *old = find_predecessor(outputs, output->settings);
         if (old)
             (are_attached ? old : output)->writer = NULL;
-        if (!are_attached)
+        if (!are_attached && output->rows)
             analysis_output_end(output->rows, 0);
-        else if (output->settings->role == ROLE_LISTED)
-            output->id = old ? old->id : ++outputs->last_id;
+        if (are_attached && old) {
+            output->id = old->id;
+            output->has_given_up = old->has_given_up;
+            output->report = old->report;
+            old->report.write_s = 0;
+        } else if (are_attached && output->settings->role == ROLE_LISTED) {
+            output->id = ++outputs->last_id;
+        }
     }
     while (!are_attached && outputs->proposed)
         retire(outputs, &outputs->proposed);
     if (!outputs->proposed)
         return;
     bool is_scan = outputs->proposed->settings->is_started;
+    outputs->config = is_scan ? outputs->config : outputs->proposed->config;
     while (*link && is_scan)
         link = &(*link)->next;
     while (*link && !(*link)->settings->is_started)
@@ -239,7 +253,10 @@ struct output_report output_report_of(const struct output *output)
 enum output_state output_state_of(const struct output *output, const struct output_report *report)
 {
     if (!output->writer)
-        return report->is_failing ? OUTPUT_FAILED : OUTPUT_DONE;
+        return report->is_failing ||
+                       (*report->idle_reason.text && !report->rows && !output->is_stopped)
+                   ? OUTPUT_FAILED
+                   : OUTPUT_DONE;
     return report->is_waiting ? OUTPUT_WAITING : OUTPUT_RUNNING;
 }
 

@@ -41,9 +41,10 @@ struct outputs_setup {
 
 struct outputs {
     struct outputs_setup setup;
-    struct output *first;    /* the configured ones in their order, and then the started ones */
-    struct output *proposed; /* not yet attached */
-    struct output *retired;  /* refused, or replaced by a reload; they may still be writing */
+    const struct config *config; /* that of the configured outputs */
+    struct output *first;        /* the configured ones in their order, and then the started ones */
+    struct output *proposed;     /* not yet attached */
+    struct output *retired;      /* refused, or replaced by a reload; they may still be writing */
     uint64_t last_id;
     double forgotten_write_s; /* time that outputs no longer in `first` spent writing */
 };

@@ -75,7 +75,7 @@ _Noreturn void pipeline_exit(const struct error *err);
 /* The config in force. */
 static inline const struct config *pipeline_config(const struct pipeline *pipeline)
 {
-    return pipeline->outputs.first->config;
+    return pipeline->outputs.config;
 }
 
 struct pipeline_stats pipeline_stats(struct pipeline *pipeline);

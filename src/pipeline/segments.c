@@ -64,6 +64,8 @@ void segments_issue_frames(struct segments *segments, const struct progress *pro
     }
     for (unsigned i = batcher->n_outputs; i-- > 0;) {
         const struct analysis_output *output = batcher->outputs[i];
+        if (segments->is_running)
+            analysis_output_pass(batcher->outputs[i], segments->setup.ring->watermark);
         if (gate_is_over(&output->gate) || atomic_load(&output->must_stop) ||
             (is_started(output) && has_given_up(output)))
             detach(segments, progress, i);
@@ -195,7 +197,7 @@ static int refit(struct segments *segments, const struct progress *progress,
             continue;
         log_repeating(LEVEL_ERROR, "%s has failed: %s", batcher->outputs[i]->resources.output->name,
                       err->text);
-        output_stats_add_error(&batcher->outputs[i]->resources.writer->output_stats, err);
+        output_stats_fail(&batcher->outputs[i]->resources.writer->output_stats, err);
         detach(segments, progress, i);
     }
     return sample_ring_use(segments->setup.ring, segments->setup.jobs->engine, spare, false, err);
@@ -259,18 +261,14 @@ static void replace_config(struct segments *segments, const struct progress *pro
         segments->count++;
         segments->reason = "the config was reloaded";
     }
-    for (unsigned i = 0; i < change->n_outputs; i++)
-        bases[i] = segments->base;
-    for (unsigned index = batcher->n_outputs; index-- > 0;) {
-        const struct analysis_output *old = batcher->outputs[index];
-        const struct gate *gate = &old->gate;
-        for (unsigned i = 0; i < change->n_outputs; i++)
-            if (change->outputs[i]->resources.writer == old->resources.writer && gate->is_active &&
-                gate->next > gate->first)
-                bases[i] = gate->next;
-        if (!is_started(old))
-            detach(segments, progress, index);
+    for (unsigned i = 0; i < change->n_outputs; i++) {
+        const struct gate *gate = change->earlier[i] ? &change->earlier[i]->gate : NULL;
+        bases[i] =
+            gate && gate->is_active && gate->next > gate->first ? gate->next : segments->base;
     }
+    for (unsigned index = batcher->n_outputs; index-- > 0;)
+        if (!is_started(batcher->outputs[index]))
+            detach(segments, progress, index);
     recorder_end(&segments->recorder, detector);
     config_unref(segments->config);
     segments->config = config_ref(change->config);
@@ -295,12 +293,12 @@ int segments_apply(struct segments *segments, const struct progress *progress,
         }
     }
 
-    bool is_scan = is_started(change->outputs[0]);
+    bool is_scan = change->config->outputs->is_started;
     int64_t bases[MAX_OUTPUTS] = {segments->base};
     if (!is_scan)
         replace_config(segments, progress, change, bases);
     for (unsigned i = 0; i < change->n_outputs; i++) {
-        batcher_attach(&segments->batcher, change->outputs[i], progress);
+        batcher_attach(&segments->batcher, change->outputs[i], change->earlier[i], progress);
         if (segments->is_running)
             analysis_output_begin(change->outputs[i], segments->count - 1, segments->reason,
                                   bases[i], is_scan ? ring->watermark : bases[i]);

@@ -89,8 +89,9 @@ static int check_output(const struct status *status, const struct output_status 
 {
     const struct output_report *report = &output->report;
     double allowed_s = report->row_s + (double)status->config->compute.latency + grace_s;
-    if (report->is_failing)
-        return error_set(why, "%s", report->error.text);
+    if (report->is_failing || output->state == OUTPUT_FAILED)
+        return error_set(why, "%s",
+                         report->is_failing ? report->error.text : report->idle_reason.text);
     if (age_s(status, report->dropped_ns) < grace_s)
         return error_set(why, "rows for %s are being dropped", output->path);
     bool is_valid = age_s(status, report->valid_ns) <= allowed_s;

@@ -1,4 +1,4 @@
-"""Outputs with an FFT, signals and times of their own, detrending, and samples that are not finite."""
+"""Outputs with their own FFT, signals and times, detrending, and samples that are not finite."""
 
 import json
 
@@ -116,7 +116,8 @@ def test_the_detector_has_its_own_fft_and_signals_and_snapshots_have_all(wirefft
         own[100_000:110_000] += wire.tone(10_000, 0.125, 0.3)
     packets = wire.counter_signals("ci16_be", [wire.codes_of("ci16_be", own) for own in x], 1000)
     config = """fft = { size = 65536; };
-        detect = { path = "events.jsonl"; fft = { size = 100; }; signals = [1]; average = 10; threshold_db = -20; };
+        detect = { path = "events.jsonl"; fft = { size = 100; }; signals = [1];
+                   average = 10; threshold_db = -20; };
         snapshot = { path = "iq"; before = "5 ms"; after = "20 ms"; };"""
     wirefft.run(wirefft.capture(packets), "-c", wirefft.write("c.conf", config), settings=SETTINGS)
     (event,) = wirefft.events()
@@ -188,7 +189,8 @@ def test_an_output_whose_time_never_comes_says_so(wirefft):
 def test_a_file_for_each_signal(wirefft):
     config = "fft = { size = 128; };" + outputs(
         'path = "all.npy"; average = 20; products = ["power", "max"];',
-        'path = "s{signal}/out{signal}.npy"; average = 20; products = ["power", "max"]; rotate = 0.1;',
+        'path = "s{signal}/out{signal}.npy"; average = 20; products = ["power", "max"];'
+        "rotate = 0.1;",
         'path = "beam{signal}.fil"; average = 20; signals = [2, 0];',
         'path = "iq{signal}.npy"; products = ["complex"]; format = "ci8"; gain_db = -6;',
         'path = "iq.npy"; products = ["complex"]; format = "ci8"; gain_db = -6;',
@@ -292,7 +294,8 @@ def test_detrend_takes_the_mean_of_the_samples_that_came_over_all_taps(wirefft):
     [("ci8", 8, -3, 30), ("ci16_le", 16, 0, 1024), ("ci8", 8, 0, 32768)],
 )
 def test_complex_as_integers(wirefft, name, bits, gain_db, size):
-    keys = f'path = "out.npy"; products = ["complex", "power"]; format = "{name}"; gain_db = {gain_db};'
+    keys = f'path = "out.npy"; products = ["complex", "power"]; format = "{name}";'
+    keys += f"gain_db = {gain_db};"
     log = run(wirefft, f"fft = {{ size = {size}; }};" + outputs(keys))
     rows, about = wirefft.rows(), wirefft.sidecar()
     spectra = np.stack([oracle.spectra(x, size) for x in X], axis=1)
@@ -369,7 +372,8 @@ def test_slices_of_several_analyses_make_the_whole(wirefft):
     groups = {
         "fine": "fft = { size = 16384; }; average = 3;",
         "scan": f'fft = {{ size = 100; }}; average = 7; start = "{at(0.1234)}"; duration = 0.3;',
-        "ints": 'products = ["complex"]; format = "ci8"; gain_db = 6; fft = { detrend = "constant"; };',
+        "ints": 'products = ["complex"]; format = "ci8"; gain_db = 6;'
+        'fft = { detrend = "constant"; };',
     }
     for stem, more in [("whole", []), *((f"part{k}", ["--slice", f"{k}/4"]) for k in range(4))]:
         config = outputs(*(f'path = "{name}-{stem}.npy"; {keys}' for name, keys in groups.items()))

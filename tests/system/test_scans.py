@@ -189,6 +189,7 @@ def test_a_refusal_names_its_cause_and_disturbs_nothing(wirefft, telescope):
         ({"path": "%Y/../../a.npy"}, outside),
         ({"path": str(wirefft.folder / "a.npy")}, outside),
         ({"path": "link/a.npy"}, outside),
+        ({"path": "%%" * 2000 + "x" * 85 + ".npy" + "y" * 300 + ".npy"}, "too long"),
         ({"path": "-"}, "cannot be started"),
         ({"path": "udp://127.0.0.1:9/a.npy"}, "cannot be started"),
         ({"path": "shm:wirefft-test-huge", "ring_size": "1 TiB"}, "ring_size"),
@@ -298,6 +299,21 @@ def test_a_scan_that_is_too_costly_loses_its_own_rows(wirefft, url, port):
         oracle.assert_rows(row[None], X[first : first + 4095 + row["frames"][0]], 4096, 1000, hop=1)
 
 
+def test_scans_give_way_to_an_output_that_is_still_waiting(wirefft, url, port):
+    """Without giving way, each of the scans would keep the slowed engine busy for a minute."""
+    wirefft.break_engine("slow:5")
+    telescope = Telescope(
+        wirefft, url, port, {"compute.backend": "cuda", "outputs.start": utc(0.384)}
+    )
+    telescope.send_until(10)
+    for size in (4096, 4098, 4100):
+        telescope.post({"path": "null:", "average": 1000, "fft": {"size": size, "hop": 1}})
+    telescope.send_until(600)
+    assert all(output["rows_dropped"] for output in telescope.daemon.status()["outputs"][1:])
+    telescope.daemon.stop()
+    oracle.assert_rows(wirefft.rows(), X[384_000:], 768, 7)
+
+
 def test_a_stalled_output_costs_only_its_own_rows(wirefft, url, port):
     config = CONFIG.replace(
         "});", '}, { path = "-"; average = 1; fft = { size = 4096; hop = 16; }; });'
@@ -326,3 +342,72 @@ def test_a_stalled_output_costs_only_its_own_rows(wirefft, url, port):
         finally:
             process.kill()
     oracle.assert_rows(wirefft.rows(), X[: 111 * 7 * 768], 768, 7)
+
+
+def test_a_link_that_only_a_signal_s_id_names_is_not_followed(wirefft, url, port):
+    telescope = Telescope(wirefft, url, port)
+    (wirefft.folder / "outside").mkdir()
+    (wirefft.folder / "scans/5").symlink_to("../outside")
+    telescope.post({"path": "{signal}/a.npy", "average": 1})
+    send(
+        [
+            wire.vita_context("ci16_be", 1e6, 1e9, stream=5),
+            *wire.vita_data("ci16_be", CODES[:100_000], 1000, 1e6, stream=5),
+        ],
+        port,
+    )
+    telescope.daemon.wait_for_health(503, "stays inside control.output_dir")
+    assert not wirefft.files("outside/*")
+
+
+def test_a_reload_neither_restarts_nor_repeats_a_duration(wirefft, telescope):
+    def reload(average):
+        timed = ", ".join(
+            f'{{ path = "d{n}.npy"; average = 1; duration = 0.{n}; }}' for n in (1, 3)
+        )
+        other = f'{{ path = "null:"; average = {average}; }}'
+        wirefft.write("c.conf", f"fft = {{ size = 500; }}; outputs = ({timed}, {other});")
+        telescope.call("reload")
+
+    reload(1)
+    telescope.send_until(200)
+    wait_for(lambda: telescope.states()["d1.npy"] == "done", "the first end")
+    reload(2)
+    telescope.send_until(600)
+    assert json.loads(telescope.daemon.get("/outputs")[1])[0]["rows"] == 200
+    telescope.daemon.stop()
+    assert wirefft.files("d*.npy") == ["d1.npy", "d3.npy", "d3.1.npy"]
+    oracle.assert_rows(
+        np.concatenate([wirefft.rows("d3.npy"), wirefft.rows("d3.1.npy")]), X[:300_000], 500, 1
+    )
+
+
+def test_a_scan_whose_band_never_comes_fails_at_its_end(telescope):
+    telescope.post({"path": "a.npy", "band": [2e9, 3e9], "start": utc(0.2), "duration": 0.1})
+    telescope.send_until(150)
+    assert telescope.states()["a.npy"] == "waiting"
+    telescope.send_until(250)
+    telescope.daemon.wait_for_health(503, "no bin has its centre in the band of a.npy")
+    telescope.send_until(350)
+    wait_for(lambda: telescope.states()["a.npy"] == "failed", "the end")
+    telescope.finish_undisturbed()
+
+
+def test_standard_output_is_closed_when_its_duration_is_over(wirefft, url, port):
+    command = wirefft.command(
+        "run", [url, "-o", "-", "--fft", 500, "--average", 10], {"outputs.duration": 0.1}
+    )
+    with subprocess.Popen(
+        command, env=wirefft.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        killer = threading.Timer(60, process.kill)
+        killer.start()
+        try:
+            while b"listening" not in process.stderr.readline():
+                assert process.poll() is None
+            send(PACKETS[:200], port)
+            assert len(process.stdout.read()) > 20 * 2000
+            assert process.poll() is None
+        finally:
+            killer.cancel()
+            process.kill()

@@ -11,15 +11,18 @@ struct cpu_frame {
     bool may_hold_non_finite;
     /* The window, with a weight for each float of a frame. Its energy counts each sample once. */
     struct engine_window window;
-    uint32_t signal; /* an index into shape->signals */
-    uint32_t offset; /* of the frame's first sample, from the batch's */
-    void *scratch;   /* the step's own, for this worker */
+    double full_scale; /* |X| of a full-scale complex tone; a real one has half of it */
+    uint32_t signal;   /* an index into shape->signals */
+    uint32_t offset;   /* of the frame's first sample, from the batch's */
+    void *scratch;     /* the step's own, for this worker */
 
     /* From `validity` on. The mask has a bit set for each missing sample, and is NULL if none is.
      * The weight is as in struct reduction: at 0 the later steps may be left out. */
     const uint32_t *mask;
     float weight;
-    float *samples;  /* from `unpack` or `detrend` on: [size], real or complex, and windowed */
+    /* From `unpack` or `detrend` on: [size], real or complex, and windowed. With complex or
+     * inverted input, every odd sample is negated. */
+    float *samples;
     float *spectrum; /* from `fft` on: [bins], complex, in ascending order of frequency */
 };
 

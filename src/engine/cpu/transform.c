@@ -16,7 +16,7 @@ struct cpu_transform {
     enum step steps[STEPS + 1];
     void *states[STEPS];
     float *weights;
-    double energy;
+    double energy, sum;
     struct worker_buffers {
         float *samples, *spectrum, *frame_weights;
         void *scratch[STEPS];
@@ -56,7 +56,7 @@ int cpu_transform_create(struct cpu_transform **out, const struct transform_shap
                          struct engine_window window, unsigned n_workers, struct error *err)
 {
     struct cpu_transform *transform = memory_new(1, sizeof(*transform));
-    *transform = (struct cpu_transform){shape, .energy = window.energy};
+    *transform = (struct cpu_transform){shape, .energy = window.energy, .sum = window.sum};
     assign_buffers(transform, n_workers);
     transform->arena.memory = memory_map(transform->arena.bytes);
     int rc = transform->arena.memory
@@ -114,7 +114,8 @@ void cpu_transform_run(const struct batch *batch, const struct ring_params *ring
                               ring,
                               batch,
                               may_hold_non_finite,
-                              {transform->weights, transform->energy},
+                              {transform->weights, transform->energy, transform->sum},
+                              transform->sum / format_scale(ring->layout.format),
                               .samples = buffers->samples,
                               .spectrum = buffers->spectrum};
     for (uint32_t index = 0; index < batch->n_frames; index++) {

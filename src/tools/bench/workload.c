@@ -72,7 +72,7 @@ static void print_output(const struct config *config, unsigned index, json_t *ke
     const struct output_config *output = &config->outputs[index];
     int64_t frame = config_frame_samples(&output->fft);
     long double max_average = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / frame)),
-                                  ROW_SAMPLES / frame / MIN(n_signals, 2));
+                                  ROW_SAMPLES / frame / (n_signals > 1 ? 2 : 1));
     long double average =
         config_average(output, config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L);
     fprintf(out, "{ path = \"null:%u\"; average = %.0Lf; ", index, MIN(average, max_average));

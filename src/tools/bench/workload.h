@@ -21,8 +21,7 @@ struct workload {
 
 /* By default there is one socket for each source in the config. Call workload_close afterwards,
  * even on failure. */
-int workload_open(struct workload *workload, const struct bench_request *request,
-                  struct error *err);
+int workload_open(struct workload *workload, const struct bench_request *bench, struct error *err);
 void workload_close(struct workload *workload);
 
 /* Sets the config, schedule and destinations of a trial, whose transport must already be set.
