@@ -120,8 +120,8 @@ static bool is_for_scans(const struct batcher *batcher, const struct transform *
 {
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
         const struct analysis_output *output = batcher->outputs[i];
-        if (output->resources.transform == transform && is_at_work(output) &&
-            !output->resources.output->is_started)
+        if (output->resources.transform == transform && gate_frames_left(&output->gate) &&
+            !is_view(output) && !output->resources.output->is_started)
             return false;
     }
     return true;
