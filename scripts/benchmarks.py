@@ -152,7 +152,7 @@ def write_vdif(path: Path, n_frames: int) -> None:
 
 
 def files() -> None:
-    """From the first row's upload to the last, which leaves out the start of CUDA."""
+    """From the first upload to the last row, which leaves out the start of CUDA."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         path, spans = Path(folder) / "in", Path(folder) / "trace.csv"
         for words in ("--format ci8 --rate 1G", "--fft 8192"):
@@ -163,6 +163,7 @@ def files() -> None:
                 write_vdif(path, 30 * 32000)
             rates = []
             for _ in range(5):
+                spans.unlink(missing_ok=True)
                 flags = [*words.split(), "-o", "null:", "-s", f"compute.trace={spans}"]
                 subprocess.run([PROGRAM, "run", path, *flags], check=True, capture_output=True)
                 _, begins, ends = zip(*read_trace(spans), strict=True)

@@ -53,7 +53,7 @@ core_sources = files(
   'pipeline/batcher.c', 'pipeline/blocks.c', 'pipeline/boundaries.c', 'pipeline/builder.c',
   'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/jobs.c', 'pipeline/outputs.c',
   'pipeline/pipeline.c', 'pipeline/rate_meter.c', 'pipeline/recorder.c', 'pipeline/scheduler.c',
-  'pipeline/segments.c', 'pipeline/uploads.c',
+  'pipeline/overload.c', 'pipeline/segments.c', 'pipeline/uploads.c',
   'tools/inspect/examine.c', 'tools/inspect/gather.c', 'tools/inspect/header.c', 'tools/inspect/inspect.c',
   'tools/inspect/print.c', 'tools/inspect/proposal.c', 'tools/inspect/rate.c', 'tools/inspect/samples.c',
   'tools/sender/tx_socket.c', 'tools/sender/replay.c', 'tools/sender/schedule.c', 'tools/sender/sender.c', 'tools/sender/waveform.c',

@@ -54,9 +54,11 @@ int transforms_acquire(struct transforms *transforms, const struct config *confi
         (struct transform){NULL, 1, config, *shape, NULL, window.sum, window.sum_of_squares};
     transform->shape.signals = memcpy(transform->signals, shape->signals, signals_bytes);
     struct engine *engine = transforms->engine;
+    atomic_fetch_add(&transforms->n_planning, 1);
     int rc = engine->ops->create_transform(
         engine, &transform->shape,
         (struct engine_window){window.weights, window.energy, window.sum}, &transform->chain, err);
+    atomic_fetch_sub(&transforms->n_planning, 1);
     free(window.weights);
     if (rc < 0) {
         free(transform);

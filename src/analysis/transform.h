@@ -18,6 +18,7 @@ struct transform {
 
 struct transforms {
     struct engine *engine;
+    atomic_uint n_planning; /* transforms that the engine is making */
     struct monitor monitor; /* guards the list, and the references */
     struct transform *first;
 };

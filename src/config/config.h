@@ -167,6 +167,7 @@ struct config {
     struct snapshot_config snapshot;
     struct control_config control;
     bool force;
+    bool is_benchmark;    /* its samples come at any speed */
     long double duration; /* 0: no limit */
     struct slice slice;
 

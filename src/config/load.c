@@ -129,6 +129,7 @@ static int apply_request(struct config *config, const struct config_request *req
         assign_clear_group(config, extras[i]);
     assign_finish(config);
     config->force = request->force;
+    config->is_benchmark = request->omits_extras;
     if (request->slice && apply_slice(config, request->slice, err) < 0)
         return -1;
     return request->duration ? apply_duration(config, request->duration, err) : 0;

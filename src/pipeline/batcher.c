@@ -3,9 +3,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/* Scans begin to give way once the dispatcher has been this late, for this long. */
-static const int64_t max_lag_ns = 500 * NS_PER_MS;
-
 static bool is_view(const struct analysis_output *output)
 {
     return output->resources.output->role == ROLE_VIEW;
@@ -127,23 +124,27 @@ static bool is_for_scans(const struct batcher *batcher, const struct transform *
     return true;
 }
 
-/* Returns how far behind the dispatcher is. Each whole step of it sheds more work: first the
- * costliest scan, then all scans, and last the costliest of several configured analyses. */
-static double measure_overload(const struct capture *capture, const struct progress *progress)
+static enum overload_level measure_overload(struct batcher *batcher,
+                                            const struct progress *progress)
 {
-    int64_t late_ns = clock_monotonic_ns() - MAX(progress->arrival_ns, progress->busy_since_ns) -
-                      (int64_t)(capture->config->compute.latency * 1e9L);
-    return fmax(progress->arrival_ns ? fmin(2, (double)late_ns / (double)max_lag_ns) : 0,
-                4 * capture_fill(capture));
+    const struct capture *capture = batcher->uploads->capture;
+    if (!capture->is_live)
+        return OVERLOAD_NONE;
+    int64_t now_ns = clock_monotonic_ns(),
+            since_ns = MAX(progress->arrival_ns, progress->busy_since_ns) +
+                       (int64_t)(capture->config->compute.latency * 1e9L);
+    return overload_update(&batcher->overload,
+                           (struct overload_signs){now_ns,
+                                                   progress->arrival_ns ? now_ns - since_ns : 0,
+                                                   capture_fill(capture),
+                                                   atomic_load(&batcher->transforms->n_planning)});
 }
 
 /* Whether the analysis must give way to another output. */
 static bool must_skip(const struct batcher *batcher, const struct analysis *analysis,
-                      const struct progress *progress)
+                      enum overload_level overload)
 {
-    const struct capture *capture = batcher->uploads->capture;
-    double overload = capture->is_live ? measure_overload(capture, progress) : 0;
-    if (overload < 1)
+    if (overload == OVERLOAD_NONE)
         return false;
     bool is_scan = is_for_scans(batcher, analysis->transform), has_rival = false,
          is_costliest = true;
@@ -156,7 +157,8 @@ static bool must_skip(const struct batcher *batcher, const struct analysis *anal
         has_rival |= is_scan || is_peer;
         is_costliest &= !is_peer || analysis_cost(transform) <= analysis_cost(analysis->transform);
     }
-    return has_rival && (is_scan ? is_costliest || overload >= 2 : is_costliest && overload >= 3);
+    return has_rival && (is_scan ? is_costliest || overload >= OVERLOAD_ALL_SCANS
+                                 : is_costliest && overload == OVERLOAD_COSTLIEST_OUTPUT);
 }
 
 static void skip_ready_frames(const struct analysis *analysis)
@@ -189,7 +191,7 @@ enum batch_result batcher_issue(struct batcher *batcher, bool only_full,
     struct analysis analysis;
     if (!analysis_find(&analysis, batcher->outputs, batcher->n_outputs, ring->watermark, only_full))
         return BATCH_NONE;
-    if (must_skip(batcher, &analysis, progress)) {
+    if (must_skip(batcher, &analysis, measure_overload(batcher, progress))) {
         skip_ready_frames(&analysis);
         return BATCH_DONE;
     }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "pipeline/overload.h"
 #include "pipeline/uploads.h"
 
 /* The state of the run that a batch's rows are labelled with. */
@@ -18,6 +19,8 @@ struct progress {
 
 struct batcher {
     struct uploads *uploads;
+    const struct transforms *transforms;
+    struct overload overload;
     unsigned n_outputs;
     struct analysis_output *outputs[MAX_OUTPUTS];
 };

@@ -122,7 +122,7 @@ void scheduler_flush(struct scheduler *scheduler, bool more)
     sequencer_report_watermark(scheduler->sequencer);
     handle_events(scheduler);
     issue_frames(scheduler, more);
-    if (scheduler->segments.setup.capture->is_live)
+    if (scheduler->segments.setup.capture->is_live && !scheduler->segments.config->is_benchmark)
         rate_meter_update(&scheduler->rate_meter, sequencer_progress(scheduler->sequencer),
                           (double)scheduler->ring.segment.rate_hz);
     if (!more)

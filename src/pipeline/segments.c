@@ -339,7 +339,7 @@ void segments_open(struct segments *segments, const struct segments_setup *setup
 {
     segments->setup = *setup;
     segments->config = config_ref(setup->capture->config);
-    segments->batcher = (struct batcher){setup->uploads};
+    segments->batcher = (struct batcher){setup->uploads, setup->transforms};
     recorder_init(&segments->recorder, setup->snapshots, setup->uploads);
 }
 

@@ -1,6 +1,7 @@
 foreach name, helpers : {
   'base': [],
   'engines': ['engine_driver.c', 'engine_workload.c'],
+  'overload': [],
   'sequencer': [],
   'simulation': ['scenario.c'],
 }
