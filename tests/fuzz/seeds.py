@@ -69,7 +69,10 @@ scipy.io.wavfile.write(wav, 8000, codes.astype("i2"))
 seeds = {
     "packets": [records(*stream) for stream in streams],
     "frames": [records(0, frames)],
-    "config": [path.read_bytes() for path in (ROOT / "config").glob("*.conf")],
+    "config": [
+        *(path.read_bytes() for path in (ROOT / "config").glob("*.conf")),
+        b'{"path": "%Y/{signal}.npy", "fft": {"size": 64}, "signals": [1, 0], "duration": "1 s"}',
+    ],
     "metadata": [
         json.dumps(meta).encode(),
         b"g_433.92M_250k.cu8",
