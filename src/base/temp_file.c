@@ -83,8 +83,8 @@ int temp_file_overwrite(struct temp_file *temp_file, const char *path)
 static int move_to_free_name(const char *from, const char *to)
 {
     char lock_path[PATH_MAX];
-    snprintf(lock_path, sizeof(lock_path), "%.*s.wirefft-%.200s.tmp", folder_length(to), to,
-             basename(to));
+    int folder = folder_length(to);
+    snprintf(lock_path, sizeof(lock_path), "%.*s.wirefft-%.200s.tmp", folder, to, to + folder);
     int lock = open(lock_path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (lock < 0)
         return -1;
