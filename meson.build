@@ -28,13 +28,15 @@ libraries = [
 ]
 
 module_folder = get_option('libdir') / 'wirefft'
-module_from_program = run_command(
-  'realpath', '--canonicalize-missing', '--no-symlinks',
-  '--relative-to=' + (get_option('prefix') / get_option('bindir')),
-  get_option('prefix') / module_folder, check: true).stdout().strip()
+data_folder = get_option('datadir') / 'wirefft'
 build_config = configuration_data()
+foreach name, folder : {'MODULE': module_folder, 'DATA': data_folder}
+  build_config.set_quoted(name + '_FOLDER_FROM_PROGRAM', run_command(
+    'realpath', '--canonicalize-missing', '--no-symlinks',
+    '--relative-to=' + (get_option('prefix') / get_option('bindir')),
+    get_option('prefix') / folder, check: true).stdout().strip())
+endforeach
 build_config.set_quoted('WIREFFT_VERSION', meson.project_version())
-build_config.set_quoted('MODULE_FOLDER_FROM_PROGRAM', module_from_program)
 build_config.set10('HAVE_CPU_ENGINE', get_option('fftw'))
 configure_file(output: 'build_config.h', configuration: build_config)
 includes = include_directories('.', 'src')
@@ -72,5 +74,6 @@ install_data('CHANGELOG.md', install_dir: doc_folder)
 install_subdir('docs', install_dir: doc_folder, strip_directory: true)
 subdir('systemd')
 subdir('shell')
-install_subdir('config', install_dir: get_option('datadir') / 'wirefft')
+subdir('presets')
+install_subdir('config', install_dir: data_folder)
 summary({'CUDA engine': have_cuda ? ' '.join(architectures) : false, 'CPU engine': get_option('fftw')}, bool_yn: true)

@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(threads)
 
     signal_source source(args, signal);
     float2 *out = args.frames + ((size_t)frame * args.n_signals + signal) * pairs + pair;
-    uint64_t first = frame * args.hop + (is_complex ? pair : 2 * pair);
+    uint64_t first = grid_offset(&args.grid, frame) + pair_start(args, pair);
     for (uint32_t step = 0; step < steps; step += steps_at_once) {
         float2 x[steps_at_once];
 #pragma unroll
@@ -73,8 +73,9 @@ __global__ void __launch_bounds__(threads)
 strips divide(const unpacking &args)
 {
     strips all = {args.n_frames};
-    if (args.size % args.hop == 0 && args.size / args.hop < args.n_frames)
-        all.chains = (uint32_t)(args.size / args.hop);
+    int64_t hop = args.grid.hop;
+    if (!args.grid.record_frames && args.size % hop == 0 && args.size / hop < args.n_frames)
+        all.chains = (uint32_t)(args.size / hop);
     uint32_t chain_frames = (args.n_frames - 1) / all.chains + 1;
     uint32_t most = args.n_frames * args.n_signals * unpacking_pairs(args) / enough_threads;
     most = max(min_strip_frames, min(most, max_strip_frames));

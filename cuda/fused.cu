@@ -1,8 +1,8 @@
 // Unpacks, windows, transforms and sums frames in one kernel, so that no float reaches GPU memory.
 //
 // A group of threads works through a chunk of one signal's frames. Where the samples are not plain
-// integers, or need a mask or a filter bank, it starts from another kernel's floats. Where a batch
-// wants more than one sum of power, it ends with the spectra.
+// integers, or need a mask, padding or a filter bank, it starts from another kernel's floats. Where
+// a batch wants more than one sum of power, it ends with the spectra.
 #include "block_fft.cuh"
 #include "readers.cuh"
 
@@ -58,11 +58,12 @@ __device__ void read_frame(const fusion &args, uint32_t signal, uint32_t frame, 
     signal_source source(input, signal);
     uint32_t pair_samples = is_complex ? 1 : 2,
              step = threads / 16 * (pair_samples * reader.stride_bits / 2);
-    uint64_t bit =
-        reader.bit_of(source, input.first_sample + frame * input.hop + thread * pair_samples);
+    uint64_t bit = reader.bit_of(source, input.first_sample + grid_offset(&input.grid, frame) +
+                                             thread * pair_samples);
 #pragma unroll
     for (unsigned j = 0; j < thread_points; j++)
-        values[j] = reader.decode(reader.load(source, (uint32_t)(bit / 32) + j * step, bit % 32));
+        values[j] =
+            reader.decode(source, reader.load(source, (uint32_t)(bit / 32) + j * step, bit % 32));
     reader.widen(values);
     auto apply_window = [&](bool has_one_weight) {
 #pragma unroll
@@ -193,7 +194,8 @@ bool kernel_load_fused(uint32_t size, bool is_complex)
 
 bool kernel_fused_unpacks(const unpacking *input)
 {
-    return input->taps == 1 && !input->mask && packed_reader::can_read(*input);
+    return input->taps == 1 && input->length == input->size && !input->mask &&
+           packed_reader::can_read(*input);
 }
 
 void kernel_fused_spectra(const unpacking *input, bool has_frames, float2 *spectra,

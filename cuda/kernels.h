@@ -49,8 +49,9 @@ struct unpacking {
     /* [signal][mask_words] or NULL. A set bit is a sample to zero, counting from first_sample. */
     const uint32_t *mask;
     size_t mask_words;
-    int64_t first_sample, hop;
-    uint32_t size, taps, n_frames, n_signals;
+    int64_t first_sample;
+    struct grid grid;
+    uint32_t size, length, taps, n_frames, n_signals;
     float2 *frames; /* [frame][signal][size], real or complex */
 };
 

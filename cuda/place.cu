@@ -90,13 +90,13 @@ __global__ void __launch_bounds__(group_block_threads)
 {
     const device_run &run = table.runs[blockIdx.y];
     const uint8_t *substream = sample_ring.memory + run.substream * sample_ring.substream_bytes;
-    uint32_t sample_bits = layout.format.bits * (layout.format.is_complex ? 2 : 1), found = 0;
-    uint64_t end = (run.position + (uint64_t)run.count * run.bits) / sample_bits;
-    for (uint64_t index = run.position / sample_bits + blockIdx.x * blockDim.x + threadIdx.x;
+    uint32_t found = 0;
+    uint64_t end = sample_count_before(&layout, run.position + (uint64_t)run.count * run.bits);
+    for (uint64_t index =
+             sample_count_before(&layout, run.position) + blockIdx.x * blockDim.x + threadIdx.x;
          index < end; index += gridDim.x * blockDim.x)
-        found +=
-            !sample_is_finite(layout.format, substream, sample_ring.substream_bytes - 1, index) &&
-            (!signals || signals_include(signals, n_signals, &layout, run.substream, index));
+        found += !sample_is_finite(&layout, substream, sample_ring.substream_bytes - 1, index) &&
+                 (!signals || signals_include(signals, n_signals, &layout, run.substream, index));
     if (!__syncthreads_or(found))
         return;
     found = group_sum(found);

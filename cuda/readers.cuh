@@ -13,12 +13,14 @@ inline __host__ __device__ uint32_t unpacking_pairs(const unpacking &args)
 struct signal_source {
     const uint8_t *substream;
     uint32_t signal, interleave_index;
+    float sign; // of the second number of each pair
 
     __device__ signal_source(const unpacking &args, uint32_t index) : signal(index)
     {
         engine_signal source = args.signals[index];
         substream = args.sample_ring.memory + source.substream * args.sample_ring.substream_bytes;
         interleave_index = source.interleave_index;
+        sign = source.sign;
     }
 };
 
@@ -31,7 +33,7 @@ struct packed_reader {
     uint32_t low_bytes, high_bytes; // selectors that put two words into numerical order
     uint32_t rotations[2];          // move each number of the pair to bit 1
     uint32_t field, exponent;       // then these make it a float of 2^22 + its code
-    float zero, y_sign;
+    float zero;
     bool big_endian, has_outer_levels;
 
     static uint32_t second_bit(const sample_layout &layout)
@@ -42,7 +44,7 @@ struct packed_reader {
     static bool can_read(const unpacking &args)
     {
         const sample_layout &layout = args.layout;
-        return layout.format.kind != NUMBER_FLOAT && layout.run == 1 &&
+        return layout.format.kind != NUMBER_FLOAT && layout.run == 1 && layout.iq_run <= 1 &&
                second_bit(layout) + layout.format.bits <= 32 &&
                args.sample_ring.substream_bytes / 4 - 1 <= UINT32_MAX;
     }
@@ -51,7 +53,7 @@ struct packed_reader {
     {
         const sample_layout &layout = args.layout;
         const format &format = layout.format;
-        uint32_t bits = format.bits < 16 ? format.bits : 16, half = 1U << (bits - 1);
+        uint32_t bits = MIN(format.bits, 16), half = 1U << (MIN(format_value_bits(format), 16) - 1);
         bool is_signed = format.kind == NUMBER_SIGNED;
         sample_bits = format_sample_bits(format);
         stride_bits = sample_bits * layout.interleave;
@@ -61,13 +63,12 @@ struct packed_reader {
         high_bytes = big_endian ? 0x0123 : 0x7654;
         for (unsigned i = 0; i < 2; i++) {
             uint32_t at = (i ^ layout.swap_iq) * second_bit(layout);
-            rotations[i] = ((big_endian ? 32 - at - bits : at) - 1) % 32;
+            rotations[i] = ((big_endian ? 32 - at - bits : at) + format.valid_shift - 1) % 32;
         }
         field = (2 * half - 1) << 1;
         exponent = 0x4A800000 | (is_signed ? half << 1 : 0);
         zero = 0x1p22F + (is_signed ? (float)half : (float)format_zero(format));
-        y_sign = format.is_complex && layout.conjugate ? -1.0F : 1.0F;
-        has_outer_levels = format.kind == NUMBER_VDIF && bits == 2;
+        has_outer_levels = format_has_outer_levels(format);
     }
 
     __device__ uint64_t bit_of(const signal_source &source, uint64_t sample) const
@@ -87,11 +88,11 @@ struct packed_reader {
     }
 
     // The result still needs `widen`.
-    __device__ float2 decode(uint32_t pair) const
+    __device__ float2 decode(const signal_source &source, uint32_t pair) const
     {
         float x = __uint_as_float((__funnelshift_r(pair, pair, rotations[0]) & field) ^ exponent),
               y = __uint_as_float((__funnelshift_r(pair, pair, rotations[1]) & field) ^ exponent);
-        return make_float2(x - zero, fmaf(y, y_sign, -zero * y_sign));
+        return make_float2(x - zero, fmaf(y, source.sign, -zero * source.sign));
     }
 
     // Moves the outer levels of 2-bit VDIF out.
@@ -108,7 +109,7 @@ struct packed_reader {
     __device__ float2 read(const unpacking &, const signal_source &source, uint64_t sample) const
     {
         uint64_t bit = bit_of(source, sample);
-        float2 pair[] = {decode(load(source, (uint32_t)(bit / 32), bit % 32))};
+        float2 pair[] = {decode(source, load(source, (uint32_t)(bit / 32), bit % 32))};
         widen(pair);
         return pair[0];
     }
@@ -124,15 +125,15 @@ template <typename Number> struct general_reader {
         const sample_layout &layout = args.layout;
         uint64_t first = sample_index(&layout, sample, source.interleave_index), second;
         if (layout.format.is_complex) {
-            first = 2 * first + layout.swap_iq;
-            second = first ^ 1;
+            second = sample_component(&layout, first, 1);
+            first = sample_component(&layout, first, 0);
         } else {
             second = sample_index(&layout, sample + 1, source.interleave_index);
         }
         uint64_t mask = args.sample_ring.substream_bytes - 1;
         float x = Number::read(layout.format, source.substream, mask, first),
               y = Number::read(layout.format, source.substream, mask, second);
-        return make_float2(x, layout.format.is_complex && layout.conjugate ? -y : y);
+        return make_float2(x, y * source.sign);
     }
 };
 
@@ -149,8 +150,9 @@ struct word_number {
                            ? __funnelshift_l(__byte_perm(second, 0, 0x0123),
                                              __byte_perm(first, 0, 0x0123), (uint32_t)bit)
                            : __funnelshift_r(first, second, (uint32_t)bit) << unused_bits;
-        return format.kind == NUMBER_SIGNED ? (float)((int32_t)top >> unused_bits)
-                                            : sample_value(format, top >> unused_bits);
+        return format.kind == NUMBER_SIGNED && !format.valid_bits
+                   ? (float)((int32_t)top >> unused_bits)
+                   : sample_value(format, top >> unused_bits);
     }
 };
 
@@ -172,6 +174,20 @@ inline __device__ float2 zero_missing(const unpacking &args, const signal_source
     auto is_missing = [&](uint64_t at) { return mask[at / 32] >> at % 32 & 1; };
     return make_float2(is_missing(offset) ? 0 : pair.x,
                        is_missing(offset + !args.layout.format.is_complex) ? 0 : pair.y);
+}
+
+// Returns the first of a pair's samples, counted from the start of its frame.
+inline __device__ uint32_t pair_start(const unpacking &args, uint32_t pair)
+{
+    return args.layout.format.is_complex ? pair : 2 * pair;
+}
+
+// Returns `pair` with zero for each number that pads its frame. `start` is from pair_start.
+inline __device__ float2 zero_padding(const unpacking &args, uint32_t start, float2 pair)
+{
+    uint32_t span = args.taps * args.length;
+    return make_float2(start < span ? pair.x : 0,
+                       start + !args.layout.format.is_complex < span ? pair.y : 0);
 }
 
 // Returns the window's weights for a pair, counted from the start of the window.

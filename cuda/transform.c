@@ -37,7 +37,7 @@ int cuda_transform_load(struct error *err)
 
 static size_t window_bytes(const struct transform_shape *shape)
 {
-    return sizeof(float) * (size_t)shape_span(shape);
+    return sizeof(float) * shape->taps * shape->size;
 }
 
 static size_t signals_bytes(const struct transform_shape *shape)
@@ -124,8 +124,9 @@ int cuda_transform_enqueue(const struct batch *batch, const struct ring_params *
         .signals = (const struct engine_signal *)(transform->memory + window_bytes(shape)),
         .weights = (const float *)transform->memory,
         .first_sample = batch->first_sample,
-        .hop = shape->hop,
+        .grid = batch->grid,
         .size = shape->size,
+        .length = shape->length,
         .taps = shape->taps,
         .n_frames = batch->n_frames,
         .n_signals = shape->n_signals,

@@ -8,10 +8,22 @@ namespace
 
 constexpr unsigned threads = 256;
 
-// Returns the offset of a frame's pair from the batch's first sample.
-__device__ uint64_t offset_of(const unpacking &args, uint32_t frame, uint32_t pair)
+// Returns `value` with zero for each number of a frame's pair that is missing or is padding.
+__device__ float2 zero_absent(const unpacking &args, const signal_source &source, uint32_t frame,
+                              uint32_t pair, float2 value)
 {
-    return frame * args.hop + (args.layout.format.is_complex ? pair : 2 * pair);
+    uint32_t start = pair_start(args, pair);
+    if (start < args.taps * args.length)
+        value = zero_missing(args, source, grid_offset(&args.grid, frame) + start, value);
+    return zero_padding(args, start, value);
+}
+
+template <typename Reader>
+__device__ float2 read_pair(const unpacking &args, const Reader &reader,
+                            const signal_source &source, uint32_t frame, uint32_t pair)
+{
+    return reader.read(args, source,
+                       args.first_sample + grid_offset(&args.grid, frame) + pair_start(args, pair));
 }
 
 // A task is one signal of one frame.
@@ -26,10 +38,9 @@ __global__ void __launch_bounds__(group_block_threads)
     double x = 0, y = 0, present = 0;
 #pragma unroll 4
     for (uint32_t pair = threadIdx.x; pair < pairs; pair += blockDim.x) {
-        uint64_t offset = offset_of(args, frame, pair);
-        float2 value = zero_missing(args, source, offset,
-                                    reader.read(args, source, args.first_sample + offset)),
-               flags = zero_missing(args, source, offset, make_float2(1, 1));
+        float2 value = zero_absent(args, source, frame, pair,
+                                   read_pair(args, reader, source, frame, pair)),
+               flags = zero_absent(args, source, frame, pair, make_float2(1, 1));
         x += value.x;
         y += value.y;
         present += flags.x + flags.y;
@@ -37,10 +48,12 @@ __global__ void __launch_bounds__(group_block_threads)
     x = group_sum(x);
     y = group_sum(y);
     present = fmax(group_sum(present), 1.0);
+    // The reader has given each odd real sample the signal's sign.
+    double real_mean = (x + y * source.sign) / present;
     if (pairs && threadIdx.x == 0)
         means[group_task()] = args.layout.format.is_complex
                                   ? make_double2(2 * x / present, 2 * y / present)
-                                  : make_double2((x + y) / present, (x + y) / present);
+                                  : make_double2(real_mean, real_mean * source.sign);
 }
 
 template <typename Reader>
@@ -56,10 +69,9 @@ __global__ void __launch_bounds__(threads)
     double2 mean = means[task];
     float2 sum = {};
     for (uint32_t pair = thread % pairs; pair < args.taps * pairs; pair += pairs) {
-        uint64_t offset = offset_of(args, frame, pair);
-        float2 value = reader.read(args, source, args.first_sample + offset);
-        value = zero_missing(args, source, offset,
-                             make_float2((float)(value.x - mean.x), (float)(value.y - mean.y)));
+        float2 value = read_pair(args, reader, source, frame, pair);
+        value = zero_absent(args, source, frame, pair,
+                            make_float2((float)(value.x - mean.x), (float)(value.y - mean.y)));
         value = weigh(value, pair_weights(args.weights, args.layout.format.is_complex, pair));
         sum = make_float2(sum.x + value.x, sum.y + value.y);
     }

@@ -20,20 +20,22 @@ __global__ void __launch_bounds__(threads)
     if (first >= args.n_frames)
         return;
     signal_source source(args, signal);
-    float2 weights = pair_weights(args.weights, is_complex, pair), values[strip_frames];
+    float2 weights = pair_weights(args.weights, is_complex, pair), values[strip_frames] = {};
     uint32_t count = min(strip_frames, args.n_frames - first);
-    uint64_t offset = first * args.hop + (is_complex ? pair : 2 * pair);
+    uint32_t start = pair_start(args, pair);
     // All loads are issued before the first store.
 #pragma unroll
-    for (unsigned i = 0; i < strip_frames; i++, offset += args.hop)
-        if (i < count)
+    for (unsigned i = 0; i < strip_frames; i++) {
+        uint64_t offset = grid_offset(&args.grid, first + i) + start;
+        if (i < count && start < args.length)
             values[i] = zero_missing(args, source, offset,
                                      reader.read(args, source, args.first_sample + offset));
+    }
     float2 *out = args.frames + ((size_t)first * args.n_signals + signal) * pairs + pair;
 #pragma unroll
     for (unsigned i = 0; i < strip_frames; i++)
         if (i < count)
-            out[i * args.n_signals * pairs] = weigh(values[i], weights);
+            out[i * args.n_signals * pairs] = weigh(zero_padding(args, start, values[i]), weights);
 }
 
 template <typename... Readers> cudaError_t load()

@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(threads)
     bool is_missing =
         offset < span &&
         !sample_is_finite(
-            args.layout.format, source.substream, args.sample_ring.substream_bytes - 1,
+            &args.layout, source.substream, args.sample_ring.substream_bytes - 1,
             sample_index(&args.layout, args.first_sample + offset, source.interleave_index));
     uint32_t bits = __ballot_sync(UINT32_MAX, is_missing);
     if (offset % 32 == 0 && offset < span)
@@ -48,8 +48,8 @@ __global__ void __launch_bounds__(group_block_threads)
     uint32_t frame = group_task() / args.n_signals;
     mask_share share = {0, 0, threadIdx.x, blockDim.x};
     if (frame < args.n_frames) {
-        share.begin = (uint32_t)(frame * args.hop);
-        share.end = share.begin + args.taps * args.size;
+        share.begin = (uint32_t)grid_offset(&args.grid, frame);
+        share.end = share.begin + args.taps * args.length;
     }
     mask += group_task() % args.n_signals * args.mask_words;
     uint32_t missing = group_sum(validity_count_missing(mask, share));
@@ -62,16 +62,18 @@ __global__ void __launch_bounds__(group_block_threads)
                                                           : validity_weight(window_energy, lost);
 }
 
-size_t mask_words(const transform_shape *shape, uint32_t n_frames)
+// A real frame of odd length is read in pairs, so the mask has a bit for one sample more.
+uint32_t mask_bits(const transform_shape *shape, int64_t last_frame_offset)
 {
-    return (size_t)(shape_batch_span(shape, n_frames) + 31) / 32;
+    return (uint32_t)(last_frame_offset + shape_span(shape) + shape->length % 2);
 }
 
 // The weights come first, and then the mask.
 size_t scratch_bytes(const void *, const transform_shape *shape)
 {
     return sizeof(uint32_t) * shape->n_signals *
-           (shape->max_frames + mask_words(shape, shape->max_frames));
+           (shape->max_frames +
+            mask_bits(shape, grid_reach(shape->grid, shape->max_frames - 1)) / 32 + 1);
 }
 
 cudaError_t load()
@@ -87,10 +89,10 @@ int enqueue(void *, cuda_batch *batch, error *)
     if (!is_float && !batch->n_gaps)
         return 0;
     uint32_t tasks = args.n_frames * args.n_signals,
-             span = (uint32_t)shape_batch_span(shape, args.n_frames);
+             span = mask_bits(shape, grid_offset(&args.grid, args.n_frames - 1));
     float *frame_weights = static_cast<float *>(batch->scratch);
     uint32_t *mask = static_cast<uint32_t *>(batch->scratch) + tasks;
-    args.mask_words = mask_words(shape, args.n_frames);
+    args.mask_words = ((size_t)span + 31) / 32;
     if (is_float)
         mark_non_finite<<<dim3((span - 1) / threads + 1, args.n_signals), threads, 0,
                           batch->stream>>>(args, span, mask);

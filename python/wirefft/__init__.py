@@ -1,4 +1,4 @@
-"""Reads the rows that wirefft writes, from files, a pipe or shared memory.
+"""Reads the rows that wirefft writes, from files, a pipe, HTTP or shared memory.
 
 rows = wirefft.open_file("out.npy")
 rows["power"]  # [row, signal, bin]
@@ -9,5 +9,6 @@ from wirefft.files import FileSet, open_file, open_set
 from wirefft.pipe import read_pipe
 from wirefft.ring import Ring, RingRows
 from wirefft.rows import Rows
+from wirefft.url import read_url
 
-__all__ = ["FileSet", "Ring", "RingRows", "Rows", "open_file", "open_set", "read_pipe"]
+__all__ = ["FileSet", "Ring", "RingRows", "Rows", "open_file", "open_set", "read_pipe", "read_url"]

@@ -2,11 +2,12 @@
 
 #include "base/memory.h"
 
-/* Returns how many frames from `first` on end at or before sample `end`. */
-static int64_t frames_before(const struct transform_shape *shape, int64_t first, int64_t end)
+/* Returns how many frames from the gate's cursor on end at or before sample `end`. */
+static int64_t frames_before(const struct analysis_output *output, int64_t end)
 {
-    int64_t beyond = end - first - shape_span(shape);
-    return beyond < 0 ? 0 : beyond / shape->hop + 1;
+    const struct gate *gate = &output->gate;
+    int64_t last = end - shape_span(&output->resources.plan.transform) - gate->origin;
+    return MAX(grid_count(&gate->grid, last + 1) - gate->next, 0);
 }
 
 static int64_t longest_batch(const struct analysis_output *output)
@@ -19,28 +20,31 @@ bool analysis_find(struct analysis *analysis, struct analysis_output *const *out
 {
     analysis->transform = NULL;
     for (unsigned i = 0; i < count; i++) {
-        int64_t next = outputs[i]->gate.next, longest = longest_batch(outputs[i]);
+        int64_t next = gate_cursor(&outputs[i]->gate), longest = longest_batch(outputs[i]);
         if (!longest || (analysis->transform && analysis->next <= next))
             continue;
-        int64_t ready = frames_before(&outputs[i]->resources.plan.transform, next, watermark);
+        int64_t ready = frames_before(outputs[i], watermark);
         if (ready < (only_full ? longest : 1))
             continue;
         analysis->transform = outputs[i]->resources.transform;
         analysis->next = next;
+        analysis->grid = grid_from(outputs[i]->gate.grid, outputs[i]->gate.next);
         analysis->ready = ready;
     }
     if (!analysis->transform)
         return false;
 
-    int64_t frames = analysis->ready, hop = analysis->transform->shape.hop;
+    int64_t frames = analysis->ready;
     analysis->n_outputs = 0;
     for (unsigned i = 0; i < count; i++) {
-        int64_t ahead = outputs[i]->gate.next - analysis->next;
-        if (outputs[i]->resources.transform != analysis->transform || !longest_batch(outputs[i]) ||
-            ahead < 0 || ahead % hop)
+        if (outputs[i]->resources.transform != analysis->transform || !longest_batch(outputs[i]))
+            continue;
+        int64_t distance = gate_cursor(&outputs[i]->gate) - analysis->next,
+                ahead = grid_count(&analysis->grid, distance);
+        if (grid_offset(&analysis->grid, ahead) != distance)
             continue;
         /* The batch ends where another output would join. */
-        frames = MIN(frames, ahead ? ahead / hop : longest_batch(outputs[i]));
+        frames = MIN(frames, ahead ? ahead : longest_batch(outputs[i]));
         if (!ahead)
             analysis->outputs[analysis->n_outputs++] = outputs[i];
     }
@@ -59,16 +63,18 @@ int64_t analysis_empty_frames(const struct analysis *analysis, const struct samp
             return 0;
         end = MIN(end, gaps->items[at].end);
     }
-    return frames_before(shape, analysis->next, end);
+    return frames_before(analysis->outputs[0], end);
 }
 
 void analysis_fill_batch(const struct analysis *analysis, const struct sample_ring *ring,
                          struct batch *batch, size_t *capacity)
 {
     const struct transform_shape *shape = &analysis->transform->shape;
-    int64_t first = analysis->next, span = shape_batch_span(shape, analysis->n_frames);
+    int64_t first = analysis->next,
+            span = shape_batch_span(shape, &analysis->grid, analysis->n_frames);
     batch->transform = analysis->transform->chain;
     batch->first_sample = first;
+    batch->grid = analysis->grid;
     batch->n_frames = analysis->n_frames;
     batch->uses_lossy_frames = shape->fft->max_missing > 0;
     for (unsigned i = 0; i < analysis->n_outputs; i++)
@@ -92,5 +98,5 @@ double analysis_cost(const struct transform *transform)
 {
     const struct transform_shape *shape = &transform->shape;
     return (double)shape->n_signals * shape->size * (log2(shape->size) + shape->taps) /
-           (double)shape->hop;
+           (double)shape->grid.hop;
 }

@@ -9,6 +9,7 @@
 struct analysis {
     const struct transform *transform;
     int64_t next;      /* the cursor */
+    struct grid grid;  /* from there */
     int64_t ready;     /* frames from there on that lie below the watermark */
     uint32_t n_frames; /* of those, how many the next batch can take */
     unsigned n_outputs;

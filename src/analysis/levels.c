@@ -25,13 +25,17 @@ static struct level measure(const struct sample_layout *layout, uint32_t interle
                             const uint8_t *payload, uint64_t n_samples)
 {
     struct format format = layout->format;
-    uint64_t parts = format.is_complex ? 2 : 1, clipped = 0;
+    unsigned parts = format.is_complex ? 2 : 1;
+    uint64_t clipped = 0;
     double scale = format_scale(format), sum = 0;
     /* With 1 or 2 bits the extreme codes occur normally, so they do not count as clipping. */
-    double limit = format.kind == NUMBER_FLOAT ? 1 : format.bits < 3 ? INFINITY : 1 - scale;
+    double limit = format.kind == NUMBER_FLOAT     ? 1
+                   : format_value_bits(format) < 3 ? INFINITY
+                                                   : 1 - scale;
     for (uint64_t n = 0; n < n_samples; n++) {
-        for (uint64_t part = 0; part < parts; part++) {
-            uint64_t component = parts * sample_index(layout, n, interleave_index) + part;
+        for (unsigned part = 0; part < parts; part++) {
+            uint64_t component =
+                sample_component(layout, sample_index(layout, n, interleave_index), part);
             double value =
                 scale * sample_value(format, sample_code(format, payload, UINT64_MAX, component));
             value = isfinite(value) ? value : 0;
@@ -51,8 +55,7 @@ static void update_mean(double *mean, double value)
 void levels_measure(struct levels *levels, const struct segment *segment, unsigned substream,
                     int64_t position, const uint8_t *payload, uint32_t bits)
 {
-    const struct sample_layout layout = {segment->format, segment->interleave,
-                                         (uint32_t)segment_group_samples(segment)};
+    const struct sample_layout layout = segment_layout(segment);
     int64_t n_samples = MIN(segment_samples_in(segment, bits), MAX_SAMPLES);
     if (position % segment_group_bits(segment) || !n_samples)
         return;

@@ -18,6 +18,7 @@ void analysis_output_destroy(struct analysis_output *output, struct transforms *
 {
     row_desc_unref(output->row_desc);
     resources_free(&output->resources, transforms);
+    free(output->carried_notes);
     free(output);
 }
 
@@ -93,8 +94,9 @@ void analysis_output_begin(struct analysis_output *output, uint32_t number, cons
     segment.number = number;
     segment.reason = reason;
     gate_begin(gate, settings, &segment, plan->average, origin, from);
-    double to_first_row = (double)(gate->is_waiting ? gate->row_samples : gate->first - from) +
-                          (double)gate->row_samples + (double)shape_span(&plan->transform);
+    double row_samples = (double)grid_offset(&gate->grid, gate->average);
+    double to_first_row = (gate->is_waiting ? row_samples : (double)(gate_cursor(gate) - from)) +
+                          row_samples + (double)shape_span(&plan->transform);
     output_stats_begin_segment(stats_of(output), to_first_row / (double)segment.rate_hz,
                                &plan->idle_reason);
     if (settings->start.known && !gate->has_opened)
@@ -116,6 +118,8 @@ void analysis_output_begin(struct analysis_output *output, uint32_t number, cons
                       settings->name);
     output->row_desc = row_desc_of_segment(resources->row_desc, &segment);
     output->reduction = make_reduction(output->row_desc, &plan->transform);
+    output->carried_notes = memory_resize(output->carried_notes,
+                                          row_notes_count(output->row_desc) + 1, sizeof(int64_t));
     queue_install(&resources->writer->queue, resources->buffer);
 }
 
@@ -161,15 +165,41 @@ struct reduction analysis_output_take(struct analysis_output *output, uint32_t n
     work.carried = rows.carried;
     work.n_rows = rows.n_rows;
     work.n_parts = rows.n_parts;
-    work.first_sample = rows.first_sample;
+    work.first_sample = grid_offset(&output->gate.grid, rows.first_frame);
     return work;
 }
 
-void analysis_output_skip(struct analysis_output *output, int64_t sample)
+void analysis_output_note_rows(struct analysis_output *output, const struct packet_log *log,
+                               const struct reduction *work, int64_t *notes)
+{
+    const struct gate *gate = &output->gate;
+    size_t count = row_notes_count(output->row_desc);
+    int64_t frame = grid_count(&gate->grid, work->first_sample);
+    for (uint32_t part = 0; part < work->n_parts; part++, frame += gate->average, notes += count) {
+        if (part == 0 && work->carried)
+            memcpy(notes, output->carried_notes, count * sizeof(*notes));
+        else
+            row_notes_make(output->row_desc, log, gate->origin, grid_offset(&gate->grid, frame),
+                           notes);
+        if (part == work->n_rows)
+            memcpy(output->carried_notes, notes, count * sizeof(*notes));
+    }
+}
+
+void analysis_output_date_records(struct analysis_output *output, const struct packet_log *log,
+                                  int64_t watermark)
+{
+    struct gate *gate = &output->gate;
+    while (gate->next_record < watermark)
+        gate_date_record(gate, output->resources.output,
+                         packet_log_time_ns(log, gate->next_record));
+}
+
+void analysis_output_skip(struct analysis_output *output, int64_t n_frames)
 {
     if (output->gate.is_waiting)
         output_stats_open(stats_of(output), false);
-    output_stats_count_dropped(stats_of(output), gate_skip(&output->gate, sample));
+    output_stats_count_dropped(stats_of(output), gate_skip(&output->gate, n_frames));
 }
 
 void analysis_output_label(struct analysis_output *output, struct chunk *chunk)

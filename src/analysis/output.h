@@ -5,12 +5,14 @@
 
 #include "analysis/gate.h"
 #include "analysis/resources.h"
+#include "analysis/row_notes.h"
 
 struct analysis_output {
     struct resources resources;
     struct gate gate;
     const struct row_desc *row_desc; /* NULL while it makes no rows */
     struct reduction reduction;      /* what all batches of the segment have in common */
+    int64_t *carried_notes;          /* of the unfinished row */
     bool has_rows;                   /* in this segment */
     struct counters counted_before;  /* the run's, before its first frame */
 
@@ -49,8 +51,14 @@ void analysis_output_limit(struct analysis_output *output, struct range samples)
 /* Takes `n_frames`, and returns the work that makes their rows, but for where those go. */
 struct reduction analysis_output_take(struct analysis_output *output, uint32_t n_frames,
                                       bool is_last);
-/* Leaves out the rows up to `sample`, and counts them as dropped. */
-void analysis_output_skip(struct analysis_output *output, int64_t sample);
+/* Fills `notes` with row_notes_count numbers for each part of that work. */
+void analysis_output_note_rows(struct analysis_output *output, const struct packet_log *log,
+                               const struct reduction *work, int64_t *notes);
+/* Lets `start` and `duration` judge the triggered records that begin before `watermark`. */
+void analysis_output_date_records(struct analysis_output *output, const struct packet_log *log,
+                                  int64_t watermark);
+/* Leaves out the rows that have any of the next `n_frames`, and counts them as dropped. */
+void analysis_output_skip(struct analysis_output *output, int64_t n_frames);
 /* Completes a chunk that has its rows, if any. It has no row description if it need not be sent. */
 void analysis_output_label(struct analysis_output *output, struct chunk *chunk);
 void analysis_output_end(struct analysis_output *output, uint64_t jobs_issued);

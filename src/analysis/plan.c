@@ -17,6 +17,15 @@ static const double view_bytes_per_s = 100e6;
 /* How far detection may lag on a live source before an event's samples are gone. */
 static const double detection_lag_s = 0.25, detection_lag_bytes = 512.0 * MIB;
 
+void plan_tune(struct segment *segment, const struct input_config *input)
+{
+    for (unsigned i = 0; i < segment->n_signals; i++) {
+        struct signal_info *signal = &segment->signals[i];
+        signal->frequency_hz = config_per_signal(&input->frequency, i, signal->frequency_hz);
+        signal->inverted = config_per_signal(&input->inverted, i, signal->inverted) != 0;
+    }
+}
+
 struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],
                                   const struct config *config, unsigned n_substreams)
 {
@@ -26,19 +35,22 @@ struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],
     size_t listed = MAX(config_listed_signals(config), config_needs_pairs(config) ? 2U : 1U);
     size_t n_signals =
         input->signals.count ? input->signals.count : MAX(n_substreams * interleave, listed);
+    struct sample_layout layout = config_sample_layout(input, input->format);
     struct segment segment = {
-        .format = input->format.bits ? input->format : default_format,
+        .format = input->format.bits ? layout.format : default_format,
         .rate_hz = input->sample_rate > 0 ? input->sample_rate : 1e6L,
         .interleave = (unsigned)interleave,
         .interleave_run = (unsigned)input->interleave_run,
-        .inverted = input->inverted,
+        .iq_run = layout.iq_run,
+        .swap_iq = layout.swap_iq,
         .n_signals = (unsigned)MIN(n_signals, MAX_SIGNALS),
         .signals = signals,
     };
     for (unsigned i = 0; i < segment.n_signals; i++)
-        signals[i] = (struct signal_info){
-            input->signals.count ? (uint64_t)input->signals.items[i] : i, i / segment.interleave,
-            i % segment.interleave, config_per_signal(&input->frequency, i, 0)};
+        signals[i] =
+            (struct signal_info){input->signals.count ? (uint64_t)input->signals.items[i] : i,
+                                 i / segment.interleave, i % segment.interleave};
+    plan_tune(&segment, input);
     segment.n_substreams = (unsigned)((segment.n_signals + interleave - 1) / interleave);
     double window_bits = 8.0 * 9000 * (double)input->reorder;
     double lag_bits = segment_lag_bits((double)segment.rate_hz *
@@ -78,12 +90,14 @@ static void select_signals(struct plan *plan, const struct output_config *output
         *signal = segment->signals[index];
         signal->reference_db =
             config_per_signal(&output->fft.calibration.db, index, signal->reference_db);
-        sources[i] = (struct engine_signal){signal->substream, signal->interleave_index};
+        sources[i] = (struct engine_signal){signal->substream, signal->interleave_index,
+                                            signal->inverted ? -1 : 1};
     }
 }
 
 static struct row_layout plan_layout(const struct output_config *output,
-                                     const struct segment *segment, uint32_t *first_bin)
+                                     const struct segment *segment, struct row_names fields,
+                                     uint32_t *first_bin)
 {
     int64_t size = output->fft.size;
     long double bins = segment->format.is_complex ? size : size / 2 + 1,
@@ -104,7 +118,7 @@ static struct row_layout plan_layout(const struct output_config *output,
     }
     *first_bin = first < end ? (uint32_t)first : 0;
     return row_layout_make(segment->n_signals, (unsigned)fmaxl(0, end - first), output->products,
-                           config_complex_bits(output));
+                           config_complex_bits(output), fields);
 }
 
 static int check_layout(const struct config *config, const struct output_config *output,
@@ -140,7 +154,7 @@ static int check_keep(const struct config *config, const struct limit *keep, dou
 static uint32_t count_batch_frames(const struct fft_config *fft, const struct segment *segment,
                                    const struct engine *engine)
 {
-    size_t hop = (size_t)config_hop(fft), stride = MAX(hop, (size_t)fft->size);
+    size_t hop = (size_t)grid_reach(config_grid(fft), 1), stride = MAX(hop, (size_t)fft->size);
     /* Each batch costs the dispatcher the same, however few bytes it covers. */
     size_t in_block = 8 * engine->block_bytes / format_sample_bits(segment->format) / hop,
            most = engine->max_batch_floats / (segment->format.is_complex ? 2 : 1) / stride;
@@ -151,24 +165,29 @@ static uint32_t count_batch_frames(const struct fft_config *fft, const struct se
 /* Returns the most samples by which one batch moves a cursor through frames. */
 static int64_t batch_advance(const struct fft_config *fft, uint32_t frames)
 {
-    return (frames - 1) * config_hop(fft) + MIN(config_hop(fft), fft->size);
+    return grid_reach(config_grid(fft), frames - 1) + MIN(config_hop(fft), fft->size);
 }
 
 static int plan_rows(struct plan *plan, const struct config *config,
                      const struct output_config *output, struct error *err)
 {
-    struct row_layout layout = plan_layout(output, &plan->segment, &plan->first_bin);
+    const struct header_config *header = &config->input.header;
+    const struct row_names fields = {header->field_names,
+                                     output->role == ROLE_LISTED ? header->n_fields : 0};
+    struct row_layout layout = plan_layout(output, &plan->segment, fields, &plan->first_bin);
     long double rate_hz = plan->segment.rate_hz, average = config_average(output, rate_hz);
-    if (output->role == ROLE_VIEW)
+    if (output->role == ROLE_VIEW && !config->input.record_samples)
         average = fminl(UINT32_MAX, fmaxl(average, ceill((double)layout.bytes / view_bytes_per_s *
-                                                         rate_hz / plan->transform.hop)));
+                                                         rate_hz / plan->transform.grid.hop)));
     if (average > UINT32_MAX)
         return config_refuse(config, &output->integration, err,
                              "a row would hold %.0Lf frames, and the most is 2^32 - 1", average);
     if (average < 2 && output->products & PRODUCT_BIT(PRODUCT_KURTOSIS) &&
         config->input.sample_rate > 0)
-        return config_refuse(config, &output->integration, err,
-                             "kurtosis needs at least two frames in a row, and this is one");
+        return config_refuse(config,
+                             config->input.record_samples ? (const void *)&output->average
+                                                          : &output->integration,
+                             err, "kurtosis needs at least two frames in a row, and this is one");
     if (check_layout(config, output, &layout, err) < 0)
         return -1;
     if (output->keep.is_bare &&
@@ -197,7 +216,7 @@ static size_t plan_queue(const struct plan *plan, const struct output_config *ou
 {
     size_t row_bytes = plan->reducer.layout.bytes,
            batch_bytes = (plan->batch_frames + plan->average - 1) / plan->average * row_bytes;
-    double rows_per_s = (double)(plan->segment.rate_hz / plan->average / plan->transform.hop);
+    double rows_per_s = (double)(plan->segment.rate_hz / plan->average / plan->transform.grid.hop);
     size_t live_bytes = is_live ? (size_t)fmin(live_queue_s * rows_per_s * (double)row_bytes,
                                                (double)max_live_queue_bytes)
                                 : 0;
@@ -226,9 +245,9 @@ int plan_make(struct plan *plan, const struct config *config, const struct outpu
                                                size,
                                                (uint32_t)fft->taps,
                                                is_complex ? size : size / 2 + 1,
-                                               config_hop(fft),
-                                               is_complex,
-                                               segment->inverted};
+                                               fft->length ? (uint32_t)fft->length : size,
+                                               config_grid(fft),
+                                               is_complex};
     select_signals(plan, output, segment);
     plan->transform.max_frames = count_batch_frames(fft, &plan->segment, engine);
     if (plan_rows(plan, config, output, err) < 0)

@@ -35,6 +35,8 @@ int plan_history(struct history_plan *history, const struct config *config,
 /* Returns the bytes that each substream needs in the sample ring, for `samples` of each signal and
  * the packets that are still being put in order. */
 size_t plan_ring_bytes(const struct segment *segment, const struct engine *engine, int64_t samples);
+/* Gives the signals the frequencies and inversions that the config sets. */
+void plan_tune(struct segment *segment, const struct input_config *input);
 /* Guesses the first segment from the config, so that planning can be done before any packet
  * arrives. */
 struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],

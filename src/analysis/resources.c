@@ -67,7 +67,8 @@ static int add_need(struct need *need, struct resources *const *list, unsigned c
     bool has_transform = resources->transform;
     for (unsigned i = 0; i + 1 < count && !has_transform; i++)
         has_transform = transform_shapes_equal(&list[i]->plan.transform, &plan->transform);
-    need->host_bytes += has_transform ? 0 : sizeof(float) * (size_t)shape_span(&plan->transform);
+    need->host_bytes +=
+        has_transform ? 0 : sizeof(float) * plan->transform.taps * plan->transform.size;
     size_t row_bytes = plan->reducer.layout.bytes;
     if (has_rows(resources) &&
         (!resources->buffer || resources->buffer->bytes + row_bytes <= plan->queue_bytes)) {
@@ -148,7 +149,7 @@ static int describe(struct resources *resources, struct engine *engine, struct e
         .layout = plan->reducer.layout,
         .first_bin = plan->first_bin,
         .average = plan->average,
-        .hop = plan->transform.hop,
+        .grid = plan->transform.grid,
         .noise_bandwidth_hz = incoherent / coherent,
         .power_scale = 1 / (output->fft.scaling == SCALING_DENSITY ? incoherent : coherent),
         .complex_scale =

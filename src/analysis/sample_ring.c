@@ -6,19 +6,22 @@ static void clear_gaps(struct sample_ring *ring)
         ranges_free(&ring->gaps[substream]);
 }
 
-void sample_ring_begin(struct sample_ring *ring, const struct segment *segment, bool swaps_iq)
+void sample_ring_begin(struct sample_ring *ring, const struct segment *segment)
 {
     clear_gaps(ring);
     ring->segment = segment_copy(segment, ring->signals);
     ring->watermark = ring->oldest_bit = 0;
+    packet_log_begin(&ring->log, &ring->segment);
     for (unsigned i = 0; i < segment->n_signals; i++)
         ring->sources[i] =
             (struct engine_signal){ring->signals[i].substream, ring->signals[i].interleave_index};
-    const struct sample_layout layout = {segment->format, segment->interleave,
-                                         (uint32_t)segment_group_samples(segment),
-                                         swaps_iq && segment->format.is_complex, segment->inverted};
-    ring->params =
-        (struct ring_params){ring->params.buffer, layout, segment->n_signals, ring->sources};
+    ring->params = (struct ring_params){ring->params.buffer, segment_layout(segment),
+                                        segment->n_signals, ring->sources};
+}
+
+void sample_ring_retune(struct sample_ring *ring, const struct segment *tuned)
+{
+    memcpy(ring->signals, tuned->signals, tuned->n_signals * sizeof(*ring->signals));
 }
 
 bool sample_buffer_holds(const struct sample_buffer *buffer, const struct segment *segment,
@@ -56,6 +59,7 @@ int sample_ring_use(struct sample_ring *ring, struct engine *engine, struct samp
 void sample_ring_close(struct sample_ring *ring, struct engine *engine)
 {
     clear_gaps(ring);
+    packet_log_close(&ring->log);
     sample_buffer_free(&ring->params.buffer, engine);
 }
 
@@ -79,6 +83,8 @@ void sample_ring_release(struct sample_ring *ring, int64_t sample)
     if (sample <= sample_ring_oldest(ring))
         return;
     ring->oldest_bit = segment_bit_of(&ring->segment, sample);
+    if (ring->log.n_values)
+        packet_log_release(&ring->log, sample);
     for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++)
         while (ranges_take_below(&ring->gaps[substream], sample_ring_oldest(ring), &passed))
             continue;

@@ -3,8 +3,7 @@
  * thread only. */
 #pragma once
 
-#include "base/ranges.h"
-#include "base/segment.h"
+#include "analysis/packet_log.h"
 #include "engine/engine.h"
 
 struct sample_ring {
@@ -14,12 +13,15 @@ struct sample_ring {
     struct ring_params params;
     /* The samples that never arrived. A sample group that lacks any bit is wholly missing. */
     struct ranges gaps[MAX_SUBSTREAMS];
+    struct packet_log log;
     int64_t watermark;  /* every sample before it is placed or in a gap */
     int64_t oldest_bit; /* later jobs need nothing before this position */
 };
 
 /* Empties the ring. The engine learns of the segment from sample_ring_use. */
-void sample_ring_begin(struct sample_ring *ring, const struct segment *segment, bool swaps_iq);
+void sample_ring_begin(struct sample_ring *ring, const struct segment *segment);
+/* Takes the running segment with other frequencies or inversions. */
+void sample_ring_retune(struct sample_ring *ring, const struct segment *tuned);
 /* Whether the buffer has a part of at least `bytes` for each of the segment's substreams. */
 bool sample_buffer_holds(const struct sample_buffer *buffer, const struct segment *segment,
                          size_t bytes);

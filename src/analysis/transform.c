@@ -18,8 +18,8 @@ void transforms_destroy(struct transforms *transforms)
 
 bool transform_shapes_equal(const struct transform_shape *a, const struct transform_shape *b)
 {
-    return a->is_complex == b->is_complex && a->inverted == b->inverted &&
-           a->max_frames == b->max_frames && a->n_signals == b->n_signals &&
+    return a->is_complex == b->is_complex && a->max_frames == b->max_frames &&
+           a->n_signals == b->n_signals &&
            memcmp(a->signals, b->signals, a->n_signals * sizeof(*a->signals)) == 0 &&
            config_spectra_equal(a->fft, b->fft);
 }
@@ -44,9 +44,9 @@ int transforms_acquire(struct transforms *transforms, const struct config *confi
     if ((*out = transforms_find(transforms, shape)))
         return 0;
     /* Negating every other sample shifts the spectrum by half the sample rate. For complex samples
-     * that puts the lowest frequency first; for real ones it reverses and conjugates the bins. */
+     * that puts the lowest frequency first. */
     struct window window;
-    if (!window_make(&window, shape->fft, shape->is_complex || shape->inverted))
+    if (!window_make(&window, shape->fft, shape->is_complex))
         return error_set(err, "no memory for the window; lower fft.size");
     size_t signals_bytes = shape->n_signals * sizeof(*shape->signals);
     struct transform *transform = memory_new(1, sizeof(*transform) + signals_bytes);

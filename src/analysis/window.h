@@ -6,7 +6,7 @@
 /* With several taps it is the polyphase filter bank's prototype: the window times a sinc. */
 struct window {
     size_t span;
-    float *weights; /* the caller frees them */
+    float *weights; /* padded with zeros to fft.size; the caller frees them */
     double sum, sum_of_squares;
     double energy; /* the sum of squares of the weights as they were rounded */
 };

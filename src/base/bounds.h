@@ -10,6 +10,8 @@ enum {
     MAX_SIGNALS = 4096,
     MAX_LISTED_OUTPUTS = 64,
     MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* plus the detector's and the live view's */
+    MAX_MATCHES = 16,
+    MAX_HEADER_FIELDS = 16, /* that are copied into rows */
     MAX_TAPS = 32,
     MAX_STREAMS = 32,
     MAX_THREADS = 64,

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-static const char kind_letters[] = "iufv";
+static const char kind_letters[] = "iufvo";
 
 static const char *resolve_alias(const char *text)
 {
@@ -71,15 +71,25 @@ bool format_equal(struct format a, struct format b)
 
 double format_zero(struct format format)
 {
-    if (format.kind != NUMBER_UNSIGNED && format.kind != NUMBER_VDIF)
+    if (format.kind == NUMBER_SIGNED || format.kind == NUMBER_FLOAT)
         return 0;
-    return ldexp(1, (int)format.bits - 1) -
-           (format.bits < 8 || format.kind == NUMBER_VDIF ? 0.5 : 0);
+    return ldexp(1, (int)format_value_bits(format) - 1) - (format_is_symmetric(format) ? 0.5 : 0);
 }
 
 double format_scale(struct format format)
 {
-    return format.kind == NUMBER_FLOAT
-               ? 1
-               : ldexp(1, 1 - (int)(format.valid_bits ? format.valid_bits : format.bits));
+    unsigned bits =
+        format.scale_bits && !format.valid_bits ? format.scale_bits : format_value_bits(format);
+    return format.kind == NUMBER_FLOAT ? 1 : ldexp(1, 1 - (int)bits);
+}
+
+uint32_t sample_layout_period(const struct sample_layout *layout)
+{
+    uint64_t divisor = (uint64_t)layout->interleave * layout->run, rest = MAX(layout->iq_run, 1);
+    while (rest) {
+        uint64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return layout->run * (uint32_t)(MAX(layout->iq_run, 1) / divisor);
 }

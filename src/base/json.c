@@ -81,3 +81,17 @@ const char *json_text_at(const json_t *object, const char *name)
     const char *text = json_string_value(json_object_get(object, name));
     return text ? text : "";
 }
+
+json_t *json_inverted(const struct segment *segment)
+{
+    json_t *each = json_array();
+    bool is_mixed = false;
+    for (unsigned i = 0; i < segment->n_signals; i++) {
+        json_array_append_new(each, json_boolean(segment->signals[i].inverted));
+        is_mixed |= segment->signals[i].inverted != segment->signals->inverted;
+    }
+    if (is_mixed)
+        return each;
+    json_decref(each);
+    return json_boolean(segment->signals->inverted);
+}

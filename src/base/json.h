@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/counters.h"
+#include "base/segment.h"
 
 #include <jansson.h>
 
@@ -31,3 +32,5 @@ struct drop_list json_list_drops(const json_t *drops);
 /* These return a member's value, or NaN and "" if it is absent or of another type. */
 double json_number_at(const json_t *object, const char *name);
 const char *json_text_at(const json_t *object, const char *name);
+/* One boolean if all of the segment's signals agree, and otherwise a list with one for each. */
+json_t *json_inverted(const struct segment *segment);

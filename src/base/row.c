@@ -38,16 +38,18 @@ static unsigned product_fields(const struct row_layout *layout, struct row_field
 }
 
 struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set,
-                                  unsigned complex_bits)
+                                  unsigned complex_bits, struct row_names header_fields)
 {
-    struct row_layout layout = {n_signals, bins, product_set, complex_bits};
+    struct row_layout layout = {n_signals, bins, product_set, complex_bits, header_fields};
     size_t n_pairs = product_set & PAIR_PRODUCTS ? product_planes(PRODUCT_CROSS, n_signals) : 0;
     layout.segment_at = sizeof(struct row_head) + n_signals * sizeof(double);
     layout.frames_at = layout.segment_at + sizeof(uint32_t);
     layout.pair_frames_at = layout.frames_at + n_signals * sizeof(uint32_t);
     layout.clipped_at = layout.pair_frames_at + n_pairs * sizeof(uint32_t);
     layout.counts_end = layout.clipped_at + (complex_bits ? n_signals * sizeof(uint32_t) : 0);
-    layout.values_end = layout.values_at = round_up(layout.counts_end, ALIGNMENT);
+    layout.header_fields_at = round_up(layout.counts_end, sizeof(int64_t));
+    layout.values_end = layout.values_at = round_up(
+        layout.header_fields_at + sizeof(int64_t) * header_fields.count * n_signals, ALIGNMENT);
 
     struct row_field fields[PRODUCTS];
     enum product which[PRODUCTS];
@@ -75,8 +77,23 @@ unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX
         *field++ = (struct row_field){"pair_frames", 'u', 4, layout->pair_frames_at, n_pairs};
     if (layout->complex_bits)
         *field++ = (struct row_field){"clipped", 'u', 4, layout->clipped_at, layout->n_signals};
+    for (unsigned i = 0; i < layout->header_fields.count; i++)
+        *field++ = (struct row_field){
+            layout->header_fields.items[i], 'i', 8,
+            layout->header_fields_at + sizeof(int64_t) * i * layout->n_signals, layout->n_signals};
     enum product which[PRODUCTS];
     return (unsigned)(field - fields) + product_fields(layout, field, which);
+}
+
+bool row_name_is_taken(const char *name)
+{
+    struct row_field fields[MAX_ROW_FIELDS];
+    struct row_layout fullest =
+        row_layout_make(2, 1, PRODUCT_BIT(PRODUCTS) - 1, 8, (struct row_names){0});
+    unsigned count = row_fields(&fullest, fields);
+    while (count && strcmp(fields[count - 1].name, name) != 0)
+        count--;
+    return count;
 }
 
 void row_extract(const struct row_layout *layout, const uint8_t *rows, size_t n_rows,

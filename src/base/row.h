@@ -9,11 +9,17 @@
 
 /* A row starts with these fields, then first_frequency_hz[signals], segment, frames[signals] and,
  * if it holds a product of signal pairs, pair_frames[pairs]. With `complex` as integers,
- * clipped[signals] follows. */
+ * clipped[signals] follows. Then come the header fields, which the engines leave zero. */
 struct row_head {
     int64_t time_ns;
     int64_t sample;
     double bin_width_hz;
+};
+
+/* The names of the header fields that rows hold. They belong to the config. */
+struct row_names {
+    const char *const *items;
+    unsigned count;
 };
 
 /* Members that end in _at or _end are byte offsets from the start of the row. */
@@ -22,22 +28,24 @@ struct row_layout {
     unsigned bins;
     unsigned products;
     unsigned complex_bits; /* of each integer of `complex`; 0 for floats */
+    struct row_names header_fields;
     size_t segment_at;
     size_t frames_at;
     size_t pair_frames_at;
     size_t clipped_at;
     size_t counts_end;
-    size_t values_at;  /* padding may precede this offset */
-    size_t values_end; /* padding may follow this offset */
+    size_t header_fields_at; /* int64_t [field][signal] */
+    size_t values_at;        /* padding may precede this offset */
+    size_t values_end;       /* padding may follow this offset */
     size_t product_at[PRODUCTS];
     size_t bytes;
 };
 
 struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set,
-                                  unsigned complex_bits);
+                                  unsigned complex_bits, struct row_names header_fields);
 
 enum {
-    MAX_ROW_FIELDS = 8 + PRODUCTS
+    MAX_ROW_FIELDS = 8 + MAX_HEADER_FIELDS + PRODUCTS
 };
 
 struct row_field {
@@ -54,6 +62,9 @@ static inline size_t row_field_plane_bytes(const struct row_field *field)
 
 /* Lists the row's fields in ascending order of offset, and returns their number. */
 unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX_ROW_FIELDS]);
+
+/* Whether rows can have a field of this name that is no header field. */
+bool row_name_is_taken(const char *name);
 
 /* Copies one signal's share of each of `n_rows` rows into rows of the layout `single`, which has
  * one signal. No product may be of pairs. */

@@ -19,6 +19,7 @@ struct signal_info {
     unsigned interleave_index; /* its index among that substream's interleaved signals */
     double frequency_hz;       /* of baseband 0 Hz */
     double reference_db;       /* the sender's reference level */
+    bool inverted;
 };
 
 struct segment {
@@ -28,7 +29,8 @@ struct segment {
     long double rate_hz;
     unsigned interleave;     /* signals interleaved in each substream, including unselected ones */
     unsigned interleave_run; /* samples of one of them before the next takes its turn */
-    bool inverted;
+    unsigned iq_run;         /* as in struct sample_layout */
+    bool swap_iq;
     bool may_be_sub_bands; /* nothing says whether the signals share a frequency */
     int64_t start_ns;
     /* The fraction of a nanosecond that was rounded off start_ns. It is kept only where several
@@ -37,6 +39,7 @@ struct segment {
     bool has_sample_count;
     __int128 first_count; /* if has_sample_count, the sender's own sample count at position 0 */
     const char *time_source;
+    bool has_record_times; /* each triggered record has a time of its own, which its rows take */
     /* How far a packet can end beyond the watermark, the position before which every bit has either
      * arrived or been declared lost. */
     int64_t reach_bits;
@@ -60,11 +63,19 @@ static inline int64_t segment_stride_bits(const struct segment *segment)
     return (int64_t)format_sample_bits(segment->format) * segment->interleave;
 }
 
-/* A sample group is one period of a substream's interleaving. Returns how many samples of each of
- * its signals one holds. */
+static inline struct sample_layout segment_layout(const struct segment *segment)
+{
+    return (struct sample_layout){segment->format, segment->interleave,
+                                  segment->interleave > 1 ? segment->interleave_run : 1,
+                                  segment->iq_run, segment->swap_iq};
+}
+
+/* A sample group is one period of a substream's layout. Returns how many samples of each of its
+ * signals one holds. */
 static inline int64_t segment_group_samples(const struct segment *segment)
 {
-    return segment->interleave > 1 ? segment->interleave_run : 1;
+    struct sample_layout layout = segment_layout(segment);
+    return layout.iq_run > 1 ? sample_layout_period(&layout) : layout.run;
 }
 
 static inline int64_t segment_group_bits(const struct segment *segment)

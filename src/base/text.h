@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 /* A short string returned by value, so that it can be formatted inside an argument list. */
 struct label {
     char text[48];

@@ -184,6 +184,19 @@ void block_writer_add_marker(struct block_writer *block_writer, enum slice_marke
         *packet = (struct packet){.count = marker, .arrival_ns = arrival_ns, .kind = PACKET_MARKER};
 }
 
+int block_writer_refuse_raw_frames(const struct block_writer *block_writer, uint64_t frames,
+                                   struct error *err)
+{
+    uint64_t count = atomic_load(&block_writer->raw_frames);
+    if (2 * count <= frames)
+        return 0;
+    return error_set(
+        err,
+        "%ju frames have an EtherType of their own, 0x%04X, and wirefft reads only UDP; have the "
+        "sender add IP and UDP headers, or pipe its payloads in with input.packet_bytes",
+        (uintmax_t)count, atomic_load(&block_writer->raw_ethertype));
+}
+
 void block_writer_seal(struct block_writer *block_writer)
 {
     if (block_writer->block)

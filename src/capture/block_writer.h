@@ -34,6 +34,9 @@ struct block_writer {
 
     _Atomic int64_t stop_ns; /* the monotonic time at which a stop was requested, or 0 */
     _Atomic uint64_t lost_kernel, lost_checksum, lost_ring;
+    /* Captured frames with an EtherType of their own, and the latest one's. */
+    _Atomic uint64_t raw_frames;
+    atomic_uint raw_ethertype;
     _Atomic uint64_t heartbeats; /* counts up while the thread is not stuck */
 
     struct block *block;
@@ -66,6 +69,10 @@ void block_writer_add_marker(struct block_writer *block_writer, enum slice_marke
                              int64_t arrival_ns);
 /* Records that `packets` were lost just before the next datagram. */
 void block_writer_report_loss(struct block_writer *block_writer, uint64_t packets);
+
+/* Any thread. Fails, naming their EtherType, if most of so many frames had one of their own. */
+int block_writer_refuse_raw_frames(const struct block_writer *block_writer, uint64_t frames,
+                                   struct error *err);
 
 /* Seals and publishes the current block, if there is one, before it is full. */
 void block_writer_seal(struct block_writer *block_writer);

@@ -69,7 +69,13 @@ static long skip_link(const struct link *link, const uint8_t *frame, size_t byte
         datagram->vlan = datagram->n_tags++ ? datagram->vlan : load_be16(frame + at) & 0xFFFU;
         type = load_be16(frame + at + 2);
     }
-    return type == ETHERTYPE_IP || type == ETHERTYPE_IPV6 ? (long)at : NOT_UDP;
+    if (type == ETHERTYPE_IP || type == ETHERTYPE_IPV6)
+        return (long)at;
+    /* ARP, pause frames, link aggregation, LLDP and PTP. A lower number is a frame's length. */
+    bool is_common = type == ETHERTYPE_ARP || type == 0x8808 || type == 0x8809 || type == 0x88CC ||
+                     type == 0x88F7;
+    datagram->own_ethertype = is_common || type < 0x600 ? 0 : (uint16_t)type;
+    return NOT_UDP;
 }
 
 static long skip_ipv4(const uint8_t *ip, size_t bytes, struct datagram *datagram)

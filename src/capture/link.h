@@ -21,7 +21,8 @@ struct datagram {
     enum drop_cause cause;
     struct flow flow;
     int link_type;
-    unsigned n_tags, vlan; /* VLAN tags, and the outermost one's id */
+    uint16_t own_ethertype; /* unless it is IP, or a protocol that any network has; else 0 */
+    unsigned n_tags, vlan;  /* VLAN tags, and the outermost one's id */
     uint16_t sender_port;
     uint16_t ip_id;           /* 0 for IPv6 */
     uint64_t began_at;        /* if it was reassembled: as in struct link_frame */

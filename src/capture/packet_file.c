@@ -1,7 +1,8 @@
 /* The source for a file or pipe of bare packets: back to back, without network headers, each
- * stating its own length, as VDIF and VITA recorders write them. */
+ * stating its own length, as VDIF and VITA recorders write them, or all of input.packet_bytes. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "capture/fixed_packets.h"
 #include "capture/lookahead.h"
 #include "capture/recording/recording.h"
 #include "capture/seek.h"
@@ -31,6 +32,10 @@ struct packet_file {
 static bool file_recognises(struct source *source)
 {
     const struct input_config *input = &source->config->input;
+    if (input->packet_bytes) {
+        source->caps.protocol = &protocol_counter;
+        return true;
+    }
     bool is_auto = strcasecmp(input->protocol, "auto") == 0 && !input->header.bytes;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (is_auto ? text_ends_with(source->name, kinds[i].suffix)
@@ -47,6 +52,8 @@ static bool file_recognises(struct source *source)
 static int file_check(struct source *source, struct error *err)
 {
     const struct protocol_ops *protocol = source->caps.protocol;
+    if (!protocol->measure)
+        return recording_refuse_foreign(&source->reader, err);
     size_t length = lookahead_stated_length(protocol, &source->reader, 0);
     if (lookahead_fill_bytes(protocol, &source->reader, 0, MIN_FILL_BYTES))
         return 0;
@@ -67,7 +74,9 @@ static int file_check(struct source *source, struct error *err)
 static int file_open(struct source *source, struct error *err)
 {
     struct packet_file *file = memory_new(1, sizeof(*file));
-    file->seek = seek_plan(source);
+    file->usual_bytes = (size_t)source->config->input.packet_bytes;
+    if (!file->usual_bytes)
+        file->seek = seek_plan(source);
     source->state = file;
     return source_start_readers(source, err);
 }
@@ -112,6 +121,8 @@ static size_t list_next_packet(struct source *source, struct block_writer *block
     struct packet_file *file = source->state;
     struct reader *reader = &source->reader;
     const struct protocol_ops *protocol = source->caps.protocol;
+    if (!protocol->measure)
+        return fixed_packets_list_next(source, block_writer);
     size_t fill = lookahead_fill_bytes(
         protocol, reader, 0, file->usual_bytes ? file->usual_bytes : READER_LOOKAHEAD / 2);
     if (fill) {

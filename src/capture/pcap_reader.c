@@ -127,6 +127,18 @@ struct origin pcap_reader_origin(const struct datagram *datagram, unsigned sourc
                            .is_captured = true};
 }
 
+static void count_raw_frame(const struct pcap_reader *pcap_reader, const struct datagram *datagram,
+                            struct block_writer *block_writer)
+{
+    const uint64_t enough = 64;
+    struct error why;
+    atomic_store(&block_writer->raw_ethertype, datagram->own_ethertype);
+    if (atomic_fetch_add(&block_writer->raw_frames, 1) == enough && pcap_reader->clock &&
+        !block_writer->hooks.on_drop &&
+        block_writer_refuse_raw_frames(block_writer, block_writer->total, &why) < 0)
+        log_warning("%s: %s", pcap_reader->name, why.text);
+}
+
 void pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram *datagram,
                          struct block_writer *block_writer)
 {
@@ -136,6 +148,8 @@ void pcap_reader_deliver(struct pcap_reader *pcap_reader, const struct datagram 
     if (relies_on_order)
         fragments_expire_before(pcap_reader->fragments, datagram);
     count_abandoned(pcap_reader, block_writer);
+    if (datagram->own_ethertype)
+        count_raw_frame(pcap_reader, datagram, block_writer);
     if (relies_on_order && mirror_is_copy(&pcap_reader->mirror, datagram)) {
         block_writer_add_drop(block_writer, DROP_DUPLICATE, arrival_ns);
     } else if (datagram->payload) {

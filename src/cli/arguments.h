@@ -32,9 +32,9 @@ struct command {
     int (*run)(struct arguments *arguments, struct error *err);
 };
 
-extern const struct command command_run, command_check, command_send, command_keys, command_bench,
-    command_inspect, command_status, command_metrics, command_reload, command_snapshot,
-    command_join, command_top, command_start, command_stop;
+extern const struct command command_run, command_check, command_send, command_keys, command_presets,
+    command_bench, command_inspect, command_status, command_metrics, command_reload,
+    command_snapshot, command_join, command_top, command_start, command_stop;
 
 // clang-format off
 #define CONFIG_FLAGS \

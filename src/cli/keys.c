@@ -24,7 +24,8 @@ static void print_keys(FILE *out)
             fprintf(out, "%s### %.*s\n\n%s\n\n| key | default | meaning |\n|---|---|---|\n",
                     i ? "\n" : "", group, keys[i].name,
                     key_is_reloadable(&keys[i]) ? "A reload applies these."
-                                                : "These need a restart.");
+                    : i == 0 ? "These need a restart, but for `frequency` and `inverted`."
+                             : "These need a restart.");
         if (!key_parent(&keys[i]))
             print_key(out, &keys[i]);
         else if (!key_parent(&keys[i - 1]))

@@ -9,7 +9,7 @@
 static const struct command *const commands[] = {
     &command_run,      &command_check,   &command_inspect, &command_send,  &command_status,
     &command_top,      &command_metrics, &command_reload,  &command_start, &command_stop,
-    &command_snapshot, &command_join,    &command_bench,   &command_keys,
+    &command_snapshot, &command_join,    &command_bench,   &command_keys,  &command_presets,
 };
 
 static void print_usage(FILE *out)

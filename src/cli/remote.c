@@ -164,7 +164,7 @@ static int run_stop(struct arguments *arguments, struct error *err)
 }
 
 // clang-format off
-#define SOCKET_FLAG {"socket", 0, "PATH", "its control.socket (default " DEFAULT_SOCKET ")"}
+#define SOCKET_FLAG {"socket", 0, "PATH", "its control.socket (default " DEFAULT_SOCKET "), or to read only, http://HOST:PORT"}
 // clang-format on
 
 static const struct flag socket_flags[] = {SOCKET_FLAG, {0}};

@@ -37,10 +37,8 @@ static const struct origin *find_origin(const struct config *config, const void 
     return origin;
 }
 
-static void unset_key(struct config *config, const struct key *key, unsigned output)
+static void remove_origin(struct config *config, const void *field)
 {
-    void *field = key_field(key, config, output);
-    value_clear(key, field);
     for (struct origin **link = &config->origins; *link; link = &(*link)->next) {
         struct origin *origin = *link;
         if (origin->field == field) {
@@ -52,44 +50,61 @@ static void unset_key(struct config *config, const struct key *key, unsigned out
     }
 }
 
-static void reset_key(struct config *config, const struct key *key, unsigned output)
+static void add_origin(struct config *config, const void *field, const char *file, unsigned line)
 {
-    struct error unused;
-    unset_key(config, key, output);
-    if (key->default_text)
-        value_parse(key, key_field(key, config, output), &key->default_text, 1, &unused);
+    struct origin *origin = memory_new(1, sizeof(*origin));
+    *origin = (struct origin){config->origins, field, file ? memory_copy_text(file) : NULL, line};
+    config->origins = origin;
 }
 
-static void for_each_key(struct config *config, bool per_output, unsigned output,
+static void unset_key(struct config *config, const struct key *key, unsigned item)
+{
+    value_clear(key, key_field(key, config, item));
+    remove_origin(config, key_field(key, config, item));
+}
+
+static void reset_key(struct config *config, const struct key *key, unsigned item)
+{
+    struct error unused;
+    unset_key(config, key, item);
+    if (key->default_text)
+        value_parse(key, key_field(key, config, item), &key->default_text, 1, &unused);
+}
+
+/* Takes the keys of one item of `list`, or with NULL those of no list. */
+static void for_each_key(struct config *config, const struct key_list *list, unsigned item,
                          void (*action)(struct config *, const struct key *, unsigned))
 {
     for (size_t i = 0; i < n_keys; i++)
-        if (key_is_per_output(&keys[i]) == per_output)
-            action(config, &keys[i], output);
+        if (key_find_list(keys[i].name) == list)
+            action(config, &keys[i], item);
 }
 
 struct config *assign_new_config(void)
 {
     struct config *config = memory_new(1, sizeof(*config));
     atomic_init(&config->references, 1);
-    for_each_key(config, false, 0, reset_key);
+    for_each_key(config, NULL, 0, reset_key);
     return config;
 }
 
-int assign_new_output(struct config *config, struct error *err)
+int assign_new_item(struct config *config, const struct key_list *list, struct error *err)
 {
-    if (config->n_outputs == MAX_LISTED_OUTPUTS)
-        return error_usage(err, "more than %d outputs", MAX_LISTED_OUTPUTS);
-    for_each_key(config, true, config->n_outputs, reset_key);
-    config->n_listed++;
-    return (int)config->n_outputs++;
+    unsigned *count = key_list_count(list, config);
+    if (*count == list->most)
+        return error_usage(err, "more than %u %s%s", list->most,
+                           list == &key_lists[LIST_OUTPUTS] ? "" : "groups in ", list->name);
+    for_each_key(config, list, *count, reset_key);
+    return (int)(*count)++;
 }
 
-void assign_clear_outputs(struct config *config)
+void assign_clear_list(struct config *config, const struct key_list *list)
 {
-    while (config->n_listed)
-        for_each_key(config, true, --config->n_listed, unset_key);
-    config->n_outputs = 0;
+    unsigned *count = key_list_count(list, config);
+    while (*count)
+        for_each_key(config, list, --*count, unset_key);
+    if (!config_is_set(config, count))
+        add_origin(config, count, NULL, 0);
 }
 
 void assign_clear_group(struct config *config, const char *group)
@@ -99,46 +114,82 @@ void assign_clear_group(struct config *config, const char *group)
             reset_key(config, key, 0);
 }
 
-static void add_origin(struct config *config, const void *field, const char *file, unsigned line)
+static void copy_key(struct config *config, const struct config *source, const struct key *key,
+                     unsigned item)
 {
-    struct origin *origin = memory_new(1, sizeof(*origin));
-    *origin = (struct origin){config->origins, field, file ? memory_copy_text(file) : NULL, line};
-    config->origins = origin;
+    const struct origin *origin = find_origin(source, key_field(key, source, item));
+    void *field = key_field(key, config, item);
+    if (!origin || config_is_set(config, field))
+        return;
+    if (key->alternative)
+        reset_key(config, key_find(key->alternative), item);
+    value_copy(key, field, key_field(key, source, item));
+    add_origin(config, field, origin->file, origin->line);
 }
 
-void assign_copy(struct config *config, const struct config *source)
+/* A group and the key of the same name exclude each other, as input.header.signal's do. */
+static bool is_excluded(const struct config *config, const struct key *key)
 {
+    char group[64];
+    snprintf(group, sizeof(group), "%.*s", (int)(strrchr(key->name, '.') - key->name), key->name);
+    return key_find(group) && config_is_set(config, key_field(key_find(group), config, 0));
+}
+
+void assign_fill(struct config *config, const struct config *source)
+{
+    struct error unused;
     for (const struct key *key = keys; key < keys + n_keys; key++) {
-        if (key_is_per_output(key))
+        const struct key_list *list = key_find_list(key->name);
+        if (list ? list == &key_lists[LIST_OUTPUTS] ||
+                       config_is_set(config, key_list_count(list, config))
+                 : is_excluded(config, key))
             continue;
-        const struct origin *origin = find_origin(source, key_field(key, source, 0));
-        value_copy(key, key_field(key, config, 0), key_field(key, source, 0));
-        if (origin)
-            add_origin(config, key_field(key, config, 0), origin->file, origin->line);
+        for (unsigned item = 0; item < key_count(key, source); item++) {
+            if (item == key_count(key, config))
+                assign_new_item(config, list, &unused);
+            copy_key(config, source, key, item);
+        }
     }
 }
 
-static void inherit_key(struct config *config, const struct key *key, unsigned output)
+static void inherit_key(struct config *config, const struct key *key, unsigned item)
 {
     const struct key *parent = key_parent(key);
-    if (parent && !config_is_set(config, key_field(key, config, output)) &&
+    if (parent && !config_is_set(config, key_field(key, config, item)) &&
         !(key->alternative &&
-          config_is_set(config, key_field(key_find(key->alternative), config, output))))
-        value_copy(key, key_field(key, config, output), key_field(parent, config, 0));
+          config_is_set(config, key_field(key_find(key->alternative), config, item))))
+        value_copy(key, key_field(key, config, item), key_field(parent, config, 0));
+}
+
+/* By default a frame is a whole record, padded with zeros if no FFT has that size. */
+static void fit_to_records(const struct config *config, struct fft_config *fft)
+{
+    int64_t record = fft->record_samples = config->input.record_samples;
+    if (!record || config_is_set(config, &fft->size) || config_is_set(config, &config->fft.size))
+        return;
+    fft->size = MAX(record + record % 2, 8);
+    fft->length = fft->length || fft->size == record ? fft->length : record;
 }
 
 void assign_finish(struct config *config)
 {
-    for_each_key(config, false, 0, inherit_key);
+    struct header_config *header = &config->input.header;
+    for (unsigned i = 0; i < header->n_fields; i++)
+        header->field_names[i] = header->fields[i].name;
+    config->n_outputs = config->n_listed;
+    for_each_key(config, NULL, 0, inherit_key);
+    fit_to_records(config, &config->detect.rows.fft);
     for (unsigned i = 0; i < config->n_listed; i++) {
         struct output_config *output = &config->outputs[i];
-        for_each_key(config, true, i, inherit_key);
+        for_each_key(config, &key_lists[LIST_OUTPUTS], i, inherit_key);
+        fit_to_records(config, &output->fft);
         output->name = output->path;
         /* The readers of a .csv know no fractions of a second. */
         output->spans_integration = text_ends_with(output->path, ".csv") && !output->average &&
                                     !config_is_set(config, &output->integration);
         output->integration = output->spans_integration ? 1 : output->integration;
     }
+    fit_to_records(config, &config->fft);
     if (config_has_group(config, "detect")) {
         struct output_config *rows = &config->outputs[config->n_outputs++];
         *rows = config->detect.rows;
@@ -169,16 +220,16 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
     if (key->alternative) {
         const struct key *alternative = key_find(key->alternative);
         const struct origin *origin =
-            find_origin(config, key_field(alternative, config, location.output));
+            find_origin(config, key_field(alternative, config, location.item));
         if (origin && !origin->file == !location.file) {
             error_describe(err, true, "set %s or %s, not both", alternative->name, key->name);
             return assign_error_at(location, err);
         }
-        reset_key(config, alternative, location.output);
+        reset_key(config, alternative, location.item);
     }
 
-    unset_key(config, key, location.output);
-    void *field = key_field(key, config, location.output);
+    unset_key(config, key, location.item);
+    void *field = key_field(key, config, location.item);
     if (value_parse(key, field, items, count, err) < 0) {
         error_prefix(err, "%s", key->name);
         return assign_error_at(location, err);
@@ -187,7 +238,7 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
     return 0;
 }
 
-int assign_text(struct config *config, const struct key *key, unsigned output, const char *text,
+int assign_text(struct config *config, const struct key *key, unsigned item, const char *text,
                 struct error *err)
 {
     char *copy = memory_copy_text(text), *rest = copy;
@@ -202,7 +253,7 @@ int assign_text(struct config *config, const struct key *key, unsigned output, c
     bool split = value_is_list(key) && (bracketed || key->type != KEY_TEXTS);
     while (rest)
         items[count++] = text_trim(strsep(&rest, split ? "," : ""));
-    int rc = assign_key(config, key, (struct config_location){.output = output}, items, count, err);
+    int rc = assign_key(config, key, (struct config_location){.item = item}, items, count, err);
     free(items);
     free(copy);
     return rc;
@@ -219,8 +270,11 @@ void config_unref(const struct config *config)
     struct config *owned = (struct config *)config;
     if (!owned || atomic_fetch_sub(&owned->references, 1) > 1)
         return;
-    assign_clear_outputs(owned);
-    for_each_key(owned, false, 0, unset_key);
+    for (const struct key_list *list = key_lists; list < key_lists + LISTS; list++) {
+        assign_clear_list(owned, list);
+        remove_origin(owned, key_list_count(list, owned));
+    }
+    for_each_key(owned, NULL, 0, unset_key);
     free(owned);
 }
 
@@ -253,9 +307,8 @@ int config_prefix_error(const struct config *config, const void *field, struct e
 {
     field = original_field(config, field);
     for (size_t i = 0; i < n_keys; i++)
-        for (unsigned output = 0; output < (key_is_per_output(&keys[i]) ? MAX_OUTPUTS : 1);
-             output++)
-            if (key_field(&keys[i], config, output) == field)
+        for (unsigned item = 0; item < key_count(&keys[i], config); item++)
+            if (key_field(&keys[i], config, item) == field)
                 error_prefix(err, "%s", keys[i].name);
     const struct origin *origin = find_origin(config, field);
     if (origin)

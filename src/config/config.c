@@ -20,7 +20,8 @@ unsigned config_visible_outputs(const struct config *config)
 
 size_t config_listed_signals(const struct config *config)
 {
-    size_t count = MAX(config->input.frequency.count, config->fft.calibration.db.count);
+    size_t count = MAX(MAX(config->input.frequency.count, config->input.inverted.count),
+                       config->fft.calibration.db.count);
     for (unsigned i = 0; i < config->n_outputs; i++)
         count = MAX(count, config->outputs[i].fft.calibration.db.count);
     return count;
@@ -45,15 +46,40 @@ bool config_has_fixed_threshold(const struct config *config)
     return config_is_set(config, &config->detect.rows.threshold_db);
 }
 
+struct sample_layout config_sample_layout(const struct input_config *input, struct format format)
+{
+    format.valid_shift = (unsigned)input->valid_shift;
+    format.valid_bits = input->valid_bits || !input->valid_shift ? (unsigned)input->valid_bits
+                                                                 : format.bits - format.valid_shift;
+    return (struct sample_layout){format, (uint32_t)input->interleave,
+                                  input->interleave > 1 ? (uint32_t)input->interleave_run : 1,
+                                  (uint32_t)input->iq_run, input->swap_iq && format.is_complex};
+}
+
 int64_t config_frame_samples(const struct fft_config *fft)
 {
-    return fft->taps * fft->size;
+    return fft->length ? fft->length : fft->taps * fft->size;
 }
 
 int64_t config_hop(const struct fft_config *fft)
 {
-    int64_t repeated = llrint((double)fft->size * (double)fft->overlap);
-    return fft->hop ? fft->hop : MAX(1, fft->size - repeated);
+    int64_t length = fft->length ? fft->length : fft->size;
+    int64_t repeated = llrint((double)length * (double)fft->overlap);
+    return fft->hop ? fft->hop : MAX(1, length - repeated);
+}
+
+static int64_t record_frames(const struct fft_config *fft)
+{
+    return MAX(fft->record_samples - config_frame_samples(fft), 0) / config_hop(fft) + 1;
+}
+
+struct grid config_grid(const struct fft_config *fft)
+{
+    int64_t hop = config_hop(fft), frames = record_frames(fft);
+    if (!fft->record_samples || frames * hop == fft->record_samples)
+        return (struct grid){hop};
+    return frames == 1 ? (struct grid){fft->record_samples}
+                       : (struct grid){hop, (uint32_t)fft->record_samples, (uint32_t)frames};
 }
 
 long double config_average(const struct output_config *output, long double rate_hz)
@@ -62,6 +88,8 @@ long double config_average(const struct output_config *output, long double rate_
         return output->average;
     if (products_are_per_frame(output->products))
         return 1;
+    if (output->fft.record_samples)
+        return record_frames(&output->fft);
     double frames =
         (double)output->integration * (double)rate_hz / (double)config_hop(&output->fft);
     return fmax(1, output->spans_integration ? ceil(frames) : rint(frames));

@@ -29,6 +29,7 @@ enum counter_unit {
     UNIT_PACKETS,
     UNIT_SAMPLES,
     UNIT_BYTES,
+    UNIT_BITS, /* no header counts them, but a count that is made of two fields does */
 };
 
 /* An unsigned integer in a fixed header. `bytes` is 0 where the header has none. */
@@ -37,27 +38,44 @@ struct header_field {
     int order;
 };
 
+struct header_match {
+    struct header_field field;
+    uint64_t value;
+};
+
+struct named_field {
+    char *name;
+    struct header_field field;
+};
+
 struct header_config {
-    int64_t bytes;
-    struct header_field counter, signal;
+    int64_t bytes, trailer;
+    struct header_field counter, signal, seconds, time;
     int counter_unit;
-    int64_t counter_scale, counter_first;
+    int64_t counter_scale, counter_divisor, counter_first;
+    long double time_rate;
     bool signal_is_source;
+    unsigned n_matches, n_fields;
+    struct header_match matches[MAX_MATCHES];
+    struct named_field fields[MAX_HEADER_FIELDS];
+    const char *field_names[MAX_HEADER_FIELDS]; /* borrowed from `fields` */
 };
 
 /* A property of the signal that is zero or empty here is taken from the packets. */
 struct input_config {
     struct text_list sources;
     bool sources_are_operands; /* they were named on the command line, not by input.source */
-    char *interface, *filter, *protocol;
+    char *preset, *interface, *filter, *protocol;
     int64_t socket_buffer, readers;
     bool gro;
     struct number_list cpus;
     struct format format;
     long double sample_rate;
-    struct number_list frequency;
-    bool inverted, swap_iq, leap_seconds, seek, verify;
-    int64_t interleave, interleave_run;
+    struct number_list frequency, inverted;
+    bool swap_iq, leap_seconds, seek, verify;
+    int64_t interleave, interleave_run, iq_run, valid_bits, valid_shift;
+    int64_t record_samples; /* 0 unless the sender is triggered */
+    int64_t packet_bytes;
     struct number_list signals;
     int64_t reorder;
     long double max_gap, max_clock_error;
@@ -219,7 +237,12 @@ int config_parse_choice(const char *text, const char *const *choices, struct err
 /* Fails unless each per-signal list, and each product, suits this many signals. */
 int config_check_signal_count(const struct config *config, size_t n_signals, struct error *err);
 
-/* The same for one output. */
+/* Fails unless the keys that describe the samples suit this format. */
+int config_check_format(const struct config *config, struct format format, struct error *err);
+/* Returns the layout that the keys give to samples of this format. */
+struct sample_layout config_sample_layout(const struct input_config *input, struct format format);
+
+/* Like config_check_signal_count, for one output. */
 int config_check_output_signals(const struct config *config, const struct output_config *output,
                                 size_t n_signals, struct error *err);
 /* The length of the longest list that has a value for each signal. */
@@ -258,6 +281,8 @@ struct json_t *config_to_json(const struct config *config);
 /* Returns 1 if the effective settings differ, and 0 if not. Returns -1, with an error that names
  * the keys, if a change needs a restart. */
 int config_compare(const struct config *old, const struct config *next, struct error *err);
+/* Whether input.frequency or input.inverted differs. */
+bool config_is_retuned(const struct config *old, const struct config *next);
 /* Prints the keys of `group` that were set, in config file syntax. A key that is a member of the
  * JSON object `guesses` gets the comment "a guess". */
 void config_print_group(const struct config *config, const char *group, struct json_t *guesses,

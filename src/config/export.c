@@ -4,20 +4,30 @@
 
 #include <string.h>
 
-static bool is_effective(const struct config *config, const struct key *key, unsigned output)
+/* Whether the header field that this key belongs to has a width. */
+static bool is_field_in_use(const struct config *config, const struct key *key, unsigned item)
 {
-    if (config_is_set(config, key_field(key, config, output)))
+    char name[64];
+    snprintf(name, sizeof(name), "%.*s.bytes", (int)(strrchr(key->name, '.') - key->name),
+             key->name);
+    return config_is_set(config, key_field(key_find(name), config, item));
+}
+
+static bool is_effective(const struct config *config, const struct key *key, unsigned item)
+{
+    if (item >= key_count(key, config))
+        return false;
+    if (config_is_set(config, key_field(key, config, item)))
         return true;
     if (!key->default_text || key_parent(key))
         return false;
     if (key->alternative &&
-        config_is_set(config, key_field(key_find(key->alternative), config, output)))
+        config_is_set(config, key_field(key_find(key->alternative), config, item)))
         return false;
-    /* The defaults of a header field mean nothing unless that field is in use. */
-    if (text_starts_with(key->name, "input.header.signal."))
-        return config->input.header.signal.bytes;
     if (text_starts_with(key->name, "input.header."))
-        return config->input.header.counter.bytes;
+        return is_field_in_use(config, key, item);
+    if (config->input.record_samples && text_ends_with(key->name, ".integration"))
+        return false;
     if (text_starts_with(key->name, "detect."))
         return config_find_role(config, ROLE_DETECT) >= 0;
     if (text_starts_with(key->name, "snapshot."))
@@ -40,19 +50,25 @@ static void set_json_path(json_t *object, const char *path, json_t *value)
 
 json_t *config_to_json(const struct config *config)
 {
-    json_t *root = json_object(), *outputs = json_array();
-    for (unsigned output = 0; output < config->n_listed; output++)
-        json_array_append_new(outputs, json_object());
-
-    for (const struct key *key = keys; key < keys + n_keys; key++) {
-        bool per_output = key_is_per_output(key);
-        for (unsigned output = 0; output < (per_output ? config->n_listed : 1); output++)
-            if (is_effective(config, key, output))
-                set_json_path(per_output ? json_array_get(outputs, output) : root,
-                              per_output ? strchr(key->name, '.') + 1 : key->name,
-                              value_to_json(key, key_field(key, config, output)));
+    json_t *root = json_object(), *lists[LISTS];
+    for (unsigned i = 0; i < LISTS; i++) {
+        lists[i] = json_array();
+        for (unsigned item = 0; item < *key_list_count(&key_lists[i], config); item++)
+            json_array_append_new(lists[i], json_object());
     }
-    json_object_set_new(root, "outputs", outputs);
+    for (const struct key *key = keys; key < keys + n_keys; key++) {
+        const struct key_list *list = key_find_list(key->name);
+        for (unsigned item = 0; item < key_count(key, config); item++)
+            if (is_effective(config, key, item))
+                set_json_path(list ? json_array_get(lists[list - key_lists], item) : root,
+                              key->name + (list ? strlen(list->name) + 1 : 0),
+                              value_to_json(key, key_field(key, config, item)));
+    }
+    for (unsigned i = 0; i < LISTS; i++) {
+        if (json_array_size(lists[i]))
+            set_json_path(root, key_lists[i].name, json_incref(lists[i]));
+        json_decref(lists[i]);
+    }
     return root;
 }
 
@@ -67,9 +83,18 @@ static bool values_equal(const struct key *key, const void *a, const void *b)
 
 static bool key_differs(const struct config *old, const struct config *next, const struct key *key)
 {
-    if (!is_effective(old, key, 0) || !is_effective(next, key, 0))
-        return is_effective(old, key, 0) != is_effective(next, key, 0);
-    return !values_equal(key, key_field(key, old, 0), key_field(key, next, 0));
+    for (unsigned item = 0; item < MAX(key_count(key, old), key_count(key, next)); item++)
+        if (is_effective(old, key, item) != is_effective(next, key, item) ||
+            (is_effective(old, key, item) &&
+             !values_equal(key, key_field(key, old, item), key_field(key, next, item))))
+            return true;
+    return false;
+}
+
+bool config_is_retuned(const struct config *old, const struct config *next)
+{
+    return key_differs(old, next, key_find("input.frequency")) ||
+           key_differs(old, next, key_find("input.inverted"));
 }
 
 bool config_spectra_equal(const struct fft_config *a, const struct fft_config *b)

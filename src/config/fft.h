@@ -1,6 +1,8 @@
 /* fft.h: the settings of an `fft` group. Compiled as C and as CUDA. */
 #pragma once
 
+#include "base/grid.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,6 +18,15 @@ enum window_kind {
     WINDOW_HAMMING,
     WINDOW_BLACKMANHARRIS,
     WINDOW_FLATTOP,
+    /* These have a parameter. */
+    WINDOW_KAISER,
+    WINDOW_CHEBWIN,
+    WINDOW_TUKEY,
+};
+
+struct window_config {
+    int kind;
+    long double parameter;
 };
 
 enum scaling {
@@ -40,16 +51,21 @@ enum detrend {
 
 struct fft_config {
     int64_t size, taps;
-    int window, scaling, align, detrend;
+    int64_t length; /* 0: `size` */
+    struct window_config window;
+    int scaling, align, detrend;
     int64_t offset;
     long double overlap;
     int64_t hop; /* 0: from overlap */
     struct calibration calibration;
     long double max_missing;
+    int64_t record_samples; /* the input's */
 };
 
 /* Samples in a frame. */
 int64_t config_frame_samples(const struct fft_config *fft);
 int64_t config_hop(const struct fft_config *fft);
+/* Where the frames begin, from the start of a record if there are records. */
+struct grid config_grid(const struct fft_config *fft);
 /* Whether both give the same spectrum of the same frame, and step alike from frame to frame. */
 bool config_spectra_equal(const struct fft_config *a, const struct fft_config *b);

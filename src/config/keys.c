@@ -7,35 +7,28 @@
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define RANGE(low, high) .min = (low), .max = (high)
 
-#define HEADER_FIELD(name, what)                                                                   \
-    {"input.header." #name ".offset",                                                              \
-     KEY_INTEGER,                                                                                  \
-     AT(input.header.name.offset),                                                                 \
-     NULL,                                                                                         \
-     "Offset of the " what " in the header, in bytes. Default 0.",                                 \
-     RANGE(0, 65000)},                                                                             \
-        {"input.header." #name ".bytes", KEY_INTEGER, AT(input.header.name.bytes), NULL,           \
-         "Its width in bytes.",          RANGE(1, 8)},                                             \
-        {"input.header." #name ".order",                                                           \
-         KEY_CHOICE,                                                                               \
-         AT(input.header.name.order),                                                              \
-         "big",                                                                                    \
-         "Its byte order.",                                                                        \
-         CHOICES("big", "little")},                                                                \
-        {"input.header." #name ".shift",        KEY_INTEGER, AT(input.header.name.shift), NULL,    \
-         "Low bits of those bytes to discard.", RANGE(0, 63)},                                     \
-    {                                                                                              \
-        "input.header." #name ".bits", KEY_INTEGER, AT(input.header.name.bits), NULL,              \
-            "Bits to keep after the shift. Default: all.", RANGE(1, 64)                            \
-    }
+// clang-format off
+#define FIELD_KEYS(name, at, what) \
+    {"input.header." name ".offset", KEY_INTEGER, (at) + offsetof(struct header_field, offset), NULL, \
+     "Offset of " what " in the header, in bytes. Default 0.", RANGE(0, 65000)}, \
+    {"input.header." name ".bytes", KEY_INTEGER, (at) + offsetof(struct header_field, bytes), NULL, \
+     "Its width in bytes.", RANGE(1, 8)}, \
+    {"input.header." name ".order", KEY_CHOICE, (at) + offsetof(struct header_field, order), "big", \
+     "Its byte order.", CHOICES("big", "little")}, \
+    {"input.header." name ".shift", KEY_INTEGER, (at) + offsetof(struct header_field, shift), NULL, \
+     "Low bits of those bytes to discard.", RANGE(0, 63)}, \
+    {"input.header." name ".bits", KEY_INTEGER, (at) + offsetof(struct header_field, bits), NULL, \
+     "Bits to keep after the shift. Default: all.", RANGE(1, 64)}
 
 /* Each output and the detector have these too, and inherit those that they do not set. */
-// clang-format off
 #define FFT_KEYS(group, at) \
     {group "fft.size", KEY_INTEGER, FFT(at, size), "4096", "Length of the FFT; any even number.", \
      RANGE(8, 0x1p24)}, \
-    {group "fft.window", KEY_CHOICE, FFT(at, window), "hann", "Periodic window.", \
-     CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop")}, \
+    {group "fft.length", KEY_INTEGER, FFT(at, length), NULL, \
+     "Samples in a frame, which is padded with zeros to `size`. Default: `size`.", RANGE(2, 0x1p24)}, \
+    {group "fft.window", KEY_WINDOW, FFT(at, window), "hann", \
+     "Periodic window. The last three take a number: `kaiser 8.6`, `chebwin 100`, `tukey 0.25`.", \
+     CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop", "kaiser", "chebwin", "tukey")}, \
     {group "fft.overlap", KEY_NUMBER, FFT(at, overlap), "0", \
      "Share of a frame that the next one repeats, below 1.", RANGE(0, 1), .alternative = group "fft.hop"}, \
     {group "fft.hop", KEY_INTEGER, FFT(at, hop), NULL, \
@@ -61,9 +54,20 @@
      RANGE(-0x1p62, 0x1p62)}
 // clang-format on
 
+const struct key_list key_lists[LISTS] = {
+    {"outputs", "path = \"out.npy\";", AT(outputs), sizeof(struct output_config), AT(n_listed),
+     MAX_LISTED_OUTPUTS},
+    {"input.header.match", "offset = 0; bytes = 2; value = 0xDEC0;", AT(input.header.matches),
+     sizeof(struct header_match), AT(input.header.n_matches), MAX_MATCHES},
+    {"input.header.fields", "name = \"azimuth\"; offset = 12; bytes = 2;", AT(input.header.fields),
+     sizeof(struct named_field), AT(input.header.n_fields), MAX_HEADER_FIELDS},
+};
+
 const struct key keys[] = {
     {"input.source", KEY_TEXTS, AT(input.sources),
      .help = "`udp://ADDRESS:PORT`, `pcap://INTERFACE`, a file or `-`; or a list of them."},
+    {"input.preset", KEY_TEXT, AT(input.preset),
+     .help = "A sender that `wirefft presets` lists. It gives the keys that are not set."},
     {"input.interface", KEY_TEXT, AT(input.interface),
      .help = "Interface on which to join multicast groups. Default: the routing table decides."},
     {"input.filter", KEY_TEXT, AT(input.filter),
@@ -81,15 +85,25 @@ const struct key keys[] = {
      .help = "`auto`, `vita49` (also DIFI), `vdif`, `spead`, `gnuradio`, `counter` or `raw`."},
     {"input.format", KEY_FORMAT, AT(input.format),
      .help = "Sample format, such as `ci16_be`. Default: from the packets."},
+    {"input.valid_bits", KEY_INTEGER, AT(input.valid_bits), NULL,
+     "Bits of each word that hold the integer, and give its full scale. Default: all from "
+     "`valid_shift` up.",
+     RANGE(1, 32)},
+    {"input.valid_shift", KEY_INTEGER, AT(input.valid_shift), NULL,
+     "Bits of each word that lie below them. Default 0.", RANGE(0, 31)},
     {"input.sample_rate", KEY_NUMBER, AT(input.sample_rate), NULL,
      "Samples per second of one signal. Default: from the packets.", DIMENSION_HZ,
      RANGE(1e-3, 1e12)},
     {"input.frequency", KEY_NUMBERS, AT(input.frequency), NULL,
      "True frequency of baseband 0 Hz; one, or one per signal. Default: from the packets, else 0.",
      DIMENSION_HZ, RANGE(-1e15, 1e15)},
-    {"input.inverted", KEY_BOOL, AT(input.inverted),
-     .help = "Baseband f lies at frequency - f. Default: from the packets, else false."},
+    {"input.inverted", KEY_BOOLS, AT(input.inverted),
+     .help = "Baseband f lies at frequency - f; one, or one per signal. Default: from the packets, "
+             "else false."},
     {"input.swap_iq", KEY_BOOL, AT(input.swap_iq), "false", .help = "Q comes before I."},
+    {"input.iq_run", KEY_INTEGER, AT(input.iq_run), NULL,
+     "Samples whose I come together, before their Q: 2 for I0 I1 Q0 Q1. Default 1.",
+     RANGE(1, MAX_DATAGRAM / 2)},
     {"input.interleave", KEY_INTEGER, AT(input.interleave), "1",
      "Signals that share one payload. VDIF and recordings give their own.", RANGE(1, MAX_SIGNALS)},
     {"input.interleave_run", KEY_INTEGER, AT(input.interleave_run), "1",
@@ -97,6 +111,14 @@ const struct key keys[] = {
     {"input.signals", KEY_INTEGERS, AT(input.signals), NULL,
      "Signal ids to take, in output order. Default: all that are sent, ascending.",
      RANGE(0, 0x1p42)},
+    {"input.record_samples", KEY_INTEGER, AT(input.record_samples), NULL,
+     "Samples of one signal that a triggered sender takes for each trigger. Default: it is not "
+     "triggered.",
+     RANGE(2, 0x1p30)},
+    {"input.packet_bytes", KEY_INTEGER, AT(input.packet_bytes), NULL,
+     "Length of each packet, where a file or a pipe holds packets of protocol `counter` back to "
+     "back.",
+     DIMENSION_BYTES, RANGE(2, MAX_DATAGRAM - 1)},
     {"input.reorder", KEY_INTEGER, AT(input.reorder), "64",
      "Packets by which one may be out of order; at most half the counter's range.",
      RANGE(0, 65536)},
@@ -107,7 +129,8 @@ const struct key keys[] = {
      "How far timestamps may drift from the counted time before a new segment starts.",
      DIMENSION_SECONDS, RANGE(1e-9, 1e9)},
     {"input.epoch", KEY_INSTANT, AT(input.epoch),
-     .help = "UTC at counter 0, for `counter` and `spead`."},
+     .help = "UTC at counter 0, for `counter` and `spead`; or at 0 of `header.seconds` or "
+             "`header.time`."},
     {"input.leap_seconds", KEY_BOOL, AT(input.leap_seconds), "true",
      .help = "VDIF times count leap seconds, as the standard says. Some senders omit them."},
     {"input.start_time", KEY_INSTANT, AT(input.start_time),
@@ -120,16 +143,33 @@ const struct key keys[] = {
      .help = "Check a SigMF recording against its `core:sha512` while it is read."},
     {"input.header.bytes", KEY_INTEGER, AT(input.header.bytes), NULL,
      "Length of the fixed header of protocol `counter`.", RANGE(1, 65000)},
-    HEADER_FIELD(counter, "counter"),
+    {"input.header.trailer", KEY_INTEGER, AT(input.header.trailer), NULL,
+     "Bytes after the samples, such as a checksum. Default 0.", RANGE(0, 65000)},
+    FIELD_KEYS("match", offsetof(struct header_match, field), "a constant"),
+    {"input.header.match.value", KEY_BITS, offsetof(struct header_match, value), NULL,
+     "Its value. `match` is a list of such groups, and a packet that fails any is foreign.",
+     RANGE(0, 0x1p64)},
+    FIELD_KEYS("seconds", AT(input.header.seconds),
+               "the seconds, with each of which the counter restarts,"),
+    FIELD_KEYS("counter", AT(input.header.counter), "the counter"),
     {"input.header.counter.unit", KEY_CHOICE, AT(input.header.counter_unit), "packets",
      "What it counts.", CHOICES("packets", "samples", "bytes")},
     {"input.header.counter.scale", KEY_INTEGER, AT(input.header.counter_scale), "1",
      "Units in one tick of it.", RANGE(1, 0x1p24)},
+    {"input.header.counter.divisor", KEY_INTEGER, AT(input.header.counter_divisor), NULL,
+     "Ticks of it to one unit. Default 1.", RANGE(1, 0x1p32)},
     {"input.header.counter.first", KEY_INTEGER, AT(input.header.counter_first), NULL,
-     "Its lowest value, which follows its top one. Default: 0.", RANGE(0, 0x1p62)},
+     "Its lowest value, which follows its top one and begins each second. Default: 0.",
+     RANGE(0, 0x1p62)},
     {"input.header.signal", KEY_WORD, AT(input.header.signal_is_source), NULL,
      "One signal per source, in place of a signal field.", CHOICES("source")},
-    HEADER_FIELD(signal, "signal id"),
+    FIELD_KEYS("signal", AT(input.header.signal), "the signal id"),
+    FIELD_KEYS("time", AT(input.header.time), "the time of a triggered record"),
+    {"input.header.time.rate", KEY_NUMBER, AT(input.header.time_rate), NULL,
+     "Its ticks in a second.", DIMENSION_HZ, RANGE(1e-3, 1e12)},
+    {"input.header.fields.name", KEY_TEXT, offsetof(struct named_field, name),
+     .help = "`fields` is a list of groups. Each is copied into every row, under this name."},
+    FIELD_KEYS("fields", offsetof(struct named_field, field), "that field"),
 
     FFT_KEYS("", AT(fft)),
 
@@ -165,7 +205,8 @@ const struct key keys[] = {
      .help = "A new CSV file for the start and end of each upload, computation and download."},
 
     {"outputs.path", KEY_TEXT, OUTPUT(path),
-     .help = "`NAME.npy`, `NAME.fil`, `NAME.csv`, `shm:NAME`, `-` or `null:`. `%` fields take the "
+     .help = "`NAME.npy`, `NAME.fil`, `NAME.csv`, `shm:NAME`, `http:NAME`, `-` or `null:`. `%` "
+             "fields take the "
              "UTC of a file's first row, and `{signal}` gives each signal a file."},
     FFT_KEYS("outputs.", OUTPUT(fft)),
     {"outputs.signals", KEY_INTEGERS, OUTPUT(signals), NULL,

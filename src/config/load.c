@@ -1,5 +1,6 @@
-/* Builds a config from its layers: defaults, the file, then the command line. */
+/* Builds a config from its layers: defaults, a preset, the file, then the command line. */
 #include "base/memory.h"
+#include "config/presets.h"
 #include "config/rules.h"
 #include "config/syntax.h"
 #include "config/value.h"
@@ -8,20 +9,31 @@
 #include <string.h>
 
 /* Turns "outputs.1.path" or "outputs[1].path" into "outputs.path". Returns the index. */
-static int strip_output_index(const struct config *config, char *name, struct error *err)
+static int strip_index(const struct config *config, const struct key_list *list, char *name,
+                       struct error *err)
 {
-    char *tail = name + strlen("outputs"), *digits = tail + strspn(tail, ".["), *end;
+    unsigned count = *key_list_count(list, config);
+    char *tail = name + strlen(list->name), *digits = tail + strspn(tail, ".["), *end;
     long index = strtol(digits, &end, 10);
-    if (end == digits && config->n_outputs == 1)
+    if (end == digits && count == 1)
         return 0;
-    if (end == digits || index < 0 || index >= config->n_outputs)
-        return error_usage(err,
-                           "-s %s: name one of the %u outputs, counting from 0, as in "
-                           "outputs.0.average",
-                           name, config->n_outputs);
+    if (!count && list != &key_lists[LIST_OUTPUTS])
+        return error_usage(err, "-s %s: that list is empty; set it whole, as in -s '%s=({ %s })'",
+                           name, list->name, list->example);
+    if (end == digits || index < 0 || index >= count)
+        return error_usage(err, "-s %s: name one of the %u %s, counting from 0, as in %s.0.%s",
+                           name, count, list == &key_lists[LIST_OUTPUTS] ? "outputs" : "groups",
+                           list->name, list == &key_lists[LIST_OUTPUTS] ? "average" : "offset");
     end += *end == ']';
     memmove(tail, end, strlen(end) + 1);
     return (int)index;
+}
+
+/* Returns the list of which a setting changes one item, or NULL. */
+static const struct key_list *find_item_list(const char *setting)
+{
+    const struct key_list *list = key_find_list(setting + strspn(setting, " "));
+    return list && setting[strspn(setting, " ") + strlen(list->name)] ? list : NULL;
 }
 
 static int apply_setting(struct config *config, const char *setting, struct error *err)
@@ -34,47 +46,56 @@ static int apply_setting(struct config *config, const char *setting, struct erro
     char *name = text_trim(buffer);
     value += 1 + strspn(value + 1, " \t");
 
-    int output = 0;
-    if (text_starts_with(name, "outputs.") || text_starts_with(name, "outputs["))
-        output = strip_output_index(config, name, err);
-    if (output < 0)
+    const struct key_list *list = find_item_list(name);
+    int item = list ? strip_index(config, list, name, err) : 0;
+    if (item < 0)
         return -1;
     const struct key *key = key_find(name);
     if (key_is_group(name) && (!key || *value == '{'))
-        return syntax_apply_value(config, name, (unsigned)output, value, err);
+        return syntax_apply_value(config, name, (unsigned)item, value, err);
     if (!key)
         return key_error_unknown(name, err);
-    return assign_text(config, key, (unsigned)output, value, err);
+    return assign_text(config, key, (unsigned)item, value, err);
 }
 
-/* Applies either the -s settings that replace the whole list of outputs, or all the others. The
- * first kind must be applied before -o adds to the list, and the others after. */
-static int apply_settings(struct config *config, const struct text_list *settings,
-                          bool whole_outputs, struct error *err)
+/* Applies either the -s settings that change one item of a list, or all the others. The first kind
+ * must wait until -o and the preset have added their items. */
+static int apply_settings(struct config *config, const struct text_list *settings, bool of_items,
+                          struct error *err)
 {
-    for (size_t i = 0; i < settings->count; i++) {
-        const char *setting = settings->items[i];
-        bool whole = text_starts_with(setting, "outputs") && strcspn(setting, " =") == 7;
-        if (whole == whole_outputs && apply_setting(config, setting, err) < 0)
+    for (size_t i = 0; i < settings->count; i++)
+        if ((find_item_list(settings->items[i]) != NULL) == of_items &&
+            apply_setting(config, settings->items[i], err) < 0)
             return -1;
-    }
     return 0;
+}
+
+static int apply_preset(struct config *config, struct error *err)
+{
+    char path[PATH_MAX];
+    if (preset_find(config->input.preset, path, err) < 0)
+        return config_prefix_error(config, &config->input.preset, err);
+    struct config *preset = assign_new_config();
+    int rc = syntax_apply_file(preset, path, err);
+    assign_fill(config, preset);
+    config_unref(preset);
+    return rc;
 }
 
 static int add_output(struct config *config, const struct config_request *request, const char *path,
                       struct error *err)
 {
-    int index = assign_new_output(config, err);
+    int index = assign_new_item(config, &key_lists[LIST_OUTPUTS], err);
     if (index < 0)
         return -1;
-    struct config_location location = {.output = (unsigned)index};
+    struct config_location location = {.item = (unsigned)index};
     config->outputs[index].from_command_line = true;
     const char *const flags[][2] = {{"outputs.products", request->products},
                                     {"outputs.average", request->average},
                                     {"outputs.integration", request->integration}};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (flags[i][1] &&
-            assign_text(config, key_find(flags[i][0]), location.output, flags[i][1], err) < 0)
+            assign_text(config, key_find(flags[i][0]), location.item, flags[i][1], err) < 0)
             return -1;
     return assign_key(config, key_find("outputs.path"), location, &path, 1, err);
 }
@@ -106,7 +127,8 @@ static int apply_request(struct config *config, const struct config_request *req
 {
     if (request->file && syntax_apply_file(config, request->file, err) < 0)
         return -1;
-    if (apply_settings(config, &request->settings, true, err) < 0)
+    if (apply_settings(config, &request->settings, false, err) < 0 ||
+        (config->input.preset && apply_preset(config, err) < 0))
         return -1;
     if ((request->products || request->average || request->integration) && !request->outputs.count)
         return error_usage(
@@ -114,10 +136,10 @@ static int apply_request(struct config *config, const struct config_request *req
     for (size_t i = 0; i < request->outputs.count; i++)
         if (add_output(config, request, request->outputs.items[i], err) < 0)
             return -1;
-    if (apply_settings(config, &request->settings, false, err) < 0)
+    if (apply_settings(config, &request->settings, true, err) < 0)
         return -1;
     /* With no output the spectra are still made, for the summary. */
-    if (!config->n_outputs && add_output(config, request, "null:", err) < 0)
+    if (!config->n_listed && add_output(config, request, "null:", err) < 0)
         return -1;
     if (request->sources.count &&
         assign_key(config, key_find("input.source"), (struct config_location){0},

@@ -12,9 +12,23 @@ const struct key *key_find(const char *name)
     return NULL;
 }
 
-bool key_is_per_output(const struct key *key)
+const struct key_list *key_find_list(const char *name)
 {
-    return text_starts_with(key->name, "outputs.");
+    for (const struct key_list *list = key_lists; list < key_lists + LISTS; list++)
+        if (text_starts_with(name, list->name) && strchr(".[", name[strlen(list->name)]))
+            return list;
+    return NULL;
+}
+
+unsigned *key_list_count(const struct key_list *list, const struct config *config)
+{
+    return (unsigned *)((char *)config + list->count_offset);
+}
+
+unsigned key_count(const struct key *key, const struct config *config)
+{
+    const struct key_list *list = key_find_list(key->name);
+    return list ? *key_list_count(list, config) : 1;
 }
 
 const struct key *key_parent(const struct key *key)
@@ -25,14 +39,18 @@ const struct key *key_parent(const struct key *key)
 
 bool key_is_reloadable(const struct key *key)
 {
-    return key_is_per_output(key) || text_starts_with(key->name, "fft.") ||
-           text_starts_with(key->name, "detect.");
+    static const char *const prefixes[] = {"outputs.", "fft.", "detect.", "input.frequency",
+                                           "input.inverted"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(key->name, prefixes[i]))
+            return true;
+    return false;
 }
 
-void *key_field(const struct key *key, const struct config *config, unsigned output)
+void *key_field(const struct key *key, const struct config *config, unsigned item)
 {
-    const void *base = key_is_per_output(key) ? (const void *)&config->outputs[output] : config;
-    return (char *)base + key->offset;
+    const struct key_list *list = key_find_list(key->name);
+    return (char *)config + (list ? list->offset + item * list->item_bytes : 0) + key->offset;
 }
 
 bool key_is_group(const char *name)

@@ -12,8 +12,6 @@ enum {
     MAX_NAMES = 4096
 };
 
-#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
 struct scan {
     const char *in;
     char *out;

@@ -45,7 +45,9 @@ int config_check_signal_count(const struct config *config, size_t n_signals, str
 {
     const struct number_list *frequency = &config->input.frequency;
     const struct calibration *calibration = &config->fft.calibration;
+    const struct number_list *inverted = &config->input.inverted;
     if (check_list(config, frequency, frequency->count, n_signals, err) < 0 ||
+        check_list(config, inverted, inverted->count, n_signals, err) < 0 ||
         check_list(config, calibration, calibration->db.count, n_signals, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
@@ -78,6 +80,23 @@ static int check_ids(const struct config *config, const struct number_list *sign
     return 0;
 }
 
+int config_check_format(const struct config *config, struct format format, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    const int64_t *named = input->valid_bits ? &input->valid_bits : &input->valid_shift;
+    if (*named && format.kind == NUMBER_FLOAT)
+        return config_refuse(config, named, err, "is for integers, and %s is of floats",
+                             format_label(format).text);
+    if (input->valid_shift + MAX(input->valid_bits, 1) > format.bits)
+        return config_refuse(config, named, err,
+                             "%" PRId64 " bits from bit %" PRId64 " up do not fit in a word of %s",
+                             MAX(input->valid_bits, 1), input->valid_shift,
+                             format_label(format).text);
+    if (input->iq_run > 1 && !format.is_complex)
+        return config_refuse(config, &input->iq_run, err, "real samples have no I and Q");
+    return 0;
+}
+
 static int check_input(const struct config *config, struct error *err)
 {
     const struct input_config *input = &config->input;
@@ -92,7 +111,56 @@ static int check_input(const struct config *config, struct error *err)
         return -1;
     if (input->swap_iq && input->format.bits && !input->format.is_complex)
         return config_refuse(config, &input->swap_iq, err, "real samples have no I and Q");
+    if (input->format.bits && config_check_format(config, input->format, err) < 0)
+        return -1;
+    if (input->record_samples && (config->slice.count || config->snapshot.path))
+        return config_refuse(config, &input->record_samples, err,
+                             "%s needs samples with no time between them, which records are not",
+                             config->slice.count ? "--slice" : "a snapshot");
     return signals->count ? config_check_signal_count(config, signals->count, err) : 0;
+}
+
+/* Returns the member of `fft` if it is set there, and otherwise that of the top group. */
+static const void *as_set(const struct config *config, const struct fft_config *fft,
+                          const void *member)
+{
+    return config_is_set(config, member)
+               ? member
+               : (const char *)&config->fft + ((const char *)member - (const char *)fft);
+}
+
+static int check_frame(const struct config *config, const struct fft_config *fft, struct error *err)
+{
+    int64_t record = fft->record_samples, frame = config_frame_samples(fft);
+    if (fft->size > 1 << 24)
+        return config_refuse(config, as_set(config, fft, &fft->size), err,
+                             "must be set, since a record is longer than the longest FFT");
+    if (fft->length > fft->size)
+        return config_refuse(config, as_set(config, fft, &fft->length), err,
+                             "%" PRId64 " is more than fft.size, %" PRId64
+                             ", to which a frame is padded",
+                             fft->length, fft->size);
+    if (fft->length && fft->taps > 1)
+        return config_refuse(config, as_set(config, fft, &fft->taps), err,
+                             "a frame that is padded to fft.size, as with fft.length, needs 1");
+    if (record && frame > record)
+        return config_refuse(config,
+                             as_set(config, fft,
+                                    fft->length     ? &fft->length
+                                    : fft->taps > 1 ? &fft->taps
+                                                    : &fft->size),
+                             err,
+                             "a frame of %" PRId64
+                             " samples is longer than input.record_samples, %" PRId64 "; %s",
+                             frame, record,
+                             fft->length     ? "lower it"
+                             : fft->taps > 1 ? "lower fft.size"
+                                             : "to pad a record with zeros, set fft.length");
+    if (record && fft->offset)
+        return config_refuse(
+            config, as_set(config, fft, &fft->offset), err,
+            "has no meaning with input.record_samples: frames begin with the record");
+    return 0;
 }
 
 static int check_fft(const struct config *config, const struct fft_config *fft, struct error *err)
@@ -110,7 +178,7 @@ static int check_fft(const struct config *config, const struct fft_config *fft, 
     if (fft->offset && fft->align != ALIGN_COUNTER && config_is_set(config, &fft->offset))
         return config_refuse(config, &fft->offset, err,
                              "has a meaning only with fft.align = \"counter\"");
-    return 0;
+    return check_frame(config, fft, err);
 }
 
 static int check_format(const struct config *config, const struct output_config *output,
@@ -150,6 +218,9 @@ int rules_check_output(const struct config *config, const struct output_config *
     if (check_fft(config, &output->fft, err) < 0 || check_format(config, output, err) < 0 ||
         check_signals(config, output, err) < 0)
         return -1;
+    if (config->input.record_samples && config_is_set(config, &output->integration))
+        return config_refuse(config, &output->integration, err,
+                             "triggered records come at no fixed rate; set average, in frames");
     if (products_are_per_frame(output->products) &&
         (output->average > 1 || config_is_set(config, &output->integration)))
         return config_refuse(config, &output->products, err,

@@ -66,8 +66,9 @@ int config_load_started(const struct config **out, const struct config *base, js
 {
     struct config *config = assign_new_config();
     struct output_config *output = config->outputs;
-    assign_copy(config, base);
-    int rc = assign_new_output(config, err) < 0 || apply_member(config, "outputs", request, err) < 0
+    assign_fill(config, base);
+    int rc = assign_new_item(config, &key_lists[LIST_OUTPUTS], err) < 0 ||
+                     apply_member(config, "outputs", request, err) < 0
                  ? -1
                  : assign_key(config, key_find("outputs.path"), (struct config_location){0}, &path,
                               1, err);

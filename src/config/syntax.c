@@ -55,23 +55,25 @@ static int apply_group(struct config *config, const config_setting_t *group, con
     return 0;
 }
 
-static int apply_outputs(struct config *config, const config_setting_t *list,
-                         struct config_location location, struct error *err)
+static int apply_list(struct config *config, const config_setting_t *groups,
+                      const struct key_list *list, struct config_location location,
+                      struct error *err)
 {
-    if (!config_setting_is_list(list)) {
-        error_describe(err, true, "outputs takes a list of groups: ( { path = \"out.npy\"; } )");
+    if (!config_setting_is_list(groups)) {
+        error_describe(err, true, "%s takes a list of groups: ( { %s } )", list->name,
+                       list->example);
         return assign_error_at(location, err);
     }
-    assign_clear_outputs(config);
-    for (int i = 0; i < config_setting_length(list); i++) {
-        const config_setting_t *group = config_setting_get_elem(list, (unsigned)i);
+    assign_clear_list(config, list);
+    for (int i = 0; i < config_setting_length(groups); i++) {
+        const config_setting_t *group = config_setting_get_elem(groups, (unsigned)i);
         location.line = config_setting_source_line(group);
-        location.output = (unsigned)i;
-        if (assign_new_output(config, err) < 0)
+        location.item = (unsigned)i;
+        if (assign_new_item(config, list, err) < 0)
             return assign_error_at(location, err);
-        if (apply_group(config, group, "outputs", location, err) < 0)
+        if (apply_group(config, group, list->name, location, err) < 0)
             return -1;
-        if (!config->outputs[i].path) {
+        if (list == &key_lists[LIST_OUTPUTS] && !config->outputs[i].path) {
             error_describe(err, true, "this output has no path");
             return assign_error_at(location, err);
         }
@@ -84,8 +86,9 @@ static int apply_setting(struct config *config, const config_setting_t *setting,
 {
     location.line = config_setting_source_line(setting);
     const struct key *key = key_find(name);
-    if (strcmp(name, "outputs") == 0)
-        return apply_outputs(config, setting, location, err);
+    const struct key_list *list = key_find_list(name);
+    if (list && strcmp(name, list->name) == 0)
+        return apply_list(config, setting, list, location, err);
     if (key_is_group(name) && (!key || config_setting_is_group(setting)))
         return apply_group(config, setting, name, location, err);
     if (key)
@@ -146,14 +149,14 @@ int syntax_apply_file(struct config *config, const char *path, struct error *err
     return rc;
 }
 
-int syntax_apply_value(struct config *config, const char *name, unsigned output, const char *value,
+int syntax_apply_value(struct config *config, const char *name, unsigned item, const char *value,
                        struct error *err)
 {
     size_t size = strlen(value) + 8;
     char *text = memory_new(size, 1);
     snprintf(text, size, "v = %s", value);
-    int rc = apply_text(config, text, strlen(text), name,
-                        (struct config_location){.output = output}, err);
+    int rc =
+        apply_text(config, text, strlen(text), name, (struct config_location){.item = item}, err);
     free(text);
     return rc;
 }

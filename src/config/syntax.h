@@ -5,5 +5,5 @@
 
 int syntax_apply_file(struct config *config, const char *path, struct error *err);
 /* `value` is a group, list or array given on the command line for the key or group `name`. */
-int syntax_apply_value(struct config *config, const char *name, unsigned output, const char *value,
+int syntax_apply_value(struct config *config, const char *name, unsigned item, const char *value,
                        struct error *err);

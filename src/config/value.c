@@ -14,6 +14,9 @@ static const size_t field_sizes[] = {
     [KEY_TEXT] = sizeof(char *),
     [KEY_TEXTS] = sizeof(struct text_list),
     [KEY_BOOL] = sizeof(bool),
+    [KEY_BOOLS] = sizeof(struct number_list),
+    [KEY_BITS] = sizeof(uint64_t),
+    [KEY_WINDOW] = sizeof(struct window_config),
     [KEY_WORD] = sizeof(bool),
     [KEY_CHOICE] = sizeof(int),
     [KEY_INTEGER] = sizeof(int64_t),
@@ -28,21 +31,24 @@ static const size_t field_sizes[] = {
     [KEY_BAND] = sizeof(struct band),
 };
 
+static const char *const booleans[] = {"false", "true", NULL};
+
+static bool has_numbers(const struct key *key)
+{
+    return key->type == KEY_INTEGERS || key->type == KEY_NUMBERS || key->type == KEY_BOOLS ||
+           key->type == KEY_CALIBRATION;
+}
+
 bool value_is_list(const struct key *key)
 {
-    return key->type == KEY_TEXTS || key->type == KEY_INTEGERS || key->type == KEY_NUMBERS ||
-           key->type == KEY_PRODUCTS || key->type == KEY_CALIBRATION || key->type == KEY_BAND;
+    return has_numbers(key) || key->type == KEY_TEXTS || key->type == KEY_PRODUCTS ||
+           key->type == KEY_BAND;
 }
 
 static struct number_list *numbers_of(const struct key *key, void *field)
 {
     struct calibration *calibration = field;
     return key->type == KEY_CALIBRATION ? &calibration->db : field;
-}
-
-static bool has_numbers(const struct key *key)
-{
-    return key->type == KEY_INTEGERS || key->type == KEY_NUMBERS || key->type == KEY_CALIBRATION;
 }
 
 static struct text_list copy_texts(const char *const *items, size_t count)
@@ -101,13 +107,16 @@ int config_parse_choice(const char *text, const char *const *choices, struct err
 static int parse_number(const struct key *key, const char *text, long double *value,
                         struct error *err)
 {
+    if (key->type == KEY_BOOLS)
+        return (int)(*value = config_parse_choice(text, booleans, err));
     if (quantity_parse(text, key->dimension, value, err) < 0)
         return -1;
     if (key->dimension == DIMENSION_BYTES)
         *value = roundl(*value);
-    if ((key->type == KEY_INTEGER || key->type == KEY_INTEGERS) && *value != floorl(*value))
+    if ((key->type == KEY_INTEGER || key->type == KEY_INTEGERS || key->type == KEY_BITS) &&
+        *value != floorl(*value))
         return error_usage(err, "%s is not a whole number", text);
-    if ((double)*value < key->min || (double)*value > key->max)
+    if ((double)*value < key->min || (double)*value > key->max || *value >= 0x1p64L)
         return error_usage(err, "%s is outside %.15g to %.15g", text, key->min, key->max);
     return 0;
 }
@@ -176,10 +185,33 @@ static int parse_band(const struct key *key, struct band *band, const char *cons
     return 0;
 }
 
+static int parse_window(const struct key *key, struct window_config *window, const char *text,
+                        struct error *err)
+{
+    static const struct key parameters[] = {
+        [WINDOW_KAISER] = {"beta", KEY_NUMBER, .default_text = "8.6", .max = 100},
+        [WINDOW_CHEBWIN] = {"side lobe attenuation in dB", KEY_NUMBER, .default_text = "100",
+                            .dimension = DIMENSION_DB, .min = 1, .max = 300},
+        [WINDOW_TUKEY] = {"alpha", KEY_NUMBER, .default_text = "0.25", .max = 1},
+    };
+    char name[32];
+    size_t length = strcspn(text, " \t0123456789");
+    snprintf(name, sizeof(name), "%.*s", (int)length, text);
+    if ((window->kind = config_parse_choice(name, key->choices, err)) < 0)
+        return -1;
+    const struct key *parameter = &parameters[window->kind];
+    const char *rest = text + length + strspn(text + length, " \t");
+    if (!parameter->name)
+        return *rest ? error_usage(err, "%s takes no number", name) : 0;
+    if (!*rest)
+        return error_usage(err, "%s needs its %s, as in \"%s %s\"", name, parameter->name, name,
+                           parameter->default_text);
+    return parse_number(parameter, rest, &window->parameter, err);
+}
+
 int value_parse(const struct key *key, void *field, const char *const *items, size_t count,
                 struct error *err)
 {
-    static const char *const booleans[] = {"false", "true", NULL};
     if (count == 0)
         return error_usage(err, "the list is empty");
     if (count > 1 && !value_is_list(key))
@@ -213,8 +245,16 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
             return -1;
         *(int64_t *)field = (int64_t)number;
         return 0;
+    case KEY_BITS:
+        if (parse_number(key, items[0], &number, err) < 0)
+            return -1;
+        *(uint64_t *)field = (uint64_t)number;
+        return 0;
+    case KEY_WINDOW:
+        return parse_window(key, field, items[0], err);
     case KEY_NUMBER:
         return parse_number(key, items[0], field, err);
+    case KEY_BOOLS:
     case KEY_INTEGERS:
     case KEY_NUMBERS:
         return parse_numbers(key, field, items, count, err);
@@ -238,15 +278,20 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
     return -1;
 }
 
+static json_t *number_to_json(const struct key *key, long double number)
+{
+    return key->type == KEY_INTEGERS ? json_integer((json_int_t)number)
+           : key->type == KEY_BOOLS  ? json_boolean(number != 0)
+                                     : json_real((double)number);
+}
+
 static json_t *numbers_to_json(const struct key *key, const struct number_list *list)
 {
     if (key->type != KEY_INTEGERS && list->count == 1)
-        return json_real((double)list->items[0]);
+        return number_to_json(key, list->items[0]);
     json_t *array = json_array();
     for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, key->type == KEY_INTEGERS
-                                         ? json_integer((json_int_t)list->items[i])
-                                         : json_real((double)list->items[i]));
+        json_array_append_new(array, number_to_json(key, list->items[i]));
     return array;
 }
 
@@ -275,8 +320,18 @@ json_t *value_to_json(const struct key *key, const void *field)
         return json_string(key->choices[*(const int *)field]);
     case KEY_INTEGER:
         return json_integer(*(const int64_t *)field);
+    case KEY_BITS:
+        /* JSON's readers would round a number of 64 bits. */
+        return json_sprintf("0x%02jX", (uintmax_t) * (const uint64_t *)field);
+    case KEY_WINDOW: {
+        const struct window_config *window = field;
+        return window->kind < WINDOW_KAISER
+                   ? json_string(key->choices[window->kind])
+                   : json_sprintf("%s %.15Lg", key->choices[window->kind], window->parameter);
+    }
     case KEY_NUMBER:
         return json_real((double)*(const long double *)field);
+    case KEY_BOOLS:
     case KEY_INTEGERS:
     case KEY_NUMBERS:
         return numbers_to_json(key, field);

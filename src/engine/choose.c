@@ -1,5 +1,6 @@
 #include "engine/choose.h"
 
+#include "base/installed.h"
 #include "build_config.h"
 #include "engine/cpu/cpu.h"
 #include "engine/device_nodes.h"
@@ -13,33 +14,18 @@
 
 static const char module_name[] = "wirefft-cuda.so";
 
-/* Looks for the CUDA module relative to the program, so that an installed tree can be moved as a
- * whole. */
-static bool find_module(char *path, size_t size)
+static bool find_module(char path[PATH_MAX])
 {
     const char *chosen = secure_getenv("WIREFFT_CUDA_MODULE");
-    if (chosen)
-        return snprintf(path, size, "%s", chosen) > 0;
-
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof(program) - 1) <= 0)
-        return false;
-    *strrchr(program, '/') = '\0';
-    const char *const folders[] = {".", MODULE_FOLDER_FROM_PROGRAM};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        *path = '\0';
-        text_append(path, size, "%s/%s/%s", program, folders[i], module_name);
-        if (access(path, F_OK) == 0)
-            return true;
-    }
-    return false;
+    return chosen ? snprintf(path, PATH_MAX, "%s", chosen) > 0
+                  : installed_find(MODULE_FOLDER_FROM_PROGRAM, module_name, path);
 }
 
 /* The module is never unloaded: the CUDA runtime leaves threads and exit handlers behind. */
 static const struct engine_ops *load_cuda(struct error *err)
 {
     char path[PATH_MAX];
-    if (!find_module(path, sizeof(path))) {
+    if (!find_module(path)) {
         error_describe(err, false,
                        "%s is not installed; install wirefft-cuda, or build with nvcc on the PATH",
                        module_name);

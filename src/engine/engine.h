@@ -29,9 +29,9 @@ struct reducer_shape {
     uint32_t max_rows;             /* that one batch finishes */
 };
 
-/* The periodic window, with signs that make the bins come out in ascending order. */
+/* The periodic window, with signs that put the bins of complex samples in ascending order. */
 struct engine_window {
-    const float *weights; /* [taps * size] */
+    const float *weights; /* [taps * size], with zeros after the frame's samples */
     double energy;        /* the sum of their squares */
     double sum;           /* without those signs */
 };
@@ -67,6 +67,7 @@ struct readback {
 struct batch {
     void *transform;
     int64_t first_sample;
+    struct grid grid; /* from there */
     uint32_t n_frames;
     struct gap *gaps; /* ordered by signal, and then by sample */
     size_t n_gaps;
@@ -166,7 +167,7 @@ struct engine_ops {
 
 enum {
     /* A new step or setting changes it by itself. */
-    ENGINE_VERSION = 5 << 20 | STEPS << 12 | sizeof(struct fft_config)
+    ENGINE_VERSION = 6 << 20 | STEPS << 12 | sizeof(struct fft_config)
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */

@@ -11,13 +11,6 @@
 /* The outer levels of 2-bit VDIF, where the inner ones are 0.5. */
 #define SAMPLE_OUTER_LEVEL (0.5F * 3.316505F)
 
-struct sample_layout {
-    struct format format;
-    /* A substream interleaves `interleave` signals, `run` samples of each at a time. */
-    uint32_t interleave, run;
-    bool swap_iq, conjugate;
-};
-
 /* Returns the index within the substream of sample `n` of the signal at `interleave_index`. */
 BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t n,
                                    uint32_t interleave_index)
@@ -26,6 +19,25 @@ BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t 
         return n * layout->interleave + interleave_index;
     return (n / layout->run * layout->interleave + interleave_index) * layout->run +
            n % layout->run;
+}
+
+/* Returns the index among a substream's components of the I (part 0) or Q of its sample `index`. */
+BOTH_ENGINES uint64_t sample_component(const struct sample_layout *layout, uint64_t index,
+                                       unsigned part)
+{
+    part ^= layout->swap_iq;
+    if (layout->iq_run <= 1)
+        return layout->format.is_complex ? 2 * index + part : index;
+    return (index / layout->iq_run * 2 + part) * layout->iq_run + index % layout->iq_run;
+}
+
+/* Returns how many of a substream's samples have all their components before `position`. */
+BOTH_ENGINES uint64_t sample_count_before(const struct sample_layout *layout, uint64_t position)
+{
+    uint64_t components = position / layout->format.bits, run = MAX(layout->iq_run, 1);
+    if (!layout->format.is_complex)
+        return components;
+    return components / (2 * run) * run + MAX(components % (2 * run), run) - run;
 }
 
 /* Returns the raw code of the component (a real sample, an I or a Q) that starts at `bit`, in a
@@ -77,13 +89,13 @@ BOTH_ENGINES float sample_value(struct format format, uint64_t code)
         memcpy(&value, &code, sizeof(value));
         return (float)value;
     }
-    int64_t half = INT64_C(1) << (format.bits - 1);
+    int64_t half = INT64_C(1) << (format_value_bits(format) - 1);
+    code = code >> format.valid_shift & (uint64_t)(2 * half - 1);
     if (format.kind == NUMBER_SIGNED)
         return (float)(((int64_t)code ^ half) - half);
-    float level = (float)((int64_t)code - half);
-    if (format.kind == NUMBER_VDIF && format.bits == 2 && (code == 0 || code == 3))
+    if (format_has_outer_levels(format) && (code == 0 || code == 3))
         return code ? SAMPLE_OUTER_LEVEL : -SAMPLE_OUTER_LEVEL;
-    return level + (format.bits < 8 || format.kind == NUMBER_VDIF ? 0.5F : 0.0F);
+    return (float)((int64_t)code - half) + (format_is_symmetric(format) ? 0.5F : 0.0F);
 }
 
 /* For a payload that starts or ends inside a byte. Returns the bits that a payload at `position`
@@ -111,13 +123,14 @@ BOTH_ENGINES unsigned sample_infinity(struct format format)
 }
 
 /* Whether sample `index` of a substream of floats, of `mask` + 1 bytes, is finite. */
-BOTH_ENGINES bool sample_is_finite(struct format format, const uint8_t *substream, uint64_t mask,
-                                   uint64_t index)
+BOTH_ENGINES bool sample_is_finite(const struct sample_layout *layout, const uint8_t *substream,
+                                   uint64_t mask, uint64_t index)
 {
+    struct format format = layout->format;
     unsigned bytes = format.bits / 8, parts = format.is_complex ? 2 : 1;
-    const uint8_t *at = substream + (index * parts * bytes & mask);
     bool is_finite = true;
-    for (unsigned part = 0; part < parts; part++, at += bytes) {
+    for (unsigned part = 0; part < parts; part++) {
+        const uint8_t *at = substream + (sample_component(layout, index, part) * bytes & mask);
         unsigned high = at[format.big_endian ? 0 : bytes - 1],
                  low = at[format.big_endian ? 1 : bytes - 2];
         is_finite &= ((high & 0x7F) << 8 | low) < sample_infinity(format);

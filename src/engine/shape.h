@@ -14,14 +14,18 @@ struct sample_buffer {
 /* Where a signal's samples lie. */
 struct engine_signal {
     uint32_t substream, interleave_index;
+    /* -1 if it is inverted, else 1: the factor for each Q, or for each odd real sample of a frame.
+     */
+    float sign;
 };
 
 /* A transform is the chain of steps.def, made for one FFT of some signals. */
 struct transform_shape {
     const struct fft_config *fft;
     uint32_t size, taps, bins;
-    int64_t hop;
-    bool is_complex, inverted;
+    uint32_t length; /* of a tap: `size`, or fewer samples that zeros follow */
+    struct grid grid;
+    bool is_complex;
     uint32_t max_frames; /* in a batch */
     uint32_t n_signals;
     const struct engine_signal *signals;
@@ -45,13 +49,14 @@ void shape_list_steps(const struct transform_shape *shape, enum step steps[STEPS
 /* Returns the number of samples in a frame. */
 static inline int64_t shape_span(const struct transform_shape *shape)
 {
-    return (int64_t)shape->taps * shape->size;
+    return (int64_t)shape->taps * shape->length;
 }
 
 /* Returns the number of samples from the start of a batch to its end. */
-static inline int64_t shape_batch_span(const struct transform_shape *shape, uint32_t n_frames)
+static inline int64_t shape_batch_span(const struct transform_shape *shape, const struct grid *grid,
+                                       uint32_t n_frames)
 {
-    return (n_frames - 1) * shape->hop + shape_span(shape);
+    return grid_offset(grid, n_frames - 1) + shape_span(shape);
 }
 
 /* Whether one of the signals has the substream's sample number `index`. */

@@ -52,7 +52,8 @@ struct fil {
  * bin. */
 static bool has_nyquist_bin(const struct row_desc *row_desc)
 {
-    unsigned nyquist = row_desc->segment.inverted ? 0 : (unsigned)row_desc->output->fft.size / 2;
+    unsigned nyquist =
+        row_desc->segment.signals->inverted ? 0 : (unsigned)row_desc->output->fft.size / 2;
     return !row_desc->segment.format.is_complex && row_desc->layout.bins > 1 &&
            nyquist - row_desc->first_bin < row_desc->layout.bins;
 }
@@ -60,7 +61,7 @@ static bool has_nyquist_bin(const struct row_desc *row_desc)
 /* Returns the lowest bin of a row that is written to the file. */
 static unsigned lowest_bin(const struct row_desc *row_desc)
 {
-    return has_nyquist_bin(row_desc) && row_desc->segment.inverted;
+    return has_nyquist_bin(row_desc) && row_desc->segment.signals->inverted;
 }
 
 static double lowest_frequency_hz(const struct row_desc *row_desc)
@@ -80,6 +81,10 @@ static int fil_check(const struct config *config, const struct output_config *ou
     if (output->products != PRODUCT_BIT(PRODUCT_POWER))
         return config_refuse(config, &output->products, err,
                              "%s is a filterbank, which holds only power; use .npy for the rest",
+                             output->path);
+    if (config->input.record_samples)
+        return config_refuse(config, &config->input.record_samples, err,
+                             "%s is a filterbank, whose rows have no time between them; use .npy",
                              output->path);
     const struct number_list *frequency = &config->input.frequency;
     bool sums_all = !output->signals.count && !strstr(output->path, SIGNAL_FIELD);

@@ -88,9 +88,8 @@ int fil_header_write(struct output_file *file, size_t channels, double top_hz, s
     const struct row_desc *row_desc = file->row_desc;
     const struct fil_config *fil = &row_desc->output->fil;
     /* A filter bank's frame is centred this much later than a plain one that begins with it. */
-    long double delay_ns =
-        (config_frame_samples(&row_desc->output->fft) - row_desc->output->fft.size) * 0.5e9L /
-        row_desc->segment.rate_hz;
+    long double delay_ns = (row_desc->output->fft.taps - 1) * row_desc->output->fft.size * 0.5e9L /
+                           row_desc->segment.rate_hz;
     struct header header = {0};
     put_text(&header, "HEADER_START");
     put_text(&header, "source_name");

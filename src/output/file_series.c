@@ -145,7 +145,8 @@ static int open_file(struct file_series *series, const struct row_desc *row_desc
 
 /* Returns how many rows, starting at `row`, belong in the open file. Rotation times count from the
  * segment's start, so that rounding to whole rows does not accumulate. */
-static size_t rows_before_rotation(const struct file_series *series, const uint8_t *row)
+static size_t rows_before_rotation(const struct file_series *series, const uint8_t *row,
+                                   size_t n_rows)
 {
     const struct output_file *file = &series->file;
     const struct row_desc *row_desc = file->row_desc;
@@ -154,6 +155,16 @@ static size_t rows_before_rotation(const struct file_series *series, const uint8
         size_t bytes_left = (size_t)MAX(rotate.bytes - file->bytes, 0);
         return MAX(bytes_left / series->target.ops->row_bytes(row_desc->output, &row_desc->layout),
                    !file->rows);
+    }
+    if (rotate.seconds > 0 && row_desc->segment.has_record_times) {
+        size_t count = !file->rows;
+        while (count < n_rows &&
+               (long double)((const struct row_head *)(row + count * row_desc->layout.bytes))
+                           ->time_ns -
+                       file->first.time_ns <
+                   rotate.seconds * 1e9L)
+            count++;
+        return count;
     }
     long double period = fmaxl(1, roundl(rotate.seconds * row_desc->segment.rate_hz));
     if (rotate.seconds == 0 || period > 0x1p61L)
@@ -168,7 +179,7 @@ static bool make_ready(struct file_series *series, const uint8_t *row)
 {
     const struct output_file *file = &series->file;
     close_if_removed(series);
-    if (file->row_desc && (file->is_full || !rows_before_rotation(series, row)))
+    if (file->row_desc && (file->is_full || !rows_before_rotation(series, row, 1)))
         close_file(series, false);
     return file->row_desc ||
            (!atomic_load(series->target.has_stopped) && clock_monotonic_ns() >= series->retry_ns);
@@ -195,7 +206,7 @@ static size_t write_some(struct file_series *series, const struct chunk *chunk,
     int rc = file->row_desc ? 0 : open_file(series, row_desc, rows, &err);
     file->counted = chunk->counters;
     if (rc == 0) {
-        size_t fitting = rows_before_rotation(series, rows);
+        size_t fitting = rows_before_rotation(series, rows, n_rows);
         rc = series->target.ops->write(file, rows, MIN(n_rows, fitting), &err);
         prune(series);
     }

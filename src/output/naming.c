@@ -176,7 +176,7 @@ int naming_confine(const struct config *config, const char *name, char path[PATH
 {
     const struct output_ops *ops = output_kind(name);
     const char *folder = ops && ops->suffix ? config->control.output_dir : "";
-    if (ops == &output_pipe || strstr(name, "://"))
+    if (ops == &output_pipe || ops == &output_feed || strstr(name, "://"))
         return error_usage(err,
                            "%s cannot be started over the socket; use a file, shm: or null:", name);
     if (!folder)

@@ -4,7 +4,7 @@
 #include "base/row.h"
 
 enum {
-    NPY_HEADER_BYTES = 2048, /* at most */
+    NPY_HEADER_BYTES = 4096, /* at most */
     NPY_PREAMBLE_BYTES = 10,
 };
 

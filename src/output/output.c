@@ -9,7 +9,7 @@
 
 /* Kinds without files come first, so that "shm:a.npy" is not taken for a .npy file. */
 static const struct output_ops *const kinds[] = {
-    &output_shm, &output_pipe, &output_null, &output_npy, &output_fil, &output_csv,
+    &output_shm, &output_feed, &output_pipe, &output_null, &output_npy, &output_fil, &output_csv,
 };
 
 static bool matches(const struct output_ops *ops, const char *path)

@@ -73,7 +73,7 @@ struct output_ops {
 };
 
 extern const struct output_ops output_npy, output_fil, output_csv, output_shm, output_pipe,
-    output_null;
+    output_feed, output_null;
 
 /* Returns NULL if the path is of no known kind. */
 const struct output_ops *output_kind(const char *path);

@@ -74,7 +74,7 @@ void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8
         peaks->sums = calloc(n_signals * row_desc->layout.bins, sizeof(float));
         peaks->budget = max_budget;
     }
-    double samples = (double)n_rows * (double)row_desc->average * (double)row_desc->hop;
+    double samples = (double)n_rows * (double)row_desc_step(row_desc);
     peaks->budget = fmin(peaks->budget + samples / samples_per_value, max_budget);
     for (size_t i = 0; i < n_rows && peaks->budget > 0 && peaks->sums; i++)
         for (size_t signal = 0; signal < n_signals; signal++)

@@ -27,7 +27,7 @@ const struct row_desc *row_desc_of_segment(const struct row_desc *row_desc,
     memcpy(&other, row_desc, offsetof(struct row_desc, references));
     other.segment = *segment;
     other.layout = row_layout_make(segment->n_signals, other.layout.bins, other.layout.products,
-                                   other.layout.complex_bits);
+                                   other.layout.complex_bits, other.layout.header_fields);
     return row_desc_create(&other);
 }
 
@@ -53,7 +53,7 @@ double row_desc_bin_width_hz(const struct row_desc *row_desc)
 
 long double row_desc_lowest_hz(const struct segment *segment, unsigned signal)
 {
-    bool reaches_below = segment->format.is_complex || segment->inverted;
+    bool reaches_below = segment->format.is_complex || segment->signals[signal].inverted;
     return segment->signals[signal].frequency_hz - (reaches_below ? segment->rate_hz / 2 : 0);
 }
 
@@ -65,7 +65,7 @@ double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned sig
 
 int64_t row_desc_step(const struct row_desc *row_desc)
 {
-    return (int64_t)row_desc->average * row_desc->hop;
+    return grid_offset(&row_desc->grid, (int64_t)row_desc->average);
 }
 
 double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal)
@@ -75,7 +75,7 @@ double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal)
 
 double row_desc_row_seconds(const struct row_desc *row_desc)
 {
-    return (double)((long double)row_desc->average * row_desc->hop / row_desc->segment.rate_hz);
+    return (double)(row_desc_step(row_desc) / row_desc->segment.rate_hz);
 }
 
 const char *row_desc_unit(const struct row_desc *row_desc)

@@ -15,7 +15,7 @@ struct row_desc {
     struct row_layout layout;
     unsigned first_bin; /* the FFT bin at which a row starts; 0 unless the output has a band */
     uint64_t average;   /* frames in a row */
-    int64_t hop;
+    struct grid grid;
     double noise_bandwidth_hz;
     double power_scale;   /* from |X|^2 to P, before calibration */
     double complex_scale; /* from the numbers of `complex` to X */
@@ -43,7 +43,7 @@ double row_desc_bin_width_hz(const struct row_desc *row_desc);
 double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned signal);
 double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal);
 double row_desc_row_seconds(const struct row_desc *row_desc);
-/* Samples from one row's start to the next. */
+/* Samples from the first row's start to the next. Only within records can later rows differ. */
 int64_t row_desc_step(const struct row_desc *row_desc);
 /* The unit of `power`. */
 const char *row_desc_unit(const struct row_desc *row_desc);

@@ -142,8 +142,8 @@ static void free_buffer(struct queue_buffer *buffer)
  * sidecar, which must hold for older rows too, apart from their tuning and time. */
 static bool have_same_meaning(const struct row_desc *a, const struct row_desc *b)
 {
-    bool is_same = a->segment.rate_hz == b->segment.rate_hz && a->hop == b->hop &&
-                   a->average == b->average && a->power_scale == b->power_scale &&
+    bool is_same = a->segment.rate_hz == b->segment.rate_hz && a->average == b->average &&
+                   a->power_scale == b->power_scale &&
                    a->output->threshold_db == b->output->threshold_db &&
                    a->complex_scale == b->complex_scale &&
                    config_spectra_equal(&a->output->fft, &b->output->fft);

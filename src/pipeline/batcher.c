@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/memory.h"
 
 static bool is_view(const struct analysis_output *output)
 {
@@ -49,6 +50,16 @@ static bool reserve_rows(const struct batcher *batcher, const struct analysis_ou
     return true;
 }
 
+static void note_rows(const struct batcher *batcher, struct analysis_output *output,
+                      const struct reduction *work, struct notes *notes)
+{
+    size_t count = work->n_parts ? work->n_parts * row_notes_count(output->row_desc) : 0;
+    if (count > notes->capacity)
+        notes->items = memory_resize(notes->items, notes->capacity = count, sizeof(*notes->items));
+    if (count)
+        analysis_output_note_rows(output, &batcher->uploads->ring->log, work, notes->items);
+}
+
 /* Has the output take the frames of the job's batch. A batch with none ends its rows. */
 static void add_output(const struct batcher *batcher, struct job *job,
                        struct analysis_output *output, const struct progress *progress)
@@ -63,6 +74,7 @@ static void add_output(const struct batcher *batcher, struct job *job,
         chunk->n_rows = work.n_rows;
         work.rows = chunk->reservation.rows;
     }
+    note_rows(batcher, output, &work, &job->notes[job->n_chunks]);
     analysis_output_label(output, chunk);
     if (chunk->row_desc)
         job->writers[job->n_chunks++] = output->resources.writer;
@@ -86,7 +98,7 @@ void batcher_note_counters(const struct batcher *batcher, const struct progress 
     counters_add_non_finite(&counters, atomic_load(&batcher->uploads->jobs->non_finite));
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
         const struct gate *gate = &batcher->outputs[i]->gate;
-        if (gate->is_waiting && gate->next >= batcher->uploads->ring->watermark)
+        if (gate->is_waiting && gate_cursor(gate) >= batcher->uploads->ring->watermark)
             analysis_output_note_counters(batcher->outputs[i], &counters);
     }
 }
@@ -164,8 +176,7 @@ static bool must_skip(const struct batcher *batcher, const struct analysis *anal
 static void skip_ready_frames(const struct analysis *analysis)
 {
     for (unsigned i = 0; i < analysis->n_outputs; i++) {
-        analysis_output_skip(analysis->outputs[i],
-                             analysis->next + analysis->ready * analysis->transform->shape.hop);
+        analysis_output_skip(analysis->outputs[i], analysis->ready);
         if (!is_view(analysis->outputs[i]))
             log_repeating(LEVEL_WARNING,
                           "the engine cannot keep up, so rows of %s are dropped; lower its overlap "
@@ -224,6 +235,6 @@ int64_t batcher_oldest_cursor(const struct batcher *batcher)
     int64_t oldest = batcher->uploads->ring->watermark;
     for (unsigned i = 0; i < batcher->n_outputs; i++)
         if (gate_frames_left(&batcher->outputs[i]->gate))
-            oldest = MIN(oldest, batcher->outputs[i]->gate.next);
+            oldest = MIN(oldest, gate_cursor(&batcher->outputs[i]->gate));
     return oldest;
 }

@@ -67,6 +67,8 @@ static bool push_packets(struct scheduler *scheduler, int64_t *published_until_n
             /* Another processor wrote the list, so each line of it is a cache miss. */
             __builtin_prefetch(front->packets + 16);
             __builtin_prefetch((const char *)(front->packets + 16) + 64);
+            if (front->count > 8 && front->packets[8].keeps_header)
+                __builtin_prefetch(front->packets[8].payload - front->packets[8].header_bytes);
             scheduler_push(scheduler, front->packets++);
             ring->consumed++;
         } while (--front->count && front->packets->arrival_ns <= limit_ns);
@@ -125,7 +127,7 @@ static void serve_builder(struct dispatcher *dispatcher)
         request->rc = scheduler_apply(scheduler, request->change, &request->spare, request->err);
     struct segment segment = segments_current(&scheduler->segments);
     segment.number = scheduler->segments.count;
-    if (!dispatcher->segment.signals || segment.number != dispatcher->segment.number ||
+    if (request || segment.number != dispatcher->segment.number ||
         segment.reason != dispatcher->segment.reason)
         dispatcher->segment = segment_copy(&segment, dispatcher->signals);
     dispatcher->ring = scheduler->ring.params.buffer;
@@ -145,6 +147,7 @@ int dispatcher_apply(struct dispatcher *dispatcher, const struct change *change,
                                     setup->capture->is_live, dispatcher->ring, &request.spare};
     monitor_leave(&dispatcher->monitor);
 
+    plan_tune(&segment, &change->config->input);
     if (analysis_outputs_fit(change->outputs, change->n_outputs, &fitting, err) == 0) {
         monitor_enter(&dispatcher->monitor);
         dispatcher->request = &request;

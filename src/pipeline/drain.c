@@ -1,5 +1,6 @@
 #include "pipeline/drain.h"
 
+#include "analysis/row_notes.h"
 #include "base/clock.h"
 
 #include <errno.h>
@@ -16,6 +17,8 @@ static void deliver_job(struct drain *drain, struct job *job)
     for (unsigned i = 0; i < job->n_chunks; i++) {
         struct chunk *chunk = &job->chunks[i];
         const struct row_desc *row_desc = chunk->row_desc;
+        if (chunk->n_rows)
+            row_notes_write(row_desc, job->notes[i].items, chunk->reservation.rows, chunk->n_rows);
         counters_add_non_finite(&chunk->counters, atomic_load(&drain->jobs->non_finite));
         chunk->computed_ns = clock_monotonic_ns();
         chunk->arrival_ns = job->arrival_ns ? job->arrival_ns + clock_utc_offset_ns() : 0;

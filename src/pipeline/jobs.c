@@ -18,6 +18,8 @@ void jobs_destroy(struct jobs *jobs)
         /* A chunk still holds references only if a failure kept it from being pushed. */
         for (unsigned i = 0; i < job->n_chunks; i++)
             queue_forget(&job->chunks[i]);
+        for (unsigned i = 0; i < MAX_OUTPUTS; i++)
+            free(job->notes[i].items);
         free(job->batch.gaps);
     }
     monitor_destroy(&jobs->monitor);

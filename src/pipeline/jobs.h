@@ -17,6 +17,11 @@ struct job {
     unsigned n_chunks;
     struct writer *writers[MAX_OUTPUTS];
     struct chunk chunks[MAX_OUTPUTS];
+    /* For the rows of each chunk; see row_notes.h. They belong to the slot. */
+    struct notes {
+        int64_t *items;
+        size_t capacity;
+    } notes[MAX_OUTPUTS];
 };
 
 struct jobs {

@@ -52,6 +52,9 @@ static void place(struct scheduler *scheduler, const struct seq_event *event)
         levels_measure(&scheduler->levels, &scheduler->ring.segment, event->substream,
                        event->bits.begin, event->payload,
                        (uint32_t)(event->bits.end - event->bits.begin));
+    if (scheduler->ring.log.n_values)
+        packet_log_add(&scheduler->ring.log, event->substream, event->bits, event->header,
+                       event->time_ns);
     uploads_add(uploads, event->substream, event->bits, event->payload);
 }
 
@@ -122,7 +125,8 @@ void scheduler_flush(struct scheduler *scheduler, bool more)
     sequencer_report_watermark(scheduler->sequencer);
     handle_events(scheduler);
     issue_frames(scheduler, more);
-    if (scheduler->segments.setup.capture->is_live && !scheduler->segments.config->is_benchmark)
+    if (scheduler->segments.setup.capture->is_live && !scheduler->segments.config->is_benchmark &&
+        !scheduler->segments.config->input.record_samples)
         rate_meter_update(&scheduler->rate_meter, sequencer_progress(scheduler->sequencer),
                           (double)scheduler->ring.segment.rate_hz);
     if (!more)
@@ -162,9 +166,17 @@ int scheduler_apply(struct scheduler *scheduler, const struct change *change,
     if (scheduler->segments.is_running)
         scheduler_flush(scheduler, false);
     struct progress progress = progress_of(scheduler);
-    if (segments_apply(&scheduler->segments, &progress, change, spare, err) < 0)
+    struct signal_info signals[MAX_SIGNALS];
+    struct segment segment = segments_current(&scheduler->segments);
+    segment = segment_copy(&segment, signals);
+    bool is_scan = change->config->outputs->is_started;
+    if (!is_scan && scheduler->segments.is_running)
+        sequencer_tune(scheduler->sequencer, change->config, &segment);
+    else if (!is_scan)
+        plan_tune(&segment, &change->config->input);
+    if (segments_apply(&scheduler->segments, &progress, change, &segment, spare, err) < 0)
         return -1;
-    if (!change->config->outputs->is_started)
+    if (!is_scan)
         sequencer_reconfigure(scheduler->sequencer, change->config);
     return 0;
 }
@@ -176,6 +188,7 @@ void scheduler_open(struct scheduler *scheduler, struct segments_setup setup)
     setup.ring = &scheduler->ring;
     setup.uploads = &scheduler->uploads;
     setup.boundaries = &scheduler->boundaries;
+    scheduler->ring.log.input = &config->input;
     uploads_init(setup.uploads, setup.jobs, capture, setup.ring);
     segments_open(&scheduler->segments, &setup);
     scheduler->sequencer = sequencer_create(&(struct sequencer_setup){
@@ -190,7 +203,7 @@ void scheduler_open(struct scheduler *scheduler, struct segments_setup setup)
     struct signal_info signals[MAX_SIGNALS];
     struct segment guess =
         plan_guess_segment(signals, config, per_source ? capture->n_rx_queues : 1);
-    sample_ring_begin(&scheduler->ring, &guess, config->input.swap_iq);
+    sample_ring_begin(&scheduler->ring, &guess);
 }
 
 void scheduler_close(struct scheduler *scheduler)

@@ -50,6 +50,9 @@ void segments_issue_frames(struct segments *segments, const struct progress *pro
                            bool only_full)
 {
     struct batcher *batcher = &segments->batcher;
+    const struct sample_ring *ring = segments->setup.ring;
+    for (unsigned i = 0; i < batcher->n_outputs && segments->is_running; i++)
+        analysis_output_date_records(batcher->outputs[i], &ring->log, ring->watermark);
     int64_t worked_ns = 0; /* into the stop, at the last batch that had samples */
     for (enum batch_result result = BATCH_DONE; segments->is_running && result != BATCH_NONE;) {
         result = batcher_issue(batcher, only_full, progress);
@@ -65,7 +68,7 @@ void segments_issue_frames(struct segments *segments, const struct progress *pro
     for (unsigned i = batcher->n_outputs; i-- > 0;) {
         const struct analysis_output *output = batcher->outputs[i];
         if (segments->is_running)
-            analysis_output_pass(batcher->outputs[i], segments->setup.ring->watermark);
+            analysis_output_pass(batcher->outputs[i], ring->watermark);
         if (gate_is_over(&output->gate) || atomic_load(&output->must_stop) ||
             (is_started(output) && has_given_up(output)))
             detach(segments, progress, i);
@@ -83,8 +86,8 @@ static void log_segment(const struct segment *segment)
                 format_label(segment->format).text,
                 quantity_label((double)segment->rate_hz, "S/s", 12).text,
                 quantity_label(segment->signals[0].frequency_hz, "Hz", 12).text,
-                segment->inverted ? " and inverted" : "", clock_label_utc(segment->start_ns).text,
-                segment->time_source);
+                segment->signals[0].inverted ? " and inverted" : "",
+                clock_label_utc(segment->start_ns).text, segment->time_source);
     if (segment->number == 0)
         log_info("%s", text);
     else
@@ -116,8 +119,9 @@ struct segment segments_current(const struct segments *segments)
 }
 
 /* With `needs_signals`, an output may not wait for a later segment to bring its signals. */
-static int fit(struct segments *segments, const struct change *change, bool needs_signals,
-               struct sample_buffer *spare, struct error *err)
+static int fit(struct segments *segments, const struct change *change,
+               const struct segment *segment, bool needs_signals, struct sample_buffer *spare,
+               struct error *err)
 {
     struct analysis_output *const *outputs = change->outputs;
     unsigned count = change->n_outputs;
@@ -127,7 +131,6 @@ static int fit(struct segments *segments, const struct change *change, bool need
             other_ring_samples =
                 MAX(other_ring_samples, segments->batcher.outputs[i]->resources.plan.ring_samples);
     const struct segments_setup *setup = &segments->setup;
-    struct segment segment = segments_current(segments);
     for (unsigned i = 0; i < count && segments->is_running; i++)
         if (check_dated(segments, outputs[i]->resources.output, err) < 0)
             return -1;
@@ -136,7 +139,7 @@ static int fit(struct segments *segments, const struct change *change, bool need
         outputs, count,
         &(struct fitting){setup->transforms,
                           change->config->outputs->is_started ? segments->config : change->config,
-                          &segment, setup->capture->is_live, segments->setup.ring->params.buffer,
+                          segment, setup->capture->is_live, segments->setup.ring->params.buffer,
                           spare, setup->snapshots, other_ring_samples},
         err);
     atomic_store(&segments->is_planning, false);
@@ -179,7 +182,26 @@ static void begin_rows(struct segments *segments)
     segments_update_gates(segments);
 }
 
-/* Fits every output to a new segment. A scan that cannot be fitted fails alone. */
+/* Fits the scans to the ring's segment. One that cannot be fitted fails alone. */
+static void refit_scans(struct segments *segments, const struct progress *progress,
+                        struct sample_buffer *spare)
+{
+    struct batcher *batcher = &segments->batcher;
+    struct change change = {segments->config, 1};
+    struct error err;
+    for (unsigned i = batcher->n_outputs; i-- > 0;) {
+        change.outputs[0] = batcher->outputs[i];
+        if (!is_started(batcher->outputs[i]) ||
+            fit(segments, &change, &segments->setup.ring->segment, false, spare, &err) == 0)
+            continue;
+        log_repeating(LEVEL_ERROR, "%s has failed: %s", batcher->outputs[i]->resources.output->name,
+                      err.text);
+        output_stats_fail(&batcher->outputs[i]->resources.writer->output_stats, &err);
+        detach(segments, progress, i);
+    }
+}
+
+/* Fits every output to a new segment. */
 static int refit(struct segments *segments, const struct progress *progress,
                  struct sample_buffer *spare, struct error *err)
 {
@@ -188,18 +210,10 @@ static int refit(struct segments *segments, const struct progress *progress,
     for (unsigned i = 0; i < batcher->n_outputs; i++)
         if (!is_started(batcher->outputs[i]))
             change.outputs[change.n_outputs++] = batcher->outputs[i];
-    if (fit(segments, &change, !segments->setup.capture->has_packets, spare, err) < 0)
+    if (fit(segments, &change, &segments->setup.ring->segment,
+            !segments->setup.capture->has_packets, spare, err) < 0)
         return -1;
-    change.n_outputs = 1;
-    for (unsigned i = batcher->n_outputs; i-- > 0;) {
-        change.outputs[0] = batcher->outputs[i];
-        if (!is_started(batcher->outputs[i]) || fit(segments, &change, false, spare, err) == 0)
-            continue;
-        log_repeating(LEVEL_ERROR, "%s has failed: %s", batcher->outputs[i]->resources.output->name,
-                      err->text);
-        output_stats_fail(&batcher->outputs[i]->resources.writer->output_stats, err);
-        detach(segments, progress, i);
-    }
+    refit_scans(segments, progress, spare);
     return sample_ring_use(segments->setup.ring, segments->setup.jobs->engine, spare, false, err);
 }
 
@@ -211,7 +225,7 @@ void segments_begin(struct segments *segments, const struct progress *progress,
     struct error err;
     if (segments->is_cut || jobs_wait(setup->jobs, 0) < 0)
         return;
-    sample_ring_begin(segments->setup.ring, segment, segments->config->input.swap_iq);
+    sample_ring_begin(segments->setup.ring, segment);
     segments->count++;
     segments->reason = segment->reason;
     segments->base = 0;
@@ -244,9 +258,18 @@ static int64_t next_top_frame(const struct segments *segments)
 {
     const struct fft_config *fft = &segments->config->fft;
     const struct sample_ring *ring = segments->setup.ring;
-    return gate_round_up(
-        gate_origin(fft, &ring->segment, segments->base), config_hop(fft),
-        MAX(ring->watermark - config_frame_samples(fft) + 1, sample_ring_oldest(ring)));
+    struct grid grid = config_grid(fft);
+    int64_t origin = gate_origin(fft, &ring->segment, segments->base),
+            from = MAX(ring->watermark - config_frame_samples(fft) + 1, sample_ring_oldest(ring));
+    return origin + grid_offset(&grid, grid_count(&grid, from - origin));
+}
+
+/* Returns the sample from which an output, which may be NULL, goes on in the segment of a reload.
+ */
+static int64_t next_base(const struct segments *segments, const struct analysis_output *output)
+{
+    const struct gate *gate = output ? &output->gate : NULL;
+    return gate && gate->is_active && gate->next > gate->first ? gate_cursor(gate) : segments->base;
 }
 
 /* Detaches the configured outputs, and begins a segment for those that follow. One that keeps its
@@ -261,11 +284,8 @@ static void replace_config(struct segments *segments, const struct progress *pro
         segments->count++;
         segments->reason = "the config was reloaded";
     }
-    for (unsigned i = 0; i < change->n_outputs; i++) {
-        const struct gate *gate = change->earlier[i] ? &change->earlier[i]->gate : NULL;
-        bases[i] =
-            gate && gate->is_active && gate->next > gate->first ? gate->next : segments->base;
-    }
+    for (unsigned i = 0; i < change->n_outputs; i++)
+        bases[i] = next_base(segments, change->earlier[i]);
     for (unsigned index = batcher->n_outputs; index-- > 0;)
         if (!is_started(batcher->outputs[index]))
             detach(segments, progress, index);
@@ -274,14 +294,34 @@ static void replace_config(struct segments *segments, const struct progress *pro
     segments->config = config_ref(change->config);
 }
 
+/* Takes the scans, which are all that is attached, into the segment of a retune. */
+static void retune_scans(struct segments *segments, const struct progress *progress,
+                         struct sample_buffer *spare)
+{
+    struct batcher *batcher = &segments->batcher;
+    int64_t base = segments->setup.ring->watermark;
+    segments->reason = "a reload retuned the input";
+    batcher_end_segment(batcher, progress);
+    if (jobs_wait(segments->setup.jobs, 0) < 0)
+        return;
+    refit_scans(segments, progress, spare);
+    for (unsigned i = 0; i < batcher->n_outputs; i++) {
+        const struct gate *gate = &batcher->outputs[i]->gate;
+        int64_t from = gate->has_opened && gate->next > gate->first ? gate_cursor(gate) : base;
+        analysis_output_begin(batcher->outputs[i], segments->count - 1, segments->reason, from,
+                              from);
+    }
+}
+
 int segments_apply(struct segments *segments, const struct progress *progress,
-                   const struct change *change, struct sample_buffer *spare, struct error *err)
+                   const struct change *change, const struct segment *tuned,
+                   struct sample_buffer *spare, struct error *err)
 {
     struct sample_ring *ring = segments->setup.ring;
     struct jobs *jobs = segments->setup.jobs;
     if ((segments->is_running &&
          config_check_signal_count(change->config, ring->segment.n_signals, err) < 0) ||
-        fit(segments, change, true, spare, err) < 0)
+        fit(segments, change, tuned, true, spare, err) < 0)
         return -1;
     if (sample_ring_prefers(ring, spare)) {
         if (segments->is_running && !uploads_submit(segments->setup.uploads, 0))
@@ -295,8 +335,13 @@ int segments_apply(struct segments *segments, const struct progress *progress,
 
     bool is_scan = change->config->outputs->is_started;
     int64_t bases[MAX_OUTPUTS] = {segments->base};
+    bool is_retune = !is_scan && config_is_retuned(segments->config, change->config);
     if (!is_scan)
         replace_config(segments, progress, change, bases);
+    if (is_retune)
+        sample_ring_retune(ring, tuned);
+    if (is_retune && segments->is_running)
+        retune_scans(segments, progress, spare);
     for (unsigned i = 0; i < change->n_outputs; i++) {
         batcher_attach(&segments->batcher, change->outputs[i], change->earlier[i], progress);
         if (segments->is_running)

@@ -1,6 +1,7 @@
 /* segments.h: takes the outputs through their segments. It fits them to each, begins and ends their
  * rows, and attaches and detaches them between jobs. The sequencer begins a segment of the sample
- * ring; a reload begins one only for the configured outputs, and leaves the ring alone.
+ * ring; a reload leaves the samples there, and begins one only for the configured outputs, unless
+ * it retunes.
  *
  * Dispatcher thread only, or the main thread before the dispatcher starts. A failure is recorded in
  * `jobs`, after which no more work is issued. */
@@ -55,10 +56,11 @@ int segments_check(struct segments *segments, size_t other_bytes, struct error *
 /* Returns the segment that new outputs must be fitted to. It shares the ring's signals. */
 struct segment segments_current(const struct segments *segments);
 /* Attaches the outputs, which is quick if they are already fitted. All complete frames must have
- * been issued. `spare` is as in struct fitting, and the caller frees it. On failure nothing has
- * changed. */
+ * been issued. `tuned` is the current segment as the change's config tunes it. `spare` is as in
+ * struct fitting, and the caller frees it. On failure nothing has changed. */
 int segments_apply(struct segments *segments, const struct progress *progress,
-                   const struct change *change, struct sample_buffer *spare, struct error *err);
+                   const struct change *change, const struct segment *tuned,
+                   struct sample_buffer *spare, struct error *err);
 
 void segments_begin(struct segments *segments, const struct progress *progress,
                     const struct segment *segment);

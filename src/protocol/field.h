@@ -23,10 +23,24 @@ static inline uint64_t field_read(const struct header_field *field, const uint8_
     return value >> field->shift & low_bits(field_bits(field));
 }
 
-/* Writes the field, whose bits in `header` must be zero beforehand. */
 static inline void field_write(const struct header_field *field, uint8_t *header, uint64_t value)
 {
-    value = (value & low_bits(field_bits(field))) << field->shift;
-    for (int64_t i = 0; i < field->bytes; i++)
-        header[field_byte_offset(field, i)] |= (uint8_t)(value >> 8 * i);
+    uint64_t mask = low_bits(field_bits(field)) << field->shift;
+    value = value << field->shift & mask;
+    for (int64_t i = 0; i < field->bytes; i++) {
+        uint8_t *byte = &header[field_byte_offset(field, i)];
+        *byte = (uint8_t)((*byte & ~(mask >> 8 * i)) | value >> 8 * i);
+    }
+}
+
+/* Whether a packet of this length has every constant of header.match. */
+static inline bool header_matches(const struct header_config *header, const uint8_t *data,
+                                  size_t bytes)
+{
+    for (const struct header_match *match = header->matches;
+         match < header->matches + header->n_matches; match++)
+        if ((size_t)(match->field.offset + match->field.bytes) > bytes ||
+            field_read(&match->field, data) != match->value)
+            return false;
+    return true;
 }

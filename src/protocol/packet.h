@@ -66,6 +66,7 @@ struct packet {
     bool has_loss : 1;         /* the sender says that samples were lost before or within it */
     bool is_discontinuity : 1; /* it does not continue the previous packet, whatever its count */
     bool is_repacked : 1;      /* its payload has been rewritten in the plain format */
+    bool keeps_header : 1;     /* a copy must include the `header_bytes` before the payload */
 };
 
 /* Whether a packet of this kind was received, and so appears in the counters. */
@@ -91,6 +92,12 @@ struct packing {
     bool is_mark5b;      /* 2-bit codes have their bits exchanged, and 1-bit codes are inverted */
 };
 
+/* How one of a substream's channels differs from its context. */
+struct channel_tuning {
+    double offset_hz;
+    bool inverted;
+};
+
 /* What a sender has said about the samples of one substream. */
 struct context {
     unsigned known; /* of enum context_field */
@@ -99,7 +106,7 @@ struct context {
     const char *unsupported; /* static text */
     double frequency_hz;     /* the true frequency of the component that lies at `if_hz` */
     double offset_hz, if_hz;
-    const double *channel_offsets_hz; /* to add for each of `interleave` channels; or NULL */
+    const struct channel_tuning *channels; /* for each of `interleave` channels; or NULL */
     double reference_db;
     double adjustment_ns; /* added to timestamps, to give the time at the reference point */
     struct packing packing;

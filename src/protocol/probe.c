@@ -41,6 +41,9 @@ int protocol_check_config(const struct protocol_ops *protocol, const struct conf
     const char *what = described ? "this" : protocol->name;
     if (protocol->check(config, err) < 0)
         return -1;
+    if (config->input.record_samples && protocol != &protocol_counter && protocol != &protocol_raw)
+        return config_refuse(config, &config->input.record_samples, err,
+                             "is for protocols counter and raw, not %s", protocol->name);
     if (missing & CONTEXT_FORMAT && missing & CONTEXT_RATE)
         return error_usage(err,
                            "%s input does not describe itself: set input.format and "
@@ -70,7 +73,10 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
     if (option < 0)
         return config_refuse(config, &input->protocol, err, "%s", reason.text);
 
-    bool has_header = input->header.bytes || input->header.counter.bytes;
+    bool has_header = input->header.bytes || input->header.counter.bytes || input->header.trailer ||
+                      input->header.n_matches || input->header.n_fields ||
+                      input->header.seconds.bytes || input->header.time.bytes ||
+                      input->packet_bytes;
     *probe = (struct protocol_probe){.n_candidates = 1};
     if (option == 0 && (has_header || caps.protocol || !caps.has_packets))
         probe->candidates[0] = has_header      ? &protocol_counter
@@ -85,11 +91,13 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
     const struct protocol_ops *current = protocol_probe_current(probe);
     if (has_header && current != &protocol_counter)
         return config_refuse(config, &input->protocol, err,
-                             "input.header describes protocol counter, not %s", current->name);
+                             "input.%s describes protocol counter, not %s",
+                             input->packet_bytes ? "packet_bytes" : "header", current->name);
     if (!caps.has_packets && current != &protocol_raw)
-        return config_refuse(config, &input->protocol, err,
-                             "%s needs packets, but the input is not a pcap or pcapng capture",
-                             current->name);
+        return config_refuse(
+            config, &input->protocol, err,
+            "%s needs packets, but the input is not a pcap or pcapng capture%s", current->name,
+            has_header ? "; if it holds them back to back, set input.packet_bytes" : "");
     if (probe->n_candidates == 1)
         atomic_store(&probe->chosen, 1);
     /* With "auto", the config is checked once the protocol is detected. Other candidates are

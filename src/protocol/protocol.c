@@ -1,6 +1,7 @@
 #include "protocol/protocol.h"
 
 #include "base/bytes.h"
+#include <math.h>
 
 enum {
     MAX_MERGED = 128,
@@ -22,6 +23,12 @@ static uint32_t fingerprint(const struct packet *packet)
     uint64_t mixed = words[0] * UINT64_C(0x9E3779B97F4A7C15);
     mixed = ((mixed ^ mixed >> 32) + words[1]) * UINT64_C(0xD6E8FEB86659FD93);
     return (uint32_t)(mixed >> 32);
+}
+
+__int128 counting_second(uint32_t seconds, long double rate_hz)
+{
+    long double whole_hz = floorl(rate_hz);
+    return (__int128)whole_hz * seconds + (int64_t)floorl((rate_hz - whole_hz) * seconds + 0.5L);
 }
 
 void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
@@ -58,19 +65,17 @@ static bool counts_are_consecutive(const struct protocol_ops *protocol, struct p
 {
     const struct input_config *input = parser.input;
     struct counting counting = protocol->counting(input);
-    uint64_t stride_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    unsigned stride_bits = format_sample_bits(input->format) * (unsigned)input->interleave;
     struct packet last = {0};
     for (size_t at = 0; at < bytes; at += length) {
         struct packet packet = {0};
         protocol->parse(&parser, data + at, length, &packet);
-        const uint64_t unit_bits[] = {
-            [UNIT_PACKETS] = packet.bits, [UNIT_SAMPLES] = stride_bits, [UNIT_BYTES] = 8};
-        uint64_t ticks = (uint64_t)counting_distance(&counting, last.count, packet.count);
-        uint64_t tick_bits = unit_bits[counting.unit] * (uint64_t)counting.scale;
+        __int128 bits =
+            counting_units(&counting, counting_distance(&counting, last.count, packet.count)) *
+            counting_unit_bits(counting.unit, packet.bits, stride_bits);
         /* Packets of different substreams may have the same count. Zero samples also read as count
          * 0, so accept that count only at a length seen before. */
-        bool follows = (ticks ? ticks <= packet.bits && ticks * tick_bits == packet.bits
-                              : packet.substream != last.substream) &&
+        bool follows = (bits ? bits == packet.bits : packet.substream != last.substream) &&
                        (packet.count || length == parser.last_packet_bytes);
         if (packet.kind != PACKET_DATA || (at && !follows))
             return false;

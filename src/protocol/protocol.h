@@ -12,7 +12,10 @@ struct counting {
     uint64_t
         first; /* the value that follows the top one; a packet's count is its value less this */
     enum counter_unit unit;
-    int64_t scale;   /* units for each increment of the count */
+    int64_t scale;   /* units for each tick of the count */
+    int64_t divisor; /* above 1: this many ticks make `scale` units */
+    bool
+        has_seconds; /* the count is made of timestamp.seconds and a counter; see counting_second */
     bool shared;     /* equal counts in different substreams mean the same instant */
     bool padded;     /* packets hold whole samples, vary in size, and may end in padding */
     bool local;      /* this host makes the count, so it shows no reordering and no network loss */
@@ -33,7 +36,7 @@ static inline __int128 counting_value(const struct counting *counting, uint64_t 
     return (__int128)(count + counting->first) - counting->first;
 }
 
-/* Returns the increments from one count to another, the shorter way round. Exactly half the range
+/* Returns the ticks from one count to another, the shorter way round. Exactly half the range
  * counts as forwards. */
 static inline int64_t counting_distance(const struct counting *counting, uint64_t from, uint64_t to)
 {
@@ -45,12 +48,37 @@ static inline int64_t counting_distance(const struct counting *counting, uint64_
     return rest > range / 2 ? rest - range : rest;
 }
 
+/* Returns the whole number of units that is nearest to some ticks. */
+static inline __int128 counting_units(const struct counting *counting, __int128 ticks)
+{
+    ticks *= counting->scale;
+    if (counting->divisor <= 1)
+        return ticks;
+    return (ticks + (ticks < 0 ? -counting->divisor : counting->divisor) / 2) / counting->divisor;
+}
+
+static inline int64_t counting_unit_bits(enum counter_unit unit, uint32_t packet_bits,
+                                         unsigned stride_bits)
+{
+    const int64_t bits[] = {[UNIT_PACKETS] = packet_bits,
+                            [UNIT_SAMPLES] = stride_bits,
+                            [UNIT_BYTES] = 8,
+                            [UNIT_BITS] = 1};
+    return bits[unit];
+}
+
+/* Returns the sample with which a second begins. */
+__int128 counting_second(uint32_t seconds, long double rate_hz);
+
 /* The parsing state of one source. */
 struct parser {
     const struct input_config *input;
     unsigned source;
     uint64_t bytes_seen;
     size_t last_packet_bytes; /* the packet length that protocol_split last found in a capture */
+    /* The latest header.seconds, and its count. */
+    uint32_t seconds;
+    uint64_t second_count;
 };
 
 /* A packet that `wirefft send` is about to write. */

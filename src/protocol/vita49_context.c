@@ -196,8 +196,10 @@ size_t vita_write_context(const struct tx_packet *tx_packet, uint8_t *data)
         CIF_REFERENCE_POINT = 30,
         RF_INPUT = 100, /* the only reference point that every version of DIFI allows */
     };
-    static const uint64_t items[] = {
-        [NUMBER_UNSIGNED] = 0x10, [NUMBER_FLOAT] = 0x0D, [NUMBER_VDIF] = 0x10};
+    static const uint64_t items[] = {[NUMBER_UNSIGNED] = 0x10,
+                                     [NUMBER_FLOAT] = 0x0D,
+                                     [NUMBER_VDIF] = 0x10,
+                                     [NUMBER_OFFSET] = 0x10};
     const struct input_config *input = tx_packet->input;
     struct format format = input->format;
     uint64_t rate = (uint64_t)llroundl(input->sample_rate / hz_per_tick);

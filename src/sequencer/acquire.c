@@ -86,9 +86,8 @@ static struct label label_description(const struct description *description)
     struct label label = format_label(description->format);
     if (description->interleave > 1)
         text_append(label.text, sizeof(label.text), " x %u", description->interleave);
-    text_append(label.text, sizeof(label.text), " at %s%s",
-                quantity_label((double)description->rate_hz, "S/s", 9).text,
-                description->inverted ? ", inverted" : "");
+    text_append(label.text, sizeof(label.text), " at %s",
+                quantity_label((double)description->rate_hz, "S/s", 9).text);
     return label;
 }
 
@@ -174,23 +173,26 @@ static int align_candidates(struct acquire *acquire, struct candidate_set *set, 
 
 /* If samples straddle packets, the lowest packet may start inside one. Returns the bits to skip to
  * the next whole sample that starts on a byte, which the sender's count determines. */
-static int64_t bits_to_whole_sample(const struct estimate *estimate)
+static int64_t bits_to_whole_sample(const struct estimate *estimate, const struct segment *segment)
 {
     const struct seq_state *seq_state = &estimate->seq_state;
-    uint64_t step = seq_state->stride_bits * (uint64_t)estimate->description.interleave_run;
+    int64_t step = segment_group_bits(segment);
     if (!seq_state->counting.shared || seq_state->nominal_bits % step == 0)
         return 0;
-    if (!seq_state->counting.splits_samples)
+    /* A sender that counts bytes cuts a stream of them into packets, wherever its signals lie. */
+    if (!seq_state->counting.splits_samples &&
+        seq_state->nominal_bits % (seq_state->counting.unit == UNIT_BYTES
+                                       ? format_sample_bits(segment->format)
+                                       : seq_state->stride_bits))
         log_repeating(
             LEVEL_WARNING,
-            "payloads of %u bytes do not hold a whole number of samples; unless the sender "
-            "splits samples between packets, input.header.bytes or input.format is wrong",
+            "payloads of %u bytes do not hold a whole number of samples; unless the sender splits "
+            "samples between packets, input.header.bytes, input.header.trailer or input.format is "
+            "wrong",
             seq_state->nominal_bits / 8);
     while (step % 8)
         step *= 2;
-    uint64_t offset =
-        estimate->lowest->count % step * ((uint64_t)seq_state_tick_bits(seq_state) % step) % step;
-    return (int64_t)((step - offset) % step);
+    return (step - (int64_t)(estimate_sender_position(estimate, 0).bits % step)) % step;
 }
 
 /* Chooses position 0 and sets the segment's start time. Returns position 0 in bits from the
@@ -212,7 +214,8 @@ static int64_t choose_origin(const struct acquire *acquire, const struct candida
         earliest = set->reference;
         arrival_ns = earliest->estimate.arrival_ns;
     }
-    struct segment_start start = {&earliest->estimate, bits_to_whole_sample(&earliest->estimate),
+    struct segment_start start = {&earliest->estimate,
+                                  bits_to_whole_sample(&earliest->estimate, acquire->segment),
                                   arrival_ns, acquire->follows_silence};
     timebase_begin(acquire->timebase, acquire->segment, &start);
     return earliest->start + start.skipped_bits;
@@ -240,7 +243,8 @@ static void open_substreams(struct acquire *acquire, struct candidate_set *set, 
             substream->awaits_flows = estimate->is_spread || estimate->has_several_flows;
             may_lag |= substream->awaits_flows;
         }
-        substream_open(substream, acquire->table->config->input.reorder, setup->has_arrival_times);
+        substream_open(substream, acquire->table->config->input.reorder,
+                       setup->has_arrival_times && !setup->config->input.record_samples);
         widest_bits = MAX(widest_bits, substream->window_bits);
     }
     acquire->lag.sending = may_lag ? MAX(acquire->lag.sending, widest_bits) : widest_bits;
@@ -260,8 +264,17 @@ static int resolve(struct acquire *acquire, struct candidate_set *set, struct er
     segment->rate_hz = set->reference->estimate.description.rate_hz;
     segment->interleave = set->reference->estimate.description.interleave;
     segment->interleave_run = set->reference->estimate.description.interleave_run;
-    segment->inverted = set->reference->estimate.description.inverted;
+    struct sample_layout layout =
+        config_sample_layout(&acquire->table->config->input, segment->format);
+    segment->iq_run = layout.iq_run;
+    segment->swap_iq = layout.swap_iq;
     segment->n_substreams = segment->n_signals = 0;
+    if (config_check_format(acquire->table->config, segment->format, err) < 0)
+        return -1;
+    segment->format = layout.format;
+    if ((double)segment_group_samples(segment) * segment->interleave > 1 << 28)
+        return error_usage(
+            err, "input.iq_run and input.interleave_run repeat only after more than 2^28 samples");
     if (segment->interleave > MAX_SIGNALS)
         return error_set(err, "%u channels share a payload, and the most is %d",
                          segment->interleave, MAX_SIGNALS);

@@ -28,6 +28,14 @@ static size_t packets_to_collect(const struct acquire_queue *acquiring, unsigned
            (acquiring->split.has_new_substream ? 3U : 1U) * (size_t)PERSISTENT_PACKETS + 1;
 }
 
+/* One whole triggered record is enough, since the next may be far off. */
+static size_t packets_to_agree(const struct acquire_queue *acquiring)
+{
+    long double packets =
+        acquiring->setup->config->input.record_samples / acquiring->packet_samples;
+    return packets > 0 && packets < AGREEING_PACKETS ? (size_t)ceill(packets) : AGREEING_PACKETS;
+}
+
 void acquire_queue_begin(struct acquire_queue *acquiring, const struct placer *placer,
                          struct split split)
 {
@@ -150,7 +158,7 @@ int acquire_queue_resolve(struct acquire_queue *acquiring, struct placer *placer
         .timebase = &acquiring->timebase,
         .queue = &acquiring->queue,
         .reads_all = acquiring->lag_bits > 0,
-        .min_agreeing = is_final ? 1 + acquiring->follows_silence : AGREEING_PACKETS,
+        .min_agreeing = is_final ? 1U + acquiring->follows_silence : packets_to_agree(acquiring),
         .follows_silence = acquiring->follows_silence,
         .has_new_substream = acquiring->split.has_new_substream,
         .new_substream = acquiring->split.new_substream,
@@ -201,7 +209,7 @@ bool acquire_queue_may_resolve(const struct acquire_queue *acquiring)
 {
     const struct substream_table *table = acquiring->table;
     for (unsigned i = 0; i < table->n_entries; i++)
-        if (table->entries[i].n_queued >= AGREEING_PACKETS &&
+        if (table->entries[i].n_queued >= packets_to_agree(acquiring) &&
             is_described(acquiring, &table->entries[i]))
             return true;
     return false;
@@ -240,10 +248,12 @@ bool acquire_queue_add(struct acquire_queue *acquiring, const struct packet *pac
     acquiring->follows_loss |= acquiring->follows_silence && acquiring->timebase.has_run &&
                                packet->lost_before && acquiring->queue.count <= PERSISTENT_PACKETS;
     struct description description = substream_table_describe(acquiring->table, &entry->context);
-    if (!description.missing && !entry->n_queued)
-        acquiring->packet_ns = (int64_t)fminl(1e15L, packet->bits * 1e9L / description.rate_hz /
-                                                         format_sample_bits(description.format) /
-                                                         description.interleave);
+    if (!description.missing && !entry->n_queued) {
+        acquiring->packet_samples = (long double)packet->bits /
+                                    format_sample_bits(description.format) / description.interleave;
+        acquiring->packet_ns =
+            (int64_t)fminl(1e15L, acquiring->packet_samples * 1e9L / description.rate_hz);
+    }
     const struct origin *origin = &packet->origin;
     entry->flow_mask |= 1U << (origin->host + origin->destination + origin->port +
                                7U * origin->sender_port + 3U * origin->source) %

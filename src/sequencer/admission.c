@@ -19,8 +19,7 @@ double admission_out_of_step_s(const struct placer *placer, const struct packet 
     if (leader && leader->has_timestamps && packet->timestamp.kind == leader->timestamp.kind)
         bits = seq_state_timestamp_distance(leader, leader->timestamp, packet->timestamp);
     else if (leader && leader->counting.shared)
-        bits = (double)counting_distance(&leader->counting, leader->count, packet->count) *
-               (double)seq_state_tick_bits(leader);
+        bits = (double)seq_state_count_bits(leader, leader->count, packet->count, 0);
     return fabs(bits) <= (double)placer->lag.joining
                ? 0
                : bits / (double)(placer->segment.rate_hz * segment_stride_bits(&placer->segment));
@@ -114,8 +113,7 @@ struct verdict admission_take(struct placer *placer, struct substream *substream
     int64_t position, wrap_bits = 0;
     enum fit fit = seq_state_locate(seq_state, packet, &position);
     if (fit == FIT_OK && substream->unwrap.range_bits > 0 && substream->placed_bits &&
-        !unwrap_locate(&substream->unwrap, seq_state, position, placer->lead, packet->arrival_ns,
-                       &wrap_bits)) {
+        !unwrap_locate(&substream->unwrap, seq_state, position, placer->lead, packet, &wrap_bits)) {
         broken.reason = "packets were missing for longer than their counter can tell";
         return broken;
     }

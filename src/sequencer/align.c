@@ -48,11 +48,11 @@ double align_measure_start(const struct candidate *reference, const struct candi
     if (seq_state->has_timestamps && other->estimate.seq_state.has_timestamps)
         return start_by_timestamps(&reference->estimate, &other->estimate);
 
-    double counted = (double)counting_distance(&seq_state->counting, from->count, to->count) *
-                     (double)seq_state_tick_bits(seq_state);
+    double counted = (double)seq_state_count_bits(seq_state, from->count, to->count, 0);
     double observed = align_observe_start(reference, other),
            range = seq_state_range_bits(seq_state);
-    counted += rint((observed - counted) / range) * range;
+    counted = (double)seq_state_count_bits(seq_state, from->count, to->count,
+                                           llrint((observed - counted) / range));
     /* Unless the protocol says that substreams share a count, assume so only if that nearly agrees
      * with beginning together, or with the order of the packets. Else only that order is left. */
     double near = 2.0 * seq_state->nominal_bits;

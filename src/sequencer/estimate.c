@@ -138,3 +138,23 @@ double estimate_timestamp_distance(const struct estimate *from, const struct est
            (to->description.adjustment_ns - from->description.adjustment_ns) * 1e-9 *
                from->seq_state.timestamp_rate_hz * from->seq_state.stride_bits;
 }
+
+struct sender_position estimate_sender_position(const struct estimate *estimate, uint64_t wraps)
+{
+    const struct seq_state *seq_state = &estimate->seq_state;
+    const struct counting *counting = &seq_state->counting;
+    const struct packet *packet = estimate->lowest;
+    if (counting->has_seconds) {
+        __int128 second =
+            counting_second(packet->timestamp.seconds, estimate->description.rate_hz) *
+            seq_state->stride_bits;
+        return (struct sender_position){second + (int64_t)(packet->count - (uint64_t)second)};
+    }
+    int64_t divisor = MAX(counting->divisor, 1), unit_bits = seq_state_unit_bits(seq_state);
+    __int128 parts =
+        (counting_value(counting, packet->count) + wraps * (__int128)counting_range(counting)) *
+        counting->scale;
+    __int128 units = (parts - (parts < 0 ? divisor - 1 : 0)) / divisor;
+    return (struct sender_position){units * unit_bits,
+                                    (long double)(parts - units * divisor) * unit_bits / divisor};
+}

@@ -42,3 +42,12 @@ void estimate_substream(struct estimate *estimate, const struct substream_table 
 /* Returns the bits from one substream's lowest packet to another's, measured by their timestamps
  * with the jitter averaged out. */
 double estimate_timestamp_distance(const struct estimate *from, const struct estimate *to);
+
+/* A place by the sender's own count. */
+struct sender_position {
+    __int128 bits;        /* from count 0, in whole units */
+    long double fraction; /* further bits, for ticks that make no whole unit */
+};
+
+/* Returns the place of the lowest packet, if its count has wrapped this often. */
+struct sender_position estimate_sender_position(const struct estimate *estimate, uint64_t wraps);

@@ -26,6 +26,10 @@ struct seq_event {
         const uint8_t *payload;        /* SEQ_DATA: in the pushed packet, or in a copy of it */
         enum slice_marker marker;      /* SEQ_MARKER */
     };
+    /* For SEQ_DATA: the packet's header, if it has input.header.fields, and its time, if the
+     * segment has record times. */
+    const uint8_t *header;
+    int64_t time_ns;
 };
 
 /* A zeroed struct is an empty queue. Its owner frees `items`. */

@@ -36,12 +36,14 @@ static void insert(struct held_queue *queue, struct held *held)
 
 struct held *held_append(struct held_queue *queue, const struct packet *packet)
 {
-    size_t bytes = sizeof(struct held) + (packet->bits + 7) / 8;
+    size_t header_bytes = packet->keeps_header ? packet->header_bytes : 0;
+    size_t bytes = sizeof(struct held) + header_bytes + (packet->bits + 7) / 8;
     struct held *held = queue->pool->count ? queue->pool->spares[--queue->pool->count] : NULL;
     if (!held || held->bytes != bytes)
         held = memory_resize(held, 1, bytes);
     *held = (struct held){.packet = *packet, .bytes = bytes};
-    held->packet.payload = memcpy(held->payload, packet->payload, (packet->bits + 7) / 8);
+    memcpy(held->payload, packet->payload - header_bytes, bytes - sizeof(*held));
+    held->packet.payload = held->payload + header_bytes;
     insert(queue, held);
     return held;
 }
@@ -63,6 +65,13 @@ void held_delete(struct held_queue *queue, struct held *held)
 void held_move(struct held_queue *from, struct held *held, struct held_queue *to)
 {
     insert(to, held_remove(from, held));
+}
+
+void held_move_back(struct held_queue *queue, struct held *held)
+{
+    struct held *previous = held_previous(held);
+    TAILQ_REMOVE(&queue->list, held, link);
+    TAILQ_INSERT_BEFORE(previous, held, link);
 }
 
 void held_move_all_before(struct held_queue *from, struct held_queue *to)

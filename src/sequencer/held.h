@@ -55,6 +55,8 @@ struct held *held_remove(struct held_queue *queue, struct held *held);
 /* Unlinks and releases `held`. */
 void held_delete(struct held_queue *queue, struct held *held);
 void held_move(struct held_queue *from, struct held *held, struct held_queue *to);
+/* Has a packet trade places with the one before it. */
+void held_move_back(struct held_queue *queue, struct held *held);
 /* Moves every packet of `from` to the front of `to`, keeping their order. */
 void held_move_all_before(struct held_queue *from, struct held_queue *to);
 void held_clear(struct held_queue *queue);
@@ -62,6 +64,11 @@ void held_clear(struct held_queue *queue);
 static inline struct held *held_first(const struct held_queue *queue)
 {
     return TAILQ_FIRST(&queue->list);
+}
+
+static inline struct held *held_previous(const struct held *held)
+{
+    return TAILQ_PREV(held, held_list, link);
 }
 
 /* Returns how many of the queue's packets were counted as received. */

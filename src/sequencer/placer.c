@@ -37,8 +37,14 @@ static int64_t find_floor(const struct placer *placer, const struct substream *s
 {
     int64_t floor = placer->lead -
                     (placer_is_sending(placer, substream) ? placer->lag.sending : placer->lag.idle);
+    const struct seq_state *seq_state = &substream->seq_state;
+    bool is_silent =
+        !substream->is_tracked || seq_state->position + seq_state->bits < placer->lagging.position;
+    floor = MAX(floor, is_silent ? placer->overtaken.position : placer->lagging.position);
     if (!substream->is_tracked)
         return MIN(floor, placer->limit);
+    if (substream->n_flows <= 1)
+        floor = MAX(floor, MIN(placer->overtaken.position, seq_state->position));
     int64_t head = MIN(substream->seq_state.position, placer->lead);
     if ((substream->n_flows > 1 || substream->awaits_flows) &&
         substream_watermark(substream) < head - substream->window_bits) {
@@ -77,7 +83,7 @@ void placer_report_watermark(struct placer *placer)
     events_add(placer->events, (struct seq_event){SEQ_WATERMARK, .bits.end = placer->watermark});
 }
 
-/* VDIF numbers its frames from 0 in each second, so a rate that is too high leaves the same gap at
+/* Where the count begins anew with each second, a rate that is too high leaves the same gap at
  * the end of each. */
 static void check_seconds(const struct placer *placer, struct substream *substream, int64_t gap)
 {
@@ -95,6 +101,7 @@ static inline void advance(struct placer *placer, struct substream *substream,
     if (substream->unwrap.range_bits > 0)
         unwrap_learn(&substream->unwrap, position, placer->lead, packet->arrival_ns);
     seq_state_advance(&substream->seq_state, packet, position);
+    substream->head_seconds = packet->timestamp.seconds;
     substream->advanced_tick = ++placer->tick;
 }
 
@@ -113,8 +120,13 @@ static inline void extend(struct placer *placer, const struct packet *packet, st
 static inline void place(struct placer *placer, struct substream *substream,
                          const struct packet *packet, struct range bits, const uint8_t *payload)
 {
-    events_add(placer->events, (struct seq_event){SEQ_DATA, placer_index(placer, substream), bits,
-                                                  .payload = payload});
+    events_add(
+        placer->events,
+        (struct seq_event){SEQ_DATA, placer_index(placer, substream), bits, .payload = payload,
+                           packet->payload - packet->header_bytes,
+                           placer->segment.has_record_times
+                               ? timebase_date(placer->timebase, packet, bits.begin >= placer->lead)
+                               : 0});
     substream_fill(substream, bits, packet);
     placer->counters->packets++;
 }
@@ -129,8 +141,10 @@ static bool move_head(struct placer *placer, struct substream *substream,
     bool has_loss = packet->has_loss && !substream->had_loss_flag && substream->placed_bits;
     substream->had_loss_flag = packet->has_loss;
     substream->lost_count = has_loss && !seq_state->has_exact_timestamps;
-    if (packet->timestamp.fraction == 0 && seq_state->counting.has_exact_time &&
-        !seq_state->counting.local)
+    if (seq_state->counting.has_seconds
+            ? packet->timestamp.seconds != substream->head_seconds
+            : packet->timestamp.fraction == 0 && seq_state->counting.has_exact_time &&
+                  !seq_state->counting.local)
         check_seconds(placer, substream, gap);
     if (substream->n_conflicts)
         substream->quiet_from_bits = substream->placed_bits + 4 * substream->window_bits;
@@ -192,8 +206,8 @@ bool placer_take_expected(struct placer *placer, struct substream *substream,
         (seq_state->counting.has_exact_time && !packet->timestamp.fraction) ||
         !seq_state_is_next(seq_state, packet) ||
         (substream->unwrap.range_bits > 0 &&
-         (!unwrap_locate(&substream->unwrap, seq_state, bits.begin, placer->lead,
-                         packet->arrival_ns, &wrap_bits) ||
+         (!unwrap_locate(&substream->unwrap, seq_state, bits.begin, placer->lead, packet,
+                         &wrap_bits) ||
           wrap_bits)))
         return false;
     if (substream->awaited.count > 1)
@@ -209,6 +223,19 @@ static void set_max_gap(struct placer *placer, long double seconds)
     placer->max_gap_bits =
         (int64_t)fminl(roundl(seconds * placer->segment.rate_hz), 0x1p59L / stride_bits(placer)) *
         stride_bits(placer);
+}
+
+static void age(struct past_end *past, int64_t end, int64_t now_ns, int64_t wait_ns)
+{
+    if (now_ns - past->since_ns >= wait_ns)
+        *past = (struct past_end){past->next_position, end, now_ns};
+}
+
+void placer_age(struct placer *placer, int64_t now_ns, int64_t patience_ns)
+{
+    age(&placer->overtaken, placer->end, now_ns, patience_ns);
+    age(&placer->lagging, placer->end, now_ns,
+        MAX((int64_t)(placer->input->max_gap * 1e9L), patience_ns));
 }
 
 /* A seek skips part of the file, so until the next marker a jump of any length counts as a gap. */
@@ -239,6 +266,7 @@ void placer_begin(struct placer *placer, struct lag_limits lag, const char *reas
     set_max_gap(placer, placer->input->max_gap);
     placer->lag = lag;
     placer->lead = placer->end = placer->watermark = 0;
+    placer->overtaken = placer->lagging = (struct past_end){NO_POSITION, NO_POSITION};
     placer->is_running = true;
     placer->has_placed = false;
     placer->segment.reason = reason;

@@ -8,6 +8,7 @@
 #include "base/counters.h"
 #include "sequencer/events.h"
 #include "sequencer/substream.h"
+#include "sequencer/timebase.h"
 
 /* Any distance from seq_state_locate can be added to this without overflow. Reaching it takes over
  * a year at 100 Gbit/s. */
@@ -31,10 +32,17 @@ struct lag_limits {
     int64_t joining; /* for it to be worth a new segment */
 };
 
+/* Where the segment ended a while ago. */
+struct past_end {
+    int64_t position;
+    int64_t next_position, since_ns; /* takes its place once the while has passed again */
+};
+
 struct placer {
     const struct input_config *input;
     struct counters *counters; /* its sample and byte counts cover ended segments only */
     struct events *events;
+    struct timebase *timebase;
     long double seconds_left; /* of --duration, or infinity */
     bool has_reached_duration;
     int64_t last_arrival_ns; /* of the latest packet that was placed */
@@ -52,7 +60,8 @@ struct placer {
     int64_t watermark; /* the last one reported */
     struct lag_limits lag;
     int64_t max_gap_bits;
-    uint64_t tick; /* counts the packets that advanced a head */
+    struct past_end overtaken, lagging; /* see placer_age */
+    uint64_t tick;                      /* counts the packets that advanced a head */
 };
 
 /* Begins the segment that acquisition has written to `segment` and `substreams`. */
@@ -84,6 +93,9 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
 void placer_give_up(struct placer *placer, struct substream *substream);
 /* Reports the gaps that are no longer waited for, and then the watermark. */
 void placer_report_watermark(struct placer *placer);
+/* Between triggered records no packets come to move the window, so time must. A packet that was
+ * overtaken is awaited for `patience_ns`, and a signal that lags for input.max_gap. */
+void placer_age(struct placer *placer, int64_t now_ns, int64_t patience_ns);
 void placer_pass_marker(struct placer *placer, enum slice_marker marker);
 
 /* Whether the substream is tracked, and lags by no more than it may. */

@@ -227,7 +227,7 @@ void probation_review(struct probation *probation, const struct substream *subst
     }
 }
 
-struct jump probation_finish(struct probation *probation)
+struct jump probation_find_last_jump(struct probation *probation)
 {
     HELD_FOREACH (held, &probation->queue) {
         struct substream *substream =
@@ -241,9 +241,16 @@ struct jump probation_finish(struct probation *probation)
         if (jump.substream)
             return jump;
     }
-    HELD_FOREACH (held, &probation->queue)
-        drop(probation, held, held->probation.cause);
     return (struct jump){0};
+}
+
+struct jump probation_finish(struct probation *probation)
+{
+    struct jump jump = probation_find_last_jump(probation);
+    if (!jump.substream)
+        HELD_FOREACH (held, &probation->queue)
+            drop(probation, held, held->probation.cause);
+    return jump;
 }
 
 void probation_requeue(struct probation *probation)

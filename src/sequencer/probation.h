@@ -49,6 +49,8 @@ struct jump probation_find_jump(struct probation *probation, struct substream *s
  * `replay`, and drops those that have timed out. */
 void probation_review(struct probation *probation, const struct substream *substream,
                       int64_t old_head);
+/* Like probation_find_jump, but content with fewer packets, since no more are in sight. */
+struct jump probation_find_last_jump(struct probation *probation);
 /* Call when no more packets will come. If there is no jump, drops every held packet. Otherwise the
  * caller acts on it, empties `replay` and calls again. */
 struct jump probation_finish(struct probation *probation);

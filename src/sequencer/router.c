@@ -16,6 +16,7 @@ void router_open(struct router *router, const struct sequencer_setup *setup,
     router->placer.input = &config->input;
     router->placer.counters = counters;
     router->placer.events = events;
+    router->placer.timebase = &router->acquiring.timebase;
     router->placer.seconds_left =
         config->duration > 0 && !setup->is_live ? config->duration : INFINITY;
     router->probation = (struct probation){
@@ -24,7 +25,7 @@ void router_open(struct router *router, const struct sequencer_setup *setup,
                                                .setup = setup,
                                                .table = &router->table,
                                                .counters = counters,
-                                               .timebase.setup = setup,
+                                               .timebase = {setup, .record_clock.setup = setup},
                                                .split.reason = "the input began"};
     router->untracked =
         (struct untracked){&router->table, &router->placer, &router->probation, counters};
@@ -249,8 +250,29 @@ void router_add(struct router *router, const struct packet *packet)
                          substream->seq_state.position - packet->bits);
 }
 
+/* A triggered sender is never silent. But its next packets may be far off, so a live run goes on
+ * with those that it has. */
+static bool advance_between_records(struct router *router, int64_t now_ns)
+{
+    const int64_t patience_ns = 50 * NS_PER_MS;
+    const struct held *oldest =
+        held_first(router->is_acquiring ? &router->acquiring.queue : &router->probation.queue);
+    bool is_due = oldest && now_ns - oldest->packet.arrival_ns > patience_ns;
+    if (router->is_acquiring) {
+        if (is_due && acquire_queue_may_resolve(&router->acquiring))
+            router->resolve = RESOLVE_NOW;
+        return router->resolve;
+    }
+    placer_age(&router->placer, now_ns, patience_ns);
+    struct jump jump = is_due ? probation_find_last_jump(&router->probation) : (struct jump){0};
+    follow_jump(router, jump);
+    return jump.substream;
+}
+
 bool router_advance_time(struct router *router, int64_t now_ns)
 {
+    if (router->placer.input->record_samples)
+        return router->table.is_live && advance_between_records(router, now_ns);
     struct acquire_queue *acquiring = &router->acquiring;
     int64_t idle_ns = now_ns - router_last_arrival_ns(router),
             silence_ns = router_silence_ns(router);

@@ -7,25 +7,39 @@
 
 static const double max_distance_bits = 0x1p60;
 
-int64_t seq_state_tick_bits(const struct seq_state *seq_state)
+int64_t seq_state_unit_bits(const struct seq_state *seq_state)
 {
-    const int64_t unit_bits[] = {[UNIT_PACKETS] = seq_state->nominal_bits,
-                                 [UNIT_SAMPLES] = seq_state->stride_bits,
-                                 [UNIT_BYTES] = 8};
-    return unit_bits[seq_state->counting.unit] * seq_state->counting.scale;
+    return counting_unit_bits(seq_state->counting.unit, seq_state->nominal_bits,
+                              seq_state->stride_bits);
+}
+
+static double tick_bits(const struct seq_state *seq_state)
+{
+    return (double)seq_state_unit_bits(seq_state) * (double)seq_state->counting.scale /
+           (double)MAX(seq_state->counting.divisor, 1);
 }
 
 double seq_state_range_bits(const struct seq_state *seq_state)
 {
-    return (double)counting_range(&seq_state->counting) * (double)seq_state_tick_bits(seq_state);
+    return (double)counting_range(&seq_state->counting) * tick_bits(seq_state);
+}
+
+inline __int128 seq_state_count_bits(const struct seq_state *seq_state, uint64_t from, uint64_t to,
+                                     int64_t wraps)
+{
+    const struct counting *counting = &seq_state->counting;
+    __int128 ticks = counting_distance(counting, from, to);
+    if (wraps)
+        ticks += wraps * (__int128)counting_range(counting);
+    return counting_units(counting, ticks) * seq_state_unit_bits(seq_state);
 }
 
 bool seq_state_count_distance(const struct seq_state *seq_state, uint64_t from, uint64_t to,
                               int64_t *bits)
 {
-    return !__builtin_mul_overflow(counting_distance(&seq_state->counting, from, to),
-                                   seq_state_tick_bits(seq_state), bits) &&
-           fabs((double)*bits) < max_distance_bits;
+    __int128 distance = seq_state_count_bits(seq_state, from, to, 0);
+    *bits = (int64_t)distance;
+    return *bits == distance && fabs((double)*bits) < max_distance_bits;
 }
 
 int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder)
@@ -33,7 +47,7 @@ int64_t seq_state_window_bits(const struct seq_state *seq_state, int64_t reorder
     double window = seq_state->counting.local ? 0 : (double)reorder * seq_state->nominal_bits;
     double half_range =
         (double)((low_bits(seq_state->counting.bits) - seq_state->counting.first) >> 1) *
-        (double)seq_state_tick_bits(seq_state);
+        tick_bits(seq_state);
     return (int64_t)(seq_state->has_precise_timestamps ? window : fmin(window, half_range));
 }
 
@@ -147,10 +161,8 @@ enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet
 
 bool seq_state_is_next(const struct seq_state *seq_state, const struct packet *packet)
 {
-    int64_t ticks = counting_distance(&seq_state->counting, seq_state->count, packet->count);
     if (packet->bits != seq_state->nominal_bits || seq_state->bits != packet->bits ||
-        ticks > packet->bits || ticks <= 0 ||
-        ticks * seq_state_tick_bits(seq_state) != packet->bits)
+        seq_state_count_bits(seq_state, seq_state->count, packet->count, 0) != packet->bits)
         return false;
     if (!seq_state->has_timestamps)
         return true;

@@ -68,8 +68,11 @@ struct seq_state seq_state_restart(const struct seq_state *like, const struct pa
  * Returns false if the distance is 2^60 bits or more. */
 bool seq_state_count_distance(const struct seq_state *seq_state, uint64_t from, uint64_t to,
                               int64_t *bits);
-/* Returns the bits that one increment of the count stands for. */
-int64_t seq_state_tick_bits(const struct seq_state *seq_state);
+/* Returns that distance, however long, with some whole wraps more. */
+__int128 seq_state_count_bits(const struct seq_state *seq_state, uint64_t from, uint64_t to,
+                              int64_t wraps);
+/* Returns the bits in one of the units that are counted. */
+int64_t seq_state_unit_bits(const struct seq_state *seq_state);
 /* Returns the bits after which the count repeats. */
 double seq_state_range_bits(const struct seq_state *seq_state);
 /* Returns the window: how far behind the head a reordered packet may lie. It is `reorder` packets,

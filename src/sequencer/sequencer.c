@@ -4,6 +4,7 @@
 #include "sequencer/intake.h"
 #include "sequencer/probe.h"
 #include "sequencer/router.h"
+#include "sequencer/shots.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ struct sequencer {
     struct held_pool pool;
     struct probe probe;
     struct intake intake;
+    struct shots shots;
     struct router router;
 
     /* The work that is left for sequencer_pop: a parsed packet, a time that a live source has
@@ -30,6 +32,7 @@ struct sequencer *sequencer_create(const struct sequencer_setup *setup)
     probe_open(&seq->probe, &seq->setup, &seq->counters, &seq->pool);
     seq->intake.setup = &seq->setup;
     seq->intake.counters = &seq->counters;
+    shots_open(&seq->shots, &seq->setup, &seq->counters, &seq->pool);
     router_open(&seq->router, &seq->setup, &seq->counters, &seq->events, &seq->pool);
     return seq;
 }
@@ -39,6 +42,7 @@ void sequencer_destroy(struct sequencer *seq)
     if (!seq)
         return;
     probe_close(&seq->probe);
+    shots_close(&seq->shots);
     router_close(&seq->router);
     held_pool_clear(&seq->pool);
     free(seq->events.items);
@@ -49,7 +53,8 @@ struct counters sequencer_counters(const struct sequencer *seq)
 {
     const struct router *router = &seq->router;
     struct counters counters = seq->counters;
-    counters.held = held_received(&seq->probe.queue) + held_received(&router->acquiring.queue) +
+    counters.held = held_received(&seq->probe.queue) + held_received(&seq->shots.queue) +
+                    held_received(&router->acquiring.queue) +
                     held_received(&router->probation.queue) + held_received(&router->replay) +
                     (seq->has_packet && packet_is_counted(&seq->packet));
     placer_add_counts(&router->placer, &counters);
@@ -88,12 +93,18 @@ struct seq_progress sequencer_progress(const struct sequencer *seq)
 double sequencer_clock_offset_s(const struct sequencer *seq)
 {
     const struct placer *placer = &seq->router.placer;
-    if (!placer->is_running || seq->router.is_acquiring || !seq->setup.has_arrival_times)
+    if (!placer->is_running || seq->router.is_acquiring || !seq->setup.has_arrival_times ||
+        placer->segment.has_record_times)
         return NAN;
     int64_t samples = placer->end / segment_stride_bits(&placer->segment);
     return (double)((long double)segment_time_ns(&placer->segment, samples) -
                     placer->last_arrival_ns - seq->router.acquiring.timebase.utc_offset_ns) *
            1e-9;
+}
+
+void sequencer_tune(struct sequencer *seq, const struct config *config, struct segment *segment)
+{
+    substream_table_tune(&seq->router.table, &config->input, segment);
 }
 
 void sequencer_reconfigure(struct sequencer *seq, const struct config *config)
@@ -134,8 +145,11 @@ static void route_pending(struct sequencer *seq)
         intake_check(&seq->intake, packet, router_silence_ns(router), &description, &router->error);
     seq->has_packet = result == INTAKE_DESCRIBED;
     router->has_failed = result == INTAKE_FAILED;
-    if (result == INTAKE_PASSED || result == INTAKE_DESCRIBED)
-        router_add(router, result == INTAKE_PASSED ? packet : &description);
+    if (result == INTAKE_DESCRIBED)
+        router_add(router, &description);
+    else if (result == INTAKE_PASSED &&
+             (!seq->shots.is_used || packet->kind != PACKET_DATA || shots_add(&seq->shots, packet)))
+        router_add(router, packet);
 }
 
 /* Kept out of line, so that the short cut for the usual packet stays small. */
@@ -166,7 +180,7 @@ void sequencer_push(struct sequencer *seq, const struct packet *packet)
     struct router *router = &seq->router;
     if (router_is_done(router))
         return;
-    if (packet->kind == PACKET_DATA && !router->is_acquiring &&
+    if (packet->kind == PACKET_DATA && !router->is_acquiring && !seq->shots.is_used &&
         probe_is_settled(&seq->probe, packet) &&
         (!seq->setup.has_arrival_times || router_is_recent(router, packet->arrival_ns)) &&
         intake_is_plain(&seq->intake, packet, router->max_gap_ns)) {
@@ -214,8 +228,11 @@ static bool step(struct sequencer *seq)
     if (router_step(&seq->router))
         return true;
     bool is_done = sequencer_is_done(seq);
-    if (!is_done &&
-        (seq->has_packet || (seq->has_packet = probe_next(&seq->probe, &seq->packet)))) {
+    const struct packet *shot = is_done ? NULL : shots_next(&seq->shots, seq->has_ended);
+    if (shot) {
+        router_add(&seq->router, shot);
+    } else if (!is_done &&
+               (seq->has_packet || (seq->has_packet = probe_next(&seq->probe, &seq->packet)))) {
         route_pending(seq);
     } else if (!is_done && seq->has_time) {
         seq->has_time = router_advance_time(&seq->router, seq->time_ns);
@@ -241,6 +258,6 @@ const struct seq_event *sequencer_pop(struct sequencer *seq)
 {
     const struct seq_event *event = events_take(&seq->events);
     bool has_work = seq->has_packet || seq->has_time || seq->has_ended || seq->probe.is_parsing ||
-                    seq->probe.is_releasing || router_has_work(&seq->router);
+                    seq->probe.is_releasing || seq->shots.n_due || router_has_work(&seq->router);
     return event || !has_work ? event : work_until_event(seq);
 }

@@ -53,5 +53,8 @@ struct seq_progress {
 };
 
 struct seq_progress sequencer_progress(const struct sequencer *sequencer);
-/* Switches to a reloaded config, whose input.* keys must be unchanged. */
+/* Gives a copy of the running segment the frequencies and inversions that it has under `config`. */
+void sequencer_tune(struct sequencer *sequencer, const struct config *config,
+                    struct segment *segment);
+/* Switches to a reloaded config. Of the input.* keys, only those two may have changed. */
 void sequencer_reconfigure(struct sequencer *sequencer, const struct config *config);

@@ -65,16 +65,13 @@ int signals_assign(struct substream_table *table, const struct candidate_set *se
         struct context context = entry ? entry->context : (struct context){0};
         struct description description = substream_table_describe(table, &context);
         substream_table_report_overrides(table, &context);
-        if (context.channel_offsets_hz && context.interleave == interleave)
-            description.frequency_hz += context.channel_offsets_hz[ids[i] % interleave];
         segment->signals[segment->n_signals++] = (struct signal_info){
             .id = ids[i],
             .substream = substream,
             .interleave_index = (unsigned)(ids[i] % interleave),
-            .frequency_hz = config_per_signal(&table->config->input.frequency, (unsigned)i,
-                                              description.frequency_hz),
             .reference_db = description.reference_db,
         };
     }
+    substream_table_tune(table, &config->input, segment);
     return 1;
 }

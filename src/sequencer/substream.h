@@ -40,7 +40,8 @@ struct substream {
     int64_t quiet_from_bits;   /* `placed_bits` from which earlier conflicts are forgotten */
     bool had_loss_flag;        /* the head has `has_loss` */
     bool lost_count;           /* the sender lost samples, and nothing tells how many */
-    int64_t gap_before_second; /* the gap, in bits, at which the last VDIF second began */
+    int64_t gap_before_second; /* the gap, in bits, at which the last second began */
+    uint32_t head_seconds;
 
     /* Once the segment is ending: the position before which packets still go to it, and how many
      * more may go to the next segment before that stops. */

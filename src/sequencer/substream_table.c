@@ -111,8 +111,7 @@ struct description substream_table_describe(const struct substream_table *table,
                 : (unsigned)input->interleave_run,
         .adjustment_ns = context->adjustment_ns,
         .packet_bits = input->format.bits ? 0 : context->packet_bits,
-        .inverted =
-            config_is_set(table->config, &input->inverted) ? input->inverted : context->inverted,
+        .inverted = context->inverted && !input->inverted.count,
     };
     if (!input->frequency.count)
         description.frequency_hz =
@@ -127,8 +126,27 @@ struct description description_of_segment(const struct segment *segment)
     return (struct description){.format = segment->format,
                                 .rate_hz = segment->rate_hz,
                                 .interleave = segment->interleave,
-                                .interleave_run = segment->interleave_run,
-                                .inverted = segment->inverted};
+                                .interleave_run = segment->interleave_run};
+}
+
+void substream_table_tune(struct substream_table *table, const struct input_config *input,
+                          struct segment *segment)
+{
+    for (unsigned i = 0; i < segment->n_signals; i++) {
+        struct signal_info *signal = &segment->signals[i];
+        const struct substream_entry *entry =
+            substream_table_find(table, (uint32_t)(signal->id / segment->interleave));
+        struct context context = entry ? entry->context : (struct context){0};
+        struct channel_tuning channel =
+            context.channels && context.interleave == segment->interleave
+                ? context.channels[signal->interleave_index]
+                : (struct channel_tuning){0};
+        signal->inverted =
+            config_per_signal(&input->inverted, i, context.inverted || channel.inverted) != 0;
+        signal->frequency_hz = config_per_signal(
+            &input->frequency, i,
+            baseband_frequency(&context, segment->rate_hz, signal->inverted) + channel.offset_hz);
+    }
 }
 
 const char *description_change(const struct description *from, const struct description *to)
@@ -153,8 +171,7 @@ const char *description_change(const struct description *from, const struct desc
 bool description_matches(const struct description *a, const struct description *b)
 {
     return format_equal(a->format, b->format) && a->rate_hz == b->rate_hz &&
-           a->interleave == b->interleave && a->interleave_run == b->interleave_run &&
-           a->inverted == b->inverted;
+           a->interleave == b->interleave && a->interleave_run == b->interleave_run;
 }
 
 static void warn_override(struct substream_table *table, unsigned field, const char *key,
@@ -177,8 +194,10 @@ void substream_table_report_overrides(struct substream_table *table, const struc
     const struct input_config *input = &table->config->input;
     struct description description = substream_table_describe(table, context);
     long double rate_hz = description.rate_hz;
-    if (context->known & CONTEXT_INVERSION && description.inverted != context->inverted)
-        warn_override(table, CONTEXT_INVERSION, "input.inverted", bool_label(description.inverted),
+    bool inverted = config_per_signal(&input->inverted, 0, context->inverted) != 0;
+    if (context->known & CONTEXT_INVERSION && input->inverted.count == 1 &&
+        inverted != context->inverted)
+        warn_override(table, CONTEXT_INVERSION, "input.inverted", bool_label(inverted),
                       bool_label(context->inverted));
     if (context->known & CONTEXT_INTERLEAVE && description.interleave != context->interleave)
         warn_override(table, CONTEXT_INTERLEAVE, "input.interleave",
@@ -192,7 +211,7 @@ void substream_table_report_overrides(struct substream_table *table, const struc
         warn_override(table, CONTEXT_FORMAT, "input.format", format_label(input->format),
                       format_label(context->format));
 
-    double from_context = baseband_frequency(context, rate_hz, description.inverted);
+    double from_context = baseband_frequency(context, rate_hz, inverted);
     bool agrees = !input->frequency.count || !(context->known & CONTEXT_FREQUENCY);
     for (size_t i = 0; i < input->frequency.count; i++)
         agrees |= fabsl(input->frequency.items[i] - from_context) <= 1e-3L;

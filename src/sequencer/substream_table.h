@@ -74,6 +74,9 @@ struct substream_entry *substream_table_find(struct substream_table *table, uint
 
 struct description substream_table_describe(const struct substream_table *table,
                                             const struct context *context);
+/* Sets the frequency and the inversion of each signal, by `input` and the contexts. */
+void substream_table_tune(struct substream_table *table, const struct input_config *input,
+                          struct segment *segment);
 /* Returns what description_matches compares, for a segment. */
 struct description description_of_segment(const struct segment *segment);
 /* Returns what changed, as the reason for a new segment, or NULL if the segment can continue. */

@@ -3,13 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/* A clock that is this near the arrival time is taken to tell UTC. */
-static const long double utc_tolerance_ns = 5e9L;
-
-static long double between(struct fine_time from, struct fine_time to)
-{
-    return (long double)to.base_ns - from.base_ns + (to.ns - from.ns);
-}
+/* Seconds before the year 2000 count from something else than 1970, such as the sender's start. */
+static const uint32_t earliest_date_s = 946684800;
 
 static long double ns_per_bit(const struct segment *segment)
 {
@@ -32,10 +27,9 @@ static void count_samples(struct segment *segment, const struct segment_start *s
     const struct packet *packet = start->earliest->lowest;
     segment->has_sample_count = true;
     if (counting->shared || counting->local) {
-        __int128 ticks =
-            counting_value(counting, packet->count) + wraps * (__int128)counting_range(counting);
         segment->first_count =
-            (ticks * seq_state_tick_bits(seq_state) + start->skipped_bits) / seq_state->stride_bits;
+            (estimate_sender_position(start->earliest, wraps).bits + start->skipped_bits) /
+            seq_state->stride_bits;
         return;
     }
     struct timestamp timestamp = packet->timestamp;
@@ -50,12 +44,29 @@ static void count_samples(struct segment *segment, const struct segment_start *s
     segment->first_count = (__int128)whole_hz * timestamp.seconds + (__int128)roundl(rest);
 }
 
+/* Returns the start time by the sender's count and input.epoch. */
+static struct fine_time read_count(const struct timebase *timebase, const struct segment *segment,
+                                   const struct segment_start *start, uint64_t wraps)
+{
+    struct sender_position position = estimate_sender_position(start->earliest, wraps);
+    __int128 bits = position.bits + start->skipped_bits;
+    int64_t stride = segment_stride_bits(segment);
+    return fine_time_after(timebase->setup->config->input.epoch.ns, bits / stride,
+                           ((long double)(bits % stride) + position.fraction) / stride,
+                           segment->rate_hz);
+}
+
 /* Reads the start time off the timestamps, and returns whether they tell UTC. */
 static bool read_timestamps(const struct timebase *timebase, const struct segment *segment,
                             const struct segment_start *start, struct fine_time *time)
 {
     const struct seq_state *seq_state = &start->earliest->seq_state;
     struct timestamp timestamp = start->earliest->lowest->timestamp;
+    if (seq_state->counting.has_seconds) {
+        *time = read_count(timebase, segment, start, 0);
+        return !timebase->setup->config->input.epoch.known &&
+               timestamp.seconds >= earliest_date_s && fabsl(time->base_ns + time->ns) <= 9e18L;
+    }
     long double ns = timestamp.kind == TIMESTAMP_PICOSECONDS
                          ? timestamp.fraction / 1e3L
                          : timestamp.fraction * 1e9L / seq_state->timestamp_rate_hz /
@@ -69,7 +80,7 @@ static bool read_timestamps(const struct timebase *timebase, const struct segmen
     /* Seconds of no stated epoch may still be POSIX, which the arrival time shows. */
     struct fine_time arrival = {start->arrival_ns + timebase->utc_offset_ns};
     return timestamp.is_utc || (timestamp.seconds && timebase->setup->has_arrival_times &&
-                                fabsl(between(arrival, *time)) <= utc_tolerance_ns);
+                                fabsl(fine_time_between(arrival, *time)) <= UTC_TOLERANCE_NS);
 }
 
 /* Returns the leap seconds by which the arrival time shows `stamped` to be ahead of POSIX time.
@@ -79,7 +90,7 @@ static int64_t find_leap_ns(struct fine_time stamped, int64_t arrival_utc_ns)
     int64_t arrival_s = arrival_utc_ns / NS_PER_S;
     int64_t since_1972 = clock_leap_seconds(arrival_s);
     const int64_t choices[] = {since_1972, since_1972 + 2, since_1972 + 10};
-    long double ahead_ns = between((struct fine_time){arrival_utc_ns}, stamped);
+    long double ahead_ns = fine_time_between((struct fine_time){arrival_utc_ns}, stamped);
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (fabsl(ahead_ns - choices[i] * 1e9L) < 1e9L)
             return choices[i] * NS_PER_S;
@@ -106,7 +117,7 @@ static bool measure_elapsed(const struct timebase *timebase, const struct segmen
     else if (end->is_broken && !(stamped && timebase->is_stamped))
         return false;
     *elapsed_ns = stamped && timebase->is_stamped
-                      ? between(timebase->stamped, *stamped)
+                      ? fine_time_between(timebase->stamped, *stamped)
                       : (bits + start->skipped_bits) * timebase->ns_per_bit;
 
     long double step_ns = *elapsed_ns - end->position * timebase->ns_per_bit;
@@ -129,7 +140,7 @@ static bool epoch_still_holds(const struct timebase *timebase, long double time_
     long double packet_ns = timebase->end.seq_state.nominal_bits * timebase->ns_per_bit;
     return time_ns >= timebase->epoch_time_ns - packet_ns &&
            late_ns <= drift_tolerance_ns(waited_ns) + packet_ns &&
-           (!timebase->setup->is_live || late_ns >= -utc_tolerance_ns);
+           (!timebase->setup->is_live || late_ns >= -UTC_TOLERANCE_NS);
 }
 
 /* `expected` is the start time if the last segment was dated by the epoch and its clock ran on. */
@@ -139,11 +150,8 @@ static bool read_epoch(const struct timebase *timebase, struct segment *segment,
 {
     const struct sequencer_setup *setup = timebase->setup;
     const struct seq_state *seq_state = &start->earliest->seq_state;
-    long double ticks =
-        (long double)counting_value(&seq_state->counting, start->earliest->lowest->count);
-    long double bits = ticks * seq_state_tick_bits(seq_state) + start->skipped_bits;
-    long double range_bits = counting_range(&seq_state->counting) * seq_state_tick_bits(seq_state);
-    *time = (struct fine_time){setup->config->input.epoch.ns, bits * ns_per_bit(segment)};
+    long double range_ns = seq_state_range_bits(seq_state) * ns_per_bit(segment);
+    *time = read_count(timebase, segment, start, 0);
 
     /* Once the epoch has been used, arrival is compared with itself, so that it does not matter
      * what the host's clock says. A capture's first segment has only the epoch to go by. */
@@ -152,16 +160,17 @@ static bool read_epoch(const struct timebase *timebase, struct segment *segment,
     if (is_relative)
         guess.base_ns = timebase->epoch_time_ns + (start->arrival_ns - timebase->epoch_arrival_ns);
     guess = expected ? *expected : guess;
-    long double wraps = 0;
+    uint64_t wraps = 0;
     if (expected || is_relative || setup->is_live)
-        wraps = fmaxl(0, roundl(between(*time, guess) / (range_bits * ns_per_bit(segment))));
-    time->ns = (bits + wraps * range_bits) * ns_per_bit(segment);
+        wraps =
+            (uint64_t)fminl(fmaxl(0, roundl(fine_time_between(*time, guess) / range_ns)), 0x1p60L);
+    *time = read_count(timebase, segment, start, wraps);
 
-    long double late_ns = between(*time, guess), time_ns = time->base_ns + time->ns;
+    long double late_ns = fine_time_between(*time, guess), time_ns = time->base_ns + time->ns;
     bool holds = expected || (is_relative ? epoch_still_holds(timebase, time_ns, late_ns, start)
-                                          : !setup->is_live || fabsl(late_ns) <= utc_tolerance_ns);
+                                          : !setup->is_live || fabsl(late_ns) <= UTC_TOLERANCE_NS);
     if (holds && fabsl(time_ns) <= 9e18L) {
-        count_samples(segment, start, (uint64_t)fminl(wraps, 0x1p60L));
+        count_samples(segment, start, wraps);
         return true;
     }
     log_repeating(LEVEL_WARNING,
@@ -192,7 +201,8 @@ static const char *choose_source(struct timebase *timebase, struct segment *segm
     /* A clock that has left the epoch does not come back to it by running on. */
     bool has_left_epoch = expected && timebase->has_used_epoch && !was_from_epoch;
     timebase->is_from_epoch =
-        setup->config->input.epoch.known && !has_left_epoch &&
+        (setup->config->input.epoch.known || start->earliest->seq_state.counting.has_seconds) &&
+        !has_left_epoch &&
         read_epoch(timebase, segment, start, was_from_epoch ? expected : NULL, time);
     if (timebase->is_from_epoch)
         return "epoch";
@@ -211,6 +221,19 @@ static struct fine_time configured_start(const struct timebase *timebase,
                                                        : setup->opened_ns};
 }
 
+/* After a wrap that this run did not see, such a counter's multiples are not the sender's. */
+static void check_wrap(const struct segment *segment, const struct seq_state *seq_state,
+                       int64_t record_samples)
+{
+    double record_bits = (double)(record_samples * segment_stride_bits(segment));
+    if (seq_state->counting.bits <= 32 && fmod(seq_state_range_bits(seq_state), record_bits) != 0 &&
+        segment->first_count != 0)
+        log_repeating(
+            LEVEL_WARNING,
+            "the counter does not wrap at a multiple of input.record_samples; if it has wrapped "
+            "before this segment, frames do not begin with the records");
+}
+
 void timebase_begin(struct timebase *timebase, struct segment *segment,
                     const struct segment_start *start)
 {
@@ -218,6 +241,16 @@ void timebase_begin(struct timebase *timebase, struct segment *segment,
     struct fine_time stamped, time, expected = timebase->start;
     long double elapsed_ns = 0;
     count_samples(segment, start, 0);
+    if (timebase->setup->config->input.record_samples)
+        check_wrap(segment, &start->earliest->seq_state,
+                   timebase->setup->config->input.record_samples);
+    segment->has_record_times = record_clock_is_used(timebase->setup);
+    if (segment->has_record_times) {
+        segment->start_ns = timebase_date(timebase, start->earliest->lowest, true);
+        segment->time_source = timebase->record_clock.source;
+        timebase->has_run = true;
+        return;
+    }
     bool is_stamped = read_timestamps(timebase, segment, start, &stamped);
     bool is_unbroken =
         timebase->has_run &&
@@ -236,7 +269,7 @@ void timebase_begin(struct timebase *timebase, struct segment *segment,
             choose_source(timebase, segment, start, is_unbroken ? &expected : NULL, &time);
     }
     if (timebase->is_corrected && !timebase->has_run && is_stamped &&
-        fabsl(between(stamped, time)) >= 1)
+        fabsl(fine_time_between(stamped, time)) >= 1)
         log_warning("input.start_time overrides the %s, at %s",
                     start->earliest->seq_state.counting.local ? "metadata" : "packets",
                     clock_label_utc(stamped.base_ns + llroundl(stamped.ns)).text);

@@ -3,13 +3,8 @@
 #pragma once
 
 #include "sequencer/estimate.h"
-#include "sequencer/setup.h"
-
-/* A time with a fraction of a nanosecond. */
-struct fine_time {
-    int64_t base_ns;
-    long double ns;
-};
+#include "sequencer/fine_time.h"
+#include "sequencer/record_clock.h"
 
 /* How a segment ended. */
 struct segment_end {
@@ -22,6 +17,7 @@ struct segment_end {
 struct timebase {
     const struct sequencer_setup *setup;
     int64_t utc_offset_ns; /* what makes UTC of an arrival time */
+    struct record_clock record_clock;
 
     /* The last segment, if `has_run`. */
     bool has_run;
@@ -50,3 +46,10 @@ struct segment_start {
 void timebase_begin(struct timebase *timebase, struct segment *segment,
                     const struct segment_start *start);
 void timebase_end(struct timebase *timebase, const struct segment_end *end);
+
+/* Returns the time of a triggered sender's packet; see record_clock_date. */
+static inline int64_t timebase_date(struct timebase *timebase, const struct packet *packet,
+                                    bool is_furthest)
+{
+    return record_clock_date(&timebase->record_clock, packet, is_furthest, timebase->utc_offset_ns);
+}

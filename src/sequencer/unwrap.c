@@ -71,7 +71,7 @@ static struct reading read_reference(const struct unwrap *unwrap, const struct e
 }
 
 bool unwrap_locate(const struct unwrap *unwrap, const struct seq_state *seq_state, int64_t position,
-                   int64_t lead, int64_t arrival_ns, int64_t *wrap_bits)
+                   int64_t lead, const struct packet *packet, int64_t *wrap_bits)
 {
     /* A count that runs on is a sender that stalled, unless whole wraps fit the pause exactly. */
     bool runs_on = position == seq_state->position + seq_state->bits;
@@ -83,12 +83,17 @@ bool unwrap_locate(const struct unwrap *unwrap, const struct seq_state *seq_stat
     double span_bits = (double)MIN(arrival->count, MEMORY_PACKETS) * seq_state->nominal_bits;
     if (unwrap->bits_per_ns > 0 && arrival->count >= MIN_PACKETS &&
         arrival->high - arrival->low <= span_bits / 4)
-        time =
-            read_reference(unwrap, arrival, seq_state, arrival_bits(unwrap, arrival_ns), position);
+        time = read_reference(unwrap, arrival, seq_state, arrival_bits(unwrap, packet->arrival_ns),
+                              position);
 
     double wraps = others.is_precise || (others.is_steady && !runs_on) ? others.wraps : 0;
     wraps = wraps == 0 && time.is_precise ? time.wraps : wraps;
-    *wrap_bits = (int64_t)fmin(wraps * unwrap->range_bits, 0x1p59);
+    *wrap_bits =
+        wraps > 0 ? (int64_t)(seq_state_count_bits(
+                                  seq_state, seq_state->count, packet->count,
+                                  (int64_t)fmin(wraps, ceil(0x1p59 / unwrap->range_bits))) -
+                              seq_state_count_bits(seq_state, seq_state->count, packet->count, 0))
+                  : 0;
     return wraps > 0 || runs_on || time.is_precise ||
            (time.idle_bits <= max_delay_ns * unwrap->bits_per_ns &&
             (others.is_steady || others.idle_bits < unwrap->range_bits));

@@ -25,7 +25,7 @@ void unwrap_learn(struct unwrap *unwrap, int64_t position, int64_t lead, int64_t
 /* Sets `wrap_bits` to what must be added to the `position` that a packet's count gives. Returns
  * false if the counter may have wrapped, but nothing tells how often. */
 bool unwrap_locate(const struct unwrap *unwrap, const struct seq_state *seq_state, int64_t position,
-                   int64_t lead, int64_t arrival_ns, int64_t *wrap_bits);
+                   int64_t lead, const struct packet *packet, int64_t *wrap_bits);
 /* Returns by how many bits the substream usually lags the furthest head, or 0 if it is not known.
  */
 double unwrap_usual_lag(const struct unwrap *unwrap);

@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "service/host_check.h"
 #include "service/listener.h"
+#include "service/streams.h"
 
 #include <math.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -30,6 +32,7 @@ static const struct {
 
 struct query {
     struct MHD_Connection *connection;
+    const char *name;
 };
 
 /* An action, suspended until the main loop has its answer. */
@@ -47,7 +50,7 @@ struct client {
     TAILQ_ENTRY(client) link;
     int fd;
     int64_t since_ns; /* when it connected, or its last request was answered */
-    bool is_waiting;  /* for the answer to an action */
+    bool is_waiting;  /* for the answer to an action, or for rows */
 };
 
 struct server {
@@ -67,6 +70,7 @@ struct control {
     struct server local, tcp;
     const char *socket_path; /* set once the socket file is ours to remove */
     struct request *waiting;
+    struct streams streams;
 };
 
 static struct client *client_of(struct MHD_Connection *connection)
@@ -74,11 +78,9 @@ static struct client *client_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-                               const char *body, const char *allowed)
+static enum MHD_Result queue(struct MHD_Connection *connection, unsigned status, const char *type,
+                             struct MHD_Response *response, const char *allowed)
 {
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, "Content-Type", type);
@@ -93,6 +95,19 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
     return result;
 }
 
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+                               const char *body, const char *allowed)
+{
+    return queue(connection, status, type,
+                 MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY),
+                 allowed);
+}
+
+const char *control_query_name(const struct query *query)
+{
+    return query->name;
+}
+
 double control_query_number(const struct query *query, const char *name)
 {
     const char *text = MHD_lookup_connection_value(query->connection, MHD_GET_ARGUMENT_KIND, name);
@@ -101,15 +116,22 @@ double control_query_number(const struct query *query, const char *name)
     return end != text && isfinite(value) ? value : NAN;
 }
 
-static enum MHD_Result serve_route(const struct control *control, struct MHD_Connection *connection,
-                                   const struct route *route)
+static enum MHD_Result serve_route(struct control *control, struct MHD_Connection *connection,
+                                   const struct route *route, const char *name)
 {
+    struct feed_reader *reader =
+        route->open_reader ? route->open_reader(control->user, name) : NULL;
+    if (reader) {
+        client_of(connection)->is_waiting = true;
+        return queue(connection, MHD_HTTP_OK, "application/octet-stream",
+                     streams_add(&control->streams, connection, reader), NULL);
+    }
     char *body = NULL;
     size_t length;
     FILE *out = open_memstream(&body, &length);
     if (!out)
         return MHD_NO;
-    unsigned status = route->serve(control->user, &(struct query){connection}, out);
+    unsigned status = route->serve(control->user, &(struct query){connection, name}, out);
     enum MHD_Result result =
         fclose(out) == 0 ? respond(connection, status, route->content_type, body, NULL) : MHD_NO;
     free(body);
@@ -191,15 +213,16 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
             return serve_action(server, connection, method, path, request);
     }
 
-    char known[160] = "no such route; try";
+    char known[256] = "no such route; try";
     for (const struct route *route = server->control->routes; route->path; route++) {
         text_append(known, sizeof(known), " %s%s", route->path, route[1].path ? "," : "\n");
-        if (strcmp(path, route->path) != 0)
+        if (route->open_reader ? !text_starts_with(path, route->path)
+                               : strcmp(path, route->path) != 0)
             continue;
         if (!is_get)
             return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use GET\n",
                            "GET, HEAD");
-        return serve_route(server->control, connection, route);
+        return serve_route(server->control, connection, route, path + strlen(route->path));
     }
     return respond(connection, MHD_HTTP_NOT_FOUND, plain_text, known, NULL);
 }
@@ -304,10 +327,22 @@ int control_open(struct control **out, const struct config *config, const struct
     return start_server(control, &control->tcp, listener_open_tcp(&address, http, err), err);
 }
 
+/* Gives the readers a moment to take their last rows. */
+static void end_streams(struct control *control)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + NS_PER_S;
+    control->streams.are_ending = true;
+    while (!LIST_EMPTY(&control->streams.list) && clock_monotonic_ns() < deadline_ns) {
+        control_serve(control);
+        poll(&(struct pollfd){control->epoll, POLLIN}, 1, 10);
+    }
+}
+
 void control_close(struct control *control)
 {
     if (!control)
         return;
+    end_streams(control);
     for (enum action action = 0; action < ACTIONS; action++) {
         control_accept(control, action);
         control_answer(control, action, MHD_HTTP_SERVICE_UNAVAILABLE, "the run has ended");
@@ -346,8 +381,14 @@ static void run_server(const struct server *server)
 
 void control_serve(struct control *control)
 {
+    streams_resume(&control->streams);
     run_server(&control->local);
     run_server(&control->tcp);
+}
+
+uint64_t control_rows_missed(const struct control *control)
+{
+    return control->streams.rows_missed;
 }
 
 struct request *control_next(struct control *control, enum action action,

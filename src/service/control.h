@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+struct feed_reader;
+
 struct control;
 
 struct query;
@@ -17,6 +19,9 @@ struct route {
     const char *content_type;
     /* Writes the body and returns the HTTP status. */
     unsigned (*serve)(void *user, const struct query *query, FILE *body);
+    /* For a path that ends in a slash, and is followed by a name. Returns the reader whose rows are
+     * the reply, or NULL to let `serve` say why there is none. */
+    struct feed_reader *(*open_reader)(void *user, const char *name);
 };
 
 /* The requests that change something. Their connections are suspended until they are answered. */
@@ -34,6 +39,9 @@ struct request;
  * number. */
 double control_query_number(const struct query *query, const char *name);
 
+/* Returns what follows the route's own path. */
+const char *control_query_name(const struct query *query);
+
 /* Call control_close even if this fails. */
 int control_open(struct control **out, const struct config *config, const struct route *routes,
                  void *user, struct error *err);
@@ -44,6 +52,9 @@ void control_close(struct control *control);
  * least twice a second, for its timeouts. */
 int control_fd(const struct control *control);
 void control_serve(struct control *control);
+
+/* Returns how many rows the readers of /rows/ have skipped. */
+uint64_t control_rows_missed(const struct control *control);
 
 /* Marks the waiting requests of this kind as accepted, and returns whether there are any. */
 bool control_accept(struct control *control, enum action action);

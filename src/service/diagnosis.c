@@ -22,6 +22,11 @@ static int explain_output(const struct output_config *output, const struct pipel
     if (output->fft.align == ALIGN_COUNTER && counters->samples >= (uint64_t)frame)
         return error_set(err, "with fft.align = \"counter\" rows start at multiples "
                               "of their length, and no whole frame followed one; shorten the rows");
+    if (output->fft.record_samples && !counters->samples_missing)
+        return error_set(err,
+                         "%" PRIu64 " samples hold no record from its start; one begins where the "
+                         "count is a multiple of input.record_samples",
+                         counters->samples);
     if (counters->samples_missing)
         return error_set(err,
                          "no frame of %" PRId64
@@ -78,6 +83,13 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
                              : "are in the input",
                          config->input.filter ? ", or input.filter lets none through" : "");
 
+    for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++) {
+        if (block_writer_refuse_raw_frames(&pipeline->capture.rx_queues[i].block_writer,
+                                           counters->received, err) < 0) {
+            error_prefix(err, "no spectrum");
+            return -1;
+        }
+    }
     int worst = 0;
     for (int cause = 0; cause < DROP_CAUSES; cause++)
         worst = counters->dropped[cause] > counters->dropped[worst] ? cause : worst;
@@ -90,6 +102,13 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
                          " packets is VITA 49, VDIF or SPEAD; set input.protocol or input.header, "
                          "which `wirefft inspect --config %s` works out",
                          counters->received, config->input.sources.items[0]);
+    if (worst == DROP_FOREIGN && counters->dropped[worst] > counters->packets &&
+        config->input.header.n_matches)
+        return error_set(err,
+                         "no spectrum: %" PRIu64 " of %" PRIu64
+                         " packets were dropped as foreign; check "
+                         "input.header.match and input.signals against `wirefft inspect`",
+                         counters->dropped[worst], counters->received);
     if (counters->dropped[worst] > counters->packets)
         return error_set(err,
                          "no spectrum: read as %s, %" PRIu64 " of %" PRIu64

@@ -87,6 +87,8 @@ static void write_totals(const struct status *status, FILE *out)
          (double)status->snapshots.skipped},
         {"snapshot_errors_total", "Snapshots lost to a write error.",
          (double)status->snapshots.errors},
+        {"http_rows_missed_total", "Rows that readers of /rows/ were too slow for.",
+         (double)history->rows_missed},
         {"reloads_total", "Reloads that succeeded.", (double)history->reloads},
         {"reloads_refused_total", "Reloads that were refused.", (double)history->reloads_refused},
     };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "output/feed.h"
 #include "service/metrics.h"
 #include "service/page.h"
 #include "service/scans.h"
@@ -95,6 +96,37 @@ static unsigned serve_spectrum(void *user, const struct query *query, FILE *body
     return 200;
 }
 
+/* Returns the running output http:NAME, or with NULL for a name the first such after `output`. */
+static const struct output *find_feed(const struct output *output, const char *name)
+{
+    while (output && !(output->writer && output->writer->target.ops == &output_feed &&
+                       (!name || strcmp(output->settings->path + strlen(FEED_SCHEME), name) == 0)))
+        output = output->next;
+    return output;
+}
+
+static struct feed_reader *open_rows(void *user, const char *name)
+{
+    struct pipeline *pipeline = ((struct routes_context *)user)->pipeline;
+    const struct output *output = find_feed(pipeline->outputs.first, name);
+    return output ? feed_open_reader(output->writer->target.priv, &pipeline->main_wakeup) : NULL;
+}
+
+static unsigned refuse_rows(void *user, const struct query *query, FILE *body)
+{
+    const struct output *output = ((struct routes_context *)user)->pipeline->outputs.first;
+    if (find_feed(output, control_query_name(query))) {
+        fprintf(body, "this output has %d readers, which is the most\n", MAX_FEED_READERS);
+        return 503;
+    }
+    fputs("no running output is http: with that name", body);
+    for (const char *joint = "; try"; (output = find_feed(output, NULL));
+         output = output->next, joint = ",")
+        fprintf(body, "%s /rows/%s", joint, output->settings->path + strlen(FEED_SCHEME));
+    fputc('\n', body);
+    return 404;
+}
+
 #define SERVE_TEXT(name)                                                                           \
     static unsigned serve_##name(void *user, const struct query *query, FILE *body)                \
     {                                                                                              \
@@ -113,6 +145,7 @@ const struct route routes[] = {
     {"/status", "application/json", serve_status},
     {"/health", "text/plain; charset=utf-8", serve_health},
     {"/outputs", "application/json", serve_outputs},
+    {"/rows/", "text/plain; charset=utf-8", refuse_rows, open_rows},
     {"/spectrum", "application/json", serve_spectrum},
     {"/page.css", "text/css; charset=utf-8", serve_css},
     {"/main.js", "text/javascript; charset=utf-8", serve_main_js},

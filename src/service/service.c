@@ -175,6 +175,7 @@ static void main_loop(struct service *service)
         if (now_ns - service->reported_ns >= period_ns)
             report(service, now_ns);
         control_serve(service->control);
+        service->history.rows_missed = control_rows_missed(service->control);
         scans_poll(&service->scans, false);
         poll_reload(service);
         scans_poll(&service->scans, !service->is_reloading && !service->is_stopping);

@@ -67,11 +67,16 @@ static int check_input(const struct status *status, struct error *why)
     double silence_s = age_s(status, stats->last_placed_ns);
     *drops = '\0';
     counters_list_drops(&status->history.recent, drops, sizeof(drops));
-    if (silence_s > grace_s && counters_dropped(&status->history.recent))
+    /* Between triggered records, only a sender's status packets are to be expected. */
+    bool is_triggered = status->config->input.record_samples;
+    const struct counters *recent = &status->history.recent;
+    if (silence_s > grace_s &&
+        counters_dropped(recent) > (is_triggered ? recent->dropped[DROP_FOREIGN] : 0))
         return error_set(why, "no packet has been placed for %.0f s (just dropped: %s)", silence_s,
                          drops);
-    return silence_s > grace_s ? error_set(why, "no packet has been placed for %.0f s", silence_s)
-                               : 0;
+    return silence_s > grace_s && !is_triggered
+               ? error_set(why, "no packet has been placed for %.0f s", silence_s)
+               : 0;
 }
 
 /* Whether all signals arrive, and the output's first row since they began is not yet due. */
@@ -94,7 +99,8 @@ static int check_output(const struct status *status, const struct output_status 
                          report->is_failing ? report->error.text : report->idle_reason.text);
     if (age_s(status, report->dropped_ns) < grace_s)
         return error_set(why, "rows for %s are being dropped", output->path);
-    bool is_valid = age_s(status, report->valid_ns) <= allowed_s;
+    bool is_triggered = status->config->input.record_samples;
+    bool is_valid = !is_triggered && age_s(status, report->valid_ns) <= allowed_s;
     /* When the input falls silent, its unfinished row is flushed. That row is recent but does not
      * show health, so a running segment (n_signals > 0) is required too. */
     if (is_valid && status->stats.n_signals)
@@ -103,13 +109,17 @@ static int check_output(const struct status *status, const struct output_status 
         return -1;
     if (*report->idle_reason.text)
         return error_set(why, "%s", report->idle_reason.text);
-    if (is_filling_first_row(status, output))
+    /* Triggered rows are never due, so only the age of the last valid one beside the newest counts.
+     */
+    if (is_triggered
+            ? !report->rows || age_s(status, report->valid_ns) <= output->row_age_s + grace_s
+            : is_filling_first_row(status, output))
         return 0;
     if (is_valid)
         return error_set(why, "the input has fallen silent");
     if (!report->rows)
         return error_set(why, "%s has had no row yet", output->path);
-    if (output->row_age_s > allowed_s)
+    if (output->row_age_s > allowed_s && !is_triggered)
         return error_set(why, "the newest row of %s is %.0f s old", output->path,
                          output->row_age_s);
     return error_set(why, "rows reach %s, but with no valid frame of signal %" PRIu64, output->path,

@@ -7,6 +7,7 @@
 struct history {
     int64_t started_ns;
     uint64_t reloads, reloads_refused;
+    uint64_t rows_missed;   /* by the readers of http: outputs */
     struct counters recent; /* the counters' increase over the last `recent_s` seconds */
     double recent_s;
 };

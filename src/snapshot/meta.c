@@ -122,7 +122,7 @@ json_t *meta_describe(const struct dump *dump, const struct output_file *data, c
         {"wirefft:output", json_text(pattern)},
         {"wirefft:signals", ids},
         {"wirefft:frequencies", frequencies},
-        {"wirefft:inverted", json_boolean(segment->inverted)},
+        {"wirefft:inverted", json_inverted(segment)},
         {"wirefft:sent_as", json_string(format_label(segment->format).text)},
         {"wirefft:samples_missing", json_integer(missing)},
         {"wirefft:segment", json_integer(segment->number)},

@@ -5,11 +5,13 @@
 struct format samples_stored_format(struct format sent)
 {
     /* SigMF has no half floats, and no way to give another full scale. */
-    if (sent.kind == NUMBER_VDIF || sent.valid_bits ||
+    if (sent.kind == NUMBER_VDIF || sent.scale_bits ||
         (sent.kind == NUMBER_FLOAT && sent.bits < 32))
         return (struct format){32, NUMBER_FLOAT, sent.is_complex};
-    unsigned bits = (unsigned)next_power_of_two(MAX(sent.bits, 8));
-    return bits == sent.bits ? sent : (struct format){bits, NUMBER_SIGNED, sent.is_complex};
+    unsigned bits = (unsigned)next_power_of_two(MAX(format_value_bits(sent), 8));
+    return bits == sent.bits && !sent.valid_bits && sent.kind != NUMBER_OFFSET
+               ? sent
+               : (struct format){bits, NUMBER_SIGNED, sent.is_complex};
 }
 
 static void put_code(struct format format, uint64_t code, uint8_t *out)
@@ -36,19 +38,20 @@ static void store_signal(const struct dump *dump, const struct signal_info *sign
     const struct sample_layout *layout = &dump->layout;
     struct format sent = layout->format, stored = samples_stored_format(sent);
     size_t parts = sent.is_complex ? 2 : 1, width = stored.bits / 8;
-    bool is_as_sent = format_equal(sent, stored);
+    bool is_as_sent = format_equal(sent, stored) && !sent.valid_bits;
     const uint8_t *substream = dump->substreams + signal->substream * dump->substream_bytes;
     uint64_t sample = (uint64_t)(dump->first_sample + first);
-    if (is_as_sent && step == parts * width && layout->interleave == 1 && !layout->swap_iq) {
+    if (is_as_sent && step == parts * width && layout->interleave == 1 && layout->iq_run <= 1 &&
+        !layout->swap_iq) {
         memcpy(out, substream + (sample * step - dump->first_byte), count * step);
         return;
     }
     float scale = (float)(format_scale(sent) / format_scale(stored));
     for (size_t n = 0; n < count; n++, out += step) {
         uint64_t index = sample_index(layout, sample + n, signal->interleave_index);
-        for (size_t part = 0; part < parts; part++) {
+        for (unsigned part = 0; part < parts; part++) {
             uint64_t code = sample_code_at(sent, substream, UINT64_MAX,
-                                           (parts * index + (part ^ layout->swap_iq)) * sent.bits -
+                                           sample_component(layout, index, part) * sent.bits -
                                                8 * dump->first_byte);
             put_code(stored, is_as_sent ? code : widen(sent, stored, code, scale),
                      out + part * width);

@@ -182,3 +182,72 @@ def test_results_do_not_depend_on_blocks_or_streams(wirefft):
     oracle.assert_rows(results[0], wire.values("ci16_le", codes), 1024, 700)
     for other in results[1:]:
         np.testing.assert_allclose(other["power"], results[0]["power"], rtol=2e-7)
+
+
+@pytest.mark.parametrize("name", ["ci16_le", "ri8", "rf32_le"])
+@pytest.mark.parametrize(("size", "length"), [(2048, 512), (1000, 333), (512, 511), (16, 2)])
+@pytest.mark.parametrize("detrend", [False, "constant"])
+def test_frames_are_padded_as_scipy_pads_them(wirefft, name, size, length, detrend):
+    codes = wire.random_codes(name, 20_000)
+    settings = {"fft_length": length, "fft_overlap": 0.25, "fft_scaling": "density"}
+    settings |= {"fft_detrend": detrend or "none", "fft_window": "hamming"}
+    rows = analyse(wirefft, name, codes, size, "--average", 10**6, **settings)
+    x = wire.values(name, codes)
+    _, power = scipy.signal.welch(
+        x,
+        wirefft.sidecar()["sample_rate_hz"],
+        "hamming",
+        length,
+        round(length / 4),
+        size,
+        detrend,
+        name[0] == "r",
+    )
+    oracle.assert_close(rows["power"][0, 0], oracle.ascending(x, power))
+
+
+def test_padding_is_no_part_of_the_frame_before_a_nan(wirefft):
+    codes = wire.random_codes("rf32_le", 990)
+    codes[99::198] = np.nan
+    rows = analyse(wirefft, "rf32_le", codes, 512, "--products", "complex", fft_length=99)
+    assert list(rows["frames"][:, 0]) == [1, 0] * 5
+    frames = np.nan_to_num(codes).reshape(10, 99) * oracle.prototype(99, 1)
+    oracle.assert_close(rows["complex"][:, 0], np.fft.rfft(frames, 512))
+
+
+@pytest.mark.filterwarnings("ignore:This window is not suitable")
+@pytest.mark.parametrize(
+    "window",
+    [
+        ("kaiser", 8.6),
+        ("kaiser", 0),
+        ("kaiser", 38),
+        ("chebwin", 100),
+        ("chebwin", 30),
+        ("tukey", 0.25),
+        ("tukey", 0),
+        ("tukey", 1),
+    ],
+)
+@pytest.mark.parametrize(("size", "length"), [(8, 8), (1024, 777), (65536, 65536)])
+def test_windows_with_a_parameter_are_scipy_s(wirefft, window, size, length):
+    codes = wire.random_codes("ci16_le", length)
+    settings = {"fft_length": length, "fft_window": f"{window[0].title()} {window[1]}"}
+    rows = analyse(wirefft, "ci16_le", codes, size, "--products", "complex", **settings)
+    weighted = wire.values("ci16_le", codes) * scipy.signal.get_window(window, length)
+    oracle.assert_close(rows["complex"][0, 0], np.fft.fftshift(np.fft.fft(weighted, size)))
+    assert wirefft.sidecar()["config"]["fft"]["window"] == f"{window[0]} {window[1]}"
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"fft.window": "kaiser"}, 'fft.window: kaiser needs its beta, as in "kaiser 8.6"'),
+        ({"fft.window": "tukey 1.5"}, "fft.window: 1.5 is outside 0 to 1"),
+        ({"fft.window": "hann 3"}, "fft.window: hann takes no number"),
+        ({"fft.length": 4097}, "fft.length: 4097 is more than fft.size"),
+        ({"fft.length": 100, "fft.taps": 2}, "fft.taps: a frame that is padded"),
+    ],
+)
+def test_a_window_or_a_length_that_cannot_be_is_named(wirefft, url, settings, words):
+    assert words in wirefft.call("check", url, settings=settings, status=2)

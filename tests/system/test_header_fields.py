@@ -151,8 +151,11 @@ def test_a_lower_sideband_is_inverted_unless_the_key_is_set(wirefft, sideband, s
     assert wirefft.sidecar()["first_frequency_hz"] == [1e9 - inverted * VDIF_RATE / 2]
 
 
-def test_threads_of_both_sidebands_are_refused(wirefft):
-    assert "input.signals" in run_vdif(wirefft, wire.in_turn(vlba(1), vlba(0, thread=1)), status=1)
+def test_each_thread_has_its_own_sideband(wirefft):
+    run_vdif(wirefft, wire.in_turn(vlba(1), vlba(0, thread=1)), "--frequency", "1G")
+    oracle.assert_rows(wirefft.rows(), X, SIZE, 1, signal=0)
+    oracle.assert_rows(wirefft.rows(), X * (-1) ** np.arange(len(X)), SIZE, 1, signal=1)
+    assert wirefft.sidecar()["first_frequency_hz"] == [1e9, 1e9 - VDIF_RATE / 2]
 
 
 @pytest.mark.parametrize(("bits", "table"), [(1, [1, 0]), (2, [0, 2, 1, 3])])

@@ -316,7 +316,7 @@ def test_scans_give_way_to_an_output_that_is_still_waiting(wirefft, url, port):
 
 def test_a_stalled_output_costs_only_its_own_rows(wirefft, url, port):
     config = CONFIG.replace(
-        "});", '}, { path = "-"; average = 1; fft = { size = 4096; hop = 16; }; });'
+        "});", '}, { path = "-"; average = 1; fft = { size = 4096; hop = 64; }; });'
     )
     settings = {"input.max_gap": 60, "compute.ring_size": "64MiB", "input.socket_buffer": "16MiB"}
     command = wirefft.command("run", [url, "-c", wirefft.write("c.conf", config)], settings)
@@ -411,3 +411,33 @@ def test_standard_output_is_closed_when_its_duration_is_over(wirefft, url, port)
         finally:
             killer.cancel()
             process.kill()
+
+
+def test_a_reload_retunes_every_output_and_loses_no_sample(telescope):
+    wirefft = telescope.wirefft
+    telescope.post({"path": "scan.npy", "products": ["complex"], "fft": {"size": 512}})
+    telescope.send_until(200)
+    tuning = 'input = { frequency = "2 GHz"; inverted = true; };'
+    band = CONFIG.replace("average = 7;", 'average = 7; band = ["1.9 GHz", "2.1 GHz"];')
+    wirefft.write("c.conf", tuning + band)
+    telescope.call("reload")
+    telescope.send_until(400)
+    wirefft.write("c.conf", CONFIG)
+    telescope.call("reload")
+    telescope.send_until(600)
+    assert "600 placed; dropped: none" in telescope.daemon.stop()
+
+    for stem, size in [("out", 768), ("scans/scan", 512)]:
+        cuts = [0, 200_000 // size * size, 400_000 // size * size, 600_000]
+        for segment, name in enumerate([f"{stem}.npy", f"{stem}.1.npy", f"{stem}.2.npy"]):
+            rows, x = wirefft.rows(name), X[cuts[segment] : cuts[segment + 1]]
+            x = x.conj() if segment == 1 else x
+            if size == 512:
+                oracle.assert_close(rows["complex"][:, 0], oracle.spectra(x, size))
+            else:
+                oracle.assert_rows(rows, x, size, 7)
+            assert (rows["segment"][0], rows["time_ns"][0]) == (
+                segment,
+                START_NS + 1000 * cuts[segment],
+            )
+            assert set(rows["first_frequency_hz"][:, 0]) == {(2e9 if segment == 1 else 1e9) - 5e5}

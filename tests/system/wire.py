@@ -12,7 +12,7 @@ DIFI_OUI = 0x6A621E
 
 
 def parse_format(name):
-    domain, kind, bits, order = re.fullmatch(r"([rc])([iuf])(\d+)(_[lb]e)?", name).groups()
+    domain, kind, bits, order = re.fullmatch(r"([rc])([iufo])(\d+)(_[lb]e)?", name).groups()
     return domain == "c", kind, int(bits), order == "_be"
 
 
@@ -31,8 +31,8 @@ def values(name, codes):
     """What the codes stand for, in float64."""
     is_complex, kind, bits, _ = parse_format(name)
     x = codes.astype(np.float64)
-    if kind == "u":
-        x = x - (2 ** (bits - 1) if bits >= 8 else (2**bits - 1) / 2)
+    if kind in "uo":
+        x = x - (2 ** (bits - 1) if bits >= 8 or kind == "o" else (2**bits - 1) / 2)
     if kind != "f":
         x = x / 2 ** (bits - 1)
     return x[:, 0] + 1j * x[:, 1] if is_complex else x[:, 0]
@@ -42,7 +42,7 @@ def pack(name, codes):
     _, kind, bits, big = parse_format(name)
     flat = codes.reshape(-1)
     if bits in (8, 16, 32, 64):
-        return flat.astype(f"{'>' if big else '<'}{kind}{bits // 8}").tobytes()
+        return flat.astype(f"{'>' if big else '<'}{kind.replace('o', 'u')}{bits // 8}").tobytes()
     shifts = np.arange(bits)[::-1] if big else np.arange(bits)
     stream = (flat[:, None] >> shifts & 1).astype(np.uint8)
     return np.packbits(stream.reshape(-1), bitorder="big" if big else "little").tobytes()

@@ -238,7 +238,7 @@ static void prepare(struct pass *pass)
     struct sample_buffer spare = {0};
     struct error err;
     transforms_init(&pass->transforms, engine);
-    sample_ring_begin(&pass->ring, &pass->workload->segment, config->input.swap_iq);
+    sample_ring_begin(&pass->ring, &pass->workload->segment);
     for (unsigned i = 0; i < config->n_outputs; i++) {
         struct writer *writer;
         const struct writer_setup setup = {&config->outputs[i], &output_null,

@@ -18,7 +18,7 @@ static struct format draw_format(uint64_t *state)
 {
     struct format format = {
         .kind = (enum number_kind)PICK(state, NUMBER_SIGNED, NUMBER_SIGNED, NUMBER_UNSIGNED,
-                                       NUMBER_FLOAT, NUMBER_VDIF),
+                                       NUMBER_FLOAT, NUMBER_VDIF, NUMBER_OFFSET),
         .is_complex = below(state, 2),
     };
     format.bits = format.kind == NUMBER_FLOAT  ? PICK(state, 16, 32, 64)
@@ -26,6 +26,10 @@ static struct format draw_format(uint64_t *state)
                   : below(state, 2)            ? PICK(state, 8, 8, 16, 16, 24, 32)
                                                : 1 + below(state, 16);
     format.big_endian = format.bits != 8 && format.kind != NUMBER_VDIF && below(state, 2);
+    if (format.kind != NUMBER_FLOAT && below(state, 4) == 0) {
+        format.valid_bits = 1 + below(state, format.bits);
+        format.valid_shift = below(state, format.bits - format.valid_bits + 1);
+    }
     return format;
 }
 
@@ -37,17 +41,19 @@ static void draw_segment(struct segment *segment, struct signal_info *signals, u
     segment->interleave = PICK(state, 1, 1, 2, 3);
     segment->interleave_run = segment->interleave > 1 ? PICK(state, 1, 1, 4, 50) : 1;
     segment->n_substreams = PICK(state, 1, 1, 2);
-    segment->inverted = below(state, 4) == 0;
+    segment->iq_run = segment->format.is_complex ? PICK(state, 1, 1, 1, 1, 2, 5) : 1;
+    segment->swap_iq = segment->format.is_complex && below(state, 4) == 0;
     segment->n_signals = segment->n_substreams * segment->interleave;
     for (unsigned i = 0; i < segment->n_signals; i++) {
         unsigned reversed = segment->n_signals - 1 - i;
         segment->signals[i] =
-            (struct signal_info){i, reversed / segment->interleave, reversed % segment->interleave};
+            (struct signal_info){i, reversed / segment->interleave, reversed % segment->interleave,
+                                 .inverted = below(state, 4) == 0};
     }
 }
 
 static void draw_output(char *text, size_t size, const struct segment *segment, uint32_t fft_size,
-                        bool detrends, uint64_t *state)
+                        bool detrends, bool is_framed, uint64_t *state)
 {
     text_append(text, size, "{ path = \"null:%zu\"; ", strlen(text));
     if (below(state, 3) == 0)
@@ -59,8 +65,9 @@ static void draw_output(char *text, size_t size, const struct segment *segment, 
         text_append(text, size, "signals = [1%s]; ", n_signals > 1 ? ", 0" : "");
     }
     if (below(state, 4) == 0) {
-        fft_size = PICK(state, 16, 100, 512);
-        text_append(text, size, "fft = { size = %u; overlap = 0; }; ", fft_size);
+        fft_size = is_framed ? 16 : PICK(state, 16, 100, 512);
+        text_append(text, size, "fft = { size = %u; overlap = 0; %s}; ", fft_size,
+                    is_framed ? "taps = 1; length = 15; " : "");
     }
     if (below(state, 4) == 0) {
         static const char *const formats[] = {"", "format = \"ci8\";",
@@ -71,7 +78,8 @@ static void draw_output(char *text, size_t size, const struct segment *segment, 
     }
     /* A few coarse samples often cancel exactly. Whether a rounding error is left of them then
      * decides the kurtosis. */
-    bool is_noisy = segment->format.bits >= 4 && fft_size >= 32 && !detrends;
+    bool is_noisy =
+        format_value_bits(segment->format) >= 4 && fft_size >= 32 && !detrends && !is_framed;
     const struct {
         const char *name;
         bool is_possible;
@@ -103,13 +111,14 @@ static void draw_config(struct workload *workload, uint64_t *state)
     size = is_plain ? (segment->format.is_complex ? 256U : 512U) << below(state, 6) : size;
     uint32_t taps = size > 1024 ? PICK(state, 1, 1, 3) : PICK(state, 1, 1, 1, 2, 7, 16, 19);
     uint32_t hop = PICK(state, size, size, size / 2, size / 3 + 1, size + 5);
-    bool swaps = below(state, 4) == 0 && segment->format.is_complex;
-    char input[96] = "", fft[192] = "", outputs[1024] = "outputs=(";
-    text_append(input, sizeof(input),
-                "input={ interleave = %u; interleave_run = %u; swap_iq = %s; }",
-                segment->interleave, segment->interleave_run, swaps ? "true" : "false");
+    uint32_t length = taps == 1 && below(state, 5) == 0 ? size / 2 + below(state, size / 2) : 0;
+    uint32_t record = below(state, 5) == 0 ? MAX(taps * size, 15) + below(state, 3 * size) : 0;
+    char input[96] = "input={ ", fft[192] = "", outputs[1024] = "outputs=(";
+    text_append(input, sizeof(input), record ? "record_samples = %u; }" : "}", record);
     text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; hop = %u; window = \"%s\"; ", size,
                 taps, hop, windows[below(state, COUNT_OF(windows))]);
+    if (length)
+        text_append(fft, sizeof(fft), "length = %u; ", length);
     bool detrends = below(state, 4) == 0;
     if (detrends)
         text_append(fft, sizeof(fft), "detrend = \"constant\"; ");
@@ -119,7 +128,7 @@ static void draw_config(struct workload *workload, uint64_t *state)
                     "{ path = \"null:\"; average = %u; band = [-%u, 500000]; })",
                     PICK(state, 4, 7, 40, 5000), PICK(state, 500000, 500000, 1234));
     for (uint32_t left = is_plain ? 0 : 1 + below(state, 3); left-- > 0;) {
-        draw_output(outputs, sizeof(outputs), segment, size, detrends, state);
+        draw_output(outputs, sizeof(outputs), segment, size, detrends, length || record, state);
         text_append(outputs, sizeof(outputs), left ? ", " : ")");
     }
     text_append(workload->settings, sizeof(workload->settings), "%s %s %s", input, fft, outputs);
@@ -151,6 +160,7 @@ void workload_draw(struct workload *workload, uint64_t seed)
     int64_t samples =
         MAX((1 << 17) / segment->n_signals, 3 * MAX(config_frame_samples(&workload->config->fft),
                                                     512 * workload->config->fft.taps));
+    samples += workload->config->input.record_samples;
     workload->n_packets = (uint32_t)(samples * stride_bits / workload->packet_bits) + 1;
     segment->reach_bits = (int64_t)workload->n_packets * workload->packet_bits;
     text_append(workload->settings, sizeof(workload->settings), ", %u x %u-bit packets of %s",

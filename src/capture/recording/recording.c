@@ -78,7 +78,7 @@ void recording_free(struct recording *recording)
     for (unsigned i = 0; recording->gaps && i < recording->n_substreams; i++)
         ranges_free(&recording->gaps[i]);
     free(recording->gaps);
-    free(recording->channel_offsets_hz);
+    free(recording->channels);
     free(recording->checksum);
     free(recording->state);
     free(recording->pieces);
@@ -90,7 +90,7 @@ struct context recording_context(const struct recording *recording, const struct
     struct context context = recording->context;
     context.known |= piece->has_frequency ? CONTEXT_FREQUENCY : 0;
     context.frequency_hz = piece->frequency_hz;
-    context.channel_offsets_hz = recording->channel_offsets_hz;
+    context.channels = recording->channels;
     context.rate_hz = piece->rate_hz > 0 ? piece->rate_hz : context.rate_hz;
     return context;
 }

@@ -35,7 +35,7 @@ struct recording {
      * substreams, each holds one of the file's channels. */
     struct ranges *gaps;
     unsigned n_substreams;
-    double *channel_offsets_hz; /* each channel's frequency less the piece's; or NULL */
+    struct channel_tuning *channels; /* or NULL */
 
     char *data_path;           /* if the samples are not in the file that was named */
     struct archive *archive;   /* if the samples are in an archive; positioned at their start */

@@ -39,7 +39,7 @@ int sdriq_open(struct recording *recording, struct reader *reader, const struct 
     recording->context = (struct context){
         .known = CONTEXT_FORMAT | (rate_hz ? CONTEXT_RATE : 0),
         .rate_hz = rate_hz,
-        .format = {bits == 24 ? 32 : 16, .is_complex = true, .valid_bits = bits == 24 ? 24 : 0},
+        .format = {bits == 24 ? 32 : 16, .is_complex = true, .scale_bits = bits == 24 ? 24 : 0},
     };
     /* SDRangel wrote seconds before 6.16.2, and milliseconds since. */
     uint64_t start = load_le64(header + START_AT);

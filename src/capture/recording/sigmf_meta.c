@@ -19,7 +19,7 @@ static int read_format(json_t *global, struct format *format, struct error *err)
     /* SDRangel's 32-bit words always hold 24-bit samples. */
     if (sigmf_member(global, "sdrangel:version") && format->kind == NUMBER_SIGNED &&
         format->bits == 32)
-        format->valid_bits = 24;
+        format->scale_bits = 24;
     return 0;
 }
 

@@ -3,15 +3,17 @@
 
 #include "base/memory.h"
 
-static void read_frequencies(struct recording *recording, json_t *frequencies)
+static void read_channels(struct recording *recording, json_t *frequencies, json_t *inverted)
 {
     size_t count = recording->context.interleave;
     if (json_array_size(frequencies) != count)
         return;
-    recording->channel_offsets_hz = memory_new(count, sizeof(double));
+    recording->channels = memory_new(count, sizeof(*recording->channels));
     for (size_t i = 0; i < count; i++)
-        recording->channel_offsets_hz[i] = json_number_value(json_array_get(frequencies, i)) -
-                                           json_number_value(json_array_get(frequencies, 0));
+        recording->channels[i] =
+            (struct channel_tuning){json_number_value(json_array_get(frequencies, i)) -
+                                        json_number_value(json_array_get(frequencies, 0)),
+                                    json_is_true(json_array_get(inverted, i))};
 }
 
 /* Returns the channels of a gap, or NULL if the annotation is none. */
@@ -68,7 +70,8 @@ int sigmf_read_snapshot(struct recording *recording, json_t *root, const struct 
     struct context *context = &recording->context;
     context->inverted = json_is_true(json_object_get(global, "wirefft:inverted"));
     context->known |= context->inverted ? CONTEXT_INVERSION : 0;
-    read_frequencies(recording, json_object_get(global, "wirefft:frequencies"));
+    read_channels(recording, json_object_get(global, "wirefft:frequencies"),
+                  json_object_get(global, "wirefft:inverted"));
     /* Snapshots of format 1 may date an undated input from 1970. */
     const char *time_source = json_string_value(json_object_get(global, "wirefft:time_source"));
     if (time_source && strcmp(time_source, "none") == 0 &&

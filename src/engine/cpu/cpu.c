@@ -222,13 +222,8 @@ static int cpu_place(struct engine *engine, unsigned slot, const struct run *run
     struct cpu *cpu = (struct cpu *)engine;
     struct job_result *result = &cpu->slots[slot].result;
     double begin_s = elapsed_s(cpu);
-    for (const struct run *run = runs; run < runs + n_runs; run++) {
-        uint64_t non_finite = place_run(&cpu->ring, *run);
-        result->non_finite += non_finite;
-        if (non_finite)
-            cpu->non_finite_until =
-                MAX(cpu->non_finite_until, run->position + (int64_t)run->count * run->bits);
-    }
+    for (const struct run *run = runs; run < runs + n_runs; run++)
+        result->non_finite += place_run(&cpu->ring, *run, &cpu->non_finite_until);
     if (result->length_s[STAGE_UPLOAD] == 0)
         result->begin_s[STAGE_UPLOAD] = begin_s;
     result->length_s[STAGE_UPLOAD] += elapsed_s(cpu) - begin_s;
@@ -242,9 +237,8 @@ static int cpu_submit(struct engine *engine, unsigned slot, const struct batch *
     const struct sample_layout *layout = &cpu->ring.layout;
     cpu->slots[slot].batch = batch;
     cpu->slots[slot].may_hold_non_finite =
-        cpu->non_finite_until && sample_index(layout, (uint64_t)batch->first_sample, 0) *
-                                         format_sample_bits(layout->format) <
-                                     (uint64_t)cpu->non_finite_until;
+        cpu->non_finite_until && sample_index(layout, (uint64_t)batch->first_sample, 0) <
+                                     sample_count_before(layout, (uint64_t)cpu->non_finite_until);
     monitor_enter(&cpu->queue);
     cpu->submitted++;
     monitor_leave(&cpu->queue);

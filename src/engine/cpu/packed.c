@@ -48,7 +48,8 @@ static bool make_pattern(const struct sample_layout *layout, size_t first_bit,
             order |= (uint32_t)((bit / 8 + i) % LOAD_BYTES) << 8 * (format.big_endian ? 3 - i : i);
         memcpy((uint8_t *)&pattern->shuffles[half] + 4 * (lane % 4), &order, sizeof(order));
         pattern->shifts[lane] =
-            (uint32_t)(format.big_endian ? 32 - format.bits - bit % 8 : bit % 8);
+            (uint32_t)(format.big_endian ? 32 - format.bits - bit % 8 : bit % 8) +
+            format.valid_shift;
     }
     return true;
 }
@@ -57,9 +58,10 @@ VECTORISED static void convert(const struct pattern *restrict pattern, struct fo
                                const uint8_t *restrict in, const float *restrict weights,
                                float *restrict out, size_t groups)
 {
-    uint32_t half = 1U << (format.bits - 1), flip = format.kind == NUMBER_SIGNED ? half : 0;
+    uint32_t half = 1U << (format_value_bits(format) - 1),
+             flip = format.kind == NUMBER_SIGNED ? half : 0;
     float zero = format.kind == NUMBER_SIGNED ? (float)half : (float)format_zero(format);
-    bool has_outer_levels = format.kind == NUMBER_VDIF && format.bits == 2;
+    bool has_outer_levels = format_has_outer_levels(format);
     for (size_t group = 0; group < groups; group++, in += pattern->step) {
         byte_vector low, high;
         float_vector weight;
@@ -89,8 +91,8 @@ size_t packed_unpack(const struct ring_params *ring, struct engine_signal source
                            format_sample_bits(layout->format) &
                        (8 * ring->buffer.substream_bytes - 1);
     struct pattern pattern;
-    if (layout->run > 1 || layout->format.bits > 16 || layout->format.kind == NUMBER_FLOAT ||
-        !make_pattern(layout, first_bit, &pattern))
+    if (layout->run > 1 || layout->iq_run > 1 || layout->format.bits > 16 ||
+        layout->format.kind == NUMBER_FLOAT || !make_pattern(layout, first_bit, &pattern))
         return 0;
     /* A load must not reach past the frame either, where another thread may be writing. */
     size_t parts = layout->format.is_complex ? 2 : 1;

@@ -26,11 +26,11 @@ static void copy_run(const struct sample_buffer *buffer, struct run run, bool bi
 
 /* Looks only at each number's top byte, eight bytes at a time, so it may be wrong to say yes. */
 VECTORISED static bool may_hold_non_finite(struct format format, const uint8_t *payload,
-                                           size_t bytes)
+                                           size_t bytes, uint64_t first_byte)
 {
     uint8_t pattern[2][sizeof(uint64_t)] = {0};
-    size_t width = format.bits / 8;
-    for (size_t at = format.big_endian ? 0 : width - 1; at < sizeof(uint64_t); at += width) {
+    size_t width = format.bits / 8, top = format.big_endian ? 0 : width - 1;
+    for (size_t at = (top - first_byte) % width; at < sizeof(uint64_t); at += width) {
         pattern[0][at] = 0x7F;
         pattern[1][at] = (uint8_t)(0x80 - (sample_infinity(format) >> 8));
     }
@@ -47,29 +47,35 @@ VECTORISED static bool may_hold_non_finite(struct format format, const uint8_t *
 }
 
 /* A sample that two payloads share counts with the second. */
-static uint64_t count_non_finite(const struct ring_params *ring, struct run run)
+static uint64_t count_non_finite(const struct ring_params *ring, struct run run, int64_t *until)
 {
     struct format format = ring->layout.format;
     const uint8_t *substream = place_substream(&ring->buffer, run.substream);
-    uint64_t count = 0, sample_bits = format_sample_bits(format), position = (uint64_t)run.position;
+    uint64_t count = 0, position = (uint64_t)run.position,
+             period_bits = (uint64_t)format_sample_bits(format) * MAX(ring->layout.iq_run, 1);
     for (; run.count; run.count--, run.source += run.stride, position += run.bits) {
-        if (position % sample_bits == 0 && !may_hold_non_finite(format, run.source, run.bits / 8))
+        /* The rest of such a sample may lie in a payload that has not come yet. */
+        if (may_hold_non_finite(format, run.source, run.bits / 8, position / 8))
+            *until = MAX(*until, (int64_t)(position + run.bits + period_bits));
+        else if (position % period_bits == 0)
             continue;
-        for (uint64_t index = position / sample_bits; index < (position + run.bits) / sample_bits;
-             index++)
-            count +=
-                !sample_is_finite(format, substream, ring->buffer.substream_bytes - 1, index) &&
-                signals_include(ring->signals, ring->n_signals, &ring->layout, run.substream,
-                                index);
+        for (uint64_t index = sample_count_before(&ring->layout, position),
+                      end = sample_count_before(&ring->layout, position + run.bits);
+             index < end; index++)
+            count += !sample_is_finite(&ring->layout, substream, ring->buffer.substream_bytes - 1,
+                                       index) &&
+                     signals_include(ring->signals, ring->n_signals, &ring->layout, run.substream,
+                                     index);
     }
     return count;
 }
 
-uint64_t place_run(const struct ring_params *ring, struct run run)
+uint64_t place_run(const struct ring_params *ring, struct run run, int64_t *non_finite_until)
 {
     run = engine_coalesce_run(run);
     copy_run(&ring->buffer, run, ring->layout.format.big_endian);
-    return ring->layout.format.kind == NUMBER_FLOAT ? count_non_finite(ring, run) : 0;
+    return ring->layout.format.kind == NUMBER_FLOAT ? count_non_finite(ring, run, non_finite_until)
+                                                    : 0;
 }
 
 void place_move(const struct sample_buffer *from, const struct sample_buffer *to, size_t first_byte)

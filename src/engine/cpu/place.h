@@ -3,8 +3,9 @@
 
 #include "engine/engine.h"
 
-/* Returns the number of the run's samples that are not finite. */
-uint64_t place_run(const struct ring_params *ring, struct run run);
+/* Returns the number of the run's samples that are not finite, and moves the position
+ * `non_finite_until` past them. */
+uint64_t place_run(const struct ring_params *ring, struct run run, int64_t *non_finite_until);
 void place_readback(const struct sample_buffer *buffer, const struct readback *readback);
 /* Copies all of `from`, as the bytes from `first_byte` on, into the larger buffer `to`. */
 void place_move(const struct sample_buffer *from, const struct sample_buffer *to,

@@ -20,7 +20,7 @@ struct cpu_frame {
      * The weight is as in struct reduction: at 0 the later steps may be left out. */
     const uint32_t *mask;
     float weight;
-    /* From `unpack` or `detrend` on: [size], real or complex, and windowed. With complex or
+    /* From `unpack` or `detrend` on: [size], real or complex, windowed and padded. With complex or
      * inverted input, every odd sample is negated. */
     float *samples;
     float *spectrum; /* from `fft` on: [bins], complex, in ascending order of frequency */

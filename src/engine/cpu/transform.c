@@ -15,7 +15,7 @@ struct cpu_transform {
     const struct transform_shape *shape;
     enum step steps[STEPS + 1];
     void *states[STEPS];
-    float *weights;
+    float *weights[2]; /* for upright and for inverted signals, where there are such */
     double energy, sum;
     struct worker_buffers {
         float *samples, *spectrum, *frame_weights;
@@ -31,7 +31,13 @@ static void assign_buffers(struct cpu_transform *transform, unsigned n_workers)
     size_t frame_bytes = cpu_frame_floats(shape) * sizeof(float);
     arena->bytes = 0;
     shape_list_steps(shape, transform->steps);
-    transform->weights = arena_take(arena, shape->taps * frame_bytes);
+    for (int inverted = 0; inverted < 2; inverted++) {
+        bool is_needed = false;
+        for (uint32_t i = 0; i < shape->n_signals; i++)
+            is_needed |= (shape->signals[i].sign < 0) == inverted;
+        transform->weights[inverted] =
+            is_needed ? arena_take(arena, shape->taps * frame_bytes) : NULL;
+    }
     for (struct worker_buffers *at = transform->workers; at < transform->workers + n_workers;
          at++) {
         at->samples = arena_take(arena, frame_bytes);
@@ -70,12 +76,11 @@ int cpu_transform_create(struct cpu_transform **out, const struct transform_shap
         return -1;
     }
     assign_buffers(transform, n_workers);
-    float *weight = transform->weights;
-    for (int64_t n = 0; n < shape_span(shape); n++) {
-        *weight++ = window.weights[n];
-        if (shape->is_complex)
-            *weight++ = shape->inverted ? -window.weights[n] : window.weights[n];
-    }
+    for (int inverted = 0; inverted < 2; inverted++)
+        for (size_t i = 0;
+             transform->weights[inverted] && i < shape->taps * cpu_frame_floats(shape); i++)
+            transform->weights[inverted][i] =
+                window.weights[shape->is_complex ? i / 2 : i] * (inverted && i % 2 ? -1.0F : 1.0F);
     *out = transform;
     return 0;
 }
@@ -114,13 +119,14 @@ void cpu_transform_run(const struct batch *batch, const struct ring_params *ring
                               ring,
                               batch,
                               may_hold_non_finite,
-                              {transform->weights, transform->energy, transform->sum},
+                              {NULL, transform->energy, transform->sum},
                               transform->sum / format_scale(ring->layout.format),
                               .samples = buffers->samples,
                               .spectrum = buffers->spectrum};
     for (uint32_t index = 0; index < batch->n_frames; index++) {
-        frame.offset = (uint32_t)(index * shape->hop);
+        frame.offset = (uint32_t)grid_offset(&batch->grid, index);
         for (frame.signal = 0; frame.signal < shape->n_signals; frame.signal++) {
+            frame.window.weights = transform->weights[shape->signals[frame.signal].sign < 0];
             run_steps(transform, buffers, &frame);
             buffers->frame_weights[(size_t)index * shape->n_signals + frame.signal] = frame.weight;
             for (struct reducer_pass *pass = passes; pass < end; pass++)

@@ -5,12 +5,12 @@
 
 #include <endian.h>
 
-typedef void converter(const uint8_t *restrict in, const float *restrict weights,
-                       float *restrict out, size_t count);
+typedef void converter(struct format format, const uint8_t *restrict in,
+                       const float *restrict weights, float *restrict out, size_t count);
 
 #define CONVERTER(name, type, value)                                                               \
-    VECTORISED static void name(const uint8_t *restrict in, const float *restrict weights,         \
-                                float *restrict out, size_t count)                                 \
+    VECTORISED static void name(struct format format, const uint8_t *restrict in,                  \
+                                const float *restrict weights, float *restrict out, size_t count)  \
     {                                                                                              \
         for (size_t i = 0; i < count; i++) {                                                       \
             type code;                                                                             \
@@ -19,10 +19,16 @@ typedef void converter(const uint8_t *restrict in, const float *restrict weights
         }                                                                                          \
     }
 
+static inline int32_t signed_value(struct format format, uint32_t word)
+{
+    unsigned unused_bits = 32 - format_value_bits(format);
+    return (int32_t)(word << (unused_bits - format.valid_shift)) >> unused_bits;
+}
+
 CONVERTER(convert_i8, int8_t, code)
 CONVERTER(convert_u8, uint8_t, code - 128)
-CONVERTER(convert_i16_le, uint16_t, (int16_t)le16toh(code))
-CONVERTER(convert_i16_be, uint16_t, (int16_t)be16toh(code))
+CONVERTER(convert_i16_le, uint16_t, signed_value(format, le16toh(code)))
+CONVERTER(convert_i16_be, uint16_t, signed_value(format, be16toh(code)))
 CONVERTER(convert_f16_le, uint16_t, sample_half_float(le16toh(code)))
 CONVERTER(convert_f32_le, uint32_t, sample_float(le32toh(code)))
 CONVERTER(convert_f32_be, uint32_t, sample_float(be32toh(code)))
@@ -30,9 +36,9 @@ CONVERTER(convert_f32_be, uint32_t, sample_float(be32toh(code)))
 static converter *find_converter(const struct sample_layout *layout)
 {
     struct format format = layout->format;
-    if (layout->interleave > 1 || layout->swap_iq)
+    if (layout->interleave > 1 || layout->iq_run > 1 || layout->swap_iq)
         return NULL;
-    if (format.bits == 8 && format.kind != NUMBER_VDIF)
+    if (format.bits == 8 && format.kind != NUMBER_VDIF && !format.valid_bits)
         return format.kind == NUMBER_SIGNED ? convert_i8 : convert_u8;
     if (format.bits == 16 && format.kind == NUMBER_SIGNED)
         return format.big_endian ? convert_i16_be : convert_i16_le;
@@ -50,24 +56,25 @@ void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weight
     const struct format format = layout->format;
     struct engine_signal source = frame->shape->signals[frame->signal];
     const uint8_t *substream = place_substream(&ring->buffer, source.substream);
-    size_t size = frame->shape->size, parts = format.is_complex ? 2 : 1,
+    size_t size = frame->shape->length, parts = format.is_complex ? 2 : 1,
            mask = ring->buffer.substream_bytes - 1;
     uint64_t first_sample = (uint64_t)frame->batch->first_sample + frame->offset + tap * size;
 
+    memset(out + parts * size, 0, parts * (frame->shape->size - size) * sizeof(*out));
     converter *convert = find_converter(layout);
     if (convert) {
         size_t width = format.bits / 8, count = parts * size,
                at = first_sample * parts * width & mask;
         size_t first = MIN(count, (mask + 1 - at) / width);
-        convert(substream + at, weights, out, first);
-        convert(substream, weights + first, out + first, count - first);
+        convert(format, substream + at, weights, out, first);
+        convert(format, substream, weights + first, out + first, count - first);
         return;
     }
     for (size_t n = packed_unpack(ring, source, first_sample, size, weights, out); n < size; n++) {
         uint64_t index = sample_index(layout, first_sample + n, source.interleave_index);
-        for (size_t part = 0; part < parts; part++) {
+        for (unsigned part = 0; part < parts; part++) {
             uint64_t code =
-                sample_code(format, substream, mask, parts * index + (part ^ layout->swap_iq));
+                sample_code(format, substream, mask, sample_component(layout, index, part));
             out[parts * n + part] = sample_value(format, code) * weights[parts * n + part];
         }
     }
@@ -75,7 +82,8 @@ void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weight
 
 void unpack_zero_missing(const struct cpu_frame *frame, uint32_t tap, float *samples)
 {
-    size_t size = frame->shape->size, parts = frame->shape->is_complex ? 2 : 1, first = tap * size;
+    size_t size = frame->shape->length, parts = frame->shape->is_complex ? 2 : 1,
+           first = tap * size;
     for (size_t n = 0; n < size && frame->mask; n++) {
         uint32_t rest = frame->mask[(first + n) / 32] >> (first + n) % 32;
         if (rest & 1)

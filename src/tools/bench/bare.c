@@ -77,8 +77,8 @@ int trial_run_bare(const struct trial *trial, double *bits_per_s, struct error *
     const struct schedule *schedule = trial->schedule;
     uint8_t *header = memory_new(MAX_DATAGRAM, 1);
     struct tx_packet first = schedule_describe(schedule, 0);
-    size_t packet_bytes =
-        schedule->protocol->write_header(&first, header) + schedule->waveform.packet_bytes;
+    size_t packet_bytes = schedule->protocol->write_header(&first, header) +
+                          schedule->waveform.packet_bytes + (size_t)first.input->header.trailer;
     free(header);
 
     size_t count = trial->destinations.count;

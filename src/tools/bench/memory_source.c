@@ -43,7 +43,8 @@ static void assign_slots(struct memory_state *state, const struct block_writer *
     const struct ring *ring = block_writer->ring;
     struct tx_packet first = schedule_describe(schedule, 0);
     state->header_bytes = schedule->protocol->write_header(&first, state->scratch);
-    state->packet_bytes = state->header_bytes + schedule->waveform.packet_bytes;
+    state->packet_bytes =
+        state->header_bytes + schedule->waveform.packet_bytes + (size_t)first.input->header.trailer;
     state->per_block = MIN(ring->block_bytes / state->packet_bytes, ring->max_packets);
 
     uint64_t n_sources = block_writer->parser.input->sources.count,

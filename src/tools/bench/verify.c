@@ -67,20 +67,16 @@ struct reference {
     double paired[2][CHECKED_BINS], paired_frames;
 };
 
-static double complex read_sample(const struct input_config *input, const uint8_t *payload,
-                                  uint64_t n, unsigned interleave_index)
+static double complex read_sample(const struct sample_layout *layout, const uint8_t *payload,
+                                  uint64_t n, const struct signal_info *signal)
 {
-    const struct sample_layout layout = {input->format, (uint32_t)input->interleave,
-                                         (uint32_t)input->interleave_run};
-    uint64_t index = sample_index(&layout, n, interleave_index);
-    struct format format = input->format;
-    if (!format.is_complex)
-        return sample_value(format, sample_code(format, payload, UINT64_MAX, index));
-    double re =
-        sample_value(format, sample_code(format, payload, UINT64_MAX, 2 * index + input->swap_iq));
-    double im =
-        sample_value(format, sample_code(format, payload, UINT64_MAX, 2 * index + !input->swap_iq));
-    return re + (input->inverted ? -im : im) * I;
+    uint64_t index = sample_index(layout, n, signal->interleave_index);
+    struct format format = layout->format;
+    double parts[2] = {0};
+    for (unsigned part = 0; part <= format.is_complex; part++)
+        parts[part] = sample_value(format, sample_code(format, payload, UINT64_MAX,
+                                                       sample_component(layout, index, part)));
+    return parts[0] + (signal->inverted ? -parts[1] : parts[1]) * I;
 }
 
 /* Fills `folded` with the frame that starts at `first_sample`. Returns false if one of the frame's
@@ -92,6 +88,7 @@ static bool fold_frame(const struct reference *reference, const struct signal_in
     const struct waveform_request *sent = &traffic->schedule->signal;
     const struct row_desc *row_desc = reference->verifier->row_desc;
     size_t size = reference->size, span = reference->window.span;
+    const struct sample_layout layout = segment_layout(&row_desc->segment);
     double complex mean = 0;
     for (size_t n = 0; n < span;) {
         uint64_t index = (first_sample + n) / sent->packet_samples,
@@ -101,14 +98,13 @@ static bool fold_frame(const struct reference *reference, const struct signal_in
         if (!payload)
             return false;
         for (; n < span && offset < sent->packet_samples; n++, offset++)
-            mean += reference->samples[n] =
-                read_sample(sent->input, payload, offset, signal->interleave_index);
+            mean += reference->samples[n] = read_sample(&layout, payload, offset, signal);
     }
     mean = row_desc->output->fft.detrend == DETREND_CONSTANT ? mean / (double)span : 0;
     double scale = format_scale(row_desc->segment.format);
     memset(reference->folded, 0, size * sizeof(*reference->folded));
     for (size_t n = 0; n < span; n += size)
-        for (size_t at = 0; at < size; at++)
+        for (size_t at = 0; at < MIN(size, span); at++)
             reference->folded[at] +=
                 (reference->samples[n + at] - mean) * (scale * reference->window.weights[n + at]);
     return true;
@@ -134,12 +130,12 @@ static double squared(double complex x)
     return creal(x) * creal(x) + cimag(x) * cimag(x);
 }
 
-static double complex transform_bin(const struct reference *reference, size_t bin)
+static double complex transform_bin(const struct reference *reference, unsigned signal, size_t bin)
 {
     const struct row_desc *row_desc = reference->verifier->row_desc;
     size_t size = reference->size;
     bool is_complex = row_desc->segment.format.is_complex,
-         is_mirrored = !is_complex && row_desc->segment.inverted;
+         is_mirrored = !is_complex && row_desc->segment.signals[signal].inverted;
     bin += row_desc->first_bin;
     size_t step = is_complex    ? (bin < size / 2 ? bin + size / 2 : bin - size / 2)
                   : is_mirrored ? size / 2 - bin
@@ -164,7 +160,7 @@ static void add_frame(struct reference *reference, uint64_t first_sample)
         for (size_t n = 0; n < size; n++)
             sums->energy += (double)size * squared(reference->folded[n]);
         for (int i = 0; i < CHECKED_BINS; i++) {
-            sums->spectrum[i] = transform_bin(reference, reference->bins[i]);
+            sums->spectrum[i] = transform_bin(reference, signal, reference->bins[i]);
             scaled[which][i] =
                 sums->spectrum[i] * sqrt(signal_scale(row_desc, signal) *
                                          one_sided_factor(row_desc, reference->bins[i]));
@@ -300,9 +296,9 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
     for (size_t n = 0; n < size; n++)
         reference.twiddles[n] = cexp(-2 * M_PI * I * ((double)n / (double)size));
 
-    uint64_t first = (uint64_t)((const struct row_head *)verifier->row)->sample;
-    for (uint64_t frame = 0; frame < row_desc->average; frame++)
-        add_frame(&reference, first + frame * (uint64_t)row_desc->hop);
+    int64_t first = grid_count(&row_desc->grid, ((const struct row_head *)verifier->row)->sample);
+    for (int64_t frame = first; frame < first + (int64_t)row_desc->average; frame++)
+        add_frame(&reference, (uint64_t)grid_offset(&row_desc->grid, frame));
     *error = 0;
     for (enum product product = 0; product < PRODUCTS; product++)
         if (row_desc->layout.products & PRODUCT_BIT(product))

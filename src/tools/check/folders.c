@@ -25,7 +25,7 @@ static double output_bytes_per_s(const struct config *config, const struct outpu
          !(output->average || products_are_per_frame(output->products)));
     double rate =
         is_known ? (double)(output_kind(output->path)->row_bytes(output, &plan.reducer.layout) *
-                            segment.rate_hz / plan.average / plan.transform.hop)
+                            segment.rate_hz / plan.average / plan.transform.grid.hop)
                  : NAN;
     plan_free(&plan);
     return rate;

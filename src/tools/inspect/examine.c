@@ -84,10 +84,11 @@ static void describe_segment(const struct examination *examination, const struct
     }
     struct instant start = {strcmp(segment->time_source, "packets") == 0, segment->start_ns};
     start = source->recording ? source->recording->pieces->start : start;
-    json_object_update_new(
-        flow, json_pack("{ss sf sb so sI}", "format", format_label(segment->format).text,
-                        "sample_rate_hz", (double)segment->rate_hz, "inverted", segment->inverted,
-                        "signals", signals, "segments", (json_int_t)examination->segments));
+    json_object_update_new(flow, json_pack("{ss sf sb so sI}", "format",
+                                           format_label(segment->format).text, "sample_rate_hz",
+                                           (double)segment->rate_hz, "inverted",
+                                           segment->signals->inverted, "signals", signals,
+                                           "segments", (json_int_t)examination->segments));
     if (start.known)
         json_object_set_new(flow, "start_time", json_string(clock_label_utc(start.ns).text));
 }

@@ -141,6 +141,9 @@ static int receive_all(struct gather_result *gathered, struct ring *ring, bool (
     } while ((rc = source->ops->receive(source, &block_writer, err)) > 0);
     gathered->unused.dropped[DROP_KERNEL] = atomic_load(&block_writer.lost_kernel);
     gathered->unused.dropped[DROP_CHECKSUM] = atomic_load(&block_writer.lost_checksum);
+    block_writer_refuse_raw_frames(&block_writer,
+                                   gathered->datagrams + counters_dropped(&gathered->unused),
+                                   &gathered->problem);
     if (rc < 0 && gathered->datagrams)
         log_warning("%s", err->text);
     return gathered->datagrams ? 0 : rc;

@@ -27,6 +27,7 @@ struct gather_result {
     uint64_t datagrams;
     uint64_t unlisted;      /* datagrams of the quiet flows that gave way to others */
     struct counters unused; /* captured packets that gave no usable datagram, by cause */
+    struct error problem;   /* why most of them gave none, if that has a name */
     struct flow_record flows[MAX_FLOWS]; /* in the end, busiest first */
     void *index;                         /* a search tree of them */
     unsigned n_flows;

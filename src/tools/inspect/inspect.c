@@ -2,8 +2,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "capture/recording/recording.h"
-#include "tools/inspect/examine.h"
+#include "tools/inspect/analyse.h"
 #include "tools/inspect/print.h"
 
 #include <arpa/inet.h>
@@ -69,32 +68,10 @@ static json_t *list_flow(const struct gather_result *gathered, const struct flow
     return object;
 }
 
-static void add_proposal(const struct proposal *proposal, json_t *flow)
-{
-    const struct header_guess *header = &proposal->header;
-    if (header->step)
-        json_object_update_new(
-            flow, json_pack("{sI s{sI sI ss sI}}", "header_bytes", (json_int_t)header->bytes,
-                            "counter", "offset", (json_int_t)header->counter.offset, "bytes",
-                            (json_int_t)header->counter.bytes, "order",
-                            header->counter.order == ORDER_BIG ? "big" : "little", "step",
-                            (json_int_t)header->step));
-    json_t *guesses = json_object();
-    for (const struct proposed *item = proposal->items; item < proposal->items + proposal->count;
-         item++) {
-        char key[64];
-        snprintf(key, sizeof(key), "%.*s", (int)strcspn(item->setting, "="), item->setting);
-        if (item->is_guess)
-            json_object_set_new(guesses, key, json_text(item->setting + strlen(key) + 1));
-    }
-    json_object_set_new(flow, "guesses", guesses);
-}
-
-static void analyse_flow(struct inspection *inspection, unsigned index, json_t *flow)
+static void inspect_flow(struct inspection *inspection, unsigned index, json_t *flow)
 {
     const struct gather_result *gathered = inspection->gathered;
     const struct flow *endpoints = &gathered->flows[index].flow;
-    const struct recording *recording = gathered->source.recording;
     char filter[192] = "";
     if (gathered->n_flows > 1 && !inspection->is_spead[index])
         text_append(filter, sizeof(filter), "src host %s and dst host %s and udp dst port %u",
@@ -103,20 +80,11 @@ static void analyse_flow(struct inspection *inspection, unsigned index, json_t *
 
     struct flow_group flow_group = make_flow_group(inspection, index);
     struct proposal proposal;
-    proposal_make(&proposal, gathered, flow_group, inspection->request, filter);
-    if (proposal.protocol) {
-        json_object_set_new(flow, "protocol",
-                            json_string(recording ? recording->kind : proposal.protocol->name));
-        add_proposal(&proposal, flow);
-    }
-    if (proposal.config)
-        examine_flow(&proposal, &gathered->source, flow_group, flow);
-    else if (proposal.header.step)
-        json_object_set_new(flow, "problem",
-                            json_string("the counter's step fits no unit of this payload"));
+    proposal_begin(&proposal, gathered->source.config, inspection->request, flow);
+    bool is_usable = analyse_flow(&proposal, &gathered->source, flow_group, filter);
     free(flow_group.items);
 
-    if (proposal.config && !inspection->best_flow && !json_object_get(flow, "problem")) {
+    if (is_usable && !inspection->best_flow) {
         inspection->best = proposal;
         inspection->best_flow = flow;
     } else {
@@ -128,7 +96,7 @@ static json_t *analyse_all(struct inspection *inspection, const struct gather_re
 {
     for (unsigned i = 0; i < MIN(gathered->n_flows, MAX_ANALYSED_FLOWS); i++) {
         struct flow_group flow_group = make_flow_group(inspection, i);
-        inspection->is_spead[i] = proposal_detect_protocol(flow_group) == &protocol_spead;
+        inspection->is_spead[i] = analyse_protocol(flow_group) == &protocol_spead;
         free(flow_group.items);
     }
 
@@ -140,14 +108,15 @@ static json_t *analyse_all(struct inspection *inspection, const struct gather_re
             json_object_update_new(flow, json_pack("{ss sO}", "protocol", "spead", "counted_with",
                                                    json_object_get(first_spead, "destination")));
         else if (i < MAX_ANALYSED_FLOWS)
-            analyse_flow(inspection, i, flow);
+            inspect_flow(inspection, i, flow);
         first_spead = inspection->is_spead[i] && !first_spead ? flow : first_spead;
     }
     return json_pack(
-        "{so sI sI so sb so}", "source", json_text(gathered->source.name), "datagrams",
+        "{so sI sI so sb so ss*}", "source", json_text(gathered->source.name), "datagrams",
         (json_int_t)(gathered->source.ops->has_arrival_times ? gathered->datagrams : 0),
         "datagrams_unlisted", (json_int_t)gathered->unlisted, "unused",
-        json_drops(&gathered->unused), "partial", gathered->is_partial, "flows", flows);
+        json_drops(&gathered->unused), "partial", gathered->is_partial, "flows", flows, "problem",
+        *gathered->problem.text ? gathered->problem.text : NULL);
 }
 
 int inspect_run(const struct config_request *request, enum inspect_style style,

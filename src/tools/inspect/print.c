@@ -42,11 +42,37 @@ static void print_signals(json_t *flow, const char *prefix)
         print_line(prefix, "signal    and %zu more", json_array_size(signals) - LISTED_SIGNALS);
 }
 
+/* Prints a line for each run of header bytes of one kind. */
+static void print_header(json_t *header, const char *prefix)
+{
+    const size_t most = 16;
+    for (size_t at = 0, end = 0; at < json_array_size(header); at = end) {
+        const char *kind = json_text_at(json_array_get(header, at), "kind");
+        char place[32] = "", values[64] = "";
+        for (; end < at + most &&
+               strcmp(json_text_at(json_array_get(header, end), "kind"), kind) == 0;
+             end++)
+            if (json_object_get(json_array_get(header, end), "value"))
+                text_append(values, sizeof(values), " %02X",
+                            (unsigned)json_number_at(json_array_get(header, end), "value"));
+        text_append(place, sizeof(place), end - at > 1 ? "bytes %zu-%zu" : "byte %zu", at, end - 1);
+        print_line(prefix, "header    %-12s%s%s", place, kind, values);
+    }
+}
+
+static void print_questions(json_t *flow, const char *prefix)
+{
+    json_t *question;
+    size_t i;
+    json_array_foreach (json_object_get(flow, "questions"), i, question)
+        print_line(prefix, "%s", json_string_value(question));
+}
+
 static void print_flow(json_t *flow, const char *prefix)
 {
     json_t *sizes = json_object_get(flow, "packet_bytes"),
            *counter = json_object_get(flow, "counter");
-    json_t *counters = json_object_get(flow, "counters"), *value;
+    json_t *counters = json_object_get(flow, "counters");
     char text[512] = "";
     if (sizes)
         text_append(text, sizeof(text), "%.0f of %.0f", json_number_at(flow, "packets"),
@@ -57,6 +83,10 @@ static void print_flow(json_t *flow, const char *prefix)
     if (sizes)
         print_line(prefix, "packets   %s bytes%s%s", text, isnan(rate) ? "" : ", ",
                    isnan(rate) ? "" : quantity_label(rate, "bit/s", 4).text);
+    print_header(json_object_get(flow, "header"), prefix);
+    if (*json_text_at(flow, "preset"))
+        print_line(prefix, "preset    fits input.preset = \"%s\"; see `wirefft presets %s`",
+                   json_text_at(flow, "preset"), json_text_at(flow, "preset"));
     if (counter)
         print_line(prefix, "counter   at byte %.0f, %.0f bytes wide, %s-endian, in steps of %.0f",
                    json_number_at(counter, "offset"), json_number_at(counter, "bytes"),
@@ -74,9 +104,6 @@ static void print_flow(json_t *flow, const char *prefix)
         print_line(prefix, "loss      %.3g%% of samples; segments: %.0f; dropped: %s",
                    100 * json_number_at(flow, "loss"), json_number_at(flow, "segments"),
                    json_list_drops(json_object_get(counters, "dropped")).text);
-    const char *key;
-    json_object_foreach(json_object_get(flow, "guesses"), key, value)
-        print_line(prefix, "guess     %s = %s", key, json_string_value(value));
     if (*json_text_at(flow, "counted_with"))
         print_line(prefix, "counted   with %s", json_text_at(flow, "counted_with"));
     if (*json_text_at(flow, "problem"))
@@ -95,6 +122,8 @@ void print_text(json_t *report)
         print_line("", "not used: %s", json_list_drops(unused).text);
     if (json_number_at(unused, "truncated") > 0)
         print_line("", "truncated: %s", drop_causes[DROP_TRUNCATED].advice);
+    if (*json_text_at(report, "problem"))
+        print_line("", "%s", json_text_at(report, "problem"));
     if (json_is_true(json_object_get(report, "partial")))
         print_line("", "Only the start of the input was studied.");
     size_t i;
@@ -104,6 +133,11 @@ void print_text(json_t *report)
                    *source ? " -> " : "", json_text_at(flow, "destination"),
                    json_text_at(flow, "protocol"));
         print_flow(flow, "  ");
+        const char *key;
+        json_t *value;
+        json_object_foreach(json_object_get(flow, "guesses"), key, value)
+            print_line("  ", "guess     %s = %s", key, json_string_value(value));
+        print_questions(flow, "  question  ");
     }
 }
 
@@ -111,6 +145,8 @@ static int explain_no_config(json_t *report, struct error *err)
 {
     json_t *flow;
     size_t i;
+    if (*json_text_at(report, "problem"))
+        return error_set(err, "no config: %s", json_text_at(report, "problem"));
     json_array_foreach (json_object_get(report, "flows"), i, flow)
         if (*json_text_at(flow, "problem"))
             return error_set(err, "no config: %s", json_text_at(flow, "problem"));
@@ -118,7 +154,8 @@ static int explain_no_config(json_t *report, struct error *err)
         return error_set(err, "no config: there were no whole UDP datagrams (not used: %s)",
                          json_list_drops(json_object_get(report, "unused")).text);
     return error_set(err, "no config: no flow has samples behind a known header or a counter; for "
-                          "samples with no header, add --protocol raw");
+                          "samples with no header, add --protocol raw. Without --config, inspect "
+                          "shows how each byte behaves");
 }
 
 int print_config(json_t *report, json_t *flow, const struct config *config, struct error *err)
@@ -131,6 +168,7 @@ int print_config(json_t *report, json_t *flow, const struct config *config, stru
         print_line(
             "# ",
             "Check each guess against the sender's manual: a wrong one gives a wrong spectrum.");
+    print_questions(flow, "# - ");
     json_t *other;
     size_t i;
     json_array_foreach (json_object_get(report, "flows"), i, other)

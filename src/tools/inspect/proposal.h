@@ -1,37 +1,35 @@
 /* proposal.h: a proposal is the list of settings that are needed to receive a flow, beyond those
- * that the user gave and those that the packets state. */
+ * that the user gave and those that the packets state, and of what the packets leave open. */
 #pragma once
 
-#include "tools/inspect/gather.h"
-#include "tools/inspect/header.h"
+#include "tools/inspect/flow_group.h"
+
+#include <jansson.h>
 
 enum {
-    MAX_PROPOSED = 20
-};
-
-/* The datagrams of a flow, or of several that belong together. */
-struct flow_group {
-    const struct kept_datagram **items;
-    size_t count;
+    MAX_PROPOSED = 40
 };
 
 struct proposal {
+    const struct config_request *request;
     const struct protocol_ops *protocol; /* NULL if the protocol is unknown */
-    struct header_guess header;          /* zero unless the header's layout was inferred */
-    struct proposed {
-        char setting[256]; /* KEY=VALUE */
-        bool is_guess;
-    } items[MAX_PROPOSED];
+    char *settings[MAX_PROPOSED];        /* KEY=VALUE */
     unsigned count;
-    /* The user's config with these settings applied, or NULL if the flow cannot be received. */
-    const struct config *config;
+    const struct config *config; /* the user's, with these settings applied */
+    json_t *flow;                /* the flow's report, which gets the guesses and the questions */
 };
 
-/* Returns the protocol whose length fields match more than half of the datagrams, or NULL. */
-const struct protocol_ops *proposal_detect_protocol(struct flow_group flow_group);
-/* Makes the proposal for a flow group. `filter` is a pcap filter that selects the flow, and may be
- * empty. Call proposal_free afterwards. */
-void proposal_make(struct proposal *proposal, const struct gather_result *gathered,
-                   struct flow_group flow_group, const struct config_request *request,
-                   const char *filter);
+/* Call proposal_free afterwards. */
+void proposal_begin(struct proposal *proposal, const struct config *config,
+                    const struct config_request *request, json_t *flow);
 void proposal_free(struct proposal *proposal);
+
+/* Adds a setting, unless the user has set that key. */
+void proposal_set(struct proposal *proposal, bool is_guess, const char *key, const char *format,
+                  ...) PRINTF_LIKE(4, 5);
+/* Sets the keys of a header field. Its width is a guess. */
+void proposal_set_field(struct proposal *proposal, const char *name, struct header_field field,
+                        bool is_guess);
+/* Adds a question, unless the user has answered it by setting `key`. */
+void proposal_ask(struct proposal *proposal, const char *key, const char *format, ...)
+    PRINTF_LIKE(3, 4);

@@ -1,95 +1,91 @@
 #include "tools/inspect/samples.h"
 
-#include "base/bounds.h"
-#include "engine/sample.h"
+#include "tools/inspect/arrangement.h"
 
-#include <math.h>
+/* A guess whose score comes this near the best one's is worth a question. */
+static const double doubtful_score = 4, random_cost = 0.97;
 
-enum {
-    MAX_COMPONENTS = 1 << 17
-};
-
-struct moments {
-    double count, square;
-    double neighbours[2]; /* sums of each value times the one before, at even and at odd indices */
-    bool is_plausible_float; /* every value is 0 or has a magnitude that float samples could have */
-};
-
-static struct moments measure(struct format format, const uint8_t *const *payloads, size_t count,
-                              size_t bytes)
+static struct label label_word(struct format format, bool is_complex)
 {
-    struct moments moments = {.is_plausible_float = true};
-    size_t components = MIN(8 * bytes / format.bits, MAX_COMPONENTS);
-    double scale = format_scale(format);
-    for (size_t i = 0; i < count && moments.count < MAX_COMPONENTS; i++) {
-        double last = 0;
-        for (size_t at = 0; at < components; at++) {
-            double value =
-                scale * sample_value(format, sample_code(format, payloads[i], UINT64_MAX, at));
-            moments.is_plausible_float &= value == 0 || (fabs(value) > 1e-25 && fabs(value) < 1e7);
-            moments.count++;
-            moments.square += value * value;
-            moments.neighbours[at % 2] += value * last;
-            last = value;
-        }
-    }
-    return moments;
+    format.is_complex = is_complex;
+    struct label label = format_label(format);
+    if (format.valid_bits)
+        text_append(label.text, sizeof(label.text), " with %u valid bits from bit %u",
+                    format.valid_bits, format.valid_shift);
+    return label;
 }
 
-/* Returns the share of the format's bits that are unused headroom, assuming Gaussian samples. In
- * the right format, samples leave their top bits unused. In a wrong one they look more like random
- * bytes, which have no headroom. */
-static double headroom_share(struct format format, struct moments moments)
+static void ask_of_words(struct proposal *proposal, const struct arrangement *arrangement,
+                         const struct edge_guess guesses[2])
 {
-    if (format.kind == NUMBER_FLOAT)
-        return moments.is_plausible_float && moments.square > 0 ? 1 : -INFINITY;
-    double deviation = fmax(sqrt(moments.square / moments.count), format_scale(format) / 2);
-    return -log2(deviation * sqrt(3)) / format.bits;
+    struct format format = arrangement->layout.format, other = guesses[1].format;
+    bool is_same = format_equal(guesses->format, other) && format.valid_bits == other.valid_bits &&
+                   format.valid_shift == other.valid_shift;
+    if (guesses->cost > random_cost)
+        proposal_ask(proposal, "input.format",
+                     "What is the format? The samples look like random bytes, as very strong ones "
+                     "or those of 1 or 2 bits do.");
+    else if (!is_same && guesses[1].score > guesses->score - doubtful_score)
+        proposal_ask(proposal, "input.format", "Is the format %s? That fits nearly as well.",
+                     label_word(other, format.is_complex).text);
+    else if (format.bits < 8 && format.kind == NUMBER_UNSIGNED)
+        proposal_ask(proposal, "input.format",
+                     "Is zero the code %u? Then the format has an o for its u.",
+                     1U << (format.bits - 1));
+    if (!arrangement->is_domain_known)
+        proposal_ask(
+            proposal, "input.format",
+            "Are the samples %s, at %s the rate? Noise cannot show that; the format would be %s.",
+            format.is_complex ? "real" : "complex", format.is_complex ? "twice" : "half",
+            format_label(
+                (struct format){format.bits, format.kind, !format.is_complex, format.big_endian})
+                .text);
+    if (format.valid_bits && format.valid_bits + format.valid_shift < format.bits &&
+        format.kind != NUMBER_SIGNED)
+        proposal_ask(proposal, "input.valid_bits",
+                     "Are these %u bits of offset binary, or whole words with an offset? In that "
+                     "case, remove valid_bits.",
+                     format.valid_bits);
+    else if (arrangement->idle_bits && !format.valid_bits && format.kind == NUMBER_SIGNED &&
+             format.bits >= 16)
+        proposal_ask(proposal, "input.valid_bits",
+                     "Has the converter fewer than %u bits? The samples need only %u. Levels are "
+                     "relative to its full scale only with valid_bits set.",
+                     format.bits, format.bits - arrangement->idle_bits);
 }
 
-struct format samples_guess(const uint8_t *const *payloads, size_t count, size_t bytes,
-                            uint64_t samples_per_signal)
+void samples_propose(struct proposal *proposal, struct payloads payloads,
+                     const struct edge_guess guesses[2], int64_t step)
 {
-    /* The most likely formats come first, because a later one wins only with a clearly better
-     * score. */
-    static const struct format candidates[] = {
-        {16, .big_endian = true},
-        {16},
-        {8},
-        {8, NUMBER_UNSIGNED},
-        {32, NUMBER_FLOAT},
-        {32, NUMBER_FLOAT, .big_endian = true},
-        {12, .big_endian = true},
-        {10, .big_endian = true},
-        {12},
-        {16, NUMBER_UNSIGNED, .big_endian = true},
-        {16, NUMBER_UNSIGNED},
-        {4, .big_endian = true},
-    };
-    struct format best = {8};
-    struct moments best_moments = {0};
-    double best_share = -INFINITY;
-    for (const struct format *format = candidates; format < candidates + COUNT_OF(candidates);
-         format++) {
-        if (8 * bytes < format->bits ||
-            (samples_per_signal && 8 * bytes % (samples_per_signal * format->bits)))
-            continue;
-        struct moments moments = measure(*format, payloads, count, bytes);
-        double share = headroom_share(*format, moments);
-        if (share > best_share + 0.005) {
-            best = *format;
-            best_moments = moments;
-            best_share = share;
-        }
-    }
-    /* In real samples, adjacent values correlate equally at even and odd indices. In interleaved I
-     * and Q they do not. */
-    double even = best_moments.neighbours[0] / best_moments.square,
-           odd = best_moments.neighbours[1] / best_moments.square;
-    double noise = 4 / sqrt(best_moments.count);
-    bool looks_real =
-        fabs(even + odd) > 2 * noise && fabs(even - odd) < noise + 0.1 * fabs(even + odd);
-    best.is_complex =
-        !looks_real && !(samples_per_signal && 8 * bytes / samples_per_signal / best.bits % 2);
-    return best;
+    struct arrangement arrangement =
+        arrangement_guess(payloads, guesses->format, proposal->config, step);
+    const struct sample_layout *layout = &arrangement.layout;
+    bool has_format = proposal->config->input.format.bits;
+    proposal_set(proposal, true, "input.format", "%s", format_label(layout->format).text);
+    if (layout->format.valid_bits)
+        proposal_set(proposal, true, "input.valid_bits", "%u", layout->format.valid_bits);
+    if (layout->format.valid_shift)
+        proposal_set(proposal, true, "input.valid_shift", "%u", layout->format.valid_shift);
+    if (layout->iq_run > 1)
+        proposal_set(proposal, true, "input.iq_run", "%u", layout->iq_run);
+    if (layout->interleave > 1)
+        proposal_set(proposal, true, "input.interleave", "%u", layout->interleave);
+    if (layout->run > 1)
+        proposal_set(proposal, true, "input.interleave_run", "%u", layout->run);
+
+    arrangement.is_domain_known |= has_format;
+    ask_of_words(proposal, &arrangement, guesses);
+    if (layout->interleave > 1)
+        proposal_ask(proposal, "input.interleave",
+                     "Does a packet hold %u signals, or one at %u times the rate? For one, remove "
+                     "interleave.",
+                     layout->interleave, layout->interleave);
+    else
+        proposal_ask(
+            proposal, "input.interleave",
+            "Does a packet hold one signal, or two at half the rate? For two, set interleave = 2.");
+    if (layout->format.is_complex)
+        proposal_ask(
+            proposal, "input.swap_iq",
+            "Does I come before Q? If not, the spectrum is mirrored until you set swap_iq.");
 }

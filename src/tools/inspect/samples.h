@@ -1,13 +1,10 @@
-/* samples.h: guesses a sample format from the samples alone. */
+/* samples.h: proposes the keys that describe a flow's samples. */
 #pragma once
 
-#include "base/format.h"
+#include "tools/inspect/edges.h"
+#include "tools/inspect/proposal.h"
 
-#include <stddef.h>
-#include <stdint.h>
-
-/* Returns the most likely format of `count` payloads of `bytes` each. Every payload must begin at a
- * sample boundary. `samples_per_signal` is how many samples of each signal a payload holds, or 0 if
- * that is unknown. */
-struct format samples_guess(const uint8_t *const *payloads, size_t count, size_t bytes,
-                            uint64_t samples_per_signal);
+/* `payloads` are of one signal id, and `guesses` are from edges_guess. `step` is the counter's, or
+ * 0. */
+void samples_propose(struct proposal *proposal, struct payloads payloads,
+                     const struct edge_guess guesses[2], int64_t step);

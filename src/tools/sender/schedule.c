@@ -15,13 +15,21 @@ static uint64_t packet_samples(const struct protocol_ops *protocol,
                                const struct input_config *input, size_t payload_bytes)
 {
     struct counting counting = protocol->counting(input);
+    const struct sample_layout layout = config_sample_layout(input, input->format);
     uint64_t stride_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
-    uint64_t samples = MIN(payload_bytes, LARGEST_DATAGRAM) * 8 / stride_bits;
+    uint64_t samples =
+        MIN(payload_bytes,
+            (size_t)MAX(LARGEST_DATAGRAM - input->header.bytes - input->header.trailer, 0)) *
+        8 / stride_bits;
     for (; samples; samples--) {
-        const uint64_t counts[] = {
-            [UNIT_PACKETS] = 1, [UNIT_SAMPLES] = samples, [UNIT_BYTES] = samples * stride_bits / 8};
+        const uint64_t counts[] = {[UNIT_PACKETS] = 1,
+                                   [UNIT_SAMPLES] = samples,
+                                   [UNIT_BYTES] = samples * stride_bits / 8,
+                                   [UNIT_BITS] = samples * stride_bits};
         if (samples * stride_bits % (8 * (uint64_t)protocol->payload_step) == 0 &&
-            samples % (uint64_t)input->interleave_run == 0 &&
+            samples % sample_layout_period(&layout) == 0 &&
+            (input->header.counter.bytes || !input->header.time.bytes ||
+             samples == (uint64_t)input->record_samples) &&
             counts[counting.unit] % (uint64_t)counting.scale == 0 &&
             (!protocol->whole_packets_per_second || fmodl(input->sample_rate, samples) == 0))
             break;

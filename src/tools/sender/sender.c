@@ -70,10 +70,16 @@ static int send_data(struct send_worker *worker, uint64_t number)
            bytes = schedule->waveform.packet_bytes;
     const uint8_t *payload =
         waveform_payload(&schedule->waveform, tx_packet.substream, tx_packet.index);
-    if (!schedule->swaps_order)
+    size_t trailer_bytes = (size_t)tx_packet.input->header.trailer;
+    if (schedule->swaps_order)
+        waveform_to_big_endian(tx_packet.input->format, payload, bytes, header + header_bytes);
+    else if (trailer_bytes)
+        memcpy(header + header_bytes, payload, bytes);
+    else
         return tx_socket_add(worker->tx_socket, header_bytes, payload, bytes, &worker->error);
-    waveform_to_big_endian(tx_packet.input->format, payload, bytes, header + header_bytes);
-    return tx_socket_add(worker->tx_socket, header_bytes + bytes, NULL, 0, &worker->error);
+    memset(header + header_bytes + bytes, 0, trailer_bytes);
+    return tx_socket_add(worker->tx_socket, header_bytes + bytes + trailer_bytes, NULL, 0,
+                         &worker->error);
 }
 
 static int send_context_if_due(struct send_worker *worker, uint64_t number)

@@ -21,7 +21,7 @@ struct encoder {
 
 static struct encoder make_encoder(struct format format)
 {
-    double half = ldexp(1, (int)format.bits - 1);
+    double half = ldexp(1, (int)format_value_bits(format) - 1);
     double lowest = format.kind == NUMBER_SIGNED ? -half : 0;
     return (struct encoder){format, format_zero(format), half, lowest, lowest + 2 * half - 1};
 }
@@ -50,7 +50,7 @@ static uint64_t encode(const struct encoder *encoder, double value)
     } else {
         memcpy(&code, &value, sizeof(code));
     }
-    return code & low_bits(encoder->format.bits);
+    return (code & low_bits(format_value_bits(encoder->format))) << encoder->format.valid_shift;
 }
 
 static void put_code(struct format format, uint8_t *bytes, uint64_t component, uint64_t code)
@@ -77,7 +77,8 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
                         uint64_t signal)
 {
     const struct input_config *input = request->input;
-    const struct encoder encoder = make_encoder(input->format);
+    const struct sample_layout layout = config_sample_layout(input, input->format);
+    const struct encoder encoder = make_encoder(layout.format);
     bool is_complex = input->format.is_complex;
     double complex phases[MAX_TONES], steps[MAX_TONES];
     for (unsigned i = 0; i < request->n_tones; i++) {
@@ -86,7 +87,7 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
     }
     double deviation = sqrt(pow(10, request->noise_db / 10) / (is_complex ? 2 : 1));
     uint64_t seed = request->seed + (signal << 40);
-    uint64_t interleave = (uint64_t)input->interleave, run = (uint64_t)input->interleave_run;
+    uint64_t interleave = layout.interleave;
     uint8_t *bytes = (uint8_t *)waveform_payload(waveform, (unsigned)(signal / interleave), 0);
 
     for (uint64_t n = 0; n < waveform->packets * request->packet_samples; n++) {
@@ -95,12 +96,11 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
             value += phases[i];
             phases[i] *= steps[i];
         }
-        uint64_t index =
-            interleave == 1 ? n : (n / run * interleave + signal % interleave) * run + n % run;
-        put_code(input->format, bytes, is_complex ? 2 * index + input->swap_iq : index,
+        uint64_t index = sample_index(&layout, n, (uint32_t)(signal % interleave));
+        put_code(input->format, bytes, sample_component(&layout, index, 0),
                  encode(&encoder, creal(value)));
         if (is_complex)
-            put_code(input->format, bytes, 2 * index + !input->swap_iq,
+            put_code(input->format, bytes, sample_component(&layout, index, 1),
                      encode(&encoder, cimag(value)));
     }
 }

@@ -40,7 +40,7 @@ static void mark_non_finite(const struct cpu_frame *frame, uint32_t span, uint32
     const uint8_t *substream = place_substream(&ring->buffer, source.substream);
     uint64_t first = (uint64_t)frame->batch->first_sample + frame->offset;
     for (uint32_t n = 0; n < span; n++)
-        if (!sample_is_finite(ring->layout.format, substream, ring->buffer.substream_bytes - 1,
+        if (!sample_is_finite(&ring->layout, substream, ring->buffer.substream_bytes - 1,
                               sample_index(&ring->layout, first + n, source.interleave_index)))
             mask[n / 32] |= 1U << n % 32;
 }
