@@ -16,7 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +92,20 @@ def neighbours() -> None:
         "--format cf32_be --products complex",
     ):
         show_median(flags, repeats=1)
+
+
+BOARD = "--format ci16_le -s input.header.bytes=16 -s input.header.counter.bytes=8"
+
+
+def boards() -> None:
+    """What each of a board's keys costs, against the first line."""
+    for flags in (
+        "",
+        "-s input.valid_bits=14",
+        "-s input.header.trailer=4",
+        '-s input.header.fields=({name="a";offset=8;bytes=2;},{name="b";offset=12;bytes=4;})',
+    ):
+        show_median(f"{BOARD} {flags}")
 
 
 RAWSPEC = (
@@ -189,11 +204,11 @@ def busy_s(pid: int) -> float:
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
-def daemon() -> None:
-    """`run`, `send` and a C reader as separate processes: idle for 2 s, then 10 Gbit/s for 30 s."""
+@contextmanager
+def receiver_and_reader(flags: str, send: str) -> Iterator[int]:
+    """Runs `run` and a C reader of its FFTs, and yields the daemon's process id."""
     name = f"wirefft-benchmark-{os.getpid()}"
-    run = f"run {URL} --format ci16_be --products complex -o shm:{name} -s compute.latency=0"
-    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 30"
+    run = f"run {URL} {flags} --products complex -o shm:{name} -s compute.latency=0"
     probe = [str(Path(PROGRAM).with_name("ring-probe")), name, "time"]
     print(f"wirefft {run} &\nring-probe {name} time &\nwirefft {send}", flush=True)
     with (
@@ -202,17 +217,32 @@ def daemon() -> None:
     ):
         try:
             time.sleep(3)
-            before = busy_s(receiver.pid)
-            time.sleep(2)
-            print(f"  idle: {(busy_s(receiver.pid) - before) / 2:.2%} of a core")
-            with subprocess.Popen([PROGRAM, *send.split()]):
-                for seconds in (3, 26.5):
-                    time.sleep(seconds)
-                    print(f"  resident: {resident_mib(receiver.pid):.1f} MiB", flush=True)
+            yield receiver.pid
         finally:
             receiver.terminate()
         print("  reader:", reader.communicate()[0].splitlines()[0])
     Path("/dev/shm", name).unlink()
+
+
+def daemon() -> None:
+    """`run`, `send` and a C reader as separate processes: idle for 2 s, then 10 Gbit/s for 30 s."""
+    send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 30"
+    with receiver_and_reader("--format ci16_be", send) as pid:
+        before = busy_s(pid)
+        time.sleep(2)
+        print(f"  idle: {(busy_s(pid) - before) / 2:.2%} of a core")
+        with subprocess.Popen([PROGRAM, *send.split()]):
+            for seconds in (3, 26.5):
+                time.sleep(seconds)
+                print(f"  resident: {resident_mib(pid):.1f} MiB", flush=True)
+
+
+def shots() -> None:
+    """The delay of 5000 triggered records, a packet each and 1 ms apart."""
+    flags = f"{BOARD} --rate 204.8M -s input.record_samples=2048"
+    send = f"send {URL} {flags} --payload 8192 --speed 0.01 --packets 5000"
+    with receiver_and_reader(flags, send):
+        output_of(PROGRAM, *send.split())
 
 
 def gpu_mib() -> int:
@@ -304,8 +334,8 @@ def cpu() -> None:
 
 
 def main() -> None:
-    known = [memory, neighbours, analyses, alternatives, overlap]
-    known += [lossless, flat_out, files, daemon, scans, cpu]
+    known = [memory, neighbours, boards, analyses, alternatives, overlap]
+    known += [lossless, flat_out, files, daemon, shots, scans, cpu]
     groups: dict[str, Callable[[], None]] = {group.__name__: group for group in known}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="+", choices=groups)

@@ -145,7 +145,7 @@ void assign_fill(struct config *config, const struct config *source)
                  : is_excluded(config, key))
             continue;
         for (unsigned item = 0; item < key_count(key, source); item++) {
-            if (item == key_count(key, config))
+            if (list && item == key_count(key, config))
                 assign_new_item(config, list, &unused);
             copy_key(config, source, key, item);
         }

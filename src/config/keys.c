@@ -103,7 +103,7 @@ const struct key keys[] = {
     {"input.swap_iq", KEY_BOOL, AT(input.swap_iq), "false", .help = "Q comes before I."},
     {"input.iq_run", KEY_INTEGER, AT(input.iq_run), NULL,
      "Samples whose I come together, before their Q: 2 for I0 I1 Q0 Q1. Default 1.",
-     RANGE(1, MAX_DATAGRAM / 2)},
+     RANGE(1, MAX_DATAGRAM >> 1)},
     {"input.interleave", KEY_INTEGER, AT(input.interleave), "1",
      "Signals that share one payload. VDIF and recordings give their own.", RANGE(1, MAX_SIGNALS)},
     {"input.interleave_run", KEY_INTEGER, AT(input.interleave_run), "1",

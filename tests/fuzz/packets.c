@@ -34,6 +34,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         "input.header.signal.offset=8 input.header.signal.bytes=2" SAMPLES,
         "input.header.bytes=2 input.header.counter.bytes=2 input.header.counter.unit=samples "
         "input.interleave=2" SAMPLES,
+        "input.reorder=2 input.header.bytes=12 input.header.trailer=2 input.iq_run=2 "
+        "input.header.seconds.bytes=4 input.header.counter={offset=4;bytes=4;divisor=3;first=1;} "
+        "input.header.match=({offset=11;bytes=1;value=0;})" SAMPLES,
+        "input.reorder=2 input.header.bytes=12 input.header.counter.bytes=8 "
+        "input.record_samples=64 "
+        "input.header.time={offset=6;bytes=4;rate=1000;}" SAMPLES,
+        "input.reorder=2 input.header.bytes=12 input.header.signal={offset=8;bytes=2;} "
+        "input.record_samples=16 input.header.time={bytes=8;rate=3;} input.format=ci16_be "
+        "input.sample_rate=1k",
     };
     if (!bytes--)
         return 0;

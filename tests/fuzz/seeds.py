@@ -40,7 +40,7 @@ streams = [
     (4, spead),
     (5, gnuradio),
     (6, counter),
-    (7, counter),
+    *((config, counter) for config in range(7, 11)),
 ]
 frames = [wire.ethernet(vita[0], tags=2), wire.ethernet(vita[0], ipv6=True)]
 frames += wire.fragments(vita[1], 1, size=40) + wire.fragments(vita[1], 1, size=40, ipv6=True)
@@ -71,6 +71,7 @@ seeds = {
     "frames": [records(0, frames)],
     "config": [
         *(path.read_bytes() for path in (ROOT / "config").glob("*.conf")),
+        *(path.read_bytes() for path in (ROOT / "presets").glob("*.conf")),
         b'{"path": "%Y/{signal}.npy", "fft": {"size": 64}, "signals": [1, 0], "duration": "1 s"}',
     ],
     "metadata": [
@@ -83,6 +84,7 @@ seeds = {
         wav.getvalue(),
         b"".join(vita),
         b"".join(vdif),
+        b"".join(counter),
         wire.pcapng(frames),
         *(wire.pcap(map(wire.ethernet, each)) for each in (vita, spead, counter)),
     ],

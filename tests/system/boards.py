@@ -127,7 +127,12 @@ class Board:
 
     def finish(self, packet):
         crc = struct.pack("<I", zlib.crc32(packet))
-        ends = {"crc32": crc, "crc16": crc[:2], "marker": b"\xde\xad\xbe\xef", "both": crc + b"END\0"}
+        ends = {
+            "crc32": crc,
+            "crc16": crc[:2],
+            "marker": b"\xde\xad\xbe\xef",
+            "both": crc + b"END\0",
+        }
         return packet + ends.get(self.trailer, b"")
 
     def capture(self, lost):
@@ -137,9 +142,13 @@ class Board:
         for n in sorted(set(range(self.count)) - set(lost)):
             packets += [self.header(n, id) + payloads[id][n] for id in range(self.n_ids)]
             if self.status and n % 23 == 11:
-                body = self.rng.bytes(24).ljust((self.status != "short") * self.payload_bytes, b"\0")
+                body = self.rng.bytes(24).ljust(
+                    (self.status != "short") * self.payload_bytes, b"\0"
+                )
                 packets.append(self.header(n, 0, type=2, counter=n // 23) + body)
             numbers += [n] * (len(packets) - len(numbers))
         places = np.sort(np.array(numbers) + self.rng.uniform(0, 0.3, len(numbers)))
-        times = [wire.ARRIVAL_NS + round(at * self.samples / self.rate * 1.00002e9) for at in places]
+        times = [
+            wire.ARRIVAL_NS + round(at * self.samples / self.rate * 1.00002e9) for at in places
+        ]
         return wire.pcap([wire.ethernet(self.finish(packet)) for packet in packets], times_ns=times)

@@ -164,3 +164,38 @@ def test_bare_samples(wirefft):
 def test_a_short_snap_length_is_named(wirefft):
     wirefft.write("in.pcap", wire.pcap([wire.ethernet(bytes(999))], snap=99))
     assert "snap length" in wirefft.call("inspect", "in.pcap")
+
+
+def tone_bodies(name, count=300, samples=256):
+    return wire.payloads(name, signal_codes(name, samples * count, 0), samples)
+
+
+@pytest.mark.parametrize(
+    ("preset", "name", "header"),
+    [
+        ("rtp", "ci16_be", lambda n: struct.pack(">BBHII", 0x80, 113, n, 256 * n + 9, 7074)),
+        ("netsdr", "ci16_le", lambda n: struct.pack("<HH", 0x8404, n + 1)),
+        ("dca1000", "ci16_le", lambda n: struct.pack("<IIH", n + 1, 1024 * n, 0)),
+        ("chdr", "ci16_le", lambda n: struct.pack("<HHHBBQ", 3, 1040, n, 0xE0, 0, 25 * 256 * n)),
+        (None, "ci16_be", lambda n: struct.pack(">IQ", 0xC0FFEE, n)),
+    ],
+)
+def test_a_preset_that_fits_is_named(wirefft, preset, name, header):
+    wirefft.capture([header(n) + body for n, body in enumerate(tone_bodies(name))])
+    assert wirefft.inspect("in.pcap")["flows"][0]["preset"] == preset
+    assert preset is None or f"wirefft presets {preset}" in wirefft.call("inspect", "in.pcap")
+
+
+@pytest.mark.parametrize("before_carry", [1, 5, 100, 298])
+def test_header_bytes_are_shown_and_a_high_byte_s_carry_is_no_packet_type(wirefft, before_carry):
+    noise = np.random.default_rng(0).bytes(300)
+    wirefft.capture(
+        [
+            struct.pack(">HIBB", 0xDEC0, 0x0A000000 - before_carry + n, noise[n], 0) + body
+            for n, body in enumerate(tone_bodies("ci16_be"))
+        ]
+    )
+    text = " ".join(wirefft.call("inspect", "in.pcap").split())
+    for words in ("bytes 0-1 constant DE C0", "-5 counting", "byte 6 changing"):
+        assert words in text
+    assert "header.match" not in text

@@ -15,15 +15,21 @@ LOST = [77]
 
 
 def find_fault(wirefft, board):
-    """Returns None if the spectrum is right, and otherwise the key that a question should name."""
+    """Returns None if the spectrum is right, and otherwise the key that a question should name,
+    or "refused"."""
     wirefft.write("in.pcap", board.capture(LOST))
     command = wirefft.command("inspect", ["in.pcap", "--config"], None)
-    wirefft.config = subprocess.check_output(command, cwd=wirefft.folder, text=True)
+    result = subprocess.run(command, cwd=wirefft.folder, text=True, capture_output=True)
+    wirefft.config = result.stdout
+    if result.returncode:
+        assert "set input.sample_rate" in result.stderr
+        return "refused"
     flags = ["-o", "out.npy", "--force", "--fft", 256, "--average", 10**6]
     wirefft.run("-c", wirefft.write("found.conf", wirefft.config), *flags)
     rows, about = wirefft.rows(), wirefft.sidecar()
     if about["format"][0] != board.name[0]:
-        return "format"
+        has_header = about["config"]["input"]["header"]["bytes"] == len(board.header(0, 0))
+        return "format" if has_header else "header"
     if len(about["signals"]) != len(board.signals):
         return "interleave"
     missing = oracle.lost_mask(board.count, board.samples, LOST)
@@ -43,6 +49,7 @@ def test_nearly_every_board_is_right_and_none_is_wrong_without_a_question(wireff
         if key := find_fault(wirefft, board):
             wrong.append(seed)
             questions = [line for line in wirefft.config.splitlines() if "?" in line]
-            assert any(key in line for line in questions), (seed, key, board, wirefft.config)
+            is_told = key == "refused" or any(key in line for line in questions)
+            assert is_told, (seed, key, board, wirefft.config)
     print(f"{len(wrong)} of {SEEDS} are wrong: {wrong}")
     assert len(wrong) <= 0.05 * SEEDS, wrong

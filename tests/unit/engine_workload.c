@@ -112,7 +112,8 @@ static void draw_config(struct workload *workload, uint64_t *state)
     uint32_t taps = size > 1024 ? PICK(state, 1, 1, 3) : PICK(state, 1, 1, 1, 2, 7, 16, 19);
     uint32_t hop = PICK(state, size, size, size / 2, size / 3 + 1, size + 5);
     uint32_t length = taps == 1 && below(state, 5) == 0 ? size / 2 + below(state, size / 2) : 0;
-    uint32_t record = below(state, 5) == 0 ? MAX(taps * size, 15) + below(state, 3 * size) : 0;
+    uint32_t record =
+        below(state, 5) == 0 ? MAX(taps * size, 15) + below(state, 3 * (size_t)size) : 0;
     char input[96] = "input={ ", fft[192] = "", outputs[1024] = "outputs=(";
     text_append(input, sizeof(input), record ? "record_samples = %u; }" : "}", record);
     text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; hop = %u; window = \"%s\"; ", size,

@@ -1,5 +1,6 @@
 #include "tools/inspect/analyse.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "capture/recording/recording.h"
 #include "tools/inspect/board.h"
@@ -114,6 +115,11 @@ static bool propose_as(struct proposal *proposal, const struct source *source,
             json_string(source->recording ? source->recording->kind : proposal->protocol->name));
     if (is_usable)
         examine_flow(proposal, source, flow_group, proposal->flow);
+    double loss = json_number_at(proposal->flow, "loss");
+    if (proposal->protocol == &protocol_counter && loss > 0.02)
+        proposal_ask(proposal, "input.header.counter.bytes",
+                     "Were %.2g%% of the samples really lost? If not, header.counter is wrong.",
+                     100 * loss);
     return is_usable && !json_object_get(proposal->flow, "problem");
 }
 

@@ -145,7 +145,8 @@ struct arrangement arrangement_guess(struct payloads payloads, struct format for
         /* Noise is likelier complex. A tone that fits both ways lies in the middle of a real band,
          * but at the very edge of a complex one. */
         bool is_likelier = layout.format.is_complex == (left > white - fault - 2 * chance);
-        left += is_counted ? -chance : (is_likelier ? 0 : chance) + (is_plain ? 0 : fault + chance);
+        double doubt = is_likelier ? 0 : layout.format.is_complex ? chance / 4 : chance;
+        left += is_counted ? -chance : doubt + (is_plain ? 0 : fault + chance);
         best.layout = left < least - chance / 100 ? layout : best.layout;
         least = fmin(least, left);
     }

@@ -142,7 +142,12 @@ static void propose_matches(struct proposal *proposal, const struct board *board
                      "Do the %zu packets of another kind hold samples? No constant byte tells them "
                      "apart for header.match.",
                      guess.n_unmatched);
-    if (guess.n_counted)
+    if (guess.n_alike)
+        proposal_ask(
+            proposal, "input.header.match",
+            "Do the %zu packets that header.match leaves out hold samples? They look as if.",
+            guess.n_alike);
+    else if (guess.n_counted)
         proposal_ask(proposal, "input.header.match",
                      "Do the packets that header.match leaves out hold samples? They take counts "
                      "from the counter, so each seems a loss.");
@@ -203,6 +208,10 @@ static void propose_numbering(struct proposal *proposal, struct board *board)
                      rint(2 * board->wraps.second_ticks / (double)counter->step *
                           (double)count_samples(&proposal->config->input, board)) /
                          2);
+    if (board->wraps.may_be_short)
+        proposal_ask(proposal, "input.sample_rate",
+                     "Is sample_rate right? It counts the samples of one second, and is too low if "
+                     "that second's last packets were lost.");
     if (board->wraps.n_unexplained)
         proposal_ask(proposal, "input.header.counter.bytes",
                      "Why does header.counter go back %zu times, at no wrap and no new second? "

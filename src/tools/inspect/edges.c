@@ -59,6 +59,11 @@ static int64_t count_words(const struct word_guess *word)
     return (int64_t)(8 * (word->end - word->begin) / word->format.bits);
 }
 
+static double margin(const struct survey *survey)
+{
+    return 1.15 + 5 / sqrt((double)survey->packets.count);
+}
+
 static void begin_survey(struct survey *survey)
 {
     int64_t words = MIN(count_words(survey->word), REFERENCE_WORDS);
@@ -73,11 +78,16 @@ static void begin_survey(struct survey *survey)
             high[i] = fmax(high[i], measures[i]);
         }
     }
-}
-
-static double margin(const struct survey *survey)
-{
-    return 1.15 + 5 / sqrt((double)survey->packets.count);
+    /* A tone that repeats with the packets gives each place a spread of its own, and a short
+     * stretch shows only some of those. */
+    for (int64_t lane = 0; lane < survey->cycle && words < REFERENCE_WORDS; lane++) {
+        double *low = survey->low[lane], *high = survey->high[lane];
+        for (int i = SPREAD; i <= CHANGE; i++) {
+            bool is_locked = high[i] > low[i] * pow(margin(survey), 2);
+            low[i] = is_locked ? fmin(low[i], low[SURPRISE] / 2) : low[i];
+            high[i] = is_locked ? INFINITY : high[i];
+        }
+    }
 }
 
 static bool is_sample(const struct survey *survey, int64_t index)

@@ -58,8 +58,8 @@ static void keep_busiest(struct gather_result *gathered, unsigned count)
     free(old);
 
     size_t n_kept = 0;
-    for (struct kept_datagram *kept = gathered->kept; kept < gathered->kept + gathered->n_kept;
-         kept++) {
+    for (size_t i = 0; i < gathered->n_kept; i++) {
+        struct kept_datagram *kept = &gathered->kept[i];
         kept->flow = ranks[kept->flow];
         if (kept->flow < count) {
             gathered->kept[n_kept++] = *kept;

@@ -75,6 +75,11 @@ void samples_propose(struct proposal *proposal, struct payloads payloads,
 
     arrangement.is_domain_known |= has_format;
     ask_of_words(proposal, &arrangement, guesses);
+    if (layout->iq_run > 1)
+        proposal_ask(proposal, "input.iq_run",
+                     "Does the format put %u values of I before their Q? If I and Q alternate, "
+                     "remove iq_run.",
+                     layout->iq_run);
     if (layout->interleave > 1)
         proposal_ask(proposal, "input.interleave",
                      "Does a packet hold %u signals, or one at %u times the rate? For one, remove "

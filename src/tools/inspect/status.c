@@ -19,9 +19,25 @@ struct type_byte {
     unsigned votes;    /* how many bytes single out the same ones */
 };
 
+/* Whether the second halves of the packets that lack the match hold other bytes than the rest's. */
+static bool look_different(struct flow_group group, struct header_match match)
+{
+    double shares[2][17] = {0}, totals[2] = {0}, distance = 0;
+    for (size_t i = 0; i < group.count; i++) {
+        const struct kept_datagram *packet = group.items[i];
+        bool is_odd = packet->data[match.field.offset] != match.value;
+        for (size_t at = packet->bytes / 2; at < packet->bytes && totals[is_odd] < 1e5;
+             at++, totals[is_odd]++)
+            shares[is_odd][packet->data[at] ? packet->data[at] / 16 : 16]++;
+    }
+    for (size_t bin = 0; bin < COUNT_OF(shares[0]); bin++)
+        distance += fabs(shares[0][bin] / totals[0] - shares[1][bin] / totals[1]);
+    return distance > 0.8 + 4 / sqrt(totals[1]);
+}
+
 static bool read_type_byte(struct flow_group group, size_t offset, struct type_byte *type)
 {
-    size_t times[256] = {0}, run = 0;
+    size_t times[256] = {0}, run = 0, changes = 0;
     uint8_t usual = 0;
     for (size_t i = 0; i < group.count; i++)
         if (++times[group.items[i]->data[offset]] > times[usual])
@@ -29,11 +45,13 @@ static bool read_type_byte(struct flow_group group, size_t offset, struct type_b
     *type = (struct type_byte){{{(int64_t)offset, 1}, usual}, .votes = 1};
     for (size_t i = 0; i < group.count && run <= MAX_STATUS_RUN; i++) {
         run = group.items[i]->data[offset] == usual ? 0 : run + 1;
+        changes += i && group.items[i]->data[offset] != group.items[i - 1]->data[offset];
         type->odd_hash =
             run ? (type->odd_hash + i + 1) * UINT64_C(0x9E3779B97F4A7C15) : type->odd_hash;
     }
-    return times[usual] < group.count && 10 * times[usual] > 6 * group.count &&
-           run <= MAX_STATUS_RUN;
+    /* A byte that changes once, near an end, is more likely a high byte of a count. */
+    return changes && 10 * times[usual] > 6 * group.count && run <= MAX_STATUS_RUN &&
+           (changes > 1 || look_different(group, type->match));
 }
 
 static int compare_votes(const void *a, const void *b)
@@ -58,22 +76,6 @@ static size_t list_type_bytes(struct flow_group group, struct type_byte types[TY
     }
     qsort(types, count, sizeof(*types), compare_votes);
     return MIN(count, MAX_TYPES_TRIED);
-}
-
-/* Whether the second halves of the packets that lack the match hold other bytes than the rest's. */
-static bool look_different(struct flow_group group, struct header_match match)
-{
-    double shares[2][17] = {0}, totals[2] = {0}, distance = 0;
-    for (size_t i = 0; i < group.count; i++) {
-        const struct kept_datagram *packet = group.items[i];
-        bool is_odd = packet->data[match.field.offset] != match.value;
-        for (size_t at = packet->bytes / 2; at < packet->bytes && totals[is_odd] < 1e5;
-             at++, totals[is_odd]++)
-            shares[is_odd][packet->data[at] ? packet->data[at] / 16 : 16]++;
-    }
-    for (size_t bin = 0; bin < COUNT_OF(shares[0]); bin++)
-        distance += fabs(shares[0][bin] / totals[0] - shares[1][bin] / totals[1]);
-    return distance > 0.8 + 4 / sqrt(totals[1]);
 }
 
 struct flow_group status_find_data(struct flow_group flow, struct numbering *numbering)
@@ -179,6 +181,10 @@ struct status_guess status_find_matches(struct flow_group flow, struct flow_grou
         others.count = left;
     }
     guess.n_unmatched = others.count;
+    struct flow_group sized = flow_group_of_usual_size(flow);
+    if (sized.count > data.count && guess.n_matches && !look_different(sized, guess.matches[0]))
+        guess.n_alike = sized.count - data.count;
+    free(sized.items);
     free(others.items);
     return guess;
 }

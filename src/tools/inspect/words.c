@@ -187,7 +187,7 @@ size_t words_guess(struct payloads payloads, size_t begin, size_t end, bool is_a
     for (size_t i = 0; i < n_formats && (least > -1 || formats[i].kind == NUMBER_FLOAT); i++) {
         for (size_t phase = 0; phase < (is_aligned ? 1 : words_period(formats[i])); phase++) {
             struct word_guess guess = {formats[i], begin + phase, end};
-            if (guess.begin >= end || !stretch_of(&guess))
+            if (!guess.format.bits || guess.begin >= end || !stretch_of(&guess))
                 continue;
             guess.cost = fmin(measure_cost(payloads, &guess), 2);
             if (guess.cost <= least + near_cost && guess.format.kind != NUMBER_FLOAT)

@@ -166,16 +166,20 @@ static void explain_resets(struct wrap_guess *guess, struct numbering *numbering
     struct counter_guess *counter = &numbering->counter, within = *counter;
     struct header_field seconds = find_seconds(numbering, pairs, resets);
     keep_apart(&within.field, seconds);
+    /* Bytes that are not zero when it begins again belong to another field. */
+    while (within.field.bytes > 1 &&
+           field_read(&within.field, resets->items->after) > 4 * (uint64_t)counter->step)
+        narrow(&within.field, within.field.bytes - 1);
     uint64_t first;
-    double ticks = measure_second(&within, resets,
-                                  is_paced(counter, pairs, packet_s) ? packet_s : 0, &first),
+    bool shows_losses = is_paced(counter, pairs, packet_s);
+    double ticks = measure_second(&within, resets, shows_losses ? packet_s : 0, &first),
            period_s = ticks / (double)counter->step * packet_s;
     unsigned bits = (unsigned)ceil(log2(fmax(ticks, 1)));
     bool is_date =
         seconds.bytes == 4 && field_read(&seconds, pairs->items->before) >= earliest_date_s;
     if (seconds.bytes && (fabs(period_s - 1) < 0.1 || (is_date && ticks != ldexp(1, (int)bits)))) {
         *counter = within;
-        *guess = (struct wrap_guess){first, seconds, ticks};
+        *guess = (struct wrap_guess){first, seconds, ticks, !shows_losses && resets->count < 3};
     } else if (ldexp(1, (int)bits) - ticks - (double)first <=
                    (ticks > 100.0 * (double)counter->step ? 2.0 * (double)counter->step : 0) &&
                bits > 1 && bits < field_bits(&counter->field)) {

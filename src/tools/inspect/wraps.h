@@ -8,6 +8,7 @@ struct wrap_guess {
     uint64_t first;              /* the counter's lowest value */
     struct header_field seconds; /* has no width if there is none */
     double second_ticks;         /* the counter's ticks in a second, if one was seen to end */
+    bool may_be_short;           /* nothing shows that no packet was lost at a second's end */
     size_t n_unexplained;        /* places at which it goes back for another reason */
 };
 
