@@ -21,9 +21,9 @@ const struct drop_info drop_causes[DROP_CAUSES] = {
                         "their length does not fit their header or their neighbours, or their VDIF "
                         "frame number does not fit the rate; check input.protocol, input.header "
                         "and input.sample_rate with `wirefft inspect`"},
-    [DROP_FOREIGN] = {"foreign",
-                      "they are not samples of this protocol, this sender and these signals; check "
-                      "input.protocol and input.signals with `wirefft inspect`"},
+    [DROP_FOREIGN] =
+        {"foreign", "they are not samples of this protocol, this sender and these signals; check "
+                    "input.protocol, input.header.match and input.signals with `wirefft inspect`"},
     [DROP_NO_CONTEXT] = {"no_context", "no context packet gave their rate and format; set "
                                        "input.sample_rate and input.format"},
     [DROP_TRUNCATED] = {"truncated", "the capture's snap length cut them short; capture again with "

@@ -117,16 +117,24 @@ static inline void extend(struct placer *placer, const struct packet *packet, st
     placer->has_placed = true;
 }
 
+static int64_t date_record(struct placer *placer, const struct packet *packet, struct range bits)
+{
+    bool is_furthest = bits.begin >= placer->lead;
+    int64_t time_ns = timebase_date(placer->timebase, packet, is_furthest);
+    if (is_furthest)
+        record_pauses_add(&placer->record_pauses, &placer->segment, placer->input->record_samples,
+                          bits.begin, time_ns);
+    return time_ns;
+}
+
 static inline void place(struct placer *placer, struct substream *substream,
                          const struct packet *packet, struct range bits, const uint8_t *payload)
 {
-    events_add(
-        placer->events,
-        (struct seq_event){SEQ_DATA, placer_index(placer, substream), bits, .payload = payload,
-                           packet->payload - packet->header_bytes,
-                           placer->segment.has_record_times
-                               ? timebase_date(placer->timebase, packet, bits.begin >= placer->lead)
-                               : 0});
+    events_add(placer->events,
+               (struct seq_event){
+                   SEQ_DATA, placer_index(placer, substream), bits, .payload = payload,
+                   packet->payload - packet->header_bytes,
+                   placer->segment.has_record_times ? date_record(placer, packet, bits) : 0});
     substream_fill(substream, bits, packet);
     placer->counters->packets++;
 }

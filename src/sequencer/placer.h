@@ -7,6 +7,7 @@
 
 #include "base/counters.h"
 #include "sequencer/events.h"
+#include "sequencer/record_pauses.h"
 #include "sequencer/substream.h"
 #include "sequencer/timebase.h"
 
@@ -55,6 +56,7 @@ struct placer {
     unsigned last_substream; /* index of the last one found, where the next search starts */
     int64_t lead;            /* position of the furthest head */
     int64_t lead_arrival_ns;
+    struct record_pauses record_pauses;
     int64_t end;       /* position at which the furthest packet ends */
     int64_t limit;     /* position at which --duration is reached */
     int64_t watermark; /* the last one reported */

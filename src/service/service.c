@@ -122,12 +122,15 @@ static void poll_snapshot(struct service *service)
 
 static void log_drops(struct service *service)
 {
+    const struct counters *recent = &service->history.recent;
+    /* To keep out a sender's status packets is what header.match is for. */
+    bool expects_foreign = service->pipeline->capture.config->input.header.n_matches &&
+                           recent->dropped[DROP_FOREIGN] <= recent->packets;
     for (int cause = 0; cause < DROP_CAUSES; cause++)
-        if (service->history.recent.dropped[cause])
+        if (recent->dropped[cause] && !(cause == DROP_FOREIGN && expects_foreign))
             log_limited(&service->drop_limits[cause], LEVEL_WARNING,
-                        "%ju packets dropped as %s: %s",
-                        (uintmax_t)service->history.recent.dropped[cause], drop_causes[cause].name,
-                        drop_causes[cause].advice);
+                        "%ju packets dropped as %s: %s", (uintmax_t)recent->dropped[cause],
+                        drop_causes[cause].name, drop_causes[cause].advice);
 }
 
 static void report(struct service *service, int64_t now_ns)

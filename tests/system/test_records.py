@@ -263,3 +263,16 @@ def test_what_records_cannot_do_is_refused_by_name(wirefft, flags, words):
     shots = Shots()
     source = wirefft.capture(shots.packets())
     assert words in wirefft.run(source, *flags, settings=shots.settings(COUNTER), status=2)
+
+
+@pytest.mark.parametrize("header", [COUNTER, COUNTER + TIME])
+def test_shots_that_do_not_begin_with_the_records_draw_a_warning_that_leads_to_the_cure(
+    wirefft, header
+):
+    shots = Shots()
+    packets = shots.packets(first=1)
+    shots.analyse(wirefft, header, packets=packets)
+    assert "pauses 200 samples into each record" in wirefft.log
+    rows = shots.analyse(wirefft, header.replace("4;", "4; first = 1;", 1), packets=packets)
+    assert "warning" not in wirefft.log
+    np.testing.assert_allclose(rows["power"][:, 0], shots.power()[:, 0], rtol=1e-3, atol=1e-9)
