@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/quantity.h"
+#include "detect/detector.h"
 #include "output/output.h"
 #include "snapshot/dump.h"
 #include <stdlib.h>
@@ -275,7 +276,7 @@ int plan_history(struct history_plan *history, const struct config *config,
         return 0;
     struct range reach = snapshot_range(config, segment, 0);
     int64_t samples = reach.end - reach.begin;
-    double sample_bytes = (double)segment->n_substreams * (double)segment_stride_bits(segment) / 8;
+    double sample_bytes = segment_sample_bytes(segment);
     double lag =
         fmin(detection_lag_s * (double)segment->rate_hz, detection_lag_bytes / sample_bytes);
     int detect = config_find_role(config, ROLE_DETECT);
@@ -283,14 +284,18 @@ int plan_history(struct history_plan *history, const struct config *config,
     struct segment watched = *segment;
     if (detect >= 0 && config->outputs[detect].signals.count)
         watched.n_signals = (unsigned)config->outputs[detect].signals.count;
-    if (detect >= 0 && config->snapshot.on_detect)
-        lag += 2 * (double)(config_average(&config->outputs[detect], segment->rate_hz) *
-                            config_hop(fft));
+    if (detect >= 0 && config->snapshot.on_detect) {
+        double row =
+            (double)(config_average(&config->outputs[detect], segment->rate_hz) * config_hop(fft));
+        /* While the first rows are held back, detection has no backlog. */
+        lag = fmax(lag + row + (double)detector_begin_lag(config, segment->rate_hz, (int64_t)row),
+                   row * (double)(detector_first_rows(config, row * sample_bytes) + 1) + lag / 4);
+    }
     double bytes = ((double)samples + lag) * sample_bytes;
     if (bytes > 0x1p44)
         return config_refuse(config, &config->snapshot.before, err,
                              "the history would take %s of memory; lower snapshot.before, "
-                             "snapshot.after or detect.integration",
+                             "snapshot.after, detect.integration or detect.min_duration",
                              quantity_label_bytes(bytes).text);
     /* While the rate and the format are only guessed, a snapshot is taken to hold one frame. */
     bool is_size_known =

@@ -63,6 +63,12 @@ static inline int64_t segment_stride_bits(const struct segment *segment)
     return (int64_t)format_sample_bits(segment->format) * segment->interleave;
 }
 
+/* Returns the bytes in one sample of every signal of all substreams. */
+static inline double segment_sample_bytes(const struct segment *segment)
+{
+    return (double)segment->n_substreams * (double)segment_stride_bits(segment) / 8;
+}
+
 static inline struct sample_layout segment_layout(const struct segment *segment)
 {
     return (struct sample_layout){segment->format, segment->interleave,

@@ -195,7 +195,8 @@ void assign_finish(struct config *config)
         *rows = config->detect.rows;
         rows->role = ROLE_DETECT;
         rows->name = rows->path = rows->path ? rows->path : "detect:";
-        rows->products = PRODUCT_BIT(PRODUCT_POWER);
+        rows->products =
+            PRODUCT_BIT(PRODUCT_POWER) | (config->detect.is_of_max ? PRODUCT_BIT(PRODUCT_MAX) : 0);
     }
     if (config->control.socket || config->control.http)
         config->outputs[config->n_outputs++] =

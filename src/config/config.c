@@ -43,7 +43,7 @@ bool config_times_equal(const struct output_config *a, const struct output_confi
 
 bool config_has_fixed_threshold(const struct config *config)
 {
-    return config_is_set(config, &config->detect.rows.threshold_db);
+    return config_is_set(config, &config->detect.rows.threshold_db) || config->detect.mask.count;
 }
 
 struct sample_layout config_sample_layout(const struct input_config *input, struct format format)

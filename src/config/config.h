@@ -152,8 +152,12 @@ struct output_config {
 };
 
 struct detect_config {
-    struct output_config rows; /* the detector's rows; `path` is the event file, or NULL */
-    long double above_noise_db, noise_time, max_duration;
+    struct output_config rows;        /* the detector's rows; `path` is the event file, or NULL */
+    long double above_noise_db, hang; /* each valid only if config_is_set() */
+    long double noise_time, min_duration, max_duration;
+    int is_of_max;             /* detect.product is "max" */
+    struct number_list ignore; /* the two ends of each band */
+    struct number_list mask;   /* the frequency and the level of each point, ascending */
 };
 
 struct snapshot_config {
@@ -267,7 +271,8 @@ static inline bool config_has_band(const struct output_config *output)
 }
 /* Whether both have a `duration`, and the same `start` and `duration`. */
 bool config_times_equal(const struct output_config *a, const struct output_config *b);
-/* Whether detection uses a fixed threshold, rather than one relative to the noise floor. */
+/* Whether detection uses a fixed threshold or a mask, rather than one relative to the noise floor.
+ */
 bool config_has_fixed_threshold(const struct config *config);
 /* Frames in one row of this output. */
 long double config_average(const struct output_config *output, long double rate_hz);

@@ -23,6 +23,8 @@ enum key_type {
     KEY_LIMIT,       /* struct limit; the key's dimension is that of a bare number */
     KEY_CALIBRATION, /* struct calibration */
     KEY_BAND,        /* struct band */
+    KEY_BANDS,       /* struct number_list, of pairs */
+    KEY_MASK,        /* struct number_list, of pairs */
     KEY_WINDOW,      /* struct window_config */
 };
 

@@ -51,7 +51,8 @@ static int apply_setting(struct config *config, const char *setting, struct erro
     if (item < 0)
         return -1;
     const struct key *key = key_find(name);
-    if (key_is_group(name) && (!key || *value == '{'))
+    if ((key_is_group(name) && (!key || *value == '{')) ||
+        (key && value_has_pairs(key) && *value == '('))
         return syntax_apply_value(config, name, (unsigned)item, value, err);
     if (!key)
         return key_error_unknown(name, err);

@@ -269,6 +269,19 @@ static int check_snapshot(const struct config *config, struct error *err)
     return 0;
 }
 
+static int check_detect(const struct config *config, struct error *err)
+{
+    const struct detect_config *detect = &config->detect;
+    bool has_level = config_is_set(config, &detect->rows.threshold_db);
+    if (detect->mask.count && (has_level || config_is_set(config, &detect->above_noise_db)))
+        return config_refuse(config, &detect->mask, err, "set this or detect.%s, not both",
+                             has_level ? "threshold_db" : "above_noise_db");
+    if (detect->min_duration > detect->max_duration)
+        return config_refuse(config, &detect->min_duration, err,
+                             "is longer than detect.max_duration, so no event would be left");
+    return 0;
+}
+
 /* Rejects features that depend on earlier rows. With them, the joined slices would differ from an
  * unsliced run. */
 static int check_slice(const struct config *config, struct error *err)
@@ -325,8 +338,8 @@ static int check_control(const struct config *config, struct error *err)
 int rules_check(const struct config *config, struct error *err)
 {
     if (check_input(config, err) < 0 || check_fft(config, &config->fft, err) < 0 ||
-        check_snapshot(config, err) < 0 || check_slice(config, err) < 0 ||
-        check_control(config, err) < 0)
+        check_detect(config, err) < 0 || check_snapshot(config, err) < 0 ||
+        check_slice(config, err) < 0 || check_control(config, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
         if (rules_check_output(config, &config->outputs[i], err) < 0)

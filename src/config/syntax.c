@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "config/prescan.h"
+#include "config/value.h"
 
 #include <libconfig.h>
 #include <stdlib.h>
@@ -19,21 +20,38 @@ static const char *scalar_text(const config_setting_t *setting)
     return config_setting_get_string(setting);
 }
 
+/* Appends a scalar or the scalars of a list to `items`. Returns false if there is anything else. */
+static bool add_scalars(const config_setting_t *setting, const char **items, size_t *count)
+{
+    bool is_scalar = config_setting_is_scalar(setting),
+         is_plain = !config_setting_is_group(setting);
+    for (int i = 0; is_plain && i < (is_scalar ? 1 : config_setting_length(setting)); i++) {
+        items[*count] =
+            scalar_text(is_scalar ? setting : config_setting_get_elem(setting, (unsigned)i));
+        is_plain = items[(*count)++] != NULL;
+    }
+    return is_plain;
+}
+
 static int apply_key(struct config *config, const config_setting_t *setting, const struct key *key,
                      struct config_location location, struct error *err)
 {
-    bool scalar = config_setting_is_scalar(setting);
-    size_t count = scalar ? 1 : (size_t)config_setting_length(setting);
-    const char **items = memory_new(count, sizeof(*items));
-    bool plain = !config_setting_is_group(setting);
-    for (unsigned i = 0; plain && i < count; i++) {
-        items[i] = scalar_text(scalar ? setting : config_setting_get_elem(setting, i));
-        plain = items[i] != NULL;
+    unsigned length = (unsigned)config_setting_length(setting);
+    const char **items = memory_new(2 * (size_t)length + 1, sizeof(*items));
+    size_t count = 0;
+    bool is_nested = value_has_pairs(key) && length && config_setting_is_list(setting) &&
+                     !config_setting_is_scalar(config_setting_get_elem(setting, 0)),
+         is_plain = is_nested || add_scalars(setting, items, &count);
+    for (unsigned i = 0; is_nested && is_plain && i < length; i++) {
+        const config_setting_t *pair = config_setting_get_elem(setting, i);
+        is_plain = config_setting_length(pair) == 2 && add_scalars(pair, items, &count);
     }
-    if (!plain)
-        error_describe(err, true, "%s takes plain values, not a group", key->name);
-    int rc = plain ? assign_key(config, key, location, items, count, err)
-                   : assign_error_at(location, err);
+    if (!is_plain)
+        error_describe(err, true, "%s takes %s", key->name,
+                       value_has_pairs(key) ? "a list of pairs: ( [A, B], [C, D] )"
+                                            : "plain values, not a group");
+    int rc = is_plain ? assign_key(config, key, location, items, count, err)
+                      : assign_error_at(location, err);
     free(items);
     return rc;
 }

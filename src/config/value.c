@@ -29,14 +29,21 @@ static const size_t field_sizes[] = {
     [KEY_LIMIT] = sizeof(struct limit),
     [KEY_CALIBRATION] = sizeof(struct calibration),
     [KEY_BAND] = sizeof(struct band),
+    [KEY_BANDS] = sizeof(struct number_list),
+    [KEY_MASK] = sizeof(struct number_list),
 };
 
 static const char *const booleans[] = {"false", "true", NULL};
 
+bool value_has_pairs(const struct key *key)
+{
+    return key->type == KEY_BANDS || key->type == KEY_MASK;
+}
+
 static bool has_numbers(const struct key *key)
 {
-    return key->type == KEY_INTEGERS || key->type == KEY_NUMBERS || key->type == KEY_BOOLS ||
-           key->type == KEY_CALIBRATION;
+    return value_has_pairs(key) || key->type == KEY_INTEGERS || key->type == KEY_NUMBERS ||
+           key->type == KEY_BOOLS || key->type == KEY_CALIBRATION;
 }
 
 bool value_is_list(const struct key *key)
@@ -185,6 +192,41 @@ static int parse_band(const struct key *key, struct band *band, const char *cons
     return 0;
 }
 
+static int parse_bands(const struct key *key, struct number_list *list, const char *const *items,
+                       size_t count, struct error *err)
+{
+    *list = (struct number_list){memory_new(count, sizeof(*list->items)), count};
+    for (size_t i = 0; i < count; i += 2) {
+        struct band band = {0};
+        if (parse_band(key, &band, items + i, MIN(count - i, 2), err) < 0)
+            return -1;
+        list->items[i] = band.low_hz;
+        list->items[i + 1] = band.high_hz;
+    }
+    return 0;
+}
+
+static int parse_mask(const struct key *key, struct number_list *list, const char *const *items,
+                      size_t count, struct error *err)
+{
+    static const struct key level = {"level", KEY_NUMBER, .dimension = DIMENSION_DB, .min = -600,
+                                     .max = 600};
+    if (count < 4 || count % 2)
+        return error_usage(err, "takes at least two points, each a frequency and a level: "
+                                "( [\"400 MHz\", -80], [\"430 MHz\", -60] )");
+    *list = (struct number_list){memory_new(count, sizeof(*list->items)), count};
+    for (size_t i = 0; i < count; i++) {
+        if (parse_number(i % 2 ? &level : key, items[i], &list->items[i], err) < 0)
+            return -1;
+        if (i >= 2 && i % 2 == 0 && list->items[i] < list->items[i - 2])
+            return error_usage(err, "%s comes after %s, but the frequencies must ascend", items[i],
+                               items[i - 2]);
+    }
+    return list->items[0] < list->items[count - 2]
+               ? 0
+               : error_usage(err, "all of its points lie at one frequency");
+}
+
 static int parse_window(const struct key *key, struct window_config *window, const char *text,
                         struct error *err)
 {
@@ -212,7 +254,7 @@ static int parse_window(const struct key *key, struct window_config *window, con
 int value_parse(const struct key *key, void *field, const char *const *items, size_t count,
                 struct error *err)
 {
-    if (count == 0)
+    if (count == 0 && key->type != KEY_BANDS)
         return error_usage(err, "the list is empty");
     if (count > 1 && !value_is_list(key))
         return error_usage(err, "takes one value, not a list");
@@ -266,6 +308,10 @@ int value_parse(const struct key *key, void *field, const char *const *items, si
         return parse_products(field, items, count, err);
     case KEY_BAND:
         return parse_band(key, field, items, count, err);
+    case KEY_BANDS:
+        return parse_bands(key, field, items, count, err);
+    case KEY_MASK:
+        return parse_mask(key, field, items, count, err);
     case KEY_LIMIT:
         return parse_limit(key, field, items[0], err);
     case KEY_CALIBRATION: {
@@ -292,6 +338,15 @@ static json_t *numbers_to_json(const struct key *key, const struct number_list *
     json_t *array = json_array();
     for (size_t i = 0; i < list->count; i++)
         json_array_append_new(array, number_to_json(key, list->items[i]));
+    return array;
+}
+
+static json_t *pairs_to_json(const struct number_list *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i += 2)
+        json_array_append_new(
+            array, json_pack("[ff]", (double)list->items[i], (double)list->items[i + 1]));
     return array;
 }
 
@@ -347,6 +402,9 @@ json_t *value_to_json(const struct key *key, const void *field)
         const struct band *band = field;
         return json_pack("[ff]", (double)band->low_hz, (double)band->high_hz);
     }
+    case KEY_BANDS:
+    case KEY_MASK:
+        return pairs_to_json(field);
     case KEY_LIMIT: {
         const struct limit *limit = field;
         return limit->bytes ? json_sprintf("%jd B", (intmax_t)limit->bytes)

@@ -4,6 +4,8 @@
 #include "config/keys.h"
 
 bool value_is_list(const struct key *key);
+/* Whether it is a list of pairs, whose items value_parse takes one after the other. */
+bool value_has_pairs(const struct key *key);
 /* Replaces what `field` holds. Every value arrives as text, numbers and booleans too. */
 int value_parse(const struct key *key, void *field, const char *const *items, size_t count,
                 struct error *err);

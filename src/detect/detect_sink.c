@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "detect/detector.h"
-#include "detect/floor.h"
 #include "output/naming.h"
 
 #include <fcntl.h>
@@ -19,6 +18,7 @@ struct detect_state {
     /* A snapshot request not yet sent, or NULL. Events are added to it as annotations until the
      * rows reach the end of its sample range. */
     struct snapshot_request *request;
+    int64_t end_sample; /* of the latest row that the detector has looked at */
     bool has_failed;
     struct error error;
 };
@@ -40,10 +40,20 @@ static int append_line(const char *pattern, int64_t time_ns, uint64_t signal, co
     return close(file.fd) < 0 && rc == 0 ? error_set(err, "cannot write %s: %m", file.path) : rc;
 }
 
+/* Returns the earliest sample at which an event that has yet to begin can take a snapshot. */
+static int64_t earliest_trigger(const struct detect_state *state)
+{
+    const struct row_desc *row_desc = state->row_desc;
+    int64_t step = row_desc_step(row_desc);
+    return state->end_sample + step -
+           detector_begin_lag(row_desc->config, row_desc->segment.rate_hz, step);
+}
+
 static void on_begin(void *user, int64_t sample)
 {
     struct detect_state *state = user;
     const struct snapshot_config *config = &state->row_desc->config->snapshot;
+    sample = MAX(sample, earliest_trigger(state));
     if (!state->request && config->path && config->on_detect &&
         snapshots_may_trigger(state->detect_sink->snapshots,
                               segment_time_ns(&state->row_desc->segment, sample)))
@@ -72,31 +82,6 @@ static void on_end(void *user, const struct event *event)
         state->has_failed = true;
 }
 
-static int detect_begin(struct output_file *file, struct error *err)
-{
-    struct detect_state *state = memory_new(1, sizeof(*state));
-    *state = (struct detect_state){
-        file->priv, file->row_desc,
-        detector_create(file->row_desc, (struct detector_callbacks){state, on_begin, on_end})};
-    file->state = state;
-    if (!state->detector)
-        return error_set(err, "no memory for the noise floor; set detect.band, or lower fft.size");
-    double false_per_s = floor_false_alarms_per_s(file->row_desc);
-    if (false_per_s > 1.0 / 60)
-        log_repeating(LEVEL_WARNING,
-                      "noise alone will make about %.2g events a second; raise "
-                      "detect.above_noise_db or detect.integration",
-                      false_per_s);
-    /* A live run goes on detecting without its file, for the metrics, the page and snapshots. */
-    if (append_line(file->row_desc->config->detect.rows.path, file->first.time_ns,
-                    file->row_desc->segment.signals[0].id, "", err) == 0)
-        return 0;
-    if (!state->detect_sink->is_live)
-        return -1;
-    log_repeating(LEVEL_ERROR, "%s", err->text);
-    return 0;
-}
-
 static void send_snapshot_request(struct detect_state *state)
 {
     struct event open[MAX_ANNOTATIONS];
@@ -107,11 +92,55 @@ static void send_snapshot_request(struct detect_state *state)
     state->request = NULL;
 }
 
+static void on_row_done(void *user, int64_t end_sample)
+{
+    struct detect_state *state = user;
+    state->end_sample = end_sample;
+    if (state->request && end_sample >= state->request->samples.end)
+        send_snapshot_request(state);
+}
+
+static void warn_of_settings(const struct detect_state *state)
+{
+    double false_per_s = detector_noise(state->detector)->false_per_s;
+    if (false_per_s > 1.0 / 60)
+        log_repeating(LEVEL_WARNING,
+                      "noise alone will make about %.2g events a second; raise "
+                      "detect.above_noise_db or detect.integration",
+                      false_per_s);
+    if (!detector_can_find(state->detector))
+        log_repeating(LEVEL_WARNING,
+                      "nothing can be detected, since every bin lies outside detect.mask or within "
+                      "detect.ignore; they take true frequencies, not offsets");
+}
+
+static int detect_begin(struct output_file *file, struct error *err)
+{
+    struct detect_state *state = memory_new(1, sizeof(*state));
+    *state = (struct detect_state){
+        file->priv, file->row_desc,
+        detector_create(file->row_desc,
+                        (struct detector_callbacks){{state, on_begin, on_end}, on_row_done}),
+        .end_sample = file->first.sample};
+    file->state = state;
+    if (!state->detector)
+        return error_set(err, "no memory for the noise floor; set detect.band, or lower fft.size");
+    warn_of_settings(state);
+    /* A live run goes on detecting without its file, for the metrics, the page and snapshots. */
+    if (append_line(file->row_desc->config->detect.rows.path, file->first.time_ns,
+                    file->row_desc->segment.signals[0].id, "", err) == 0)
+        return 0;
+    if (!state->detect_sink->is_live)
+        return -1;
+    log_repeating(LEVEL_ERROR, "%s", err->text);
+    return 0;
+}
+
 /* Publishes the open events, and the oldest sample that a snapshot may still need. Returns -1 if
  * writing an event has failed. */
 static int publish_state(struct detect_state *state, int64_t needed_from, struct error *err)
 {
-    struct event open[LOGGED_EVENTS];
+    struct event open[LOGGED_OPEN_EVENTS];
     size_t count = state->detector ? detector_list_open(state->detector, open, COUNT_OF(open)) : 0;
     event_log_set_open(state->detect_sink->events, open, count);
     snapshots_set_needed_from(state->detect_sink->snapshots, state->row_desc->segment.number,
@@ -126,18 +155,13 @@ static int detect_write(struct output_file *file, const uint8_t *rows, size_t n_
 {
     struct detect_state *state = file->state;
     const struct row_desc *row_desc = file->row_desc;
-    int64_t row_end_sample = 0;
-    for (size_t i = 0; i < n_rows && !state->has_failed; i++, rows += row_desc->layout.bytes) {
-        detector_add_row(state->detector, rows);
-        row_end_sample = ((const struct row_head *)rows)->sample + row_desc_step(row_desc);
-        if (state->request && row_end_sample >= state->request->samples.end)
-            send_snapshot_request(state);
-        file->rows++;
-    }
+    for (size_t i = 0; i < n_rows && !state->has_failed; i++, file->rows++)
+        detector_add_row(state->detector, rows + i * row_desc->layout.bytes);
     return publish_state(
         state,
-        state->request ? state->request->samples.begin
-                       : snapshot_range(row_desc->config, &row_desc->segment, row_end_sample).begin,
+        state->request
+            ? state->request->samples.begin
+            : snapshot_range(row_desc->config, &row_desc->segment, earliest_trigger(state)).begin,
         err);
 }
 

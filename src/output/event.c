@@ -3,8 +3,10 @@
 #include "base/bounds.h"
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/memory.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 json_t *event_to_json(const struct event *event)
@@ -18,6 +20,8 @@ json_t *event_to_json(const struct event *event)
         {"peak_hz", json_real_or_null(event->peak_hz)},
         {"peak_db", json_real_or_null(round(100 * event->peak_db) / 100)},
         {"snr_db", json_real_or_null(round(100 * event->snr_db) / 100)},
+        {"power_db", json_real_or_null(round(100 * event->power_db) / 100)},
+        {"occupied_hz", json_real_or_null(round(1000 * event->occupied_hz) / 1000)},
         {"signal", json_integer((json_int_t)event->signal)},
         {"segment", json_integer(event->segment)},
         {"sample", json_integer(event->sample)},
@@ -62,7 +66,7 @@ void event_log_set_open(struct event_log *log, const struct event *open, size_t 
 {
     monitor_enter(&log->monitor);
     log->n_open = count;
-    memcpy(log->open, open, MIN(count, LOGGED_EVENTS) * sizeof(*open));
+    memcpy(log->open, open, MIN(count, LOGGED_OPEN_EVENTS) * sizeof(*open));
     monitor_leave(&log->monitor);
 }
 
@@ -75,18 +79,41 @@ uint64_t event_log_count(struct event_log *log, size_t *n_open)
     return count;
 }
 
-json_t *event_log_to_json(struct event_log *log)
+static json_t *list_open(const struct event_log *log)
 {
     json_t *events = json_array();
-    monitor_enter(&log->monitor);
-    for (size_t i = 0; i < MIN(log->n_open, LOGGED_EVENTS); i++) {
+    for (size_t i = 0; i < MIN(log->n_open, LOGGED_OPEN_EVENTS); i++) {
         json_t *event = event_to_json(&log->open[i]);
         json_object_set_new(event, "open", json_true());
         json_array_append_new(events, event);
     }
-    for (uint64_t back = 1; back <= MIN(log->count, LOGGED_EVENTS); back++)
+    return events;
+}
+
+json_t *event_log_newest(struct event_log *log, uint64_t count)
+{
+    monitor_enter(&log->monitor);
+    json_t *events = list_open(log);
+    for (uint64_t back = 1; back <= MIN(log->count, MIN(count, LOGGED_EVENTS)); back++)
         json_array_append_new(events,
                               event_to_json(&log->latest[(log->count - back) % LOGGED_EVENTS]));
     monitor_leave(&log->monitor);
     return events;
+}
+
+/* The events are copied first, so that the detector does not wait while they become JSON. */
+json_t *event_log_after(struct event_log *log, uint64_t after)
+{
+    struct event *copies = memory_new(LOGGED_EVENTS, sizeof(*copies));
+    monitor_enter(&log->monitor);
+    uint64_t next = log->count, first = MAX(MIN(after, next), next - MIN(next, LOGGED_EVENTS));
+    for (uint64_t number = first; number < next; number++)
+        copies[number - first] = log->latest[number % LOGGED_EVENTS];
+    json_t *open = list_open(log), *events = json_array();
+    monitor_leave(&log->monitor);
+    for (uint64_t i = 0; i < next - first; i++)
+        json_array_append_new(events, event_to_json(&copies[i]));
+    free(copies);
+    return json_pack("{sI sI so so}", "next", (json_int_t)next, "missed",
+                     (json_int_t)(first - MIN(after, first)), "events", events, "open", open);
 }

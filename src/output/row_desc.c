@@ -78,6 +78,11 @@ double row_desc_row_seconds(const struct row_desc *row_desc)
     return (double)(row_desc_step(row_desc) / row_desc->segment.rate_hz);
 }
 
+double row_desc_bandwidth_factor(const struct row_desc *row_desc)
+{
+    return row_desc->output->fft.scaling == SCALING_DENSITY ? 1 : row_desc->noise_bandwidth_hz;
+}
+
 const char *row_desc_unit(const struct row_desc *row_desc)
 {
     const struct fft_config *fft = &row_desc->output->fft;

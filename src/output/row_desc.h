@@ -45,5 +45,7 @@ double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal)
 double row_desc_row_seconds(const struct row_desc *row_desc);
 /* Samples from the first row's start to the next. Only within records can later rows differ. */
 int64_t row_desc_step(const struct row_desc *row_desc);
+/* What a density is multiplied by to give `power`: the noise bandwidth, or 1 if it is a density. */
+double row_desc_bandwidth_factor(const struct row_desc *row_desc);
 /* The unit of `power`. */
 const char *row_desc_unit(const struct row_desc *row_desc);

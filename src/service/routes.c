@@ -86,13 +86,23 @@ static unsigned serve_spectrum(void *user, const struct query *query, FILE *body
     };
     json_t *answer = view_get_rows(&context->pipeline->view, &view_query);
     json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)context->history->started_ns));
-    json_object_set_new(answer, "events", event_log_to_json(&context->pipeline->events));
+    json_object_set_new(answer, "events", event_log_newest(&context->pipeline->events, 32));
     char *text = json_dumps(answer, JSON_COMPACT);
     fputs(text ? text : "{}", body);
     free(text);
     json_decref(answer);
     if (!view_query.is_throttled)
         context->throttled_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
+    return 200;
+}
+
+static unsigned serve_events(void *user, const struct query *query, FILE *body)
+{
+    const struct routes_context *context = user;
+    json_t *answer =
+        event_log_after(&context->pipeline->events, query_integer(query, "after", 0, 0x1p53, 0));
+    json_dumpf(answer, body, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_decref(answer);
     return 200;
 }
 
@@ -145,6 +155,7 @@ const struct route routes[] = {
     {"/status", "application/json", serve_status},
     {"/health", "text/plain; charset=utf-8", serve_health},
     {"/outputs", "application/json", serve_outputs},
+    {"/events", "application/json", serve_events},
     {"/rows/", "text/plain; charset=utf-8", refuse_rows, open_rows},
     {"/spectrum", "application/json", serve_spectrum},
     {"/page.css", "text/css; charset=utf-8", serve_css},

@@ -276,3 +276,22 @@ def test_shots_that_do_not_begin_with_the_records_draw_a_warning_that_leads_to_t
     rows = shots.analyse(wirefft, header.replace("4;", "4; first = 1;", 1), packets=packets)
     assert "warning" not in wirefft.log
     np.testing.assert_allclose(rows["power"][:, 0], shots.power()[:, 0], rtol=1e-3, atol=1e-9)
+
+
+def test_events_have_their_records_times_and_hang_counts_idle_time(wirefft):
+    shots = Shots(count=80)
+    x = wire.noise(80 * 600, 1e-3) + wire.tone(80 * 600, 0.2, 0.3) * (
+        np.arange(80 * 600) // 6000 == 2
+    )
+    shots.bodies = wire.payloads(NAME, wire.codes_of(NAME, x), 200)
+    shots.analyse(
+        wirefft, COUNTER, more={"detect.path": "whole.jsonl", "detect.max_duration": "1 h"}
+    )
+    times = wirefft.rows()["time_ns"][20:30]
+    (event,) = wirefft.events("whole.jsonl")
+    assert event["time_ns"] == times[0]
+    assert event["duration_s"] == pytest.approx((times[-1] - times[0]) / 1e9 + 600 / RATE)
+    shots.analyse(wirefft, COUNTER, more={"detect.path": "parts.jsonl", "detect.hang": "1s"})
+    firsts = times[np.diff(times, prepend=0) > 10**9]
+    assert 1 < len(firsts) < 10
+    assert [event["time_ns"] for event in wirefft.events("parts.jsonl")] == list(firsts)

@@ -72,6 +72,8 @@ def test_the_same_config_adds_files_with_the_same_values(wirefft, stored, ring):
     np.testing.assert_array_equal(new[:, :6], old[:, :6])
     np.testing.assert_allclose(new[:, 6:].astype(float), old[:, 6:].astype(float), atol=0.011)
     old_event, new_event = wirefft.events()
+    # The floor under it is an estimate.
+    assert new_event.pop("snr_db") == pytest.approx(old_event.pop("snr_db"), abs=0.1)
     assert old_event.items() <= new_event.items()
 
 

@@ -272,3 +272,15 @@ def test_that_of_an_undated_input_has_no_date(wirefft):
     assert "core:datetime" not in read(wirefft.folder / "iq.sigmf-meta")[0]["captures"][0]
     wirefft.run("iq.sigmf-meta", "-o", "out.npy")
     assert wirefft.sidecar()["time_source"] == "none"
+
+
+@pytest.mark.parametrize("start", [0, 150_000])
+def test_a_snapshot_waits_for_min_duration_and_still_holds_the_events_start(wirefft, start):
+    x = bursts(700_000, *range(start, start + 480_000, 8000))
+    x[600_000:] = bursts(100_000, 80_000)
+    settings = {"detect.min_duration": "400ms", "snapshot.holdoff": 0, "compute.block_size": 65536}
+    codes = wire.codes_of("ci16_be", x)
+    assert "1 snapshot, " in run(wirefft, "ci16_be", [codes], **settings)
+    ((_, samples),) = snapshots(wirefft)
+    sent = wire.values("ci16_be", codes[max(start - 10_000, 0) : start + 40_000])
+    np.testing.assert_array_equal(samples[0], sent)

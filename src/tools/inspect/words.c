@@ -37,7 +37,8 @@ double words_read(struct format format, const uint8_t *payload, size_t begin, in
 
 static size_t stretch_of(const struct word_guess *guess)
 {
-    return MIN(8 * (guess->end - guess->begin) / guess->format.bits / words_lanes(guess->format),
+    return MIN(8 * (guess->end - guess->begin) / MAX(guess->format.bits, 1) /
+                   words_lanes(guess->format),
                MAX_STRETCH);
 }
 
@@ -187,7 +188,7 @@ size_t words_guess(struct payloads payloads, size_t begin, size_t end, bool is_a
     for (size_t i = 0; i < n_formats && (least > -1 || formats[i].kind == NUMBER_FLOAT); i++) {
         for (size_t phase = 0; phase < (is_aligned ? 1 : words_period(formats[i])); phase++) {
             struct word_guess guess = {formats[i], begin + phase, end};
-            if (!guess.format.bits || guess.begin >= end || !stretch_of(&guess))
+            if (guess.begin >= end || !stretch_of(&guess))
                 continue;
             guess.cost = fmin(measure_cost(payloads, &guess), 2);
             if (guess.cost <= least + near_cost && guess.format.kind != NUMBER_FLOAT)

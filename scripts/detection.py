@@ -1,0 +1,118 @@
+#!/usr/bin/python3
+"""Measures the figures of docs/detection.md. It needs no GPU."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+PROGRAM = str(Path(os.environ.get("WIREFFT", "build/wirefft")).resolve())
+BINS = 4096
+ROW_S = 0.01
+VARIANCE = 1e-3
+Samples = NDArray[np.complex128]
+
+
+def receiver_noise(rng: np.random.Generator, count: int) -> Samples:
+    """Noise with a passband that slopes by 12 dB and has steep edges, and a spike at 0 Hz."""
+    f = np.fft.fftfreq(count)
+    gain = 10 ** (0.6 * f) / np.sqrt(1 + (f / 0.42) ** 60) + 3e-3 / (abs(f) + 1e-3)
+    white = rng.standard_normal(2 * count).view(complex) * np.sqrt(VARIANCE / 2 * count)
+    return np.asarray(np.fft.ifft(white * gain) + 0.05)
+
+
+def detect(pieces: Iterable[Samples], frames: int, *settings: str) -> tuple[list[Any], float]:
+    """Returns the events and the detector's processor time. A row of `frames` takes 10 ms."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "events")
+        command = [PROGRAM, "run", "-", "--format", "cf32_le", "--rate", str(frames * BINS / ROW_S)]
+        command += [f"-s{setting}" for setting in (f"detect.path={path}", *settings)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+            assert run.stdin
+            for piece in pieces:
+                run.stdin.write(piece.astype(np.complex64).tobytes())
+            time.sleep(0.5)
+            busy_ns = sum(
+                int((task / "schedstat").read_text().split()[0])
+                for task in Path(f"/proc/{run.pid}/task").iterdir()
+                if "writer" in (task / "comm").read_text()
+            )
+        return [json.loads(line) for line in path.read_text().splitlines()], busy_ns / 1e9
+
+
+def tone_bursts(frames: int, snr_db: float, rows: int, count: int) -> Iterator[Samples]:
+    """A burst in each 40 rows after the first 80, anywhere in the passband and between bins."""
+    rng, row = np.random.default_rng(1), frames * BINS
+    yield from (receiver_noise(rng, 40 * row) for _ in range(2))
+    for _ in range(count):
+        x, f = receiver_noise(rng, 40 * row), rng.choice([-1, 1]) * rng.uniform(0.05, 0.35)
+        noise_in_bin = VARIANCE * 1.5 / BINS * (10 ** (0.6 * f) + 3e-3 / (abs(f) + 1e-3)) ** 2
+        amplitude = np.sqrt(noise_in_bin * 10 ** (snr_db / 10))
+        x[: rows * row] += amplitude * np.exp(2j * np.pi * f * np.arange(rows * row))
+        yield x
+
+
+def sensitivity(count: int = 100) -> None:
+    levels = (6, 8, 10, 12, 14, 16, 18)
+    print("| frames in a row | rows in the burst |", *(f"{db} dB |" for db in levels))
+    for frames, rows in ((1, 1), (1, 10), (8, 1), (8, 10)):
+        shares = []
+        for db in levels:
+            events, _ = detect(tone_bursts(frames, db, rows, count), frames)
+            starts = [event["sample"] // (frames * BINS) for event in events]
+            found = {start // 40 for start in starts if start >= 80 and start % 40 < rows}
+            shares.append(f"{100 * len(found) // count}% |")
+        print(f"| {frames} | {rows} |", *shares, flush=True)
+
+
+def false_alarms(hours: float = 2) -> None:
+    for frames, setting in ((1, "detect.product=power"), (2, "detect.product=max")):
+        rng, rows = np.random.default_rng(2), 50
+        pieces = (
+            receiver_noise(rng, rows * frames * BINS)
+            for _ in range(int(hours * 3600 / ROW_S / rows))
+        )
+        count = len(detect(pieces, frames, setting)[0])
+        print(f"{frames} frames in a row, {setting}: {count} events in {hours} h", flush=True)
+
+
+def speed(rows: int = 20_000) -> None:
+    rng = np.random.default_rng(3)
+    quiet = receiver_noise(rng, 1000 * BINS)
+    keying = np.repeat(rng.integers(0, 2, len(quiet) // 128), 128) * (
+        np.arange(len(quiet)) > 300 * BINS
+    )
+    storm = np.fft.ifft(
+        0.003 * BINS * (rng.random((1000, BINS)) < 0.02) * (np.arange(1000) > 100)[:, None]
+    )
+    for name, x in (
+        ("noise", quiet),
+        (
+            "a transmitter whose splatter fills the band",
+            quiet + 0.5j * keying * 1j ** np.arange(len(quiet)),
+        ),
+        ("80 new bursts in each row", quiet + 3 * storm.reshape(-1)),
+    ):
+        events, busy_s = detect([x] * (rows // 1000), 1)
+        print(f"{name}: {1e6 * busy_s / rows:.1f} us a row, {len(events)} events", flush=True)
+
+
+def main() -> None:
+    known: list[Callable[[], None]] = [sensitivity, false_alarms, speed]
+    groups = {group.__name__: group for group in known}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="+", choices=groups)
+    for name in parser.parse_args().groups:
+        groups[name]()
+
+
+if __name__ == "__main__":
+    main()
