@@ -1,6 +1,7 @@
 #include "detect/floor.h"
 
 #include "detect/bin_limits.h"
+#include "engine/cpu/vector.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ bool floor_init(struct floor *floor, const struct row_desc *row_desc, unsigned s
         config_has_fixed_threshold(row_desc->config),
         /* Where noise is under one count, its rare counts would stand out from the zeros. */
         .least = fmaxf(bin_limits_rounding_noise(row_desc, signal), FLT_MIN),
-        .clipping = 0.9F * bin_limits_full_scale(row_desc, signal),
+        .full_scale = bin_limits_full_scale(row_desc, signal),
         .real_bins = {is_real && !row_desc->first_bin ? 0 : bins,
                       is_real ? MIN(last - row_desc->first_bin, bins) : bins},
         .level = calloc(3 * bins, sizeof(float)),
@@ -82,54 +83,70 @@ void floor_begin(struct floor *floor, const struct first_rows *rows)
             floor->level[bin] = median;
 }
 
-/* A row with missing frames is noisier, and would cause false alarms. So for a bin that is not yet
- * hot, the missing frames count as zero power. */
-bool floor_mark(struct floor *floor, const float *restrict values, float share)
+/* The loops over all bins have no branches, so that the compiler can use vectors. */
+VECTORISED static bool mark_bins(const struct floor *floor, const float *restrict values,
+                                 uint8_t *restrict is_hot, float begin_ratio, float stay_ratio,
+                                 float share)
 {
-    const struct noise *noise = floor->noise;
     const float *restrict level = floor->level, *restrict weight = floor->weight,
                           *restrict limit = floor->limit;
-    uint8_t *restrict is_hot = floor->is_hot;
-    float threshold = floor->is_fixed ? 0 : noise->threshold, least = floor->least,
-          release = floor->is_fixed ? 0 : noise->release,
-          margin = margin_frames / (float)noise->shape, begin_share = noise->is_of_max ? 1 : share;
+    float least = floor->least, margin = margin_frames / (float)floor->noise->shape;
     uint8_t has_hot = 0;
     for (size_t bin = 0, bins = floor->bins; bin < bins; bin++) {
-        float value = values[bin] * (is_hot[bin] ? 1 : begin_share),
-              noise_level = MAX(level[bin], least) * (1 + margin / weight[bin]);
-        is_hot[bin] =
-            (value > limit[bin]) & (value > noise_level * (is_hot[bin] ? release : threshold));
+        float own = level[bin], base = MAX(own, least), noise = base * (1 + margin / weight[bin]),
+              value = values[bin], lowest = limit[bin], begin = noise * begin_ratio,
+              stay = noise * stay_ratio;
+        is_hot[bin] = (uint8_t)((value * share > MAX(begin, lowest)) |
+                                (is_hot[bin] & (value > MAX(stay, lowest))));
         has_hot |= is_hot[bin];
-    }
-    for (size_t i = 0; i < 2; i++) {
-        size_t bin = floor->real_bins[i];
-        if (bin < floor->bins && !floor->is_fixed)
-            is_hot[bin] &= values[bin] > noise->real_threshold * floor_at(floor, bin);
     }
     return has_hot;
 }
 
-void floor_learn(struct floor *floor, const float *restrict values, float share)
+/* A row with missing frames is noisier, and would cause false alarms. So for a bin that is not yet
+ * hot, the missing frames count as zero power. */
+bool floor_mark(struct floor *floor, const float *values, float share)
 {
-    float *restrict level = floor->level, *restrict weight = floor->weight;
+    const struct noise *noise = floor->noise;
+    bool has_hot = mark_bins(floor, values, floor->is_hot, floor->is_fixed ? 0 : noise->threshold,
+                             floor->is_fixed ? 0 : noise->release, noise->is_of_max ? 1 : share);
+    for (size_t i = 0; i < 2; i++) {
+        size_t bin = floor->real_bins[i];
+        if (bin < floor->bins && !floor->is_fixed)
+            floor->is_hot[bin] &= values[bin] > noise->real_threshold * floor_at(floor, bin);
+    }
+    return has_hot;
+}
+
+/* Returns the most rows in succession that any bin has lain low. */
+VECTORISED static uint8_t average_bins(const struct floor *floor, const float *restrict values,
+                                       float *restrict level, float *restrict weight,
+                                       uint8_t *restrict n_low, float share)
+{
     const uint8_t *restrict is_held = floor->is_held;
-    uint8_t *restrict n_low = floor->n_low;
     float window = floor->noise->window_rows, rare = floor->noise->rare, least = floor->least;
     uint8_t most_low = 0;
-    for (size_t bin = 0, bins = share > 0 ? floor->bins : 0; bin < bins; bin++) {
+    for (size_t bin = 0, bins = floor->bins; bin < bins; bin++) {
         /* A burst that stays under the threshold moves the floor no more than noise can. */
-        float old = level[bin], most = rare * MAX(old, least), value = MIN(values[bin], most),
-              added = is_held[bin] ? 0 : share;
-        weight[bin] = MIN(weight[bin] + added, window);
-        level[bin] = old + added / weight[bin] * (value - old);
-        n_low[bin] = values[bin] * low_factor < old ? n_low[bin] + 1 : 0;
+        float old = level[bin], most = rare * (old + least), value = MIN(values[bin], most),
+              added = share * (float)(1 - is_held[bin]), rows = weight[bin] + added;
+        level[bin] = old + added / rows * (value - old);
+        weight[bin] = MIN(rows, window);
+        n_low[bin] = (uint8_t)((n_low[bin] + 1) * (values[bin] * low_factor < old));
         most_low = MAX(most_low, n_low[bin]);
     }
-    for (size_t bin = 0; most_low >= LOW_ROWS && bin < floor->bins; bin++) {
-        if (n_low[bin] >= LOW_ROWS) {
-            level[bin] /= low_factor;
-            weight[bin] = moved_weight;
-            n_low[bin] = 0;
+    return most_low;
+}
+
+void floor_learn(struct floor *floor, const float *values, float share)
+{
+    bool has_ended = share > 0 && average_bins(floor, values, floor->level, floor->weight,
+                                               floor->n_low, share) >= LOW_ROWS;
+    for (size_t bin = 0; has_ended && bin < floor->bins; bin++) {
+        if (floor->n_low[bin] >= LOW_ROWS) {
+            floor->level[bin] /= low_factor;
+            floor->weight[bin] = moved_weight;
+            floor->n_low[bin] = 0;
         }
     }
     memset(floor->is_held, 0, floor->bins);

@@ -11,7 +11,7 @@ struct floor {
     /* The estimate is of zeros or of one row, as from a sender that has not quite started. */
     bool is_doubtful;
     float least;         /* the lowest level that it is taken to have */
-    float clipping;      /* a row whose bins add up to more than this is likely to have clipped */
+    float full_scale;    /* see bin_limits.h */
     size_t n_open;       /* the bins that may be hot */
     size_t real_bins[2]; /* 0 Hz and half the rate of real input, or `bins` */
     float *level;

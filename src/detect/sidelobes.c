@@ -11,8 +11,8 @@ enum {
     APART_ROWS = 4,
     APART_FRAMES = 16,
     LINE_ROWS = 3,
-    /* Periodic modulation makes a comb: this many lines or more that begin in one row, with gaps of
-     * at most one part in COMB_PARTS of the band. */
+    /* Periodic modulation makes a comb: this many lines or more that begin in one row, with even
+     * gaps of at most one part in COMB_PARTS of the band. */
     COMB_LINES = 4,
     COMB_PARTS = 24,
 };
@@ -140,13 +140,14 @@ static void shadow_neighbours(struct track_list *tracks, const struct track *own
     }
 }
 
-/* Of these tracks, those that are in the row are close neighbours. If they are a comb, or one of
- * them is shadowed, they all belong to the strongest or to what casts that shadow. */
+/* Of these tracks, those that are in the row are close neighbours. A comb belongs to its strongest
+ * line. The weak ones do so too if many begin at once, or if one is shadowed. */
 static void shadow_chain(struct track_list *tracks, struct track *first, struct track *end,
                          const struct track_row *row)
 {
     struct track *strongest = first;
-    unsigned n_new = 0;
+    unsigned n_new = 0, n_even = 0;
+    int64_t last_bin = -1, last_step = INT32_MIN;
     bool has_shadow = false;
     for (struct track *track = first; track < end; track++) {
         if (!is_found(track, row))
@@ -155,13 +156,19 @@ static void shadow_chain(struct track_list *tracks, struct track *first, struct 
         struct track *other = is_shadowed ? track_list_at(tracks, track->shadow_bin) : NULL;
         strongest = track->peak > strongest->peak ? track : strongest;
         strongest = other && other->peak > strongest->peak ? other : strongest;
+        int64_t step = last_bin < 0 ? INT32_MAX : track_anchor(track) - last_bin;
         n_new += track->start.row == row->start.row;
+        n_even += llabs(step - last_step) <= 2;
+        last_bin = track_anchor(track);
+        last_step = step;
         has_shadow |= is_shadowed;
     }
+    bool is_comb = n_new >= COMB_LINES && n_even >= MAX(COMB_LINES - 2, n_new / 3);
+    has_shadow |= n_new >= COMB_LINES;
     for (struct track *track = first; track < end; track++) {
         if (!is_found(track, row) || track == strongest)
             continue;
-        track->is_in_comb |= n_new >= COMB_LINES && track->start.row + 1 >= row->start.row;
+        track->is_in_comb |= is_comb && track->start.row + 1 >= row->start.row;
         if (track->is_in_comb || (has_shadow && track->peak * weaker_factor < strongest->peak))
             note_shadow(track, strongest, row);
     }
@@ -186,7 +193,8 @@ static void shadow_chains(struct track_list *tracks, const struct track_row *row
 
 /* A converter that clips, or that has too little noise to hide its rounding, scatters harmonics
  * over the whole band. */
-static void shadow_harmonics(struct track_list *tracks, const struct track_row *row)
+static void shadow_harmonics(struct track_list *tracks, bool has_clipped,
+                             const struct track_row *row)
 {
     const struct floor *floor = row->floor;
     struct track *strongest = NULL, *end = tracks->items + tracks->count;
@@ -197,7 +205,7 @@ static void shadow_harmonics(struct track_list *tracks, const struct track_row *
         bool is_rounding = floor->level[track->peak_bin] < floor->least &&
                            track->peak < floor->least * (float)floor->bins;
         if (is_found(track, row) && 10 * track->peak < strongest->peak &&
-            (row->has_clipped || is_rounding))
+            (has_clipped || is_rounding))
             note_shadow(track, strongest, row);
     }
 }
@@ -205,9 +213,12 @@ static void shadow_harmonics(struct track_list *tracks, const struct track_row *
 void sidelobes_follow(struct track_list *tracks, const struct patches *patches,
                       const struct track_row *row)
 {
+    bool is_keyed = false;
     for (const struct patch *patch = patches->items; patch < patches->items + patches->count;
          patch++) {
         struct track *owner = track_list_at(tracks, patch->peak_bin);
+        is_keyed |=
+            patch->all.end - patch->all.first > MAX(row->floor->bins / 32, 4 * (size_t)SKIRT_BINS);
         for (size_t i = track_list_search(tracks, patch->all.first);
              owner && i < tracks->count && tracks->items[i].span.first < patch->all.end; i++)
             if (tracks->items[i].seen_end.row != row->end.row &&
@@ -216,7 +227,8 @@ void sidelobes_follow(struct track_list *tracks, const struct patches *patches,
         if (owner)
             shadow_neighbours(tracks, owner, patch, row);
     }
-    shadow_harmonics(tracks, row);
+    /* A signal that is keyed, or that fills only part of the row, clips at a lower mean. */
+    shadow_harmonics(tracks, row->drive > clipped_drive / (is_keyed ? 3 : 1), row);
     shadow_chains(tracks, row);
 }
 

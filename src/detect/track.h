@@ -9,6 +9,10 @@ enum {
     FADED_FACTOR = 1000
 };
 
+/* A row with more `drive` has clipped. That lowers the noise and the steady lines, so it says
+ * little of the floor. */
+static const float clipped_drive = 0.9F;
+
 /* The start or the end of a row. */
 struct moment {
     int64_t sample, time_ns;
@@ -42,7 +46,7 @@ struct track_row {
     const float *values; /* of detect.product */
     const float *power;
     struct floor *floor;
-    bool has_clipped; /* probably, since it is nearly at full scale */
+    float drive; /* its power over that of a sine at full scale */
 };
 
 struct track track_new(const struct track_row *row, struct bin_range lobe);

@@ -79,8 +79,8 @@ static float measure_share(const struct tracker *tracker, const uint8_t *row, fl
                               : 0;
 }
 
-/* Clipping lowers the noise and the steady lines, so such a row says little of the floor. */
-static bool has_clipped(const struct tracker *tracker, const uint8_t *row)
+/* Returns the row's power over that of a sine at full scale. */
+static float measure_drive(const struct tracker *tracker, const uint8_t *row)
 {
     const float *power = values_of(tracker, row, PRODUCT_POWER);
     float sums[8] = {0}, sum = 0;
@@ -91,7 +91,7 @@ static bool has_clipped(const struct tracker *tracker, const uint8_t *row)
             sums[i] += power[bin + i];
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         sum += sums[i] + (bins + i < tracker->floor.bins ? power[bins + i] : 0);
-    return sum > tracker->floor.clipping;
+    return sum / tracker->floor.full_scale;
 }
 
 void tracker_begin(struct tracker *tracker, const uint8_t *rows, size_t n_rows)
@@ -102,7 +102,7 @@ void tracker_begin(struct tracker *tracker, const uint8_t *rows, size_t n_rows)
     size_t n_clean = 0;
     for (size_t i = 0; i < n_rows; i++) {
         shares[i] = measure_share(tracker, rows + i * layout->bytes, &largest);
-        is_clipped[i] = has_clipped(tracker, rows + i * layout->bytes);
+        is_clipped[i] = measure_drive(tracker, rows + i * layout->bytes) > clipped_drive;
         best = MAX(best, shares[i]);
     }
     for (size_t i = 0; i < n_rows; i++)
@@ -369,11 +369,11 @@ void tracker_add_row(struct tracker *tracker, const uint8_t *row)
         floor_clear_hot(&tracker->floor);
     tracker->end = own.end;
     bool has_hot = floor_mark(&tracker->floor, own.values, share);
-    own.has_clipped = has_hot && has_clipped(tracker, row);
+    own.drive = has_hot ? measure_drive(tracker, row) : 0;
     if (has_hot)
         follow_patches(tracker, &own, share);
     /* Zeros come from a sender that is muted, and say nothing of its noise. */
-    floor_learn(&tracker->floor, own.values, largest > 0 && !own.has_clipped ? share : 0);
+    floor_learn(&tracker->floor, own.values, largest > 0 && own.drive <= clipped_drive ? share : 0);
     tracker->floor.is_doubtful &= has_hot || largest == 0;
     end_due_tracks(tracker, &(struct deadline){own.end, tracker->lacks_floor, own.end.sample,
                                                limit_profiles(tracker), &own});
