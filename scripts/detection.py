@@ -2,6 +2,7 @@
 """Measures the figures of docs/detection.md. It needs no GPU."""
 
 import argparse
+import functools
 import json
 import os
 import subprocess
@@ -18,15 +19,23 @@ PROGRAM = str(Path(os.environ.get("WIREFFT", "build/wirefft")).resolve())
 BINS = 4096
 ROW_S = 0.01
 VARIANCE = 1e-3
-Samples = NDArray[np.complex128]
+Samples = NDArray[np.complexfloating[Any, Any]]
+
+
+def gain_at(f: Any) -> Any:
+    """A passband that slopes by 12 dB, has steep edges, and rises near 0 Hz."""
+    return 10 ** (0.6 * f) / np.sqrt(1 + (f / 0.42) ** 60) + 3e-3 / (abs(f) + 1e-3)
+
+
+@functools.cache
+def gains(count: int) -> Any:
+    return (gain_at(np.fft.fftfreq(count)) * np.sqrt(VARIANCE / 2 * count)).astype(np.float32)
 
 
 def receiver_noise(rng: np.random.Generator, count: int) -> Samples:
-    """Noise with a passband that slopes by 12 dB and has steep edges, and a spike at 0 Hz."""
-    f = np.fft.fftfreq(count)
-    gain = 10 ** (0.6 * f) / np.sqrt(1 + (f / 0.42) ** 60) + 3e-3 / (abs(f) + 1e-3)
-    white = rng.standard_normal(2 * count).view(complex) * np.sqrt(VARIANCE / 2 * count)
-    return np.asarray(np.fft.ifft(white * gain) + 0.05)
+    """It has a spike at 0 Hz too."""
+    white = rng.standard_normal(2 * count, np.float32).view(np.complex64)
+    return np.asarray(np.fft.ifft(white * gains(count)) + 0.05)
 
 
 def detect(pieces: Iterable[Samples], frames: int, *settings: str) -> tuple[list[Any], float]:
@@ -54,7 +63,7 @@ def tone_bursts(frames: int, snr_db: float, rows: int, count: int) -> Iterator[S
     yield from (receiver_noise(rng, 40 * row) for _ in range(2))
     for _ in range(count):
         x, f = receiver_noise(rng, 40 * row), rng.choice([-1, 1]) * rng.uniform(0.05, 0.35)
-        noise_in_bin = VARIANCE * 1.5 / BINS * (10 ** (0.6 * f) + 3e-3 / (abs(f) + 1e-3)) ** 2
+        noise_in_bin = VARIANCE * 1.5 / BINS * gain_at(f) ** 2
         amplitude = np.sqrt(noise_in_bin * 10 ** (snr_db / 10))
         x[: rows * row] += amplitude * np.exp(2j * np.pi * f * np.arange(rows * row))
         yield x
@@ -73,15 +82,12 @@ def sensitivity(count: int = 100) -> None:
         print(f"| {frames} | {rows} |", *shares, flush=True)
 
 
-def false_alarms(hours: float = 2) -> None:
-    for frames, setting in ((1, "detect.product=power"), (2, "detect.product=max")):
-        rng, rows = np.random.default_rng(2), 50
-        pieces = (
-            receiver_noise(rng, rows * frames * BINS)
-            for _ in range(int(hours * 3600 / ROW_S / rows))
-        )
-        count = len(detect(pieces, frames, setting)[0])
-        print(f"{frames} frames in a row, {setting}: {count} events in {hours} h", flush=True)
+def false_alarms(hours: float = 3) -> None:
+    for setting in ("detect.product=power", "detect.above_noise_db=12.5"):
+        rng, rows = np.random.default_rng(2), 16
+        pieces = (receiver_noise(rng, rows * BINS) for _ in range(int(hours * 3600 / ROW_S / rows)))
+        count = len(detect(pieces, 1, setting)[0])
+        print(f"{setting}: {count} events in {hours} h", flush=True)
 
 
 def speed(rows: int = 20_000) -> None:

@@ -1,6 +1,7 @@
 # What the CUDA module shares with the program.
 base_sources = files(
   'base/address.c', 'base/affinity.c', 'base/wakeup.c', 'base/clock.c', 'base/counters.c',
+  'base/spectrum.c',
   'base/error.c', 'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c',
   'base/product.c', 'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/segment.c', 'base/text.c',
   'base/thread.c', 'base/temp_file.c', 'base/file_use.c',
@@ -43,7 +44,8 @@ core_sources = files(
   'output/csv.c',  'output/event.c', 'output/feed.c', 'output/fil.c', 'output/fil_header.c', 'output/gap_filler.c',
   'output/retention.c', 'output/output_stats.c', 'output/naming.c', 'output/npy.c', 'output/npy_header.c',
   'output/null.c', 'output/peaks.c', 'output/output.c', 'output/pipe.c', 'output/quantiser.c', 'output/queue.c',
-  'output/row_desc.c', 'output/shm.c', 'output/shm_ring.c', 'output/sidecar.c', 'output/view.c',
+  'output/row_desc.c', 'output/row_levels.c', 'output/shm.c', 'output/shm_ring.c',
+  'output/sidecar.c', 'output/waterfall.c',
   'output/writer.c', 'output/file_series.c', 'output/json_file.c', 'output/syncer.c',
   'detect/bin_limits.c', 'detect/detect_sink.c', 'detect/detector.c', 'detect/first_floor.c',
   'detect/floor.c', 'detect/match.c', 'detect/noise.c', 'detect/patches.c', 'detect/profile.c',
@@ -70,6 +72,7 @@ core_sources = files(
   'service/client.c', 'service/control.c', 'service/diagnosis.c', 'service/interrupts.c',
   'service/host_check.c', 'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/status.c',
   'service/routes.c', 'service/service.c', 'service/status_json.c', 'service/summary.c',
+  'service/view.c',
   'service/scans.c', 'service/streams.c', 'service/watchdog.c',
   'tools/top/screen.c', 'tools/top/top.c',
 )
@@ -85,9 +88,14 @@ foreach line : fs.read('engine/steps.def').split('\n')
   endif
 endforeach
 core_sources += custom_target('page.c', output: 'page.c', capture: true,
-  input: ['../web/index.html', '../web/page.css', '../web/main.js', '../web/plots.js'],
-  command: [find_program('../web/embed'),
-            'html', '@INPUT0@', 'css', '@INPUT1@', 'main_js', '@INPUT2@', 'plots_js', '@INPUT3@'])
+    input: files('../web/index.html', '../web/page.css', '../web/scripts/client.js',
+    '../web/scripts/controls.js', '../web/scripts/events.js', '../web/scripts/export.js',
+    '../web/scripts/format.js', '../web/scripts/levels.js', '../web/scripts/main.js',
+    '../web/scripts/markers.js', '../web/scripts/plot.js', '../web/scripts/reference.js',
+    '../web/scripts/rows.js', '../web/scripts/spectrum.js', '../web/scripts/status.js',
+    '../web/scripts/traces.js', '../web/scripts/view.js',
+    '../web/scripts/waterfall.js'),
+  command: [find_program('../web/embed'), '@INPUT@'])
 if get_option('fftw')
   core_sources += cpu_sources
 endif

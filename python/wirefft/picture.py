@@ -19,6 +19,7 @@ class Picture:
     edges_hz: Floats
     start_ns: int
     seconds: float
+    line_seconds: float  # the last line may reach beyond `seconds`
     waterfall: Floats  # [line, column]: the mean of that line's rows
     mean: Floats
     highest: Floats
@@ -31,6 +32,30 @@ def levels(rows: Rows, product: str, plane: int) -> NDArray[Any]:
     is_integer = values.dtype.kind == "i"
     power = np.square(values, dtype=float).sum(axis=-1) if is_integer else np.abs(values) ** 2
     return np.where(rows["frames"][:, plane, None] > 0, power, np.nan)
+
+
+def mean_levels(files: FileSet, product: str, plane: int) -> Floats:
+    """Returns each bin's mean over all rows, or NaN where that is 0 or missing."""
+    sums, counts = np.zeros((2, files.files[0].read(0, 0).bins))
+    for rows in files.chunks(8 << 20):
+        values = levels(rows, product, plane)
+        weights = np.isfinite(values) * frames_of(rows, product, plane)[:, None]
+        sums += np.sum(np.where(weights, values, 0) * weights, axis=0, dtype=float)
+        counts += weights.sum(axis=0)
+    return np.asarray(np.where(sums != 0, sums, np.nan) / np.maximum(counts, 1))
+
+
+def frames_of(rows: Rows, product: str, plane: int) -> Floats:
+    counts = rows["pair_frames"] if product in ("cross", "stokes") else rows["frames"]
+    return np.asarray(counts[:, 0 if product == "stokes" else plane], float)
+
+
+def end_ns(file: RowFile) -> int:
+    """Returns when the file's last row ends. The input may have ended before it was full."""
+    last = file.read(file.count - 1, 1)
+    frames = int(last["frames"].max())
+    share = frames / file.about["average"] if file.about and frames else 1
+    return int(last["time_ns"][0]) + round(share * row_ns(file))
 
 
 def row_ns(file: RowFile) -> float:
@@ -66,7 +91,12 @@ def split_by_segment(rows: Rows) -> list[Rows]:
 
 
 def make_picture(
-    files: FileSet, product: str, plane: int, most_columns: int = 1400, most_lines: int = 700
+    files: FileSet,
+    product: str,
+    plane: int,
+    most_columns: int = 1400,
+    most_lines: int = 700,
+    divisor: Floats | None = None,
 ) -> Picture:
     signal = 0 if product in ("cross", "stokes") else plane
     (low, high, width), first_ns, last_ns, step_ns = extent(files, signal)
@@ -81,7 +111,10 @@ def make_picture(
         for rows in split_by_segment(chunk):
             column = ((rows.frequency_hz(signal) - low) / (high - low) * n_columns).astype(int)
             columns, starts = np.unique(np.clip(column, 0, n_columns - 1), return_index=True)
-            values = np.maximum.reduceat(levels(rows, product, plane), starts, axis=1)
+            values = levels(rows, product, plane)
+            values = np.fmax.reduceat(
+                values if divisor is None else values / divisor, starts, axis=1
+            )
             line = np.rint((rows["time_ns"] - first_ns) / step_ns).astype(int) // rows_per_line
             lines, starts = np.unique(np.clip(line, 0, n_lines - 1), return_index=True)
             is_present = np.isfinite(values)
@@ -94,7 +127,9 @@ def make_picture(
         return Picture(
             np.linspace(low, high, n_columns + 1),
             first_ns,
-            n_lines * rows_per_line * step_ns / 1e9,
+            (max(last_ns + 1, *(end_ns(file) for file in files.files if file.count)) - first_ns)
+            / 1e9,
+            rows_per_line * step_ns / 1e9,
             sums / counts,
             sums.sum(axis=0) / counts.sum(axis=0),
             highest,

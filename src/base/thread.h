@@ -30,6 +30,8 @@ struct monitor {
 void monitor_init(struct monitor *monitor);
 void monitor_destroy(struct monitor *monitor);
 void monitor_enter(struct monitor *monitor);
+/* Returns false at once if another thread is inside. */
+bool monitor_try_enter(struct monitor *monitor);
 void monitor_leave(struct monitor *monitor);
 /* Wakes all waiters and unlocks the mutex. */
 void monitor_leave_changed(struct monitor *monitor);

@@ -199,13 +199,13 @@ void assign_finish(struct config *config)
             PRODUCT_BIT(PRODUCT_POWER) | (config->detect.is_of_max ? PRODUCT_BIT(PRODUCT_MAX) : 0);
     }
     if (config->control.socket || config->control.http)
-        config->outputs[config->n_outputs++] =
-            (struct output_config){ROLE_VIEW,
-                                   "view:",
-                                   "view:",
-                                   config->fft,
-                                   .products = PRODUCT_BIT(PRODUCT_POWER),
-                                   .integration = 0.05L};
+        config->outputs[config->n_outputs++] = (struct output_config){
+            ROLE_VIEW,
+            "view:",
+            "view:",
+            config->fft,
+            .products = PRODUCT_BIT(PRODUCT_POWER) | PRODUCT_BIT(PRODUCT_MAX),
+            .integration = 0.05L};
 }
 
 int assign_error_at(struct config_location location, struct error *err)

@@ -125,7 +125,7 @@ struct fil_config {
 enum output_role {
     ROLE_LISTED, /* one of `outputs` */
     ROLE_DETECT, /* the rows that the detector reads */
-    ROLE_VIEW,   /* the rows of the live page, made only while someone watches */
+    ROLE_VIEW,   /* the rows of the live page, which only its writer's waterfall keeps */
 };
 
 struct output_config {
@@ -170,6 +170,7 @@ struct snapshot_config {
 struct control_config {
     char *socket, *http, *output_dir;
     struct text_list hosts;
+    int64_t history;
 };
 
 /* --slice K/N; `count` is 0 without it. */

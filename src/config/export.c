@@ -30,6 +30,8 @@ static bool is_effective(const struct config *config, const struct key *key, uns
         return false;
     if (text_starts_with(key->name, "detect."))
         return config_find_role(config, ROLE_DETECT) >= 0;
+    if (strcmp(key->name, "control.history") == 0)
+        return config->control.http;
     if (text_starts_with(key->name, "snapshot."))
         return config->snapshot.path;
     return true;

@@ -317,6 +317,11 @@ const struct key keys[] = {
     {"control.http", KEY_TEXT, AT(control.http),
      .help = "`ADDRESS:PORT` that serves the GET routes, to anyone who can reach it. `:PORT` is on "
              "127.0.0.1. Default: none."},
+    {"control.history", KEY_INTEGER, AT(control.history), "64 MiB",
+     "Memory for the rows that the live page can go back to. They are kept if this or `http` is "
+     "set. "
+     "With 0, rows are made for the page only while it is open.",
+     DIMENSION_BYTES, RANGE(0, 0x1p32)},
     {"control.output_dir", KEY_TEXT, AT(control.output_dir),
      .help = "Folder for the files of `wirefft start`. Default: none, so it may write no file."},
     {"control.hosts", KEY_TEXTS, AT(control.hosts),

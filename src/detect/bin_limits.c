@@ -57,8 +57,8 @@ size_t bin_limits_fill(float *limits, const struct row_desc *row_desc, unsigned 
 /* Returns the sum over all bins for a signal of this power. */
 static double sum_of_bins(const struct row_desc *row_desc, unsigned signal, double power)
 {
-    return power * pow(10, row_desc_calibration_db(row_desc, signal) / 10) *
-           row_desc_bandwidth_factor(row_desc) / row_desc_bin_width_hz(row_desc);
+    return power * pow(10, row_desc_calibration_db(row_desc, signal) / 10) /
+           row_desc_band_power(row_desc, 1);
 }
 
 /* Each component has a twelfth of a step squared, and real input has half as many bins. */

@@ -147,9 +147,9 @@ void first_floor_estimate(const struct first_rows *rows, const struct noise *noi
 {
     struct estimator estimator = {rows, noise,
                                   .slack = fminf(1.25F, powf(noise->threshold, 0.25F))};
-    estimator.outlier = fmaxf((float)noise_level(rows->shape, 1e-4), estimator.slack);
+    estimator.outlier = fmaxf((float)spectrum_noise_ratio(rows->shape, 1e-4), estimator.slack);
     for (size_t i = 0; i < COUNT_OF(dips); i++)
-        estimator.dip_chances[i] = fmax(noise_chance(rows->shape, dips[i]), 1e-30);
+        estimator.dip_chances[i] = fmax(spectrum_noise_chance(rows->shape, dips[i]), 1e-30);
     find_steady_levels(&estimator, level, weight);
 
     float *medians = memory_new(rows->bins, sizeof(*medians)), lines[MAX_FIRST_ROWS + 1] = {0};
@@ -158,7 +158,7 @@ void first_floor_estimate(const struct first_rows *rows, const struct noise *noi
         size_t count = (size_t)weight[bin];
         double frames = weight[bin] * rows->shape;
         if (lines[count] == 0)
-            lines[count] = (float)noise_level(frames, 1e-3);
+            lines[count] = (float)spectrum_noise_ratio(frames, 1e-3);
         /* A gamma distribution's median lies below its mean. */
         float smooth = medians[bin] / (float)(1 - 1 / (3 * frames + 0.2)), all_weight;
         /* A transmitter that takes turns with a wider one seems steady in the block's quiet rows.

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    MEDIAN_BINS = 1024,
     /* Noise never lies below its mean by `low_factor` in this many rows. A carrier has ended. */
     LOW_ROWS = 16,
 };
@@ -51,28 +50,13 @@ void floor_free(struct floor *floor)
     free(floor->is_hot);
 }
 
-static int compare_floats(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
-static float find_median(const float *values, size_t bins)
-{
-    float subset[MEDIAN_BINS];
-    size_t count = MIN(bins, MEDIAN_BINS);
-    for (size_t i = 0; i < count; i++)
-        subset[i] = values[i * bins / count];
-    qsort(subset, count, sizeof(*subset), compare_floats);
-    return subset[count / 2];
-}
-
 void floor_begin(struct floor *floor, const struct first_rows *rows)
 {
     first_floor_estimate(rows, floor->noise, floor->level, floor->weight);
-    float median = find_median(floor->level, floor->bins);
+    float median = spectrum_median(floor->level, floor->bins);
     size_t n_near = 0;
     for (size_t i = 0; i < rows->count && n_near < 2; i++)
-        n_near += find_median(rows->values[i], floor->bins) < 2 * median;
+        n_near += spectrum_median(rows->values[i], floor->bins) < 2 * median;
     floor->is_doubtful = !floor->is_fixed && n_near < 2;
     floor_clear_hot(floor);
     for (size_t bin = 0; bin < floor->bins && floor->is_doubtful; bin++)

@@ -2,21 +2,6 @@
 
 static const double default_threshold = 10, default_false_per_s = 0.5 / 3600, min_window_rows = 64;
 
-/* The leading term of the gamma distribution's tail. */
-double noise_chance(double shape, double level)
-{
-    return fmin(0.5, exp(-shape * (level - 1 - log(level))) /
-                         (sqrt(2 * M_PI * shape) * fabs(level - 1)));
-}
-
-double noise_level(double shape, double chance)
-{
-    double low = 1, high = 1000;
-    while (high - low > 1e-4 * (high - 1) + 1e-9)
-        *(noise_chance(shape, (low + high) / 2) > chance ? &low : &high) = (low + high) / 2;
-    return high;
-}
-
 /* The mean of the largest of n exponential values. */
 static double harmonic_number(double n)
 {
@@ -26,13 +11,13 @@ static double harmonic_number(double n)
 static double value_chance(const struct noise *noise, double level)
 {
     return noise->is_of_max ? fmin(0.5, noise->frames * exp(-level * noise->mean))
-                            : noise_chance(noise->shape, level);
+                            : spectrum_noise_chance(noise->shape, level);
 }
 
 static double value_level(const struct noise *noise, double chance)
 {
     return noise->is_of_max ? log(noise->frames / chance) / noise->mean
-                            : noise_level(noise->shape, chance);
+                            : spectrum_noise_ratio(noise->shape, chance);
 }
 
 struct noise noise_of_rows(const struct row_desc *row_desc)
@@ -41,11 +26,8 @@ struct noise noise_of_rows(const struct row_desc *row_desc)
     const struct detect_config *detect = &config->detect;
     double row_s = row_desc_row_seconds(row_desc),
            values_per_s = (double)row_desc->layout.bins * row_desc->layout.n_signals / row_s;
-    /* Overlapping frames are independent if they lie one over the noise bandwidth apart. */
-    double new_share = fmin(1, (double)(row_desc->grid.hop / row_desc->segment.rate_hz) *
-                                   row_desc->noise_bandwidth_hz);
     struct noise noise = {
-        .frames = 1 + (double)(row_desc->average - 1) * new_share,
+        .frames = row_desc_independent_frames(row_desc, (double)row_desc->average),
         .is_of_max = detect->is_of_max,
         .resolution = fmax(1, 1.3 * row_desc->noise_bandwidth_hz / row_desc_bin_width_hz(row_desc)),
         .window_rows = (float)fmax(min_window_rows, (double)detect->noise_time / row_s),

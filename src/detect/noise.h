@@ -1,16 +1,15 @@
-/* noise.h: how noise alone spreads in the detector's rows, and the thresholds that follow.
- *
- * A mean of n independent frames has a gamma distribution, whose shape is n. Levels here are ratios
- * to the noise's mean. */
+/* noise.h: how noise alone spreads in the detector's rows, and the thresholds that follow. Levels
+ * here are ratios to the noise's mean. */
 #pragma once
 
+#include "base/spectrum.h"
 #include "output/row_desc.h"
 
 struct noise {
     double frames; /* the independent frames in a whole row */
     bool is_of_max;
     double mean;          /* of a value, over that of `power` */
-    double shape;         /* of one value; for `max`, of a gamma distribution as narrow as it */
+    double shape;         /* as in spectrum.h; for `max`, of a gamma distribution as narrow as it */
     double resolution;    /* how many neighbouring bins are worth one independent value */
     float threshold;      /* above which a bin turns hot, unless the threshold is fixed */
     float real_threshold; /* in a bin whose values are real, and so spread twice as far */
@@ -21,8 +20,3 @@ struct noise {
 };
 
 struct noise noise_of_rows(const struct row_desc *row_desc);
-/* Returns the chance that a value of this shape lies further from the mean than `level`, on the
- * same side. It errs upward, by up to a fifth. */
-double noise_chance(double shape, double level);
-/* Returns the level above the mean that has this chance. */
-double noise_level(double shape, double chance);

@@ -59,19 +59,14 @@ double profile_mean(const struct profile *profile, const struct floor *floor, ui
            (double)n_rows;
 }
 
-struct profile_measures profile_measure(const struct profile *profile, const struct floor *floor,
-                                        struct bin_range bins, uint64_t n_rows)
+struct band_measures profile_measure(const struct profile *profile, const struct floor *floor,
+                                     struct bin_range bins, uint64_t n_rows)
 {
-    double total = 0, before = 0, edges[2] = {0};
+    float *means = memory_new(bins.end - bins.first, sizeof(*means));
     for (uint32_t bin = bins.first; bin < bins.end; bin++)
-        total += floor->limit[bin] < INFINITY ? profile_mean(profile, floor, bin, n_rows) : 0;
-    const double marks[] = {0.005 * total, 0.995 * total};
-    for (uint32_t bin = bins.first; bin < bins.end; bin++) {
-        double mean = floor->limit[bin] < INFINITY ? profile_mean(profile, floor, bin, n_rows) : 0;
-        for (size_t i = 0; i < 2; i++)
-            if (before <= marks[i] && marks[i] < before + mean)
-                edges[i] = bin + (marks[i] - before) / mean;
-        before += mean;
-    }
-    return (struct profile_measures){total, edges[1] - edges[0]};
+        if (floor->limit[bin] < INFINITY)
+            means[bin - bins.first] = (float)profile_mean(profile, floor, bin, n_rows);
+    struct band_measures measures = spectrum_measure_band(means, bins.end - bins.first);
+    free(means);
+    return measures;
 }

@@ -22,11 +22,6 @@ struct profile_bin profile_at(const struct profile *profile, uint32_t bin);
 double profile_mean(const struct profile *profile, const struct floor *floor, uint32_t bin,
                     uint64_t n_rows);
 
-struct profile_measures {
-    double power;         /* the sum of the bins' means */
-    double occupied_bins; /* the width that leaves 0.5% of that on each side */
-};
-
-/* Leaves out the bins in which nothing may be found. */
-struct profile_measures profile_measure(const struct profile *profile, const struct floor *floor,
-                                        struct bin_range bins, uint64_t n_rows);
+/* Measures these bins' means, but for those in which nothing may be found. */
+struct band_measures profile_measure(const struct profile *profile, const struct floor *floor,
+                                     struct bin_range bins, uint64_t n_rows);

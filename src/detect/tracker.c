@@ -174,12 +174,10 @@ static void report(const struct tracker *tracker, const struct track *track, boo
     const struct tracker_setup *setup = tracker->setup;
     if (is_reported(tracker, track)) {
         struct event event = describe(tracker, track);
-        struct profile_measures measures = profile_measure(
+        struct band_measures measures = profile_measure(
             &track->profile, &tracker->floor, track->hot, track->end.row - track->start.row);
-        double width_hz = row_desc_bin_width_hz(setup->row_desc);
-        event.power_db =
-            10 * log10(measures.power * width_hz / row_desc_bandwidth_factor(setup->row_desc));
-        event.occupied_hz = measures.occupied_bins * width_hz;
+        event.power_db = 10 * log10(row_desc_band_power(setup->row_desc, measures.sum));
+        event.occupied_hz = measures.occupied_bins * row_desc_bin_width_hz(setup->row_desc);
         event.is_cut = is_cut;
         setup->callbacks.end(setup->callbacks.user, &event);
     }

@@ -102,11 +102,12 @@ json_t *event_log_newest(struct event_log *log, uint64_t count)
 }
 
 /* The events are copied first, so that the detector does not wait while they become JSON. */
-json_t *event_log_after(struct event_log *log, uint64_t after)
+json_t *event_log_after(struct event_log *log, uint64_t after, uint64_t most)
 {
     struct event *copies = memory_new(LOGGED_EVENTS, sizeof(*copies));
     monitor_enter(&log->monitor);
-    uint64_t next = log->count, first = MAX(MIN(after, next), next - MIN(next, LOGGED_EVENTS));
+    uint64_t first = MAX(MIN(after, log->count), log->count - MIN(log->count, LOGGED_EVENTS)),
+             next = MIN(log->count, first + most);
     for (uint64_t number = first; number < next; number++)
         copies[number - first] = log->latest[number % LOGGED_EVENTS];
     json_t *open = list_open(log), *events = json_array();

@@ -54,6 +54,6 @@ uint64_t event_log_count(struct event_log *log, size_t *n_open);
 /* Returns a new array: the open events, marked "open", then the latest `count` of those that have
  * ended, newest first. */
 json_t *event_log_newest(struct event_log *log, uint64_t count);
-/* Returns the body of GET /events: those that ended after the first `after`, as far as they are
- * kept, and the open ones. */
-json_t *event_log_after(struct event_log *log, uint64_t after);
+/* Returns the body of GET /events: up to `most` that ended after the first `after`, as far as they
+ * are kept, and the open ones. */
+json_t *event_log_after(struct event_log *log, uint64_t after, uint64_t most);

@@ -1,5 +1,8 @@
 #include "output/peaks.h"
 
+#include "base/spectrum.h"
+#include "output/row_levels.h"
+
 #include <stdlib.h>
 
 /* The budget starts full, and refills by one bin value for every `samples_per_value` samples. */
@@ -7,9 +10,8 @@ static const double max_budget = 1 << 21;
 static const double samples_per_value = 512;
 
 enum {
-    /* A peak is the highest bin within this many bins on either side, which covers a window's main
-     * lobe. */
-    NEIGHBOURS = 5
+    /* The noise around a bin is the highest median of its block and the two beside it. */
+    BLOCK_BINS = 64
 };
 
 static bool same_axis(const struct row_desc *a, const struct row_desc *b)
@@ -24,54 +26,34 @@ static bool same_axis(const struct row_desc *a, const struct row_desc *b)
     return is_same;
 }
 
-/* Returns the product to read levels from, or PRODUCTS if the rows have none that suits. */
-static enum product level_product(const struct row_layout *layout)
-{
-    const enum product levels[] = {PRODUCT_POWER, PRODUCT_COMPLEX, PRODUCT_MAX};
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (layout->products & PRODUCT_BIT(levels[i]))
-            return levels[i];
-    return PRODUCTS;
-}
-
 static void add_signal(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *row,
                        size_t signal)
 {
-    const struct row_layout *layout = &row_desc->layout;
-    float frames = (float)row_frames(layout, row)[signal],
-          *sums = peaks->sums + signal * layout->bins;
+    size_t bins = row_desc->layout.bins;
+    float frames = (float)row_frames(&row_desc->layout, row)[signal],
+          *sums = peaks->sums + signal * bins;
     if (frames == 0)
         return;
     peaks->frames[signal] += frames;
-    peaks->budget -= layout->bins;
-    enum product product = level_product(layout);
-    if (product != PRODUCT_COMPLEX) {
-        const float *power = row_values(layout, row, product) + signal * layout->bins;
-        for (size_t bin = 0; bin < layout->bins; bin++)
-            sums[bin] += frames * power[bin];
-        return;
-    }
-    double scale = row_desc->power_scale * row_desc->complex_scale * row_desc->complex_scale *
-                   pow(10, row_desc_calibration_db(row_desc, (unsigned)signal) / 10);
-    for (size_t bin = 0; bin < layout->bins; bin++) {
-        bool is_doubled = !row_desc->segment.format.is_complex && row_desc->first_bin + bin > 0 &&
-                          row_desc->first_bin + bin < (size_t)row_desc->output->fft.size / 2;
-        size_t at = 2 * (signal * layout->bins + bin);
-        float re = row_complex_part(layout, row, at), im = row_complex_part(layout, row, at + 1);
-        sums[bin] += (float)(scale * (is_doubled ? 2 : 1)) * (re * re + im * im);
-    }
+    peaks->rows[signal]++;
+    peaks->budget -= (double)bins;
+    const float *levels = row_levels(row_desc, row, signal, peaks->scratch);
+    for (size_t bin = 0; bin < bins; bin++)
+        sums[bin] += frames * levels[bin];
 }
 
 void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *rows,
                size_t n_rows)
 {
-    if (level_product(&row_desc->layout) == PRODUCTS)
+    enum product product = row_levels_product(&row_desc->layout);
+    if (product != PRODUCT_POWER && product != PRODUCT_COMPLEX && product != PRODUCT_MAX)
         return;
     size_t n_signals = MIN(row_desc->layout.n_signals, PEAK_SIGNALS);
     if (!peaks->row_desc || !same_axis(peaks->row_desc, row_desc)) {
         peaks_free(peaks);
         peaks->row_desc = row_desc_ref(row_desc);
-        peaks->sums = calloc(n_signals * row_desc->layout.bins, sizeof(float));
+        peaks->sums = calloc((n_signals + 1) * row_desc->layout.bins, sizeof(float));
+        peaks->scratch = peaks->sums ? peaks->sums + n_signals * row_desc->layout.bins : NULL;
         peaks->budget = max_budget;
     }
     double samples = (double)n_rows * (double)row_desc_step(row_desc);
@@ -81,13 +63,39 @@ void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8
             add_signal(peaks, row_desc, rows + i * row_desc->layout.bytes, signal);
 }
 
-static bool is_local_maximum(const float *sums, size_t bins, size_t bin)
+/* Whether the spectrum falls to `low` on this side of the bin before it rises above the bin. */
+static bool falls(const float *sums, size_t bins, size_t bin, int step, float low)
 {
-    for (size_t other = bin - MIN(bin, NEIGHBOURS); other < MIN(bins, bin + NEIGHBOURS + 1);
-         other++)
-        if (other < bin ? sums[other] >= sums[bin] : sums[other] > sums[bin])
-            return false;
-    return sums[bin] > 0;
+    size_t at = bin + (size_t)step;
+    while (at < bins && sums[at] > low && (step < 0 ? sums[at] < sums[bin] : sums[at] <= sums[bin]))
+        at += (size_t)step;
+    return at >= bins || sums[at] <= low;
+}
+
+static bool stands_out(const float *sums, size_t bins, size_t bin, float ratio)
+{
+    return falls(sums, bins, bin, -1, sums[bin] / ratio) &&
+           falls(sums, bins, bin, 1, sums[bin] / ratio);
+}
+
+static float measure_noise(const float *sums, size_t bins, size_t block)
+{
+    float most = 0;
+    for (size_t first = (block - MIN(block, 1)) * BLOCK_BINS;
+         first < MIN(bins, (block + 2) * BLOCK_BINS); first += BLOCK_BINS)
+        most = fmaxf(most, spectrum_median(sums + MIN(first, bins - MIN(bins, BLOCK_BINS)),
+                                           MIN(bins, BLOCK_BINS)));
+    return most;
+}
+
+/* Returns how far above its median noise reaches in one bin of one spectrum in a thousand. */
+static float measure_reach(const struct peaks *peaks, unsigned signal)
+{
+    const struct row_desc *row_desc = peaks->row_desc;
+    double shape = row_levels_product(&row_desc->layout) == PRODUCT_MAX
+                       ? peaks->rows[signal]
+                       : row_desc_independent_frames(row_desc, peaks->frames[signal]);
+    return (float)fmax(2, 1.5 * spectrum_noise_ratio(shape, 1e-3 / row_desc->layout.bins));
 }
 
 unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found,
@@ -95,11 +103,19 @@ unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *fou
 {
     if (peaks->frames[signal] == 0)
         return 0;
-    size_t bins = peaks->row_desc->layout.bins;
+    size_t bins = peaks->row_desc->layout.bins, block = SIZE_MAX;
     const float *sums = peaks->sums + signal * bins;
+    float reach = measure_reach(peaks, signal), median = spectrum_median(sums, bins), noise = 0;
     unsigned count = 0;
     for (size_t bin = 0; bin < bins; bin++) {
-        if (!is_local_maximum(sums, bins, bin))
+        if (!(sums[bin] > 0) || !stands_out(sums, bins, bin, reach))
+            continue;
+        if (block != bin / BLOCK_BINS)
+            noise = measure_noise(sums, bins, block = bin / BLOCK_BINS);
+        /* A wide signal is its own surroundings, so it is judged against the whole band. */
+        if (sums[bin] <= reach * noise &&
+            !(sums[bin] > 10 * reach * median &&
+              stands_out(sums, bins, bin, sums[bin] / median / reach)))
             continue;
         struct peak peak = {row_desc_first_frequency_hz(peaks->row_desc, signal) +
                                 (double)bin * row_desc_bin_width_hz(peaks->row_desc),

@@ -11,8 +11,9 @@ enum {
 
 struct peaks {
     const struct row_desc *row_desc;
-    float *sums; /* [signal][bin], weighted by frames */
-    double frames[PEAK_SIGNALS];
+    float *sums;    /* [signal][bin], weighted by frames */
+    float *scratch; /* a row of one signal, after the sums */
+    double frames[PEAK_SIGNALS], rows[PEAK_SIGNALS];
     double budget; /* how many more bin values may be read */
 };
 
@@ -22,8 +23,8 @@ struct peak {
 
 void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *rows,
                size_t n_rows);
-/* Writes the strongest local maxima to `found`, strongest first, and returns how many. `signal`
- * must be below PEAK_SIGNALS. */
+/* Writes the strongest peaks that stand out of the noise to `found`, strongest first, and returns
+ * how many. `signal` must be below PEAK_SIGNALS. */
 unsigned peaks_find(const struct peaks *peaks, unsigned signal, struct peak *found,
                     unsigned max_peaks);
 void peaks_free(struct peaks *peaks);

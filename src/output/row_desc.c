@@ -78,9 +78,17 @@ double row_desc_row_seconds(const struct row_desc *row_desc)
     return (double)(row_desc_step(row_desc) / row_desc->segment.rate_hz);
 }
 
-double row_desc_bandwidth_factor(const struct row_desc *row_desc)
+/* Frames are independent if they lie one over the noise bandwidth apart. */
+double row_desc_independent_frames(const struct row_desc *row_desc, double frames)
 {
-    return row_desc->output->fft.scaling == SCALING_DENSITY ? 1 : row_desc->noise_bandwidth_hz;
+    double hop_s = (double)(row_desc->grid.hop / row_desc->segment.rate_hz);
+    return 1 + (frames - 1) * fmin(1, hop_s * row_desc->noise_bandwidth_hz);
+}
+
+double row_desc_band_power(const struct row_desc *row_desc, double sum)
+{
+    bool is_density = row_desc->output->fft.scaling == SCALING_DENSITY;
+    return sum * row_desc_bin_width_hz(row_desc) / (is_density ? 1 : row_desc->noise_bandwidth_hz);
 }
 
 const char *row_desc_unit(const struct row_desc *row_desc)

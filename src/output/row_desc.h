@@ -45,7 +45,9 @@ double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal)
 double row_desc_row_seconds(const struct row_desc *row_desc);
 /* Samples from the first row's start to the next. Only within records can later rows differ. */
 int64_t row_desc_step(const struct row_desc *row_desc);
-/* What a density is multiplied by to give `power`: the noise bandwidth, or 1 if it is a density. */
-double row_desc_bandwidth_factor(const struct row_desc *row_desc);
+/* Returns how many independent frames this many successive ones are worth, if they overlap. */
+double row_desc_independent_frames(const struct row_desc *row_desc, double frames);
+/* Returns the power in a band whose bins of `power` add up to `sum`. */
+double row_desc_band_power(const struct row_desc *row_desc, double sum);
 /* The unit of `power`. */
 const char *row_desc_unit(const struct row_desc *row_desc);

@@ -92,6 +92,8 @@ static void write_chunk(struct writer *writer, const struct chunk *chunk)
     writer->counted = chunk->counters;
     if (chunk->n_rows)
         output_stats_add_chunk(&writer->output_stats, chunk, written);
+    waterfall_add(writer->waterfall, chunk->row_desc, chunk->reservation.rows, chunk->n_rows,
+                  chunk->ends_segment);
     output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);
 }
 
@@ -128,6 +130,7 @@ int writer_start(struct writer **out, const struct writer_setup *setup, struct e
     struct writer *writer = memory_new(1, sizeof(*writer));
     writer->path = memory_copy_text(setup->output->path);
     writer->allocator = setup->allocator;
+    writer->waterfall = waterfall_create(setup->output->role);
     writer->target =
         (struct series_target){writer->path,       setup->ops,           priv,
                                setup->is_live,     &writer->has_stopped, &writer->output_stats,
@@ -187,6 +190,7 @@ void writer_destroy(struct writer *writer)
     queue_destroy(&writer->queue);
     if (writer->target.ops->close)
         writer->target.ops->close(writer->target.priv);
+    waterfall_destroy(writer->waterfall);
     row_desc_unref(writer->split);
     free(writer->extracted);
     free(writer->parts);

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "output/file_series.h"
+#include "output/waterfall.h"
 
 struct writer {
     struct queue queue;
     struct output_stats output_stats;
+    struct waterfall *waterfall;
     struct series_target target;
     char *path; /* as configured */
     struct pinned_allocator allocator;

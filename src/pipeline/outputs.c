@@ -51,8 +51,8 @@ static struct writer_setup make_writer_setup(struct outputs_setup *setup,
     struct writer_setup writer = {output, output_kind(output->path), NULL, setup->is_live,
                                   outputs_allocator(setup->jobs->engine)};
     if (output->role != ROLE_LISTED) {
-        writer.ops = output->role == ROLE_DETECT ? &output_detect : &output_view;
-        writer.priv = output->role == ROLE_DETECT ? (void *)&setup->detect_sink : setup->view;
+        writer.ops = output->role == ROLE_DETECT ? &output_detect : &output_null;
+        writer.priv = &setup->detect_sink;
     }
     return writer;
 }

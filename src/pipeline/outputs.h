@@ -36,7 +36,6 @@ struct outputs_setup {
     struct jobs *jobs;
     bool is_live;
     struct detect_sink detect_sink;
-    struct view *view;
 };
 
 struct outputs {

@@ -15,7 +15,6 @@ struct pipeline *pipeline_create(void)
     monitor_init(&pipeline->shared_stats.monitor);
     event_log_init(&pipeline->events);
     snapshots_init(&pipeline->snapshots);
-    view_init(&pipeline->view);
     dispatcher_init(&pipeline->dispatcher, &pipeline->shared_stats);
     pipeline->builder.dispatcher = &pipeline->dispatcher;
     pipeline->shared_stats.stats.clock_offset_s = NAN;
@@ -61,9 +60,9 @@ int pipeline_size(struct pipeline *pipeline, struct error *err)
     struct scheduler *scheduler = &pipeline->dispatcher.scheduler;
     jobs_init(&pipeline->jobs, pipeline->engine);
     transforms_init(&pipeline->transforms, pipeline->engine);
-    scheduler_open(scheduler, (struct segments_setup){&pipeline->jobs, capture,
-                                                      &pipeline->transforms, &pipeline->snapshots,
-                                                      &pipeline->view, &pipeline->main_wakeup});
+    scheduler_open(scheduler,
+                   (struct segments_setup){&pipeline->jobs, capture, &pipeline->transforms,
+                                           &pipeline->snapshots, &pipeline->main_wakeup});
     return segments_check(&scheduler->segments, blocks_bytes(&pipeline->blocks), err);
 }
 
@@ -76,8 +75,7 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
         (struct outputs){{&pipeline->builder,
                           &pipeline->jobs,
                           capture->is_live,
-                          {&pipeline->events, &pipeline->snapshots, capture->is_live},
-                          &pipeline->view}};
+                          {&pipeline->events, &pipeline->snapshots, capture->is_live}}};
     pipeline->drain = (struct drain){&pipeline->jobs, capture, &pipeline->shared_stats,
                                      &pipeline->snapshots, pipeline->hooks.row_hook};
     if (snapshots_start(&pipeline->snapshots, capture->config, outputs_allocator(pipeline->engine),
@@ -220,7 +218,6 @@ void pipeline_destroy(struct pipeline *pipeline)
     builder_finish(&pipeline->builder, &unused);
     dispatcher_close(&pipeline->dispatcher);
     drain_close(&pipeline->drain);
-    view_destroy(&pipeline->view);
     snapshots_destroy(&pipeline->snapshots);
     event_log_destroy(&pipeline->events);
     jobs_destroy(&pipeline->jobs);

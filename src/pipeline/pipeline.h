@@ -29,7 +29,6 @@ struct pipeline {
     struct outputs outputs;
     struct event_log events;
     struct snapshots snapshots;
-    struct view view;
     /* Signalled when the run ends or a request is answered. Other modules may signal it too. */
     struct wakeup main_wakeup;
     bool is_abandoned; /* a thread or a job has not ended, so nothing may be freed */

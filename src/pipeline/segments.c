@@ -149,17 +149,19 @@ static int fit(struct segments *segments, const struct change *change,
     return rc;
 }
 
-/* The live view takes frames only while someone watches, and is the first to go under load. */
+/* The live view takes frames only for its history or a viewer, and is the first to go under load.
+ */
 void segments_update_gates(struct segments *segments)
 {
     const struct capture *capture = segments->setup.capture;
     for (unsigned i = 0; i < segments->batcher.n_outputs && segments->is_running; i++) {
         struct analysis_output *output = segments->batcher.outputs[i];
         if (output->resources.output->role == ROLE_VIEW)
-            analysis_output_enable(output,
-                                   view_is_watched(segments->setup.view) &&
-                                       (!capture->is_live || capture_fill(capture) < 0.25),
-                                   segments->setup.ring->watermark);
+            analysis_output_enable(
+                output,
+                waterfall_is_wanted(output->resources.writer->waterfall, output->row_desc) &&
+                    (!capture->is_live || capture_fill(capture) < 0.25),
+                segments->setup.ring->watermark);
         else if (segments->config->slice.count)
             analysis_output_limit(output,
                                   boundaries_samples(segments->setup.boundaries, segments->count));

@@ -7,7 +7,6 @@
  * `jobs`, after which no more work is issued. */
 #pragma once
 
-#include "output/view.h"
 #include "pipeline/batcher.h"
 #include "pipeline/boundaries.h"
 #include "pipeline/recorder.h"
@@ -25,7 +24,6 @@ struct segments_setup {
     struct capture *capture;
     struct transforms *transforms;
     struct snapshots *snapshots;
-    const struct view *view;
     const struct wakeup *main_wakeup; /* signalled when an output is detached */
     /* The scheduler's, which it fills in. */
     struct sample_ring *ring;

@@ -108,12 +108,24 @@ const char *control_query_name(const struct query *query)
     return query->name;
 }
 
-double control_query_number(const struct query *query, const char *name)
+const char *control_query_text(const struct query *query, const char *name)
 {
     const char *text = MHD_lookup_connection_value(query->connection, MHD_GET_ARGUMENT_KIND, name);
+    return text ? text : "";
+}
+
+double control_query_number(const struct query *query, const char *name)
+{
+    const char *text = control_query_text(query, name);
     char *end = NULL;
-    double value = text ? strtod(text, &end) : NAN;
+    double value = strtod(text, &end);
     return end != text && isfinite(value) ? value : NAN;
+}
+
+uint64_t control_query_count(const struct query *query, const char *name, uint64_t fallback)
+{
+    double value = control_query_number(query, name);
+    return isnan(value) ? fallback : (uint64_t)fmin(fmax(value, 0), 0x1p53);
 }
 
 static enum MHD_Result serve_route(struct control *control, struct MHD_Connection *connection,
@@ -216,8 +228,9 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     char known[256] = "no such route; try";
     for (const struct route *route = server->control->routes; route->path; route++) {
         text_append(known, sizeof(known), " %s%s", route->path, route[1].path ? "," : "\n");
-        if (route->open_reader ? !text_starts_with(path, route->path)
-                               : strcmp(path, route->path) != 0)
+        if (route->path[1] && text_ends_with(route->path, "/")
+                ? !text_starts_with(path, route->path)
+                : strcmp(path, route->path) != 0)
             continue;
         if (!is_get)
             return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, plain_text, "use GET\n",

@@ -15,11 +15,11 @@ struct query;
 
 /* A GET route. */
 struct route {
-    const char *path; /* NULL ends the table */
+    const char *path; /* NULL ends the table; a name may follow one that is a folder */
     const char *content_type;
     /* Writes the body and returns the HTTP status. */
     unsigned (*serve)(void *user, const struct query *query, FILE *body);
-    /* For a path that ends in a slash, and is followed by a name. Returns the reader whose rows are
+    /* May be NULL. Returns the reader whose rows are
      * the reply, or NULL to let `serve` say why there is none. */
     struct feed_reader *(*open_reader)(void *user, const char *name);
 };
@@ -38,6 +38,9 @@ struct request;
 /* Returns a numeric parameter of the URL's query, or NaN if it is missing or not a finite
  * number. */
 double control_query_number(const struct query *query, const char *name);
+/* These return `fallback` and "" for a parameter that is missing. A count is from 0 to 2^53. */
+uint64_t control_query_count(const struct query *query, const char *name, uint64_t fallback);
+const char *control_query_text(const struct query *query, const char *name);
 
 /* Returns what follows the route's own path. */
 const char *control_query_name(const struct query *query);

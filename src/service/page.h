@@ -1,4 +1,9 @@
 /* page.h: the files of web/, built into the program. */
 #pragma once
 
-extern const char page_html[], page_css[], page_main_js[], page_plots_js[];
+struct page_file {
+    const char *name; /* without its folder; NULL ends the table */
+    const char *text;
+};
+
+extern const struct page_file page_files[];

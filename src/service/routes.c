@@ -7,13 +7,13 @@
 #include "service/page.h"
 #include "service/scans.h"
 #include "service/status_json.h"
+#include "service/view.h"
 
 #include <stdlib.h>
 
 enum {
-    MAX_COLUMNS = 8192,
-    /* /spectrum may use 1 / VIEWER_SHARE of the main thread's time, since that thread must also
-     * feed the watchdog. */
+    /* Viewers may use 1 / VIEWER_SHARE of the main thread's time, since that thread must also feed
+     * the watchdog. */
     VIEWER_SHARE = 4,
 };
 
@@ -63,47 +63,45 @@ static unsigned serve_health(void *user, const struct query *query, FILE *body)
     return is_healthy ? 200 : 503;
 }
 
-static uint64_t query_integer(const struct query *query, const char *name, double min, double max,
-                              double fallback)
+/* `describe` is told when viewers have had their share, and then leaves out the levels. */
+static unsigned serve_view(struct routes_context *context, const struct query *query, FILE *body,
+                           size_t digits,
+                           json_t *(*describe)(struct pipeline *, const struct query *, bool))
 {
-    double value = control_query_number(query, name);
-    return (uint64_t)(isnan(value) ? fallback : fmin(fmax(value, min), max));
-}
-
-static unsigned serve_spectrum(void *user, const struct query *query, FILE *body)
-{
-    struct routes_context *context = user;
     int64_t begun_ns = clock_monotonic_ns();
     context->throttled_until_ns = MAX(context->throttled_until_ns, begun_ns - viewer_burst_ns);
-    const struct view_query view_query = {
-        .is_throttled = context->throttled_until_ns > begun_ns,
-        .after = query_integer(query, "after", 0, 0x1p53, 0),
-        .has_signal = !isnan(control_query_number(query, "signal")),
-        .signal = query_integer(query, "signal", 0, 0x1p53, 0),
-        .low_hz = control_query_number(query, "low_hz"),
-        .high_hz = control_query_number(query, "high_hz"),
-        .columns = query_integer(query, "columns", 1, MAX_COLUMNS, 1024),
-    };
-    json_t *answer = view_get_rows(&context->pipeline->view, &view_query);
+    bool is_throttled = context->throttled_until_ns > begun_ns;
+    json_t *answer = describe(context->pipeline, query, is_throttled);
     json_object_set_new(answer, "run", json_sprintf("%jd", (intmax_t)context->history->started_ns));
-    json_object_set_new(answer, "events", event_log_newest(&context->pipeline->events, 32));
-    char *text = json_dumps(answer, JSON_COMPACT);
+    char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(digits));
     fputs(text ? text : "{}", body);
     free(text);
     json_decref(answer);
-    if (!view_query.is_throttled)
+    if (!is_throttled)
         context->throttled_until_ns += VIEWER_SHARE * (clock_monotonic_ns() - begun_ns);
     return 200;
 }
 
+static json_t *describe_events(struct pipeline *pipeline, const struct query *query,
+                               bool is_throttled)
+{
+    return event_log_after(&pipeline->events, control_query_count(query, "after", 0),
+                           is_throttled ? 32 : LOGGED_EVENTS);
+}
+
 static unsigned serve_events(void *user, const struct query *query, FILE *body)
 {
-    const struct routes_context *context = user;
-    json_t *answer =
-        event_log_after(&context->pipeline->events, query_integer(query, "after", 0, 0x1p53, 0));
-    json_dumpf(answer, body, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_decref(answer);
-    return 200;
+    return serve_view(user, query, body, 15, describe_events);
+}
+
+static unsigned serve_spectrum(void *user, const struct query *query, FILE *body)
+{
+    return serve_view(user, query, body, 17, view_describe_rows);
+}
+
+static unsigned serve_trace(void *user, const struct query *query, FILE *body)
+{
+    return serve_view(user, query, body, 17, view_describe_trace);
 }
 
 /* Returns the running output http:NAME, or with NULL for a name the first such after `output`. */
@@ -137,17 +135,29 @@ static unsigned refuse_rows(void *user, const struct query *query, FILE *body)
     return 404;
 }
 
-#define SERVE_TEXT(name)                                                                           \
-    static unsigned serve_##name(void *user, const struct query *query, FILE *body)                \
-    {                                                                                              \
-        fputs(page_##name, body);                                                                  \
-        return 200;                                                                                \
-    }
+static unsigned serve_file(const char *name, FILE *body)
+{
+    const struct page_file *file = page_files;
+    while (file->name && strcmp(file->name, name) != 0)
+        file++;
+    fputs(file->name ? file->text : "", body);
+    return file->name ? 200 : 404;
+}
 
-SERVE_TEXT(html)
-SERVE_TEXT(css)
-SERVE_TEXT(main_js)
-SERVE_TEXT(plots_js)
+static unsigned serve_html(void *user, const struct query *query, FILE *body)
+{
+    return serve_file("index.html", body);
+}
+
+static unsigned serve_css(void *user, const struct query *query, FILE *body)
+{
+    return serve_file("page.css", body);
+}
+
+static unsigned serve_script(void *user, const struct query *query, FILE *body)
+{
+    return serve_file(control_query_name(query), body);
+}
 
 const struct route routes[] = {
     {"/", "text/html; charset=utf-8", serve_html},
@@ -158,8 +168,8 @@ const struct route routes[] = {
     {"/events", "application/json", serve_events},
     {"/rows/", "text/plain; charset=utf-8", refuse_rows, open_rows},
     {"/spectrum", "application/json", serve_spectrum},
+    {"/trace", "application/json", serve_trace},
     {"/page.css", "text/css; charset=utf-8", serve_css},
-    {"/main.js", "text/javascript; charset=utf-8", serve_main_js},
-    {"/plots.js", "text/javascript; charset=utf-8", serve_plots_js},
+    {"/scripts/", "text/javascript; charset=utf-8", serve_script},
     {0},
 };

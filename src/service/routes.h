@@ -8,7 +8,7 @@
 struct routes_context {
     struct pipeline *pipeline;
     const struct history *history;
-    int64_t throttled_until_ns; /* rate limit: /spectrum returns no rows before this time */
+    int64_t throttled_until_ns; /* viewers get no levels before this time */
 };
 
 extern const struct route routes[];

@@ -38,10 +38,14 @@ static void print_peaks(const struct peaks *peaks)
             text_append(text, sizeof(text), "%s%s at %.2f dB%s", i ? ", " : "",
                         quantity_label(found[i].frequency_hz, "Hz", 10).text, found[i].level_db,
                         is_density ? "/Hz" : "");
-        if (count && n_signals > 1)
+        if (peaks->frames[signal] == 0)
+            continue;
+        if (!count)
+            text_append(text, sizeof(text), "none above the noise");
+        if (n_signals > 1)
             log_info("peaks    signal %" PRIu64 ": %s", peaks->row_desc->segment.signals[signal].id,
                      text);
-        else if (count)
+        else
             log_info("peaks    %s", text);
     }
 }

@@ -72,6 +72,7 @@ seeds = {
     "config": [
         *(path.read_bytes() for path in (ROOT / "config").glob("*.conf")),
         *(path.read_bytes() for path in (ROOT / "presets").glob("*.conf")),
+        b'detect = { ignore = ( ["1 MHz", 2e6] ); mask = ( [0, -80], ["3M", -60] ); hang = 1; };',
         b'{"path": "%Y/{signal}.npy", "fft": {"size": 64}, "signals": [1, 0], "duration": "1 s"}',
     ],
     "metadata": [

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import uuid
 from pathlib import Path
@@ -11,6 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("NUMBA_OPT", "0")
 pytest.register_assert_rewrite("harness", "oracle", "recorded", "streams")
 
+import browser  # noqa: E402
 import harness  # noqa: E402
 
 
@@ -119,3 +121,14 @@ def network():
     finally:
         for host in (hosts.near, hosts.far):
             subprocess.run(["ip", "netns", "delete", host], check=False)
+
+
+@pytest.fixture
+def http():
+    return harness.free_port(socket.SOCK_STREAM)
+
+
+@pytest.fixture
+def page(tmp_path):
+    with browser.open_browser(tmp_path) as opened:
+        yield opened

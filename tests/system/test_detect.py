@@ -1,6 +1,8 @@
 """Detection: what makes an event, and what must not."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,6 +160,7 @@ def test_events_are_appended_counted_and_reloadable(wirefft, url, port):
     harness.send(packets[400:], port)
     harness.wait_for(lambda: "\nwirefft_events_total 1\n" in daemon.get("/metrics")[1], "the event")
     answer = json.loads(daemon.get("/events")[1])
+    assert answer.pop("run")
     assert answer == {"next": 1, "missed": 0, "events": wirefft.events()[1:], "open": []}
     assert json.loads(daemon.get("/events?after=1")[1])["events"] == []
     daemon.stop()
@@ -367,3 +370,27 @@ def test_rare_counts_in_silence_are_no_events(wirefft):
     x = np.round(wire.noise(1_000_000, 0.025).view(float)).view(complex) / 32768
     assert 0 < np.count_nonzero(x) < 100
     assert spans(detect(wirefft, burst(x, 600_000, 610_000, 200e3))) == [(600_000, 10_000, 200e3)]
+
+
+def test_a_storm_of_events_takes_no_more_memory_for_lasting_longer(wirefft):
+    """Lines that come and go all over the band, and clicks that cover it."""
+    rng, bins = np.random.default_rng(1), 4096
+    spectra = wire.noise(200 * bins, 1e-3).reshape(-1, bins)
+    spectra[70:, ::16] += 3 * (rng.random((130, bins // 16)) < 0.1)
+    spectra[75::25] *= 10
+    data = np.fft.ifft(spectra).astype(np.complex64).tobytes()
+    settings = {"detect.average": 1, "detect.hang": "100ms", "detect.path": "events.jsonl"}
+
+    def find_peak_kib(repeats):
+        command = wirefft.command("run", ["-", "--format", "cf32_le", "--rate", 409600], settings)
+        # AddressSanitizer would keep what has been freed.
+        env = wirefft.env | {"ASAN_OPTIONS": "quarantine_size_mb=0"}
+        with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=wirefft.folder, env=env) as run:
+            for _ in range(repeats):
+                run.stdin.write(data)
+            status = Path(f"/proc/{run.pid}/status").read_text()
+        assert run.returncode == 0
+        return int(status.split("VmHWM:")[1].split()[0])
+
+    assert find_peak_kib(30) < 1.2 * find_peak_kib(3)
+    assert len(wirefft.events()) > 10_000

@@ -22,13 +22,8 @@ CONFIG = """input = { max_gap = 60; }; fft = { size = 500; };
     outputs = ({ path = "http:spectra"; average = 4; }, { path = "out.npy"; average = 4; });"""
 
 
-@pytest.fixture
-def http_port():
-    return harness.free_port(socket.SOCK_STREAM)
-
-
-def start(wirefft, url, http_port, config=CONFIG):
-    settings = {"control.http": f":{http_port}"}
+def start(wirefft, url, http, config=CONFIG):
+    settings = {"control.http": f":{http}"}
     return wirefft.start(url, "-c", wirefft.write("c.conf", config), settings=settings)
 
 
@@ -55,9 +50,9 @@ def wait_for_rows(daemon, count):
 
 
 @pytest.mark.engine
-def test_readers_get_the_rows_from_the_next_one_on(wirefft, url, port, http_port):
-    daemon = start(wirefft, url, http_port)
-    early = subscribe(http_port)
+def test_readers_get_the_rows_from_the_next_one_on(wirefft, url, port, http):
+    daemon = start(wirefft, url, http)
+    early = subscribe(http)
     send(PACKETS[:101], port)
     wait_for_rows(daemon, 50)
     late = subscribe(daemon.socket)
@@ -68,13 +63,13 @@ def test_readers_get_the_rows_from_the_next_one_on(wirefft, url, port, http_port
     np.testing.assert_array_equal(read_all(late), wirefft.rows()[50:])
 
 
-def test_a_stalled_reader_loses_only_its_own_rows(wirefft, url, port, http_port):
+def test_a_stalled_reader_loses_only_its_own_rows(wirefft, url, port, http):
     config = CONFIG.replace(
         '"http:spectra"; average = 4;',
         '"http:spectra"; products = ["complex"]; fft = { size = 65536; length = 8; hop = 2000; };',
     )
-    daemon = start(wirefft, url, http_port, config)
-    stalled, eager = subscribe(http_port), library.read_pipe(subscribe(http_port))
+    daemon = start(wirefft, url, http, config)
+    stalled, eager = subscribe(http), library.read_pipe(subscribe(http))
     count = 0
     for until in (101, 151, 201, 251, 301):
         send(PACKETS[1 + 2 * count if count else 0 : until], port)
@@ -98,25 +93,25 @@ def test_a_stalled_reader_loses_only_its_own_rows(wirefft, url, port, http_port)
     oracle.assert_rows(wirefft.rows(), X, 500, 4)
 
 
-def test_read_url_waits_and_follows_a_new_row_type_and_a_restart(wirefft, url, http_port):
+def test_read_url_waits_and_follows_a_new_row_type_and_a_restart(wirefft, url, http):
     seen = queue.Queue()
 
     def read():
         try:
-            for rows in library.read_url(f"http://127.0.0.1:{http_port}/rows/spectra", timeout=30):
+            for rows in library.read_url(f"http://127.0.0.1:{http}/rows/spectra", timeout=30):
                 seen.put(rows.bins)
         except ValueError as error:
             seen.put(str(error))
 
     threading.Thread(target=read, daemon=True).start()
     wirefft.keep_sending(url)
-    daemon = start(wirefft, url, http_port)
+    daemon = start(wirefft, url, http)
     assert seen.get(timeout=30) == 500
     wirefft.write("c.conf", CONFIG.replace("500", "64"))
     wirefft.call("reload", "--socket", daemon.socket)
     wait_for(lambda: 64 in iter(lambda: seen.get(timeout=30), 0), "rows of the new type")
     daemon.close()
-    daemon = start(wirefft, url, http_port, CONFIG.replace("500", "128"))
+    daemon = start(wirefft, url, http, CONFIG.replace("500", "128"))
     wait_for(lambda: 128 in iter(lambda: seen.get(timeout=30), 0), "rows of the new run")
     assert next(library.read_url("/rows/spectra", socket_path=daemon.socket)).bins == 128
     wirefft.write("c.conf", CONFIG.replace("spectra", "other"))
@@ -126,35 +121,35 @@ def test_read_url_waits_and_follows_a_new_row_type_and_a_restart(wirefft, url, h
     )
 
 
-def test_read_url_gives_up_after_its_timeout(http_port):
+def test_read_url_gives_up_after_its_timeout(http):
     with pytest.raises(ConnectionError, match="no rows from"):
-        next(library.read_url(f"http://127.0.0.1:{http_port}/rows/spectra", timeout=0.1))
+        next(library.read_url(f"http://127.0.0.1:{http}/rows/spectra", timeout=0.1))
 
 
-def test_readers_are_limited_and_those_that_left_make_room(wirefft, url, http_port):
-    daemon = start(wirefft, url, http_port)
-    readers = [subscribe(http_port) for _ in range(32)]
+def test_readers_are_limited_and_those_that_left_make_room(wirefft, url, http):
+    daemon = start(wirefft, url, http)
+    readers = [subscribe(http) for _ in range(32)]
     assert daemon.get("/rows/spectra") == (503, "this output has 32 readers, which is the most\n")
     readers.pop().close()
-    wait_for(lambda: harness.request(http_port, "/rows/spectra", "HEAD")[0] == 200, "room")
+    wait_for(lambda: harness.request(http, "/rows/spectra", "HEAD")[0] == 200, "room")
     daemon.stop()
     for reader in readers:
         with reader:
             assert reader.read() == b""
 
 
-def test_http_outputs_need_a_server_and_a_name_and_are_no_scans(wirefft, url, http_port):
+def test_http_outputs_need_a_server_and_a_name_and_are_no_scans(wirefft, url, http):
     assert "neither is set" in wirefft.run(url, "-o", "http:spectra", status=2)
     assert "is not http:NAME" in wirefft.run(url, "-o", "http://example.org/rows", status=2)
-    daemon = start(wirefft, url, http_port)
+    daemon = start(wirefft, url, http)
     assert "cannot be started" in wirefft.call(
         "start", "http:more", "--socket", daemon.socket, status=2
     )
 
 
-def test_commands_that_only_read_take_an_http_address(wirefft, url, http_port):
-    start(wirefft, url, http_port)
-    address = ["--socket", f"http://localhost:{http_port}/"]
+def test_commands_that_only_read_take_an_http_address(wirefft, url, http):
+    start(wirefft, url, http)
+    address = ["--socket", f"http://localhost:{http}/"]
     assert (
         json.loads(wirefft.call("status", "--json", *address))["outputs"][0]["path"]
         == "http:spectra"

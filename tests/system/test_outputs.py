@@ -1,6 +1,7 @@
 """Row files, filterbanks, their names and their sidecars."""
 
 import os
+import re
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
@@ -246,3 +247,31 @@ def test_keep_by_age(wirefft):
     os.utime(wirefft.folder / "out.1.npy", (0, 0))
     wirefft.run(*arguments)
     assert wirefft.files() == ["out.npy", "out.2.npy", "out.3.npy"]
+
+
+def listed_peaks(wirefft, x, *flags):
+    wirefft.write("in.cf32", x.astype(np.complex64).tobytes())
+    log = wirefft.run("in.cf32", "--rate", 4096, *flags)
+    return [float(hz) for hz in re.findall(r"(-?[\d.]+) Hz at ", log)]
+
+
+@pytest.mark.parametrize("window", ["hann", "blackmanharris", "rect"])
+def test_the_peaks_list_a_tone_beside_the_spike_at_0_hz_and_no_noise(wirefft, window):
+    x = wire.noise(4096 * 50, 1e-4) + 0.5 + wire.tone(4096 * 50, 5 / 4096, 0.02)
+    assert listed_peaks(wirefft, x, "-s", f"fft.window={window}") == [0, 5]
+
+
+@pytest.mark.parametrize("frames", [1, 3, 200])
+@pytest.mark.parametrize("product", ["power", "max"])
+def test_a_passband_of_noise_has_no_peaks(wirefft, frames, product):
+    f = np.fft.fftfreq(4096 * frames)
+    gain = 10 ** (0.6 * f) / np.sqrt(1 + (f / 0.42) ** 60)
+    x = np.fft.ifft(np.fft.fft(wire.noise(len(f), 1e-3)) * gain)
+    assert listed_peaks(wirefft, x, "-o", "null:", "--products", product) == []
+
+
+def test_a_wide_signal_is_one_peak(wirefft):
+    f = np.fft.fftfreq(4096 * 50, 1 / 4096)
+    x = np.fft.ifft(np.fft.fft(wire.noise(len(f), 1e-6)) * np.where(abs(f - 500) < 200, 30, 1))
+    (hz,) = listed_peaks(wirefft, x)
+    assert 300 < hz < 700

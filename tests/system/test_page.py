@@ -1,75 +1,14 @@
-"""The live page in a real browser, the route behind it, and `wirefft top`."""
+"""Each control of the live page, in a real browser."""
 
-import json
-import os
-import pty
 import re
-import shutil
-import socket
-import subprocess
-import termios
 
 import numpy as np
 import pytest
 
 import harness
-import oracle
 import wire
 
-
-@pytest.fixture
-def http():
-    return harness.free_port(socket.SOCK_STREAM)
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def find(self, name):
-        return self.driver.find_element("id", name)
-
-    def wait_for(self, name, pattern):
-        return harness.wait_for(
-            lambda: re.search(pattern, self.find(name).text), f"{name}: {pattern}"
-        )
-
-    def pixels(self, name):
-        """[y, x, colour]"""
-        script = """const canvas = document.getElementById(arguments[0]);
-            const image = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-            const hex = Array.from(image.data, (byte) => byte.toString(16).padStart(2, "0"));
-            return [canvas.width, hex.join("")];"""
-        width, data = self.driver.execute_script(script, name)
-        return np.frombuffer(bytes.fromhex(data), "u1").reshape(-1, width, 4)[..., :3].astype(int)
-
-    def errors(self):
-        return [
-            line["message"] for line in self.driver.get_log("browser") if line["level"] == "SEVERE"
-        ]
-
-
-@pytest.fixture
-def page():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in (
-        "headless=new",
-        "no-sandbox",
-        "disable-dev-shm-usage",
-        "window-size=1100,760",
-        "no-proxy-server",
-        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(
-        options=options, service=webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    ) as driver:
-        yield Page(driver)
+BLUE, GREEN, ORANGE, PINK = "5cc8ff", "7ee787", "f0a83c", "ff5fa2"
 
 
 def test_the_page_finds_a_tone_among_a_million_bins_and_zooms_in(wirefft, url, http, page):
@@ -95,8 +34,12 @@ def test_the_page_finds_a_tone_among_a_million_bins_and_zooms_in(wirefft, url, h
     page.wait_for("peak", r"peak 100\.52\d* MHz, -(49\.[5-9]|50\.[0-5]) dBFS")
     page.wait_for("input", "2.097 MS/s ci8")
 
-    # The trace is the one thing that is much more blue than red.
-    y, x = np.nonzero(np.diff(page.pixels("spectrum")[20:-24, 60:, ::2])[..., 0] > 60)
+    def find_trace():
+        """It is the one thing that is much more blue than red."""
+        y, x = np.nonzero(np.diff(page.pixels("spectrum")[20:-24, 60:, ::2])[..., 0] > 60)
+        return len(y) and (y, x)
+
+    y, x = harness.wait_for(find_trace, "the trace")
     width = page.find("spectrum").size["width"]
     tone_x = 60 + x[y.argmin()]
     assert abs(tone_x - (60 + 0.75 * (width - 76))) <= 2
@@ -107,7 +50,8 @@ def test_the_page_finds_a_tone_among_a_million_bins_and_zooms_in(wirefft, url, h
     pointer.perform()
     page.wait_for("cursor", r"100\.52\d* MHz")
     pointer.move_by_offset(-8, 0).click_and_hold().move_by_offset(16, 0).release().perform()
-    page.wait_for("peak", r"peak 100\.5242\d+ MHz")
+    page.wait_for("peak", r"peak 100\.524288 MHz")
+    page.wait_for_url("zoom=1005")
     assert page.errors() == []
 
 
@@ -118,7 +62,7 @@ def test_the_page_follows_signals_events_silence_and_a_restart(wirefft, url, htt
     page.wait_for("health", "no packets have arrived")
     sender = wirefft.keep_sending(url, "--signals", 2)
     page.wait_for("peak", r"10\.0320 MHz, -12\.0")
-    page.wait_for("events", r"20\.032 MHz 3\.00 kHz going on")
+    page.wait_for("events", r"20\.032 MHz . going on")
     page.find("signal").send_keys("1")
     page.wait_for("peak", r"20\.0320 MHz")
 
@@ -153,90 +97,244 @@ def test_names_stay_text(wirefft, url, http, page):
     assert page.errors() == []
 
 
-def spectrum(daemon, query=""):
-    return json.loads(daemon.get(f"/spectrum?{query}")[1])
+def start(wirefft, url, http, **settings):
+    """Rows of 256 bins of 1 kHz around 100 MHz."""
+    settings = {
+        "control.http": f"127.0.0.1:{http}",
+        "fft.size": 256,
+        "input.frequency": 100e6,
+    } | settings
+    return wirefft.start(url, "-o", "rows.npy", settings=settings)
 
 
-@pytest.mark.engine
-def test_rows_are_made_only_while_watched_and_change_no_output(wirefft, url, port):
-    daemon = wirefft.start(
-        url,
-        "-o",
-        "out.npy",
-        "--average",
-        7,
-        settings=wire.counter_settings("ci8", 1e5, fft_size=100, input_max_gap=60),
+def play(wirefft, url, x):
+    """Sends these samples again and again."""
+    name = wirefft.write(
+        f"in{len(wirefft.senders)}.cs16", wire.pack("ci16_le", wire.codes_of("ci16_le", x))
     )
-    codes = wire.codes_of("ci8", wire.tone(100_000, 0.25) + wire.noise(100_000, 1e-3))
-    packets = wire.counter_data("ci8", codes, 100)
-    harness.send(packets[:500], port)
-    harness.wait_for(lambda: daemon.status()["counters"]["packets"] == 500, "the packets")
-    assert spectrum(daemon)["rows"] == []
-
-    harness.send(packets[500:600] + packets[710:], port)
-    harness.wait_for(lambda: spectrum(daemon)["next"] == 10, "the rows")
-    rows = spectrum(daemon, "columns=10&after=1")["rows"]
-    assert [row["share"] for row in rows] == [1, 0, 0, 0.8, 1, 1, 1, 1, 1]
-    assert (rows[1]["columns"], rows[0]["columns"][7], rows[0]["column_hz"]) == ([], -60, 10e3)
-    near = spectrum(daemon, "low_hz=24e3&high_hz=26e3")["rows"][0]
-    assert (near["low_hz"], near["columns"]) == (23.5e3, pytest.approx([-120, -60, -120], abs=1))
-    for query in (
-        "columns=0",
-        "columns=1e300&after=-1",
-        "low_hz=1e308&high_hz=nan",
-        "signal=x&low_hz=1e300&high_hz=1e301",
-    ):
-        assert spectrum(daemon, query)["next"] == 10
-    assert "view" not in daemon.get("/metrics")[1]
-    daemon.stop()
-    missing = oracle.lost_mask(1000, 100, range(600, 710))
-    oracle.assert_rows(wirefft.rows(), wire.values("ci8", codes), 100, 7, missing=missing)
+    return wirefft.keep_sending(url, wirefft.folder / name, "--format", "ci16_le", "--repeat")
 
 
-def test_viewers_that_never_read_cost_no_packets(wirefft, url, http):
-    daemon = wirefft.start(url, "--fft", 8192, settings={"control.http": f"127.0.0.1:{http}"})
+def tones(*pairs, count=256_000):
+    return wire.noise(count, 1e-5) + sum(
+        wire.tone(count, khz / 256, 10 ** (db / 20)) for khz, db in pairs
+    )
+
+
+def test_markers_bands_zoom_and_range_by_pointer_and_by_keyboard(wirefft, url, http, page):
+    start(wirefft, url, http)
+    play(wirefft, url, tones((64, -10), (-32, -30), (96, -40)))
+    page.open(http)
+    page.wait_for("peak", r"100\.0640 MHz")
+    page.click("to-peak")
+    page.wait_for("marker", r"^marker 100\.0640 MHz, -(10\.0|9\.9)\d dBFS")
+    page.click("delta")
+    page.click("to-next")
+    page.wait_for("marker", r"Δ -96\.0 kHz, -(20\.0|19\.9)\d dB")
+    page.find("spectrum").send_keys("n")
+    page.wait_for("marker", r"Δ 32\.0 kHz, -(30\.0|29\.9)\d dB")
+    page.find("spectrum").send_keys("d", "\ue012")
+    page.wait_for("marker", r"^marker 100\.0950 MHz, -4[56]")
+    page.point("spectrum", 96.5 / 256 + 0.002).click().perform()
+    page.wait_for("marker", r"^marker 99\.9680 MHz")
+
+    page.choose("drag", "measure")
+    page.point("spectrum", 0.3).click_and_hold().move_by_offset(200, 0).release().perform()
+    page.wait_for("band", r"band power -(30\.0|29\.9)\d dBFS, 99% in 2\.9\d kHz")
+    page.type("band-high", "100.1")
+    page.wait_for("band", r"band power -9\.9\d dBFS")
+
+    page.type("low-db", "-50")
+    page.type("high-db", "10")
+    page.click("hold")
+    page.click("zoom-in")
+    page.wait_for("peak", r"99\.9680 MHz")
+    page.wait_for_url("zoom=")
+    page.driver.refresh()
+    page.wait_for("peak", r"99\.9680 MHz")
+    page.wait_for("marker", r"^marker 99\.9680 MHz")
+    page.wait_for("band", r"-9\.9\d dBFS")
+    height = page.find("spectrum").size["height"] - 44
+    assert page.find_colour("spectrum", BLUE)[0].min() == pytest.approx(20 + height * 2 / 3, abs=4)
+    assert not len(page.find_colour("spectrum", ORANGE)[0])
+
+    page.find("spectrum").send_keys("\ue008", *["\ue014"] * 6)
+    page.wait_for("peak", r"100\.0640 MHz")
+    page.click("unmark")
+    page.click("zoom-out")
+    page.wait_for("marker", "^$")
+    page.wait_for("band", "^$")
+    harness.wait_for(lambda: "zoom=" not in page.driver.current_url, "the whole band")
+    assert page.errors() == []
+
+
+def test_a_page_opened_after_an_event_goes_back_to_it(wirefft, url, http, page):
+    settings = {"detect.above_noise_db": 15, "input.max_gap": 60}
+    daemon = start(wirefft, url, http, **settings)
+    x = tones(count=256_000 * 30)
+    x[256_000:281_600] += wire.tone(25_600, 0.25, 0.1)
+    x[256_000 * 25 :][:256] += wire.tone(256, -0.25, 0.01)
+    packets = wire.vita_data("ci16_be", wire.codes_of("ci16_be", x), 2000, 256e3)
+    harness.send(
+        [wire.vita_context("ci16_be", 256e3, 100e6), *packets],
+        int(url.split(":")[2]),
+        pause_every=8,
+    )
+    harness.wait_for(lambda: daemon.status()["events"] == 2, "the events")
+
+    page.open(http)
+    page.wait_for("events", r"99\.936 MHz.*\n.*100\.064 MHz 2\.9\d kHz 100 ms -20\.0 dBFS")
+    # The hold has the one frame's whole level.
+    page.point("spectrum", 64.5 / 256).perform()
+    page.wait_for("cursor", r"hold -(39\.[5-9]|40\.[0-5]) dBFS")
+    page.driver.find_elements("css selector", "#events button")[1].send_keys("\n")
+    page.wait_for("marker", r"100\.0640 MHz, -(20\.0|19\.9)")
+    page.wait_for("pause", "go live")
+
+    def is_burst_drawn():
+        """Only the upper third of the palette is this yellow."""
+        pixels = page.pixels("waterfall")[:-24, 60:-16]
+        return ((pixels[..., 1] > 200) & (pixels[..., 0] - pixels[..., 2] > 30)).sum() > 20
+
+    harness.wait_for(is_burst_drawn, "the burst")
+    at_event = page.find("time").text
+
+    page.wait_for_url("time=")
+    page.driver.refresh()
+    page.wait_for("marker", r"100\.0640 MHz, -(20\.0|19\.9)")
+    assert page.find("time").text == at_event
+    page.find("waterfall").send_keys(*["\ue015"] * 4)
+    page.wait_for("time", r":40\.8[0-5]0")
+    page.wait_for("marker", r"-7\d\.")
+    page.find("scroll").send_keys("\ue010")
+    page.wait_for("time", r":09\.9")
+    page.point("waterfall", 0.5).click().perform()
+    page.wait_for("time", r":0[3-8]\.")
+    before = page.find("time").text
+    from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
+
+    page.point("waterfall", 0.5).scroll_from_origin(
+        ScrollOrigin.from_element(page.find("waterfall")), 0, 100
+    ).perform()
+    harness.wait_for(lambda: page.find("time").text < before, "an earlier row")
+
+    page.click("zoom-all")
+    page.click("clear")
+    harness.wait_for(lambda: not len(page.find_colour("spectrum", ORANGE)[0]), "no hold")
+    page.click("pause")
+    page.wait_for("time", r":09\.9")
+    page.wait_for("pause", "^pause")
+    assert page.errors() == []
+
+
+def test_an_old_event_is_found_in_the_slow_rows(wirefft, url, http, page):
+    daemon = start(wirefft, url, http, **{"detect.above_noise_db": 15, "control.history": "100kB"})
+    x = tones(count=256_000 * 10)
+    x[256_000:512_000] += wire.tone(256_000, 0.25, 0.1)
+    packets = wire.vita_data("ci16_be", wire.codes_of("ci16_be", x), 2000, 256e3)
+    harness.send(
+        [wire.vita_context("ci16_be", 256e3, 100e6), *packets],
+        int(url.split(":")[2]),
+        pause_every=8,
+    )
+    harness.wait_for(lambda: daemon.status()["counters"]["packets"] == len(packets), "the packets")
+    page.open(http)
+    page.wait_for("events", "1.00 s")
+    page.driver.find_element("css selector", "#events tr").click()
+    page.wait_for("marker", r"100\.0640 MHz, -(20\.0|19\.9)")
+    page.wait_for_url("output=slow")
+    assert page.errors() == []
+
+
+def test_a_reference_shows_a_faint_line_on_a_passband(wirefft, url, http, page):
+    start(wirefft, url, http, **{"input.max_gap": 0.2})
+    f = np.fft.fftfreq(256_000)
+    sky = np.fft.ifft(np.fft.fft(wire.noise(256_000, 1e-3)) * 10 ** (2 * f))
+    sender = play(wirefft, url, sky)
+    page.open(http)
+    page.choose("average", "64")
+    page.wait_for("time", "64 rows")
+    page.click("store")
+    page.wait_for("peak", r"MHz, 0\.[0-2] dB$")
+    sender.kill()
+    play(wirefft, url, sky + wire.tone(256_000, -0.25, np.sqrt(0.2 * 1e-4 * 1.5 / 256)))
+    page.wait_for("peak", r"99\.9360 MHz, 0\.[6-9] dB$")
+    page.driver.refresh()
+    page.wait_for("peak", r"99\.9360 MHz, 0\.[6-9] dB$")
+    page.click("divide")
+    page.wait_for("peak", r"100\.12\d+ MHz, -3\d\.\d dBFS")
+    assert page.errors() == []
+
+
+def test_overlays_outputs_limits_and_exports(wirefft, url, http, page):
+    limits = {"detect.mask": "99.9M,-30,100M,-30", "detect.ignore": "100.064M,100.128M"}
+    start(
+        wirefft, url, http, **limits, **{"outputs.fft.size": 64, "input.frequency": "100M,100.256M"}
+    )
+    wirefft.keep_sending(url, "--signals", 2)
+    page.open(http)
+    page.wait_for("peak", r"100\.0320 MHz")
+    shares = harness.wait_for(lambda: list(page.find_colour("spectrum", PINK)[1]), "the mask")
+    assert (min(shares), max(shares)) == pytest.approx((28.5 / 256, 128.5 / 256), abs=0.01)
+    top = page.pixels("spectrum")[22, 60:-16, 0]
+    assert np.mean(top > 30) == pytest.approx(0.25, abs=0.03)
+    assert top[-20:].min() > 30
+
+    page.choose("overlay", "1")
+    harness.wait_for(lambda: len(page.find_colour("spectrum", GREEN)[0]), "the second trace")
+    y, shares = page.find_colour("spectrum", GREEN)
+    assert shares[y.argmin()] == pytest.approx((256 + 160.5) / 512, abs=0.005)
+    page.click("csv")
+    (path,) = harness.wait_for(lambda: list(wirefft.folder.glob("wirefft-*.csv")), "the CSV")
+    assert path.read_text().splitlines()[0] == (
+        "frequency (Hz),signal 0 mean (dBFS),signal 0 max hold (dBFS),"
+        "signal 1 frequency (Hz),signal 1 mean (dBFS)"
+    )
+    table = np.loadtxt(path, delimiter=",", skiprows=1)
+    assert table.shape == (256, 5)
+    assert table[160] == pytest.approx([100.032e6, -12, -12, 100.288e6, -12], abs=0.2)
+    page.click("png")
+    (path,) = harness.wait_for(lambda: list(wirefft.folder.glob("wirefft-*.png")), "the PNG")
+    image = pytest.importorskip("matplotlib.image").imread(path)[..., :3]
+    assert (
+        image.shape[0]
+        > page.find("spectrum").size["height"] + page.find("waterfall").size["height"]
+    )
+    assert (abs(255 * image - list(bytes.fromhex(GREEN))).max(axis=-1) < 50).any()
+
+    page.driver.find_element("css selector", "#legend button").click()
+    harness.wait_for(lambda: not len(page.find_colour("spectrum", GREEN)[0]), "one trace")
+
+    def brightness():
+        return page.pixels("waterfall")[4:10, 70:300].mean()
+
+    page.type("low-db", "-100")
+    page.type("high-db", "0")
+    page.wait_for_url("highDb=0")
+    of_means = brightness()
+    page.choose("product", "max")
+    harness.wait_for(lambda: brightness() > of_means + 5, "a brighter waterfall")
+    page.choose("output", "rows.npy")
+    page.wait_for("peak", r"100\.032 MHz, -12\.0")
+    assert page.errors() == []
+
+
+def test_a_phone_reaches_every_control_and_a_wild_url_does_no_harm(wirefft, url, http, page):
+    start(wirefft, url, http, **{"detect.threshold_db": -20})
     wirefft.keep_sending(url)
-    harness.wait_for(lambda: spectrum(daemon)["next"] > 10, "rows")
-    viewers = [socket.create_connection(("127.0.0.1", http)) for _ in range(100)]
-    for viewer in viewers:
-        viewer.sendall(b"GET /spectrum?columns=8192 HTTP/1.1\r\nHost: here\r\n\r\n" * 4)
-    wanted = spectrum(daemon, "after=1e9")["next"] + 10
-    harness.wait_for(lambda: spectrum(daemon, "after=1e9")["next"] > wanted, "more rows")
-    counters = daemon.status()["counters"]
-    assert (counters["samples_missing"], sum(counters["dropped"].values())) == (0, 0)
-    for viewer in viewers:
-        viewer.close()
-
-
-def test_top(wirefft, url):
-    daemon = wirefft.start(url, "-o", "a\033[31m.npy", "--fft", 64)
-    wirefft.keep_sending(url, "--frequency", "100M")
-    daemon.wait_for_health(200)
-    text = harness.wait_for(
-        lambda: "strongest" in (t := wirefft.call("top", "--socket", daemon.socket)) and t,
-        "a spectrum",
+    metrics = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": True}
+    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    page.open(
+        http,
+        "#output=<b>&signal=7&overlay=x,0,9&zoom=1,2&lowDb=1e300&highDb=1e300&average=3&band=5,1&cleared=,",
     )
-    assert "strongest -12.0 dB near 100.032 MHz" in text
-    assert all(
-        stage in text
-        for stage in ("capture", "dispatcher", "upload", "compute", "download", "write")
-    )
-    assert "\033" not in text
-    assert max(map(len, text.splitlines())) < 80
-
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        wirefft.command("top", ["--socket", daemon.socket], None), stdin=theirs, stdout=theirs
-    ) as top:
-        seen = b""
-        while b"q quit" not in seen:
-            seen += os.read(ours, 65536)
-        os.write(ours, b"q")
-        while b"\033[?1049l" not in seen:
-            seen += os.read(ours, 65536)
-    assert top.returncode == 0
-    assert termios.tcgetattr(theirs)[3] & termios.ECHO
-    os.close(ours)
-    os.close(theirs)
-    daemon.stop()
-    assert "cannot reach wirefft" in wirefft.call("top", "--socket", daemon.socket, status=1)
+    page.wait_for("peak", r"100\.0320 MHz")
+    assert not page.find("store").is_displayed()
+    page.click("more")
+    for control in page.driver.find_elements(
+        "css selector", "nav :is(button, select, input):not([hidden])"
+    ):
+        assert control.is_displayed()
+        assert control.rect["x"] + control.rect["width"] <= 360
+    assert page.driver.execute_script("return document.documentElement.scrollWidth") == 360
+    assert page.errors() == []

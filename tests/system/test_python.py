@@ -157,12 +157,54 @@ def test_plotting_a_large_file_takes_little_memory(wirefft):
         (["other.npy"], "no wirefft rows"),
         (["out.npy", "--product", "max"], "holds power, and no max"),
         (["out.npy", "--signal", "1"], "counts from 0"),
+        (["out.npy", "--range", "-20", "-80"], "the lower level first"),
+        (["out.npy", "--reference", "few.npy"], "the reference has 64 bins"),
     ],
 )
 def test_plot_names_what_is_wrong(wirefft, arguments, words):
     run(wirefft, "-o", "out.npy")
+    run(wirefft, "-o", "few.npy", "--fft", 64)
     np.save(wirefft.folder / "other.npy", np.zeros(3))
     status, errors, _ = plot(wirefft.folder, *arguments, "-o", "out.png")
     assert status == 1
     assert words in errors
     assert "Traceback" not in errors
+
+
+def draw(wirefft, x, *flags, name="out.npy", **keywords):
+    """Returns the spectrum's axes and the waterfall's."""
+    pytest.importorskip("matplotlib")
+    from wirefft.plot import plot
+
+    wirefft.write("in.cf32", x.astype(np.complex64).tobytes())
+    wirefft.run("in.cf32", "--rate", "1M", "--fft", 250, "-o", name, *flags)
+    return plot(package.open_set(wirefft.folder / name), None, 0, **keywords).axes[:2]
+
+
+@pytest.mark.peers
+def test_a_single_short_row_has_its_true_length(wirefft):
+    _, waterfall = draw(wirefft, wire.noise(50_000, 1e-3), "--integration", 1000)
+    assert (waterfall.get_ylim(), waterfall.get_ylabel()) == ((50, 0), "time (ms)")
+
+
+@pytest.mark.peers
+def test_neither_a_strong_line_nor_an_empty_bin_ruins_the_scale(wirefft):
+    x = wire.noise(500_000, 1e-6) + wire.tone(500_000, 0.2, 0.9)
+    flags = ["--average", 20, "-s", "fft.window=rect", "-s", "fft.detrend=constant"]
+    spectrum, waterfall = draw(wirefft, x, *flags)
+    noise_db = 10 * np.log10(1e-6 / 250)
+    assert waterfall.images[0].get_clim() == pytest.approx((noise_db, noise_db), abs=6)
+    assert noise_db - 40 < spectrum.get_ylim()[0] < -1 < spectrum.get_ylim()[1]
+
+
+@pytest.mark.peers
+def test_a_reference_takes_the_passband_out_and_a_range_is_kept(wirefft):
+    sky = np.fft.ifft(np.fft.fft(wire.noise(500_000, 1e-3)) * 10 ** (2 * np.fft.fftfreq(500_000)))
+    draw(wirefft, sky, "--frequency", "2M", name="off.npy")
+    reference = package.open_set(wirefft.folder / "off.npy")
+    line = wire.tone(500_000, -0.2, np.sqrt(1e-3 * 10**-0.8 * 1.5 / 250))
+    spectrum, waterfall = draw(wirefft, sky + line, reference=reference, limits=(-1, 4))
+    ratio_db = spectrum.lines[1].get_ydata()
+    assert ratio_db[75] == pytest.approx(3, abs=0.2)
+    assert abs(np.delete(ratio_db, [74, 75, 76])).max() < 0.01
+    assert spectrum.get_ylim() == waterfall.images[0].get_clim() == (-1, 4)

@@ -171,7 +171,8 @@ def test_start_duration_and_rotation_go_by_the_records_times(wirefft):
     shots = Shots()
     start = np.datetime64(int(shots.ns[9]) + 1, "ns")
     outputs = f"""({{ path = "scan.npy"; start = "{start}Z"; duration = "10 min"; }},
-        {{ path = "first.npy"; duration = "5 min"; }}, {{ path = "turn.npy"; rotate = "1 min"; }})"""
+        {{ path = "first.npy"; duration = "5 min"; }},
+        {{ path = "turn.npy"; rotate = "1 min"; }})"""
     shots.analyse(wirefft, COUNTER + TIME, more={"outputs": outputs}, epoch="1970-01-01T00:00:00Z")
     is_scanned = (shots.ns > shots.ns[9]) & (shots.ns <= shots.ns[9] + 600e9)
     np.testing.assert_array_equal(wirefft.rows("scan.npy")["time_ns"], shots.ns[is_scanned])
