@@ -5,6 +5,7 @@
 #include "reducer.h"
 #include "status.h"
 #include "transform.h"
+#include "tuner.h"
 #include "upload.h"
 
 #include <stdio.h>
@@ -111,6 +112,8 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
     if (upload_open(&cuda->upload, device.is_mapped, &cuda->engine, err) < 0 ||
         cuda_transform_load(err) < 0 ||
         status_cuda(kernel_load_reduce(), "loading the kernels", err) < 0 ||
+        status_cuda(kernel_load_iq(), "loading the kernels", err) < 0 ||
+        status_cuda(kernel_load_tune(), "loading the kernels", err) < 0 ||
         create_streams(cuda, err) < 0) {
         cuda_close(&cuda->engine);
         return -1;
@@ -256,6 +259,31 @@ static int set_signals(struct engine *engine, void *reducer, const struct row_si
     return cuda_reducer_set_signals(reducer, signals, err);
 }
 
+static void destroy_tuner(struct engine *engine, void *tuner)
+{
+    select_device(engine);
+    cuda_tuner_destroy(tuner);
+}
+
+static int create_tuner(struct engine *engine, const struct tuner_shape *shape, void **out,
+                        struct error *err)
+{
+    struct cuda_tuner *tuner;
+    select_device(engine);
+    int rc = cuda_tuner_create(&tuner, shape, engine->n_workers, err);
+    if (rc < 0)
+        cuda_tuner_destroy(tuner);
+    *out = rc < 0 ? NULL : tuner;
+    return rc;
+}
+
+static int set_mixers(struct engine *engine, void *tuner, const struct mixer *mixers,
+                      struct error *err)
+{
+    select_device(engine);
+    return cuda_tuner_set_mixers(tuner, mixers, err);
+}
+
 static int cuda_use_ring(struct engine *engine, const struct ring_params *ring, int64_t kept_byte,
                          struct error *err)
 {
@@ -276,20 +304,36 @@ static int cuda_place(struct engine *engine, unsigned index, const struct run *r
     return upload_runs(&cuda->upload, index, runs, n_runs, err);
 }
 
+/* Queues the steps that make the batch's spectra, and the tuners that take them. */
+static int enqueue_frames(const struct cuda *cuda, const struct batch *batch, unsigned stream,
+                          struct cuda_batch *work, struct error *err)
+{
+    struct ring_params ring = cuda->upload.ring;
+    if ((batch->source && cuda_tuner_await(batch->source, work->stream, &ring, err) < 0) ||
+        cuda_transform_enqueue(batch, &ring, stream, work, err) < 0)
+        return -1;
+    for (unsigned i = 0; i < batch->n_tuners; i++)
+        if (cuda_tuner_enqueue(&batch->tuners[i], work, stream, err) < 0)
+            return -1;
+    return 0;
+}
+
 /* Queues the batch's kernels and downloads. The last output's download is a stage of its own. */
 static int enqueue_batch(struct cuda *cuda, struct slot *slot, const struct batch *batch,
                          struct error *err)
 {
     struct cuda_batch work = {.stream = cuda->streams[slot->stream]};
-    struct reducer_task task = cuda_reducer_task(&batch->outputs[0], slot->stream);
-    if (batch->n_outputs == 1 && task.work.layout.products == PRODUCT_BIT(PRODUCT_POWER)) {
+    struct reducer_task task = {0};
+    if (batch->n_outputs)
+        task = cuda_reducer_task(&batch->outputs[0], slot->stream);
+    if (batch->n_outputs == 1 && !batch->n_tuners &&
+        task.work.layout.products == PRODUCT_BIT(PRODUCT_POWER)) {
         work.only_power = &task.work;
         work.power_buffers = &task.buffers;
     }
     TRY_CUDA(cudaEventRecord, slot->events[COMPUTE_BEGUN], work.stream);
-    if ((batch->n_frames &&
-         cuda_transform_enqueue(batch, &cuda->upload.ring, slot->stream, &work, err) < 0) ||
-        cuda_reducer_enqueue(&task, &work, err) < 0)
+    if ((batch->n_frames && enqueue_frames(cuda, batch, slot->stream, &work, err) < 0) ||
+        (batch->n_outputs && cuda_reducer_enqueue(&task, &work, err) < 0))
         return -1;
     for (unsigned i = 1; i < batch->n_outputs; i++) {
         if (cuda_reducer_download(&task, work.stream, err) < 0)
@@ -316,7 +360,7 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
     }
     if (upload_await_copies(upload, err) < 0)
         return -1;
-    if (!batch->n_outputs && !batch->readback.bytes) {
+    if (!batch->n_outputs && !batch->n_tuners && !batch->readback.bytes) {
         TRY_CUDA(cudaEventRecord, slot->events[DONE], upload->place_stream);
         return 0;
     }
@@ -388,6 +432,9 @@ __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = 
     .create_reducer = create_reducer,
     .set_signals = set_signals,
     .destroy_reducer = destroy_reducer,
+    .create_tuner = create_tuner,
+    .set_mixers = set_mixers,
+    .destroy_tuner = destroy_tuner,
     .use_ring = cuda_use_ring,
     .place = cuda_place,
     .submit = cuda_submit,

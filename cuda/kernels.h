@@ -9,8 +9,8 @@
 extern "C" {
 #endif
 
-#include "engine/shape.h"
 #include "engine/statistics.h"
+#include "engine/tuning.h"
 
 /* Like struct run in engine/engine.h, but `source` is a device pointer. */
 struct device_run {
@@ -74,6 +74,21 @@ void kernel_heads(const struct reduction *work, uint32_t *counts, const uint32_t
 void kernel_reduce(const struct reduction *work, const struct reduction_buffers *buffers,
                    cudaStream_t stream);
 
+/* Makes `iq`, after kernel_heads if it goes into rows. */
+void kernel_iq(const struct reduction *work, const struct unpacking *input, cudaStream_t stream);
+
+struct tuning {
+    struct tuner_shape shape;
+    const struct mixer *mixers;
+    float2 *ring;
+    uint8_t *lacks; /* [frame][source][point], as tuning_is_missing takes them */
+    int64_t first_frame;
+};
+
+/* Makes the tuned samples of a batch's spectra. */
+void kernel_tune(const struct tuning *tuning, const struct unpacking *input, const float2 *spectra,
+                 cudaStream_t stream);
+
 /* The fused kernel takes the place of cuFFT, for the sizes that kernel_load_fused accepts. It
  * starts from `frames`, which may be the same memory as `spectra`, unless kernel_fused_unpacks says
  * that it can read the sample ring and `has_frames` is false. */
@@ -98,6 +113,8 @@ static inline size_t kernel_partial_sets(size_t frames, size_t elements)
 cudaError_t kernel_load_place(void);
 cudaError_t kernel_load_filter(void);
 cudaError_t kernel_load_reduce(void);
+cudaError_t kernel_load_iq(void);
+cudaError_t kernel_load_tune(void);
 /* Returns whether the fused kernel can do this FFT on the current device. */
 bool kernel_load_fused(uint32_t size, bool is_complex);
 

@@ -57,8 +57,9 @@ if get_option('werror')
 endif
 
 nvcc_arguments += '-I' + meson.current_source_dir()
-cuda_sources = files('copies.c', 'device.c', 'engine.c', 'reducer.c', 'scratch.c', 'transform.c', 'upload.c')
-kernels = ['filter', 'fused', 'place', 'reduce']
+cuda_sources = files('copies.c', 'device.c', 'engine.c', 'reducer.c', 'scratch.c', 'transform.c', 'tuner.c',
+  'upload.c')
+kernels = ['filter', 'fused', 'iq', 'place', 'reduce', 'tune']
 foreach step : steps
   if fs.is_file('steps' / step + '.c')
     cuda_sources += files('steps' / step + '.c')

@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(group_block_threads)
     if (part == work.n_rows || !work.rows)
         return;
     reduction_write_head(&work, part, signal, count);
-    if (work.layout.complex_bits)
+    if (row_counts_clipped(&work.layout))
         static_cast<uint32_t *>(reduction_field(&work, part, work.layout.clipped_at))[signal] = 0;
 }
 

@@ -62,9 +62,11 @@ static size_t assign_stream_buffers(struct cuda_reducer *reducer, unsigned strea
     struct stream_buffers *buffers = &reducer->streams[stream];
     buffers->partials = arena_take(&arena, sizeof(double) * reducer->max_partials);
     buffers->counts =
-        arena_take(&arena, sizeof(uint32_t) * shape->max_rows * shape->layout.n_signals);
-    buffers->rows =
-        arena_take(&arena, reducer->is_mapped ? 0 : shape->max_rows * shape->layout.bytes);
+        arena_take(&arena, shape->layout.packing == PACKING_ROWS
+                               ? sizeof(uint32_t) * shape->max_rows * shape->layout.n_signals
+                               : 0);
+    buffers->rows = arena_take(
+        &arena, reducer->is_mapped ? 0 : row_chunk_bytes(&shape->layout, shape->max_rows));
     return arena.bytes;
 }
 
@@ -145,7 +147,10 @@ int cuda_reducer_enqueue(struct reducer_task *task, const struct cuda_batch *bat
     work->frame_weights = batch->frame_weights;
     task->buffers.spectra = batch->spectra;
     TRY_CUDA(cudaStreamWaitEvent, batch->stream, reducer->summed, 0);
-    kernel_heads(work, (uint32_t *)work->counts, in->counts, out->counts, batch->stream);
+    if (work->layout.packing == PACKING_ROWS)
+        kernel_heads(work, (uint32_t *)work->counts, in->counts, out->counts, batch->stream);
+    if (work->layout.products & PRODUCT_BIT(PRODUCT_IQ) && work->rows)
+        kernel_iq(work, &batch->input, batch->stream);
     for (work->product = 0; work->product < PRODUCTS; work->product++) {
         task->buffers.carry_in = in->sums[work->product];
         task->buffers.carry_out = out->sums[work->product];
@@ -160,6 +165,7 @@ int cuda_reducer_download(const struct reducer_task *task, cudaStream_t stream, 
 {
     if (task->host_rows)
         TRY_CUDA(cudaMemcpyAsync, task->host_rows, task->work.rows,
-                 task->work.n_rows * task->work.layout.bytes, cudaMemcpyDeviceToHost, stream);
+                 row_chunk_bytes(&task->work.layout, task->work.n_rows), cudaMemcpyDeviceToHost,
+                 stream);
     return 0;
 }

@@ -50,7 +50,9 @@ static size_t assign_buffers(struct cuda_transform *transform, unsigned stream, 
 {
     const struct transform_shape *shape = transform->shape;
     struct stream_buffers *buffers = &transform->streams[stream];
-    size_t spectra_bytes = sizeof(float2) * shape->n_signals * shape->bins * shape->max_frames;
+    size_t spectra_bytes =
+        shape->fft->skips_fft ? 0
+                              : sizeof(float2) * shape->n_signals * shape->bins * shape->max_frames;
     buffers->spectra = arena_take(&arena, spectra_bytes);
     buffers->frames = shape->is_complex ? buffers->spectra : arena_take(&arena, spectra_bytes);
     for (const enum step *step = transform->steps; *step != STEPS; step++)

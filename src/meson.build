@@ -11,10 +11,10 @@ base_library = static_library('base', base_sources,
   include_directories: includes, pic: true, gnu_symbol_visibility: 'hidden')
 
 core_sources = files(
-  'base/installed.c', 'base/json.c',
+  'base/installed.c', 'base/json.c', 'base/tx_socket.c',
   'config/assign.c', 'config/config.c', 'config/export.c', 'config/keys.c', 'config/load.c',
   'config/lookup.c', 'config/prescan.c', 'config/print.c', 'config/rules.c', 'config/syntax.c',
-  'config/presets.c', 'config/started.c', 'config/value.c',
+  'config/iq.c', 'config/tune.c', 'config/presets.c', 'config/started.c', 'config/value.c',
   'protocol/probe.c', 'protocol/counter.c', 'protocol/gnuradio.c', 'protocol/protocol.c',
   'protocol/header_check.c', 'protocol/origin.c', 'protocol/raw.c', 'protocol/spead.c', 'protocol/vdif.c', 'protocol/vita49.c',
   'protocol/vita49_context.c',
@@ -45,7 +45,8 @@ core_sources = files(
   'output/retention.c', 'output/output_stats.c', 'output/naming.c', 'output/npy.c', 'output/npy_header.c',
   'output/null.c', 'output/peaks.c', 'output/output.c', 'output/pipe.c', 'output/quantiser.c', 'output/queue.c',
   'output/row_desc.c', 'output/row_levels.c', 'output/shm.c', 'output/shm_ring.c',
-  'output/sidecar.c', 'output/waterfall.c',
+  'output/sidecar.c', 'output/waterfall.c', 'output/chunk_flags.c', 'output/difi.c', 'output/iq_file.c',
+  'output/sigmf_meta.c',
   'output/writer.c', 'output/file_series.c', 'output/json_file.c', 'output/syncer.c',
   'detect/bin_limits.c', 'detect/detect_sink.c', 'detect/detector.c', 'detect/first_floor.c',
   'detect/floor.c', 'detect/match.c', 'detect/noise.c', 'detect/patches.c', 'detect/profile.c',
@@ -54,7 +55,7 @@ core_sources = files(
   'snapshot/dump.c', 'snapshot/writer.c',
   'slice/join.c', 'slice/manifest.c', 'slice/parts.c', 'slice/splice.c',
   'analysis/analysis.c', 'analysis/gate.c', 'analysis/levels.c', 'analysis/output.c', 'analysis/plan.c',
-  'analysis/packet_log.c', 'analysis/row_notes.c',
+  'analysis/packet_log.c', 'analysis/tuner.c', 'analysis/tuning_plan.c', 'analysis/mixer.c', 'analysis/row_notes.c',
   'analysis/resources.c', 'analysis/sample_ring.c', 'analysis/transform.c', 'analysis/window.c',
   'pipeline/batcher.c', 'pipeline/blocks.c', 'pipeline/boundaries.c', 'pipeline/builder.c',
   'pipeline/dispatcher.c', 'pipeline/drain.c', 'pipeline/jobs.c', 'pipeline/outputs.c',
@@ -65,9 +66,9 @@ core_sources = files(
   'tools/inspect/inspect.c', 'tools/inspect/numbering.c', 'tools/inspect/predictor.c', 'tools/inspect/preset_fit.c',
   'tools/inspect/print.c', 'tools/inspect/proposal.c', 'tools/inspect/rate.c', 'tools/inspect/samples.c',
   'tools/inspect/status.c', 'tools/inspect/words.c', 'tools/inspect/wraps.c',
-  'tools/sender/tx_socket.c', 'tools/sender/replay.c', 'tools/sender/schedule.c', 'tools/sender/sender.c', 'tools/sender/waveform.c',
+  'tools/sender/replay.c', 'tools/sender/schedule.c', 'tools/sender/sender.c', 'tools/sender/waveform.c',
   'tools/bench/bare.c', 'tools/bench/bench.c', 'tools/bench/generator.c', 'tools/bench/memory_source.c', 'tools/bench/report.c',
-  'tools/bench/trial.c', 'tools/bench/verify.c', 'tools/bench/veth.c', 'tools/bench/workload.c',
+  'tools/bench/sent_samples.c', 'tools/bench/trial.c', 'tools/bench/verify_iq.c', 'tools/bench/verify.c', 'tools/bench/veth.c', 'tools/bench/workload.c',
   'tools/check/check.c', 'tools/check/engine.c', 'tools/check/findings.c', 'tools/check/folders.c', 'tools/check/network.c',
   'service/client.c', 'service/control.c', 'service/diagnosis.c', 'service/interrupts.c',
   'service/host_check.c', 'service/listener.c', 'service/metrics.c', 'service/notify.c', 'service/status.c',
@@ -79,6 +80,7 @@ core_sources = files(
 cpu_sources = files(
   'engine/cpu/cpu.c', 'engine/cpu/packed.c', 'engine/cpu/place.c', 'engine/cpu/planner.c',
   'engine/cpu/reduce.c', 'engine/cpu/reducer.c', 'engine/cpu/transform.c', 'engine/cpu/unpack.c',
+  'engine/cpu/iq.c', 'engine/cpu/tuner.c',
 )
 steps = []
 foreach line : fs.read('engine/steps.def').split('\n')

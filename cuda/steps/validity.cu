@@ -104,13 +104,15 @@ int enqueue(void *, cuda_batch *batch, error *)
         memcpy(table.gaps, batch->gaps + done, count * sizeof(gap));
         mark_gaps<<<count, threads, 0, batch->stream>>>(table, mask, args.mask_words);
     }
+    args.mask = batch->uses_lossy_frames ? mask : nullptr;
+    if (shape->fft->is_bare)
+        return 0;
 
     dim3 block = group_block((uint64_t)shape_span(shape) / 8);
     weigh_frames<<<group_blocks(tasks, block), block, 0, batch->stream>>>(
         args, mask, (double)shape->fft->max_missing * (double)shape_span(shape),
         batch->window_energy, frame_weights);
     batch->frame_weights = frame_weights;
-    args.mask = batch->uses_lossy_frames ? mask : nullptr;
     return 0;
 }
 

@@ -125,7 +125,11 @@ def plot(
     if limits and not -np.inf < limits[0] < limits[1] < np.inf:
         raise ValueError("--range takes the lower level first, and then a higher one")
     first = files.files[0].read(0, 0)
-    product = product or ("power" if "power" in first.products else first.products[0])
+    product = product or (
+        "power" if "power" in first.products else min(first.products, key="iq".__eq__)
+    )
+    if product == "iq":
+        raise ValueError("iq is samples, and no spectrum; write power beside it")
     check_product(files, product, plane)
     divisor = None if reference is None else read_reference(reference, files, product, plane)
 

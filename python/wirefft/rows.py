@@ -29,7 +29,9 @@ class Rows:
 
     @property
     def bins(self) -> int:
-        return int(self.array.dtype[self.products[0]].shape[1])
+        """Or the samples in a row, if it has only `iq`."""
+        spectra = [name for name in self.products if name != "iq"]
+        return int(self.array.dtype[(spectra or self.products)[0]].shape[1])
 
     @property
     def time(self) -> NDArray[np.datetime64]:

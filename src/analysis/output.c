@@ -47,6 +47,35 @@ static struct output_stats *stats_of(const struct analysis_output *output)
     return &output->resources.writer->output_stats;
 }
 
+int64_t analysis_output_next_sample(const struct analysis_output *output)
+{
+    return tuning_input_sample(&output->resources.plan.tuning, gate_cursor(&output->gate));
+}
+
+int64_t analysis_output_cursor(const struct analysis_output *output)
+{
+    const struct tuning_plan *tuning = &output->resources.plan.tuning;
+    int64_t cursor = gate_cursor(&output->gate);
+    if (tuning_is_on(tuning))
+        cursor = tuner_next_frame(&output->resources.tuner, cursor) * TUNER_HOP;
+    return tuning_input_sample(tuning, cursor);
+}
+
+const struct transform *analysis_output_reader(const struct analysis_output *output)
+{
+    const struct resources *resources = &output->resources;
+    return tuning_is_on(&resources->plan.tuning) ? resources->tuner.transform
+                                                 : resources->transform;
+}
+
+void analysis_output_continue(struct analysis_output *output, struct analysis_output *earlier)
+{
+    const struct plan *plan = &output->resources.plan;
+    if (tuning_is_on(&plan->tuning) && !*plan->idle_reason.text &&
+        plan->tuning.origin == earlier->resources.plan.tuning.origin)
+        tuner_continue(&output->resources.tuner, &earlier->resources.tuner);
+}
+
 void analysis_output_attach(struct analysis_output *output, const struct analysis_output *earlier,
                             const struct counters *counted)
 {
@@ -74,6 +103,7 @@ static struct reduction make_reduction(const struct row_desc *row_desc,
                        !(output->products & ~PAIR_PRODUCTS),
         .threshold = pow(10, (double)output->threshold_db / 10),
         .gain = (float)(format_scale(row_desc->segment.format) / row_desc->complex_scale),
+        .rights_iq = output_is_paced(output),
         .average = row_desc->average,
         .clock = segment_clock(&row_desc->segment),
         .row_samples = row_desc_step(row_desc),
@@ -82,21 +112,38 @@ static struct reduction make_reduction(const struct row_desc *row_desc,
     };
 }
 
-void analysis_output_begin(struct analysis_output *output, uint32_t number, const char *reason,
-                           int64_t base, int64_t from)
+/* Returns the first of its own samples at which a frame can begin, from the input's `from` on. */
+static int64_t first_frame_sample(struct resources *resources, int64_t from, int64_t oldest)
 {
-    const struct resources *resources = &output->resources;
+    const struct tuning_plan *tuning = &resources->plan.tuning;
+    bool is_continued = resources->tuner.is_continued;
+    resources->tuner.is_continued = false;
+    if (!tuning_is_on(tuning) || is_continued)
+        return is_continued ? tuning_sample(tuning, from) : MAX(from, oldest);
+    /* Only at the start of the input do the rows begin with the samples that cannot be made. */
+    int64_t first = tuner_begin(&resources->tuner, tuning, oldest);
+    return from ? MAX(tuning_sample(tuning, from), first) : 0;
+}
+
+void analysis_output_begin(struct analysis_output *output, uint32_t number, const char *reason,
+                           int64_t base, int64_t from, int64_t oldest)
+{
+    struct resources *resources = &output->resources;
     const struct plan *plan = &resources->plan;
     const struct output_config *settings = resources->output;
     struct gate *gate = &output->gate;
-    int64_t origin = gate_origin(&settings->fft, &plan->segment, base);
+    bool begins_at_base = base == from;
+    from = first_frame_sample(resources, from, oldest);
+    int64_t origin = gate_origin(&settings->fft, &plan->segment,
+                                 begins_at_base ? from : tuning_sample(&plan->tuning, base));
     struct segment segment = gate_segment(&settings->fft, &plan->segment, origin);
     segment.number = number;
     segment.reason = reason;
     gate_begin(gate, settings, &segment, plan->average, origin, from);
     double row_samples = (double)grid_offset(&gate->grid, gate->average);
     double to_first_row = (gate->is_waiting ? row_samples : (double)(gate_cursor(gate) - from)) +
-                          row_samples + (double)shape_span(&plan->transform);
+                          row_samples + (double)shape_span(&plan->transform) +
+                          (tuning_is_on(&plan->tuning) ? TUNER_POINTS : 0);
     output_stats_begin_segment(stats_of(output), to_first_row / (double)segment.rate_hz,
                                &plan->idle_reason);
     if (settings->start.known && !gate->has_opened)
@@ -111,6 +158,9 @@ void analysis_output_begin(struct analysis_output *output, uint32_t number, cons
         gate_pause(gate);
         return;
     }
+    if (*plan->tuning.outside.text)
+        log_repeating(LEVEL_WARNING, "%s; its samples are missing until that changes",
+                      plan->tuning.outside.text);
     if (settings->products & PRODUCT_BIT(PRODUCT_KURTOSIS) && plan->average < 2)
         log_repeating(LEVEL_WARNING,
                       "kurtosis needs at least two frames in a row, so in %s it is NaN; raise its "
@@ -133,7 +183,8 @@ void analysis_output_pass(struct analysis_output *output, int64_t sample)
 {
     bool was_waiting = output->gate.is_waiting;
     if (!output->row_desc)
-        gate_pass(&output->gate, output->resources.output, sample);
+        gate_pass(&output->gate, output->resources.output,
+                  tuning_sample(&output->resources.plan.tuning, sample));
     if (was_waiting && !output->gate.is_waiting)
         output_stats_open(stats_of(output), false);
 }
@@ -179,8 +230,9 @@ void analysis_output_note_rows(struct analysis_output *output, const struct pack
         if (part == 0 && work->carried)
             memcpy(notes, output->carried_notes, count * sizeof(*notes));
         else
-            row_notes_make(output->row_desc, log, gate->origin, grid_offset(&gate->grid, frame),
-                           notes);
+            row_notes_make(output->row_desc, log,
+                           tuning_input_sample(&output->resources.plan.tuning, gate->origin),
+                           grid_offset(&gate->grid, frame), notes);
         if (part == work->n_rows)
             memcpy(output->carried_notes, notes, count * sizeof(*notes));
     }

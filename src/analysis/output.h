@@ -33,14 +33,22 @@ int analysis_outputs_fit(struct analysis_output *const *outputs, unsigned count,
 void analysis_output_stop(struct analysis_output *output);
 bool analysis_output_has_ended(const struct analysis_output *output, uint64_t jobs_done);
 
+/* Returns the first sample of the input that its next frame, or its tuner's, needs. */
+int64_t analysis_output_cursor(const struct analysis_output *output);
+/* Returns the sample of the input at whose time its next frame begins. */
+int64_t analysis_output_next_sample(const struct analysis_output *output);
+/* Returns the transform with which it reads the sample ring. */
+const struct transform *analysis_output_reader(const struct analysis_output *output);
+/* Takes over the tuned samples of an output that is about to be detached, if they are the same. */
+void analysis_output_continue(struct analysis_output *output, struct analysis_output *earlier);
 /* `earlier` is the output whose writer it takes over, or NULL. */
 void analysis_output_attach(struct analysis_output *output, const struct analysis_output *earlier,
                             const struct counters *counted);
 /* Begins the rows of the segment that it was fitted to, under this number and for this reason.
  * Their sample 0 is the first frame from sample `base` on, and the first row begins at or after
- * `from`. */
+ * `from`. Both count the input's samples, of which the ring has none before `oldest`. */
 void analysis_output_begin(struct analysis_output *output, uint32_t number, const char *reason,
-                           int64_t base, int64_t from);
+                           int64_t base, int64_t from, int64_t oldest);
 /* Notes the run's counters, unless it has taken a frame. */
 void analysis_output_note_counters(struct analysis_output *output, const struct counters *counted);
 /* Lets the time pass up to `sample`, if it can make no rows in this segment. */

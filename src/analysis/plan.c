@@ -2,17 +2,20 @@
 
 #include "base/memory.h"
 #include "base/quantity.h"
+#include "config/iq.h"
 #include "detect/detector.h"
 #include "output/output.h"
 #include "snapshot/dump.h"
 #include <stdlib.h>
 
 /* A queue rides out a short disk stall. A live run drops the rows that do not fit, so there it
- * holds this much time, within these sizes. */
-static const double live_queue_s = 0.2;
+ * holds this much time, and more for each signal with files of its own, within these sizes. */
+static const double live_queue_s = 0.2, file_change_s = 2e-3;
 static const size_t min_queue_bytes = 16 * MIB, max_live_queue_bytes = 128 * MIB;
 /* Limits one batch's rows, because each queue holds many batches in pinned memory. */
 static const size_t max_batch_bytes = 20 * MIB;
+/* What is sent at the pace of its samples must not keep a run waiting long at its end. */
+static const double paced_batch_s = 0.02;
 /* The live view averages more frames per row if its rows would otherwise exceed this rate. */
 static const double view_bytes_per_s = 100e6;
 /* How far detection may lag on a live source before an event's samples are gone. */
@@ -69,31 +72,68 @@ static void select_signals(struct plan *plan, const struct output_config *output
                            const struct segment *segment)
 {
     const struct number_list *ids = &output->signals;
-    unsigned count = ids->count ? (unsigned)ids->count : segment->n_signals;
-    struct engine_signal *sources = memory_new(count, sizeof(*sources));
-    plan->segment = *segment;
-    plan->segment.n_signals = plan->transform.n_signals = count;
-    plan->segment.signals = memory_new(count, sizeof(struct signal_info));
-    plan->transform.signals = sources;
-    for (unsigned i = 0; i < count; i++) {
+    struct segment *input = &plan->tuning.input;
+    *input = *segment;
+    input->n_signals = ids->count ? (unsigned)ids->count : segment->n_signals;
+    input->signals = memory_new(input->n_signals, sizeof(struct signal_info));
+    for (unsigned i = 0; i < input->n_signals; i++) {
         unsigned index = ids->count ? 0 : i;
         while (ids->count && index < segment->n_signals &&
                segment->signals[index].id != (uint64_t)ids->items[i])
             index++;
         if (index == segment->n_signals && segment->reason) {
-            plan->lacks_signal = true;
+            plan->is_unsuited = true;
             error_describe(&plan->idle_reason, true,
                            "%s takes signal %.0Lf, which the input does not have; see its signals",
                            output->name, ids->items[i]);
         }
         index = index < segment->n_signals ? index : 0;
-        struct signal_info *signal = &plan->segment.signals[i];
+        struct signal_info *signal = &input->signals[i];
         *signal = segment->signals[index];
         signal->reference_db =
             config_per_signal(&output->fft.calibration.db, index, signal->reference_db);
-        sources[i] = (struct engine_signal){signal->substream, signal->interleave_index,
-                                            signal->inverted ? -1 : 1};
     }
+}
+
+/* Returns the decimation, or -1 if the input's rate, format or signals do not suit the output. */
+static int check_input(const struct config *config, const struct output_config *output,
+                       const struct segment *input, struct error *err)
+{
+    const struct number_list *frequencies = &output->tune.frequency;
+    if (input->n_signals * frequencies->count > MAX_SIGNALS)
+        return config_refuse(config, frequencies, err,
+                             "%zu frequencies in each of %u signals make more than %d; take fewer "
+                             "signals, or use several outputs",
+                             frequencies->count, input->n_signals, MAX_SIGNALS);
+    if (iq_check_kind(config, output, input->format.is_complex || frequencies->count, err) < 0)
+        return -1;
+    return tune_decimation(config, output, input->rate_hz, err);
+}
+
+/* Gives the plan its segment. A live sender may yet change, so an unsuitable one is no failure. */
+static int plan_segment(struct plan *plan, const struct config *config,
+                        const struct output_config *output, bool is_live, struct error *err)
+{
+    const struct segment *input = &plan->tuning.input;
+    int decimation = check_input(config, output, input, err);
+    if (decimation < 0 && input->reason) {
+        if (!is_live)
+            return -1;
+        plan->idle_reason = *err;
+        plan->is_unsuited = true;
+    }
+    plan->tuning.decimation = 1;
+    plan->segment =
+        decimation > 1 ? tuning_plan_make(&plan->tuning, config, output, (uint32_t)decimation)
+                       : segment_copy(input, memory_new(input->n_signals, sizeof(*input->signals)));
+    return 0;
+}
+
+static enum row_packing choose_packing(const struct output_config *output)
+{
+    return !output->fft.is_bare                                            ? PACKING_ROWS
+           : strstr(output->path, SIGNAL_FIELD) || output_is_paced(output) ? PACKING_PLANAR
+                                                                           : PACKING_INTERLEAVED;
 }
 
 static struct row_layout plan_layout(const struct output_config *output,
@@ -118,15 +158,19 @@ static struct row_layout plan_layout(const struct output_config *output,
         }
     }
     *first_bin = first < end ? (uint32_t)first : 0;
-    return row_layout_make(segment->n_signals, (unsigned)fmaxl(0, end - first), output->products,
-                           config_complex_bits(output), fields);
+    return row_layout_make((struct row_layout){
+        segment->n_signals, output->fft.skips_fft ? 0 : (unsigned)fmaxl(0, end - first),
+        output->products, config_complex_bits(output), fields,
+        output->products & PRODUCT_BIT(PRODUCT_IQ) ? (unsigned)size : 0,
+        iq_format(output, segment->format.is_complex), choose_packing(output)});
 }
 
 static int check_layout(const struct config *config, const struct output_config *output,
                         const struct row_layout *layout, struct error *err)
 {
     const struct input_config *input = &config->input;
-    if (!layout->bins && input->sample_rate > 0 && input->frequency.count && input->format.bits)
+    if (!layout->bins && !output->fft.skips_fft && input->sample_rate > 0 &&
+        input->frequency.count && input->format.bits)
         return config_refuse(config, &output->band, err,
                              "no bin of the input has its centre in this band; it takes true "
                              "frequencies, not offsets");
@@ -169,12 +213,75 @@ static int64_t batch_advance(const struct fft_config *fft, uint32_t frames)
     return grid_reach(config_grid(fft), frames - 1) + MIN(config_hop(fft), fft->size);
 }
 
+static struct transform_shape make_shape(const struct fft_config *fft,
+                                         const struct segment *segment,
+                                         const struct engine_signal *signals,
+                                         const struct engine *engine)
+{
+    uint32_t size = (uint32_t)fft->size;
+    bool is_complex = segment->format.is_complex;
+    return (struct transform_shape){fft,
+                                    size,
+                                    (uint32_t)fft->taps,
+                                    is_complex ? size : size / 2 + 1,
+                                    fft->length ? (uint32_t)fft->length : size,
+                                    config_grid(fft),
+                                    is_complex,
+                                    count_batch_frames(fft, segment, engine),
+                                    segment->n_signals,
+                                    signals};
+}
+
+/* A mixer turns an inverted signal upright by itself. */
+static struct engine_signal *list_sources(const struct segment *input, bool is_for_mixers)
+{
+    struct engine_signal *sources = memory_new(input->n_signals, sizeof(*sources));
+    for (unsigned i = 0; i < input->n_signals; i++) {
+        const struct signal_info *signal = &input->signals[i];
+        sources[i] = (struct engine_signal){signal->substream, signal->interleave_index,
+                                            signal->inverted && !is_for_mixers ? -1 : 1};
+    }
+    return sources;
+}
+
+/* The output's batches take about as many tuned samples as this many of the tuner's make. */
+static const uint32_t tuner_batches = 4;
+
+static void plan_tuner(struct plan *plan, const struct output_config *output,
+                       const struct engine *engine)
+{
+    struct tuning_plan *tuning = &plan->tuning;
+    uint32_t n_signals = plan->segment.n_signals;
+    tuning->transform =
+        make_shape(&tuning->fft, &tuning->input, list_sources(&tuning->input, true), engine);
+    uint32_t frames = (uint32_t)MIN(tuning->transform.max_frames,
+                                    MAX(1, engine->batch_samples / TUNER_HOP / n_signals));
+    struct engine_signal *sources = memory_new(n_signals, sizeof(*sources));
+    for (uint32_t i = 0; i < n_signals; i++)
+        sources[i] = (struct engine_signal){i, 0, 1};
+    struct transform_shape *shape = &plan->transform;
+    *shape = make_shape(&output->fft, &plan->segment, sources, engine);
+    int64_t made = (int64_t)frames * TUNER_HOP;
+    shape->max_frames =
+        (uint32_t)MIN(shape->max_frames, MAX(1, tuner_batches * made / shape->grid.hop));
+    /* While a job reads its frames, each of the other slots may hold a batch of the tuner. */
+    tuning->held_samples = shape_batch_span(shape, &shape->grid, shape->max_frames) +
+                           (engine->n_slots + 1) * made + TUNER_POINTS;
+    tuning->shape = (struct tuner_shape){tuning->decimation,
+                                         tuning->input.format.is_complex,
+                                         tuning->input.n_signals,
+                                         n_signals,
+                                         frames,
+                                         next_power_of_two((size_t)tuning->held_samples)};
+}
+
 static int plan_rows(struct plan *plan, const struct config *config,
                      const struct output_config *output, struct error *err)
 {
     const struct header_config *header = &config->input.header;
-    const struct row_names fields = {header->field_names,
-                                     output->role == ROLE_LISTED ? header->n_fields : 0};
+    const struct row_names fields = {
+        header->field_names,
+        output->role == ROLE_LISTED && !output->fft.is_bare ? header->n_fields : 0};
     struct row_layout layout = plan_layout(output, &plan->segment, fields, &plan->first_bin);
     long double rate_hz = plan->segment.rate_hz, average = config_average(output, rate_hz);
     if (output->role == ROLE_VIEW && !config->input.record_samples)
@@ -195,7 +302,7 @@ static int plan_rows(struct plan *plan, const struct config *config,
         check_keep(config, &output->keep,
                    (double)output_kind(output->path)->row_bytes(output, &layout), "row", err) < 0)
         return -1;
-    if (!layout.bins && !plan->lacks_signal)
+    if (!layout.bins && !output->fft.skips_fft && !plan->is_unsuited)
         error_describe(
             &plan->idle_reason, false,
             "no bin has its centre in the band of %s, which takes true frequencies, not offsets",
@@ -203,6 +310,8 @@ static int plan_rows(struct plan *plan, const struct config *config,
 
     size_t ring_bytes = output_ring_bytes(output);
     size_t batch_bytes = ring_bytes ? MIN(ring_bytes / 4, max_batch_bytes) : max_batch_bytes;
+    if (output_is_paced(output))
+        batch_bytes = (size_t)fminl(batch_bytes, paced_batch_s * rate_hz * layout.bytes);
     uint32_t max_frames = plan->transform.max_frames,
              max_rows = (uint32_t)MIN(max_frames, MAX(1, batch_bytes / layout.bytes));
     plan->reducer = (struct reducer_shape){layout, plan->transform.bins, max_frames, max_rows};
@@ -215,17 +324,21 @@ static int plan_rows(struct plan *plan, const struct config *config,
 static size_t plan_queue(const struct plan *plan, const struct output_config *output,
                          unsigned n_slots, bool is_live)
 {
-    size_t row_bytes = plan->reducer.layout.bytes,
-           batch_bytes = (plan->batch_frames + plan->average - 1) / plan->average * row_bytes;
-    double rows_per_s = (double)(plan->segment.rate_hz / plan->average / plan->transform.grid.hop);
-    size_t live_bytes = is_live ? (size_t)fmin(live_queue_s * rows_per_s * (double)row_bytes,
-                                               (double)max_live_queue_bytes)
-                                : 0;
+    const struct row_layout *layout = &plan->reducer.layout;
+    size_t batch_bytes =
+        row_chunk_bytes(layout, (plan->batch_frames + plan->average - 1) / plan->average);
+    double rows_per_s = (double)(plan->segment.rate_hz / plan->average / plan->transform.grid.hop),
+           files_s = strstr(output->path, SIGNAL_FIELD) ? file_change_s * layout->n_signals : 0;
+    size_t live_bytes =
+        is_live ? (size_t)fmin((live_queue_s + files_s) * rows_per_s * (double)layout->bytes,
+                               (double)max_live_queue_bytes)
+                : 0;
     if (output->role == ROLE_VIEW)
         return MAX(3 * batch_bytes, 2 * MIB);
     return output_ring_bytes(output)
                ? MAX(output_ring_bytes(output), 4 * batch_bytes)
-               : MAX((n_slots + 3) * batch_bytes, MAX(min_queue_bytes, live_bytes));
+               : MAX((n_slots + 3) * batch_bytes,
+                     MAX(output_is_paced(output) && !is_live ? 0 : min_queue_bytes, live_bytes));
 }
 
 int plan_make(struct plan *plan, const struct config *config, const struct output_config *output,
@@ -233,8 +346,6 @@ int plan_make(struct plan *plan, const struct config *config, const struct outpu
               struct error *err)
 {
     const struct fft_config *fft = &output->fft;
-    uint32_t size = (uint32_t)fft->size;
-    bool is_complex = segment->format.is_complex;
     plan_free(plan);
     if (segment->reason && config_check_output_signals(config, output, segment->n_signals, err) < 0)
         return -1;
@@ -242,28 +353,53 @@ int plan_make(struct plan *plan, const struct config *config, const struct outpu
         return config_refuse(
             config, config_is_set(config, &fft->align) ? &fft->align : &config->fft.align, err,
             "these packets have neither a count of samples nor a running timestamp to align to");
-    plan->transform = (struct transform_shape){fft,
-                                               size,
-                                               (uint32_t)fft->taps,
-                                               is_complex ? size : size / 2 + 1,
-                                               fft->length ? (uint32_t)fft->length : size,
-                                               config_grid(fft),
-                                               is_complex};
     select_signals(plan, output, segment);
-    plan->transform.max_frames = count_batch_frames(fft, &plan->segment, engine);
+    if (plan_segment(plan, config, output, is_live, err) < 0)
+        return -1;
+    if (tuning_is_on(&plan->tuning))
+        plan_tuner(plan, output, engine);
+    else
+        plan->transform =
+            make_shape(fft, &plan->segment, list_sources(&plan->segment, false), engine);
     if (plan_rows(plan, config, output, err) < 0)
         return -1;
     plan->queue_bytes = plan_queue(plan, output, engine->n_slots, is_live);
-    plan->ring_samples = config_frame_samples(fft) +
-                         engine->n_slots / 2 * batch_advance(fft, plan->transform.max_frames);
+    const struct transform_shape *first =
+        tuning_is_on(&plan->tuning) ? &plan->tuning.transform : &plan->transform;
+    plan->ring_samples = config_frame_samples(first->fft) +
+                         engine->n_slots / 2 * batch_advance(first->fft, first->max_frames);
     return 0;
 }
 
 void plan_free(struct plan *plan)
 {
+    free(plan->tuning.input.signals);
+    free((void *)plan->tuning.transform.signals);
     free(plan->segment.signals);
     free((void *)plan->transform.signals);
     *plan = (struct plan){0};
+}
+
+/* What lies between the input and the detector's rows, in samples of the input. */
+struct detector_delay {
+    int64_t row, in_flight;
+};
+
+static int plan_delay(struct detector_delay *delay, const struct config *config,
+                      const struct output_config *output, const struct segment *segment,
+                      const struct engine *engine, struct error *err)
+{
+    struct plan plan = {0};
+    int rc = plan_make(&plan, config, output, segment, engine, true, err);
+    if (rc == 0) {
+        int64_t decimation = plan.tuning.decimation;
+        delay->row = (int64_t)plan.average * config_hop(&output->fft) * decimation;
+        delay->in_flight =
+            decimation * (plan.tuning.held_samples + config_frame_samples(&output->fft) +
+                          engine->n_slots * batch_advance(&output->fft, plan.transform.max_frames));
+    }
+    plan_free(&plan);
+    return rc;
 }
 
 /* The history covers detection's lag too, because an event's snapshot is requested only after
@@ -281,12 +417,11 @@ int plan_history(struct history_plan *history, const struct config *config,
         fmin(detection_lag_s * (double)segment->rate_hz, detection_lag_bytes / sample_bytes);
     int detect = config_find_role(config, ROLE_DETECT);
     const struct fft_config *fft = detect >= 0 ? &config->outputs[detect].fft : &config->fft;
-    struct segment watched = *segment;
-    if (detect >= 0 && config->outputs[detect].signals.count)
-        watched.n_signals = (unsigned)config->outputs[detect].signals.count;
+    struct detector_delay delay = {0};
     if (detect >= 0 && config->snapshot.on_detect) {
-        double row =
-            (double)(config_average(&config->outputs[detect], segment->rate_hz) * config_hop(fft));
+        if (plan_delay(&delay, config, &config->outputs[detect], segment, engine, err) < 0)
+            return -1;
+        double row = (double)delay.row;
         /* While the first rows are held back, detection has no backlog. */
         lag = fmax(lag + row + (double)detector_begin_lag(config, segment->rate_hz, (int64_t)row),
                    row * (double)(detector_first_rows(config, row * sample_bytes) + 1) + lag / 4);
@@ -308,8 +443,10 @@ int plan_history(struct history_plan *history, const struct config *config,
         segment->n_substreams *
         ((size_t)segment_bit_of(segment, samples + 3 * segment_group_samples(segment)) / 8 + 2);
     history->samples =
-        samples + (int64_t)lag + config_frame_samples(fft) +
-        engine->n_slots * batch_advance(fft, count_batch_frames(fft, &watched, engine));
+        samples + (int64_t)lag +
+        MAX(delay.in_flight,
+            config_frame_samples(fft) +
+                engine->n_slots * batch_advance(fft, count_batch_frames(fft, segment, engine)));
     return 0;
 }
 

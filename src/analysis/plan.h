@@ -2,10 +2,12 @@
  * nothing large. A segment with no `reason` is only a guess at the next. */
 #pragma once
 
-#include "engine/engine.h"
+#include "analysis/tuning_plan.h"
 #include "output/row_desc.h"
 
 struct plan {
+    struct tuning_plan tuning;
+    /* What follows is of the output's own samples, which may be tuned ones. */
     struct segment segment; /* with only the output's signals, as in struct row_desc */
     struct transform_shape transform;
     struct reducer_shape reducer;
@@ -13,9 +15,9 @@ struct plan {
     uint32_t first_bin;
     uint32_t batch_frames; /* the most frames in a batch, so that its rows fit their buffers */
     size_t queue_bytes;
-    int64_t ring_samples; /* that the sample ring must hold for an unfinished frame and the jobs */
+    int64_t ring_samples; /* of the input, that the sample ring holds for a frame and the jobs */
     struct error idle_reason; /* why the output can have no rows in this segment, or empty */
-    bool lacks_signal;        /* is that reason */
+    bool is_unsuited;         /* that reason is that the input does not suit its settings */
 };
 
 /* For snapshots: how many samples the sample ring keeps behind the oldest cursor, and the size of

@@ -1,6 +1,6 @@
 #include "analysis/resources.h"
 
-#include "analysis/sample_ring.h"
+#include "base/file_use.h"
 #include "base/memory.h"
 #include "base/quantity.h"
 
@@ -10,6 +10,7 @@
 struct need {
     struct footprint engine;
     size_t host_bytes, shm_bytes, substream_bytes;
+    unsigned long open_files;
     struct history_plan history;
     const struct plan *largest;
 };
@@ -29,8 +30,8 @@ static bool has_rows(const struct resources *resources)
 static bool reducer_shapes_equal(const struct reducer_shape *a, const struct reducer_shape *b)
 {
     return a->layout.n_signals == b->layout.n_signals && a->layout.bins == b->layout.bins &&
-           a->all_bins == b->all_bins && a->max_frames == b->max_frames &&
-           a->max_rows == b->max_rows;
+           a->layout.bytes == b->layout.bytes && a->all_bins == b->all_bins &&
+           a->max_frames == b->max_frames && a->max_rows == b->max_rows;
 }
 
 static void drop_reducer(struct resources *resources, struct engine *engine)
@@ -48,14 +49,40 @@ static int replan(struct resources *resources, const struct fitting *fitting, st
     if (plan_make(plan, resources->config, resources->output, fitting->segment, transforms->engine,
                   fitting->is_live, err) < 0)
         return -1;
-    if (!resources->transform ||
-        !transform_shapes_equal(&resources->transform->shape, &plan->transform)) {
-        transforms_release(transforms, resources->transform);
-        resources->transform = transforms_find(transforms, &plan->transform);
-    }
+    transforms_match(transforms, &plan->transform, &resources->transform);
+    if (tuning_is_on(&plan->tuning))
+        tuner_replan(&resources->tuner, &plan->tuning, transforms);
     if (has_rows(resources) && !reducer_shapes_equal(&resources->reducer_shape, &plan->reducer))
         drop_reducer(resources, transforms->engine);
     return 0;
+}
+
+/* Returns a rough measure of a plan's memory, to tell whose keys an error should name. */
+static size_t weigh(const struct plan *plan)
+{
+    return plan->reducer.layout.bytes * plan->transform.taps +
+           (size_t)plan->tuning.transform.size * plan->tuning.transform.n_signals;
+}
+
+/* With {signal}, an output keeps a file open for each. */
+static int check_open_files(struct need *need, const struct resources *resources, struct error *err)
+{
+    enum {
+        OTHER_FILES = 64
+    };
+    const struct output_config *output = resources->output;
+    if (output->role != ROLE_LISTED || !strstr(output->path, SIGNAL_FIELD))
+        return 0;
+    need->open_files += resources->plan.segment.n_signals;
+    unsigned long limit = file_raise_limit();
+    if (need->open_files + OTHER_FILES <= limit)
+        return 0;
+    return config_refuse(
+        resources->config,
+        output->tune.frequency.count ? (const void *)&output->tune.frequency : &output->path, err,
+        "%s needs %lu open files, and the limit is %lu; raise it with ulimit -n or "
+        "LimitNOFILE, or take " SIGNAL_FIELD " out of the path",
+        output->name, need->open_files + OTHER_FILES, limit);
 }
 
 /* Adds the need of the last of `count` outputs. */
@@ -75,9 +102,11 @@ static int add_need(struct need *need, struct resources *const *list, unsigned c
         need->host_bytes += plan->queue_bytes;
         need->shm_bytes += MIN(plan->queue_bytes, (size_t)resources->output->ring_size);
     }
-    if (row_bytes * plan->transform.taps >
-        need->largest->reducer.layout.bytes * need->largest->transform.taps)
+    if (weigh(plan) > weigh(need->largest))
         need->largest = plan;
+    if (has_rows(resources) && tuning_is_on(&plan->tuning) &&
+        tuner_measure(&resources->tuner, &plan->tuning, engine, &need->engine, err) < 0)
+        return -1;
     return engine->ops->measure(engine, has_transform ? NULL : &plan->transform,
                                 resources->reducer || !has_rows(resources) ? NULL : &plan->reducer,
                                 &need->engine, err);
@@ -87,10 +116,13 @@ static const char *keys_to_lower(const struct need *need)
 {
     const struct plan *plan = need->largest;
     if (need->history.snapshot_bytes >
-        (size_t)plan->transform.n_signals * plan->transform.bins * 64)
+        MAX((size_t)plan->transform.n_signals * plan->transform.bins, plan->tuning.transform.size) *
+            64)
         return "snapshot.before and snapshot.after, whose samples are kept in memory";
     if (plan->reducer.layout.products & PRODUCT_BIT(PRODUCT_CROSS))
         return "fft.size or the number of signals, or set a band: cross keeps sums for every pair";
+    if (tuning_is_on(&plan->tuning))
+        return "tune.decimate, fft.size, or the number of signals or of tune.frequency";
     if (plan->transform.taps > 1)
         return "fft.size, fft.taps, input.reorder or the number of signals";
     return "fft.size, input.reorder or the number of signals";
@@ -131,6 +163,18 @@ static int check_memory(const struct need *need, const struct fitting *fitting, 
                  : 0;
 }
 
+/* Returns the factor from the numbers of `complex` or `iq` to what they stand for. */
+static double scale_of_numbers(const struct resources *resources)
+{
+    const struct row_layout *layout = &resources->plan.reducer.layout;
+    double gain = pow(10, (double)resources->output->gain_db / 20);
+    if (layout->iq_format.bits)
+        return format_scale(layout->iq_format) / gain;
+    return layout->complex_bits ? ldexp(sqrt(resources->transform->window_sum_of_squares) / gain,
+                                        1 - (int)layout->complex_bits)
+                                : 1;
+}
+
 /* Makes the row description, and tells the reducer of its signals. */
 static int describe(struct resources *resources, struct engine *engine, struct error *err)
 {
@@ -140,20 +184,23 @@ static int describe(struct resources *resources, struct engine *engine, struct e
            squares = resources->transform->window_sum_of_squares;
     double coherent = sum * sum, incoherent = squares * (double)plan->segment.rate_hz,
            unit = format_scale(plan->segment.format);
-    unsigned bits = plan->reducer.layout.complex_bits;
+    struct segment input = plan->tuning.input;
+    input.n_signals = 0;
+    input.signals = NULL;
     row_desc_unref(resources->row_desc);
     const struct row_desc *row_desc = resources->row_desc = row_desc_create(&(struct row_desc){
         .config = resources->config,
         .output = output,
         .segment = plan->segment,
+        .input = input,
+        .decimation = plan->tuning.decimation,
         .layout = plan->reducer.layout,
         .first_bin = plan->first_bin,
         .average = plan->average,
         .grid = plan->transform.grid,
         .noise_bandwidth_hz = incoherent / coherent,
         .power_scale = 1 / (output->fft.scaling == SCALING_DENSITY ? incoherent : coherent),
-        .complex_scale =
-            bits ? ldexp(sqrt(squares) / pow(10, (double)output->gain_db / 20), 1 - (int)bits) : 1,
+        .complex_scale = scale_of_numbers(resources),
         .backend = engine->ops->name,
     });
     struct row_signal *signals = memory_new(plan->segment.n_signals, sizeof(*signals));
@@ -175,6 +222,10 @@ static int allocate(struct resources *resources, struct transforms *transforms, 
         return -1;
     if (!has_rows(resources))
         return 0;
+    if (tuning_is_on(&plan->tuning) &&
+        tuner_allocate(&resources->tuner, &plan->tuning, resources->config, resources->output,
+                       transforms, err) < 0)
+        return -1;
     resources->reducer_shape = plan->reducer;
     if ((!resources->reducer &&
          engine->ops->create_reducer(engine, &plan->reducer, &resources->reducer, err) < 0) ||
@@ -216,7 +267,7 @@ int resources_fit(struct resources *const *list, unsigned count, const struct fi
     struct need need = {.largest = &no_plan};
     int64_t ring_samples = fitting->other_ring_samples;
     for (unsigned i = 0; i < count; i++) {
-        if (replan(list[i], fitting, err) < 0)
+        if (replan(list[i], fitting, err) < 0 || check_open_files(&need, list[i], err) < 0)
             return -1;
         if (add_need(&need, list, i + 1, engine, err) < 0) {
             text_append(err->text, sizeof(err->text), "; lower %s", keys_to_lower(&need));
@@ -245,6 +296,7 @@ void resources_free(struct resources *resources, struct transforms *transforms)
 {
     drop_reducer(resources, transforms->engine);
     transforms_release(transforms, resources->transform);
+    tuner_free(&resources->tuner, transforms);
     queue_buffer_unref(resources->buffer);
     row_desc_unref(resources->row_desc);
     plan_free(&resources->plan);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/plan.h"
-#include "analysis/transform.h"
+#include "analysis/tuner.h"
 #include "output/writer.h"
 #include "snapshot/snapshots.h"
 
@@ -14,6 +14,7 @@ struct resources {
 
     struct plan plan;
     /* Valid unless the plan has an idle_reason. The row description begins with the segment. */
+    struct tuner tuner; /* if it is tuned */
     struct transform *transform;
     struct reducer_shape reducer_shape;
     void *reducer;

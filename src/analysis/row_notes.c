@@ -15,8 +15,8 @@ void row_notes_make(const struct row_desc *row_desc, const struct packet_log *lo
 {
     const struct row_layout *layout = &row_desc->layout;
     for (unsigned signal = 0; signal < layout->n_signals && layout->header_fields.count; signal++) {
-        const int64_t *fields =
-            packet_log_fields(log, &row_desc->segment.signals[signal], origin + offset);
+        const int64_t *fields = packet_log_fields(log, &row_desc->segment.signals[signal],
+                                                  origin + offset * row_desc->decimation);
         for (unsigned i = 0; i < layout->header_fields.count; i++)
             notes[i * layout->n_signals + signal] = fields ? fields[i] : -1;
     }

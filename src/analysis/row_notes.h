@@ -8,7 +8,8 @@
 
 /* Returns the numbers that are noted for each row. With 0, nothing needs to be. */
 size_t row_notes_count(const struct row_desc *row_desc);
-/* Notes the row that begins `offset` samples after `origin`, the rows' sample 0 in the ring. */
+/* Notes the row that begins at the rows' sample `offset`. Their sample 0 is `origin` in the ring.
+ */
 void row_notes_make(const struct row_desc *row_desc, const struct packet_log *log, int64_t origin,
                     int64_t offset, int64_t *notes);
 void row_notes_write(const struct row_desc *row_desc, const int64_t *notes, uint8_t *rows,

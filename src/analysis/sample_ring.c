@@ -11,6 +11,7 @@ void sample_ring_begin(struct sample_ring *ring, const struct segment *segment)
     clear_gaps(ring);
     ring->segment = segment_copy(segment, ring->signals);
     ring->watermark = ring->oldest_bit = 0;
+    ring->has_ended = false;
     packet_log_begin(&ring->log, &ring->segment);
     for (unsigned i = 0; i < segment->n_signals; i++)
         ring->sources[i] =
@@ -83,8 +84,6 @@ void sample_ring_release(struct sample_ring *ring, int64_t sample)
     if (sample <= sample_ring_oldest(ring))
         return;
     ring->oldest_bit = segment_bit_of(&ring->segment, sample);
-    if (ring->log.n_values)
-        packet_log_release(&ring->log, sample);
     for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++)
         while (ranges_take_below(&ring->gaps[substream], sample_ring_oldest(ring), &passed))
             continue;

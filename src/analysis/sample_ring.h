@@ -15,6 +15,7 @@ struct sample_ring {
     struct ranges gaps[MAX_SUBSTREAMS];
     struct packet_log log;
     int64_t watermark;  /* every sample before it is placed or in a gap */
+    bool has_ended;     /* no sample will follow the watermark */
     int64_t oldest_bit; /* later jobs need nothing before this position */
 };
 
@@ -37,7 +38,7 @@ void sample_ring_close(struct sample_ring *ring, struct engine *engine);
 /* The gaps of a substream must come in ascending order. */
 void sample_ring_add_gap(struct sample_ring *ring, unsigned substream, struct range bits);
 void sample_ring_set_watermark(struct sample_ring *ring, int64_t bits);
-/* Lets the samples before `sample` be overwritten. */
+/* Lets the samples before `sample` be overwritten. The log is released apart. */
 void sample_ring_release(struct sample_ring *ring, int64_t sample);
 
 static inline int64_t sample_ring_oldest(const struct sample_ring *ring)

@@ -37,6 +37,15 @@ struct transform *transforms_find(struct transforms *transforms,
     return transform;
 }
 
+void transforms_match(struct transforms *transforms, const struct transform_shape *shape,
+                      struct transform **transform)
+{
+    if (*transform && transform_shapes_equal(&(*transform)->shape, shape))
+        return;
+    transforms_release(transforms, *transform);
+    *transform = transforms_find(transforms, shape);
+}
+
 int transforms_acquire(struct transforms *transforms, const struct config *config,
                        const struct transform_shape *shape, struct transform **out,
                        struct error *err)
@@ -50,8 +59,9 @@ int transforms_acquire(struct transforms *transforms, const struct config *confi
         return error_set(err, "no memory for the window; lower fft.size");
     size_t signals_bytes = shape->n_signals * sizeof(*shape->signals);
     struct transform *transform = memory_new(1, sizeof(*transform) + signals_bytes);
-    *transform =
-        (struct transform){NULL, 1, config, *shape, NULL, window.sum, window.sum_of_squares};
+    *transform = (struct transform){NULL,   1,    config,     *shape->fft,
+                                    *shape, NULL, window.sum, window.sum_of_squares};
+    transform->shape.fft = &transform->fft;
     transform->shape.signals = memcpy(transform->signals, shape->signals, signals_bytes);
     struct engine *engine = transforms->engine;
     atomic_fetch_add(&transforms->n_planning, 1);

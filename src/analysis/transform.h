@@ -9,7 +9,8 @@
 struct transform {
     struct transform *next;
     unsigned references;
-    const struct config *config; /* holds shape.fft */
+    const struct config *config; /* holds the lists of `fft` */
+    struct fft_config fft;       /* of `shape` */
     struct transform_shape shape;
     void *chain; /* the engine's */
     double window_sum, window_sum_of_squares;
@@ -30,6 +31,9 @@ bool transform_shapes_equal(const struct transform_shape *a, const struct transf
 /* Returns a new reference to a transform of this shape, or NULL if there is none. */
 struct transform *transforms_find(struct transforms *transforms,
                                   const struct transform_shape *shape);
+/* Keeps `transform` if it has this shape, and otherwise replaces it as transforms_find does. */
+void transforms_match(struct transforms *transforms, const struct transform_shape *shape,
+                      struct transform **transform);
 /* Like transforms_find, but makes one if need be, which can take seconds. */
 int transforms_acquire(struct transforms *transforms, const struct config *config,
                        const struct transform_shape *shape, struct transform **out,

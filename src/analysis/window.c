@@ -31,8 +31,7 @@ static double cosine_sum(enum window_kind kind, size_t n, size_t size)
     return value;
 }
 
-/* The modified Bessel function I0, by its power series. */
-static double bessel_i0(double x)
+double window_bessel_i0(double x)
 {
     double sum = 1, term = 1;
     for (int k = 1; term > 1e-17 * sum; k++)
@@ -63,7 +62,7 @@ static struct taper make_taper(struct window_config window, size_t size)
 {
     struct taper taper = {(enum window_kind)window.kind, size, (double)window.parameter, 1};
     if (taper.kind == WINDOW_KAISER)
-        taper.peak = bessel_i0(taper.parameter);
+        taper.peak = window_bessel_i0(taper.parameter);
     if (taper.kind == WINDOW_CHEBWIN) {
         taper.parameter = pow(tanh(acosh(pow(10, taper.parameter / 20)) / (double)size), 2);
         taper.peak = fmax(1, chebyshev(taper.parameter, size / 2, size));
@@ -76,7 +75,8 @@ static double taper_at(const struct taper *taper, size_t n)
     double from_end = (double)MIN(n, taper->size - n) / (double)taper->size;
     switch (taper->kind) {
     case WINDOW_KAISER:
-        return bessel_i0(2 * taper->parameter * sqrt(from_end * (1 - from_end))) / taper->peak;
+        return window_bessel_i0(2 * taper->parameter * sqrt(from_end * (1 - from_end))) /
+               taper->peak;
     case WINDOW_CHEBWIN:
         return chebyshev(taper->parameter, n, taper->size) / taper->peak;
     case WINDOW_TUKEY:
@@ -87,7 +87,7 @@ static double taper_at(const struct taper *taper, size_t n)
     }
 }
 
-static double sinc(double x)
+double window_sinc(double x)
 {
     return x == 0 ? 1 : sin(M_PI * x) / (M_PI * x);
 }
@@ -100,7 +100,7 @@ bool window_make(struct window *window, const struct fft_config *fft, bool alter
     for (size_t n = 0; n < span && window->weights; n++) {
         double value = taper_at(&taper, n);
         if (fft->taps > 1)
-            value *= sinc((double)n / (double)fft->size - (double)fft->taps / 2);
+            value *= window_sinc((double)n / (double)fft->size - (double)fft->taps / 2);
         window->weights[n] = (float)(alternates && n % 2 ? -value : value);
         window->sum += value;
         window->sum_of_squares += value * value;

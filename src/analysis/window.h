@@ -13,3 +13,7 @@ struct window {
 
 /* With `alternates`, odd weights are negated. Returns false if allocation fails. */
 bool window_make(struct window *window, const struct fft_config *fft, bool alternates);
+/* The modified Bessel function I0, of which Kaiser's window is made. */
+double window_bessel_i0(double x);
+/* sin(pi x) / (pi x). */
+double window_sinc(double x);

@@ -13,6 +13,9 @@ enum {
     MAX_MATCHES = 16,
     MAX_HEADER_FIELDS = 16, /* that are copied into rows */
     MAX_TAPS = 32,
+    MAX_TUNED_FREQUENCIES = 1024,
+    MAX_DECIMATION = 65536,
+    TUNER_POINTS = 256, /* tuned samples that one frame of a tuner spans */
     MAX_STREAMS = 32,
     MAX_THREADS = 64,
     MAX_DATAGRAM = 65536,

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -87,4 +88,13 @@ bool file_should_retry(int fd, short events)
         return errno == EINTR;
     poll(&(struct pollfd){fd, events}, 1, -1);
     return true;
+}
+
+unsigned long file_raise_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    bool is_raised =
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    return is_raised ? limit.rlim_max : limit.rlim_cur;
 }

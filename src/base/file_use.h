@@ -18,3 +18,5 @@ int file_sync(int fd);
 /* Call after a read or write has failed. An inherited pipe may have O_NONBLOCK, so on EAGAIN this
  * waits for poll's `events`. */
 bool file_should_retry(int fd, short events);
+/* Lets the process open as many files as it may, and returns that number. */
+unsigned long file_raise_limit(void);

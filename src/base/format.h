@@ -65,7 +65,7 @@ BOTH_ENGINES bool format_has_outer_levels(struct format format)
 /* Returns the period of a layout, in samples of each signal. */
 uint32_t sample_layout_period(const struct sample_layout *layout);
 
-static inline unsigned format_sample_bits(struct format format)
+BOTH_ENGINES unsigned format_sample_bits(struct format format)
 {
     return format.bits * (format.is_complex ? 2 : 1);
 }

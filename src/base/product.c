@@ -9,6 +9,7 @@ const struct product_info products[PRODUCTS] = {
     [PRODUCT_OCCUPANCY] = {"occupancy", .planes = 1},
     [PRODUCT_CROSS] = {"cross", .is_complex = true, .planes = 1},
     [PRODUCT_STOKES] = {"stokes", .planes = 4},
+    [PRODUCT_IQ] = {"iq", .per_frame = true, .planes = 1},
 };
 
 bool products_are_per_frame(unsigned set)

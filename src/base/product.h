@@ -14,6 +14,7 @@ enum product {
     PRODUCT_OCCUPANCY,
     PRODUCT_CROSS,
     PRODUCT_STOKES,
+    PRODUCT_IQ, /* no spectrum, but the samples themselves */
     PRODUCTS
 };
 

@@ -52,6 +52,14 @@ void ranges_append(struct ranges *set, struct range range)
         insert(set, set->count, range);
 }
 
+int64_t ranges_total(const struct ranges *set)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < set->count; i++)
+        total += set->items[i].end - set->items[i].begin;
+    return total;
+}
+
 bool ranges_cover(const struct ranges *set, struct range range)
 {
     size_t at = ranges_find(set, range.begin);

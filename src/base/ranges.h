@@ -22,6 +22,8 @@ void ranges_free(struct ranges *set);
 void ranges_append(struct ranges *set, struct range range);
 /* Returns the index of the first range that ends after `value`, or `count`. */
 size_t ranges_find(const struct ranges *set, int64_t value);
+/* Returns how many integers the set has. */
+int64_t ranges_total(const struct ranges *set);
 /* Returns whether all of `range` is in the set. */
 bool ranges_cover(const struct ranges *set, struct range range);
 /* Returns whether any of `range` is in the set. */

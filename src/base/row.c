@@ -6,6 +6,25 @@ enum {
     ALIGNMENT = 16
 };
 
+static struct row_field describe_product(const struct row_layout *layout, enum product product)
+{
+    struct format format = {32, NUMBER_FLOAT, products[product].is_complex};
+    if (product == PRODUCT_IQ)
+        format = layout->iq_format;
+    if (product == PRODUCT_COMPLEX && layout->complex_bits)
+        format = (struct format){layout->complex_bits, NUMBER_SIGNED, true};
+    struct row_field field = {products[product].name, format.is_complex ? 'c' : 'f',
+                              format_sample_bits(format) / 8,
+                              .planes = product_planes(product, layout->n_signals),
+                              .bins = product == PRODUCT_IQ ? layout->iq_samples : layout->bins};
+    if (format.kind != NUMBER_FLOAT) {
+        field.kind = format.kind == NUMBER_SIGNED ? 'i' : 'u';
+        field.item_bytes = format.bits / 8;
+        field.parts = format.is_complex ? 2 : 0;
+    }
+    return field;
+}
+
 /* Lists the products in descending order of their items' size, which keeps them aligned with no
  * padding between fields. Sets `which` to each field's product, and returns their number. */
 static unsigned product_fields(const struct row_layout *layout, struct row_field *fields,
@@ -15,20 +34,10 @@ static unsigned product_fields(const struct row_layout *layout, struct row_field
     size_t at = layout->values_at;
     for (size_t bytes = 8; bytes > 0; bytes /= 2) {
         for (enum product product = 0; product < PRODUCTS; product++) {
-            bool is_complex = products[product].is_complex;
-            struct row_field field = {products[product].name,
-                                      is_complex ? 'c' : 'f',
-                                      is_complex ? 8 : 4,
-                                      at,
-                                      product_planes(product, layout->n_signals),
-                                      layout->bins};
-            if (product == PRODUCT_COMPLEX && layout->complex_bits) {
-                field.kind = 'i';
-                field.item_bytes = layout->complex_bits / 8;
-                field.parts = 2;
-            }
+            struct row_field field = describe_product(layout, product);
             if (!(layout->products & PRODUCT_BIT(product)) || field.item_bytes != bytes)
                 continue;
+            field.at = at;
             at += field.planes * row_field_plane_bytes(&field);
             which[count] = product;
             fields[count++] = field;
@@ -37,19 +46,25 @@ static unsigned product_fields(const struct row_layout *layout, struct row_field
     return count;
 }
 
-struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set,
-                                  unsigned complex_bits, struct row_names header_fields)
+struct row_layout row_layout_make(struct row_layout layout)
 {
-    struct row_layout layout = {n_signals, bins, product_set, complex_bits, header_fields};
-    size_t n_pairs = product_set & PAIR_PRODUCTS ? product_planes(PRODUCT_CROSS, n_signals) : 0;
+    unsigned n_signals = layout.n_signals;
+    if (layout.packing != PACKING_ROWS) {
+        layout.bytes = (size_t)n_signals * format_sample_bits(layout.iq_format) / 8;
+        return layout;
+    }
+    size_t n_pairs = layout.products & PAIR_PRODUCTS ? product_planes(PRODUCT_CROSS, n_signals) : 0;
+    bool has_integers =
+        layout.complex_bits || (layout.iq_format.bits && layout.iq_format.kind != NUMBER_FLOAT);
     layout.segment_at = sizeof(struct row_head) + n_signals * sizeof(double);
     layout.frames_at = layout.segment_at + sizeof(uint32_t);
     layout.pair_frames_at = layout.frames_at + n_signals * sizeof(uint32_t);
     layout.clipped_at = layout.pair_frames_at + n_pairs * sizeof(uint32_t);
-    layout.counts_end = layout.clipped_at + (complex_bits ? n_signals * sizeof(uint32_t) : 0);
+    layout.counts_end = layout.clipped_at + (has_integers ? n_signals * sizeof(uint32_t) : 0);
     layout.header_fields_at = round_up(layout.counts_end, sizeof(int64_t));
-    layout.values_end = layout.values_at = round_up(
-        layout.header_fields_at + sizeof(int64_t) * header_fields.count * n_signals, ALIGNMENT);
+    layout.values_end = layout.values_at =
+        round_up(layout.header_fields_at + sizeof(int64_t) * layout.header_fields.count * n_signals,
+                 ALIGNMENT);
 
     struct row_field fields[PRODUCTS];
     enum product which[PRODUCTS];
@@ -75,7 +90,7 @@ unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX
     *field++ = (struct row_field){"frames", 'u', 4, layout->frames_at, layout->n_signals};
     if (n_pairs)
         *field++ = (struct row_field){"pair_frames", 'u', 4, layout->pair_frames_at, n_pairs};
-    if (layout->complex_bits)
+    if (row_counts_clipped(layout))
         *field++ = (struct row_field){"clipped", 'u', 4, layout->clipped_at, layout->n_signals};
     for (unsigned i = 0; i < layout->header_fields.count; i++)
         *field++ = (struct row_field){
@@ -89,7 +104,7 @@ bool row_name_is_taken(const char *name)
 {
     struct row_field fields[MAX_ROW_FIELDS];
     struct row_layout fullest =
-        row_layout_make(2, 1, PRODUCT_BIT(PRODUCTS) - 1, 8, (struct row_names){0});
+        row_layout_make((struct row_layout){2, 1, PRODUCT_BIT(PRODUCTS) - 1, 8, .iq_format = {8}});
     unsigned count = row_fields(&fullest, fields);
     while (count && strcmp(fields[count - 1].name, name) != 0)
         count--;

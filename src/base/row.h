@@ -2,14 +2,15 @@
 #pragma once
 
 #include "base/bounds.h"
+#include "base/format.h"
 #include "base/product.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 /* A row starts with these fields, then first_frequency_hz[signals], segment, frames[signals] and,
- * if it holds a product of signal pairs, pair_frames[pairs]. With `complex` as integers,
- * clipped[signals] follows. Then come the header fields, which the engines leave zero. */
+ * if it holds a product of signal pairs, pair_frames[pairs]. With `complex` or `iq` as
+ * integers, clipped[signals] follows. Then come the header fields, which the engines leave zero. */
 struct row_head {
     int64_t time_ns;
     int64_t sample;
@@ -22,6 +23,20 @@ struct row_names {
     unsigned count;
 };
 
+/* An output of bare samples has a row for each instant, with no head. A chunk of them is followed
+ * by their flags, as [signal][group]. */
+enum row_packing {
+    PACKING_ROWS,
+    PACKING_INTERLEAVED, /* bare: [sample][signal] */
+    PACKING_PLANAR,      /* bare: [signal][sample] */
+};
+
+/* These have a bit for each of a group of 32 bare samples. */
+struct sample_flags {
+    uint32_t missing;
+    uint32_t clipped[2]; /* I and Q */
+};
+
 /* Members that end in _at or _end are byte offsets from the start of the row. */
 struct row_layout {
     unsigned n_signals;
@@ -29,6 +44,11 @@ struct row_layout {
     unsigned products;
     unsigned complex_bits; /* of each integer of `complex`; 0 for floats */
     struct row_names header_fields;
+    unsigned iq_samples;
+    struct format iq_format;
+    enum row_packing packing;
+
+    /* These follow from the above. */
     size_t segment_at;
     size_t frames_at;
     size_t pair_frames_at;
@@ -41,8 +61,32 @@ struct row_layout {
     size_t bytes;
 };
 
-struct row_layout row_layout_make(unsigned n_signals, unsigned bins, unsigned product_set,
-                                  unsigned complex_bits, struct row_names header_fields);
+/* Returns the layout with its offsets and its size. */
+struct row_layout row_layout_make(struct row_layout layout);
+
+BOTH_ENGINES bool row_counts_clipped(const struct row_layout *layout)
+{
+    return layout->counts_end > layout->clipped_at;
+}
+
+BOTH_ENGINES size_t row_flag_groups(size_t n_rows)
+{
+    return (n_rows + 31) / 32;
+}
+
+/* Returns the offset of a signal's flags in a chunk of bare samples. */
+BOTH_ENGINES size_t row_flags_at(const struct row_layout *layout, size_t n_rows, unsigned signal)
+{
+    return (n_rows * layout->bytes + 15) / 16 * 16 +
+           signal * row_flag_groups(n_rows) * sizeof(struct sample_flags);
+}
+
+static inline size_t row_chunk_bytes(const struct row_layout *layout, size_t n_rows)
+{
+    return layout->packing == PACKING_ROWS
+               ? n_rows * layout->bytes
+               : round_up(row_flags_at(layout, n_rows, layout->n_signals), 16);
+}
 
 enum {
     MAX_ROW_FIELDS = 8 + MAX_HEADER_FIELDS + PRODUCTS

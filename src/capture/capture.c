@@ -78,6 +78,7 @@ int capture_identify(struct capture *capture, const struct config *config,
     capture->is_live = source_is_live(&capture->rx_queues[0].source);
     capture->has_packets = capture->rx_queues[0].source.ops->has_packets;
     capture->has_arrival_times = capture->rx_queues[0].source.ops->has_arrival_times;
+    capture->can_retune = !capture->rx_queues[0].source.is_one_segment;
     if (check_sources_compatible(capture, err) < 0 || check_signal_count(capture, err) < 0)
         return -1;
     capture->rx_queues[0].source.markers =

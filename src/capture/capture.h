@@ -19,6 +19,7 @@ struct capture {
     const struct config *config;
     struct protocol_probe probe;
     bool is_live, has_packets, has_arrival_times;
+    bool can_retune; /* by itself, without a reload */
     unsigned n_rx_queues;
     struct rx_queue *rx_queues;
 };

@@ -11,6 +11,7 @@ struct source {
     const struct config *config;
     struct reader reader; /* of a file or standard input */
     struct source_caps caps;
+    bool is_one_segment; /* it is known never to retune or break off */
     struct markers markers;
     const struct recording *recording; /* or NULL */
     void *state;

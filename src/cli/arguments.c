@@ -99,9 +99,8 @@ int arguments_parse(struct arguments *arguments, const struct command *command, 
 
     struct config_request *request = &arguments->request;
     request->file = arguments_value(arguments, "config");
-    request->products = arguments_value(arguments, "products");
-    request->average = arguments_value(arguments, "average");
-    request->integration = arguments_value(arguments, "integration");
+    for (size_t i = 0; i < OUTPUT_FLAGS; i++)
+        request->output_values[i] = arguments_value(arguments, output_flags[i].name);
     request->duration = arguments_value(arguments, "duration");
     request->slice = arguments_value(arguments, "slice");
     request->force = arguments_value(arguments, "force") != NULL;

@@ -45,11 +45,16 @@ extern const struct command command_run, command_check, command_send, command_ke
     {"rate", 0, "RATE", "samples per second, such as 2.4M", "input.sample_rate"}, \
     {"frequency", 0, "HZ", "true frequency of baseband 0 Hz", "input.frequency"}, \
     {"protocol", 0, "NAME", "vita49, vdif, spead, gnuradio, counter or raw", "input.protocol"}
+#define TUNE_FLAGS(frequency, decimate, bandwidth) \
+    {"tune", 0, "HZ,...", "tune to these true frequencies, for zoom spectra or I/Q", frequency}, \
+    {"decimate", 0, "N", "input samples to each tuned one", decimate}, \
+    {"bandwidth", 0, "HZ", "width that must be flat, in place of --decimate", bandwidth}
 #define SPECTRUM_FLAGS \
-    {"output", 'o', "PATH", "add an output: NAME.npy, .fil or .csv, shm:NAME, - or null:"}, \
+    {"output", 'o', "PATH", "add an output, such as NAME.npy, .fil, .sigmf-data, shm:NAME or -"}, \
     {"products", 0, "A,B", "what the -o outputs hold, such as power,max or complex"}, \
     {"average", 0, "N", "frames in a row of the -o outputs"}, \
     {"integration", 0, "TIME", "time in a row of the -o outputs, in place of --average"}, \
+    TUNE_FLAGS(NULL, NULL, NULL), \
     {"force", 0, NULL, "let -o overwrite files"}, \
     {"fft", 0, "SIZE", "length of the FFT", "fft.size"}, \
     {"backend", 0, "NAME", "auto, cuda or cpu", "compute.backend"}

@@ -57,6 +57,7 @@ static const struct flag flags[] = {
     {"products", 0, "A,B", "what the rows hold, such as power,max or complex"},
     {"average", 0, "N", "frames in a row"},
     {"integration", 0, "TIME", "time in a row, in place of --average"},
+    TUNE_FLAGS(NULL, NULL, NULL),
     {"payload", 0, "BYTES", "most bytes of samples in a packet (default 8192)"},
     {"sockets", 0, "N", "sockets, each with a flow (default: the config's sources)"},
     {"senders", 0, "N", "sender threads for each flow (default: up to 4 for a single one)"},

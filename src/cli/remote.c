@@ -180,6 +180,7 @@ static const struct flag start_flags[] = {
     {"products", 0, "A,B", "what its rows hold, such as power,max or complex", "products"},
     {"average", 0, "N", "frames in a row", "average"},
     {"integration", 0, "TIME", "time in a row, in place of --average", "integration"},
+    TUNE_FLAGS("tune.frequency", "tune.decimate", "tune.bandwidth"),
     {"fft", 0, "SIZE", "length of its FFT", "fft.size"},
     {"set", 's', "KEY=VALUE", "set any key of an output, such as source_name=B0329+54"},
     SOCKET_FLAG,

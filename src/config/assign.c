@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/product.h"
+#include "config/iq.h"
 #include "config/value.h"
 
 #include <stdarg.h>
@@ -183,6 +184,7 @@ void assign_finish(struct config *config)
         struct output_config *output = &config->outputs[i];
         for_each_key(config, &key_lists[LIST_OUTPUTS], i, inherit_key);
         fit_to_records(config, &output->fft);
+        iq_apply_defaults(config, output);
         output->name = output->path;
         /* The readers of a .csv know no fractions of a second. */
         output->spans_integration = text_ends_with(output->path, ".csv") && !output->average &&

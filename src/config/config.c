@@ -30,7 +30,8 @@ size_t config_listed_signals(const struct config *config)
 bool config_needs_pairs(const struct config *config)
 {
     for (unsigned i = 0; i < config->n_outputs; i++)
-        if (config->outputs[i].products & PAIR_PRODUCTS && !config->outputs[i].signals.count)
+        if (config->outputs[i].products & PAIR_PRODUCTS && !config->outputs[i].signals.count &&
+            config_tunings(&config->outputs[i]) == 1)
             return true;
     return false;
 }

@@ -4,6 +4,7 @@
 #include "base/bounds.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "base/product.h"
 #include "config/fft.h"
 
 #include <stdatomic.h>
@@ -122,6 +123,13 @@ struct fil_config {
     int64_t telescope_id, machine_id, bits;
 };
 
+/* With frequencies, one of the other three is set. */
+struct tune_config {
+    struct number_list frequency;
+    int64_t decimate;
+    long double rate, bandwidth;
+};
+
 enum output_role {
     ROLE_LISTED, /* one of `outputs` */
     ROLE_DETECT, /* the rows that the detector reads */
@@ -134,9 +142,10 @@ struct output_config {
     const char *name;      /* the end of `path` that the user gave, without control.output_dir */
     struct fft_config fft; /* with the keys that it inherits from the top group */
     struct number_list signals; /* empty: all */
+    struct tune_config tune;
     struct instant start;
     long double duration; /* 0: no limit */
-    struct format format; /* of `complex`; zero for floats */
+    struct format format; /* of `complex` or `iq`; zero for floats */
     long double gain_db;
     unsigned products;
     long double integration;
@@ -198,12 +207,23 @@ struct config {
     atomic_int references;
 };
 
+/* A flag that sets a key of every -o output. */
+struct output_flag {
+    const char *name, *key;
+};
+
+enum {
+    OUTPUT_FLAGS = 6
+};
+
+extern const struct output_flag output_flags[OUTPUT_FLAGS];
+
 /* What the command line asks for, in the order in which it applies. The strings are borrowed. */
 struct config_request {
     const char *file;
     struct text_list outputs;
-    const char *products, *average, *integration; /* for those outputs */
-    struct text_list settings;                    /* KEY=VALUE */
+    const char *output_values[OUTPUT_FLAGS]; /* of output_flags, or NULL */
+    struct text_list settings;               /* KEY=VALUE */
     struct text_list sources;
     const char *duration, *slice;
     bool force;
@@ -213,6 +233,8 @@ struct config_request {
 /* Builds a config with one reference. Checks each value, and the rules between keys that do not
  * depend on the kind of source or output. */
 int config_load(const struct config **out, const struct config_request *request, struct error *err);
+/* Returns the name of one of the request's output_flags, or NULL if it has none. */
+const char *config_output_flag(const struct config_request *request);
 struct json_t;
 /* Builds a config like `base`, but whose one listed output has the keys of the JSON object
  * `request` and lies at `path`, which ends with the requested one. */
@@ -264,7 +286,14 @@ unsigned config_visible_outputs(const struct config *config);
 /* The bits of each integer of `complex`, or 0 if it is not written as integers. */
 static inline unsigned config_complex_bits(const struct output_config *output)
 {
-    return output->format.kind == NUMBER_FLOAT ? 0 : output->format.bits;
+    return output->format.kind == NUMBER_FLOAT || !(output->products & PRODUCT_BIT(PRODUCT_COMPLEX))
+               ? 0
+               : output->format.bits;
+}
+/* Returns how many signals the output makes of each that it takes. */
+static inline unsigned config_tunings(const struct output_config *output)
+{
+    return (unsigned)MAX(output->tune.frequency.count, 1);
 }
 static inline bool config_has_band(const struct output_config *output)
 {

@@ -28,6 +28,10 @@ static bool is_effective(const struct config *config, const struct key *key, uns
         return is_field_in_use(config, key, item);
     if (config->input.record_samples && text_ends_with(key->name, ".integration"))
         return false;
+    if (text_starts_with(key->name, "outputs.fft.") && config->outputs[item].fft.is_bare)
+        return strcmp(key->name, "outputs.fft.align") == 0;
+    if (strcmp(key->name, "outputs.integration") == 0 && config->outputs[item].fft.skips_fft)
+        return false;
     if (text_starts_with(key->name, "detect."))
         return config_find_role(config, ROLE_DETECT) >= 0;
     if (strcmp(key->name, "control.history") == 0)
@@ -101,7 +105,8 @@ bool config_is_retuned(const struct config *old, const struct config *next)
 
 bool config_spectra_equal(const struct fft_config *a, const struct fft_config *b)
 {
-    if (a == b || a->size != b->size || config_hop(a) != config_hop(b))
+    if (a == b || a->size != b->size || config_hop(a) != config_hop(b) ||
+        a->skips_fft != b->skips_fft)
         return a == b;
     /* Every key matters but these, which only place the frames or scale the rows. */
     struct fft_config other = *b;

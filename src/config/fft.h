@@ -60,6 +60,8 @@ struct fft_config {
     struct calibration calibration;
     long double max_missing;
     int64_t record_samples; /* the input's */
+    bool skips_fft;         /* its output has only `iq` */
+    bool is_bare;           /* and writes that without rows, so a frame is one sample */
 };
 
 /* Samples in a frame. */

@@ -52,6 +52,19 @@
     {group "fft.offset", KEY_INTEGER, FFT(at, offset), "0", \
      "With `align = \"counter\"`, a count at which a frame and every row start.", \
      RANGE(-0x1p62, 0x1p62)}
+
+#define TUNE(at, member) ((at) + offsetof(struct tune_config, member))
+#define TUNE_KEYS(group, at) \
+    {group "tune.frequency", KEY_NUMBERS, TUNE(at, frequency), NULL, \
+     "True frequency to tune to, or a list of up to 1024. Default: the whole band is taken.", \
+     DIMENSION_HZ, RANGE(-1e15, 1e15)}, \
+    {group "tune.decimate", KEY_INTEGER, TUNE(at, decimate), NULL, \
+     "Samples of the input to each tuned one.", RANGE(2, MAX_DECIMATION)}, \
+    {group "tune.rate", KEY_NUMBER, TUNE(at, rate), NULL, \
+     "Tuned samples per second, in place of `decimate`. It must divide the input's rate.", \
+     DIMENSION_HZ, RANGE(1e-9, 1e12)}, \
+    {group "tune.bandwidth", KEY_NUMBER, TUNE(at, bandwidth), NULL, \
+     "In place of either: the least width that must be flat.", DIMENSION_HZ, RANGE(1e-9, 1e12)}
 // clang-format on
 
 const struct key_list key_lists[LISTS] = {
@@ -205,10 +218,12 @@ const struct key keys[] = {
      .help = "A new CSV file for the start and end of each upload, computation and download."},
 
     {"outputs.path", KEY_TEXT, OUTPUT(path),
-     .help = "`NAME.npy`, `NAME.fil`, `NAME.csv`, `shm:NAME`, `http:NAME`, `-` or `null:`. `%` "
-             "fields take the "
-             "UTC of a file's first row, and `{signal}` gives each signal a file."},
+     .help =
+         "`NAME.npy`, `.fil` or `.csv`, `shm:NAME`, `http:NAME`, `-` or `null:`; for samples also "
+         "`NAME.sigmf-data`, `.cf32`, `.cs16`, `.cs8`, `.cu8` or `udp://HOST:PORT`. `%` fields "
+         "take the UTC of a file's first row, and `{signal}` gives each signal a file."},
     FFT_KEYS("outputs.", OUTPUT(fft)),
+    TUNE_KEYS("outputs.", OUTPUT(tune)),
     {"outputs.signals", KEY_INTEGERS, OUTPUT(signals), NULL,
      "Signal ids to take, in this order. Default: all of the input's.", RANGE(0, 0x1p42)},
     {"outputs.start", KEY_INSTANT, OUTPUT(start),
@@ -218,7 +233,7 @@ const struct key keys[] = {
      DIMENSION_SECONDS, RANGE(1e-9, 1e9)},
     {"outputs.products", KEY_PRODUCTS, OUTPUT(products), "power",
      .help = "What a row holds: `complex`, `power`, `max`, `min`, `kurtosis`, `occupancy`, "
-             "`cross`, `stokes`."},
+             "`cross`, `stokes`, `iq`. The paths for samples have `iq` by default."},
     {"outputs.integration", KEY_NUMBER, OUTPUT(integration), "0.1 s", "Time that one row covers.",
      DIMENSION_SECONDS, RANGE(1e-12, 1e8), .alternative = "outputs.average"},
     {"outputs.average", KEY_INTEGER, OUTPUT(average), NULL,
@@ -227,10 +242,11 @@ const struct key keys[] = {
     {"outputs.threshold_db", KEY_NUMBER, OUTPUT(threshold_db), NULL,
      "Level above which `occupancy` counts a frame.", DIMENSION_DB, RANGE(-600, 600)},
     {"outputs.format", KEY_FORMAT, OUTPUT(format),
-     .help = "`ci8` or `ci16_le` writes `complex` as integers. Default: `cf32_le`."},
+     .help = "Of `complex`: `ci8` or `ci16_le`. Of `iq`: any of 8 or 16 bits. Default: by the "
+             "path, or else float32."},
     {"outputs.gain_db", KEY_NUMBER, OUTPUT(gain_db), NULL,
-     "Gain before those integers are rounded. Default 0: noise keeps its level.", DIMENSION_DB,
-     RANGE(-300, 300)},
+     "Gain before those integers are rounded. Default 0: noise, or a sample, keeps its level.",
+     DIMENSION_DB, RANGE(-300, 300)},
     {"outputs.band", KEY_BAND, OUTPUT(band), NULL,
      "Keep only the bins whose centres lie between these two true frequencies.", DIMENSION_HZ,
      RANGE(-1e15, 1e15)},
@@ -240,7 +256,8 @@ const struct key keys[] = {
      .help = "Delete this output's oldest files beyond this size in all, or this age.",
      DIMENSION_BYTES},
     {"outputs.ring_size", KEY_INTEGER, OUTPUT(ring_size), NULL,
-     "`shm:` only. Default: 256 MiB for `complex`, else 32 MiB, and at most a quarter of /dev/shm.",
+     "`shm:` only. Default: 256 MiB for `complex` or `iq`, else 32 MiB, and at most a quarter of "
+     "/dev/shm.",
      DIMENSION_BYTES, RANGE(4096, 0x1p40)},
     {"outputs.source_name", KEY_TEXT, OUTPUT(fil.source_name),
      .help = "`.fil` only, as are the rest. Default: `unknown`."},
@@ -257,6 +274,7 @@ const struct key keys[] = {
      .help = "File to which events are appended as JSON lines; it may have `%` fields. Default: "
              "none. Any key of this group turns detection on."},
     FFT_KEYS("detect.", AT(detect.rows.fft)),
+    TUNE_KEYS("detect.", AT(detect.rows.tune)),
     {"detect.signals", KEY_INTEGERS, AT(detect.rows.signals), NULL,
      "Signal ids to look at. Default: all of the input's.", RANGE(0, 0x1p42)},
     {"detect.above_noise_db", KEY_NUMBER, AT(detect.above_noise_db), NULL,

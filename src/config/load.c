@@ -8,6 +8,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct output_flag output_flags[OUTPUT_FLAGS] = {
+    {"products", "outputs.products"},       {"average", "outputs.average"},
+    {"integration", "outputs.integration"}, {"tune", "outputs.tune.frequency"},
+    {"decimate", "outputs.tune.decimate"},  {"bandwidth", "outputs.tune.bandwidth"},
+};
+
+const char *config_output_flag(const struct config_request *request)
+{
+    for (size_t i = 0; i < OUTPUT_FLAGS; i++)
+        if (request->output_values[i])
+            return output_flags[i].name;
+    return NULL;
+}
+
 /* Turns "outputs.1.path" or "outputs[1].path" into "outputs.path". Returns the index. */
 static int strip_index(const struct config *config, const struct key_list *list, char *name,
                        struct error *err)
@@ -91,12 +105,10 @@ static int add_output(struct config *config, const struct config_request *reques
         return -1;
     struct config_location location = {.item = (unsigned)index};
     config->outputs[index].from_command_line = true;
-    const char *const flags[][2] = {{"outputs.products", request->products},
-                                    {"outputs.average", request->average},
-                                    {"outputs.integration", request->integration}};
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i][1] &&
-            assign_text(config, key_find(flags[i][0]), location.item, flags[i][1], err) < 0)
+    for (size_t i = 0; i < OUTPUT_FLAGS; i++)
+        if (request->output_values[i] &&
+            assign_text(config, key_find(output_flags[i].key), location.item,
+                        request->output_values[i], err) < 0)
             return -1;
     return assign_key(config, key_find("outputs.path"), location, &path, 1, err);
 }
@@ -131,9 +143,11 @@ static int apply_request(struct config *config, const struct config_request *req
     if (apply_settings(config, &request->settings, false, err) < 0 ||
         (config->input.preset && apply_preset(config, err) < 0))
         return -1;
-    if ((request->products || request->average || request->integration) && !request->outputs.count)
-        return error_usage(
-            err, "--products, --average and --integration apply to -o outputs, and there is none");
+    if (config_output_flag(request) && !request->outputs.count)
+        return error_usage(err,
+                           "--%s applies to -o outputs, and there is none; -o null: gives just "
+                           "the peaks",
+                           config_output_flag(request));
     for (size_t i = 0; i < request->outputs.count; i++)
         if (add_output(config, request, request->outputs.items[i], err) < 0)
             return -1;

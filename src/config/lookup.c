@@ -82,7 +82,9 @@ int key_error_unknown(const char *name, struct error *err)
             unsigned last = text_distance(last_part(name), last_part(other));
             if (strlen(last_part(name)) > 2 && strcasestr(last_part(other), last_part(name)))
                 last = MIN(last, 1);
-            unsigned cost = 4 * last + text_distance(name, other);
+            bool is_elsewhere = strncmp(name, other, strcspn(name, ".") + 1) != 0;
+            unsigned cost =
+                4 * last + text_distance(name, other) + (is_elsewhere && strchr(name, '.') ? 3 : 0);
             if (cost < best_cost) {
                 best_cost = cost;
                 memcpy(best, other, sizeof(best));

@@ -1,7 +1,8 @@
 #include "config/rules.h"
 
 #include "base/address.h"
-#include "base/product.h"
+#include "config/iq.h"
+#include "config/tune.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,13 +22,15 @@ static int check_pairs(const struct config *config, const struct output_config *
                        size_t n_signals, struct error *err)
 {
     bool is_stokes = output->products & PRODUCT_BIT(PRODUCT_STOKES);
-    n_signals = output->signals.count ? output->signals.count : n_signals;
+    n_signals =
+        (output->signals.count ? output->signals.count : n_signals) * config_tunings(output);
     if (is_stokes ? n_signals == 2 : !(output->products & PAIR_PRODUCTS) || n_signals >= 2)
         return 0;
     return config_refuse(
         config, &output->products, err,
-        output->signals.count ? "%s, and this output's signals lists %zu"
-                              : "%s, and the input has %zu; input.signals names them",
+        config_tunings(output) > 1 ? "%s, and its tune makes %zu"
+        : output->signals.count    ? "%s, and this output's signals lists %zu"
+                                   : "%s, and the input has %zu; input.signals names them",
         is_stokes ? "stokes needs exactly two signals" : "cross needs at least two signals",
         n_signals);
 }
@@ -169,7 +172,7 @@ static int check_fft(const struct config *config, const struct fft_config *fft, 
         config_is_set(config, &fft->calibration))
         return config_refuse(config, &fft->calibration, err,
                              "\"context\" is for the top fft group only");
-    if (fft->size % 2)
+    if (fft->size % 2 && !fft->is_bare)
         return config_refuse(config, &fft->size, err, "%" PRId64 " is odd; it must be even",
                              fft->size);
     if (fft->overlap >= 1)
@@ -185,9 +188,11 @@ static int check_format(const struct config *config, const struct output_config 
                         struct error *err)
 {
     struct label label = format_label(output->format);
+    if (output->products & PRODUCT_BIT(PRODUCT_IQ))
+        return 0;
     if (output->format.bits && !(output->products & PRODUCT_BIT(PRODUCT_COMPLEX)))
         return config_refuse(config, &output->format, err,
-                             "only complex has a format, and %s lacks that product", output->path);
+                             "only complex and iq have a format, and %s has neither", output->path);
     if (output->format.bits && strcmp(label.text, "ci8") != 0 &&
         strcmp(label.text, "ci16_le") != 0 && strcmp(label.text, "cf32_le") != 0)
         return config_refuse(config, &output->format, err, "%s is not ci8, ci16_le or cf32_le",
@@ -215,7 +220,8 @@ static int check_signals(const struct config *config, const struct output_config
 int rules_check_output(const struct config *config, const struct output_config *output,
                        struct error *err)
 {
-    if (check_fft(config, &output->fft, err) < 0 || check_format(config, output, err) < 0 ||
+    if (iq_check(config, output, err) < 0 || tune_check(config, output, err) < 0 ||
+        check_fft(config, &output->fft, err) < 0 || check_format(config, output, err) < 0 ||
         check_signals(config, output, err) < 0)
         return -1;
     if (config->input.record_samples && config_is_set(config, &output->integration))
@@ -224,8 +230,9 @@ int rules_check_output(const struct config *config, const struct output_config *
     if (products_are_per_frame(output->products) &&
         (output->average > 1 || config_is_set(config, &output->integration)))
         return config_refuse(config, &output->products, err,
-                             "complex gives a row for each frame and cannot be averaged; remove "
+                             "%s gives a row for each frame and cannot be averaged; remove "
                              "average or integration from %s",
+                             output->products & PRODUCT_BIT(PRODUCT_IQ) ? "iq" : "complex",
                              output->path);
     if (output->products & PRODUCT_BIT(PRODUCT_KURTOSIS) &&
         (output->average == 1 || products_are_per_frame(output->products)))

@@ -65,7 +65,7 @@ static void on_end(void *user, const struct event *event)
     struct detect_state *state = user;
     event_log_add(state->detect_sink->events, event);
     if (state->request)
-        snapshot_request_annotate(state->request, event);
+        snapshot_request_annotate(state->request, state->row_desc, *event);
 
     char line[1024] = "";
     json_t *json = event_to_json(event);
@@ -87,7 +87,7 @@ static void send_snapshot_request(struct detect_state *state)
     struct event open[MAX_ANNOTATIONS];
     size_t count = detector_list_open(state->detector, open, COUNT_OF(open));
     for (size_t i = 0; i < MIN(count, COUNT_OF(open)); i++)
-        snapshot_request_annotate(state->request, &open[i]);
+        snapshot_request_annotate(state->request, state->row_desc, open[i]);
     snapshots_request(state->detect_sink->snapshots, state->request);
     state->request = NULL;
 }
@@ -96,7 +96,7 @@ static void on_row_done(void *user, int64_t end_sample)
 {
     struct detect_state *state = user;
     state->end_sample = end_sample;
-    if (state->request && end_sample >= state->request->samples.end)
+    if (state->request && end_sample * state->row_desc->decimation >= state->request->samples.end)
         send_snapshot_request(state);
 }
 
@@ -157,12 +157,13 @@ static int detect_write(struct output_file *file, const uint8_t *rows, size_t n_
     const struct row_desc *row_desc = file->row_desc;
     for (size_t i = 0; i < n_rows && !state->has_failed; i++, file->rows++)
         detector_add_row(state->detector, rows + i * row_desc->layout.bytes);
-    return publish_state(
-        state,
-        state->request
-            ? state->request->samples.begin
-            : snapshot_range(row_desc->config, &row_desc->segment, earliest_trigger(state)).begin,
-        err);
+    return publish_state(state,
+                         state->request
+                             ? state->request->samples.begin
+                             : snapshot_range(row_desc->config, &row_desc->input,
+                                              earliest_trigger(state) * row_desc->decimation)
+                                   .begin,
+                         err);
 }
 
 static int detect_end(struct output_file *file, struct error *err)

@@ -38,14 +38,14 @@ int64_t detector_begin_lag(const struct config *config, long double rate_hz, int
 struct detector *detector_create(const struct row_desc *row_desc,
                                  struct detector_callbacks callbacks)
 {
-    const struct segment *segment = &row_desc->segment;
     unsigned n_signals = row_desc->layout.n_signals;
     struct detector *detector = memory_new(1, sizeof(*detector));
     detector->callbacks = callbacks;
     detector->trackers = memory_new(n_signals, sizeof(*detector->trackers));
     detector->max_held =
-        MIN(detector_first_rows(row_desc->config,
-                                (double)row_desc_step(row_desc) * segment_sample_bytes(segment)),
+        MIN(detector_first_rows(row_desc->config, (double)row_desc_step(row_desc) *
+                                                      row_desc->decimation *
+                                                      segment_sample_bytes(&row_desc->input)),
             MAX(4, max_held_bytes / row_desc->layout.bytes));
     detector->held = malloc(detector->max_held * row_desc->layout.bytes);
     bool is_whole =

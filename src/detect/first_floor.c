@@ -49,7 +49,7 @@ static bool has_dips(const struct estimator *estimator, const float *values, siz
 static float find_steady_level(const struct estimator *estimator, const float *const *rows,
                                size_t count, size_t bin, float *weight)
 {
-    float values[MAX_FIRST_ROWS];
+    float values[MAX_FIRST_ROWS] = {0};
     for (size_t i = 0; i < count; i++)
         values[i] = rows[i][bin];
     for (;;) {

@@ -20,7 +20,8 @@ static struct profile_bin *cover(struct profile *profile, struct bin_range range
             memcpy(items + (old.first - bins.first), profile->items,
                    (old.end - old.first) * sizeof(*items));
         free(profile->items);
-        *profile = (struct profile){bins, items};
+        profile->bins = bins;
+        profile->items = items;
     }
     return profile->items + (range.first - bins.first);
 }

@@ -228,7 +228,7 @@ void sidelobes_follow(struct track_list *tracks, const struct patches *patches,
             shadow_neighbours(tracks, owner, patch, row);
     }
     /* A signal that is keyed, or that fills only part of the row, clips at a lower mean. */
-    shadow_harmonics(tracks, row->drive > clipped_drive / (is_keyed ? 3 : 1), row);
+    shadow_harmonics(tracks, row->drive > clipped_drive / (is_keyed ? 3.0F : 1.0F), row);
     shadow_chains(tracks, row);
 }
 

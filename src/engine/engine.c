@@ -4,11 +4,18 @@ void shape_list_steps(const struct transform_shape *shape, enum step steps[STEPS
 {
     const struct fft_config *fft = shape->fft;
 #define STEP(name, condition)                                                                      \
-    if (condition)                                                                                 \
+    if ((condition) && (!fft->skips_fft || STEP_##name == STEP_validity))                          \
         *steps++ = STEP_##name;
 #include "engine/steps.def"
 #undef STEP
     *steps = STEPS;
+}
+
+struct ring_params tuner_ring(const struct tuner_shape *shape, uint8_t *memory)
+{
+    return (struct ring_params){
+        {memory, sizeof(struct tuned_value) * shape->ring_samples, shape->n_signals},
+        {{32, NUMBER_FLOAT, true}, 1, 1, 1}};
 }
 
 void *arena_take(struct arena *arena, size_t bytes)

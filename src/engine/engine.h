@@ -3,7 +3,8 @@
  *
  * The sample ring is a circular buffer of packed samples for each substream (the packets that share
  * one counter), addressed by position in bits. A batch is a series of consecutive frames. A
- * transform makes their spectra, and each output's reducer makes rows of those.
+ * transform makes their spectra, and each output's reducer makes rows of those. A tuner makes
+ * tuned samples of them instead, in a ring of its own, which later batches read.
  *
  * Work comes in jobs, which use the `n_slots` slots round-robin. A job is any number of `place`
  * calls and then one `submit`, from the dispatcher thread, followed by `wait` from the drain
@@ -13,7 +14,7 @@
 
 #include "config/config.h"
 #include "engine/reduction.h"
-#include "engine/shape.h"
+#include "engine/tuning.h"
 
 /* What the sample ring holds throughout a segment. */
 struct ring_params {
@@ -55,6 +56,11 @@ struct batch_output {
     struct reduction work;
 };
 
+struct batch_tuner {
+    void *tuner;
+    int64_t first_frame; /* which begins at tuned sample `first_frame` x TUNER_HOP */
+};
+
 /* A request to copy the same byte range of every substream out of the sample ring, still packed. */
 struct readback {
     uint8_t *target; /* [substream][bytes] */
@@ -66,6 +72,7 @@ struct readback {
  * job's blocks are free. */
 struct batch {
     void *transform;
+    void *source; /* the tuner whose ring it reads, once its earlier batches are done; or NULL */
     int64_t first_sample;
     struct grid grid; /* from there */
     uint32_t n_frames;
@@ -75,6 +82,8 @@ struct batch {
     bool uses_lossy_frames;
     unsigned n_outputs;
     struct batch_output outputs[MAX_OUTPUTS];
+    unsigned n_tuners;
+    struct batch_tuner tuners[MAX_OUTPUTS];
     struct readback readback; /* only in a batch with no other work */
 };
 
@@ -151,6 +160,11 @@ struct engine_ops {
     int (*set_signals)(struct engine *engine, void *reducer, const struct row_signal *signals,
                        struct error *err);
     void (*destroy_reducer)(struct engine *engine, void *reducer);
+    int (*create_tuner)(struct engine *engine, const struct tuner_shape *shape, void **out,
+                        struct error *err);
+    int (*set_mixers)(struct engine *engine, void *tuner, const struct mixer *mixers,
+                      struct error *err);
+    void (*destroy_tuner)(struct engine *engine, void *tuner);
 
     /* No job may be in flight. Unless `kept_byte` is negative, the samples from that byte on are
      * copied over from the last ring, which must be smaller. `ring->signals` must stay valid. */
@@ -167,7 +181,7 @@ struct engine_ops {
 
 enum {
     /* A new step or setting changes it by itself. */
-    ENGINE_VERSION = 6 << 20 | STEPS << 12 | sizeof(struct fft_config)
+    ENGINE_VERSION = 7 << 20 | STEPS << 12 | sizeof(struct fft_config)
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */
@@ -180,5 +194,7 @@ struct arena {
 };
 
 void *arena_take(struct arena *arena, size_t bytes);
+/* Describes a tuner's ring, in which each signal is a substream. */
+struct ring_params tuner_ring(const struct tuner_shape *shape, uint8_t *memory);
 /* Returns the run as one long payload if its payloads are contiguous, and otherwise unchanged. */
 struct run engine_coalesce_run(struct run run);

@@ -26,7 +26,8 @@ struct reduction {
     bool one_sided;
     bool needs_whole; /* exclude frames with missing samples, whatever their weight */
     double threshold; /* the power threshold for occupancy */
-    float gain;       /* from the engine's X to the numbers of `complex` */
+    float gain;       /* from the engine's values to the numbers of `complex` or `iq` */
+    bool rights_iq;   /* `iq` of an inverted signal is conjugated */
     uint64_t average; /* frames in a row */
     uint64_t carried; /* frames of the first part's row that came before this batch */
     uint32_t n_rows;  /* parts that finish their row */

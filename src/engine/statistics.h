@@ -1,4 +1,4 @@
-/* statistics.h: the arithmetic of every product but `complex`. Compiled as C and as CUDA.
+/* statistics.h: the arithmetic of every product but `complex` and `iq`. Compiled as C and as CUDA.
  *
  * A statistic keeps a few float64 sums for each bin of each baseline. A baseline is a pair of
  * signals for cross and stokes, and a single signal otherwise. The sums of one bin lie `step`
@@ -38,6 +38,7 @@ BOTH_ENGINES unsigned statistic_sums(enum product product)
 {
     switch (product) {
     case PRODUCT_COMPLEX:
+    case PRODUCT_IQ:
         return 0;
     case PRODUCT_KURTOSIS:
         return 2;

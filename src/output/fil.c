@@ -86,8 +86,10 @@ static int fil_check(const struct config *config, const struct output_config *ou
         return config_refuse(config, &config->input.record_samples, err,
                              "%s is a filterbank, whose rows have no time between them; use .npy",
                              output->path);
-    const struct number_list *frequency = &config->input.frequency;
-    bool sums_all = !output->signals.count && !strstr(output->path, SIGNAL_FIELD);
+    const struct number_list *frequency =
+        output->tune.frequency.count ? &output->tune.frequency : &config->input.frequency;
+    bool sums_all = (!output->signals.count || output->tune.frequency.count) &&
+                    !strstr(output->path, SIGNAL_FIELD);
     for (size_t i = 1; i < frequency->count && sums_all; i++)
         if (frequency->items[i] != frequency->items[0])
             return config_refuse(

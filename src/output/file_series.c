@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file_use.h"
 #include "base/log.h"
+#include "output/chunk_flags.h"
 #include "output/sidecar.h"
 
 #include <unistd.h>
@@ -44,6 +45,8 @@ static int finish_file(struct file_series *series, struct error *err)
     const struct output_file *file = &series->file;
     json_t *sidecar = sidecar_describe(file, series->target.ops);
     int rc = json_file_write(sidecar_path(file->path).text, sidecar, 0, err);
+    if (rc == 0 && series->target.ops->write_metadata)
+        rc = series->target.ops->write_metadata(file, err);
     int sync_fd = file_reopen(file->fd);
     if (sync_fd < 0 && rc == 0 && file_sync(file->fd) < 0)
         rc = error_set(err, "cannot write %s: %m", file->path);
@@ -118,13 +121,25 @@ static void prune(struct file_series *series)
                     series->other_bytes);
 }
 
+/* Bare samples have no heads, so theirs are computed. */
+static struct row_head head_of(const struct chunk_part *part, size_t row)
+{
+    const struct row_desc *row_desc = part->row_desc;
+    int64_t sample = part->chunk->first_sample + (int64_t)row;
+    return row_desc->layout.packing == PACKING_ROWS
+               ? *(const struct row_head *)(part->rows + row * row_desc->layout.bytes)
+               : (struct row_head){segment_time_ns(&row_desc->segment, sample), sample};
+}
+
 static int open_file(struct file_series *series, const struct row_desc *row_desc,
-                     const uint8_t *first_row, struct error *err)
+                     struct row_head first, struct error *err)
 {
     struct output_file *file = &series->file;
     file->priv = series->target.priv;
     file->row_desc = row_desc;
-    file->first = *(const struct row_head *)first_row;
+    file->is_live = series->target.is_live;
+    file->is_stopping = series->target.is_stopping;
+    file->first = first;
     file->fd = -1;
     if (series->target.ops->suffix &&
         naming_create(&series->naming, row_desc->output->path,
@@ -145,8 +160,8 @@ static int open_file(struct file_series *series, const struct row_desc *row_desc
 
 /* Returns how many rows, starting at `row`, belong in the open file. Rotation times count from the
  * segment's start, so that rounding to whole rows does not accumulate. */
-static size_t rows_before_rotation(const struct file_series *series, const uint8_t *row,
-                                   size_t n_rows)
+static size_t rows_before_rotation(const struct file_series *series, const struct chunk_part *part,
+                                   size_t row, size_t n_rows)
 {
     const struct output_file *file = &series->file;
     const struct row_desc *row_desc = file->row_desc;
@@ -159,9 +174,7 @@ static size_t rows_before_rotation(const struct file_series *series, const uint8
     if (rotate.seconds > 0 && row_desc->segment.has_record_times) {
         size_t count = !file->rows;
         while (count < n_rows &&
-               (long double)((const struct row_head *)(row + count * row_desc->layout.bytes))
-                           ->time_ns -
-                       file->first.time_ns <
+               (long double)head_of(part, row + count).time_ns - file->first.time_ns <
                    rotate.seconds * 1e9L)
             count++;
         return count;
@@ -171,47 +184,57 @@ static size_t rows_before_rotation(const struct file_series *series, const uint8
         return SIZE_MAX;
     int64_t end = (file->first.sample / (int64_t)period + 1) * (int64_t)period;
     int64_t step = row_desc_step(row_desc);
-    return (size_t)((MAX(end - ((const struct row_head *)row)->sample, 0) + step - 1) / step);
+    return (size_t)((MAX(end - head_of(part, row).sample, 0) + step - 1) / step);
 }
 
 /* Closes the open file if `row` does not belong in it. Returns false if rows must be dropped. */
-static bool make_ready(struct file_series *series, const uint8_t *row)
+static bool make_ready(struct file_series *series, const struct chunk_part *part, size_t row)
 {
     const struct output_file *file = &series->file;
     close_if_removed(series);
-    if (file->row_desc && (file->is_full || !rows_before_rotation(series, row, 1)))
+    if (file->row_desc && (file->is_full || !rows_before_rotation(series, part, row, 1)))
         close_file(series, false);
     return file->row_desc ||
            (!atomic_load(series->target.has_stopped) && clock_monotonic_ns() >= series->retry_ns);
 }
 
-static uint64_t count_clipped(const struct row_layout *layout, const uint8_t *rows, size_t n_rows)
+static uint64_t count_clipped(const struct chunk_part *part, size_t first, size_t n_rows)
 {
+    const struct row_layout *layout = &part->row_desc->layout;
     uint64_t count = 0;
-    for (size_t row = 0; row < n_rows && layout->complex_bits; row++)
-        for (unsigned signal = 0; signal < layout->n_signals; signal++)
-            count += ((const uint32_t *)(rows + row * layout->bytes + layout->clipped_at))[signal];
+    for (unsigned signal = 0; signal < layout->n_signals; signal++) {
+        if (layout->packing != PACKING_ROWS)
+            count += chunk_count_clipped(part->chunk, part->first_signal + signal,
+                                         (struct range){(int64_t)first, (int64_t)(first + n_rows)});
+        for (size_t row = first; row < first + n_rows && row_counts_clipped(layout); row++)
+            count +=
+                ((const uint32_t *)(part->rows + row * layout->bytes + layout->clipped_at))[signal];
+    }
     return count;
 }
 
-/* Writes as many of the rows as belong in one file, and returns their number. */
-static size_t write_some(struct file_series *series, const struct chunk *chunk,
-                         const struct row_desc *row_desc, const uint8_t *rows, size_t n_rows)
+/* Writes as many of the rows from `first` on as belong in one file, and returns their number. */
+static size_t write_some(struct file_series *series, const struct chunk_part *part, size_t first)
 {
     struct output_file *file = &series->file;
+    const struct chunk *chunk = part->chunk;
     struct error err;
     uint64_t before = file->rows;
     file->chunk = chunk;
+    file->chunk_row = first;
+    file->chunk_signal = part->first_signal;
     file->measured_rate_hz = chunk->measured_rate_hz;
-    int rc = file->row_desc ? 0 : open_file(series, row_desc, rows, &err);
+    int rc = file->row_desc ? 0 : open_file(series, part->row_desc, head_of(part, first), &err);
     file->counted = chunk->counters;
     if (rc == 0) {
-        size_t fitting = rows_before_rotation(series, rows, n_rows);
-        rc = series->target.ops->write(file, rows, MIN(n_rows, fitting), &err);
+        size_t n_rows = chunk->n_rows - first,
+               fitting = rows_before_rotation(series, part, first, n_rows);
+        rc = series->target.ops->write(file, part->rows + first * part->row_desc->layout.bytes,
+                                       MIN(n_rows, fitting), &err);
         prune(series);
     }
     size_t written = file->rows - before;
-    file->clipped_values += count_clipped(&row_desc->layout, rows, written);
+    file->clipped_values += count_clipped(part, first, written);
     if (written && output_stats_add_write(series->target.stats, file, written) && rc == 0)
         log_repeating(LEVEL_INFO, "writing again, to %s", file->path);
     if (rc < 0) {
@@ -221,15 +244,15 @@ static size_t write_some(struct file_series *series, const struct chunk *chunk,
     return written;
 }
 
-size_t file_series_write(struct file_series *series, const struct chunk *chunk,
-                         const struct row_desc *row_desc, const uint8_t *rows, off_t other_bytes)
+size_t file_series_write(struct file_series *series, const struct chunk_part *part,
+                         off_t other_bytes)
 {
     struct output_file *file = &series->file;
+    const struct chunk *chunk = part->chunk;
     size_t written = 0;
     series->other_bytes = other_bytes;
-    while (written < chunk->n_rows && make_ready(series, rows + written * row_desc->layout.bytes))
-        written += write_some(series, chunk, row_desc, rows + written * row_desc->layout.bytes,
-                              chunk->n_rows - written);
+    while (written < chunk->n_rows && make_ready(series, part, written))
+        written += write_some(series, part, written);
     if (written < chunk->n_rows)
         file->counted_before = chunk->counters;
     file->counted = chunk->counters;
@@ -242,21 +265,22 @@ size_t file_series_write(struct file_series *series, const struct chunk *chunk,
     return written;
 }
 
-void file_series_maintain(struct file_series *series, bool is_idle)
+bool file_series_maintain(struct file_series *series, bool is_idle)
 {
     struct error err;
     if (is_idle)
         close_if_removed(series);
-    if (series->file.row_desc && clock_monotonic_ns() >= series->sidecar_due_ns &&
-        write_sidecar(series, &err) < 0)
+    bool is_due = series->file.row_desc && clock_monotonic_ns() >= series->sidecar_due_ns;
+    if (is_due && write_sidecar(series, &err) < 0)
         log_repeating(LEVEL_WARNING, "%s", err.text);
+    return is_due;
 }
 
 void file_series_init(struct file_series *series, const struct series_target *target,
                       const struct counters *counted)
 {
     *series = (struct file_series){*target,
-                                   {.is_metadata_taken = sidecar_is_foreign},
+                                   {.is_metadata_taken = sidecar_is_taken},
                                    {.counted_before = *counted, .counted = *counted}};
 }
 

@@ -13,6 +13,7 @@ struct series_target {
     const struct output_ops *ops;
     void *priv;
     bool is_live; /* a live run retries after a write error; any other run gives up */
+    const atomic_bool *is_stopping;
     atomic_bool *has_stopped;
     struct output_stats *stats;
     struct retention *retention;
@@ -30,10 +31,19 @@ struct file_series {
 /* No file includes what the run has `counted` so far. */
 void file_series_init(struct file_series *series, const struct series_target *target,
                       const struct counters *counted);
-/* Writes the chunk, whose rows for this series are `rows`. The output's other open files hold
- * `other_bytes`. Returns the number of rows written; the rest are dropped. */
-size_t file_series_write(struct file_series *series, const struct chunk *chunk,
-                         const struct row_desc *row_desc, const uint8_t *rows, off_t other_bytes);
-/* Refreshes the sidecar when it is due and, if no rows are coming, notices a removed file. */
-void file_series_maintain(struct file_series *series, bool is_idle);
+/* Some signals' share of a chunk. */
+struct chunk_part {
+    const struct chunk *chunk;
+    const struct row_desc *row_desc;
+    const uint8_t *rows;
+    unsigned first_signal;
+};
+
+/* The output's other open files hold `other_bytes`. Returns the number of rows written; the rest
+ * are dropped. */
+size_t file_series_write(struct file_series *series, const struct chunk_part *part,
+                         off_t other_bytes);
+/* If no rows are coming, notices a removed file. Refreshes the sidecar when it is due, and returns
+ * whether it was. */
+bool file_series_maintain(struct file_series *series, bool is_idle);
 void file_series_close(struct file_series *series);

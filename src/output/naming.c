@@ -1,7 +1,7 @@
 #include "output/naming.h"
 
 #include "base/clock.h"
-#include "output/sidecar.h"
+#include "output/sigmf_meta.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -56,16 +56,27 @@ void naming_glob(const char *pattern, char glob[PATH_MAX])
     }
 }
 
-static bool is_source(const struct config *config, const struct stat *file)
+static bool is_same_file(const char *source_name, const char *path)
 {
+    struct stat source, file;
+    return (strcmp(source_name, "-") == 0 ? fstat(STDIN_FILENO, &source)
+                                          : stat(source_name, &source)) == 0 &&
+           stat(path, &file) == 0 && source.st_dev == file.st_dev && source.st_ino == file.st_ino;
+}
+
+/* A SigMF recording may be named by either of its files, or by what they have in common. */
+static bool is_source(const struct config *config, const char *path)
+{
+    bool is_found = false;
     for (size_t i = 0; i < config->input.sources.count; i++) {
         const char *name = config->input.sources.items[i];
-        struct stat source;
-        if ((strcmp(name, "-") == 0 ? fstat(STDIN_FILENO, &source) : stat(name, &source)) == 0 &&
-            source.st_dev == file->st_dev && source.st_ino == file->st_ino)
-            return true;
+        char data[PATH_MAX] = "";
+        text_append(data, sizeof(data), "%s" SIGMF_SUFFIX, name);
+        is_found |= is_same_file(name, path) ||
+                    (text_ends_with(path, SIGMF_SUFFIX) &&
+                     (is_same_file(name, sigmf_meta_path(path).text) || is_same_file(data, path)));
     }
-    return false;
+    return is_found;
 }
 
 bool naming_may_overwrite(const struct config *config, const struct output_config *output)
@@ -97,8 +108,7 @@ static int expand(const char *pattern, int64_t time_ns, uint64_t signal, char na
 static int check_file(const struct config *config, const struct output_config *output,
                       const char *path, struct error *err)
 {
-    struct stat info;
-    if (stat(path, &info) == 0 && is_source(config, &info))
+    if (is_source(config, path))
         return error_usage(err, "%s is also the input", path);
     return naming_may_overwrite(config, output) ? 0 : naming_require_free(path, err);
 }
@@ -192,6 +202,8 @@ int naming_require_free(const char *path, struct error *err)
     struct stat info;
     if (lstat(path, &info) == 0)
         return error_usage(err, "%s exists; --force overwrites it", path);
+    if (sigmf_meta_size(path) >= 0)
+        return error_usage(err, "%s exists; --force overwrites it", sigmf_meta_path(path).text);
     if (sidecar_is_foreign(path))
         return error_usage(err, "%s exists and is no sidecar; --force overwrites it",
                            sidecar_path(path).text);

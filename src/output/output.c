@@ -9,7 +9,8 @@
 
 /* Kinds without files come first, so that "shm:a.npy" is not taken for a .npy file. */
 static const struct output_ops *const kinds[] = {
-    &output_shm, &output_feed, &output_pipe, &output_null, &output_npy, &output_fil, &output_csv,
+    &output_shm,  &output_feed, &output_pipe,  &output_null, &output_difi, &output_cu8, &output_cs8,
+    &output_cs16, &output_cf32, &output_sigmf, &output_npy,  &output_fil,  &output_csv,
 };
 
 static bool matches(const struct output_ops *ops, const char *path)
@@ -58,12 +59,17 @@ int output_check(const struct config *config, const struct output_config *output
     const struct output_ops *ops = output_kind(output->path);
     if (ops)
         return check_keys(config, output, ops, err);
-    char known[128] = "";
+    char known[192] = "";
     for (size_t i = COUNT_OF(kinds); i-- > 0;)
         text_append(known, sizeof(known), "%s%s%s", kinds[i]->suffix ? "NAME" : "",
                     kinds[i]->suffix ? kinds[i]->suffix : kinds[i]->name, i ? ", " : "");
     return config_refuse(config, &output->path, err, "%s is of no known kind; use one of %s",
                          output->path, known);
+}
+
+bool output_is_paced(const struct output_config *output)
+{
+    return output->role == ROLE_LISTED && output_kind(output->path) == &output_difi;
 }
 
 size_t output_ring_bytes(const struct output_config *output)

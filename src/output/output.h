@@ -27,7 +27,11 @@ struct output_file {
     struct counters counted_before, counted; /* the run's counters when the file began, and now */
     double measured_rate_hz;                 /* as in its latest chunk */
     const struct chunk *chunk;               /* the chunk whose rows are being written */
-    bool is_full; /* set by the kind: the next row must begin a new file */
+    size_t chunk_row;                        /* the index there of the first of them */
+    unsigned chunk_signal;                   /* and that of the file's first signal */
+    bool is_live;
+    const atomic_bool *is_stopping; /* the run has been asked to stop */
+    bool is_full;                   /* set by the kind: the next row must begin a new file */
     enum failure failure;
     void *state; /* the kind's data for this file */
     void *priv;  /* the kind's data for the output's whole life */
@@ -66,6 +70,9 @@ struct output_ops {
     void (*describe)(const struct output_file *file, json_t *sidecar);
     /* Stores the sidecar, for a kind that has no files but can hold one (shm:). */
     int (*store_sidecar)(const struct output_file *file, const json_t *sidecar, struct error *err);
+    /* Writes what the kind keeps beside a file and its sidecar. It runs whenever that is written.
+     */
+    int (*write_metadata)(const struct output_file *file, struct error *err);
     /* For a kind without files: whether its storage has been removed since `begin`. */
     bool (*is_removed)(const struct output_file *file);
     /* Frees `state`. */
@@ -73,7 +80,8 @@ struct output_ops {
 };
 
 extern const struct output_ops output_npy, output_fil, output_csv, output_shm, output_pipe,
-    output_feed, output_null;
+    output_feed, output_null, output_difi, output_sigmf, output_cf32, output_cs16, output_cs8,
+    output_cu8;
 
 /* Returns NULL if the path is of no known kind. */
 const struct output_ops *output_kind(const char *path);
@@ -81,6 +89,8 @@ const struct output_ops *output_kind(const char *path);
 int output_check(const struct config *config, const struct output_config *output,
                  struct error *err);
 
+/* Whether its samples leave at their own rate, for a receiver that knows only upright ones. */
+bool output_is_paced(const struct output_config *output);
 /* Returns the size of the output's own ring (shm:), or 0 if it has none. */
 size_t output_ring_bytes(const struct output_config *output);
 

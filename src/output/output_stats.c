@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "output/chunk_flags.h"
 
 #include <string.h>
 
@@ -47,24 +48,38 @@ static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t
                         : (size_t)layout->bins * (products[product].is_complex ? 2 : 1);
     /* With more than two signals there are several pairs, and the first says nothing about the
      * others. */
-    bool can_check = (product != PRODUCT_CROSS || layout->n_signals == 2) && !layout->complex_bits;
+    bool can_check = (product != PRODUCT_CROSS || layout->n_signals == 2) &&
+                     !layout->complex_bits && product != PRODUCT_IQ;
     return row_frames(layout, row)[signal] &&
            (!can_check || isfinite(row_values(layout, row, product)[signal * floats]));
 }
 
+/* Whether one of the chunk's first rows has a frame of the signal, and with `must_be_valid` its
+ * values. */
+static bool has_frame(const struct chunk *chunk, size_t n_rows, unsigned signal, bool must_be_valid)
+{
+    const struct row_layout *layout = &chunk->row_desc->layout;
+    if (layout->packing != PACKING_ROWS)
+        return chunk_has_present(chunk, signal, (struct range){0, (int64_t)n_rows});
+    for (const uint8_t *row = chunk->reservation.rows; n_rows--; row += layout->bytes)
+        if (must_be_valid ? is_valid(layout, row, signal) : row_frames(layout, row)[signal] > 0)
+            return true;
+    return false;
+}
+
 /* Updates each signal's `valid_ns`. Returns the signal that has gone longest without a valid
  * row. */
-static unsigned update_valid_times(struct output_stats *stats, const struct row_desc *row_desc,
-                                   const uint8_t *rows, size_t n_rows, int64_t computed_ns)
+static unsigned update_valid_times(struct output_stats *stats, const struct chunk *chunk,
+                                   size_t n_rows)
 {
+    const struct row_desc *row_desc = chunk->row_desc;
     unsigned stalest = 0;
     for (unsigned signal = 0; signal < row_desc->layout.n_signals; signal++) {
         if (stats->ids[signal] != row_desc->segment.signals[signal].id)
             stats->valid_ns[signal] = 0;
         stats->ids[signal] = row_desc->segment.signals[signal].id;
-        for (size_t i = 0; i < n_rows && stats->valid_ns[signal] != computed_ns; i++)
-            if (is_valid(&row_desc->layout, rows + i * row_desc->layout.bytes, signal))
-                stats->valid_ns[signal] = computed_ns;
+        if (has_frame(chunk, n_rows, signal, true))
+            stats->valid_ns[signal] = chunk->computed_ns;
         stalest = stats->valid_ns[signal] < stats->valid_ns[stalest] ? signal : stalest;
     }
     return stalest;
@@ -97,11 +112,9 @@ bool output_stats_add_write(struct output_stats *stats, const struct output_file
 
 static bool has_frames(const struct chunk *chunk)
 {
-    const struct row_layout *layout = &chunk->row_desc->layout;
-    for (size_t row = 0; row < chunk->n_rows; row++)
-        for (unsigned signal = 0; signal < layout->n_signals; signal++)
-            if (row_frames(layout, chunk->reservation.rows + row * layout->bytes)[signal])
-                return true;
+    for (unsigned signal = 0; signal < chunk->row_desc->layout.n_signals; signal++)
+        if (has_frame(chunk, chunk->n_rows, signal, false))
+            return true;
     return false;
 }
 
@@ -109,13 +122,14 @@ static bool has_frames(const struct chunk *chunk)
 static void warn_of_spoilt_frames(struct output_stats *stats, const struct chunk *chunk)
 {
     const struct row_desc *row_desc = chunk->row_desc;
-    double frame = (double)config_frame_samples(&row_desc->output->fft);
+    double frame = (double)config_frame_samples(&row_desc->output->fft) * row_desc->decimation;
     struct counters since = counters_since(&chunk->counters, &stats->counted);
     double share =
         (double)since.samples_missing / (double)(since.samples_missing + since.samples + 1);
-    stats->empty_samples += (double)chunk->n_rows * (double)row_desc_step(row_desc);
+    stats->empty_samples +=
+        (double)chunk->n_rows * (double)row_desc_step(row_desc) * row_desc->decimation;
     if (stats->empty_samples >= 4 * frame && share > 0 && share < 0.2 &&
-        !row_desc->config->slice.count &&
+        !row_desc->config->slice.count && !row_desc->output->fft.skips_fft &&
         (double)since.samples_missing < 0.2 * stats->empty_samples * row_desc->layout.n_signals)
         log_repeating(LEVEL_WARNING,
                       "rows are empty because every frame of %.0f samples lacks some (%.2g%% are "
@@ -135,16 +149,16 @@ void output_stats_add_chunk(struct output_stats *stats, const struct chunk *chun
     }
     if (written < chunk->n_rows)
         output_stats_count_dropped(stats, chunk->n_rows - written);
-    unsigned stalest =
-        update_valid_times(stats, row_desc, chunk->reservation.rows, written, chunk->computed_ns);
+    unsigned stalest = update_valid_times(stats, chunk, written);
     struct output_report *report = &stats->report;
     monitor_enter(&stats->monitor);
     report->has_frames |= has_any;
     report->rows += written;
     report->bytes += written * row_desc->layout.bytes;
     report->row_s =
-        row_desc_row_seconds(row_desc) +
-        (double)(config_frame_samples(&row_desc->output->fft) / row_desc->segment.rate_hz);
+        row_desc_row_seconds(row_desc) + (double)((config_frame_samples(&row_desc->output->fft) +
+                                                   (row_desc->decimation > 1 ? TUNER_POINTS : 0)) /
+                                                  row_desc->segment.rate_hz);
     report->newest_ns = written ? chunk->computed_ns : report->newest_ns;
     report->valid_ns = stats->valid_ns[stalest];
     report->stalest_signal = stats->ids[stalest];

@@ -111,7 +111,7 @@ static bool try_reserve(struct queue *queue, size_t bytes, struct reservation *r
 bool queue_reserve(struct queue *queue, const struct row_desc *row_desc, size_t n_rows,
                    int64_t timeout_ns, struct reservation *reservation)
 {
-    size_t bytes = n_rows * row_desc->layout.bytes;
+    size_t bytes = row_chunk_bytes(&row_desc->layout, n_rows);
     monitor_enter(&queue->monitor);
     bool is_reserved = try_reserve(queue, bytes, reservation);
     if (!is_reserved && timeout_ns) {

@@ -60,6 +60,7 @@ struct chunk {
     const struct row_desc *row_desc; /* a counted reference */
     struct reservation reservation;  /* zero if there are no rows */
     size_t n_rows;
+    int64_t first_sample; /* of the first row */
     /* Set on the last chunk with this row description; the writer then closes its file. */
     bool ends_segment;
     int64_t computed_ns;      /* when the rows were ready, on the monotonic clock */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "output/naming.h"
+#include "output/sigmf_meta.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -15,7 +16,7 @@
 
 struct retained_file {
     char *path;
-    int64_t bytes; /* including its sidecar */
+    int64_t bytes; /* including its metadata */
     int64_t written_ns;
 };
 
@@ -29,7 +30,8 @@ void retention_add(struct retention *retention, const char *path)
     struct stat data, sidecar = {0};
     if (!retention->has_scanned || lstat(path, &data) < 0 || !S_ISREG(data.st_mode))
         return;
-    stat(retention->sidecar_path(path).text, &sidecar);
+    stat(sidecar_path(path).text, &sidecar);
+    int64_t bytes = data.st_size + sidecar.st_size + MAX(sigmf_meta_size(path), 0);
     if (retention->first > retention->count / 2) {
         retention->count -= retention->first;
         memmove(retention->files, retention->files + retention->first,
@@ -38,9 +40,9 @@ void retention_add(struct retention *retention, const char *path)
     }
     retention->files = memory_resize(retention->files, next_power_of_two(retention->count + 1),
                                      sizeof(struct retained_file));
-    retention->files[retention->count++] = (struct retained_file){
-        memory_copy_text(path), data.st_size + sidecar.st_size, modified_ns(&data)};
-    retention->bytes += data.st_size + sidecar.st_size;
+    retention->files[retention->count++] =
+        (struct retained_file){memory_copy_text(path), bytes, modified_ns(&data)};
+    retention->bytes += bytes;
 }
 
 /* File times are coarse, so files with equal times are ordered by the number in their names. */
@@ -80,6 +82,7 @@ static void delete_file(const struct retention *retention, char *path, const cha
         return;
     }
     unlink(retention->sidecar_path(path).text);
+    sigmf_meta_remove(path);
     for (char *slash; (slash = strrchr(path, '/')) &&
                       (size_t)(slash - path) > naming_fixed_length(output_path);) {
         *slash = '\0';

@@ -26,8 +26,8 @@ const struct row_desc *row_desc_of_segment(const struct row_desc *row_desc,
     struct row_desc other = {0};
     memcpy(&other, row_desc, offsetof(struct row_desc, references));
     other.segment = *segment;
-    other.layout = row_layout_make(segment->n_signals, other.layout.bins, other.layout.products,
-                                   other.layout.complex_bits, other.layout.header_fields);
+    other.layout.n_signals = segment->n_signals;
+    other.layout = row_layout_make(other.layout);
     return row_desc_create(&other);
 }
 

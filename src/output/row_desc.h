@@ -12,13 +12,15 @@ struct row_desc {
     const struct output_config *output;
     /* It has only the output's signals, and their reference_db is the output's calibration. */
     struct segment segment;
+    struct segment input; /* from which that is tuned, without signals */
+    uint32_t decimation;  /* 1 if it is not tuned */
     struct row_layout layout;
     unsigned first_bin; /* the FFT bin at which a row starts; 0 unless the output has a band */
     uint64_t average;   /* frames in a row */
     struct grid grid;
     double noise_bandwidth_hz;
     double power_scale;   /* from |X|^2 to P, before calibration */
-    double complex_scale; /* from the numbers of `complex` to X */
+    double complex_scale; /* from the numbers of `complex` to X, or of `iq` to full scale */
     const char *backend;
     atomic_int references;
     struct signal_info signals[]; /* of `segment` */

@@ -164,7 +164,8 @@ static bool shm_suits(const struct queue_buffer *buffer, const struct queue_requ
     const struct row_layout *a = &shm_buffer->layout, *b = &need->row_desc->layout;
     const struct row_desc *used = buffer->row_desc;
     return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
-           a->complex_bits == b->complex_bits &&
+           a->complex_bits == b->complex_bits && a->iq_samples == b->iq_samples &&
+           format_equal(a->iq_format, b->iq_format) &&
            shm_buffer->ring->header->n_slots == count_slots(need) &&
            shm_buffer->spare_rows >= need->batch_rows && !file_is_removed(shm_buffer->ring->fd) &&
            (!used || have_same_meaning(used, need->row_desc));

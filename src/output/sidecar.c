@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "build_config.h"
 #include "output/json_file.h"
+#include "output/sigmf_meta.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -31,6 +32,16 @@ __attribute__((constructor)) static void record_start_time(void)
 int64_t sidecar_run_ns(void)
 {
     return run_ns;
+}
+
+static void describe_samples(const struct row_desc *row_desc, json_t *sidecar)
+{
+    json_t *frequencies = json_array();
+    for (unsigned i = 0; i < row_desc->segment.n_signals; i++)
+        json_array_append_new(frequencies, json_real(row_desc->segment.signals[i].frequency_hz));
+    json_object_set_new(sidecar, "frequency_hz", frequencies);
+    json_object_set_new(sidecar, "format",
+                        json_string(format_label(row_desc->layout.iq_format).text));
 }
 
 json_t *sidecar_describe(const struct output_file *file, const struct output_ops *ops)
@@ -79,7 +90,11 @@ json_t *sidecar_describe(const struct output_file *file, const struct output_ops
         {"config", config_to_json(row_desc->config)},
     };
     json_t *sidecar = json_members(members, COUNT_OF(members));
-    if (row_desc->layout.complex_bits) {
+    if (row_desc->decimation > 1)
+        json_object_set_new(sidecar, "decimation", json_integer(row_desc->decimation));
+    if (row_desc->layout.iq_format.bits)
+        describe_samples(row_desc, sidecar);
+    if (row_desc->layout.complex_bits || row_desc->layout.iq_format.bits) {
         json_object_set_new(sidecar, "scale", json_real(row_desc->complex_scale));
         json_object_set_new(sidecar, "clipped_values",
                             json_integer((json_int_t)file->clipped_values));
@@ -99,7 +114,7 @@ int sidecar_write(const struct output_file *file, const struct output_ops *ops, 
     int rc = ops->suffix ? json_file_write(sidecar_path(file->path).text, sidecar, 0, err)
                          : ops->store_sidecar(file, sidecar, err);
     json_decref(sidecar);
-    return rc;
+    return rc == 0 && ops->write_metadata ? ops->write_metadata(file, err) : rc;
 }
 
 bool sidecar_is_foreign(const char *data_path)
@@ -115,6 +130,11 @@ bool sidecar_is_foreign(const char *data_path)
     return !is_sidecar;
 }
 
+bool sidecar_is_taken(const char *data_path)
+{
+    return sidecar_is_foreign(data_path) || sigmf_meta_size(data_path) >= 0;
+}
+
 void sidecar_remove_orphan(const char *data_path)
 {
     if (access(data_path, F_OK) < 0 && !sidecar_is_foreign(data_path))
@@ -124,6 +144,7 @@ void sidecar_remove_orphan(const char *data_path)
 void sidecar_remove(const char *data_path)
 {
     unlink(sidecar_path(data_path).text);
+    sigmf_meta_remove(data_path);
 }
 
 bool sidecar_names_match(const json_t *file, const json_t *output, const char *data_path,

@@ -16,6 +16,9 @@ int sidecar_write(const struct output_file *file, const struct output_ops *ops, 
                   struct error *err);
 /* Whether PATH.json exists and is something other than a sidecar, such as the user's notes. */
 bool sidecar_is_foreign(const char *data_path);
+/* Whether that is so, or the data file's .sigmf-meta exists. */
+bool sidecar_is_taken(const char *data_path);
+/* Removes a .sigmf-meta too. */
 void sidecar_remove(const char *data_path);
 /* Removes the sidecar if there is no data file for it. */
 void sidecar_remove_orphan(const char *data_path);

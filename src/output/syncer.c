@@ -1,7 +1,7 @@
 #include "output/syncer.h"
 
 #include "base/file_use.h"
-#include "output/sidecar.h"
+#include "output/sigmf_meta.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -21,6 +21,8 @@ static int sync_data(struct unsynced_file *file, struct json_file *sidecar, stru
 {
     if (file->fd >= 0 && file_sync(file->fd) < 0)
         return error_set(err, "cannot write %s: %m", file->path);
+    if (sigmf_meta_sync(file->path) < 0)
+        return error_set(err, "cannot write %s: %m", sigmf_meta_path(file->path).text);
     json_object_set_new(file->sidecar, "closed", json_true());
     if (json_file_begin(sidecar, sidecar_path(file->path).text, file->sidecar, err) < 0)
         return -1;

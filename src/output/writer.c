@@ -10,6 +10,8 @@
 /* How long a stop waits for the last files to reach the disk. systemd allows a stop 90 s. */
 static const int64_t sync_timeout_ns = 60 * NS_PER_S;
 
+static const int64_t maintenance_ns = 2 * NS_PER_MS;
+
 struct writer_part {
     uint64_t id;
     struct file_series *series;
@@ -44,6 +46,20 @@ static struct writer_part *take_part(struct writer *writer, size_t index, uint64
     return &writer->parts[index];
 }
 
+/* Returns one signal's rows. Bare samples lie apart already. */
+static const uint8_t *extract(struct writer *writer, const struct chunk *chunk, unsigned signal,
+                              const struct row_layout *single)
+{
+    if (single->packing != PACKING_ROWS)
+        return chunk->n_rows ? chunk->reservation.rows + signal * chunk->n_rows * single->bytes
+                             : NULL;
+    if (signal == 0)
+        writer->extracted = memory_resize(writer->extracted, chunk->n_rows + 1, single->bytes);
+    row_extract(&chunk->row_desc->layout, chunk->reservation.rows, chunk->n_rows, signal, single,
+                writer->extracted);
+    return writer->extracted;
+}
+
 /* Writes each signal's share of the chunk to its own files. Returns the fewest rows written. */
 static size_t write_signals(struct writer *writer, const struct chunk *chunk)
 {
@@ -67,13 +83,9 @@ static size_t write_signals(struct writer *writer, const struct chunk *chunk)
     for (unsigned i = 0; i < whole->layout.n_signals; i++) {
         const struct writer_part *part = &writer->parts[i];
         const struct row_layout *single = &part->row_desc->layout;
-        if (i == 0)
-            writer->extracted = memory_resize(writer->extracted, chunk->n_rows + 1, single->bytes);
-        row_extract(&whole->layout, chunk->reservation.rows, chunk->n_rows, i, single,
-                    writer->extracted);
+        struct chunk_part share = {chunk, part->row_desc, extract(writer, chunk, i, single), i};
         open_bytes -= part->series->file.bytes;
-        size_t written =
-            file_series_write(part->series, chunk, part->row_desc, writer->extracted, open_bytes);
+        size_t written = file_series_write(part->series, &share, open_bytes);
         open_bytes += part->series->file.bytes;
         fewest = MIN(fewest, written);
     }
@@ -85,16 +97,31 @@ static void write_chunk(struct writer *writer, const struct chunk *chunk)
     int64_t begun_ns = clock_monotonic_ns();
     if (!writer->n_parts)
         writer->counted = chunk->counted_before;
-    size_t written = writer->target.ops->suffix && strstr(writer->path, SIGNAL_FIELD)
-                         ? write_signals(writer, chunk)
-                         : file_series_write(take_part(writer, 0, 0)->series, chunk,
-                                             chunk->row_desc, chunk->reservation.rows, 0);
+    size_t written =
+        writer->target.ops->suffix && strstr(writer->path, SIGNAL_FIELD)
+            ? write_signals(writer, chunk)
+            : file_series_write(
+                  take_part(writer, 0, 0)->series,
+                  &(struct chunk_part){chunk, chunk->row_desc, chunk->reservation.rows}, 0);
     writer->counted = chunk->counters;
     if (chunk->n_rows)
         output_stats_add_chunk(&writer->output_stats, chunk, written);
-    waterfall_add(writer->waterfall, chunk->row_desc, chunk->reservation.rows, chunk->n_rows,
-                  chunk->ends_segment);
+    if (chunk->row_desc->layout.bins)
+        waterfall_add(writer->waterfall, chunk->row_desc, chunk->reservation.rows, chunk->n_rows,
+                      chunk->ends_segment);
     output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);
+}
+
+/* While rows are coming, the sidecars of many files take turns, so that the queue does not fill. */
+static void maintain_parts(struct writer *writer, bool is_idle)
+{
+    int64_t until_ns = is_idle ? INT64_MAX : clock_monotonic_ns() + maintenance_ns;
+    for (size_t i = 0; i < writer->n_parts; i++) {
+        writer->maintained = (writer->maintained + 1) % writer->n_parts;
+        if (file_series_maintain(writer->parts[writer->maintained].series, is_idle) &&
+            clock_monotonic_ns() > until_ns)
+            return;
+    }
 }
 
 static void *run_writer(void *argument)
@@ -107,8 +134,7 @@ static void *run_writer(void *argument)
             write_chunk(writer, chunk);
             queue_release(&writer->queue, chunk);
         }
-        for (size_t i = 0; i < writer->n_parts; i++)
-            file_series_maintain(writer->parts[i].series, is_idle);
+        maintain_parts(writer, is_idle);
     }
     for (size_t i = 0; i < writer->n_parts; i++) {
         file_series_close(writer->parts[i].series);
@@ -132,9 +158,9 @@ int writer_start(struct writer **out, const struct writer_setup *setup, struct e
     writer->allocator = setup->allocator;
     writer->waterfall = waterfall_create(setup->output->role);
     writer->target =
-        (struct series_target){writer->path,       setup->ops,           priv,
-                               setup->is_live,     &writer->has_stopped, &writer->output_stats,
-                               &writer->retention, &writer->syncer};
+        (struct series_target){writer->path,          setup->ops,         priv,
+                               setup->is_live,        setup->is_stopping, &writer->has_stopped,
+                               &writer->output_stats, &writer->retention, &writer->syncer};
     writer->retention = (struct retention){sidecar_path, sidecar_matches};
     queue_init(&writer->queue);
     monitor_init(&writer->output_stats.monitor);

@@ -22,7 +22,7 @@ struct writer {
     struct counters counted; /* at the last chunk */
     /* One part, or with {signal} one for each id so far. The first are those of `split`. */
     struct writer_part *parts;
-    size_t n_parts;
+    size_t n_parts, maintained; /* the second is the index of the last to be maintained */
     const struct row_desc *split;
     uint8_t *extracted; /* one signal's rows */
 };
@@ -33,6 +33,7 @@ struct writer_setup {
     void *priv; /* used if the kind has no `open` function */
     bool is_live;
     struct pinned_allocator allocator;
+    const atomic_bool *is_stopping;
 };
 
 int writer_start(struct writer **out, const struct writer_setup *setup, struct error *err);

@@ -67,7 +67,8 @@ static void add_output(const struct batcher *batcher, struct job *job,
     struct batch *batch = &job->batch;
     struct chunk *chunk = &job->chunks[job->n_chunks];
     struct reduction work = analysis_output_take(output, batch->n_frames, !batch->n_frames);
-    *chunk = (struct chunk){.ends_segment = !batch->n_frames,
+    *chunk = (struct chunk){.first_sample = work.first_sample,
+                            .ends_segment = !batch->n_frames,
                             .counters = progress->counters,
                             .measured_rate_hz = progress->measured_rate_hz};
     if (work.n_rows && reserve_rows(batcher, output, work.n_rows, &chunk->reservation)) {
@@ -98,7 +99,8 @@ void batcher_note_counters(const struct batcher *batcher, const struct progress 
     counters_add_non_finite(&counters, atomic_load(&batcher->uploads->jobs->non_finite));
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
         const struct gate *gate = &batcher->outputs[i]->gate;
-        if (gate->is_waiting && gate_cursor(gate) >= batcher->uploads->ring->watermark)
+        if (gate->is_waiting &&
+            analysis_output_next_sample(batcher->outputs[i]) >= batcher->uploads->ring->watermark)
             analysis_output_note_counters(batcher->outputs[i], &counters);
     }
 }
@@ -129,7 +131,7 @@ static bool is_for_scans(const struct batcher *batcher, const struct transform *
 {
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
         const struct analysis_output *output = batcher->outputs[i];
-        if (output->resources.transform == transform && gate_frames_left(&output->gate) &&
+        if (analysis_output_reader(output) == transform && gate_frames_left(&output->gate) &&
             !is_view(output) && !output->resources.output->is_started)
             return false;
     }
@@ -156,13 +158,13 @@ static enum overload_level measure_overload(struct batcher *batcher,
 static bool must_skip(const struct batcher *batcher, const struct analysis *analysis,
                       enum overload_level overload)
 {
-    if (overload == OVERLOAD_NONE)
+    if (overload == OVERLOAD_NONE || analysis->source)
         return false;
     bool is_scan = is_for_scans(batcher, analysis->transform), has_rival = false,
          is_costliest = true;
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
         const struct analysis_output *other = batcher->outputs[i];
-        const struct transform *transform = other->resources.transform;
+        const struct transform *transform = analysis_output_reader(other);
         if (transform == analysis->transform || is_view(other) || !gate_frames_left(&other->gate))
             continue;
         bool is_peer = is_at_work(other) && is_for_scans(batcher, transform) == is_scan;
@@ -173,26 +175,14 @@ static bool must_skip(const struct batcher *batcher, const struct analysis *anal
                                  : is_costliest && overload == OVERLOAD_COSTLIEST_OUTPUT);
 }
 
-static void skip_ready_frames(const struct analysis *analysis)
+static void warn_of_skipping(struct analysis_output *const *outputs, unsigned count)
 {
-    for (unsigned i = 0; i < analysis->n_outputs; i++) {
-        analysis_output_skip(analysis->outputs[i], analysis->ready);
-        if (!is_view(analysis->outputs[i]))
+    for (unsigned i = 0; i < count; i++)
+        if (!is_view(outputs[i]))
             log_repeating(LEVEL_WARNING,
                           "the engine cannot keep up, so rows of %s are dropped; lower its overlap "
                           "or its signals",
-                          analysis->outputs[i]->resources.output->name);
-    }
-}
-
-/* Empty frames add nothing to a row, so a long gap costs the engine only the rows' ends. */
-static bool pass_over_empty_frames(const struct analysis *analysis, int64_t frames)
-{
-    for (unsigned i = 0; i < analysis->n_outputs; i++)
-        frames = MIN(frames, gate_frames_within_row(&analysis->outputs[i]->gate));
-    for (unsigned i = 0; i < analysis->n_outputs && frames > analysis->n_frames; i++)
-        analysis_output_take(analysis->outputs[i], (uint32_t)frames, false);
-    return frames > analysis->n_frames;
+                          outputs[i]->resources.output->name);
 }
 
 enum batch_result batcher_issue(struct batcher *batcher, bool only_full,
@@ -200,15 +190,19 @@ enum batch_result batcher_issue(struct batcher *batcher, bool only_full,
 {
     const struct sample_ring *ring = batcher->uploads->ring;
     struct analysis analysis;
-    if (!analysis_find(&analysis, batcher->outputs, batcher->n_outputs, ring->watermark, only_full))
+    if (!analysis_find(&analysis, batcher->outputs, batcher->n_outputs, ring, only_full))
         return BATCH_NONE;
     if (must_skip(batcher, &analysis, measure_overload(batcher, progress))) {
-        skip_ready_frames(&analysis);
+        analysis_skip(&analysis);
+        warn_of_skipping(analysis.outputs, analysis.n_outputs);
+        warn_of_skipping(analysis.tuned, analysis.n_tuned);
         return BATCH_DONE;
     }
     int64_t empty_frames = analysis_empty_frames(&analysis, ring);
-    if (pass_over_empty_frames(&analysis, empty_frames))
+    if (analysis_pass_over(&analysis, empty_frames))
         return BATCH_EMPTY;
+    if (analysis_must_wait(&analysis) && jobs_wait(batcher->uploads->jobs, 0) < 0)
+        return BATCH_NONE;
 
     struct job *job = uploads_begin_job(batcher->uploads);
     if (!job)
@@ -230,11 +224,12 @@ struct analysis_output *batcher_find(const struct batcher *batcher, enum output_
     return NULL;
 }
 
-int64_t batcher_oldest_cursor(const struct batcher *batcher)
+int64_t batcher_oldest(const struct batcher *batcher,
+                       int64_t (*sample_of)(const struct analysis_output *output))
 {
     int64_t oldest = batcher->uploads->ring->watermark;
     for (unsigned i = 0; i < batcher->n_outputs; i++)
         if (gate_frames_left(&batcher->outputs[i]->gate))
-            oldest = MIN(oldest, gate_cursor(&batcher->outputs[i]->gate));
+            oldest = MIN(oldest, sample_of(batcher->outputs[i]));
     return oldest;
 }

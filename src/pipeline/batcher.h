@@ -47,5 +47,7 @@ void batcher_note_counters(const struct batcher *batcher, const struct progress 
 
 /* Returns the output with this role, or NULL. */
 struct analysis_output *batcher_find(const struct batcher *batcher, enum output_role role);
-/* Returns the first sample that an output still needs, or the watermark if that is earlier. */
-int64_t batcher_oldest_cursor(const struct batcher *batcher);
+/* Returns the least such sample of the outputs that take frames, or the watermark if that is less.
+ */
+int64_t batcher_oldest(const struct batcher *batcher,
+                       int64_t (*sample_of)(const struct analysis_output *output));

@@ -26,8 +26,7 @@ static void deliver_job(struct drain *drain, struct job *job)
             !row_desc->output->is_started)
             peaks_add(&drain->peaks, row_desc, chunk->reservation.rows, chunk->n_rows);
         if (chunk->n_rows && drain->row_hook.on_rows)
-            drain->row_hook.on_rows(drain->row_hook.user, row_desc, chunk->reservation.rows,
-                                    chunk->n_rows);
+            drain->row_hook.on_rows(drain->row_hook.user, chunk);
         queue_push(&job->writers[i]->queue, chunk);
     }
 }

@@ -12,8 +12,7 @@
 
 /* A callback that receives every output's rows, on the drain thread. */
 struct row_hook {
-    void (*on_rows)(void *user, const struct row_desc *row_desc, const uint8_t *rows,
-                    size_t n_rows);
+    void (*on_rows)(void *user, const struct chunk *chunk);
     void *user;
 };
 

@@ -88,7 +88,8 @@ struct job *jobs_begin_batch(struct jobs *jobs)
         return NULL;
     struct job *job = &jobs->slots[current_slot(jobs)];
     struct batch *batch = &job->batch;
-    job->n_chunks = batch->n_outputs = batch->n_frames = 0;
+    job->n_chunks = batch->n_outputs = batch->n_tuners = batch->n_frames = 0;
+    batch->source = NULL;
     job->arrival_ns = 0;
     batch->n_gaps = batch->readback.bytes = 0;
     return job;

@@ -48,8 +48,12 @@ struct pinned_allocator outputs_allocator(struct engine *engine)
 static struct writer_setup make_writer_setup(struct outputs_setup *setup,
                                              const struct output_config *output)
 {
-    struct writer_setup writer = {output, output_kind(output->path), NULL, setup->is_live,
-                                  outputs_allocator(setup->jobs->engine)};
+    struct writer_setup writer = {output,
+                                  output_kind(output->path),
+                                  NULL,
+                                  setup->is_live,
+                                  outputs_allocator(setup->jobs->engine),
+                                  setup->is_stopping};
     if (output->role != ROLE_LISTED) {
         writer.ops = output->role == ROLE_DETECT ? &output_detect : &output_null;
         writer.priv = &setup->detect_sink;

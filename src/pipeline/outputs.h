@@ -36,6 +36,7 @@ struct outputs_setup {
     struct jobs *jobs;
     bool is_live;
     struct detect_sink detect_sink;
+    const atomic_bool *is_stopping;
 };
 
 struct outputs {

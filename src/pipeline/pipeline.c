@@ -75,7 +75,8 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
         (struct outputs){{&pipeline->builder,
                           &pipeline->jobs,
                           capture->is_live,
-                          {&pipeline->events, &pipeline->snapshots, capture->is_live}}};
+                          {&pipeline->events, &pipeline->snapshots, capture->is_live},
+                          &pipeline->is_stopping}};
     pipeline->drain = (struct drain){&pipeline->jobs, capture, &pipeline->shared_stats,
                                      &pipeline->snapshots, pipeline->hooks.row_hook};
     if (snapshots_start(&pipeline->snapshots, capture->config, outputs_allocator(pipeline->engine),
@@ -146,6 +147,7 @@ bool pipeline_request_snapshot(struct pipeline *pipeline)
 
 void pipeline_stop(struct pipeline *pipeline)
 {
+    atomic_store(&pipeline->is_stopping, true);
     capture_stop(&pipeline->capture);
 }
 

@@ -31,7 +31,8 @@ struct pipeline {
     struct snapshots snapshots;
     /* Signalled when the run ends or a request is answered. Other modules may signal it too. */
     struct wakeup main_wakeup;
-    bool is_abandoned; /* a thread or a job has not ended, so nothing may be freed */
+    atomic_bool is_stopping; /* on request */
+    bool is_abandoned;       /* a thread or a job has not ended, so nothing may be freed */
 };
 
 struct pipeline *pipeline_create(void);

@@ -22,7 +22,8 @@ void recorder_begin(struct recorder *recorder, const struct config *config,
     recorder->history_samples = history.samples;
     recorder->origin = origin;
     if (config->snapshot.path)
-        recorder->row_desc = row_desc_create(&(struct row_desc){config, .segment = *segment});
+        recorder->row_desc = row_desc_create(&(struct row_desc){
+            config, .segment = *segment, .input = {.rate_hz = segment->rate_hz}, .decimation = 1});
 }
 
 static void read_back(struct recorder *recorder, struct snapshot_request *request)

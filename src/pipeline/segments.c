@@ -41,9 +41,15 @@ static void end_rows(struct segments *segments, const struct progress *progress)
 /* Lets the sample ring overwrite the samples that neither later frames nor snapshots need. */
 static void release_samples(struct segments *segments)
 {
-    sample_ring_release(segments->setup.ring,
+    struct sample_ring *ring = segments->setup.ring;
+    sample_ring_release(ring,
                         recorder_serve(&segments->recorder, detector_of(segments),
-                                       batcher_oldest_cursor(&segments->batcher)));
+                                       batcher_oldest(&segments->batcher, analysis_output_cursor)));
+    /* The rows of a tuned output begin at samples that its tuner is done with. */
+    if (ring->log.n_values)
+        packet_log_release(&ring->log,
+                           MIN(sample_ring_oldest(ring),
+                               batcher_oldest(&segments->batcher, analysis_output_next_sample)));
 }
 
 void segments_issue_frames(struct segments *segments, const struct progress *progress,
@@ -118,9 +124,9 @@ struct segment segments_current(const struct segments *segments)
     return segment;
 }
 
-/* With `needs_signals`, an output may not wait for a later segment to bring its signals. */
+/* With `must_suit`, an output may not wait for a later segment to bring what it needs. */
 static int fit(struct segments *segments, const struct change *change,
-               const struct segment *segment, bool needs_signals, struct sample_buffer *spare,
+               const struct segment *segment, bool must_suit, struct sample_buffer *spare,
                struct error *err)
 {
     struct analysis_output *const *outputs = change->outputs;
@@ -143,9 +149,13 @@ static int fit(struct segments *segments, const struct change *change,
                           spare, setup->snapshots, other_ring_samples},
         err);
     atomic_store(&segments->is_planning, false);
-    for (unsigned i = 0; i < count && rc == 0 && needs_signals; i++)
-        if (outputs[i]->resources.plan.lacks_signal)
-            rc = error_usage(err, "%s", outputs[i]->resources.plan.idle_reason.text);
+    for (unsigned i = 0; i < count && rc == 0; i++) {
+        const struct plan *plan = &outputs[i]->resources.plan;
+        if (must_suit && plan->is_unsuited)
+            rc = error_usage(err, "%s", plan->idle_reason.text);
+        else if (!setup->capture->can_retune && *plan->tuning.outside.text)
+            rc = error_usage(err, "%s", plan->tuning.outside.text);
+    }
     return rc;
 }
 
@@ -174,8 +184,9 @@ static void begin_rows(struct segments *segments)
     const struct analysis_output *detector = batcher_find(&segments->batcher, ROLE_DETECT);
     const struct fft_config *fft =
         detector ? &detector->resources.output->fft : &segments->config->fft;
-    int64_t origin = detector ? detector->gate.origin
-                              : gate_origin(fft, &segments->setup.ring->segment, segments->base);
+    int64_t origin =
+        detector ? tuning_input_sample(&detector->resources.plan.tuning, detector->gate.origin)
+                 : gate_origin(fft, &segments->setup.ring->segment, segments->base);
     struct segment segment = gate_segment(fft, &segments->setup.ring->segment, origin);
     segment.number = segments->count - 1;
     segment.reason = segments->reason;
@@ -244,12 +255,13 @@ void segments_begin(struct segments *segments, const struct progress *progress,
     uploads_wait_for_space(segments->setup.uploads, 0);
     for (unsigned i = 0; i < segments->batcher.n_outputs; i++)
         analysis_output_begin(segments->batcher.outputs[i], segments->count - 1, segments->reason,
-                              0, 0);
+                              0, 0, 0);
     begin_rows(segments);
 }
 
 void segments_end(struct segments *segments, const struct progress *progress)
 {
+    segments->setup.ring->has_ended = true;
     segments_issue_frames(segments, progress, false);
     if (segments->is_running)
         end_rows(segments, progress);
@@ -266,12 +278,9 @@ static int64_t next_top_frame(const struct segments *segments)
     return origin + grid_offset(&grid, grid_count(&grid, from - origin));
 }
 
-/* Returns the sample from which an output, which may be NULL, goes on in the segment of a reload.
- */
-static int64_t next_base(const struct segments *segments, const struct analysis_output *output)
+static bool is_under_way(const struct analysis_output *output)
 {
-    const struct gate *gate = output ? &output->gate : NULL;
-    return gate && gate->is_active && gate->next > gate->first ? gate_cursor(gate) : segments->base;
+    return output && output->gate.is_active && output->gate.next > output->gate.first;
 }
 
 /* Detaches the configured outputs, and begins a segment for those that follow. One that keeps its
@@ -286,8 +295,12 @@ static void replace_config(struct segments *segments, const struct progress *pro
         segments->count++;
         segments->reason = "the config was reloaded";
     }
-    for (unsigned i = 0; i < change->n_outputs; i++)
-        bases[i] = next_base(segments, change->earlier[i]);
+    for (unsigned i = 0; i < change->n_outputs; i++) {
+        struct analysis_output *earlier = change->earlier[i];
+        bases[i] = is_under_way(earlier) ? analysis_output_next_sample(earlier) : segments->base;
+        if (is_under_way(earlier))
+            analysis_output_continue(change->outputs[i], earlier);
+    }
     for (unsigned index = batcher->n_outputs; index-- > 0;)
         if (!is_started(batcher->outputs[index]))
             detach(segments, progress, index);
@@ -309,9 +322,11 @@ static void retune_scans(struct segments *segments, const struct progress *progr
     refit_scans(segments, progress, spare);
     for (unsigned i = 0; i < batcher->n_outputs; i++) {
         const struct gate *gate = &batcher->outputs[i]->gate;
-        int64_t from = gate->has_opened && gate->next > gate->first ? gate_cursor(gate) : base;
+        int64_t from = gate->has_opened && gate->next > gate->first
+                           ? analysis_output_next_sample(batcher->outputs[i])
+                           : base;
         analysis_output_begin(batcher->outputs[i], segments->count - 1, segments->reason, from,
-                              from);
+                              from, sample_ring_oldest(segments->setup.ring));
     }
 }
 
@@ -348,7 +363,8 @@ int segments_apply(struct segments *segments, const struct progress *progress,
         batcher_attach(&segments->batcher, change->outputs[i], change->earlier[i], progress);
         if (segments->is_running)
             analysis_output_begin(change->outputs[i], segments->count - 1, segments->reason,
-                                  bases[i], is_scan ? ring->watermark : bases[i]);
+                                  bases[i], is_scan ? ring->watermark : bases[i],
+                                  sample_ring_oldest(ring));
     }
     if (segments->is_running && !is_scan)
         begin_rows(segments);

@@ -16,7 +16,7 @@ struct change {
     const struct config *config;
     unsigned n_outputs;
     struct analysis_output *outputs[MAX_OUTPUTS];
-    const struct analysis_output *earlier[MAX_OUTPUTS]; /* whose writer each takes over, or NULL */
+    struct analysis_output *earlier[MAX_OUTPUTS]; /* whose writer each takes over, or NULL */
 };
 
 struct segments_setup {

@@ -90,6 +90,7 @@ struct tx_packet {
     double rate_hz;
     int64_t start_s; /* UTC of sample 0 */
     uint32_t payload_bits;
+    int64_t start_ps;   /* after `start_s`; only VITA 49 takes it */
     bool is_big_endian; /* the payload is, whatever input.format says of a file */
 };
 

@@ -115,7 +115,8 @@ uint8_t *vita_write_prologue(const struct tx_packet *tx_packet, uint8_t *at, enu
     double sample = (double)(int64_t)tx_packet->sample;
     int64_t whole = (int64_t)(sample / tx_packet->rate_hz);
     int64_t ps =
-        (int64_t)((sample - (double)whole * tx_packet->rate_hz) / tx_packet->rate_hz * 1e12 + 0.5);
+        (int64_t)((sample - (double)whole * tx_packet->rate_hz) / tx_packet->rate_hz * 1e12 + 0.5) +
+        tx_packet->start_ps;
     uint32_t words = (body_bits + 31) / 32, coarse_timing = (uint32_t)(type == TYPE_CONTEXT) << 24;
 
     at = store_be32(at, (uint32_t)type << 28 | HAS_CLASS | coarse_timing | TSI_OTHER << 22 |

@@ -1,6 +1,7 @@
 #include "service/control.h"
 
 #include "base/clock.h"
+#include "base/file_use.h"
 #include "base/memory.h"
 #include "service/host_check.h"
 #include "service/listener.h"
@@ -13,7 +14,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -290,12 +290,7 @@ static void evict_slow_clients(const struct server *server)
 /* Clients must not be able to use up the descriptors that the outputs need. */
 static unsigned connection_limit(void)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 4UL * MAX_CONNECTIONS));
-    if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
-        getrlimit(RLIMIT_NOFILE, &limit);
-    return (unsigned)MIN(limit.rlim_cur / 4, MAX_CONNECTIONS);
+    return (unsigned)MIN(file_raise_limit() / 4, MAX_CONNECTIONS);
 }
 
 static int start_server(struct control *control, struct server *server, int fd, struct error *err)

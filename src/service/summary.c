@@ -54,15 +54,17 @@ static void print_output(const struct output *output)
 {
     struct output_report report = output_report_of(output);
     const char *path = output->settings->path;
+    const char *unit = output->settings->fft.is_bare ? "sample" : "row";
     for (uint64_t i = 0; i < MIN(report.files, LISTED_FILES); i++)
-        log_info("wrote    %s, %" PRIu64 " row%s", report.listed[i].path, report.listed[i].rows,
-                 report.listed[i].rows == 1 ? "" : "s");
+        log_info("wrote    %s, %" PRIu64 " %s%s", report.listed[i].path, report.listed[i].rows,
+                 unit, report.listed[i].rows == 1 ? "" : "s");
     if (report.files > LISTED_FILES)
         log_info("wrote    %" PRIu64 " more files for %s", report.files - LISTED_FILES, path);
     if (!output_kind(path)->suffix)
-        log_info("wrote    %s %" PRIu64 " row%s", path, report.rows, report.rows == 1 ? "" : "s");
+        log_info("wrote    %s %" PRIu64 " %s%s", path, report.rows, unit,
+                 report.rows == 1 ? "" : "s");
     if (report.rows_dropped)
-        log_warning("%" PRIu64 " rows for %s were dropped", report.rows_dropped, path);
+        log_warning("%" PRIu64 " %ss for %s were dropped", report.rows_dropped, unit, path);
 }
 
 static void print_events_and_snapshots(struct pipeline *pipeline)

@@ -40,7 +40,7 @@ static struct waterfall *choose_waterfall(struct pipeline *pipeline, const struc
     const struct output *chosen = NULL;
     json_t *names = json_array();
     for (const struct output *output = pipeline->outputs.first; output; output = output->next) {
-        if (!output->writer)
+        if (!output->writer || output->settings->fft.skips_fft)
             continue;
         json_t *name = json_text(name_of(output));
         if (strcmp(json_string_value(name), wanted) == 0 || (!chosen && !*name_of(output)))

@@ -15,16 +15,19 @@ struct snapshot_request *snapshot_request_new(const struct row_desc *row_desc, i
 {
     struct snapshot_request *request = memory_new(1, sizeof(*request));
     request->segment = row_desc->segment.number;
-    request->trigger = trigger;
-    request->samples = snapshot_range(row_desc->config, &row_desc->segment, trigger);
+    request->trigger = trigger * row_desc->decimation;
+    request->samples = snapshot_range(row_desc->config, &row_desc->input, request->trigger);
     return request;
 }
 
-void snapshot_request_annotate(struct snapshot_request *request, const struct event *event)
+void snapshot_request_annotate(struct snapshot_request *request, const struct row_desc *row_desc,
+                               struct event event)
 {
-    if (request->n_events < MAX_ANNOTATIONS && event->sample < request->samples.end &&
-        event->sample + event->samples > request->samples.begin)
-        request->events[request->n_events++] = *event;
+    event.sample *= row_desc->decimation;
+    event.samples *= row_desc->decimation;
+    if (request->n_events < MAX_ANNOTATIONS && event.sample < request->samples.end &&
+        event.sample + event.samples > request->samples.begin)
+        request->events[request->n_events++] = event;
 }
 
 void dump_free(struct dump *dump)

@@ -43,9 +43,11 @@ static inline int64_t dump_samples(const struct dump *dump)
 /* Returns the samples that a snapshot triggered at sample `trigger` should hold. */
 struct range snapshot_range(const struct config *config, const struct segment *segment,
                             int64_t trigger);
+/* These two take samples as the rows count them. A request counts those of the input. */
 struct snapshot_request *snapshot_request_new(const struct row_desc *row_desc, int64_t trigger);
 /* Adds the event as an annotation, unless it lies outside the request's samples or the list is
  * full. */
-void snapshot_request_annotate(struct snapshot_request *request, const struct event *event);
+void snapshot_request_annotate(struct snapshot_request *request, const struct row_desc *row_desc,
+                               struct event event);
 /* Accepts NULL. */
 void dump_free(struct dump *dump);

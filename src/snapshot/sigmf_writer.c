@@ -14,15 +14,15 @@
 
 static bool has_metadata(const char *data_path)
 {
-    return access(meta_path(data_path).text, F_OK) == 0;
+    return sigmf_meta_size(data_path) >= 0;
 }
 
 int sigmf_writer_open(struct sigmf_writer *writer, const struct config *config, struct error *err)
 {
     const char *path = config->snapshot.path, *suffix = strstr(basename(path), ".sigmf");
-    text_append(writer->pattern, sizeof(writer->pattern), "%.*s.sigmf-data",
+    text_append(writer->pattern, sizeof(writer->pattern), "%.*s" SIGMF_SUFFIX,
                 (int)(suffix ? (size_t)(suffix - path) : strlen(path)), path);
-    writer->retention = (struct retention){meta_path, meta_matches};
+    writer->retention = (struct retention){sigmf_meta_path, sigmf_meta_matches};
 
     writer->naming.is_metadata_taken = has_metadata;
 
@@ -66,7 +66,7 @@ static int write_data(const struct dump *dump, struct output_file *data, size_t 
 static int publish(struct sigmf_writer *writer, const struct dump *dump,
                    const struct output_file *data, struct error *err)
 {
-    struct sidecar_path path = meta_path(data->path);
+    struct sidecar_path path = sigmf_meta_path(data->path);
     json_t *meta = meta_describe(dump, data, writer->pattern);
     int rc = json_file_write(path.text, meta, JSON_FILE_SYNC | JSON_FILE_EXCLUSIVE, err);
     int cause = errno;
@@ -111,6 +111,6 @@ int sigmf_writer_add(struct sigmf_writer *writer, const struct dump *dump, char 
     }
     retention_add(&writer->retention, data.path);
     *path = '\0';
-    text_append(path, PATH_MAX, "%s", meta_path(data.path).text);
+    text_append(path, PATH_MAX, "%s", sigmf_meta_path(data.path).text);
     return 0;
 }

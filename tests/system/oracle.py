@@ -161,3 +161,32 @@ def read_fil(path):
             header[key] = text() if key == "source_name" else take(types[key])
         kind = {8: "u1", 32: "<f4"}[header["nbits"]]
         return header, np.frombuffer(stream.read(), kind).reshape(-1, header["nchans"])
+
+
+def tuned(x, cycles_per_sample, decimation, *, missing=None):
+    """Tuned samples by a mixer and an FIR filter, with NaN for those that must be missing."""
+    reach = 16 * decimation
+    mixed = x * np.exp(-2j * np.pi * cycles_per_sample * np.arange(len(x)))
+    taps = scipy.signal.firwin(2 * reach + 1, 1 / decimation, window=("kaiser", 9.5), scale=False)
+    count = -(-len(x) // decimation)
+    y = scipy.signal.oaconvolve(mixed, taps)[reach::decimation][:count]
+    lacking = np.zeros(len(x), bool) if missing is None else missing
+    before = np.cumsum(np.r_[0, np.pad(lacking, (reach, 2 * reach), constant_values=True)])
+    at = np.arange(count) * decimation
+    y[before[at + 2 * reach] > before[at]] = np.nan
+    return y if np.iscomplexobj(x) else np.sqrt(2) * y
+
+
+def assert_samples(actual, expected, *, step=0):
+    """Silence where `expected` is NaN, and else within the filter's ripple and half a `step`."""
+    assert actual.shape == expected.shape
+    lacking = np.isnan(expected)
+    assert not actual[lacking].any()
+    limit = 2e-4 * np.sqrt(np.mean(abs(expected[~lacking]) ** 2)) + 0.71 * step
+    assert abs(actual - expected)[~lacking].max() <= limit
+
+
+def runs_of(mask):
+    """[start, count] of each run of true values."""
+    edges = np.flatnonzero(np.diff(np.r_[0, mask, 0])).reshape(-1, 2)
+    return [[int(begin), int(end - begin)] for begin, end in edges]

@@ -400,7 +400,7 @@ def test_slices_of_several_analyses_make_the_whole(wirefft):
         ("signals = [7];", [], "takes signal 7"),
         ("signals = [2];", ["-s", "input.signals=0,1"], "not among input.signals"),
         ('signals = [0]; products = ["cross"];', [], "signals lists 1"),
-        ('format = "ci8";', [], "only complex has a format"),
+        ('format = "ci8";', [], "only complex and iq have a format"),
         ('products = ["complex"]; format = "ci16_be";', [], "not ci8, ci16_le or cf32_le"),
         ('products = ["complex"]; gain_db = 3;', [], "outputs.gain_db"),
         ("duration = 1;", ["--slice", "0/2"], "outputs.duration"),

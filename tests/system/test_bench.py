@@ -81,6 +81,21 @@ def test_each_memory_run_is_checked(wirefft, arguments):
     assert list(wirefft.folder.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--tune", "1G", "--decimate", 16, "--fft", 64, "--average", 8, "--faults", 0.002],
+        ["--tune", "1M,200M", "--bandwidth", "9M", "--products", "iq", "--format", "ri8"],
+        ["--products", "iq,power", "-s", "outputs.format=ci8", "-s", "input.inverted=true"],
+        ["-c", harness.ROOT / "config/receiver.conf", "-s", "input.sample_rate=2M"],
+    ],
+)
+@pytest.mark.engine
+def test_tuned_outputs_and_samples_are_checked_too(wirefft, arguments):
+    runs = bench(wirefft, "memory", "--no-compare", "--json", *arguments)["runs"]
+    assert all(0 < run["spectrum_error"] < 2e-4 and run["bits_per_s"] > 0 for run in runs)
+
+
 def test_wrong_spectra_fail_the_benchmark(wirefft):
     wirefft.break_engine("skewed")
     settings = {"compute.backend": "cuda"}

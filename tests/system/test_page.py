@@ -266,6 +266,20 @@ def test_a_reference_shows_a_faint_line_on_a_passband(wirefft, url, http, page):
     assert page.errors() == []
 
 
+def test_a_zoom_output_is_shown_and_samples_are_not(wirefft, url, http, page):
+    tune = 'tune = { frequency = "100.03M"; decimate = 16; };'
+    config = f'outputs = ({{ path = "zoom.npy"; {tune} }}, {{ path = "a.cs8"; {tune} }});'
+    settings = {"control.http": f"127.0.0.1:{http}", "fft.size": 256, "input.frequency": 100e6}
+    wirefft.start(url, "-c", wirefft.write("c.conf", config), settings=settings)
+    wirefft.keep_sending(url, "--tone", "32125:-20")
+    page.open(http)
+    page.wait_for("peak", r"100\.0320 MHz")
+    assert "a.cs8" not in page.find("output").text
+    page.choose("output", "zoom.npy")
+    page.wait_for("peak", r"100\.03212\d* MHz, -(20\.0|19\.9)")
+    assert page.errors() == []
+
+
 def test_overlays_outputs_limits_and_exports(wirefft, url, http, page):
     limits = {"detect.mask": "99.9M,-30,100M,-30", "detect.ignore": "100.064M,100.128M"}
     start(

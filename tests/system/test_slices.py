@@ -97,6 +97,14 @@ def test_raw_samples(wirefft, name, count, settings):
     assert_slices_make_the_whole(wirefft, count, *flags, settings=settings, kinds=kinds)
 
 
+def test_rows_of_samples(wirefft):
+    wirefft.write("in.cs8", wire.pack("ci8", wire.random_codes("ci8", 100_000)))
+    flags = ["in.cs8", "--rate", "1M", "--fft", 300, "--products", "iq"]
+    assert_slices_make_the_whole(
+        wirefft, 3, *flags, settings={"outputs.format": "ci8"}, kinds=["npy"]
+    )
+
+
 def test_more_slices_than_rows_and_two_files(wirefft):
     sources = [
         wirefft.write(name, random_bytes(12_000_000)[::step])

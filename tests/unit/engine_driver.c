@@ -113,8 +113,8 @@ static void add_output(struct pass *pass, struct batch *batch, struct analysis_o
 static void submit_frames(struct pass *pass)
 {
     struct analysis analysis;
-    while (analysis_find(&analysis, pass->outputs, pass->workload->config->n_outputs,
-                         pass->ring.watermark, false)) {
+    while (analysis_find(&analysis, pass->outputs, pass->workload->config->n_outputs, &pass->ring,
+                         false)) {
         struct batch *batch = next_batch(pass);
         analysis_fill_batch(&analysis, &pass->ring, batch,
                             &pass->slots[next_slot(pass)].gaps_capacity);
@@ -281,7 +281,7 @@ void driver_run(struct driver *driver, const struct workload *workload)
     int64_t origin = segment_samples_in(segment, (INT64_C(1) << 40) - segment->reach_bits / 2);
     pass->first_bit = segment_bit_of(segment, origin);
     for (unsigned i = 0; i < workload->config->n_outputs; i++) {
-        analysis_output_begin(pass->outputs[i], 7, "a test", origin, origin);
+        analysis_output_begin(pass->outputs[i], 7, "a test", origin, origin, origin);
         driver->layouts[i] = pass->outputs[i]->row_desc->layout;
         driver->output_rows[i] = driver->rows + i * area_bytes;
         driver->n_rows[i] = 0;

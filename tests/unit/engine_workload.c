@@ -100,6 +100,18 @@ static void draw_output(char *text, size_t size, const struct segment *segment, 
     text_append(text, size, "]; }");
 }
 
+static void draw_tuned_output(char *text, size_t size, uint64_t *state)
+{
+    static const char *const kinds[] = {"products = [\"iq\"];",
+                                        "products = [\"iq\", \"power\"]; format = \"ci16_le\";",
+                                        "products = [\"power\", \"max\"]; average = 7;"};
+    text_append(text, size,
+                "{ path = \"%zu.npy\"; %s fft = { size = 100; length = 90; taps = 1; hop = %u; }; "
+                "tune = { frequency = [%u.5, -%u, 0]; decimate = %u; }; }",
+                strlen(text), kinds[below(state, COUNT_OF(kinds))], PICK(state, 70, 100),
+                below(state, 500000), below(state, 500000), PICK(state, 2, 3, 4, 7, 16, 32));
+}
+
 static void draw_config(struct workload *workload, uint64_t *state)
 {
     static const char *const windows[] = {"rect", "hann", "hamming", "blackmanharris", "flattop"};
@@ -129,7 +141,10 @@ static void draw_config(struct workload *workload, uint64_t *state)
                     "{ path = \"null:\"; average = %u; band = [-%u, 500000]; })",
                     PICK(state, 4, 7, 40, 5000), PICK(state, 500000, 500000, 1234));
     for (uint32_t left = is_plain ? 0 : 1 + below(state, 3); left-- > 0;) {
-        draw_output(outputs, sizeof(outputs), segment, size, detrends, length || record, state);
+        if (!record && below(state, 4) == 0)
+            draw_tuned_output(outputs, sizeof(outputs), state);
+        else
+            draw_output(outputs, sizeof(outputs), segment, size, detrends, length || record, state);
         text_append(outputs, sizeof(outputs), left ? ", " : ")");
     }
     text_append(workload->settings, sizeof(workload->settings), "%s %s %s", input, fft, outputs);

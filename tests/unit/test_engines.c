@@ -59,6 +59,15 @@ static void compare_integers(const struct row_layout *layout, const uint8_t *exp
     }
 }
 
+static void compare_iq_integers(const struct row_layout *layout, const uint8_t *expected,
+                                const uint8_t *actual)
+{
+    const int16_t *one = (const int16_t *)(expected + layout->product_at[PRODUCT_IQ]),
+                  *other = (const int16_t *)(actual + layout->product_at[PRODUCT_IQ]);
+    for (size_t i = 0; i < 2 * (size_t)layout->n_signals * layout->iq_samples; i++)
+        assert_true(abs(one[i] - other[i]) <= 1);
+}
+
 static void compare_row(const struct workload *workload, const struct row_layout *layout,
                         const uint8_t *expected, const uint8_t *actual)
 {
@@ -76,8 +85,14 @@ static void compare_row(const struct workload *workload, const struct row_layout
          product++) {
         if (!(layout->products & PRODUCT_BIT(product)))
             continue;
-        size_t count = product_planes(product, layout->n_signals) * layout->bins *
-                       (products[product].is_complex ? 2 : 1);
+        if (product == PRODUCT_IQ && layout->iq_format.kind != NUMBER_FLOAT) {
+            compare_iq_integers(layout, expected, actual);
+            continue;
+        }
+        size_t count =
+            product_planes(product, layout->n_signals) *
+            (product == PRODUCT_IQ ? 2 * layout->iq_samples
+                                   : layout->bins * (products[product].is_complex ? 2 : 1));
         const char *problem = compare_values(product, row_values(layout, expected, product),
                                              row_values(layout, actual, product), count);
         if (problem)

@@ -40,7 +40,8 @@ static int file_source_check(struct source *source, struct error *err)
     source->recording = &file_source->recording;
     if (recording_open(&file_source->recording, &source->reader, source->config, err) < 0)
         return -1;
-    if (source->config->input.sources.count > 1 && !is_one_segment(&file_source->recording))
+    source->is_one_segment = is_one_segment(&file_source->recording);
+    if (source->config->input.sources.count > 1 && !source->is_one_segment)
         return error_usage(
             err,
             "%s has captures that retune or break off, so it cannot share a run with other sources",

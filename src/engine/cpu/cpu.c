@@ -7,6 +7,7 @@
 #include "engine/cpu/place.h"
 #include "engine/cpu/reducer.h"
 #include "engine/cpu/transform.h"
+#include "engine/cpu/tuner.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,8 @@ struct slot {
     const struct batch *batch;
     struct job_result result;
     bool may_hold_non_finite, is_done;
+    uint64_t number; /* of its job */
+    bool is_tuning;  /* it has tuned samples still to write */
 };
 
 struct worker {
@@ -39,7 +42,7 @@ struct cpu {
     struct monitor queue; /* guards the next three */
     uint64_t submitted, started;
     bool is_closing;
-    struct monitor results; /* guards each slot's is_done */
+    struct monitor results; /* guards each slot's is_done, number and is_tuning */
 };
 
 static double elapsed_s(const struct cpu *cpu)
@@ -58,6 +61,16 @@ static int take_slot(struct cpu *cpu)
     return index;
 }
 
+/* Workers take jobs in order, so those that this waits for are under way. */
+static void await_tuners(struct cpu *cpu, const struct slot *reader)
+{
+    monitor_enter(&cpu->results);
+    for (const struct slot *slot = cpu->slots; slot < cpu->slots + cpu->engine.n_slots; slot++)
+        while (slot->is_tuning && slot->number < reader->number)
+            monitor_wait(&cpu->results);
+    monitor_leave(&cpu->results);
+}
+
 static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
@@ -65,17 +78,21 @@ static void *run_worker(void *argument)
     for (int index; (index = take_slot(cpu)) >= 0;) {
         struct slot *slot = &cpu->slots[index];
         struct job_result *result = &slot->result;
+        void *source = slot->batch->source;
+        if (source)
+            await_tuners(cpu, slot);
         if (slot->batch->n_frames) {
             result->stream = (unsigned)(worker - cpu->workers);
             result->begin_s[STAGE_COMPUTE] = elapsed_s(cpu);
-            cpu_transform_run(slot->batch, &cpu->ring, slot->may_hold_non_finite, result->stream,
-                              (unsigned)index);
+            cpu_transform_run(slot->batch, source ? cpu_tuner_ring(source) : &cpu->ring,
+                              source || slot->may_hold_non_finite, result->stream, (unsigned)index);
             result->length_s[STAGE_COMPUTE] = elapsed_s(cpu) - result->begin_s[STAGE_COMPUTE];
         }
         if (slot->batch->readback.bytes)
             place_readback(&cpu->ring.buffer, &slot->batch->readback);
         monitor_enter(&cpu->results);
         slot->is_done = true;
+        slot->is_tuning = false;
         monitor_leave_changed(&cpu->results);
     }
     return NULL;
@@ -204,6 +221,25 @@ static void destroy_reducer(struct engine *engine, void *reducer)
     cpu_reducer_destroy(reducer);
 }
 
+static int create_tuner(struct engine *engine, const struct tuner_shape *shape, void **out,
+                        struct error *err)
+{
+    *out = cpu_tuner_create(shape);
+    return *out ? 0 : error_set(err, "no memory for the tuned samples; lower fft.size");
+}
+
+static int set_mixers(struct engine *engine, void *tuner, const struct mixer *mixers,
+                      struct error *err)
+{
+    cpu_tuner_set_mixers(tuner, mixers);
+    return 0;
+}
+
+static void destroy_tuner(struct engine *engine, void *tuner)
+{
+    cpu_tuner_destroy(tuner);
+}
+
 static int cpu_use_ring(struct engine *engine, const struct ring_params *ring, int64_t kept_byte,
                         struct error *err)
 {
@@ -239,6 +275,12 @@ static int cpu_submit(struct engine *engine, unsigned slot, const struct batch *
     cpu->slots[slot].may_hold_non_finite =
         cpu->non_finite_until && sample_index(layout, (uint64_t)batch->first_sample, 0) <
                                      sample_count_before(layout, (uint64_t)cpu->non_finite_until);
+    if (batch->n_tuners || batch->source) {
+        monitor_enter(&cpu->results);
+        cpu->slots[slot].number = cpu->submitted;
+        cpu->slots[slot].is_tuning = batch->n_tuners;
+        monitor_leave(&cpu->results);
+    }
     monitor_enter(&cpu->queue);
     cpu->submitted++;
     monitor_leave(&cpu->queue);
@@ -282,6 +324,9 @@ const struct engine_ops engine_cpu = {
     .create_reducer = create_reducer,
     .set_signals = set_signals,
     .destroy_reducer = destroy_reducer,
+    .create_tuner = create_tuner,
+    .set_mixers = set_mixers,
+    .destroy_tuner = destroy_tuner,
     .use_ring = cpu_use_ring,
     .place = cpu_place,
     .submit = cpu_submit,

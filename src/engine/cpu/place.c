@@ -70,6 +70,20 @@ static uint64_t count_non_finite(const struct ring_params *ring, struct run run,
     return count;
 }
 
+bool place_may_hold_non_finite(const struct ring_params *ring, uint32_t substream, uint64_t first,
+                               uint64_t count)
+{
+    const struct sample_layout *layout = &ring->layout;
+    if (layout->interleave > 1 || layout->iq_run > 1)
+        return true;
+    const uint8_t *memory = place_substream(&ring->buffer, substream);
+    size_t width = format_sample_bits(layout->format) / 8,
+           at = first * width % ring->buffer.substream_bytes,
+           bytes = MIN(count * width, ring->buffer.substream_bytes - at);
+    return may_hold_non_finite(layout->format, memory + at, bytes, 0) ||
+           may_hold_non_finite(layout->format, memory, count * width - bytes, 0);
+}
+
 uint64_t place_run(const struct ring_params *ring, struct run run, int64_t *non_finite_until)
 {
     run = engine_coalesce_run(run);

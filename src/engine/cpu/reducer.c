@@ -1,6 +1,7 @@
 #include "engine/cpu/reducer.h"
 
 #include "base/memory.h"
+#include "engine/cpu/iq.h"
 #include "engine/cpu/reduce.h"
 
 #include <stdlib.h>
@@ -117,12 +118,14 @@ void cpu_reducer_begin(struct reducer_pass *pass, const struct batch_output *out
     begin_part(pass);
 }
 
-void cpu_reducer_add(struct reducer_pass *pass, uint32_t frame, uint32_t signal,
-                     const float *spectrum)
+void cpu_reducer_add(struct reducer_pass *pass, uint32_t frame, const struct cpu_frame *made)
 {
     struct reduction *work = &pass->work;
+    uint32_t signal = made->signal;
     size_t floats = 2 * (size_t)work->bins;
-    spectrum += 2 * (size_t)work->first_bin;
+    const float *spectrum = made->spectrum + 2 * (size_t)work->first_bin;
+    if (work->layout.products & PRODUCT_BIT(PRODUCT_IQ) && work->rows)
+        iq_write(work, made, frame);
     if (work->layout.products & PRODUCT_BIT(PRODUCT_COMPLEX) && work->rows)
         reduce_complex(work, frame, signal, spectrum);
     if (pass->spectra)

@@ -2,7 +2,7 @@
  * the sums of rows that span batches are merged afterwards, in order. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/cpu/step.h"
 
 struct cpu_reducer;
 
@@ -27,8 +27,7 @@ void cpu_reducer_destroy(struct cpu_reducer *reducer);
  * frame's weight must be set before its spectrum is added. */
 void cpu_reducer_begin(struct reducer_pass *pass, const struct batch_output *output,
                        const float *frame_weights, unsigned worker, unsigned slot);
-void cpu_reducer_add(struct reducer_pass *pass, uint32_t frame, uint32_t signal,
-                     const float *spectrum);
+void cpu_reducer_add(struct reducer_pass *pass, uint32_t frame, const struct cpu_frame *made);
 void cpu_reducer_end_frame(struct reducer_pass *pass, uint32_t frame);
 /* Drain thread only, in batch order. Updates the carried sums, and writes the row that began in an
  * earlier batch if this batch finishes it. */

@@ -4,6 +4,11 @@
 
 #include "engine/engine.h"
 
+enum {
+    /* Bare samples go through the steps as frames of this many. */
+    BARE_PIECE = 4096
+};
+
 struct cpu_frame {
     const struct transform_shape *shape;
     const struct ring_params *ring;

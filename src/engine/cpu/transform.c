@@ -1,7 +1,9 @@
 #include "engine/cpu/transform.h"
 
 #include "base/memory.h"
+#include "engine/cpu/iq.h"
 #include "engine/cpu/reducer.h"
+#include "engine/cpu/tuner.h"
 
 #include <stdlib.h>
 
@@ -105,6 +107,23 @@ static void run_steps(const struct cpu_transform *transform, const struct worker
     }
 }
 
+static void run_bare(const struct cpu_transform *transform, const struct worker_buffers *buffers,
+                     struct cpu_frame frame)
+{
+    const struct batch *batch = frame.batch;
+    struct transform_shape piece = *transform->shape;
+    frame.shape = &piece;
+    for (frame.offset = 0; frame.offset < batch->n_frames; frame.offset += BARE_PIECE) {
+        piece.size = piece.length = MIN(batch->n_frames - frame.offset, BARE_PIECE);
+        for (frame.signal = 0; frame.signal < piece.n_signals; frame.signal++) {
+            run_steps(transform, buffers, &frame);
+            for (unsigned i = 0; i < batch->n_outputs; i++)
+                if (batch->outputs[i].work.rows)
+                    iq_write(&batch->outputs[i].work, &frame, 0);
+        }
+    }
+}
+
 void cpu_transform_run(const struct batch *batch, const struct ring_params *ring,
                        bool may_hold_non_finite, unsigned worker, unsigned slot)
 {
@@ -123,6 +142,10 @@ void cpu_transform_run(const struct batch *batch, const struct ring_params *ring
                               transform->sum / format_scale(ring->layout.format),
                               .samples = buffers->samples,
                               .spectrum = buffers->spectrum};
+    if (shape->fft->is_bare) {
+        run_bare(transform, buffers, frame);
+        return;
+    }
     for (uint32_t index = 0; index < batch->n_frames; index++) {
         frame.offset = (uint32_t)grid_offset(&batch->grid, index);
         for (frame.signal = 0; frame.signal < shape->n_signals; frame.signal++) {
@@ -130,7 +153,9 @@ void cpu_transform_run(const struct batch *batch, const struct ring_params *ring
             run_steps(transform, buffers, &frame);
             buffers->frame_weights[(size_t)index * shape->n_signals + frame.signal] = frame.weight;
             for (struct reducer_pass *pass = passes; pass < end; pass++)
-                cpu_reducer_add(pass, index, frame.signal, frame.spectrum);
+                cpu_reducer_add(pass, index, &frame);
+            for (unsigned i = 0; i < batch->n_tuners; i++)
+                cpu_tuner_add(batch->tuners[i].tuner, &frame, batch->tuners[i].first_frame + index);
         }
         for (struct reducer_pass *pass = passes; pass < end; pass++)
             cpu_reducer_end_frame(pass, index);

@@ -49,25 +49,24 @@ static converter *find_converter(const struct sample_layout *layout)
     return NULL;
 }
 
-void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weights, float *out)
+void unpack_samples(const struct cpu_frame *frame, size_t first, size_t size, const float *weights,
+                    float *out)
 {
     const struct ring_params *ring = frame->ring;
     const struct sample_layout *layout = &ring->layout;
     const struct format format = layout->format;
     struct engine_signal source = frame->shape->signals[frame->signal];
     const uint8_t *substream = place_substream(&ring->buffer, source.substream);
-    size_t size = frame->shape->length, parts = format.is_complex ? 2 : 1,
-           mask = ring->buffer.substream_bytes - 1;
-    uint64_t first_sample = (uint64_t)frame->batch->first_sample + frame->offset + tap * size;
+    size_t parts = format.is_complex ? 2 : 1, mask = ring->buffer.substream_bytes - 1;
+    uint64_t first_sample = (uint64_t)frame->batch->first_sample + frame->offset + first;
 
-    memset(out + parts * size, 0, parts * (frame->shape->size - size) * sizeof(*out));
     converter *convert = find_converter(layout);
     if (convert) {
         size_t width = format.bits / 8, count = parts * size,
                at = first_sample * parts * width & mask;
-        size_t first = MIN(count, (mask + 1 - at) / width);
-        convert(format, substream + at, weights, out, first);
-        convert(format, substream, weights + first, out + first, count - first);
+        size_t part = MIN(count, (mask + 1 - at) / width);
+        convert(format, substream + at, weights, out, part);
+        convert(format, substream, weights + part, out + part, count - part);
         return;
     }
     for (size_t n = packed_unpack(ring, source, first_sample, size, weights, out); n < size; n++) {
@@ -80,10 +79,17 @@ void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weight
     }
 }
 
-void unpack_zero_missing(const struct cpu_frame *frame, uint32_t tap, float *samples)
+void unpack_tap(const struct cpu_frame *frame, uint32_t tap, const float *weights, float *out)
 {
-    size_t size = frame->shape->length, parts = frame->shape->is_complex ? 2 : 1,
-           first = tap * size;
+    size_t length = frame->shape->length, parts = frame->shape->is_complex ? 2 : 1;
+    memset(out + parts * length, 0, parts * (frame->shape->size - length) * sizeof(*out));
+    unpack_samples(frame, tap * length, length, weights, out);
+    unpack_zero_missing(frame, tap * length, length, out);
+}
+
+void unpack_zero_missing(const struct cpu_frame *frame, size_t first, size_t size, float *samples)
+{
+    size_t parts = frame->shape->is_complex ? 2 : 1;
     for (size_t n = 0; n < size && frame->mask; n++) {
         uint32_t rest = frame->mask[(first + n) / 32] >> (first + n) % 32;
         if (rest & 1)

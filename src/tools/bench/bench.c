@@ -113,8 +113,9 @@ static const char *memory_ceiling(const struct bench *bench)
 {
     if (bench->ceilings.both_ways == 0)
         return "memcpy";
-    return products_are_per_frame(bench->workload.config->outputs[0].products) ? "both_ways"
-                                                                               : "upload";
+    const struct output_config *output = bench->workload.config->outputs;
+    return products_are_per_frame(output->products) && !output->tune.frequency.count ? "both_ways"
+                                                                                     : "upload";
 }
 
 static int bench_memory(struct bench *bench, struct error *err)

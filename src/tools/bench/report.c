@@ -40,15 +40,19 @@ void report_begin(struct report *report, bool as_json, const struct engine *engi
     };
     *report = (struct report){json_members(members, COUNT_OF(members)), as_json};
 
-    char product_names[128] = "";
+    const struct output_config *output = config->outputs;
+    char job[160] = "";
+    if (output->tune.frequency.count)
+        text_append(job, sizeof(job), ", %zu tuned", output->tune.frequency.count);
+    if (!output->fft.skips_fft)
+        text_append(job, sizeof(job), ", FFT %jd", (intmax_t)output->fft.size);
     for (int product = 0; product < PRODUCTS; product++)
-        if (config->outputs[0].products & PRODUCT_BIT(product))
-            text_append(product_names, sizeof(product_names), ", %s", products[product].name);
+        if (output->products & PRODUCT_BIT(product))
+            text_append(job, sizeof(job), ", %s", products[product].name);
     print_unless_json(report, "engine  %s: %s\n", engine->ops->name, engine->description);
-    print_unless_json(report, "job     %zu x %s as %s, payloads of %zu bytes, FFT %jd%s\n",
+    print_unless_json(report, "job     %zu x %s as %s, payloads of %zu bytes%s\n",
                       config->input.signals.count, format_label(config->input.format).text,
-                      schedule->protocol->name, schedule->waveform.packet_bytes,
-                      (intmax_t)config->outputs[0].fft.size, product_names);
+                      schedule->protocol->name, schedule->waveform.packet_bytes, job);
 }
 
 void report_changes(struct report *report, struct text_list settings)

@@ -156,11 +156,10 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     return 0;
 }
 
-static void on_rows(void *user, const struct row_desc *row_desc, const uint8_t *rows, size_t n_rows)
+static void on_rows(void *user, const struct chunk *chunk)
 {
     struct verifier *verifiers = user;
-    verifier_on_rows(&verifiers[row_desc->output - row_desc->config->outputs], row_desc, rows,
-                     n_rows);
+    verifier_on_rows(&verifiers[chunk->row_desc->output - chunk->row_desc->config->outputs], chunk);
 }
 
 int trial_run(const struct trial *trial, struct outcome *outcome, struct error *err)

@@ -3,16 +3,14 @@
 #include "analysis/window.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "engine/sample.h"
 
-#include <complex.h>
 #include <stdlib.h>
 
 enum {
     CHECKED_BINS = 3
 };
 
-static const double tolerance = 1e-5;
+static const double tolerance = 1e-5, tuned_tolerance = 2e-4;
 
 /* A row can be recomputed only if it is known which frames it lacks. So it must be complete, or,
  * when the benchmark itself drops packets, hold more than half of its frames. */
@@ -25,22 +23,24 @@ static bool is_checkable(const struct verifier *verifier, const struct row_desc 
                                           : frames != row_desc->average)
             return false;
     }
-    return row_desc->segment.number == 0 &&
-           (verifier->traffic->faults == 0 || !atomic_load(&verifier->is_stopping));
+    return verifier->traffic->faults == 0 || !atomic_load(&verifier->is_stopping);
 }
 
-void verifier_on_rows(struct verifier *verifier, const struct row_desc *row_desc,
-                      const uint8_t *rows, size_t n_rows)
+void verifier_on_rows(struct verifier *verifier, const struct chunk *chunk)
 {
+    const struct row_desc *row_desc = chunk->row_desc;
     int64_t now_ns = clock_monotonic_ns();
-    const uint8_t *row = rows + (n_rows - 1) * row_desc->layout.bytes;
-    if (now_ns - verifier->copied_ns < 200 * NS_PER_MS || !is_checkable(verifier, row_desc, row))
+    const uint8_t *row = chunk->reservation.rows + (chunk->n_rows - 1) * row_desc->layout.bytes;
+    if (now_ns - verifier->copied_ns < 200 * NS_PER_MS || row_desc->segment.number ||
+        (row_desc->layout.bins && !is_checkable(verifier, row_desc, row)) ||
+        (row_desc->layout.iq_format.bits && !iq_excerpt_take(&verifier->excerpt, chunk)))
         return;
     if (!verifier->row_desc) {
         verifier->row_desc = row_desc_ref(row_desc);
-        verifier->row = memory_new(row_desc->layout.bytes, 1);
+        verifier->row = row_desc->layout.bins ? memory_new(row_desc->layout.bytes, 1) : NULL;
     }
-    memcpy(verifier->row, row, row_desc->layout.bytes);
+    if (verifier->row)
+        memcpy(verifier->row, row, row_desc->layout.bytes);
     verifier->copied_ns = now_ns;
 }
 
@@ -67,46 +67,23 @@ struct reference {
     double paired[2][CHECKED_BINS], paired_frames;
 };
 
-static double complex read_sample(const struct sample_layout *layout, const uint8_t *payload,
-                                  uint64_t n, const struct signal_info *signal)
-{
-    uint64_t index = sample_index(layout, n, signal->interleave_index);
-    struct format format = layout->format;
-    double parts[2] = {0};
-    for (unsigned part = 0; part <= format.is_complex; part++)
-        parts[part] = sample_value(format, sample_code(format, payload, UINT64_MAX,
-                                                       sample_component(layout, index, part)));
-    return parts[0] + (signal->inverted ? -parts[1] : parts[1]) * I;
-}
-
 /* Fills `folded` with the frame that starts at `first_sample`. Returns false if one of the frame's
  * packets was lost. */
-static bool fold_frame(const struct reference *reference, const struct signal_info *signal,
-                       uint64_t first_sample)
+static bool fold_frame(const struct reference *reference, unsigned signal, int64_t first_sample)
 {
-    const struct traffic *traffic = reference->verifier->traffic;
-    const struct waveform_request *sent = &traffic->schedule->signal;
     const struct row_desc *row_desc = reference->verifier->row_desc;
     size_t size = reference->size, span = reference->window.span;
-    const struct sample_layout layout = segment_layout(&row_desc->segment);
-    double complex mean = 0;
-    for (size_t n = 0; n < span;) {
-        uint64_t index = (first_sample + n) / sent->packet_samples,
-                 offset = (first_sample + n) % sent->packet_samples;
-        const uint8_t *payload =
-            traffic_payload(traffic, index * sent->n_substreams + signal->substream);
-        if (!payload)
-            return false;
-        for (; n < span && offset < sent->packet_samples; n++, offset++)
-            mean += reference->samples[n] = read_sample(&layout, payload, offset, signal);
-    }
+    double complex *samples = reference->samples, mean = 0;
+    if (!sent_samples(reference->verifier->traffic, row_desc, signal, first_sample, span, samples))
+        return false;
+    for (size_t n = 0; n < span; n++)
+        mean += samples[n] =
+            row_desc->segment.signals[signal].inverted ? conj(samples[n]) : samples[n];
     mean = row_desc->output->fft.detrend == DETREND_CONSTANT ? mean / (double)span : 0;
-    double scale = format_scale(row_desc->segment.format);
     memset(reference->folded, 0, size * sizeof(*reference->folded));
     for (size_t n = 0; n < span; n += size)
         for (size_t at = 0; at < MIN(size, span); at++)
-            reference->folded[at] +=
-                (reference->samples[n + at] - mean) * (scale * reference->window.weights[n + at]);
+            reference->folded[at] += (samples[n + at] - mean) * reference->window.weights[n + at];
     return true;
 }
 
@@ -146,7 +123,7 @@ static double complex transform_bin(const struct reference *reference, unsigned 
     return is_mirrored ? conj(sum) : sum;
 }
 
-static void add_frame(struct reference *reference, uint64_t first_sample)
+static void add_frame(struct reference *reference, int64_t first_sample)
 {
     const struct row_desc *row_desc = reference->verifier->row_desc;
     size_t size = reference->size;
@@ -155,7 +132,7 @@ static void add_frame(struct reference *reference, uint64_t first_sample)
     for (int which = 0; which < (row_desc->layout.n_signals > 1 ? 2 : 1); which++) {
         unsigned signal = reference->signals[which];
         struct sums *sums = &reference->sums[which];
-        if (!fold_frame(reference, &row_desc->segment.signals[signal], first_sample))
+        if (!fold_frame(reference, signal, first_sample))
             continue;
         for (size_t n = 0; n < size; n++)
             sums->energy += (double)size * squared(reference->folded[n]);
@@ -278,11 +255,9 @@ static double product_error(const struct reference *reference, enum product prod
     return error;
 }
 
-int verifier_check(const struct verifier *verifier, double *error, struct error *err)
+static int measure_spectra(const struct verifier *verifier, double *error, struct error *err)
 {
     const struct row_desc *row_desc = verifier->row_desc;
-    if (!row_desc)
-        return error_set(err, "the run made no whole row to check; raise --duration");
     const struct fft_config *fft = &row_desc->output->fft;
     size_t size = (size_t)fft->size, bins = row_desc->layout.bins;
     struct reference reference = {verifier, .size = size,
@@ -298,17 +273,31 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
 
     int64_t first = grid_count(&row_desc->grid, ((const struct row_head *)verifier->row)->sample);
     for (int64_t frame = first; frame < first + (int64_t)row_desc->average; frame++)
-        add_frame(&reference, (uint64_t)grid_offset(&row_desc->grid, frame));
-    *error = 0;
+        add_frame(&reference, grid_offset(&row_desc->grid, frame));
     for (enum product product = 0; product < PRODUCTS; product++)
-        if (row_desc->layout.products & PRODUCT_BIT(product))
+        if (row_desc->layout.products & PRODUCT_BIT(product) && product != PRODUCT_IQ)
             *error = fmax(*error, product_error(&reference, product));
     free(reference.twiddles);
     free(reference.folded);
     free(reference.samples);
     free(reference.window.weights);
-    return *error <= tolerance ? 0
-                               : error_set(err, "a spectrum is wrong, by %.3g of its norm", *error);
+    return 0;
+}
+
+int verifier_check(const struct verifier *verifier, double *error, struct error *err)
+{
+    const struct row_desc *row_desc = verifier->row_desc;
+    if (!row_desc)
+        return error_set(err, "the run made no whole row to check; raise --duration");
+    *error = row_desc->layout.iq_format.bits
+                 ? iq_excerpt_error(&verifier->excerpt, verifier->traffic, row_desc)
+                 : 0;
+    if (verifier->row && measure_spectra(verifier, error, err) < 0)
+        return -1;
+    return *error <= (row_desc->decimation > 1 ? tuned_tolerance : tolerance)
+               ? 0
+               : error_set(err, "a %s is wrong, by %.3g of its norm",
+                           verifier->row ? "spectrum" : "sample", *error);
 }
 
 void verifier_free(struct verifier *verifier)

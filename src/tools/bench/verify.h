@@ -3,14 +3,14 @@
  * Parseval's theorem. */
 #pragma once
 
-#include "output/row_desc.h"
-#include "tools/bench/traffic.h"
+#include "tools/bench/verify_iq.h"
 
 /* The caller sets `traffic` and zeroes the rest. */
 struct verifier {
     const struct traffic *traffic;
     const struct row_desc *row_desc;
-    uint8_t *row;
+    uint8_t *row; /* NULL if it has no spectra */
+    struct iq_excerpt excerpt;
     int64_t copied_ns; /* monotonic time at which `row` was copied */
     /* Set before the run stops, so that its partial last row is not mistaken for a row with lost
      * packets. */
@@ -19,9 +19,8 @@ struct verifier {
 
 /* Copies a checkable row at most every 200 ms. Drain thread
  * only. */
-void verifier_on_rows(struct verifier *verifier, const struct row_desc *row_desc,
-                      const uint8_t *rows, size_t n_rows);
+void verifier_on_rows(struct verifier *verifier, const struct chunk *chunk);
 /* Call after the run. Stores the largest relative error in `error`, and fails if it exceeds the
- * documented accuracy of 1e-5. */
+ * documented accuracy of 1e-5, or for tuned samples the filter's ripple. */
 int verifier_check(const struct verifier *verifier, double *error, struct error *err);
 void verifier_free(struct verifier *verifier);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "config/tune.h"
 #include "protocol/probe.h"
 #include "tools/bench/veth.h"
 
@@ -18,6 +19,8 @@ enum {
     ROW_SAMPLES = 1 << 24,
     ROW_FRAMES = 96,
 };
+
+static const long double default_rate_hz = 1e9L;
 
 static void add_setting(struct config_request *request, const char *setting)
 {
@@ -70,18 +73,24 @@ static void print_output(const struct config *config, unsigned index, json_t *ke
                          unsigned n_signals, FILE *out)
 {
     const struct output_config *output = &config->outputs[index];
-    int64_t frame = config_frame_samples(&output->fft);
-    long double max_average = MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / frame)),
-                                  ROW_SAMPLES / frame / (n_signals > 1 ? 2 : 1));
-    long double average =
-        config_average(output, config->input.sample_rate > 0 ? config->input.sample_rate : 1e9L);
+    long double rate_hz =
+        config->input.sample_rate > 0 ? config->input.sample_rate : default_rate_hz;
+    struct error found_later;
+    int64_t decimation = MAX(tune_decimation(config, output, rate_hz, &found_later), 1),
+            frame = config_frame_samples(&output->fft) * decimation;
+    /* A tuned sample takes long to recompute, and its rows cost the engine little. */
+    long double max_average = decimation > 1
+                                  ? MAX(2, ROW_SAMPLES / 4 / frame)
+                                  : MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / frame)),
+                                        ROW_SAMPLES / frame / (n_signals > 1 ? 2 : 1));
+    long double average = config_average(output, rate_hz / decimation);
     fprintf(out, "{ path = \"null:%u\"; average = %.0Lf; ", index, MIN(average, max_average));
     json_t *fft = json_object_get(keys, "fft");
     json_object_del(fft, "max_missing");
     json_object_del(fft, "align");
     json_object_del(fft, "offset");
-    static const char *const kept[] = {"fft",    "products", "band",
-                                       "format", "gain_db",  "threshold_db"};
+    static const char *const kept[] = {"fft",    "tune",    "products",    "band",
+                                       "format", "gain_db", "threshold_db"};
     for (size_t i = 0; i < COUNT_OF(kept) - !(output->products & PRODUCT_BIT(PRODUCT_OCCUPANCY));
          i++)
         print_setting(kept[i], json_object_get(keys, kept[i]), out);
@@ -109,6 +118,23 @@ static char *make_outputs_setting(const struct config *config, unsigned n_signal
     fclose(out);
     json_decref(all);
     return text;
+}
+
+/* Gives a setting that moves the band to the tuned frequencies. Returns false if there are none. */
+static bool cover_tunings(const struct config *config, char setting[FREQUENCY_SETTING_BYTES])
+{
+    long double low = INFINITY, high = -INFINITY;
+    for (const struct output_config *output = config->outputs;
+         output < config->outputs + config->n_outputs; output++) {
+        for (size_t i = 0; i < output->tune.frequency.count; i++) {
+            low = fminl(low, output->tune.frequency.items[i]);
+            high = fmaxl(high, output->tune.frequency.items[i]);
+        }
+    }
+    bool is_real = config->input.format.bits && !config->input.format.is_complex;
+    snprintf(setting, FREQUENCY_SETTING_BYTES, "input.frequency=%.0Lf",
+             floorl(is_real ? low : (low + high) / 2));
+    return low <= high;
 }
 
 /* Appends the settings that adapt the user's config to the benchmark, and picks the ports. */
@@ -155,9 +181,11 @@ static int adapt_config(struct workload *workload, const struct config *config, 
         add_setting(request, "input.format=ci16_be");
     if (input->sample_rate == 0)
         add_setting(request, "input.sample_rate=1G");
+    if (!input->frequency.count && cover_tunings(config, workload->frequency_setting))
+        add_setting(request, workload->frequency_setting);
     request->outputs.count = 0;
     request->omits_extras = true;
-    request->products = request->average = request->integration = NULL;
+    memset(request->output_values, 0, sizeof(request->output_values));
     workload->n_settings = request->settings.count;
     return pick_ports(workload, err);
 }
@@ -182,8 +210,7 @@ int workload_open(struct workload *workload, const struct bench_request *bench, 
     struct config_request *adapted = &workload->request;
     *adapted = *request;
     adapted->duration = NULL;
-    adapted->outputs = (struct text_list){null_output, request->products || request->average ||
-                                                           request->integration};
+    adapted->outputs = (struct text_list){null_output, config_output_flag(request) != NULL};
     adapted->settings = (struct text_list){
         memory_new(request->settings.count + MAX_ADDED_SETTINGS, sizeof(char *))};
     for (size_t i = 0; i < request->settings.count; i++)

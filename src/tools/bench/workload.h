@@ -4,10 +4,15 @@
 
 #include "tools/bench/trial.h"
 
+enum {
+    FREQUENCY_SETTING_BYTES = 48
+};
+
 struct workload {
     struct config_request request; /* a copy of the user's, with space for more settings */
     size_t n_users, n_settings;    /* the user's settings, and those common to all trials */
     char signals_setting[MAX_SIGNALS * 6], *outputs_setting;
+    char frequency_setting[FREQUENCY_SETTING_BYTES];
     unsigned n_substreams;
     struct bench_link link; /* with its defaults filled in */
     int sender_namespace;

@@ -20,12 +20,12 @@ static double output_bytes_per_s(const struct config *config, const struct outpu
     struct error unused;
     bool is_known =
         plan_make(&plan, config, output, &segment, &(struct engine){0}, false, &unused) == 0 &&
-        plan.reducer.layout.bins &&
+        !*plan.idle_reason.text &&
         (config->input.sample_rate > 0 ||
          !(output->average || products_are_per_frame(output->products)));
     double rate =
         is_known ? (double)(output_kind(output->path)->row_bytes(output, &plan.reducer.layout) *
-                            segment.rate_hz / plan.average / plan.transform.grid.hop)
+                            plan.segment.rate_hz / plan.average / plan.transform.grid.hop)
                  : NAN;
     plan_free(&plan);
     return rate;

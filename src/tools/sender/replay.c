@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/tx_socket.h"
 #include "capture/pcap_reader.h"
-#include "tools/sender/tx_socket.h"
 
 #include <string.h>
 

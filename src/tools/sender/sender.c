@@ -6,10 +6,10 @@
 #include "base/quantity.h"
 #include "base/random.h"
 #include "base/thread.h"
+#include "base/tx_socket.h"
 #include "capture/pcap_reader.h"
 #include "capture/recording/recording.h"
 #include "tools/sender/replay.h"
-#include "tools/sender/tx_socket.h"
 
 #include <math.h>
 #include <sched.h>

@@ -56,7 +56,6 @@ static void run(const void *ones, struct cpu_frame *frame)
     double sums[2] = {0};
     for (uint32_t tap = shape->taps; tap-- > 0;) {
         unpack_tap(frame, tap, ones, frame->samples);
-        unpack_zero_missing(frame, tap, frame->samples);
         add_up(frame->samples, floats, sums);
     }
     const struct mask_share all = {0, (uint32_t)shape_span(shape), 0, 1};
@@ -70,7 +69,7 @@ static void run(const void *ones, struct cpu_frame *frame)
         if (tap)
             unpack_tap(frame, tap, ones, samples);
         subtract_and_weigh(means, frame->window.weights + tap * floats, samples, floats);
-        unpack_zero_missing(frame, tap, samples);
+        unpack_zero_missing(frame, (size_t)tap * shape->length, shape->length, samples);
         if (tap)
             unpack_fold(samples, frame->samples, floats);
     }

@@ -12,7 +12,6 @@ static void run(const void *state, struct cpu_frame *frame)
     for (uint32_t tap = 0; tap < frame->shape->taps; tap++) {
         float *samples = tap ? frame->scratch : frame->samples;
         unpack_tap(frame, tap, frame->window.weights + tap * floats, samples);
-        unpack_zero_missing(frame, tap, samples);
         if (tap)
             unpack_fold(samples, frame->samples, floats);
     }

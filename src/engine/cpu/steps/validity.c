@@ -5,7 +5,8 @@
 
 static size_t mask_bytes(const struct transform_shape *shape)
 {
-    return ((size_t)shape_span(shape) / 32 + 1) * sizeof(uint32_t);
+    return ((size_t)(shape->fft->is_bare ? BARE_PIECE : shape_span(shape)) / 32 + 1) *
+           sizeof(uint32_t);
 }
 
 /* Returns the signal's first gap that ends after the frame's start, or else a later signal's. */
@@ -39,6 +40,8 @@ static void mark_non_finite(const struct cpu_frame *frame, uint32_t span, uint32
     struct engine_signal source = frame->shape->signals[frame->signal];
     const uint8_t *substream = place_substream(&ring->buffer, source.substream);
     uint64_t first = (uint64_t)frame->batch->first_sample + frame->offset;
+    if (!place_may_hold_non_finite(ring, source.substream, first, span))
+        return;
     for (uint32_t n = 0; n < span; n++)
         if (!sample_is_finite(&ring->layout, substream, ring->buffer.substream_bytes - 1,
                               sample_index(&ring->layout, first + n, source.interleave_index)))

@@ -1,4 +1,4 @@
-#include "tools/sender/tx_socket.h"
+#include "base/tx_socket.h"
 
 #include "base/address.h"
 #include "base/bounds.h"
@@ -132,16 +132,19 @@ int tx_socket_add(struct tx_socket *tx_socket, size_t header_bytes, const uint8_
 
 int tx_socket_flush(struct tx_socket *tx_socket, struct error *err)
 {
-    for (unsigned done = 0; done < tx_socket->n_messages;) {
+    int rc = 0;
+    for (unsigned done = 0; done < tx_socket->n_messages && rc == 0;) {
         int sent =
             sendmmsg(tx_socket->fd, tx_socket->messages + done, tx_socket->n_messages - done, 0);
         /* Ignore ECONNREFUSED: like a digitiser, keep sending even if nothing is listening. */
         if (sent < 0 && errno != EINTR && errno != ECONNREFUSED)
-            return error_set(err, "cannot send to %s: %m%s", tx_socket->destination,
-                             errno == EMSGSIZE || errno == EINVAL ? "; lower --payload" : "");
+            rc = error_set(err, "cannot send to %s: %m%s", tx_socket->destination,
+                           errno == EMSGSIZE || (errno == EINVAL && tx_socket->gso)
+                               ? "; lower --payload"
+                               : "");
         done += (unsigned)MAX(sent, 0);
     }
     tx_socket->n_datagrams = tx_socket->n_messages = 0;
     tx_socket->header_bytes = 0;
-    return 0;
+    return rc;
 }

@@ -30,4 +30,5 @@ uint8_t *tx_socket_header(struct tx_socket *tx_socket);
  * The payload is not copied, so it must stay valid until it has been sent. */
 int tx_socket_add(struct tx_socket *tx_socket, size_t header_bytes, const uint8_t *payload,
                   size_t payload_bytes, struct error *err);
+/* After a failure, the datagrams that were queued are gone. */
 int tx_socket_flush(struct tx_socket *tx_socket, struct error *err);
