@@ -122,7 +122,7 @@ static int64_t first_frame_sample(struct resources *resources, int64_t from, int
         return is_continued ? tuning_sample(tuning, from) : MAX(from, oldest);
     /* Only at the start of the input do the rows begin with the samples that cannot be made. */
     int64_t first = tuner_begin(&resources->tuner, tuning, oldest);
-    return from ? MAX(tuning_sample(tuning, from), first) : 0;
+    return from || oldest ? MAX(tuning_sample(tuning, from), first) : 0;
 }
 
 void analysis_output_begin(struct analysis_output *output, uint32_t number, const char *reason,
@@ -141,11 +141,13 @@ void analysis_output_begin(struct analysis_output *output, uint32_t number, cons
     segment.reason = reason;
     gate_begin(gate, settings, &segment, plan->average, origin, from);
     double row_samples = (double)grid_offset(&gate->grid, gate->average);
+    /* A tuned output's first frame lacks samples, so its first row may be empty. */
+    bool begins_empty = tuning_is_on(&plan->tuning);
     double to_first_row = (gate->is_waiting ? row_samples : (double)(gate_cursor(gate) - from)) +
                           row_samples + (double)shape_span(&plan->transform) +
-                          (tuning_is_on(&plan->tuning) ? TUNER_POINTS : 0);
+                          (begins_empty ? row_samples + 2 * TUNER_POINTS : 0);
     output_stats_begin_segment(stats_of(output), to_first_row / (double)segment.rate_hz,
-                               &plan->idle_reason);
+                               begins_empty, &plan->idle_reason);
     if (settings->start.known && !gate->has_opened)
         output_stats_open(stats_of(output), gate->is_waiting);
 

@@ -217,8 +217,10 @@ static int allocate(struct resources *resources, struct transforms *transforms, 
 {
     struct engine *engine = transforms->engine;
     const struct plan *plan = &resources->plan;
-    if (!resources->transform && transforms_acquire(transforms, resources->config, &plan->transform,
-                                                    &resources->transform, err) < 0)
+    if (!resources->transform)
+        transforms_acquire(transforms, resources->config, &plan->transform, &resources->transform,
+                           err);
+    if (!resources->transform)
         return -1;
     if (!has_rows(resources))
         return 0;

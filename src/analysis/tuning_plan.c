@@ -12,13 +12,20 @@ static void find_outside(struct tuning_plan *plan, const struct config *config,
                          const struct output_config *output)
 {
     const struct number_list *frequencies = &output->tune.frequency;
-    for (size_t i = 0; i < frequencies->count && !*plan->outside.text; i++) {
-        bool is_inside = false;
-        for (unsigned signal = 0; signal < plan->input.n_signals; signal++)
-            is_inside |= tune_is_inside(tuning_band(&plan->input, signal), frequencies->items[i]);
-        if (!is_inside)
-            tune_refuse_outside(config, output, tuning_band(&plan->input, 0), frequencies->items[i],
-                                &plan->outside);
+    for (size_t i = 0; i < frequencies->count && !plan->is_outside_all; i++) {
+        unsigned n_lacking = 0, first = 0;
+        for (unsigned signal = plan->input.n_signals; signal-- > 0;) {
+            bool lacks = !tune_is_inside(tuning_band(&plan->input, signal), frequencies->items[i]);
+            n_lacking += lacks;
+            first = lacks ? signal : first;
+        }
+        plan->is_outside_all = n_lacking == plan->input.n_signals;
+        if (!plan->is_outside_all && (!n_lacking || *plan->outside.text))
+            continue;
+        tune_refuse_outside(config, output, tuning_band(&plan->input, first), frequencies->items[i],
+                            &plan->outside);
+        if (!plan->is_outside_all)
+            error_prefix(&plan->outside, "signal %ju", (uintmax_t)plan->input.signals[first].id);
     }
 }
 

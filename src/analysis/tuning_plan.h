@@ -15,7 +15,8 @@ struct tuning_plan {
     struct transform_shape transform; /* the FFT that all frequencies share */
     struct tuner_shape shape;
     int64_t held_samples; /* tuned ones, at most, that are made and whose rows are not */
-    struct error outside; /* that no signal has one of the frequencies, or empty */
+    struct error outside; /* that a signal lacks one of the frequencies, or empty */
+    bool is_outside_all;  /* every signal lacks that one */
 };
 
 static inline bool tuning_is_on(const struct tuning_plan *plan)

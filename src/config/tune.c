@@ -5,9 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The share of the tuned rate in which the filter is flat. */
-static const long double flat_share = 0.8L;
-
 static int decimation_of_rate(const struct config *config, const struct tune_config *tune,
                               long double rate_hz, struct error *err)
 {
@@ -40,7 +37,7 @@ static bool has_small_factors(int number)
 static int decimation_of_bandwidth(const struct config *config, const struct tune_config *tune,
                                    long double rate_hz, struct error *err)
 {
-    long double most = flat_share * rate_hz / tune->bandwidth * (1 + 1e-15L);
+    long double most = TUNE_FLAT_SHARE * rate_hz / tune->bandwidth * (1 + 1e-15L);
     for (int needs_whole = 1; needs_whole >= 0; needs_whole--)
         for (int decimation = (int)fminl(most, MAX_DECIMATION);
              decimation >= 2 && 2 * decimation >= most * (1 - 2e-15L); decimation--)
@@ -48,8 +45,8 @@ static int decimation_of_bandwidth(const struct config *config, const struct tun
                 return decimation;
     return config_refuse(
         config, &tune->bandwidth, err, "must lie between %s and %s for an input of %s",
-        quantity_label((double)(flat_share * rate_hz / 2 / MAX_DECIMATION), "Hz", 6).text,
-        quantity_label((double)(flat_share * rate_hz / 2), "Hz", 6).text,
+        quantity_label((double)(TUNE_FLAT_SHARE * rate_hz / 2 / MAX_DECIMATION), "Hz", 6).text,
+        quantity_label((double)(TUNE_FLAT_SHARE * rate_hz / 2), "Hz", 6).text,
         quantity_label((double)rate_hz, "S/s", 12).text);
 }
 

@@ -3,6 +3,9 @@
 
 #include "config/config.h"
 
+/* The share of the tuned rate in which the filter is flat. */
+#define TUNE_FLAT_SHARE 0.8L
+
 /* Checks the group as far as the config shows the input. */
 int tune_check(const struct config *config, const struct output_config *output, struct error *err);
 /* Returns the decimation for input at this rate, or -1. */

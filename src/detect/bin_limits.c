@@ -2,6 +2,8 @@
 
 #include "base/ranges.h"
 
+#include "config/tune.h"
+
 #include <float.h>
 
 /* Returns the bins whose centres lie from `low_hz` to `high_hz`. */
@@ -32,6 +34,16 @@ static void draw_mask(float *limits, const struct row_desc *row_desc, unsigned s
     }
 }
 
+/* Beyond its flat part, a tuned band has aliases, which would be events at a false frequency. */
+static void close_filter_edges(float *limits, const struct row_desc *row_desc, unsigned signal)
+{
+    long double centre_hz = row_desc->segment.signals[signal].frequency_hz,
+                half_hz = TUNE_FLAT_SHARE / 2 * row_desc->segment.rate_hz;
+    struct range flat = find_bins(row_desc, signal, centre_hz - half_hz, centre_hz + half_hz);
+    for (int64_t bin = 0; bin < row_desc->layout.bins; bin++)
+        limits[bin] = bin < flat.begin || bin >= flat.end ? INFINITY : limits[bin];
+}
+
 size_t bin_limits_fill(float *limits, const struct row_desc *row_desc, unsigned signal)
 {
     const struct detect_config *detect = &row_desc->config->detect;
@@ -49,6 +61,8 @@ size_t bin_limits_fill(float *limits, const struct row_desc *row_desc, unsigned 
         for (int64_t bin = ignored.begin; bin < ignored.end; bin++)
             limits[bin] = INFINITY;
     }
+    if (row_desc->decimation > 1 && !config_has_band(row_desc->output))
+        close_filter_edges(limits, row_desc, signal);
     for (size_t bin = 0; bin < bins; bin++)
         count += limits[bin] < INFINITY;
     return count;

@@ -71,6 +71,22 @@ static int difi_open(void **priv, const struct output_config *output, struct err
     return -1;
 }
 
+/* A stream id has only the low 32 bits of a signal's. */
+static int check_ids(const struct row_desc *row_desc, struct error *err)
+{
+    const struct signal_info *signals = row_desc->segment.signals,
+                             *end = signals + row_desc->segment.n_signals;
+    for (const struct signal_info *wide = signals; wide < end; wide++)
+        for (const struct signal_info *other = signals; other < end && wide->id > UINT32_MAX;
+             other++)
+            if (other != wide && (uint32_t)other->id == (uint32_t)wide->id)
+                return error_set(err,
+                                 "signals %ju and %ju would have the same stream id in %s; choose "
+                                 "with its signals",
+                                 (uintmax_t)other->id, (uintmax_t)wide->id, row_desc->output->name);
+    return 0;
+}
+
 /* The counts of packets go on through a new segment, so that it does not look like loss. */
 static int difi_begin(struct output_file *file, struct error *err)
 {
@@ -90,7 +106,7 @@ static int difi_begin(struct output_file *file, struct error *err)
     }
     for (struct stream *stream = difi->streams; stream < difi->streams + difi->n_streams; stream++)
         stream->n_held = (size_t)(stream->context_due = 0);
-    return 0;
+    return check_ids(row_desc, err);
 }
 
 static struct tx_packet describe_packet(struct difi *difi, const struct segment *segment,

@@ -30,11 +30,12 @@ void output_stats_open(struct output_stats *stats, bool is_waiting)
     monitor_leave(&stats->monitor);
 }
 
-void output_stats_begin_segment(struct output_stats *stats, double first_row_s,
+void output_stats_begin_segment(struct output_stats *stats, double first_row_s, bool begins_empty,
                                 const struct error *idle_reason)
 {
     monitor_enter(&stats->monitor);
     stats->report.first_row_s = first_row_s;
+    stats->report.begins_empty = begins_empty;
     stats->report.idle_reason = *idle_reason;
     monitor_leave(&stats->monitor);
 }

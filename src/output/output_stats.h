@@ -22,6 +22,7 @@ struct output_report {
     bool is_waiting;    /* for its `start` */
     int64_t opened_ns;  /* when it was attached, or its `start` came */
     double first_row_s; /* from then, or from a segment's start, to the end of the first row */
+    bool begins_empty;  /* that is the first with frames, since its very first has none */
     struct error idle_reason; /* why it gets no rows in this segment, or empty */
 
     bool has_frames;   /* some row has had a frame */
@@ -53,7 +54,7 @@ void output_stats_count_dropped(struct output_stats *stats, uint64_t rows);
 
 /* Dispatcher thread only, for these two. They set the members of the same names. */
 void output_stats_open(struct output_stats *stats, bool is_waiting);
-void output_stats_begin_segment(struct output_stats *stats, double first_row_s,
+void output_stats_begin_segment(struct output_stats *stats, double first_row_s, bool begins_empty,
                                 const struct error *idle_reason);
 
 /* Records that `n_rows` were just added to `file`. Returns whether the output was failing until

@@ -153,7 +153,7 @@ static int fit(struct segments *segments, const struct change *change,
         const struct plan *plan = &outputs[i]->resources.plan;
         if (must_suit && plan->is_unsuited)
             rc = error_usage(err, "%s", plan->idle_reason.text);
-        else if (!setup->capture->can_retune && *plan->tuning.outside.text)
+        else if (!setup->capture->can_retune && plan->tuning.is_outside_all)
             rc = error_usage(err, "%s", plan->tuning.outside.text);
     }
     return rc;
@@ -283,10 +283,29 @@ static bool is_under_way(const struct analysis_output *output)
     return output && output->gate.is_active && output->gate.next > output->gate.first;
 }
 
+/* A tuner's backlog must not meet the new frequency, so for tuners a retune ends the samples. */
+static void finish_tuners(struct segments *segments, const struct progress *progress)
+{
+    segments->setup.ring->has_ended = true;
+    segments_issue_frames(segments, progress, false);
+    segments->setup.ring->has_ended = false;
+    jobs_wait(segments->setup.jobs, 0);
+}
+
+static void begin_within(struct segments *segments, struct analysis_output *output, int64_t base,
+                         int64_t from, bool is_retune)
+{
+    const struct sample_ring *ring = segments->setup.ring;
+    analysis_output_begin(output, segments->count - 1, segments->reason, base, from,
+                          is_retune && tuning_is_on(&output->resources.plan.tuning)
+                              ? ring->watermark
+                              : sample_ring_oldest(ring));
+}
+
 /* Detaches the configured outputs, and begins a segment for those that follow. One that keeps its
  * writer goes on from its own next frame, which is put into `bases`. */
 static void replace_config(struct segments *segments, const struct progress *progress,
-                           const struct change *change, int64_t bases[MAX_OUTPUTS])
+                           const struct change *change, bool is_retune, int64_t bases[MAX_OUTPUTS])
 {
     struct batcher *batcher = &segments->batcher;
     const struct writer *detector = detector_of(segments);
@@ -298,7 +317,7 @@ static void replace_config(struct segments *segments, const struct progress *pro
     for (unsigned i = 0; i < change->n_outputs; i++) {
         struct analysis_output *earlier = change->earlier[i];
         bases[i] = is_under_way(earlier) ? analysis_output_next_sample(earlier) : segments->base;
-        if (is_under_way(earlier))
+        if (is_under_way(earlier) && !is_retune)
             analysis_output_continue(change->outputs[i], earlier);
     }
     for (unsigned index = batcher->n_outputs; index-- > 0;)
@@ -325,8 +344,7 @@ static void retune_scans(struct segments *segments, const struct progress *progr
         int64_t from = gate->has_opened && gate->next > gate->first
                            ? analysis_output_next_sample(batcher->outputs[i])
                            : base;
-        analysis_output_begin(batcher->outputs[i], segments->count - 1, segments->reason, from,
-                              from, sample_ring_oldest(segments->setup.ring));
+        begin_within(segments, batcher->outputs[i], from, from, true);
     }
 }
 
@@ -353,8 +371,10 @@ int segments_apply(struct segments *segments, const struct progress *progress,
     bool is_scan = change->config->outputs->is_started;
     int64_t bases[MAX_OUTPUTS] = {segments->base};
     bool is_retune = !is_scan && config_is_retuned(segments->config, change->config);
+    if (is_retune && segments->is_running)
+        finish_tuners(segments, progress);
     if (!is_scan)
-        replace_config(segments, progress, change, bases);
+        replace_config(segments, progress, change, is_retune, bases);
     if (is_retune)
         sample_ring_retune(ring, tuned);
     if (is_retune && segments->is_running)
@@ -362,9 +382,8 @@ int segments_apply(struct segments *segments, const struct progress *progress,
     for (unsigned i = 0; i < change->n_outputs; i++) {
         batcher_attach(&segments->batcher, change->outputs[i], change->earlier[i], progress);
         if (segments->is_running)
-            analysis_output_begin(change->outputs[i], segments->count - 1, segments->reason,
-                                  bases[i], is_scan ? ring->watermark : bases[i],
-                                  sample_ring_oldest(ring));
+            begin_within(segments, change->outputs[i], bases[i],
+                         is_scan ? ring->watermark : bases[i], is_retune);
     }
     if (segments->is_running && !is_scan)
         begin_rows(segments);

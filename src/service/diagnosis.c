@@ -14,6 +14,13 @@ static int explain_output(const struct output_config *output, const struct pipel
 {
     const struct counters *counters = &stats->counters;
     int64_t frame = config_frame_samples(&output->fft);
+    if (output->tune.frequency.count && !has_gate(output))
+        return error_set(err,
+                         "%s never had %" PRId64
+                         " tuned sample%s in a row, since 16 are missing on either side of "
+                         "a gap or an end, and all outside the band; lower tune.decimate%s",
+                         output->name, frame, frame > 1 ? "s" : "",
+                         frame > 1 ? " or fft.size" : "");
     if (has_gate(output) && counters->samples >= (uint64_t)frame)
         return error_set(err,
                          "no whole frame began within the start and duration of %s, which are in "

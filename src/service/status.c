@@ -84,7 +84,9 @@ static bool is_filling_first_row(const struct status *status, const struct outpu
 {
     const struct pipeline_stats *stats = &status->stats;
     int64_t begun_ns = MAX(stats->resumed_ns, output->report.opened_ns);
-    return stats->n_signals && stats->has_all_signals && output->report.newest_ns < begun_ns &&
+    return stats->n_signals && stats->has_all_signals &&
+           (output->report.begins_empty ? output->report.valid_ns : output->report.newest_ns) <
+               begun_ns &&
            age_s(status, begun_ns) <=
                output->report.first_row_s + (double)status->config->compute.latency + grace_s;
 }

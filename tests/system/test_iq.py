@@ -318,6 +318,13 @@ def test_wirefft_takes_its_own_difi_through_gaps(wirefft, url, received):
     oracle.assert_samples(back, np.where(back == 0, np.nan, expected), step=2**-14)
 
 
+def test_signals_that_would_share_a_stream_id_are_refused(wirefft, url):
+    streams = [wire.vita_data("ci16_be", CODES[0], 500, RATE, stream=id) for id in (1, 2**31 + 1)]
+    flags = ["--format", "ci16_be", "--rate", RATE, "--tune", "1k,2k", "--decimate", 4]
+    log = wirefft.run(wirefft.capture(wire.in_turn(*streams)), "-o", url, *flags, status=1)
+    assert "signals 2 and 4294967298 would have the same stream id" in log
+
+
 def test_an_absent_receiver_costs_nothing_else(wirefft, url):
     run(wirefft, url, "-o", "out.cs16")
     np.testing.assert_array_equal(read(wirefft, "out.cs16", "ci16_le", 2), SILENCED)

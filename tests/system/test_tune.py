@@ -246,9 +246,22 @@ def test_a_retune_leaves_a_frequency_missing_until_it_is_back(wirefft):
     np.testing.assert_allclose(back[16:-16], wire.tone(1000, 0.02)[16:-16], rtol=1e-3)
 
 
+def test_a_signal_that_lacks_the_frequency_is_named(wirefft):
+    settings = SETTINGS | {"input.frequency": "100M,200M"}
+    flags = ["-o", "out.cf32", "--tune", "100M", "--decimate", 4]
+    log = wirefft.run(wirefft.capture(lossy_signals([], 4000)[0]), *flags, settings=settings)
+    assert "signal 1: outputs.tune.frequency: 100 MHz lies outside" in log
+    assert wirefft.sidecar("out.cf32")["samples_missing"] == [31, 1000]
+
+
+def test_too_few_samples_for_the_decimation_are_explained(wirefft):
+    log = run(wirefft, wire.noise(3000, 0.01), "--tune", "100M", "--decimate", 100, status=1)
+    assert "never had 1 tuned sample in a row" in log
+
+
 def test_the_detector_and_its_snapshots_take_a_tuned_band(wirefft):
     x = wire.noise(3 * 10**6, 1e-3)
-    for at, hz in ((1_000_000, 101_000), (2_000_000, 300_000)):
+    for at, hz in ((1_000_000, 101_000), (1_600_000, 113_500), (2_200_000, 300_000)):
         x[at : at + 100_000] += wire.tone(100_000, hz / RATE, 0.05) * scipy.signal.get_window(
             ("tukey", 0.05), 100_000
         )

@@ -68,6 +68,32 @@ def test_a_reload_to_another_frequency_keeps_time_and_phase(wirefft, url, port):
     oracle.assert_samples(after, oracle.tuned(X, -0.2, 20)[first:])
 
 
+def test_no_sample_from_before_a_retune_gets_the_new_frequency(wirefft, url, port):
+    daemon = start(wirefft, url, port)
+    wirefft.call(
+        "start", "scan.cf32", "--tune", "1.0001G", "--decimate", 20, "--socket", daemon.socket
+    )
+    send(PACKETS[101:201], port)
+    wait_for(lambda: daemon.status()["counters"]["packets"] == 200, "the packets")
+    wirefft.write("c.conf", config() + 'input = { frequency = "1.0003G"; };')
+    wirefft.call("reload", "--socket", daemon.socket)
+    send(PACKETS[201:], port)
+    daemon.stop()
+    for stem in ("out", "scan"):
+        before, first = read(wirefft, f"{stem}.cf32")
+        oracle.assert_samples(before, oracle.tuned(X[:200_000], 0.1, 20)[first:])
+        after, first = read(wirefft, f"{stem}.1.cf32")
+        assert 10_016 <= first <= 10_240
+        oracle.assert_samples(after, oracle.tuned(X, -0.2, 20)[first:])
+
+
+def test_health_waits_for_the_first_samples_that_can_be_made(wirefft, url):
+    daemon = wirefft.start(url, "-o", "out.cf32", "--tune", 0, "--decimate", 16384)
+    wirefft.keep_sending(url)
+    daemon.wait_for_health(200)
+    assert daemon.get("/health")[0] == 200
+
+
 def test_a_scan_tunes_as_a_configured_output_does(wirefft, url, port):
     daemon = start(wirefft, url, port)
     flags = ["--tune", "1.0001G", "--decimate", 20, "--socket", daemon.socket]

@@ -105,7 +105,8 @@ void iq_write(const struct reduction *work, const struct cpu_frame *frame, uint3
         weights[2 * n] = work->gain;
         weights[2 * n + 1] = sign * work->gain;
     }
-    uint32_t all_clipped = 0, codes[2 * PIECE];
+    uint32_t all_clipped = 0;
+    static _Thread_local uint32_t codes[2 * PIECE];
     for (uint32_t first = 0; first < frame->shape->size; first += PIECE) {
         uint32_t count = MIN(frame->shape->size - first, PIECE),
                  taken = MIN(frame->shape->length - MIN(frame->shape->length, first), count);

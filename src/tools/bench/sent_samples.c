@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+static const size_t span = 2 * (size_t)TUNER_REACH;
+
 static bool read_input(const struct traffic *traffic, const struct segment *input,
                        const struct signal_info *signal, uint64_t first, size_t count,
                        double complex *samples)
@@ -29,7 +31,7 @@ static bool read_input(const struct traffic *traffic, const struct segment *inpu
                 parts[part] =
                     sample_value(format, sample_code(format, payload, UINT64_MAX,
                                                      sample_component(&layout, index, part)));
-            samples[n] = CMPLX(scale * parts[0], scale * parts[1]);
+            samples[n] = scale * (parts[0] + parts[1] * I);
         }
     }
     return true;
@@ -39,8 +41,8 @@ static bool read_input(const struct traffic *traffic, const struct segment *inpu
  */
 static double *make_taps(size_t decimation)
 {
-    double *taps = memory_new(2 * TUNER_REACH * decimation, sizeof(*taps));
-    for (size_t n = 1; n < 2 * TUNER_REACH * decimation; n++) {
+    double *taps = memory_new(span * decimation, sizeof(*taps));
+    for (size_t n = 1; n < span * decimation; n++) {
         double time = (double)n / (double)decimation - TUNER_REACH;
         taps[n] = window_sinc(time) / (double)decimation *
                   window_bessel_i0(TUNER_BETA * sqrt(1 - pow(time / TUNER_REACH, 2))) /
@@ -65,13 +67,13 @@ static bool read_tuned(const struct traffic *traffic, const struct row_desc *row
                    step = cexp(-2 * M_PI * I * (double)turns);
     memset(samples, 0, count * sizeof(*samples));
     bool is_whole = first >= TUNER_REACH;
-    for (size_t at = 0; at < count + 2 * TUNER_REACH - 1 && is_whole; at++) {
+    for (size_t at = 0; at < count + span - 1 && is_whole; at++) {
         uint64_t begin = ((uint64_t)first + at - TUNER_REACH) * decimation;
         is_whole = read_input(traffic, &row_desc->input, signal, begin, decimation, block);
         double complex oscillator = cexp(-2 * M_PI * I * (double)fmodl(turns * begin, 1));
         for (size_t n = 0; n < decimation; n++, oscillator *= step)
             block[n] *= oscillator;
-        for (size_t m = at - MIN(at, 2 * TUNER_REACH - 1); m < MIN(at + 1, count); m++)
+        for (size_t m = at - MIN(at, span - 1); m < MIN(at + 1, count); m++)
             for (size_t n = 0; n < decimation; n++)
                 samples[m] += taps[(at - m) * decimation + n] * block[n];
     }

@@ -288,7 +288,8 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
 {
     const struct row_desc *row_desc = verifier->row_desc;
     if (!row_desc)
-        return error_set(err, "the run made no whole row to check; raise --duration");
+        return error_set(err, "the run made no whole row to check; raise --duration, or lower "
+                              "--faults or the frame's length");
     *error = row_desc->layout.iq_format.bits
                  ? iq_excerpt_error(&verifier->excerpt, verifier->traffic, row_desc)
                  : 0;

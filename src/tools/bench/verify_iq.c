@@ -30,7 +30,7 @@ bool iq_excerpt_take(struct iq_excerpt *excerpt, const struct chunk *chunk)
             double parts[2] = {0};
             for (unsigned part = 0; part <= format.is_complex; part++)
                 parts[part] = sample_value(format, sample_code(format, sample, UINT64_MAX, part));
-            excerpt->numbers[which][n - first] = CMPLX(parts[0], parts[1]);
+            excerpt->numbers[which][n - first] = parts[0] + parts[1] * I;
         }
     }
     return true;
