@@ -29,7 +29,7 @@ def gain_at(f: Any) -> Any:
 
 @functools.cache
 def gains(count: int) -> Any:
-    return (gain_at(np.fft.fftfreq(count)) * np.sqrt(VARIANCE / 2 * count)).astype(np.float32)
+    return (gain_at(np.fft.fftfreq(count, 1.0)) * np.sqrt(VARIANCE / 2 * count)).astype(np.float32)
 
 
 def receiver_noise(rng: np.random.Generator, count: int) -> Samples:

@@ -47,7 +47,12 @@ def cpu() -> None:
             source, ours, theirs = (Path(name) / file for file in ("in.cs8", "{signal}.cf32", "gr"))
             source.write_bytes(np.random.default_rng(1).bytes(2 * samples))
             flags = ["--rate", "1G", "--backend", "cpu", "--decimate", str(decimation)]
-            baseline = [SCRIPTS / "gnuradio_tuner.py", source, theirs, str(decimation)]
+            baseline: list[str | Path] = [
+                SCRIPTS / "gnuradio_tuner.py",
+                source,
+                theirs,
+                str(decimation),
+            ]
             our_s = [
                 time_run(source, "-o", ours, *flags, "--tune", spread(count)) for _ in range(5)
             ]
