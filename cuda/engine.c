@@ -326,7 +326,7 @@ static int enqueue_batch(struct cuda *cuda, struct slot *slot, const struct batc
     struct reducer_task task = {0};
     if (batch->n_outputs)
         task = cuda_reducer_task(&batch->outputs[0], slot->stream);
-    if (batch->n_outputs == 1 && !batch->n_tuners &&
+    if (batch->n_outputs == 1 && !batch->n_tuners && !task.work.layout.channels &&
         task.work.layout.products == PRODUCT_BIT(PRODUCT_POWER)) {
         work.only_power = &task.work;
         work.power_buffers = &task.buffers;

@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(block_threads(points), resident_threads / bloc
         if (!args.partials) {
             float2 *out = args.spectra + ((size_t)frame * work.n_signals + signal) * work.all_bins;
             for_each_bin(fft, is_complex, [&](unsigned j, uint32_t bin) { out[bin] = value(j); });
-        } else if (float weight = reduction_frame_weight(&work, frame, signal); weight != 0) {
+        } else if (float weight = reduction_frame_weight(&work, frame, signal, 0); weight != 0) {
 #pragma unroll
             for (unsigned j = 0; j <= thread_points; j++)
                 sums[j] += weighted_power(value(j), weight);
@@ -204,6 +204,7 @@ void kernel_fused_spectra(const unpacking *input, bool has_frames, float2 *spect
     reduction all = {};
     all.average = all.n_frames = input->n_frames;
     all.n_signals = input->n_signals;
+    all.n_channels = 1;
     all.all_bins = unpacking_pairs(*input) + !input->layout.format.is_complex;
     all.n_parts = 1;
     fusion args = divide(*input, has_frames, all, 1);

@@ -13,7 +13,8 @@ constexpr unsigned threads = 256;
 __device__ const float2 &spectrum_at(const reduction &work, const float2 *spectra, uint32_t frame,
                                      uint32_t signal, uint32_t bin)
 {
-    return spectra[(frame * work.n_signals + signal) * work.all_bins + work.first_bin + bin];
+    return spectra[(frame * work.n_signals + signal) * work.all_bins +
+                   reduction_spectrum_index(&work, bin)];
 }
 
 __global__ void copy_spectra(const GRID_CONSTANT reduction work, const float2 *spectra)
@@ -69,29 +70,55 @@ void write_complex(const reduction &work, const float2 *spectra, cudaStream_t st
     kernel<<<group_blocks(n_spectra * pieces, block), block, 0, stream>>>(work, spectra, pieces);
 }
 
-// A task is one signal of one part.
+__device__ void write_head(const reduction &work, uint32_t row, uint32_t signal, uint32_t frames)
+{
+    reduction_write_head(&work, row, signal, frames);
+    if (row_counts_clipped(&work.layout))
+        static_cast<uint32_t *>(reduction_field(&work, row, work.layout.clipped_at))[signal] = 0;
+}
+
+// A task is one channel of one signal of one part.
 __global__ void __launch_bounds__(group_block_threads)
     write_heads(const GRID_CONSTANT reduction work, uint32_t *counts, const uint32_t *carry_in,
                 uint32_t *carry_out)
 {
-    uint32_t part = group_task() / work.n_signals, signal = group_task() % work.n_signals;
+    uint32_t part = group_task() / (work.n_signals * work.n_channels),
+             own = group_task() % (work.n_signals * work.n_channels),
+             signal = own / work.n_channels;
     uint32_t begin = reduction_part_begin(&work, part), end = reduction_part_begin(&work, part + 1),
              count = end - begin;
     if (work.frame_weights) {
         count = 0;
         for (uint32_t frame = begin + threadIdx.x; frame < end; frame += blockDim.x)
-            count += reduction_uses_frame(&work, frame, signal);
+            count += reduction_uses_frame(&work, frame, signal, own % work.n_channels);
         count = group_sum(count);
     }
     if (part >= work.n_parts || threadIdx.x)
         return;
-    count += part == 0 && work.carried ? carry_in[signal] : 0;
-    (part == work.n_rows ? carry_out[signal] : counts[group_task()]) = count;
+    count += part == 0 && work.carried ? carry_in[own] : 0;
+    (part == work.n_rows ? carry_out[own] : counts[group_task()]) = count;
     if (part == work.n_rows || !work.rows)
         return;
-    reduction_write_head(&work, part, signal, count);
-    if (row_counts_clipped(&work.layout))
-        static_cast<uint32_t *>(reduction_field(&work, part, work.layout.clipped_at))[signal] = 0;
+    if (work.layout.channels)
+        static_cast<uint32_t *>(reduction_field(&work, part, work.layout.channel_frames_at))[own] =
+            count;
+    else
+        write_head(work, part, signal, count);
+}
+
+// A warp finds the largest count among the channels of one signal of one row.
+__global__ void __launch_bounds__(threads)
+    write_channelised_heads(const GRID_CONSTANT reduction work, const uint32_t *counts)
+{
+    uint32_t task = blockIdx.x * (threads / 32) + threadIdx.x / 32, most = 0;
+    if (task >= work.n_rows * work.n_signals)
+        return;
+    for (uint32_t channel = threadIdx.x % 32; channel < work.n_channels; channel += 32)
+        most = max(most, counts[(size_t)task * work.n_channels + channel]);
+    for (unsigned distance = 16; distance; distance /= 2)
+        most = max(most, __shfl_xor_sync(UINT32_MAX, most, distance));
+    if (threadIdx.x % 32 == 0)
+        write_head(work, task / work.n_signals, task % work.n_signals, most);
 }
 
 // One element's sums, in registers.
@@ -104,6 +131,7 @@ template <product P> struct element_sums {
         : signals(statistic_baseline(P, work.n_signals, element / work.bins)),
           bin(element % work.bins)
     {
+        signals.channel = reduction_channel_of(&work, bin);
         for (unsigned i = 0; i < statistic_sums(P); i++)
             sums[i] = statistic_start(P);
     }
@@ -119,7 +147,8 @@ template <product P> struct element_sums {
                 float2 y = spectrum_at(work, spectra, frame, signals.y, bin);
                 if (statistic_takes_pair(&work, frame, signals))
                     statistic_add_pair(P, x.x, x.y, y.x, y.y, sums, 1);
-            } else if (float weight = reduction_frame_weight(&work, frame, signals.x);
+            } else if (float weight =
+                           reduction_frame_weight(&work, frame, signals.x, signals.channel);
                        weight != 0) {
                 statistic_add(P, &work, signals.x, bin, weighted_power(x, weight), sums, 1);
             }
@@ -219,8 +248,11 @@ void kernel_heads(const reduction *work, uint32_t *counts, const uint32_t *carry
                   uint32_t *carry_out, cudaStream_t stream)
 {
     dim3 block = group_block(work->frame_weights ? MIN(work->average, work->n_frames) : 1);
-    write_heads<<<group_blocks((uint64_t)work->n_parts * work->n_signals, block), block, 0,
-                  stream>>>(*work, counts, carry_in, carry_out);
+    write_heads<<<group_blocks((uint64_t)work->n_parts * work->n_signals * work->n_channels, block),
+                  block, 0, stream>>>(*work, counts, carry_in, carry_out);
+    if (work->layout.channels && work->rows)
+        write_channelised_heads<<<(work->n_rows * work->n_signals - 1) / (threads / 32) + 1,
+                                  threads, 0, stream>>>(*work, counts);
 }
 
 void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cudaStream_t stream)
@@ -236,6 +268,6 @@ void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cuda
 cudaError_t kernel_load_reduce(void)
 {
 #define KERNELS(P) , add_chunks<P>, finish_parts<P>
-    return load_kernels(write_heads, quantise_spectra<char2>, quantise_spectra<short2>,
-                        copy_spectra EACH_STATISTIC(KERNELS));
+    return load_kernels(write_heads, write_channelised_heads, quantise_spectra<char2>,
+                        quantise_spectra<short2>, copy_spectra EACH_STATISTIC(KERNELS));
 }

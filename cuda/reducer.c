@@ -30,17 +30,23 @@ struct cuda_reducer {
     struct row_signal host_signals[]; /* what `signals` holds */
 };
 
+static size_t counts_bytes(const struct row_layout *layout)
+{
+    return sizeof(uint32_t) * layout->n_signals * MAX(layout->channels, 1);
+}
+
 static void assign_own_buffers(struct cuda_reducer *reducer)
 {
     const struct reducer_shape *shape = &reducer->shape;
     const struct row_layout *layout = &shape->layout;
     struct arena *arena = &reducer->arena;
-    size_t fused_sets =
-        shape->all_bins <= FUSED_MAX_BINS ? shape->max_frames / FUSED_MIN_FRAMES + 2 : 0;
+    size_t fused_sets = shape->all_bins <= FUSED_MAX_BINS && !layout->channels
+                            ? shape->max_frames / FUSED_MIN_FRAMES + 2
+                            : 0;
     arena->bytes = 0;
     reducer->signals = arena_take(arena, sizeof(struct row_signal) * layout->n_signals);
     for (struct carry *carry = reducer->carries; carry < reducer->carries + 2; carry++) {
-        carry->counts = arena_take(arena, sizeof(uint32_t) * layout->n_signals);
+        carry->counts = arena_take(arena, counts_bytes(layout));
         for (enum product product = 0; product < PRODUCTS; product++) {
             size_t elements =
                 (size_t)statistic_baselines(product, layout->n_signals) * layout->bins;
@@ -61,10 +67,9 @@ static size_t assign_stream_buffers(struct cuda_reducer *reducer, unsigned strea
     const struct reducer_shape *shape = &reducer->shape;
     struct stream_buffers *buffers = &reducer->streams[stream];
     buffers->partials = arena_take(&arena, sizeof(double) * reducer->max_partials);
-    buffers->counts =
-        arena_take(&arena, shape->layout.packing == PACKING_ROWS
-                               ? sizeof(uint32_t) * shape->max_rows * shape->layout.n_signals
-                               : 0);
+    buffers->counts = arena_take(&arena, shape->layout.packing == PACKING_ROWS
+                                             ? shape->max_rows * counts_bytes(&shape->layout)
+                                             : 0);
     buffers->rows = arena_take(
         &arena, reducer->is_mapped ? 0 : row_chunk_bytes(&shape->layout, shape->max_rows));
     return arena.bytes;
@@ -131,7 +136,7 @@ struct reducer_task cuda_reducer_task(const struct batch_output *output, unsigne
         reducer->is_mapped ? NULL : output->work.rows};
     task.work.signals = reducer->signals;
     task.work.counts = buffers->counts;
-    task.work.counts_stride = task.work.n_signals;
+    task.work.counts_stride = (size_t)task.work.n_signals * task.work.n_channels;
     task.work.rows = task.host_rows ? buffers->rows : task.work.rows;
     return task;
 }

@@ -51,18 +51,13 @@ void upload_close(struct upload *upload)
         cudaStreamDestroy(upload->copy_stream);
 }
 
-static bool takes_all_signals(const struct ring_params *ring)
-{
-    return ring->n_signals == ring->buffer.n_substreams * ring->layout.interleave;
-}
-
 int upload_use_ring(struct upload *upload, const struct ring_params *ring, int64_t kept_byte,
                     struct error *err)
 {
     const struct sample_buffer from = upload->ring.buffer, to = ring->buffer;
     upload->ring = *ring;
     if (kept_byte < 0)
-        return ring->layout.format.kind != NUMBER_FLOAT || takes_all_signals(ring)
+        return ring->layout.format.kind != NUMBER_FLOAT || ring_takes_all_signals(ring)
                    ? 0
                    : device_copy(upload->signals, ring->signals,
                                  ring->n_signals * sizeof(*ring->signals), err);
@@ -182,7 +177,7 @@ int upload_runs(struct upload *upload, unsigned slot, const struct run *runs, si
     struct device_run table[RUNS_PER_LAUNCH];
     for (size_t done = 0; done < n_runs; done += RUNS_PER_LAUNCH)
         kernel_count_non_finite(
-            ring->buffer, ring->layout, takes_all_signals(ring) ? NULL : upload->signals,
+            ring->buffer, ring->layout, ring_takes_all_signals(ring) ? NULL : upload->signals,
             ring->n_signals, table,
             list_runs(runs + done, n_runs - done, runs->source, runs->source, table),
             &upload->non_finite[slot], upload->place_stream);

@@ -11,16 +11,17 @@ constexpr unsigned threads = 256;
 
 // Gaps travel as kernel arguments, since a small copy would queue behind the large ones.
 struct gap_table {
-    static constexpr unsigned capacity = 320;
+    static constexpr unsigned capacity = 240;
     gap gaps[capacity];
 };
 
-// Writes every word of the mask. The grid's y index selects a signal.
+// Writes every word of the mask, with `blocks` blocks for each signal.
 __global__ void __launch_bounds__(threads)
-    mark_non_finite(const GRID_CONSTANT unpacking args, uint32_t span, uint32_t *mask)
+    mark_non_finite(const GRID_CONSTANT unpacking args, uint32_t span, uint32_t blocks,
+                    uint32_t *mask)
 {
-    uint32_t offset = blockIdx.x * threads + threadIdx.x;
-    signal_source source(args, blockIdx.y);
+    uint32_t offset = blockIdx.x % blocks * threads + threadIdx.x;
+    signal_source source(args, blockIdx.x / blocks);
     bool is_missing =
         offset < span &&
         !sample_is_finite(
@@ -28,16 +29,19 @@ __global__ void __launch_bounds__(threads)
             sample_index(&args.layout, args.first_sample + offset, source.interleave_index));
     uint32_t bits = __ballot_sync(UINT32_MAX, is_missing);
     if (offset % 32 == 0 && offset < span)
-        mask[blockIdx.y * args.mask_words + offset / 32] = bits;
+        mask[source.signal * args.mask_words + offset / 32] = bits;
 }
 
 __global__ void __launch_bounds__(threads)
     mark_gaps(const GRID_CONSTANT gap_table table, uint32_t *mask, size_t mask_words)
 {
     const gap &own = table.gaps[blockIdx.x];
-    for (uint32_t word = own.begin / 32 + threadIdx.x; 32 * word < own.end; word += threads)
-        atomicOr(mask + own.signal * mask_words + word,
+    uint32_t words = (own.end - 1) / 32 + 1 - own.begin / 32;
+    for (uint32_t at = threadIdx.x; at < words * own.n_signals; at += threads) {
+        uint32_t word = own.begin / 32 + at % words;
+        atomicOr(mask + (own.signal + at / words) * mask_words + word,
                  validity_word_bits(word, own.begin, own.end));
+    }
 }
 
 // A task is one signal of one frame.
@@ -93,9 +97,10 @@ int enqueue(void *, cuda_batch *batch, error *)
     float *frame_weights = static_cast<float *>(batch->scratch);
     uint32_t *mask = static_cast<uint32_t *>(batch->scratch) + tasks;
     args.mask_words = ((size_t)span + 31) / 32;
+    uint32_t blocks = (span - 1) / threads + 1;
     if (is_float)
-        mark_non_finite<<<dim3((span - 1) / threads + 1, args.n_signals), threads, 0,
-                          batch->stream>>>(args, span, mask);
+        mark_non_finite<<<blocks * args.n_signals, threads, 0, batch->stream>>>(args, span, blocks,
+                                                                                mask);
     else
         cudaMemsetAsync(mask, 0, sizeof(*mask) * args.n_signals * args.mask_words, batch->stream);
     for (size_t done = 0; done < batch->n_gaps; done += gap_table::capacity) {

@@ -25,7 +25,8 @@ class Rows:
     @property
     def products(self) -> list[str]:
         dtype = self.array.dtype
-        return [name for name in dtype.names or () if dtype[name].ndim >= 2]
+        arrays = [name for name in dtype.names or () if dtype[name].ndim >= 2]
+        return [name for name in arrays if name != "channel_frames"]
 
     @property
     def bins(self) -> int:

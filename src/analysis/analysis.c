@@ -1,6 +1,6 @@
 #include "analysis/analysis.h"
 
-#include "base/memory.h"
+#include "analysis/batch_gaps.h"
 
 /* The frames that an output, or its tuner, would take next. */
 struct demand {
@@ -185,15 +185,6 @@ bool analysis_must_wait(const struct analysis *analysis)
     return must;
 }
 
-static void add_gap(struct batch *batch, size_t *capacity, uint32_t signal, struct range samples)
-{
-    if (batch->n_gaps == *capacity)
-        batch->gaps =
-            memory_resize(batch->gaps, *capacity = 2 * *capacity + 16, sizeof(struct gap));
-    batch->gaps[batch->n_gaps++] =
-        (struct gap){signal, (uint32_t)MAX(samples.begin, 0), (uint32_t)samples.end};
-}
-
 void analysis_fill_batch(const struct analysis *analysis, const struct sample_ring *ring,
                          struct batch *batch, size_t *capacity)
 {
@@ -210,16 +201,12 @@ void analysis_fill_batch(const struct analysis *analysis, const struct sample_ri
     for (unsigned i = 0; i < analysis->n_outputs; i++)
         batch->uses_lossy_frames |=
             products_are_per_frame(analysis->outputs[i]->resources.output->products);
-    for (uint32_t signal = 0; signal < shape->n_signals; signal++) {
-        const struct ranges *gaps = gaps_of(analysis, ring, signal);
-        for (size_t at = ranges_find(gaps, first); at < gaps->count && gaps->items[at].begin < end;
-             at++)
-            add_gap(batch, capacity, signal,
-                    (struct range){gaps->items[at].begin - first,
-                                   MIN(gaps->items[at].end, end) - first});
-        if (end < first + span)
-            add_gap(batch, capacity, signal, (struct range){end - first, span});
-    }
+    batch_gaps_fill(batch, capacity,
+                    &(struct gap_request){shape,
+                                          ring,
+                                          analysis->source ? &analysis->source->gaps : NULL,
+                                          {first, first + span},
+                                          end});
     for (batch->n_tuners = 0; batch->n_tuners < analysis->n_tuned; batch->n_tuners++) {
         struct analysis_output *output = analysis->tuned[batch->n_tuners];
         struct tuner *tuner = &output->resources.tuner;

@@ -21,10 +21,13 @@ void levels_begin(struct levels *levels, const struct segment *segment, bool is_
     memset(levels->due, 0, sizeof(levels->due));
 }
 
-static struct level measure(const struct sample_layout *layout, uint32_t interleave_index,
-                            const uint8_t *payload, uint64_t n_samples)
+/* Takes `n_samples` of each of the payload's channels, or of as many as make enough. */
+static struct level measure(const struct segment *segment, const struct sample_layout *layout,
+                            uint32_t signal, const uint8_t *payload, uint64_t n_samples)
 {
     struct format format = layout->format;
+    uint32_t n_channels = channels_per_packet(&segment->channels);
+    uint64_t count = MIN(n_samples * n_channels, MAX_SAMPLES), step = MAX(n_channels / count, 1);
     unsigned parts = format.is_complex ? 2 : 1;
     uint64_t clipped = 0;
     double scale = format_scale(format), sum = 0;
@@ -32,7 +35,12 @@ static struct level measure(const struct sample_layout *layout, uint32_t interle
     double limit = format.kind == NUMBER_FLOAT     ? 1
                    : format_value_bits(format) < 3 ? INFINITY
                                                    : 1 - scale;
-    for (uint64_t n = 0; n < n_samples; n++) {
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t n = i * step / n_channels;
+        uint32_t interleave_index = segment->channels.count
+                                        ? channels_index(&segment->channels, segment->interleave,
+                                                         (uint32_t)(i * step % n_channels), signal)
+                                        : signal;
         for (unsigned part = 0; part < parts; part++) {
             uint64_t component =
                 sample_component(layout, sample_index(layout, n, interleave_index), part);
@@ -43,8 +51,7 @@ static struct level measure(const struct sample_layout *layout, uint32_t interle
             clipped += value >= limit || value < -limit;
         }
     }
-    return (struct level){0, sum / (double)n_samples,
-                          (double)clipped / (double)(parts * n_samples)};
+    return (struct level){0, sum / (double)count, (double)clipped / (double)(parts * count)};
 }
 
 static void update_mean(double *mean, double value)
@@ -63,8 +70,8 @@ void levels_measure(struct levels *levels, const struct segment *segment, unsign
     for (unsigned i = 0; i < levels->n_signals; i++) {
         if (segment->signals[i].substream != substream)
             continue;
-        struct level now =
-            measure(&layout, segment->signals[i].interleave_index, payload, (uint64_t)n_samples);
+        struct level now = measure(segment, &layout, segment->signals[i].interleave_index, payload,
+                                   (uint64_t)n_samples);
         update_mean(&levels->signals[i].power, now.power);
         update_mean(&levels->signals[i].clipped, now.clipped);
     }

@@ -92,9 +92,13 @@ static struct reduction make_reduction(const struct row_desc *row_desc,
     const struct output_config *output = row_desc->output;
     return (struct reduction){
         .layout = row_desc->layout,
-        .n_signals = shape->n_signals,
-        .all_bins = shape->bins,
-        .first_bin = row_desc->first_bin,
+        .n_signals = row_desc->layout.n_signals,
+        .all_bins = shape->bins * MAX(shape->n_channels, 1),
+        .first_bin =
+            shape->n_channels ? row_desc->first_bin % shape->channel_bins : row_desc->first_bin,
+        .n_channels = MAX(shape->n_channels, 1),
+        .channel_bins = shape->channel_bins,
+        .fft_size = shape->size,
         .bins = row_desc->layout.bins,
         .one_sided = !shape->is_complex,
         /* Detection uses only complete frames: zeroed samples would spread a strong signal over the

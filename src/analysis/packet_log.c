@@ -119,7 +119,8 @@ const int64_t *packet_log_fields(const struct packet_log *log, const struct sign
                                  int64_t sample)
 {
     struct sample_layout layout = segment_layout(log->segment);
-    uint64_t index = sample_index(&layout, (uint64_t)sample, signal->interleave_index);
+    uint64_t index = sample_index(&layout, (uint64_t)sample,
+                                  log->segment->channels.count ? 0 : signal->interleave_index);
     int64_t bit = (int64_t)sample_component(&layout, index, layout.swap_iq) * layout.format.bits;
     const struct log_entries *entries = &log->substreams[signal->substream];
     size_t at = find_entry(log, entries, bit);

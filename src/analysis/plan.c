@@ -1,5 +1,6 @@
 #include "analysis/plan.h"
 
+#include "analysis/channel_plan.h"
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "config/iq.h"
@@ -56,10 +57,12 @@ struct segment plan_guess_segment(struct signal_info signals[MAX_SIGNALS],
                                  i / segment.interleave, i % segment.interleave};
     plan_tune(&segment, input);
     segment.n_substreams = (unsigned)((segment.n_signals + interleave - 1) / interleave);
+    if (input->is_channelised)
+        channel_plan_guess(&segment, input);
     double window_bits = 8.0 * 9000 * (double)input->reorder;
-    double lag_bits = segment_lag_bits((double)segment.rate_hz *
-                                           format_sample_bits(segment.format) * (double)interleave,
-                                       (double)input->max_gap, segment.n_substreams);
+    double lag_bits =
+        segment_lag_bits((double)segment.rate_hz * (double)segment_stride_bits(&segment),
+                         (double)input->max_gap, segment.n_substreams);
     segment.reach_bits =
         (int64_t)fmax(window_bits,
                       segment.n_substreams > 1 || input->sources.count > 1 ? lag_bits : 0) +
@@ -74,6 +77,7 @@ static void select_signals(struct plan *plan, const struct output_config *output
     const struct number_list *ids = &output->signals;
     struct segment *input = &plan->tuning.input;
     *input = *segment;
+    input->n_groups = 0;
     input->n_signals = ids->count ? (unsigned)ids->count : segment->n_signals;
     input->signals = memory_new(input->n_signals, sizeof(struct signal_info));
     for (unsigned i = 0; i < input->n_signals; i++) {
@@ -141,14 +145,14 @@ static struct row_layout plan_layout(const struct output_config *output,
                                      uint32_t *first_bin)
 {
     int64_t size = output->fft.size;
-    long double bins = segment->format.is_complex ? size : size / 2 + 1,
-                width_hz = segment->rate_hz / size;
+    const struct bin_axis axis = row_desc_axis(segment, size);
+    long double bins = axis.bins, width_hz = axis.width_hz;
     struct band band = output->band;
     bool has_band = config_has_band(output);
     long double first = has_band ? bins : 0, end = has_band ? 0 : bins;
     /* All signals use the same range of bins, so keep every bin that any of them needs. */
     for (unsigned i = 0; i < segment->n_signals && has_band; i++) {
-        long double lowest_hz = row_desc_lowest_hz(segment, i), slack = 1e-6L;
+        long double lowest_hz = row_desc_lowest_hz(segment, size, i), slack = 1e-6L;
         long double own_first = fmaxl(0, ceill((band.low_hz - lowest_hz) / width_hz - slack));
         long double own_end =
             fminl(bins, floorl((band.high_hz - lowest_hz) / width_hz + slack) + 1);
@@ -158,11 +162,15 @@ static struct row_layout plan_layout(const struct output_config *output,
         }
     }
     *first_bin = first < end ? (uint32_t)first : 0;
+    unsigned channels =
+        !axis.channel_bins ? 0
+        : first < end ? ((unsigned)end - 1) / axis.channel_bins + 1 - *first_bin / axis.channel_bins
+                      : 1;
     return row_layout_make((struct row_layout){
         segment->n_signals, output->fft.skips_fft ? 0 : (unsigned)fmaxl(0, end - first),
         output->products, config_complex_bits(output), fields,
         output->products & PRODUCT_BIT(PRODUCT_IQ) ? (unsigned)size : 0,
-        iq_format(output, segment->format.is_complex), choose_packing(output)});
+        iq_format(output, segment->format.is_complex), choose_packing(output), channels});
 }
 
 static int check_layout(const struct config *config, const struct output_config *output,
@@ -197,14 +205,14 @@ static int check_keep(const struct config *config, const struct limit *keep, dou
 
 /* It does not depend on the rate, which is often unknown until packets arrive. */
 static uint32_t count_batch_frames(const struct fft_config *fft, const struct segment *segment,
-                                   const struct engine *engine)
+                                   uint32_t n_signals, const struct engine *engine)
 {
     size_t hop = (size_t)grid_reach(config_grid(fft), 1), stride = MAX(hop, (size_t)fft->size);
     /* Each batch costs the dispatcher the same, however few bytes it covers. */
     size_t in_block = 8 * engine->block_bytes / format_sample_bits(segment->format) / hop,
            most = engine->max_batch_floats / (segment->format.is_complex ? 2 : 1) / stride;
     return (uint32_t)MAX(1, MAX(engine->batch_samples / stride, MIN(in_block, most)) /
-                                MAX(segment->n_signals, 1));
+                                MAX(n_signals, 1));
 }
 
 /* Returns the most samples by which one batch moves a cursor through frames. */
@@ -215,7 +223,7 @@ static int64_t batch_advance(const struct fft_config *fft, uint32_t frames)
 
 static struct transform_shape make_shape(const struct fft_config *fft,
                                          const struct segment *segment,
-                                         const struct engine_signal *signals,
+                                         const struct engine_signal *signals, uint32_t n_signals,
                                          const struct engine *engine)
 {
     uint32_t size = (uint32_t)fft->size;
@@ -227,8 +235,8 @@ static struct transform_shape make_shape(const struct fft_config *fft,
                                     fft->length ? (uint32_t)fft->length : size,
                                     config_grid(fft),
                                     is_complex,
-                                    count_batch_frames(fft, segment, engine),
-                                    segment->n_signals,
+                                    count_batch_frames(fft, segment, n_signals, engine),
+                                    n_signals,
                                     signals};
 }
 
@@ -252,15 +260,15 @@ static void plan_tuner(struct plan *plan, const struct output_config *output,
 {
     struct tuning_plan *tuning = &plan->tuning;
     uint32_t n_signals = plan->segment.n_signals;
-    tuning->transform =
-        make_shape(&tuning->fft, &tuning->input, list_sources(&tuning->input, true), engine);
+    tuning->transform = make_shape(&tuning->fft, &tuning->input, list_sources(&tuning->input, true),
+                                   tuning->input.n_signals, engine);
     uint32_t frames = (uint32_t)MIN(tuning->transform.max_frames,
                                     MAX(1, engine->batch_samples / TUNER_HOP / n_signals));
     struct engine_signal *sources = memory_new(n_signals, sizeof(*sources));
     for (uint32_t i = 0; i < n_signals; i++)
         sources[i] = (struct engine_signal){i, 0, 1};
     struct transform_shape *shape = &plan->transform;
-    *shape = make_shape(&output->fft, &plan->segment, sources, engine);
+    *shape = make_shape(&output->fft, &plan->segment, sources, n_signals, engine);
     int64_t made = (int64_t)frames * TUNER_HOP;
     shape->max_frames =
         (uint32_t)MIN(shape->max_frames, MAX(1, tuner_batches * made / shape->grid.hop));
@@ -273,6 +281,22 @@ static void plan_tuner(struct plan *plan, const struct output_config *output,
                                          n_signals,
                                          frames,
                                          next_power_of_two((size_t)tuning->held_samples)};
+}
+
+/* Only the channels that the output's band touches are transformed. */
+static void plan_channels(struct plan *plan, const struct output_config *output,
+                          const struct segment *segment, const struct engine *engine)
+{
+    uint32_t first_bin,
+        channel_bins = row_desc_axis(segment, output->fft.size).channel_bins,
+        n_channels =
+            plan_layout(output, &plan->segment, (struct row_names){0}, &first_bin).channels;
+    plan->transform = make_shape(
+        &output->fft, &plan->segment,
+        channel_plan_sources(segment, &plan->segment, first_bin / channel_bins, n_channels),
+        plan->segment.n_signals * n_channels, engine);
+    plan->transform.n_channels = n_channels;
+    plan->transform.channel_bins = channel_bins;
 }
 
 static int plan_rows(struct plan *plan, const struct config *config,
@@ -354,13 +378,16 @@ int plan_make(struct plan *plan, const struct config *config, const struct outpu
             config, config_is_set(config, &fft->align) ? &fft->align : &config->fft.align, err,
             "these packets have neither a count of samples nor a running timestamp to align to");
     select_signals(plan, output, segment);
-    if (plan_segment(plan, config, output, is_live, err) < 0)
+    if (channel_plan_check(config, output, &plan->tuning.input, err) < 0 ||
+        plan_segment(plan, config, output, is_live, err) < 0)
         return -1;
     if (tuning_is_on(&plan->tuning))
         plan_tuner(plan, output, engine);
+    else if (segment->channels.count)
+        plan_channels(plan, output, segment, engine);
     else
-        plan->transform =
-            make_shape(fft, &plan->segment, list_sources(&plan->segment, false), engine);
+        plan->transform = make_shape(fft, &plan->segment, list_sources(&plan->segment, false),
+                                     plan->segment.n_signals, engine);
     if (plan_rows(plan, config, output, err) < 0)
         return -1;
     plan->queue_bytes = plan_queue(plan, output, engine->n_slots, is_live);
@@ -446,7 +473,9 @@ int plan_history(struct history_plan *history, const struct config *config,
         samples + (int64_t)lag +
         MAX(delay.in_flight,
             config_frame_samples(fft) +
-                engine->n_slots * batch_advance(fft, count_batch_frames(fft, segment, engine)));
+                engine->n_slots *
+                    batch_advance(fft,
+                                  count_batch_frames(fft, segment, segment->n_signals, engine)));
     return 0;
 }
 

@@ -30,8 +30,9 @@ static bool has_rows(const struct resources *resources)
 static bool reducer_shapes_equal(const struct reducer_shape *a, const struct reducer_shape *b)
 {
     return a->layout.n_signals == b->layout.n_signals && a->layout.bins == b->layout.bins &&
-           a->layout.bytes == b->layout.bytes && a->all_bins == b->all_bins &&
-           a->max_frames == b->max_frames && a->max_rows == b->max_rows;
+           a->layout.bytes == b->layout.bytes && a->layout.channels == b->layout.channels &&
+           a->all_bins == b->all_bins && a->max_frames == b->max_frames &&
+           a->max_rows == b->max_rows;
 }
 
 static void drop_reducer(struct resources *resources, struct engine *engine)
@@ -123,6 +124,8 @@ static const char *keys_to_lower(const struct need *need)
         return "fft.size or the number of signals, or set a band: cross keeps sums for every pair";
     if (tuning_is_on(&plan->tuning))
         return "tune.decimate, fft.size, or the number of signals or of tune.frequency";
+    if (plan->transform.n_channels)
+        return "fft.size, input.reorder or the number of signals, or set a band";
     if (plan->transform.taps > 1)
         return "fft.size, fft.taps, input.reorder or the number of signals";
     return "fft.size, input.reorder or the number of signals";
@@ -196,6 +199,7 @@ static int describe(struct resources *resources, struct engine *engine, struct e
         .decimation = plan->tuning.decimation,
         .layout = plan->reducer.layout,
         .first_bin = plan->first_bin,
+        .channel_bins = plan->transform.channel_bins,
         .average = plan->average,
         .grid = plan->transform.grid,
         .noise_bandwidth_hz = incoherent / coherent,

@@ -2,8 +2,10 @@
 
 static void clear_gaps(struct sample_ring *ring)
 {
-    for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++)
+    for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++) {
         ranges_free(&ring->gaps[substream]);
+        ranges_free(&ring->bit_gaps[substream]);
+    }
 }
 
 void sample_ring_begin(struct sample_ring *ring, const struct segment *segment)
@@ -18,6 +20,9 @@ void sample_ring_begin(struct sample_ring *ring, const struct segment *segment)
             (struct engine_signal){ring->signals[i].substream, ring->signals[i].interleave_index};
     ring->params = (struct ring_params){ring->params.buffer, segment_layout(segment),
                                         segment->n_signals, ring->sources};
+    /* Channels are too many to list, so all count as taken. */
+    if (segment->channels.count)
+        ring->params.n_signals = segment->n_substreams * ring->params.layout.interleave;
 }
 
 void sample_ring_retune(struct sample_ring *ring, const struct segment *tuned)
@@ -67,6 +72,16 @@ void sample_ring_close(struct sample_ring *ring, struct engine *engine)
 void sample_ring_add_gap(struct sample_ring *ring, unsigned substream, struct range bits)
 {
     const struct segment *segment = &ring->segment;
+    if (ring->params.layout.block) {
+        struct ranges *exact = &ring->bit_gaps[substream];
+        ranges_append(exact, bits);
+        struct range whole = {segment_samples_in(segment, exact->items[exact->count - 1].begin +
+                                                              segment_group_bits(segment) - 1),
+                              segment_samples_in(segment, bits.end)};
+        if (whole.begin < whole.end)
+            ranges_append(&ring->gaps[substream], whole);
+        return;
+    }
     ranges_append(
         &ring->gaps[substream],
         (struct range){segment_samples_in(segment, bits.begin),
@@ -84,7 +99,9 @@ void sample_ring_release(struct sample_ring *ring, int64_t sample)
     if (sample <= sample_ring_oldest(ring))
         return;
     ring->oldest_bit = segment_bit_of(&ring->segment, sample);
+    int64_t oldest = sample_ring_oldest(ring);
     for (unsigned substream = 0; substream < ring->segment.n_substreams; substream++)
-        while (ranges_take_below(&ring->gaps[substream], sample_ring_oldest(ring), &passed))
+        while (ranges_take_below(&ring->gaps[substream], oldest, &passed) ||
+               ranges_take_below(&ring->bit_gaps[substream], ring->oldest_bit, &passed))
             continue;
 }

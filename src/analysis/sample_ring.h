@@ -13,6 +13,9 @@ struct sample_ring {
     struct ring_params params;
     /* The samples that never arrived. A sample group that lacks any bit is wholly missing. */
     struct ranges gaps[MAX_SUBSTREAMS];
+    /* Where channels come in blocks, a gap may spare some. These are then the exact gaps, in bits,
+     * and the ones above only their whole blocks. */
+    struct ranges bit_gaps[MAX_SUBSTREAMS];
     struct packet_log log;
     int64_t watermark;  /* every sample before it is placed or in a gap */
     bool has_ended;     /* no sample will follow the watermark */

@@ -19,7 +19,8 @@ void transforms_destroy(struct transforms *transforms)
 bool transform_shapes_equal(const struct transform_shape *a, const struct transform_shape *b)
 {
     return a->is_complex == b->is_complex && a->max_frames == b->max_frames &&
-           a->n_signals == b->n_signals &&
+           a->n_signals == b->n_signals && a->n_channels == b->n_channels &&
+           a->channel_bins == b->channel_bins &&
            memcmp(a->signals, b->signals, a->n_signals * sizeof(*a->signals)) == 0 &&
            config_spectra_equal(a->fft, b->fft);
 }

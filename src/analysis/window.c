@@ -98,7 +98,7 @@ bool window_make(struct window *window, const struct fft_config *fft, bool alter
     *window = (struct window){span, calloc(MAX(span, (size_t)fft->size), sizeof(float))};
     const struct taper taper = make_taper(fft->window, span);
     for (size_t n = 0; n < span && window->weights; n++) {
-        double value = taper_at(&taper, n);
+        double value = span > 1 ? taper_at(&taper, n) : 1;
         if (fft->taps > 1)
             value *= window_sinc((double)n / (double)fft->size - (double)fft->taps / 2);
         window->weights[n] = (float)(alternates && n % 2 ? -value : value);

@@ -6,7 +6,8 @@
 
 enum {
     MAX_SOURCES = 64,
-    MAX_SUBSTREAMS = 256,
+    MAX_SUBSTREAMS = 1024,
+    MAX_CHANNELS = 1 << 18, /* of a channelised signal */
     MAX_SIGNALS = 4096,
     MAX_LISTED_OUTPUTS = 64,
     MAX_OUTPUTS = MAX_LISTED_OUTPUTS + 2, /* plus the detector's and the live view's */

@@ -85,6 +85,8 @@ double format_scale(struct format format)
 
 uint32_t sample_layout_period(const struct sample_layout *layout)
 {
+    if (layout->block)
+        return layout->block;
     uint64_t divisor = (uint64_t)layout->interleave * layout->run, rest = MAX(layout->iq_run, 1);
     while (rest) {
         uint64_t next = divisor % rest;

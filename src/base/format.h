@@ -33,6 +33,11 @@ struct sample_layout {
     uint32_t interleave, run;
     uint32_t iq_run; /* above 1: the I of this many samples, and then their Q */
     bool swap_iq;
+    /* If `block` is not 0, the order repeats after that many samples of each signal. Within a
+     * block, a signal begins at its interleave index. Its samples lie `step` apart, and its runs
+     * `run_step`. */
+    uint32_t block, step, run_step;
+    uint32_t block_shift; /* log2 of `block` if that is whole, since a GPU divides slowly; else 0 */
 };
 
 int format_parse(const char *text, struct format *format, struct error *err);

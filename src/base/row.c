@@ -59,7 +59,8 @@ struct row_layout row_layout_make(struct row_layout layout)
     layout.segment_at = sizeof(struct row_head) + n_signals * sizeof(double);
     layout.frames_at = layout.segment_at + sizeof(uint32_t);
     layout.pair_frames_at = layout.frames_at + n_signals * sizeof(uint32_t);
-    layout.clipped_at = layout.pair_frames_at + n_pairs * sizeof(uint32_t);
+    layout.channel_frames_at = layout.pair_frames_at + n_pairs * sizeof(uint32_t);
+    layout.clipped_at = layout.channel_frames_at + sizeof(uint32_t) * n_signals * layout.channels;
     layout.counts_end = layout.clipped_at + (has_integers ? n_signals * sizeof(uint32_t) : 0);
     layout.header_fields_at = round_up(layout.counts_end, sizeof(int64_t));
     layout.values_end = layout.values_at =
@@ -79,7 +80,7 @@ struct row_layout row_layout_make(struct row_layout layout)
 
 unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX_ROW_FIELDS])
 {
-    size_t n_pairs = (layout->clipped_at - layout->pair_frames_at) / sizeof(uint32_t);
+    size_t n_pairs = (layout->channel_frames_at - layout->pair_frames_at) / sizeof(uint32_t);
     struct row_field *field = fields;
     *field++ = (struct row_field){"time_ns", 'i', 8, offsetof(struct row_head, time_ns)};
     *field++ = (struct row_field){"sample", 'i', 8, offsetof(struct row_head, sample)};
@@ -90,6 +91,10 @@ unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX
     *field++ = (struct row_field){"frames", 'u', 4, layout->frames_at, layout->n_signals};
     if (n_pairs)
         *field++ = (struct row_field){"pair_frames", 'u', 4, layout->pair_frames_at, n_pairs};
+    if (layout->channels)
+        *field++ = (struct row_field){
+            "channel_frames", 'u', 4, layout->channel_frames_at, layout->n_signals,
+            layout->channels};
     if (row_counts_clipped(layout))
         *field++ = (struct row_field){"clipped", 'u', 4, layout->clipped_at, layout->n_signals};
     for (unsigned i = 0; i < layout->header_fields.count; i++)
@@ -103,8 +108,8 @@ unsigned row_fields(const struct row_layout *layout, struct row_field fields[MAX
 bool row_name_is_taken(const char *name)
 {
     struct row_field fields[MAX_ROW_FIELDS];
-    struct row_layout fullest =
-        row_layout_make((struct row_layout){2, 1, PRODUCT_BIT(PRODUCTS) - 1, 8, .iq_format = {8}});
+    struct row_layout fullest = row_layout_make(
+        (struct row_layout){2, 1, PRODUCT_BIT(PRODUCTS) - 1, 8, .iq_format = {8}, .channels = 1});
     unsigned count = row_fields(&fullest, fields);
     while (count && strcmp(fields[count - 1].name, name) != 0)
         count--;

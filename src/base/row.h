@@ -9,8 +9,9 @@
 #include <stdint.h>
 
 /* A row starts with these fields, then first_frequency_hz[signals], segment, frames[signals] and,
- * if it holds a product of signal pairs, pair_frames[pairs]. With `complex` or `iq` as
- * integers, clipped[signals] follows. Then come the header fields, which the engines leave zero. */
+ * if it holds a product of signal pairs, pair_frames[pairs]. Channelised input adds
+ * channel_frames[signals][channels]. With `complex` or `iq` as integers, clipped[signals] follows.
+ * Then come the header fields, which the engines leave zero. */
 struct row_head {
     int64_t time_ns;
     int64_t sample;
@@ -47,11 +48,13 @@ struct row_layout {
     unsigned iq_samples;
     struct format iq_format;
     enum row_packing packing;
+    unsigned channels; /* that its bins lie in; 0 unless the input is channelised */
 
     /* These follow from the above. */
     size_t segment_at;
     size_t frames_at;
     size_t pair_frames_at;
+    size_t channel_frames_at;
     size_t clipped_at;
     size_t counts_end;
     size_t header_fields_at; /* int64_t [field][signal] */
@@ -89,7 +92,7 @@ static inline size_t row_chunk_bytes(const struct row_layout *layout, size_t n_r
 }
 
 enum {
-    MAX_ROW_FIELDS = 8 + MAX_HEADER_FIELDS + PRODUCTS
+    MAX_ROW_FIELDS = 9 + MAX_HEADER_FIELDS + PRODUCTS
 };
 
 struct row_field {
@@ -126,4 +129,10 @@ static inline const float *row_values(const struct row_layout *layout, const uin
                                       enum product product)
 {
     return (const float *)(row + layout->product_at[product]);
+}
+
+static inline const uint32_t *row_channel_frames(const struct row_layout *layout,
+                                                 const uint8_t *row, size_t signal)
+{
+    return (const uint32_t *)(row + layout->channel_frames_at) + signal * layout->channels;
 }

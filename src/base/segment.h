@@ -6,8 +6,7 @@
  * the segment. */
 #pragma once
 
-#include "base/bounds.h"
-#include "base/format.h"
+#include "base/channels.h"
 #include "base/sample_clock.h"
 
 #include <math.h>
@@ -17,9 +16,10 @@ struct signal_info {
     uint64_t id;
     unsigned substream;        /* index of the substream that carries the signal */
     unsigned interleave_index; /* its index among that substream's interleaved signals */
-    double frequency_hz;       /* of baseband 0 Hz */
+    double frequency_hz;       /* of baseband 0 Hz, or of channel 0's */
     double reference_db;       /* the sender's reference level */
     bool inverted;
+    int32_t first_channel; /* of a channel group */
 };
 
 struct segment {
@@ -31,6 +31,7 @@ struct segment {
     unsigned interleave_run; /* samples of one of them before the next takes its turn */
     unsigned iq_run;         /* as in struct sample_layout */
     bool swap_iq;
+    struct channels channels;
     bool may_be_sub_bands; /* nothing says whether the signals share a frequency */
     int64_t start_ns;
     /* The fraction of a nanosecond that was rounded off start_ns. It is kept only where several
@@ -45,6 +46,9 @@ struct segment {
     int64_t reach_bits;
     unsigned n_substreams;
     unsigned n_signals;
+    /* Channelised signals are followed by their channel groups. Each is a substream, and has the id
+     * of its first signal. Channels that no group has are in the last substream. */
+    unsigned n_groups;
     struct signal_info *signals; /* kept by whatever holds the segment; see segment_copy */
 };
 
@@ -53,14 +57,16 @@ static inline struct segment segment_copy(const struct segment *segment,
                                           struct signal_info *signals)
 {
     struct segment copy = *segment;
-    copy.signals = memcpy(signals, segment->signals, segment->n_signals * sizeof(*signals));
+    copy.signals = memcpy(signals, segment->signals,
+                          (segment->n_signals + segment->n_groups) * sizeof(*signals));
     return copy;
 }
 
 /* Returns the bits in one sample of every signal of a substream. */
 static inline int64_t segment_stride_bits(const struct segment *segment)
 {
-    return (int64_t)format_sample_bits(segment->format) * segment->interleave;
+    return (int64_t)format_sample_bits(segment->format) * segment->interleave *
+           channels_per_packet(&segment->channels);
 }
 
 /* Returns the bytes in one sample of every signal of all substreams. */
@@ -71,15 +77,20 @@ static inline double segment_sample_bytes(const struct segment *segment)
 
 static inline struct sample_layout segment_layout(const struct segment *segment)
 {
-    return (struct sample_layout){segment->format, segment->interleave,
-                                  segment->interleave > 1 ? segment->interleave_run : 1,
-                                  segment->iq_run, segment->swap_iq};
+    struct sample_layout layout = {segment->format, segment->interleave,
+                                   segment->interleave > 1 ? segment->interleave_run : 1,
+                                   segment->iq_run, segment->swap_iq};
+    if (segment->channels.count)
+        channels_lay_out(&segment->channels, &layout);
+    return layout;
 }
 
 /* A sample group is one period of a substream's layout. Returns how many samples of each of its
  * signals one holds. */
 static inline int64_t segment_group_samples(const struct segment *segment)
 {
+    if (segment->channels.count)
+        return segment->channels.block;
     struct sample_layout layout = segment_layout(segment);
     return layout.iq_run > 1 ? sample_layout_period(&layout) : layout.run;
 }

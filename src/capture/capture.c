@@ -3,6 +3,7 @@
 #include "base/affinity.h"
 #include "base/clock.h"
 #include "capture/recording/recording.h"
+#include "config/channels.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -61,12 +62,14 @@ int capture_identify(struct capture *capture, const struct config *config,
     if (!names->count)
         return error_usage(err, "no source: name one on the command line, or set input.source");
 
-    capture->rx_queues =
-        aligned_alloc(alignof(struct rx_queue), names->count * sizeof(struct rx_queue));
+    capture->rx_queues = aligned_alloc(alignof(struct rx_queue),
+                                       MIN(names->count, MAX_SOURCES) * sizeof(struct rx_queue));
     if (!capture->rx_queues)
         return error_set(err, "out of memory");
-    memset(capture->rx_queues, 0, names->count * sizeof(struct rx_queue));
-    while (capture->n_rx_queues < names->count) {
+    memset(capture->rx_queues, 0, MIN(names->count, MAX_SOURCES) * sizeof(struct rx_queue));
+    while (capture->n_rx_queues < names->count && !capture->rx_queues[0].source.reads_all) {
+        if (capture->n_rx_queues == MAX_SOURCES)
+            return config_refuse(config, names, err, "more than %d sources", MAX_SOURCES);
         unsigned i = capture->n_rx_queues++;
         struct source *source = &capture->rx_queues[i].source;
         if (substitute)
@@ -79,10 +82,13 @@ int capture_identify(struct capture *capture, const struct config *config,
     capture->has_packets = capture->rx_queues[0].source.ops->has_packets;
     capture->has_arrival_times = capture->rx_queues[0].source.ops->has_arrival_times;
     capture->can_retune = !capture->rx_queues[0].source.is_one_segment;
-    if (check_sources_compatible(capture, err) < 0 || check_signal_count(capture, err) < 0)
+    const struct recording *recording = capture->rx_queues[0].source.recording;
+    if (channels_settle((struct config *)config, recording && recording->context.channelised.count,
+                        err) < 0 ||
+        check_sources_compatible(capture, err) < 0 || check_signal_count(capture, err) < 0)
         return -1;
     capture->rx_queues[0].source.markers =
-        markers_for(config->slice, capture->rx_queues[0].source.reader.size);
+        markers_for(config->slice, capture->rx_queues[0].source.total_bytes);
     struct source_caps caps = {capture->has_packets, capture->rx_queues[0].source.caps.protocol,
                                UINT_MAX};
     for (unsigned i = 0; i < capture->n_rx_queues; i++)

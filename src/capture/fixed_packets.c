@@ -47,10 +47,8 @@ static bool are_neighbours(struct source *source, size_t first, size_t second)
         return false;
     protocol_counter.parse(&parser, source->reader.next + first, packet_bytes(source), &a);
     protocol_counter.parse(&parser, source->reader.next + second, packet_bytes(source), &b);
-    __int128 bits =
-        counting_units(&counting, counting_distance(&counting, a.count, b.count)) *
-        counting_unit_bits(counting.unit, a.bits,
-                           format_sample_bits(input->format) * (unsigned)input->interleave);
+    __int128 bits = counting_units(&counting, counting_distance(&counting, a.count, b.count)) *
+                    counting_unit_bits(counting.unit, a.bits, config_stride_bits(input));
     if (a.kind != PACKET_DATA || b.kind != PACKET_DATA || !input->header.counter.bytes)
         return a.kind == b.kind;
     return (bits || a.substream != b.substream) && bits % a.bits == 0 &&

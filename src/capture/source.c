@@ -23,6 +23,7 @@ int source_identify(struct source *source, const char *name, const struct config
         if (ops->scheme ? text_starts_with(name, ops->scheme)
                         : !is_url && ops->recognises(source)) {
             source->ops = ops;
+            source->total_bytes = source->reader.size;
             source->caps.has_packets = ops->has_packets;
             return ops->check(source, err);
         }
@@ -35,7 +36,8 @@ unsigned source_count_readers(const struct source *source, unsigned most)
 {
     const struct input_config *input = &source->config->input;
     /* The rest is for the dispatcher, the outputs and the kernel's own work on packets. */
-    unsigned share = 3 * thread_processors() / 4 / (unsigned)MAX(input->sources.count, 1);
+    unsigned share = 3 * thread_processors() / 4 /
+                     (source->reads_all ? 1 : (unsigned)MAX(input->sources.count, 1));
     return input->readers ? (unsigned)input->readers : MAX(MIN(share, most), 1);
 }
 

@@ -11,6 +11,8 @@ struct source {
     const struct config *config;
     struct reader reader; /* of a file or standard input */
     struct source_caps caps;
+    bool reads_all;      /* the other sources too, as files that follow it */
+    off_t total_bytes;   /* of all that it reads, if those are regular files */
     bool is_one_segment; /* it is known never to retune or break off */
     struct markers markers;
     const struct recording *recording; /* or NULL */

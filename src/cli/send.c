@@ -15,15 +15,19 @@
 static int add_tone(struct send_request *request, const char *text, struct error *err)
 {
     struct waveform_request *waveform = &request->waveform;
-    double nyquist_hz = (double)request->config->input.sample_rate / 2;
+    const struct input_config *input = &request->config->input;
+    double nyquist_hz = (double)input->sample_rate / 2;
+    /* With channels, an offset counts from the centre of the first. */
+    double last_hz = (double)channels_width_hz(&input->channels, input->sample_rate) *
+                     (MAX(input->channels.count, 1) - 1);
     const char *level = strchr(text, ':');
     char offset[64];
     snprintf(offset, sizeof(offset), "%.*s", (int)strcspn(text, ":"), text);
     if (waveform->n_tones == MAX_TONES)
         return error_usage(err, "more than %d tones", MAX_TONES);
     struct tone *tone = &waveform->tones[waveform->n_tones++];
-    if (arguments_parse_number("tone", offset, DIMENSION_HZ, -nyquist_hz, nyquist_hz,
-                               &tone->offset_hz, err) < 0)
+    if (arguments_parse_number("tone", offset, DIMENSION_HZ, MIN(last_hz, 0) - nyquist_hz,
+                               MAX(last_hz, 0) + nyquist_hz, &tone->offset_hz, err) < 0)
         return -1;
     return arguments_parse_number("tone", level ? level + 1 : "-12", DIMENSION_DB, -300, 20,
                                   &tone->level_db, err);
@@ -35,7 +39,8 @@ static int read_numbers(const struct arguments *arguments, struct send_request *
     double payload, signals, packets, seed;
     const struct number_flag numbers[] = {
         {"noise", "-40", DIMENSION_DB, -1000, 20, &request->waveform.noise_db},
-        {"payload", "1440", DIMENSION_BYTES, 1, 65507, &payload},
+        {"payload", request->config->input.channels.count ? "8192" : "1440", DIMENSION_BYTES, 1,
+         65507, &payload},
         {"signals", "1", DIMENSION_NONE, 1, MAX_SUBSTREAMS, &signals},
         {"packets", "0", DIMENSION_NONE, 0, 1e15, &packets},
         {"seed", "1", DIMENSION_NONE, 0, 0x1p32, &seed},

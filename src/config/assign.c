@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/product.h"
+#include "config/channels.h"
 #include "config/iq.h"
 #include "config/value.h"
 
@@ -208,6 +209,7 @@ void assign_finish(struct config *config)
             config->fft,
             .products = PRODUCT_BIT(PRODUCT_POWER) | PRODUCT_BIT(PRODUCT_MAX),
             .integration = 0.05L};
+    channels_apply_defaults(config);
 }
 
 int assign_error_at(struct config_location location, struct error *err)
@@ -253,7 +255,8 @@ int assign_text(struct config *config, const struct key *key, unsigned item, con
         rest++;
     }
     /* A comma may be part of a file name. */
-    bool split = value_is_list(key) && (bracketed || key->type != KEY_TEXTS);
+    bool split = value_is_list(key) &&
+                 (bracketed || key->type != KEY_TEXTS || text_ends_with(key->name, ".order"));
     while (rest)
         items[count++] = text_trim(strsep(&rest, split ? "," : ""));
     int rc = assign_key(config, key, (struct config_location){.item = item}, items, count, err);

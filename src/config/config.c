@@ -1,6 +1,8 @@
 /* Values derived from a loaded config. */
 #include "config/config.h"
 
+#include <string.h>
+
 #include "base/product.h"
 
 #include <math.h>
@@ -25,6 +27,11 @@ size_t config_listed_signals(const struct config *config)
     for (unsigned i = 0; i < config->n_outputs; i++)
         count = MAX(count, config->outputs[i].fft.calibration.db.count);
     return count;
+}
+
+bool config_reads_files(const struct config *config)
+{
+    return config->input.sources.count && !strstr(config->input.sources.items[0], "://");
 }
 
 bool config_needs_pairs(const struct config *config)

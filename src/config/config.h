@@ -1,9 +1,8 @@
 /* config.h: every setting of a run. Once loaded a config never changes, so threads may share it. */
 #pragma once
 
-#include "base/bounds.h"
+#include "base/channels.h"
 #include "base/error.h"
-#include "base/format.h"
 #include "base/product.h"
 #include "config/fft.h"
 
@@ -51,7 +50,8 @@ struct named_field {
 
 struct header_config {
     int64_t bytes, trailer;
-    struct header_field counter, signal, seconds, time;
+    struct header_field counter, signal, seconds, time, channel;
+    int64_t channel_first, channel_scale;
     int counter_unit;
     int64_t counter_scale, counter_divisor, counter_first;
     long double time_rate;
@@ -60,6 +60,12 @@ struct header_config {
     struct header_match matches[MAX_MATCHES];
     struct named_field fields[MAX_HEADER_FIELDS];
     const char *field_names[MAX_HEADER_FIELDS]; /* borrowed from `fields` */
+};
+
+struct channels_config {
+    int64_t count, per_packet;
+    long double width;
+    struct text_list order;
 };
 
 /* A property of the signal that is zero or empty here is taken from the packets. */
@@ -82,6 +88,12 @@ struct input_config {
     long double max_gap, max_clock_error;
     struct instant epoch, start_time;
     struct header_config header;
+    struct channels_config channel_keys;
+    struct channels channels; /* from those */
+    /* The substream ids that one signal id has: one for each channel at which a packet may begin.
+     */
+    uint32_t channel_starts;
+    bool is_channelised; /* by those keys, or by a recording */
 };
 
 enum backend {
@@ -226,6 +238,7 @@ struct config_request {
     struct text_list settings;               /* KEY=VALUE */
     struct text_list sources;
     const char *duration, *slice;
+    bool is_channelised; /* as a recording has shown */
     bool force;
     bool omits_extras; /* leave out detection, snapshots and the control socket */
 };
@@ -283,6 +296,13 @@ int config_find_role(const struct config *config, enum output_role role);
 unsigned config_visible_outputs(const struct config *config);
 /* In a path, this stands for a signal's id. */
 #define SIGNAL_FIELD "{signal}"
+bool config_reads_files(const struct config *config);
+/* Returns the bits in one sample of all that shares a payload, as far as the config says. */
+static inline unsigned config_stride_bits(const struct input_config *input)
+{
+    return format_sample_bits(input->format) * (unsigned)input->interleave *
+           channels_per_packet(&input->channels);
+}
 /* The bits of each integer of `complex`, or 0 if it is not written as integers. */
 static inline unsigned config_complex_bits(const struct output_config *output)
 {

@@ -22,8 +22,8 @@
 
 /* Each output and the detector have these too, and inherit those that they do not set. */
 #define FFT_KEYS(group, at) \
-    {group "fft.size", KEY_INTEGER, FFT(at, size), "4096", "Length of the FFT; any even number.", \
-     RANGE(8, 0x1p24)}, \
+    {group "fft.size", KEY_INTEGER, FFT(at, size), "4096", "Length of the FFT; any even number from 8. With channelised input, the bins of each channel: 1 by default, or any even number.", \
+     RANGE(1, 0x1p24)}, \
     {group "fft.length", KEY_INTEGER, FFT(at, length), NULL, \
      "Samples in a frame, which is padded with zeros to `size`. Default: `size`.", RANGE(2, 0x1p24)}, \
     {group "fft.window", KEY_WINDOW, FFT(at, window), "hann", \
@@ -121,6 +121,18 @@ const struct key keys[] = {
      "Signals that share one payload. VDIF and recordings give their own.", RANGE(1, MAX_SIGNALS)},
     {"input.interleave_run", KEY_INTEGER, AT(input.interleave_run), "1",
      "Samples of one signal before the next takes its turn.", RANGE(1, MAX_DATAGRAM)},
+    {"input.channels.count", KEY_INTEGER, AT(input.channel_keys.count), NULL,
+     "Channels into which each signal is already split. `sample_rate` is then one channel's, and "
+     "`frequency` channel 0's.",
+     RANGE(1, MAX_CHANNELS)},
+    {"input.channels.per_packet", KEY_INTEGER, AT(input.channel_keys.per_packet), NULL,
+     "Channels in one payload, or SPEAD heap. Default: all.", RANGE(1, MAX_CHANNELS)},
+    {"input.channels.width", KEY_NUMBER, AT(input.channel_keys.width), NULL,
+     "Step from one channel to the next; negative if they descend. Default: the sample rate.",
+     DIMENSION_HZ, RANGE(-1e12, 1e12)},
+    {"input.channels.order", KEY_TEXTS, AT(input.channel_keys.order),
+     .help = "A payload's axes, the slowest first. `signal:2` is an inner run of one. Default: "
+             "`time`, `channel`, `signal`."},
     {"input.signals", KEY_INTEGERS, AT(input.signals), NULL,
      "Signal ids to take, in output order. Default: all that are sent, ascending.",
      RANGE(0, 0x1p42)},
@@ -177,6 +189,11 @@ const struct key keys[] = {
     {"input.header.signal", KEY_WORD, AT(input.header.signal_is_source), NULL,
      "One signal per source, in place of a signal field.", CHOICES("source")},
     FIELD_KEYS("signal", AT(input.header.signal), "the signal id"),
+    FIELD_KEYS("channel", AT(input.header.channel), "the packet's first channel"),
+    {"input.header.channel.first", KEY_INTEGER, AT(input.header.channel_first), NULL,
+     "Its value at channel 0. Default 0.", RANGE(0, 0x1p48)},
+    {"input.header.channel.scale", KEY_INTEGER, AT(input.header.channel_scale), "1",
+     "Channels in one step of it.", RANGE(1, MAX_CHANNELS)},
     FIELD_KEYS("time", AT(input.header.time), "the time of a triggered record"),
     {"input.header.time.rate", KEY_NUMBER, AT(input.header.time_rate), NULL,
      "Its ticks in a second.", DIMENSION_HZ, RANGE(1e-3, 1e12)},

@@ -1,5 +1,6 @@
 /* Builds a config from its layers: defaults, a preset, the file, then the command line. */
 #include "base/memory.h"
+#include "config/channels.h"
 #include "config/presets.h"
 #include "config/rules.h"
 #include "config/syntax.h"
@@ -164,6 +165,7 @@ static int apply_request(struct config *config, const struct config_request *req
     static const char *const extras[] = {"detect.", "snapshot.", "control."};
     for (size_t i = 0; i < COUNT_OF(extras) && request->omits_extras; i++)
         assign_clear_group(config, extras[i]);
+    config->input.is_channelised = request->is_channelised;
     assign_finish(config);
     config->force = request->force;
     config->is_benchmark = request->omits_extras;
@@ -175,7 +177,9 @@ static int apply_request(struct config *config, const struct config_request *req
 int config_load(const struct config **out, const struct config_request *request, struct error *err)
 {
     struct config *config = assign_new_config();
-    if (apply_request(config, request, err) < 0 || rules_check(config, err) < 0) {
+    if (apply_request(config, request, err) < 0 || rules_check(config, err) < 0 ||
+        ((config->input.is_channelised || !config_reads_files(config)) &&
+         channels_settle(config, false, err) < 0)) {
         config_unref(config);
         return -1;
     }

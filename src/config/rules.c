@@ -1,6 +1,7 @@
 #include "config/rules.h"
 
 #include "base/address.h"
+#include "config/channels.h"
 #include "config/iq.h"
 #include "config/tune.h"
 
@@ -104,7 +105,10 @@ static int check_input(const struct config *config, struct error *err)
 {
     const struct input_config *input = &config->input;
     const struct number_list *signals = &input->signals;
-    if (input->sources.count > MAX_SOURCES)
+    if (channels_check_input(config, err) < 0)
+        return -1;
+    /* Files may be one sequence, which only their contents show. */
+    if (input->sources.count > MAX_SOURCES && !config_reads_files(config))
         return config_refuse(config, &input->sources, err, "more than %d sources", MAX_SOURCES);
     if (input->cpus.count && input->sources.count && input->cpus.count != input->sources.count)
         return config_refuse(
@@ -172,7 +176,7 @@ static int check_fft(const struct config *config, const struct fft_config *fft, 
         config_is_set(config, &fft->calibration))
         return config_refuse(config, &fft->calibration, err,
                              "\"context\" is for the top fft group only");
-    if (fft->size % 2 && !fft->is_bare)
+    if (fft->size % 2 && fft->size > 1)
         return config_refuse(config, &fft->size, err, "%" PRId64 " is odd; it must be even",
                              fft->size);
     if (fft->overlap >= 1)

@@ -1,6 +1,7 @@
 /* Builds the config of an output that is started over the socket, from a JSON object. */
 #include "base/json.h"
 #include "base/memory.h"
+#include "config/channels.h"
 #include "config/rules.h"
 #include "config/syntax.h"
 #include "config/value.h"
@@ -73,10 +74,13 @@ int config_load_started(const struct config **out, const struct config *base, js
                  : assign_key(config, key_find("outputs.path"), (struct config_location){0}, &path,
                               1, err);
     if (rc == 0) {
+        config->input.is_channelised = base->input.is_channelised;
         assign_finish(config);
         output->name += strlen(path) - strlen(json_text_at(request, "path"));
         output->is_started = true;
-        rc = rules_check_output(config, output, err);
+        rc = rules_check_output(config, output, err) < 0
+                 ? -1
+                 : channels_check_output(config, output, config->input.is_channelised, err);
     }
     if (rc < 0)
         config_unref(config);

@@ -1,6 +1,7 @@
 #include "detect/detector.h"
 
 #include "base/memory.h"
+#include "detect/channel_gaps.h"
 
 #include <stdlib.h>
 
@@ -96,10 +97,16 @@ static void release_held(struct detector *detector)
 {
     const struct row_layout *layout = &detector->setup.row_desc->layout;
     for (unsigned i = 0; i < layout->n_signals; i++)
-        if (detector->trackers[i].lacks_floor)
+        if (detector->trackers[i].lacks_floor) {
+            channel_gaps_fill_first(&detector->trackers[i], detector->held, detector->n_held);
             tracker_begin(&detector->trackers[i], detector->held, detector->n_held);
-    for (size_t i = 0; i < detector->n_held; i++)
-        look_at(detector, detector->held + i * layout->bytes);
+        }
+    for (uint8_t *row = detector->held; row < detector->held + detector->n_held * layout->bytes;
+         row += layout->bytes) {
+        for (unsigned i = 0; i < layout->n_signals; i++)
+            channel_gaps_fill(&detector->trackers[i], row);
+        look_at(detector, row);
+    }
     detector->n_held = 0;
 }
 
@@ -109,7 +116,7 @@ void detector_add_row(struct detector *detector, const uint8_t *row)
     bool must_hold = detector->n_held;
     for (unsigned i = 0; i < layout->n_signals && !must_hold; i++)
         must_hold = tracker_needs_floor(&detector->trackers[i], row);
-    if (!must_hold) {
+    if (!must_hold && !layout->channels) {
         look_at(detector, row);
         return;
     }
@@ -117,7 +124,8 @@ void detector_add_row(struct detector *detector, const uint8_t *row)
     /* Rows that were dropped count too, since the snapshots' history is only so long. */
     int64_t held_samples =
         ((const struct row_head *)row)->sample - ((const struct row_head *)detector->held)->sample;
-    if (detector->n_held == detector->max_held ||
+    /* A row of channels is copied in any case, since its gaps are filled. */
+    if (!must_hold || detector->n_held == detector->max_held ||
         held_samples / row_desc_step(detector->setup.row_desc) >= (int64_t)detector->max_held)
         release_held(detector);
 }

@@ -28,7 +28,8 @@ bool floor_init(struct floor *floor, const struct row_desc *row_desc, unsigned s
         config_has_fixed_threshold(row_desc->config),
         /* Where noise is under one count, its rare counts would stand out from the zeros. */
         .least = fmaxf(bin_limits_rounding_noise(row_desc, signal), FLT_MIN),
-        .full_scale = bin_limits_full_scale(row_desc, signal),
+        .full_scale =
+            bin_limits_full_scale(row_desc, signal) * (float)MAX(row_desc->layout.channels, 1),
         .real_bins = {is_real && !row_desc->first_bin ? 0 : bins,
                       is_real ? MIN(last - row_desc->first_bin, bins) : bins},
         .level = calloc(3 * bins, sizeof(float)),

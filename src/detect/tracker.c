@@ -1,5 +1,7 @@
 #include "detect/tracker.h"
 
+#include <stdlib.h>
+
 #include "detect/match.h"
 
 /* The profiles of all open events may hold this many bins, or four rows' worth if that is more. */
@@ -18,7 +20,8 @@ bool tracker_setup_init(struct tracker_setup *setup, const struct row_desc *row_
          config_is_set(row_desc->config, &detect->hang)
              ? (int64_t)fminl(roundl(detect->hang * row_desc->segment.rate_hz), 0x1p60L)
              : step,
-         row_desc->output->fft.size / 2 - row_desc->first_bin, row_desc->segment.format.is_complex},
+         row_desc->output->fft.size / 2 - row_desc->first_bin,
+         row_desc->segment.format.is_complex && !row_desc->layout.channels},
     };
     setup->is_hang_in_time =
         row_desc->segment.has_record_times && config_is_set(row_desc->config, &detect->hang);
@@ -34,12 +37,15 @@ void tracker_setup_free(struct tracker_setup *setup)
 bool tracker_init(struct tracker *tracker, struct tracker_setup *setup, unsigned signal)
 {
     *tracker = (struct tracker){setup, signal, .lacks_floor = true};
-    return floor_init(&tracker->floor, setup->row_desc, signal, &setup->noise);
+    tracker->is_unseen = calloc(setup->row_desc->layout.channels + 1, sizeof(bool));
+    return tracker->is_unseen &&
+           floor_init(&tracker->floor, setup->row_desc, signal, &setup->noise);
 }
 
 void tracker_free(struct tracker *tracker)
 {
     floor_free(&tracker->floor);
+    free(tracker->is_unseen);
     track_list_free(&tracker->tracks);
 }
 

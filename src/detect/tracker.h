@@ -29,6 +29,7 @@ struct tracker {
     struct track_list tracks;
     struct moment end; /* of the latest row that had frames */
     bool lacks_floor;  /* it has none yet, or one of a sender that had not started */
+    bool *is_unseen;   /* for each channel, if there are any: it has no floor yet */
 };
 
 /* These return false if allocation fails. Call the one that frees in either case. */

@@ -24,6 +24,11 @@ struct ring_params {
     const struct engine_signal *signals;
 };
 
+static inline bool ring_takes_all_signals(const struct ring_params *ring)
+{
+    return ring->n_signals == ring->buffer.n_substreams * ring->layout.interleave;
+}
+
 struct reducer_shape {
     struct row_layout layout;
     uint32_t all_bins, max_frames; /* of its transform */
@@ -181,7 +186,7 @@ struct engine_ops {
 
 enum {
     /* A new step or setting changes it by itself. */
-    ENGINE_VERSION = 7 << 20 | STEPS << 12 | sizeof(struct fft_config)
+    ENGINE_VERSION = 8 << 20 | STEPS << 12 | sizeof(struct fft_config)
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */

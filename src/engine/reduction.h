@@ -21,8 +21,12 @@ struct row_signal {
 struct reduction {
     struct row_layout layout;
     uint32_t n_frames, n_signals;
-    uint32_t all_bins;        /* bins in a full spectrum */
+    uint32_t all_bins;        /* bins in a signal's full spectra, those of all its channels */
     uint32_t first_bin, bins; /* the bins in the output's band */
+    /* Other input counts as one channel, whose `channel_bins` are 0. `first_bin` counts from the
+     * first channel's first. */
+    uint32_t n_channels, channel_bins;
+    uint32_t fft_size; /* of a channel, whose central bins are the ones that count */
     bool one_sided;
     bool needs_whole; /* exclude frames with missing samples, whatever their weight */
     double threshold; /* the power threshold for occupancy */
@@ -42,19 +46,44 @@ struct reduction {
 
     /* The engine sets the rest. */
     enum product product; /* the one that is being computed */
-    /* [frame][signal], or NULL if all are 1. A weight of 1 marks a complete frame, 0 excludes the
-     * frame, and other values make up for missing samples. */
+    /* [frame][signal][channel], or NULL if all are 1. A weight of 1 marks a complete frame, 0
+     * excludes the frame, and other values make up for missing samples. */
     const float *frame_weights;
-    const uint32_t *counts; /* [row][signal]: frames used, with rows `counts_stride` apart */
+    const uint32_t
+        *counts; /* [row][signal][channel]: frames used, with rows `counts_stride` apart */
     size_t counts_stride;
     const struct row_signal *signals;
 };
 
+BOTH_ENGINES uint32_t reduction_channel_of(const struct reduction *work, uint32_t bin)
+{
+    return work->channel_bins ? (work->first_bin + bin) / work->channel_bins : 0;
+}
+
+/* Returns the first of the row's bins that lies in this channel or a later one. */
+BOTH_ENGINES uint32_t reduction_channel_begin(const struct reduction *work, uint32_t channel)
+{
+    return channel == work->n_channels ? work->bins
+           : channel                   ? channel * work->channel_bins - work->first_bin
+                                       : 0;
+}
+
+/* Returns where a bin of the row lies in a signal's full spectra. */
+BOTH_ENGINES uint32_t reduction_spectrum_index(const struct reduction *work, uint32_t bin)
+{
+    uint32_t unused = work->channel_bins ? work->fft_size - work->channel_bins : 0;
+    return work->first_bin + bin +
+           (unused ? reduction_channel_of(work, bin) * unused + unused / 2 : 0);
+}
+
 BOTH_ENGINES float reduction_frame_weight(const struct reduction *work, uint32_t frame,
-                                          uint32_t signal)
+                                          uint32_t signal, uint32_t channel)
 {
     float weight =
-        work->frame_weights ? work->frame_weights[(size_t)frame * work->n_signals + signal] : 1;
+        work->frame_weights
+            ? work->frame_weights[((size_t)frame * work->n_signals + signal) * work->n_channels +
+                                  channel]
+            : 1;
     return work->needs_whole && weight != 1 ? 0 : weight;
 }
 
@@ -68,13 +97,13 @@ BOTH_ENGINES uint32_t reduction_part_begin(const struct reduction *work, uint32_
 /* Whether a signal's frame counts in the row's `frames`. If the output has only products of pairs,
  * another signal's must be complete too. */
 BOTH_ENGINES bool reduction_uses_frame(const struct reduction *work, uint32_t frame,
-                                       uint32_t signal)
+                                       uint32_t signal, uint32_t channel)
 {
-    if (reduction_frame_weight(work, frame, signal) == 0)
+    if (reduction_frame_weight(work, frame, signal, channel) == 0)
         return false;
     bool is_used = work->layout.products & ~PAIR_PRODUCTS;
     for (uint32_t other = 0; other < work->n_signals && !is_used; other++)
-        is_used = other != signal && reduction_frame_weight(work, frame, other) == 1;
+        is_used = other != signal && reduction_frame_weight(work, frame, other, channel) == 1;
     return is_used;
 }
 
@@ -114,6 +143,9 @@ BOTH_ENGINES void reduction_write_head(const struct reduction *work, uint32_t ro
     head->sample = sample;
     head->bin_width_hz = work->bin_width_hz;
     *(uint32_t *)reduction_field(work, row, layout->segment_at) = work->segment;
+    for (size_t at = layout->pair_frames_at; at < layout->channel_frames_at && layout->channels;
+         at += 4)
+        *(uint32_t *)reduction_field(work, row, at) = 0;
     for (size_t at = layout->counts_end; at < layout->values_at; at += 4)
         *(uint32_t *)reduction_field(work, row, at) = 0;
     for (size_t at = layout->values_end; at < layout->bytes; at += 2)

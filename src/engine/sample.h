@@ -17,6 +17,14 @@ BOTH_ENGINES uint64_t sample_index(const struct sample_layout *layout, uint64_t 
 {
     if (layout->run == 1)
         return n * layout->interleave + interleave_index;
+    if (layout->block) {
+        uint64_t first =
+            (layout->block_shift ? n >> layout->block_shift : n / layout->block) * layout->block;
+        uint32_t rest = (uint32_t)(n - first),
+                 runs = layout->run == layout->block ? 0 : rest / layout->run;
+        return first * layout->interleave + (interleave_index + runs * layout->run_step +
+                                             (rest - runs * layout->run) * layout->step);
+    }
     return (n / layout->run * layout->interleave + interleave_index) * layout->run +
            n % layout->run;
 }

@@ -29,11 +29,14 @@ struct transform_shape {
     uint32_t max_frames; /* in a batch */
     uint32_t n_signals;
     const struct engine_signal *signals;
+    /* With channelised input, `signals` has this many for each true one, in ascending order of
+     * frequency, and only the central `channel_bins` of each count. Otherwise both are 0. */
+    uint32_t n_channels, channel_bins;
 };
 
 /* Samples that never arrived, counted from the start of a batch. */
 struct gap {
-    uint32_t signal, begin, end;
+    uint32_t signal, n_signals, begin, end;
 };
 
 enum step {

@@ -26,7 +26,8 @@ enum pair_sum {
 
 struct baseline {
     uint32_t index;
-    uint32_t x, y; /* its two signals, which are equal unless it is a pair */
+    uint32_t x, y;    /* its two signals, which are equal unless it is a pair */
+    uint32_t channel; /* that is being worked on */
 };
 
 BOTH_ENGINES bool statistic_is_of_pairs(enum product product)
@@ -100,8 +101,8 @@ BOTH_ENGINES void statistic_add(enum product product, const struct reduction *wo
 BOTH_ENGINES bool statistic_takes_pair(const struct reduction *work, uint32_t frame,
                                        struct baseline pair)
 {
-    return reduction_frame_weight(work, frame, pair.x) == 1 &&
-           reduction_frame_weight(work, frame, pair.y) == 1;
+    return reduction_frame_weight(work, frame, pair.x, pair.channel) == 1 &&
+           reduction_frame_weight(work, frame, pair.y, pair.channel) == 1;
 }
 
 BOTH_ENGINES void statistic_add_pair(enum product product, float x_re, float x_im, float y_re,
@@ -116,6 +117,21 @@ BOTH_ENGINES void statistic_add_pair(enum product product, float x_re, float x_i
     }
 }
 
+/* With channels, a pair's count begins at 0 and becomes the largest of theirs. */
+BOTH_ENGINES void statistic_count_pair(const struct reduction *work, uint32_t *count,
+                                       uint32_t frames)
+{
+    if (work->channel_bins && *count >= frames)
+        return;
+#ifdef __CUDA_ARCH__
+    if (work->channel_bins) {
+        atomicMax(count, frames);
+        return;
+    }
+#endif
+    *count = frames;
+}
+
 BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduction *work,
                                         uint32_t row, struct baseline pair, uint32_t bin,
                                         const double *sums, size_t step)
@@ -126,9 +142,10 @@ BOTH_ENGINES void statistic_finish_pair(enum product product, const struct reduc
     double both = sqrt(x_scale * y_scale);
     float *values = reduction_row(work, row);
     size_t bins = work->bins;
-    if (bin == 0)
-        ((uint32_t *)reduction_field(work, row, work->layout.pair_frames_at))[pair.index] =
-            (uint32_t)frames;
+    if (bin == reduction_channel_begin(work, pair.channel))
+        statistic_count_pair(
+            work, (uint32_t *)reduction_field(work, row, work->layout.pair_frames_at) + pair.index,
+            (uint32_t)frames);
     if (product == PRODUCT_CROSS) {
         values[2 * (pair.index * bins + bin)] = (float)(both * sums[SUM_REAL * step]);
         values[2 * (pair.index * bins + bin) + 1] = (float)(both * sums[SUM_IMAGINARY * step]);
@@ -150,7 +167,9 @@ BOTH_ENGINES void statistic_finish(enum product product, const struct reduction 
         statistic_finish_pair(product, work, row, baseline, bin, sums, step);
         return;
     }
-    double frames = work->counts[row * work->counts_stride + baseline.x], value = sums[0];
+    double frames = work->counts[row * work->counts_stride + (size_t)baseline.x * work->n_channels +
+                                 baseline.channel],
+           value = sums[0];
     if (frames < (product == PRODUCT_KURTOSIS ? 2 : 1))
         value = (double)NAN;
     else if (product == PRODUCT_KURTOSIS)

@@ -1,5 +1,5 @@
-/* fil.c: the .fil output, a SIGPROC filterbank of power summed over signals, in descending
- * frequency.
+/* fil.c: the .fil output, a SIGPROC filterbank of power summed over signals, or of
+ * Stokes parameters, in descending frequency.
  *
  * The format has no per-row times, so no row may be left out: gap_filler.h fills those that are
  * empty or were dropped. */
@@ -34,8 +34,8 @@ struct levels_kept {
 };
 
 struct fil {
-    size_t channels;
-    float *sum; /* of the row at hand */
+    size_t bins, channels; /* of one parameter, and of all */
+    float *sum;            /* of the row at hand */
     int64_t next_sample;
 
     /* Rows as the file holds them, but floats while they wait for an 8-bit scaling. */
@@ -72,16 +72,22 @@ static double lowest_frequency_hz(const struct row_desc *row_desc)
 
 static size_t fil_row_bytes(const struct output_config *output, const struct row_layout *layout)
 {
-    return (output->fil.bits == 8 ? 1 : sizeof(float)) * layout->bins;
+    return (output->fil.bits == 8 ? 1 : sizeof(float)) * layout->bins * fil_header_planes(layout);
 }
 
 static int fil_check(const struct config *config, const struct output_config *output,
                      struct error *err)
 {
-    if (output->products != PRODUCT_BIT(PRODUCT_POWER))
-        return config_refuse(config, &output->products, err,
-                             "%s is a filterbank, which holds only power; use .npy for the rest",
-                             output->path);
+    bool is_stokes = output->products == PRODUCT_BIT(PRODUCT_STOKES);
+    if (output->products != PRODUCT_BIT(PRODUCT_POWER) && !is_stokes)
+        return config_refuse(
+            config, &output->products, err,
+            "%s is a filterbank, which holds only power, or only stokes; use .npy for the rest",
+            output->path);
+    if (is_stokes && output->fil.bits == 8)
+        return config_refuse(
+            config, &output->fil.bits, err,
+            "bytes that are scaled channel by channel would not keep the polarisation; use 32");
     if (config->input.record_samples)
         return config_refuse(config, &config->input.record_samples, err,
                              "%s is a filterbank, whose rows have no time between them; use .npy",
@@ -143,7 +149,8 @@ static int fil_begin(struct output_file *file, struct error *err)
     struct levels_kept *kept = file->priv;
     struct fil *fil = memory_new(1, sizeof(*fil));
     file->state = fil;
-    fil->channels = row_desc->layout.bins - has_nyquist_bin(row_desc);
+    fil->bins = row_desc->layout.bins - has_nyquist_bin(row_desc);
+    fil->channels = fil->bins * fil_header_planes(&row_desc->layout);
     size_t row_bytes = sizeof(float) * fil->channels,
            fitted = (size_t)fmin(MAX_FITTED_ROWS, 1 / row_desc_row_seconds(row_desc));
     fil->is_8_bit = row_desc->output->fil.bits == 8;
@@ -155,13 +162,15 @@ static int fil_begin(struct output_file *file, struct error *err)
     if (!kept->filler.channels || kept->segment != row_desc->segment.number || kept->is_outdated) {
         forget_levels(kept);
         *kept = (struct levels_kept){row_desc->segment.number};
-        gap_filler_init(&kept->filler, fil->channels, row_desc_row_seconds(row_desc));
+        /* A slice leaves its empty channels to `join`, which knows the rows before them. */
+        gap_filler_init(&kept->filler, fil->channels, row_desc_row_seconds(row_desc),
+                        row_desc->layout.channels && !row_desc->config->slice.count);
     }
     if (check_frequencies(file, err) < 0)
         return -1;
-    return fil_header_write(file, fil->channels,
+    return fil_header_write(file, fil->bins,
                             lowest_frequency_hz(row_desc) +
-                                (double)(fil->channels - 1) * row_desc_bin_width_hz(row_desc),
+                                (double)(fil->bins - 1) * row_desc_bin_width_hz(row_desc),
                             err);
 }
 
@@ -243,6 +252,35 @@ static int put_row(void *user, const float *row, bool is_filled, struct error *e
     return ++fil->buffered == fil->capacity ? flush(file, err) : 0;
 }
 
+static bool copy_stokes(struct fil *fil, const struct row_desc *row_desc, const uint8_t *row)
+{
+    const struct row_layout *layout = &row_desc->layout;
+    const float *values = row_values(layout, row, PRODUCT_STOKES) + lowest_bin(row_desc);
+    for (size_t plane = 0; plane < fil->channels / fil->bins; plane++)
+        for (size_t bin = 0; bin < fil->bins; bin++)
+            fil->sum[plane * fil->bins + bin] = values[plane * layout->bins + fil->bins - 1 - bin];
+    return *(const uint32_t *)(row + layout->pair_frames_at);
+}
+
+/* Each bin is scaled up for the signals that lack its channel, and is NaN if all do. */
+static bool sum_channels(struct fil *fil, const struct row_desc *row_desc, const uint8_t *row)
+{
+    const struct row_layout *layout = &row_desc->layout;
+    const float *power = row_values(layout, row, PRODUCT_POWER);
+    bool has_any = false;
+    for (size_t bin = 0; bin < fil->bins; bin++) {
+        float sum = 0, live = 0;
+        for (const float *value = power + bin; value < power + layout->n_signals * fil->bins;
+             value += fil->bins) {
+            sum += isnan(*value) ? 0 : *value;
+            live += isnan(*value) ? 0.0F : 1.0F;
+        }
+        fil->sum[fil->bins - 1 - bin] = live > 0 ? sum * ((float)layout->n_signals / live) : NAN;
+        has_any |= live > 0;
+    }
+    return has_any;
+}
+
 /* Sums the row's signals into `sum`. Returns false, changing nothing, if the row is empty. */
 static bool sum_signals(struct fil *fil, const struct row_desc *row_desc, const uint8_t *row)
 {
@@ -275,8 +313,10 @@ static int add_row(struct output_file *file, const uint8_t *row, struct error *e
         if (gap_filler_add(filler, NULL, sink, err) < 0)
             return -1;
     fil->next_sample += step;
-    return gap_filler_add(filler, sum_signals(fil, file->row_desc, row) ? fil->sum : NULL, sink,
-                          err);
+    bool has_frames = fil->channels > fil->bins         ? copy_stokes(fil, file->row_desc, row)
+                      : file->row_desc->layout.channels ? sum_channels(fil, file->row_desc, row)
+                                                        : sum_signals(fil, file->row_desc, row);
+    return gap_filler_add(filler, has_frames ? fil->sum : NULL, sink, err);
 }
 
 static int fil_write(struct output_file *file, const uint8_t *rows, size_t n_rows,
@@ -317,11 +357,13 @@ static void fil_describe(const struct output_file *file, json_t *sidecar)
             json_array_append_new(filled, json_integer((json_int_t)fil->filled[i]));
     for (unsigned signal = 0; signal < file->row_desc->layout.n_signals; signal++)
         json_array_append_new(lowest, json_real(lowest_frequency_hz(file->row_desc)));
-    json_object_update_new(sidecar,
-                           json_pack("{so sI sI so sb}", "first_frequency_hz", lowest, "bins",
-                                     (json_int_t)fil->channels, "rows", (json_int_t)fil->written,
-                                     "repeated_rows", filled, "repeated_rows_complete",
-                                     fil->n_filled <= MAX_LISTED_ROWS));
+    json_object_update_new(
+        sidecar, json_pack("{so sI sI so sb}", "first_frequency_hz", lowest, "bins",
+                           (json_int_t)fil->bins, "rows", (json_int_t)fil->written, "repeated_rows",
+                           filled, "repeated_rows_complete", fil->n_filled <= MAX_LISTED_ROWS));
+    if (fil->channels > fil->bins)
+        json_object_set_new(sidecar, "nifs",
+                            json_integer(fil_header_planes(&file->row_desc->layout)));
     if (!fil->is_8_bit)
         return;
     quantiser_describe(&((const struct levels_kept *)file->priv)->quantiser, sidecar);

@@ -103,7 +103,7 @@ int fil_header_write(struct output_file *file, size_t channels, double top_hz, s
     put_real(&header, "foff", -row_desc_bin_width_hz(row_desc) / 1e6);
     put_integer(&header, "nchans", (int32_t)channels);
     put_integer(&header, "nbits", fil->bits ? (int32_t)fil->bits : 32);
-    put_integer(&header, "nifs", 1);
+    put_integer(&header, "nifs", (int32_t)fil_header_planes(&row_desc->layout));
     put_real(&header, "tstart",
              (double)(posix_epoch_mjd + (file->first.time_ns + delay_ns) / ns_per_day));
     put_real(&header, "tsamp", row_desc_row_seconds(row_desc));

@@ -19,6 +19,10 @@ struct gap_filler {
     size_t channels;
     /* The mean is over the running block of good rows and the block before it. */
     float *sums, *earlier_sums, *mean;
+    /* With `fills_channels`, a NaN stands for an empty channel, and these count the values in the
+     * sums. */
+    bool fills_channels;
+    float *counts, *earlier_counts, *filled;
     uint64_t summed;
     /* An empty row waits, with the rows after it, until the mean is over `needed` rows. */
     size_t needed, n_held;
@@ -27,7 +31,7 @@ struct gap_filler {
     uint64_t empty;         /* empty rows after the last good one that are not yet put */
 };
 
-void gap_filler_init(struct gap_filler *filler, size_t channels, double row_s);
+void gap_filler_init(struct gap_filler *filler, size_t channels, double row_s, bool fills_channels);
 /* Accepts a zeroed filler. */
 void gap_filler_free(struct gap_filler *filler);
 /* Adds the next row, or an empty one if `row` is NULL. */

@@ -50,7 +50,7 @@ static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t
     /* With more than two signals there are several pairs, and the first says nothing about the
      * others. */
     bool can_check = (product != PRODUCT_CROSS || layout->n_signals == 2) &&
-                     !layout->complex_bits && product != PRODUCT_IQ;
+                     !layout->complex_bits && product != PRODUCT_IQ && !layout->channels;
     return row_frames(layout, row)[signal] &&
            (!can_check || isfinite(row_values(layout, row, product)[signal * floats]));
 }

@@ -34,12 +34,14 @@ static void add_signal(struct peaks *peaks, const struct row_desc *row_desc, con
           *sums = peaks->sums + signal * bins;
     if (frames == 0)
         return;
+    row_levels_add(&row_desc->layout, row_levels(row_desc, row, signal, peaks->scratch), frames,
+                   (float)peaks->frames[signal], sums);
+    /* A channel that has had no frame has no peak either. */
+    for (size_t bin = 0; bin < bins && row_desc->layout.channels; bin++)
+        sums[bin] = isnan(sums[bin]) ? 0 : sums[bin];
     peaks->frames[signal] += frames;
     peaks->rows[signal]++;
     peaks->budget -= (double)bins;
-    const float *levels = row_levels(row_desc, row, signal, peaks->scratch);
-    for (size_t bin = 0; bin < bins; bin++)
-        sums[bin] += frames * levels[bin];
 }
 
 void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8_t *rows,
@@ -56,7 +58,8 @@ void peaks_add(struct peaks *peaks, const struct row_desc *row_desc, const uint8
         peaks->scratch = peaks->sums ? peaks->sums + n_signals * row_desc->layout.bins : NULL;
         peaks->budget = max_budget;
     }
-    double samples = (double)n_rows * (double)row_desc_step(row_desc);
+    double samples =
+        (double)n_rows * (double)row_desc_step(row_desc) * MAX(row_desc->layout.channels, 1);
     peaks->budget = fmin(peaks->budget + samples / samples_per_value, max_budget);
     for (size_t i = 0; i < n_rows && peaks->budget > 0 && peaks->sums; i++)
         for (size_t signal = 0; signal < n_signals; signal++)

@@ -6,7 +6,8 @@
 
 size_t row_desc_bytes(const struct row_desc *row_desc)
 {
-    return sizeof(*row_desc) + row_desc->segment.n_signals * sizeof(struct signal_info);
+    return sizeof(*row_desc) +
+           (row_desc->segment.n_signals + row_desc->segment.n_groups) * sizeof(struct signal_info);
 }
 
 const struct row_desc *row_desc_create(const struct row_desc *description)
@@ -46,21 +47,48 @@ void row_desc_unref(const struct row_desc *row_desc)
     free(owned);
 }
 
-double row_desc_bin_width_hz(const struct row_desc *row_desc)
+struct bin_axis row_desc_axis(const struct segment *segment, int64_t size)
 {
-    return (double)(row_desc->segment.rate_hz / row_desc->output->fft.size);
+    const struct channels *channels = &segment->channels;
+    long double rate_hz = segment->rate_hz;
+    if (!channels->count)
+        return (struct bin_axis){(uint32_t)(segment->format.is_complex ? size : size / 2 + 1), 0,
+                                 rate_hz / size};
+    long double width_hz = fabsl(channels_width_hz(channels, rate_hz));
+    uint32_t kept = (uint32_t)fminl(fmaxl(roundl(size * width_hz / rate_hz), 1), size);
+    return (struct bin_axis){channels->count * kept, kept, width_hz / kept};
 }
 
-long double row_desc_lowest_hz(const struct segment *segment, unsigned signal)
+double row_desc_bin_width_hz(const struct row_desc *row_desc)
 {
-    bool reaches_below = segment->format.is_complex || segment->signals[signal].inverted;
-    return segment->signals[signal].frequency_hz - (reaches_below ? segment->rate_hz / 2 : 0);
+    return (double)row_desc_axis(&row_desc->segment, row_desc->output->fft.size).width_hz;
+}
+
+long double row_desc_lowest_hz(const struct segment *segment, int64_t size, unsigned signal)
+{
+    long double hz = segment->signals[signal].frequency_hz;
+    if (!segment->channels.count)
+        return hz - (segment->format.is_complex || segment->signals[signal].inverted
+                         ? segment->rate_hz / 2
+                         : 0);
+    long double width_hz = channels_width_hz(&segment->channels, segment->rate_hz);
+    return hz + (segment->channels.count - 1) * fminl(width_hz, 0) -
+           (size > 1 ? fabsl(width_hz) / 2 : 0);
 }
 
 double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned signal)
 {
-    return (double)(row_desc_lowest_hz(&row_desc->segment, signal) +
-                    row_desc->first_bin * row_desc->segment.rate_hz / row_desc->output->fft.size);
+    int64_t size = row_desc->output->fft.size;
+    return (double)(row_desc_lowest_hz(&row_desc->segment, size, signal) +
+                    row_desc->first_bin * row_desc_axis(&row_desc->segment, size).width_hz);
+}
+
+struct range row_desc_channel_bins(const struct row_desc *row_desc, unsigned channel)
+{
+    int64_t first =
+        (int64_t)channel * row_desc->channel_bins - row_desc->first_bin % row_desc->channel_bins;
+    return (struct range){MAX(first, 0),
+                          MIN(first + row_desc->channel_bins, row_desc->layout.bins)};
 }
 
 int64_t row_desc_step(const struct row_desc *row_desc)

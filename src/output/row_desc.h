@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/counters.h"
+#include "base/ranges.h"
 #include "base/row.h"
 #include "base/segment.h"
 #include "config/config.h"
@@ -15,8 +16,9 @@ struct row_desc {
     struct segment input; /* from which that is tuned, without signals */
     uint32_t decimation;  /* 1 if it is not tuned */
     struct row_layout layout;
-    unsigned first_bin; /* the FFT bin at which a row starts; 0 unless the output has a band */
-    uint64_t average;   /* frames in a row */
+    unsigned first_bin;    /* the FFT bin at which a row starts; 0 unless the output has a band */
+    unsigned channel_bins; /* as in struct bin_axis */
+    uint64_t average;      /* frames in a row */
     struct grid grid;
     double noise_bandwidth_hz;
     double power_scale;   /* from |X|^2 to P, before calibration */
@@ -26,8 +28,16 @@ struct row_desc {
     struct signal_info signals[]; /* of `segment` */
 };
 
-/* The true frequency of an FFT's lowest bin. */
-long double row_desc_lowest_hz(const struct segment *segment, unsigned signal);
+/* All the bins that an FFT of some size makes of a segment's signals. */
+struct bin_axis {
+    uint32_t bins;
+    uint32_t channel_bins; /* in each channel; 0 unless the input is channelised */
+    long double width_hz;
+};
+
+struct bin_axis row_desc_axis(const struct segment *segment, int64_t size);
+/* The true frequency of the lowest of them. */
+long double row_desc_lowest_hz(const struct segment *segment, int64_t size, unsigned signal);
 
 /* The memory that a copy takes. */
 size_t row_desc_bytes(const struct row_desc *row_desc);
@@ -43,6 +53,8 @@ void row_desc_unref(const struct row_desc *row_desc);
 double row_desc_bin_width_hz(const struct row_desc *row_desc);
 /* The centre of a row's first bin. */
 double row_desc_first_frequency_hz(const struct row_desc *row_desc, unsigned signal);
+/* Returns the row's bins that lie in one of its channels. */
+struct range row_desc_channel_bins(const struct row_desc *row_desc, unsigned channel);
 double row_desc_calibration_db(const struct row_desc *row_desc, unsigned signal);
 double row_desc_row_seconds(const struct row_desc *row_desc);
 /* Samples from the first row's start to the next. Only within records can later rows differ. */

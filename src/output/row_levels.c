@@ -55,3 +55,15 @@ const float *row_levels(const struct row_desc *row_desc, const uint8_t *row, siz
         return values + plane * layout->bins;
     return scratch;
 }
+
+void row_levels_add(const struct row_layout *layout, const float *levels, float frames,
+                    float before, float *sums)
+{
+    for (size_t bin = 0; bin < layout->bins && !layout->channels; bin++)
+        sums[bin] += frames * levels[bin];
+    for (size_t bin = 0; bin < layout->bins && layout->channels; bin++) {
+        float mean = before > 0 ? sums[bin] / before : NAN,
+              level = isnan(levels[bin]) ? mean : levels[bin];
+        sums[bin] = before * (isnan(mean) ? level : mean) + frames * level;
+    }
+}

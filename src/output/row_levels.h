@@ -11,3 +11,7 @@ uint32_t row_levels_frames(const struct row_layout *layout, const uint8_t *row, 
 /* Returns the levels, in the row itself or in `scratch`, which has a place for each bin. */
 const float *row_levels(const struct row_desc *row_desc, const uint8_t *row, size_t plane,
                         float *scratch);
+/* Adds levels of this many frames to sums of `before` frames. An empty channel's bins, which are
+ * NaN, take their mean so far. */
+void row_levels_add(const struct row_layout *layout, const float *levels, float frames,
+                    float before, float *sums);

@@ -143,6 +143,7 @@ static void free_buffer(struct queue_buffer *buffer)
 static bool have_same_meaning(const struct row_desc *a, const struct row_desc *b)
 {
     bool is_same = a->segment.rate_hz == b->segment.rate_hz && a->average == b->average &&
+                   row_desc_bin_width_hz(a) == row_desc_bin_width_hz(b) &&
                    a->power_scale == b->power_scale &&
                    a->output->threshold_db == b->output->threshold_db &&
                    a->complex_scale == b->complex_scale &&
@@ -165,7 +166,7 @@ static bool shm_suits(const struct queue_buffer *buffer, const struct queue_requ
     const struct row_desc *used = buffer->row_desc;
     return a->n_signals == b->n_signals && a->bins == b->bins && a->products == b->products &&
            a->complex_bits == b->complex_bits && a->iq_samples == b->iq_samples &&
-           format_equal(a->iq_format, b->iq_format) &&
+           a->channels == b->channels && format_equal(a->iq_format, b->iq_format) &&
            shm_buffer->ring->header->n_slots == count_slots(need) &&
            shm_buffer->spare_rows >= need->batch_rows && !file_is_removed(shm_buffer->ring->fd) &&
            (!used || have_same_meaning(used, need->row_desc));

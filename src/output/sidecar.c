@@ -90,6 +90,11 @@ json_t *sidecar_describe(const struct output_file *file, const struct output_ops
         {"config", config_to_json(row_desc->config)},
     };
     json_t *sidecar = json_members(members, COUNT_OF(members));
+    if (row_desc->layout.channels)
+        json_object_update_new(
+            sidecar, json_pack("{si si sf}", "channels", row_desc->layout.channels, "channel_bins",
+                               row_desc->channel_bins, "channel_width_hz",
+                               (double)channels_width_hz(&segment->channels, segment->rate_hz)));
     if (row_desc->decimation > 1)
         json_object_set_new(sidecar, "decimation", json_integer(row_desc->decimation));
     if (row_desc->layout.iq_format.bits)

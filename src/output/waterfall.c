@@ -247,11 +247,10 @@ static void add_plane(struct waterfall *waterfall, const struct row_desc *row_de
                 *maxima = layout->products & PRODUCT_BIT(PRODUCT_MAX)
                               ? row_values(layout, row, PRODUCT_MAX) + plane * bins
                               : levels;
+    row_levels_add(layout, levels, frames, (float)waterfall->pending.frames[plane], sums);
     waterfall->pending.frames[plane] += frames;
-    for (size_t bin = 0; bin < bins; bin++) {
-        sums[bin] += frames * levels[bin];
+    for (size_t bin = 0; bin < bins; bin++)
         most[bin] = MAX(maxima[bin], most[bin]);
-    }
 }
 
 static void add_row(struct waterfall *waterfall, const struct row_desc *row_desc,

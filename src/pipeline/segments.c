@@ -94,6 +94,11 @@ static void log_segment(const struct segment *segment)
                 quantity_label(segment->signals[0].frequency_hz, "Hz", 12).text,
                 segment->signals[0].inverted ? " and inverted" : "",
                 clock_label_utc(segment->start_ns).text, segment->time_source);
+    if (segment->channels.count)
+        text_append(text, sizeof(text), ", in %u channels %s apart", segment->channels.count,
+                    quantity_label((double)channels_width_hz(&segment->channels, segment->rate_hz),
+                                   "Hz", 12)
+                        .text);
     if (segment->number == 0)
         log_info("%s", text);
     else

@@ -1,4 +1,5 @@
 /* The counter protocol: any fixed header that holds a counter, as input.header describes it. */
+#include "config/channels.h"
 #include "protocol/field.h"
 #include "protocol/header_check.h"
 #include "protocol/protocol.h"
@@ -23,17 +24,12 @@ static struct counting counter_counting(const struct input_config *input)
     return counting;
 }
 
-static unsigned stride_bits(const struct input_config *input)
-{
-    return format_sample_bits(input->format) * (unsigned)input->interleave;
-}
-
 /* Makes the count of a packet, so far that within its second, one of bits since second 0. It wraps,
  * and the timestamp tells how often. */
 static void add_seconds(struct parser *parser, uint64_t seconds, struct packet *packet)
 {
     const struct header_config *header = &parser->input->header;
-    unsigned stride = stride_bits(parser->input);
+    unsigned stride = config_stride_bits(parser->input);
     if (seconds > UINT32_MAX) {
         packet_drop(packet, DROP_MALFORMED);
         return;
@@ -70,7 +66,11 @@ static void counter_parse(struct parser *parser, const uint8_t *data, size_t byt
                     (uint64_t)header->counter_first;
     packet->substream =
         header->signal_is_source ? parser->source : (uint32_t)field_read(&header->signal, data);
-    if (header->seconds.bytes)
+    if (header->channel.bytes &&
+        !channels_find_substream(parser->input, packet->substream,
+                                 field_read(&header->channel, data), &packet->substream))
+        packet_drop(packet, DROP_FOREIGN);
+    else if (header->seconds.bytes)
         add_seconds(parser, field_read(&header->seconds, data), packet);
 }
 
@@ -94,9 +94,9 @@ static void write_count(const struct tx_packet *tx_packet, uint8_t *data)
             seconds--;
         field_write(&header->seconds, data, seconds);
         count = (uint64_t)((sample - counting_second(seconds, input->sample_rate)) *
-                           stride_bits(input) * divisor /
+                           config_stride_bits(input) * divisor /
                            counting_unit_bits((enum counter_unit)header->counter_unit,
-                                              tx_packet->payload_bits, stride_bits(input)));
+                                              tx_packet->payload_bits, config_stride_bits(input)));
     }
     count /= (uint64_t)header->counter_scale;
     if (first)
@@ -114,7 +114,8 @@ static size_t counter_write_header(const struct tx_packet *tx_packet, uint8_t *d
     for (unsigned i = 0; i < header->n_matches; i++)
         field_write(&header->matches[i].field, data, header->matches[i].value);
     write_count(tx_packet, data);
-    field_write(&header->signal, data, tx_packet->substream);
+    field_write(&header->signal, data, tx_packet_signal_id(tx_packet));
+    field_write(&header->channel, data, tx_packet_channel(tx_packet));
     if (header->time.bytes) {
         struct instant epoch = tx_packet->input->epoch;
         long double start_s = epoch.known ? tx_packet->start_s - epoch.ns * 1e-9L : 0;

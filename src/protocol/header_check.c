@@ -145,7 +145,8 @@ int header_check(const struct config *config, struct error *err)
             "leaves no samples, beside a header and a trailer of %" PRId64 " bytes",
             header->bytes + header->trailer);
     if (check_clocks(config, err) < 0 || check_counter(config, err) < 0 ||
-        check_signal(config, err) < 0)
+        check_signal(config, err) < 0 ||
+        (input->channel_starts > 1 && check_field(config, &header->channel, err) < 0))
         return -1;
     for (unsigned i = 0; i < header->n_matches; i++)
         if (check_match(config, &header->matches[i], err) < 0)

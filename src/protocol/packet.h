@@ -2,7 +2,7 @@
  * that share one counter: one signal, or several that are interleaved. */
 #pragma once
 
-#include "base/format.h"
+#include "base/channels.h"
 #include "protocol/origin.h"
 
 #include <stdint.h>
@@ -51,10 +51,11 @@ struct packet {
     uint64_t format_code;
     int64_t arrival_ns;
     struct timestamp timestamp;
-    uint32_t bits;        /* of the payload */
-    uint32_t substream;   /* the substream's id */
-    uint32_t fingerprint; /* hash of the payload's start, to tell a restart from a duplicate */
-    uint32_t lost_before; /* packets that this host lost from the same source just before it */
+    uint32_t bits;         /* of the payload */
+    uint32_t substream;    /* the substream's id */
+    uint32_t fingerprint;  /* hash of the payload's start, to tell a restart from a duplicate */
+    uint32_t lost_before;  /* packets that this host lost from the same source just before it */
+    uint32_t block_offset; /* bytes of its heap that come before its payload */
     struct origin origin;
     /* Where its datagram lies around `payload`, and one more than the index of the candidate
      * protocol that parsed it, or 0. They let another protocol parse it again. */
@@ -68,6 +69,15 @@ struct packet {
     bool is_repacked : 1;      /* its payload has been rewritten in the plain format */
     bool keeps_header : 1;     /* a copy must include the `header_bytes` before the payload */
 };
+
+enum {
+    SUBSTREAM_HASHES = 1 << 14
+};
+
+static inline unsigned substream_hash(uint32_t id)
+{
+    return id * 0x9E3779B1U / (UINT32_MAX / SUBSTREAM_HASHES + 1);
+}
 
 /* Whether a packet of this kind was received, and so appears in the counters. */
 static inline bool packet_is_counted(const struct packet *packet)
@@ -111,6 +121,8 @@ struct context {
     double adjustment_ns; /* added to timestamps, to give the time at the reference point */
     struct packing packing;
     unsigned interleave, interleave_run; /* a run of 0 is not given */
+    struct channels channelised;         /* of a recording */
+    uint32_t heap_bytes;  /* if channelised samples come in heaps of several packets */
     uint32_t packet_bits; /* if the format is inferred from the payload size: that size */
     bool inverted;
     bool is_invalid; /* the samples are not valid until further notice */

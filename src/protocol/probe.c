@@ -44,6 +44,12 @@ int protocol_check_config(const struct protocol_ops *protocol, const struct conf
     if (config->input.record_samples && protocol != &protocol_counter && protocol != &protocol_raw)
         return config_refuse(config, &config->input.record_samples, err,
                              "is for protocols counter and raw, not %s", protocol->name);
+    if (config->input.channel_starts > 1 && protocol != &protocol_counter &&
+        protocol != &protocol_spead)
+        return config_refuse(
+            config, &config->input.channel_keys.per_packet, err,
+            "%s input does not say which channels it has, so it must hold them all",
+            protocol->name);
     if (missing & CONTEXT_FORMAT && missing & CONTEXT_RATE)
         return error_usage(err,
                            "%s input does not describe itself: set input.format and "
@@ -76,7 +82,7 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
     bool has_header = input->header.bytes || input->header.counter.bytes || input->header.trailer ||
                       input->header.n_matches || input->header.n_fields ||
                       input->header.seconds.bytes || input->header.time.bytes ||
-                      input->packet_bytes;
+                      input->header.channel.bytes || input->packet_bytes;
     *probe = (struct protocol_probe){.n_candidates = 1};
     if (option == 0 && (has_header || caps.protocol || !caps.has_packets))
         probe->candidates[0] = has_header      ? &protocol_counter

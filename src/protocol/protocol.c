@@ -1,6 +1,8 @@
 #include "protocol/protocol.h"
 
 #include "base/bytes.h"
+#include "config/channels.h"
+
 #include <math.h>
 
 enum {
@@ -29,6 +31,19 @@ __int128 counting_second(uint32_t seconds, long double rate_hz)
 {
     long double whole_hz = floorl(rate_hz);
     return (__int128)whole_hz * seconds + (int64_t)floorl((rate_hz - whole_hz) * seconds + 0.5L);
+}
+
+uint32_t tx_packet_signal_id(const struct tx_packet *tx_packet)
+{
+    return tx_packet->substream / channels_groups(&tx_packet->input->channels);
+}
+
+uint64_t tx_packet_channel(const struct tx_packet *tx_packet)
+{
+    const struct input_config *input = tx_packet->input;
+    int64_t channel = (int64_t)(tx_packet->substream % channels_groups(&input->channels)) *
+                      input->channels.per_packet;
+    return (uint64_t)(input->header.channel_first + channel / input->header.channel_scale);
 }
 
 void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
@@ -65,7 +80,7 @@ static bool counts_are_consecutive(const struct protocol_ops *protocol, struct p
 {
     const struct input_config *input = parser.input;
     struct counting counting = protocol->counting(input);
-    unsigned stride_bits = format_sample_bits(input->format) * (unsigned)input->interleave;
+    unsigned stride_bits = config_stride_bits(input);
     struct packet last = {0};
     for (size_t at = 0; at < bytes; at += length) {
         struct packet packet = {0};
@@ -123,6 +138,7 @@ unsigned protocol_needed_context(const struct config *config)
 unsigned protocol_interleave(const struct config *config, const struct context *context)
 {
     bool is_given = context && context->known & CONTEXT_INTERLEAVE &&
-                    !config_is_set(config, &config->input.interleave);
+                    !config_is_set(config, &config->input.interleave) &&
+                    (!config->input.channels.count || context->channelised.count);
     return is_given ? context->interleave : (unsigned)config->input.interleave;
 }

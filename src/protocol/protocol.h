@@ -94,6 +94,11 @@ struct tx_packet {
     bool is_big_endian; /* the payload is, whatever input.format says of a file */
 };
 
+/* A sender's substreams are each signal id's groups of channels in turn. */
+uint32_t tx_packet_signal_id(const struct tx_packet *tx_packet);
+/* Returns the value that stands for the packet's first channel. */
+uint64_t tx_packet_channel(const struct tx_packet *tx_packet);
+
 struct protocol_ops {
     const char *name;
     unsigned context_fields; /* the context fields that its packets can give */

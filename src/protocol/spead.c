@@ -1,6 +1,8 @@
-/* SPEAD-64-48 heaps of one packet each, as MeerKAT's digitisers send them. Each polarisation is a
- * substream. */
+/* SPEAD-64-48, as MeerKAT sends it. A digitiser's heap is one packet, and each polarisation is a
+ * substream. An F-engine's has some channels of one antenna, and each of its packets repeats all
+ * items, so that it can be placed by itself. */
 #include "base/bytes.h"
+#include "config/channels.h"
 #include "protocol/protocol.h"
 
 enum {
@@ -24,9 +26,14 @@ enum item_id {
     ITEM_DIGITISER = 0x3101,
     ITEM_STATUS = 0x3102,
     ITEM_SAMPLES = 0x3300,
+    ITEM_ANTENNA = 0x4101,
+    ITEM_FIRST_CHANNEL = 0x4103,
+    ITEM_CHANNELS = 0x4300,
 };
 
 static const uint64_t absent = UINT64_MAX;
+/* With this bit, a format code is the size of a heap of channels. */
+static const uint64_t has_channels = UINT64_C(1) << 63, max_heap_bytes = 1 << 28;
 
 static size_t header_bytes(const uint8_t *data)
 {
@@ -67,6 +74,35 @@ static uint64_t item_end(const uint8_t *data, uint64_t begin, uint64_t end)
     return end;
 }
 
+/* The count is of bytes, times the timestamp's divisor, so that a packet's offset can be added. */
+static void parse_channels(const struct input_config *input, const uint8_t *data, size_t bytes,
+                           struct packet *packet)
+{
+    uint64_t payload_bytes = bytes - header_bytes(data),
+             ticks = find_item(data, IS_IMMEDIATE | ITEM_TIMESTAMP),
+             offset = find_item(data, IS_IMMEDIATE | ITEM_HEAP_OFFSET),
+             heap_bytes = find_item(data, IS_IMMEDIATE | ITEM_HEAP_BYTES),
+             antenna = find_item(data, IS_IMMEDIATE | ITEM_ANTENNA),
+             first = find_item(data, IS_IMMEDIATE | ITEM_FIRST_CHANNEL);
+    heap_bytes = heap_bytes == absent ? payload_bytes : heap_bytes;
+    unsigned __int128 count =
+        (unsigned __int128)ticks * (config_stride_bits(input) / 8) +
+        (unsigned __int128)offset * (uint64_t)MAX(input->header.counter_divisor, 1);
+    if (ticks == absent || first == absent || !payload_bytes || heap_bytes > max_heap_bytes ||
+        offset > heap_bytes || payload_bytes > heap_bytes - offset || count > UINT64_MAX) {
+        packet_drop(packet, DROP_MALFORMED);
+    } else if (!channels_find_substream(input, antenna == absent ? 0 : antenna, first,
+                                        &packet->substream)) {
+        packet_drop(packet, DROP_FOREIGN);
+    } else {
+        packet->payload = data + header_bytes(data);
+        packet->bits = (uint32_t)(8 * payload_bytes);
+        packet->count = (uint64_t)count;
+        packet->block_offset = (uint32_t)offset;
+        packet->format_code = has_channels | heap_bytes;
+    }
+}
+
 static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes,
                         struct packet *packet)
 {
@@ -74,7 +110,13 @@ static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes
         packet_drop(packet, bytes >= 4 && load_be32(data) == MAGIC ? DROP_MALFORMED : DROP_FOREIGN);
         return;
     }
-    uint64_t begin = find_item(data, ITEM_SAMPLES), payload_bytes = bytes - header_bytes(data);
+    bool is_channelised = parser->input->channels.count;
+    if (is_channelised && find_item(data, ITEM_CHANNELS) == 0) {
+        parse_channels(parser->input, data, bytes, packet);
+        return;
+    }
+    uint64_t begin = is_channelised ? absent : find_item(data, ITEM_SAMPLES),
+             payload_bytes = bytes - header_bytes(data);
     uint64_t offset = find_item(data, IS_IMMEDIATE | ITEM_HEAP_OFFSET);
     if (begin == absent) {
         if (find_item(data, ITEM_DESCRIPTOR) != absent ||
@@ -102,6 +144,10 @@ static void spead_parse(struct parser *parser, const uint8_t *data, size_t bytes
 
 static void spead_read_context(const struct packet *packet, struct context *context)
 {
+    if (packet->format_code & has_channels) {
+        *context = (struct context){.heap_bytes = (uint32_t)packet->format_code};
+        return;
+    }
     *context = (struct context){.known = CONTEXT_FORMAT,
                                 .format = {.bits = USUAL_BITS, .big_endian = true},
                                 .packet_bits = (uint32_t)packet->format_code};
@@ -134,15 +180,22 @@ static void spead_infer_format(const struct packet *const *packets, size_t count
 
 static size_t spead_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
+    const struct input_config *input = tx_packet->input;
+    bool is_channelised = input->channels.count;
     const uint64_t items[][2] = {
-        {IS_IMMEDIATE | ITEM_HEAP, 2 * tx_packet->index + tx_packet->substream},
+        {IS_IMMEDIATE | ITEM_HEAP,
+         (is_channelised ? MAX_SUBSTREAMS : 2) * tx_packet->index + tx_packet->substream},
         {IS_IMMEDIATE | ITEM_HEAP_BYTES, tx_packet->payload_bits / 8},
         {IS_IMMEDIATE | ITEM_HEAP_OFFSET, 0},
         {IS_IMMEDIATE | ITEM_PAYLOAD_BYTES, tx_packet->payload_bits / 8},
-        {IS_IMMEDIATE | ITEM_TIMESTAMP, tx_packet->sample},
-        {IS_IMMEDIATE | ITEM_DIGITISER, tx_packet->substream},
-        {IS_IMMEDIATE | ITEM_STATUS, 0},
-        {ITEM_SAMPLES, 0},
+        {IS_IMMEDIATE | ITEM_TIMESTAMP,
+         tx_packet->sample *
+             (uint64_t)(is_channelised ? MAX(input->header.counter_divisor, 1) : 1)},
+        {IS_IMMEDIATE | (is_channelised ? ITEM_ANTENNA : ITEM_DIGITISER),
+         tx_packet_signal_id(tx_packet)},
+        {IS_IMMEDIATE | (is_channelised ? ITEM_FIRST_CHANNEL : ITEM_STATUS),
+         tx_packet_channel(tx_packet)},
+        {is_channelised ? ITEM_CHANNELS : ITEM_SAMPLES, 0},
     };
     uint8_t *at = store_be32(store_be32(data, MAGIC), COUNT_OF(items));
     for (size_t i = 0; i < COUNT_OF(items); i++)
@@ -152,11 +205,22 @@ static size_t spead_write_header(const struct tx_packet *tx_packet, uint8_t *dat
 
 static int spead_check(const struct config *config, struct error *err)
 {
+    const struct input_config *input = &config->input;
+    if (input->channels.count && (!input->format.bits || config_stride_bits(input) % 8))
+        return config_refuse(
+            config, &input->format, err,
+            "must be set for channels in SPEAD, and a heap's must fill whole bytes");
     return 0;
 }
 
 static struct counting spead_counting(const struct input_config *input)
 {
+    if (input->channels.count)
+        return (struct counting){.bits = 64,
+                                 .unit = UNIT_BYTES,
+                                 .scale = 1,
+                                 .divisor = input->header.counter_divisor,
+                                 .shared = true};
     return (struct counting){.bits = VALUE_BITS, .unit = UNIT_SAMPLES, .scale = 1, .shared = true};
 }
 

@@ -99,7 +99,8 @@ static bool lacks_channel(const struct input_config *input, const uint8_t *frame
     uint64_t groups = frame[18], channels = UINT64_C(1) << (frame[11] & 31);
     if (extended_version(frame) != EDV_MULTIPLEXED || !groups || groups > 64)
         return false;
-    uint64_t wanted = input->signals.count ? 0 : low_bits((unsigned)groups);
+    uint64_t wanted =
+        input->signals.count && !input->channels.count ? 0 : low_bits((unsigned)groups);
     for (size_t i = 0; i < input->signals.count; i++) {
         uint64_t id = (uint64_t)input->signals.items[i];
         wanted |= id / channels == thread ? UINT64_C(1) << (id % channels * groups / channels) : 0;
@@ -128,12 +129,18 @@ static int64_t epoch_posix_s(int64_t epoch)
     return 946684800 + 86400 * (days + (epoch % 2 ? 181 + (years % 4 == 0) : 0));
 }
 
+/* Returns what a header would call the number of channels. */
+static uint64_t configured_channels(const struct input_config *input)
+{
+    return (uint64_t)input->interleave * channels_per_packet(&input->channels);
+}
+
 static void read_time(const struct input_config *input, const uint8_t *frame, struct packet *packet)
 {
     uint64_t format_code = packet->format_code;
     struct format format = input->format.bits ? input->format : decode_format(format_code);
-    uint64_t channels = input->interleave > 1
-                            ? (uint64_t)input->interleave
+    uint64_t channels = input->interleave > 1 || input->channels.count
+                            ? configured_channels(input)
                             : UINT64_C(1) << (format_code >> CODE_CHANNELS_SHIFT & 31);
     uint64_t samples = packet->bits / (format_sample_bits(format) * channels);
     uint64_t first = (load_le32(frame + 4) & 0xFFFFFF) * samples;
@@ -234,8 +241,7 @@ static uint32_t rate_field(const struct tx_packet *tx_packet)
 static size_t vdif_write_header(const struct tx_packet *tx_packet, uint8_t *data)
 {
     const struct input_config *input = tx_packet->input;
-    uint64_t samples =
-        tx_packet->payload_bits / format_sample_bits(input->format) / (uint64_t)input->interleave;
+    uint64_t samples = tx_packet->payload_bits / config_stride_bits(input);
     uint64_t rate = (uint64_t)tx_packet->rate_hz;
     int64_t second = tx_packet->start_s + (int64_t)(tx_packet->sample / rate), epoch = 0;
     while (epoch < 63 && epoch_posix_s(epoch + 1) <= tx_packet->start_s)
@@ -245,7 +251,7 @@ static size_t vdif_write_header(const struct tx_packet *tx_packet, uint8_t *data
     memset(data, 0, HEADER_BYTES);
     uint8_t *at = store_le32(data, (uint32_t)(second - epoch_posix_s(epoch)) & 0x3FFFFFFF);
     at = store_le32(at, (uint32_t)epoch << 24 | (uint32_t)(tx_packet->sample % rate / samples));
-    at = store_le32(at, (uint32_t)__builtin_ctzll((uint64_t)input->interleave) << 24 |
+    at = store_le32(at, (uint32_t)__builtin_ctzll(configured_channels(input)) << 24 |
                             (HEADER_BYTES + tx_packet->payload_bits / 8) / 8);
     at = store_le32(at, (uint32_t)input->format.is_complex << 31 |
                             (input->format.bits - 1) % 32 << 26 | tx_packet->substream << 16);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "sequencer/align.h"
+#include "sequencer/channel_groups.h"
 #include "sequencer/signals.h"
 
 #include <inttypes.h>
@@ -114,8 +115,11 @@ static int reject_candidates(const struct acquire *acquire, struct candidate_set
                 err,
                 "signal %ju is %s but signal %ju is %s; one process takes one rate and format, so "
                 "choose with input.signals",
-                (uintmax_t)reference->id * other->interleave, label_description(other).text,
-                (uintmax_t)candidate->estimate.id * own->interleave, label_description(own).text);
+                (uintmax_t)substream_table_signal(acquire->table, reference->id, other->interleave),
+                label_description(other).text,
+                (uintmax_t)substream_table_signal(acquire->table, candidate->estimate.id,
+                                                  own->interleave),
+                label_description(own).text);
         candidate->estimate.agreeing = 0;
     }
     return 0;
@@ -129,8 +133,9 @@ static struct lag_limits find_lag_limits(const struct acquire *acquire,
     double bits_per_s = (double)reference->description.rate_hz * reference->seq_state.stride_bits;
     double margin = 2.0 * PERSISTENT_PACKETS * reference->seq_state.nominal_bits;
     double least = (double)input->reorder * reference->seq_state.nominal_bits + margin;
-    unsigned count = acquire->table->n_wanted ? MIN(acquire->table->n_wanted, MAX_SUBSTREAMS) : 0;
-    for (size_t i = 0; i < set->count && !acquire->table->n_wanted; i++)
+    unsigned wanted = input->channel_starts > 1 ? 0 : acquire->table->n_wanted,
+             count = MIN(wanted, MAX_SUBSTREAMS);
+    for (size_t i = 0; i < set->count && !wanted; i++)
         count += set->items[i].estimate.agreeing > 0;
     double sending = segment_lag_bits(bits_per_s, (double)input->max_gap, count);
     /* A substream that asks for a new segment must be sure of a place in it. */
@@ -162,8 +167,11 @@ static int align_candidates(struct acquire *acquire, struct candidate_set *set, 
                              "process share a "
                              "clock, so choose with input.signals, or raise input.max_gap if one "
                              "is merely delayed",
-                             (uintmax_t)reference->id * reference->description.interleave,
-                             (uintmax_t)candidate->estimate.id * reference->description.interleave,
+                             (uintmax_t)substream_table_signal(acquire->table, reference->id,
+                                                               reference->description.interleave),
+                             (uintmax_t)substream_table_signal(acquire->table,
+                                                               candidate->estimate.id,
+                                                               reference->description.interleave),
                              fabs(start) / bits_per_s);
         if (candidate->is_out_of_step)
             candidate->estimate.agreeing = 0;
@@ -177,6 +185,8 @@ static int64_t bits_to_whole_sample(const struct estimate *estimate, const struc
 {
     const struct seq_state *seq_state = &estimate->seq_state;
     int64_t step = segment_group_bits(segment);
+    if (seq_state->has_heaps)
+        return (step - 8 * (int64_t)estimate->lowest->block_offset % step) % step;
     if (!seq_state->counting.shared || seq_state->nominal_bits % step == 0)
         return 0;
     /* A sender that counts bytes cuts a stream of them into packets, wherever its signals lie. */
@@ -268,10 +278,12 @@ static int resolve(struct acquire *acquire, struct candidate_set *set, struct er
         config_sample_layout(&acquire->table->config->input, segment->format);
     segment->iq_run = layout.iq_run;
     segment->swap_iq = layout.swap_iq;
-    segment->n_substreams = segment->n_signals = 0;
+    segment->n_substreams = segment->n_signals = segment->n_groups = 0;
     if (config_check_format(acquire->table->config, segment->format, err) < 0)
         return -1;
     segment->format = layout.format;
+    if (channel_groups_describe(acquire->table, &set->reference->estimate, segment, err) < 0)
+        return -1;
     if ((double)segment_group_samples(segment) * segment->interleave > 1 << 28)
         return error_usage(
             err, "input.iq_run and input.interleave_run repeat only after more than 2^28 samples");
@@ -281,7 +293,8 @@ static int resolve(struct acquire *acquire, struct candidate_set *set, struct er
     if (reject_candidates(acquire, set, err) < 0)
         return -1;
     acquire->lag = find_lag_limits(acquire, set);
-    if (align_candidates(acquire, set, err) < 0)
+    if (align_candidates(acquire, set, err) < 0 ||
+        channel_groups_check(acquire->table, set, !acquire->timebase->has_run, err) < 0)
         return -1;
     int rc = signals_assign(acquire->table, set, segment, acquire->substreams, err);
     acquire->lacks_signals = rc == 0;

@@ -14,6 +14,8 @@ enum {
      * flow has its turn again. */
     BURST_PACKETS = 64,
     MAX_FLOWS = 8,
+    /* Channel groups may take turns by whole heaps, so acquisition waits for two, up to this. */
+    MAX_HEAP_PACKETS = 4096,
 };
 
 /* Acquisition ends when a substream has queued this many packets. */
@@ -25,7 +27,8 @@ static size_t packets_to_collect(const struct acquire_queue *acquiring, unsigned
      * enough. */
     size_t reorder = (size_t)acquiring->setup->config->input.reorder;
     return reorder + (MIN(MAX(n_flows, 1), MAX_FLOWS) - 1) * MIN(reorder, BURST_PACKETS) +
-           (acquiring->split.has_new_substream ? 3U : 1U) * (size_t)PERSISTENT_PACKETS + 1;
+           (acquiring->split.has_new_substream ? 3U : 1U) * (size_t)PERSISTENT_PACKETS + 1 +
+           MIN(2 * acquiring->heap_packets, MAX_HEAP_PACKETS);
 }
 
 /* One whole triggered record is enough, since the next may be far off. */
@@ -249,8 +252,9 @@ bool acquire_queue_add(struct acquire_queue *acquiring, const struct packet *pac
                                packet->lost_before && acquiring->queue.count <= PERSISTENT_PACKETS;
     struct description description = substream_table_describe(acquiring->table, &entry->context);
     if (!description.missing && !entry->n_queued) {
-        acquiring->packet_samples = (long double)packet->bits /
-                                    format_sample_bits(description.format) / description.interleave;
+        acquiring->packet_samples =
+            (long double)packet->bits / description_stride_bits(&description);
+        acquiring->heap_packets = 8 * (size_t)description.heap_bytes / MAX(packet->bits, 1);
         acquiring->packet_ns =
             (int64_t)fminl(1e15L, acquiring->packet_samples * 1e9L / description.rate_hz);
     }

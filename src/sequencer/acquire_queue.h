@@ -14,6 +14,7 @@ struct acquire_queue {
     int64_t last_arrival_ns; /* of the latest packet that was queued */
     int64_t packet_ns;       /* how long its samples last, if that is known */
     long double packet_samples;
+    size_t heap_packets;
 
     struct split split;   /* why the next segment is being acquired */
     bool follows_silence; /* if so, a lone packet is a stray, not a very short segment */

@@ -8,13 +8,32 @@ bool admission_has_drifted(const struct placer *placer, const struct substream *
                substream->seq_state.max_step_bits;
 }
 
-double admission_out_of_step_s(const struct placer *placer, const struct packet *packet)
+static const struct seq_state *find_leader(const struct placer *placer)
 {
     const struct seq_state *leader = NULL;
     for (const struct substream *substream = placer->substreams;
          substream < placer->substreams + placer->segment.n_substreams; substream++)
         if (substream->is_tracked && (!leader || substream->seq_state.position > leader->position))
             leader = &substream->seq_state;
+    return leader;
+}
+
+bool admission_fits_blocks(const struct placer *placer, const struct packet *packet,
+                           uint32_t heap_bytes)
+{
+    const struct seq_state *leader = find_leader(placer);
+    if (!leader || !placer->segment.channels.count)
+        return true;
+    int64_t distance = leader->counting.shared
+                           ? (int64_t)seq_state_count_bits(leader, leader->count, packet->count, 0)
+                           : 0;
+    return seq_state_fit_blocks(leader, packet, distance) == FIT_OK &&
+           (!leader->has_heaps || leader->block_bits == 8 * (int64_t)heap_bytes);
+}
+
+double admission_out_of_step_s(const struct placer *placer, const struct packet *packet)
+{
+    const struct seq_state *leader = find_leader(placer);
     double bits = 0;
     if (leader && leader->has_timestamps && packet->timestamp.kind == leader->timestamp.kind)
         bits = seq_state_timestamp_distance(leader, leader->timestamp, packet->timestamp);

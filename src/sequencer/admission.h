@@ -31,3 +31,6 @@ bool admission_has_drifted(const struct placer *placer, const struct substream *
 /* Returns the seconds by which a packet of an untracked substream is ahead of the segment, or 0 if
  * it is near enough to join. */
 double admission_out_of_step_s(const struct placer *placer, const struct packet *packet);
+/* Whether such a packet keeps to the blocks of the segment's channels, if it has any. */
+bool admission_fits_blocks(const struct placer *placer, const struct packet *packet,
+                           uint32_t heap_bytes);

@@ -28,7 +28,7 @@ static int64_t assess_flows(struct estimate *estimate, const struct substream_ta
 {
     const struct seq_state *seq_state = &estimate->seq_state;
     const struct packet *latest[MAX_COUNTED_FLOWS];
-    size_t n_flows = 0, pairs = 0, adjacent = 0;
+    size_t n_flows = 0, pairs = 0, adjacent = 0, overlapping = 0;
     for (size_t i = 0; i < estimate->count; i++) {
         const struct packet *packet = estimate->packets[i];
         size_t at = 0;
@@ -36,9 +36,12 @@ static int64_t assess_flows(struct estimate *estimate, const struct substream_ta
         while (at < n_flows && !origin_equal(&latest[at]->origin, &packet->origin))
             at++;
         pairs += at < n_flows;
-        adjacent += at < n_flows &&
-                    seq_state_count_distance(seq_state, latest[at]->count, packet->count, &bits) &&
-                    bits > 0 && bits <= MAX(latest[at]->bits, seq_state->nominal_bits);
+        if (at < n_flows &&
+            seq_state_count_distance(seq_state, latest[at]->count, packet->count, &bits) &&
+            bits > 0) {
+            adjacent += bits <= MAX(latest[at]->bits, seq_state->nominal_bits);
+            overlapping += bits < latest[at]->bits;
+        }
         n_flows += at == n_flows && at < MAX_COUNTED_FLOWS;
         latest[MIN(at, n_flows - 1)] = packet;
     }
@@ -46,6 +49,8 @@ static int64_t assess_flows(struct estimate *estimate, const struct substream_ta
     bool may_have_more = estimate->packets[0]->origin.is_captured ||
                          (input->sources.count > 1 && !table->counting.per_source);
     estimate->has_several_flows = n_flows > 1 && !table->counting.local;
+    estimate->overlaps = pairs >= PERSISTENT_PACKETS && 2 * overlapping > pairs;
+    estimate->skips = pairs >= PERSISTENT_PACKETS && n_flows == 1 && !adjacent;
     estimate->is_spread = !table->counting.local && pairs >= PERSISTENT_PACKETS &&
                           (n_flows > 1 ? 32 * adjacent < pairs : may_have_more && !adjacent);
     double lag_bits = segment_idle_lag_bits(seq_state->timestamp_rate_hz * seq_state->stride_bits);
@@ -94,10 +99,17 @@ void estimate_substream(struct estimate *estimate, const struct substream_table 
     struct seq_state *seq_state = &estimate->seq_state;
     *seq_state = (struct seq_state){
         .counting = table->counting,
-        .stride_bits = format_sample_bits(description->format) * description->interleave,
+        .stride_bits = description_stride_bits(description),
         .timestamp_rate_hz = (double)description->rate_hz,
         .ticks_per_sample = 1,
     };
+    if (description->channels.count && !table->counting.local) {
+        seq_state->has_heaps = description->heap_bytes;
+        seq_state->is_packet_a_block = !description->channels.block && !description->heap_bytes;
+        seq_state->block_bits = description->heap_bytes
+                                    ? 8 * (int64_t)description->heap_bytes
+                                    : (int64_t)description->channels.block * seq_state->stride_bits;
+    }
     double bits_per_s = seq_state->timestamp_rate_hz * seq_state->stride_bits;
     seq_state->max_step_bits = (double)input->max_clock_error * bits_per_s;
     seq_state->max_gap_bits = (double)input->max_gap * bits_per_s;

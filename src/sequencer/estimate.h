@@ -34,6 +34,8 @@ struct estimate {
     int64_t arrival_ns; /* of the first agreeing packet to arrive */
     bool has_several_flows;
     bool is_spread; /* each flow has only every so many of the packets */
+    /* Whether the counter steps by less than a payload, or always by more. */
+    bool overlaps, skips;
 };
 
 void estimate_substream(struct estimate *estimate, const struct substream_table *table,

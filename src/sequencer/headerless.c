@@ -27,7 +27,7 @@ bool headerless_is_junk(const struct headerless *state, const struct packet *pac
 {
     if (packet->bits >= 8 * SHORT_BYTES || (packet->bits == 8 * NUMBER_BYTES && state->number))
         return false;
-    uint64_t sample_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    uint64_t sample_bits = config_stride_bits(input);
     bool is_whole = packet->bits % sample_bits == 0;
     if (packet->arrival_ns - state->last_ns > timeout_ns || !state->run_datagrams)
         return !is_whole && packet->bits != 8 * NUMBER_BYTES;
@@ -38,7 +38,7 @@ bool headerless_is_junk(const struct headerless *state, const struct packet *pac
 enum headerless_verdict headerless_check(struct headerless *state, struct packet *packet,
                                          const struct input_config *input, int64_t timeout_ns)
 {
-    uint64_t sample_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    uint64_t sample_bits = config_stride_bits(input);
     size_t bytes = packet->bits / 8;
     bool is_other_flow = state->bytes && (packet->origin.port != state->flow.port ||
                                           packet->origin.destination != state->flow.destination);

@@ -8,11 +8,12 @@ static int64_t stride_bits(const struct placer *placer)
 
 struct substream *placer_find(struct placer *placer, uint32_t id)
 {
-    unsigned count = placer->segment.n_substreams, at = placer->last_substream;
+    uint16_t *hint = &placer->hints[substream_hash(id)];
+    unsigned count = placer->segment.n_substreams, at = *hint;
     for (unsigned i = 0; i < count; i++, at++) {
         at = at < count ? at : 0;
         if (placer->substreams[at].id == id) {
-            placer->last_substream = at;
+            *hint = (uint16_t)at;
             return &placer->substreams[at];
         }
     }
@@ -270,6 +271,9 @@ void placer_begin(struct placer *placer, struct lag_limits lag, const char *reas
 {
     long double max_samples = 0x1p62L / stride_bits(placer);
     long double limit = fmaxl(1, roundl(placer->seconds_left * placer->segment.rate_hz));
+    /* Part of a block of channels would be of no use. */
+    if (placer->segment.channels.count)
+        limit = ceill(limit / placer->segment.channels.block) * placer->segment.channels.block;
     placer->limit = limit < max_samples ? (int64_t)limit * stride_bits(placer) : INT64_MAX;
     set_max_gap(placer, placer->input->max_gap);
     placer->lag = lag;

@@ -53,8 +53,8 @@ struct placer {
     struct segment segment;
     struct signal_info signals[MAX_SIGNALS];
     struct substream substreams[MAX_SUBSTREAMS];
-    unsigned last_substream; /* index of the last one found, where the next search starts */
-    int64_t lead;            /* position of the furthest head */
+    uint16_t hints[SUBSTREAM_HASHES]; /* by substream_hash: the index at which a search starts */
+    int64_t lead;                     /* position of the furthest head */
     int64_t lead_arrival_ns;
     struct record_pauses record_pauses;
     int64_t end;       /* position at which the furthest packet ends */

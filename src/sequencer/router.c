@@ -80,7 +80,8 @@ static void handle_collision(struct router *router, struct substream *substream,
 {
     struct collision collision = router->collisions.found;
     struct origin flow = collision.flow, newcomer = collision.newcomer;
-    uintmax_t signal = (uintmax_t)collision.substream * router->placer.segment.interleave;
+    uintmax_t signal = substream_table_signal(&router->table, collision.substream,
+                                              router->placer.segment.interleave);
     char flows[96] = "";
     if (flow.port != newcomer.port || flow.sender_port == newcomer.sender_port)
         text_append(flows, sizeof(flows), "to ports %u and %u", flow.port, newcomer.port);

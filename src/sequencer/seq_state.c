@@ -142,6 +142,21 @@ static enum fit locate_padded(const struct seq_state *seq_state, const struct pa
     return fabs(error) <= seq_state->max_step_bits ? FIT_OK : FIT_CLOCK_STEP;
 }
 
+enum fit seq_state_fit_blocks(const struct seq_state *seq_state, const struct packet *packet,
+                              int64_t distance)
+{
+    int64_t block_bits =
+        seq_state->is_packet_a_block ? seq_state->nominal_bits : seq_state->block_bits;
+    if (!block_bits)
+        return FIT_OK;
+    if (seq_state->is_packet_a_block ? packet->bits != block_bits
+                                     : !seq_state->has_heaps && packet->bits % block_bits)
+        return FIT_WRONG_SIZE;
+    return (distance + 8 * ((int64_t)seq_state->block_offset - packet->block_offset)) % block_bits
+               ? FIT_NOWHERE
+               : FIT_OK;
+}
+
 enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet *packet,
                           int64_t *position)
 {
@@ -155,6 +170,9 @@ enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet
         fit = locate_padded(seq_state, packet, bits, &distance);
     else if (!seq_state_count_distance(seq_state, seq_state->count, packet->count, &distance))
         fit = FIT_NOWHERE;
+    if ((fit == FIT_OK || fit == FIT_PAUSE) &&
+        seq_state_fit_blocks(seq_state, packet, distance) != FIT_OK)
+        fit = seq_state_fit_blocks(seq_state, packet, distance);
     *position = seq_state->position + (fit == FIT_OK || fit == FIT_PAUSE ? distance : 0);
     return fit;
 }
@@ -162,7 +180,8 @@ enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet
 bool seq_state_is_next(const struct seq_state *seq_state, const struct packet *packet)
 {
     if (packet->bits != seq_state->nominal_bits || seq_state->bits != packet->bits ||
-        seq_state_count_bits(seq_state, seq_state->count, packet->count, 0) != packet->bits)
+        seq_state_count_bits(seq_state, seq_state->count, packet->count, 0) != packet->bits ||
+        (seq_state->has_heaps && seq_state_fit_blocks(seq_state, packet, packet->bits) != FIT_OK))
         return false;
     if (!seq_state->has_timestamps)
         return true;
@@ -191,6 +210,7 @@ inline void seq_state_advance(struct seq_state *seq_state, const struct packet *
                               int64_t position)
 {
     seq_state->count = packet->count;
+    seq_state->block_offset = packet->block_offset;
     seq_state->position = position;
     seq_state->bits = seq_state_payload_bits(seq_state, packet);
     seq_state->sizes_vary |= seq_state->bits != seq_state->nominal_bits;
@@ -204,10 +224,11 @@ struct seq_state seq_state_restart(const struct seq_state *like, const struct pa
 {
     struct seq_state seq_state = *like;
     seq_state.count = packet->count;
+    seq_state.block_offset = packet->block_offset;
     seq_state.bits = seq_state_payload_bits(like, packet);
     seq_state.timestamp = seq_state.first_timestamp = packet->timestamp;
     seq_state.position = seq_state.timestamp_position = seq_state.first_position = 0;
-    if (!seq_state.nominal_bits ||
+    if (!seq_state.nominal_bits || seq_state.is_packet_a_block ||
         (seq_state.counting.unit == UNIT_PACKETS && !seq_state.counting.padded))
         seq_state.nominal_bits = MAX(seq_state.bits, 1);
     return seq_state;

@@ -10,6 +10,10 @@ struct seq_state {
     unsigned stride_bits;  /* one sample of each signal in the substream */
     uint32_t nominal_bits; /* the usual payload size */
     bool sizes_vary;
+    /* Channelised samples come in blocks, which must follow each other. A block is each packet, or
+     * else has `block_bits`, and may then be a heap of several packets. */
+    bool is_packet_a_block, has_heaps;
+    int64_t block_bits;
 
     bool has_timestamps;         /* the packets have timestamps, and they advance */
     bool has_precise_timestamps; /* they are precise enough to tell how often the count wrapped */
@@ -24,7 +28,7 @@ struct seq_state {
     /* The head's count, position and payload size. */
     uint64_t count;
     int64_t position;
-    uint32_t bits;
+    uint32_t bits, block_offset;
     /* The latest timestamp that differed from its predecessor, the first timestamp (from which
      * drift is measured), and their positions. */
     struct timestamp timestamp, first_timestamp;
@@ -53,6 +57,9 @@ static inline uint32_t seq_state_payload_bits(const struct seq_state *seq_state,
  * the head's. */
 enum fit seq_state_locate(const struct seq_state *seq_state, const struct packet *packet,
                           int64_t *position);
+/* Whether a packet that lies `distance` from the head keeps to the same blocks. */
+enum fit seq_state_fit_blocks(const struct seq_state *seq_state, const struct packet *packet,
+                              int64_t distance);
 /* Whether the packet is plainly the head's successor: of the usual size, next by its count, and on
  * time. It is a short cut, and may say no where seq_state_locate would put it there too. */
 bool seq_state_is_next(const struct seq_state *seq_state, const struct packet *packet);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/product.h"
 #include "base/quantity.h"
+#include "config/channels.h"
 
 void substream_table_init(struct substream_table *table, const struct config *config, bool is_live)
 {
@@ -23,6 +24,12 @@ void substream_table_set_protocol(struct substream_table *table,
     table->n_fixed_substreams = table->counting.per_source ? n_sources : 0;
 }
 
+uint64_t substream_table_signal(const struct substream_table *table, uint32_t substream_id,
+                                unsigned interleave)
+{
+    return (uint64_t)channels_signal_id(&table->config->input, substream_id) * interleave;
+}
+
 bool substream_table_wants(const struct substream_table *table, uint32_t substream_id)
 {
     const struct context *context = NULL;
@@ -30,7 +37,8 @@ bool substream_table_wants(const struct substream_table *table, uint32_t substre
         context = table->entries[i].id == substream_id ? &table->entries[i].context : context;
     uint64_t interleave = protocol_interleave(table->config, context);
     for (unsigned i = 0; i < table->n_wanted; i++)
-        if (table->wanted[i] / interleave == substream_id)
+        if (table->wanted[i] / interleave ==
+            channels_signal_id(&table->config->input, substream_id))
             return true;
     return table->n_wanted == 0;
 }
@@ -66,7 +74,9 @@ static uint64_t worth(const struct substream_entry *entry)
 
 struct substream_entry *substream_table_find(struct substream_table *table, uint32_t substream_id)
 {
-    struct substream_entry *end = table->entries + table->n_entries, *entry = table->entries;
+    struct substream_entry *end = table->entries + table->n_entries,
+                           *entry = table->entries + table->hints[substream_hash(substream_id)];
+    entry = entry < end && entry->id == substream_id ? entry : table->entries;
     while (entry < end && entry->id != substream_id)
         entry++;
     if (entry == end) {
@@ -79,6 +89,7 @@ struct substream_entry *substream_table_find(struct substream_table *table, uint
         *entry = (struct substream_entry){.id = substream_id};
     }
     entry->used = ++table->uses;
+    table->hints[substream_hash(substream_id)] = (uint16_t)(entry - table->entries);
     return entry;
 }
 
@@ -91,6 +102,24 @@ static double baseband_frequency(const struct context *context, long double rate
         return 0;
     double if_hz = fabs(context->if_hz) <= rate_hz / 2 ? context->if_hz : 0;
     return context->frequency_hz + context->offset_hz + (inverted ? if_hz : -if_hz);
+}
+
+/* With no count of its own, the config may still correct a recording's order or width. */
+static struct channels describe_channels(const struct input_config *input,
+                                         const struct context *context)
+{
+    struct channels channels = input->channels.count ? input->channels : context->channelised;
+    if (input->channels.count || !channels.count)
+        return channels;
+    if (input->channel_keys.order.count) {
+        channels.order = input->channels.order;
+        channels.block = input->channels.block ? input->channels.block
+                         : channels.block > 1  ? channels.block
+                                               : 0;
+    }
+    channels.width_hz =
+        input->channels.width_hz != 0 ? input->channels.width_hz : channels.width_hz;
+    return channels;
 }
 
 struct description substream_table_describe(const struct substream_table *table,
@@ -109,6 +138,8 @@ struct description substream_table_describe(const struct substream_table *table,
             context->interleave_run && !config_is_set(table->config, &input->interleave_run)
                 ? context->interleave_run
                 : (unsigned)input->interleave_run,
+        .channels = describe_channels(input, context),
+        .heap_bytes = context->heap_bytes,
         .adjustment_ns = context->adjustment_ns,
         .packet_bits = input->format.bits ? 0 : context->packet_bits,
         .inverted = context->inverted && !input->inverted.count,
@@ -126,7 +157,8 @@ struct description description_of_segment(const struct segment *segment)
     return (struct description){.format = segment->format,
                                 .rate_hz = segment->rate_hz,
                                 .interleave = segment->interleave,
-                                .interleave_run = segment->interleave_run};
+                                .interleave_run = segment->interleave_run,
+                                .channels = segment->channels};
 }
 
 void substream_table_tune(struct substream_table *table, const struct input_config *input,
@@ -134,8 +166,8 @@ void substream_table_tune(struct substream_table *table, const struct input_conf
 {
     for (unsigned i = 0; i < segment->n_signals; i++) {
         struct signal_info *signal = &segment->signals[i];
-        const struct substream_entry *entry =
-            substream_table_find(table, (uint32_t)(signal->id / segment->interleave));
+        const struct substream_entry *entry = substream_table_find(
+            table, (uint32_t)(signal->id / segment->interleave * input->channel_starts));
         struct context context = entry ? entry->context : (struct context){0};
         struct channel_tuning channel =
             context.channels && context.interleave == segment->interleave
@@ -151,7 +183,9 @@ void substream_table_tune(struct substream_table *table, const struct input_conf
 
 const char *description_change(const struct description *from, const struct description *to)
 {
-    if (from->packet_bits != to->packet_bits)
+    if (!channels_equal(&from->channels, &to->channels))
+        return "the channels changed";
+    if (from->packet_bits != to->packet_bits || from->heap_bytes != to->heap_bytes)
         return "the packet size changed";
     if (!format_equal(from->format, to->format) || from->interleave_run != to->interleave_run)
         return "the format changed";
@@ -171,7 +205,8 @@ const char *description_change(const struct description *from, const struct desc
 bool description_matches(const struct description *a, const struct description *b)
 {
     return format_equal(a->format, b->format) && a->rate_hz == b->rate_hz &&
-           a->interleave == b->interleave && a->interleave_run == b->interleave_run;
+           a->interleave == b->interleave && a->interleave_run == b->interleave_run &&
+           a->channels.count == b->channels.count;
 }
 
 static void warn_override(struct substream_table *table, unsigned field, const char *key,
@@ -199,10 +234,12 @@ void substream_table_report_overrides(struct substream_table *table, const struc
         inverted != context->inverted)
         warn_override(table, CONTEXT_INVERSION, "input.inverted", bool_label(inverted),
                       bool_label(context->inverted));
-    if (context->known & CONTEXT_INTERLEAVE && description.interleave != context->interleave)
-        warn_override(table, CONTEXT_INTERLEAVE, "input.interleave",
-                      quantity_label(description.interleave, "channels", 9),
-                      quantity_label(context->interleave, "channels", 9));
+    unsigned taken = description.interleave * channels_per_packet(&description.channels),
+             sent = context->interleave * channels_per_packet(&context->channelised);
+    if (context->known & CONTEXT_INTERLEAVE && taken != sent)
+        warn_override(table, CONTEXT_INTERLEAVE,
+                      input->channels.count ? "input.channels.count" : "input.interleave",
+                      quantity_label(taken, "channels", 9), quantity_label(sent, "channels", 9));
     if (context->known & CONTEXT_RATE && fabsl(rate_hz - context->rate_hz) > 0x1p-20L)
         warn_override(table, CONTEXT_RATE, "input.sample_rate",
                       quantity_label((double)rate_hz, "Hz", 12),

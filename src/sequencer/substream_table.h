@@ -31,6 +31,7 @@ struct substream_table {
     const struct config *config;
     struct substream_entry entries[4 * MAX_SUBSTREAMS];
     unsigned n_entries;
+    uint16_t hints[SUBSTREAM_HASHES]; /* by substream_hash: the entry that was last found */
     uint64_t uses;
     bool is_live;
     uint64_t wanted[MAX_SIGNALS]; /* signal ids in output order; none means all */
@@ -50,10 +51,17 @@ struct description {
     double frequency_hz, reference_db;
     double adjustment_ns;
     unsigned interleave, interleave_run;
-    uint32_t packet_bits;
+    struct channels channels;
+    uint32_t heap_bytes, packet_bits;
     bool inverted;
     unsigned missing; /* needed context fields that neither the context nor the config gives */
 };
+
+static inline unsigned description_stride_bits(const struct description *description)
+{
+    return format_sample_bits(description->format) * description->interleave *
+           channels_per_packet(&description->channels);
+}
 
 void substream_table_init(struct substream_table *table, const struct config *config, bool is_live);
 /* Forgets every substream. */
@@ -64,6 +72,9 @@ static inline bool substream_table_is_fixed(const struct substream_table *table)
 {
     return table->n_wanted || table->n_fixed_substreams;
 }
+/* Returns the id of a substream's first signal. */
+uint64_t substream_table_signal(const struct substream_table *table, uint32_t substream_id,
+                                unsigned interleave);
 bool substream_table_wants(const struct substream_table *table, uint32_t substream_id);
 /* If the config has per-signal values, products of signal pairs or a live pipe, restricts the
  * wanted signals to this segment's, so that each keeps its index when another falls silent. */

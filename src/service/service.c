@@ -89,7 +89,10 @@ static void poll_reload(struct service *service)
 
     notify_reloading();
     const struct config *config = NULL;
-    int rc = config_load(&config, service->request, &err);
+    struct config_request request = *service->request;
+    request.is_channelised = pipeline_config(service->pipeline)->input.is_channelised &&
+                             !pipeline_config(service->pipeline)->input.channels.count;
+    int rc = config_load(&config, &request, &err);
     if (rc == 0)
         rc = config_compare(pipeline_config(service->pipeline), config, &err);
     if (rc > 0 && pipeline_request_change(service->pipeline, config, &err) < 0)

@@ -142,10 +142,10 @@ static json_t *describe_packed(const packed_level *levels, struct columns column
 {
     json_t *array = json_array();
     for (size_t first = 0; first < columns.bins; first += columns.per_column) {
-        packed_level peak = 0;
+        float peak = NAN;
         for (size_t bin = first; bin < MIN(first + columns.per_column, columns.bins); bin++)
-            peak = MAX(peak, levels[bin]);
-        json_array_append_new(array, describe_level(waterfall_unpack(peak), steps_per_db));
+            peak = fmaxf(peak, waterfall_unpack(levels[bin]));
+        json_array_append_new(array, describe_level(peak, steps_per_db));
     }
     return array;
 }
@@ -215,7 +215,7 @@ static void add_mean(const struct view *view, uint64_t last, struct columns colu
     for (size_t first = 0; means && first < columns.bins; first += columns.per_column) {
         size_t peak = first;
         for (size_t bin = first; bin < MIN(first + columns.per_column, columns.bins); bin++)
-            peak = means[bin] > means[peak] ? bin : peak;
+            peak = means[bin] > means[peak] || isnan(means[peak]) ? bin : peak;
         json_array_append_new(levels, describe_level(means[peak], 100));
         json_array_append_new(offsets, json_integer((json_int_t)(peak - first)));
     }

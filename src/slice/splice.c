@@ -116,11 +116,13 @@ static int add_part(struct splice *splice, struct part_file *part, json_t *sidec
             return -1;
         part->header_bytes = (off_t)npy_header_bytes(preamble);
     } else if (splice->kind == &output_fil) {
-        size_t channels = (size_t)json_integer_value(json_object_get(sidecar, "bins"));
+        size_t channels = (size_t)json_integer_value(json_object_get(sidecar, "bins")) *
+                          (size_t)MAX(json_integer_value(json_object_get(sidecar, "nifs")), 1);
         if (!splice->sidecar)
             gap_filler_init(&splice->filler, channels,
                             json_number_at(sidecar, "average") * json_number_at(sidecar, "hop") /
-                                json_number_at(sidecar, "sample_rate_hz"));
+                                json_number_at(sidecar, "sample_rate_hz"),
+                            json_object_get(sidecar, "channels"));
         part->header_bytes = part->bytes - (off_t)(part->rows * channels * sizeof(float));
     }
     if (!splice->sidecar && copy(splice, part, 0, part->header_bytes, err) < 0)

@@ -87,11 +87,21 @@ def test_each_memory_run_is_checked(wirefft, arguments):
         ["--tune", "1G", "--decimate", 16, "--fft", 64, "--average", 8, "--faults", 0.002],
         ["--tune", "1M,200M", "--bandwidth", "9M", "--products", "iq", "--format", "ri8"],
         ["--products", "iq,power", "-s", "outputs.format=ci8", "-s", "input.inverted=true"],
-        ["-c", harness.ROOT / "config/receiver.conf", "-s", "input.sample_rate=2M"],
+        # As floats, since integers that are rounded rightly have an error of exactly 0.
+        [
+            "-c",
+            harness.ROOT / "config/receiver.conf",
+            "-s",
+            "input.sample_rate=2M",
+            "-s",
+            "outputs.0.format=cf32",
+        ],
+        ["--products", "stokes", "--fft", 8, "--faults", 0.002, "-s", "input.preset=grex"],
+        ["--fft", 64, "--average", 4, "-s", "input.preset=ata", "-s", "input.format=ci4_be"],
     ],
 )
 @pytest.mark.engine
-def test_tuned_outputs_and_samples_are_checked_too(wirefft, arguments):
+def test_tuned_outputs_samples_and_channels_are_checked_too(wirefft, arguments):
     runs = bench(wirefft, "memory", "--no-compare", "--json", *arguments)["runs"]
     assert all(0 < run["spectrum_error"] < 2e-4 and run["bits_per_s"] > 0 for run in runs)
 

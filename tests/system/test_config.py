@@ -66,7 +66,7 @@ def test_the_command_line_beats_the_file(wirefft):
         ("ouputs = ();", 'did you mean "outputs"'),
         ('fft = { window = "han"; };', 'did you mean "hann"'),
         ('input = { source = "-"; protocol = "vita"; };', 'did you mean "vita49"'),
-        ("fft = { size = 4294971392; };", "outside 8 to 16777216"),
+        ("fft = { size = 4294971392; };", "outside 1 to 16777216"),
         ("fft = { size = 1001; };", "must be even"),
         ("fft = { size = 64.5; };", "not a whole number"),
         ("fft = { size = 4 096; };", "no comma or semicolon"),

@@ -76,10 +76,7 @@ def test_real_files(wirefft, corpus):
     assert wirefft.sidecar()["counters"]["samples"] == 200
     for name, words in {
         "recordings/rf@1567105700.000.h5": "HDF5",
-        "astronomy/sample.dada": "PSRDADA",
         "astronomy/sample.m5b": "Mark 5B",
-        "astronomy/sample_blc.raw": "GUPPI",
-        "astronomy/sample_puppi.raw": "GUPPI",
     }.items():
         assert words in wirefft.run("-", *BARE, stdin=(corpus / name).read_bytes(), status=2)
 

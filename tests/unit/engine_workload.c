@@ -112,6 +112,53 @@ static void draw_tuned_output(char *text, size_t size, uint64_t *state)
                 below(state, 500000), below(state, 500000), PICK(state, 2, 3, 4, 7, 16, 32));
 }
 
+static void load_config(struct workload *workload, char *input, char *fft, char *outputs)
+{
+    text_append(workload->settings, sizeof(workload->settings), "%s %s %s", input, fft, outputs);
+    char *settings[] = {input, fft, outputs};
+    struct config_request request = {.settings = {settings, COUNT_OF(settings)}};
+    struct error err;
+    if (config_load(&workload->config, &request, &err) < 0)
+        fail_msg("%s: %s", workload->settings, err.text);
+}
+
+/* Makes each substream a group of the channels of the same signals, in a packet for each block. */
+static void draw_channels(struct workload *workload, uint64_t *state)
+{
+    static const struct channel_order orders[] = {
+        {3, {{AXIS_TIME}, {AXIS_CHANNEL}, {AXIS_SIGNAL}}},
+        {3, {{AXIS_CHANNEL}, {AXIS_TIME}, {AXIS_SIGNAL}}},
+        {3, {{AXIS_SIGNAL}, {AXIS_CHANNEL}, {AXIS_TIME}}},
+        {4, {{AXIS_TIME}, {AXIS_SIGNAL}, {AXIS_CHANNEL}, {AXIS_TIME, 4}}}};
+    struct segment *segment = &workload->segment;
+    struct channels *channels = &segment->channels;
+    uint32_t per_packet = PICK(state, 1, 3, 8, 40), size = PICK(state, 1, 1, 4, 32, 100, 256);
+    *channels = (struct channels){per_packet * segment->n_substreams, per_packet,
+                                  PICK(state, 8, 16, 24), orders[below(state, COUNT_OF(orders))],
+                                  (double)segment->rate_hz * (below(state, 2) ? 1 : -1)};
+    if (size % 4 == 0 && below(state, 3) == 0)
+        channels->width_hz /= 2;
+    segment->iq_run = segment->interleave_run = 1;
+    segment->n_signals = segment->interleave;
+    segment->n_groups = segment->n_substreams;
+    for (unsigned i = 0; i < segment->n_signals; i++)
+        segment->signals[i] = (struct signal_info){i, 0, i, .inverted = below(state, 4) == 0};
+    for (unsigned i = 0; i < segment->n_groups; i++)
+        segment->signals[segment->n_signals + i] =
+            (struct signal_info){0, i, .first_channel = (int32_t)(i * per_packet)};
+
+    char input[96] = "", fft[192] = "", outputs[1024] = "outputs=(";
+    text_append(input, sizeof(input), "input={ channels = { count = %u; per_packet = %u; }; }",
+                channels->count, per_packet);
+    text_append(fft, sizeof(fft), "fft={ size = %u; taps = %u; max_missing = %s; }", size,
+                size > 1 ? PICK(state, 1, 1, 4) : 1, below(state, 3) ? "0" : "0.4");
+    for (uint32_t left = 1 + below(state, 3); left-- > 0;) {
+        draw_output(outputs, sizeof(outputs), segment, size, false, false, state);
+        text_append(outputs, sizeof(outputs), left ? ", " : ")");
+    }
+    load_config(workload, input, fft, outputs);
+}
+
 static void draw_config(struct workload *workload, uint64_t *state)
 {
     static const char *const windows[] = {"rect", "hann", "hamming", "blackmanharris", "flattop"};
@@ -147,13 +194,7 @@ static void draw_config(struct workload *workload, uint64_t *state)
             draw_output(outputs, sizeof(outputs), segment, size, detrends, length || record, state);
         text_append(outputs, sizeof(outputs), left ? ", " : ")");
     }
-    text_append(workload->settings, sizeof(workload->settings), "%s %s %s", input, fft, outputs);
-
-    char *settings[] = {input, fft, outputs};
-    struct config_request request = {.settings = {settings, COUNT_OF(settings)}};
-    struct error err;
-    if (config_load(&workload->config, &request, &err) < 0)
-        fail_msg("%s: %s", workload->settings, err.text);
+    load_config(workload, input, fft, outputs);
 }
 
 void workload_draw(struct workload *workload, uint64_t seed)
@@ -162,20 +203,21 @@ void workload_draw(struct workload *workload, uint64_t seed)
     *workload = (struct workload){.seed = seed};
     struct segment *segment = &workload->segment;
     draw_segment(segment, workload->signals, &state);
-    draw_config(workload, &state);
+    (seed % 4 == 1 && segment->format.is_complex ? draw_channels : draw_config)(workload, &state);
 
     /* A packet holds whole samples or whole bytes, and need not hold both. */
     uint32_t stride_bits = (uint32_t)segment_stride_bits(segment);
     bool has_whole_samples = below(&state, 2) || segment->format.kind == NUMBER_FLOAT;
     uint32_t unit_bits = has_whole_samples ? stride_bits : 8;
     uint32_t bytes = below(&state, 2) ? 64U << below(&state, 8) : 50 + below(&state, 9000);
-    workload->packet_bits = MAX(8 * bytes / unit_bits, 1) * unit_bits;
+    workload->packet_bits = segment->channels.count ? segment->channels.block * stride_bits
+                                                    : MAX(8 * bytes / unit_bits, 1) * unit_bits;
     workload->header_bytes = PICK(&state, 0, 0, 16, 28, 3);
     workload->has_non_finite = segment->format.kind == NUMBER_FLOAT && below(&state, 2);
     workload->loss = below(&state, 2) ? 0 : 0.05;
-    int64_t samples =
-        MAX((1 << 17) / segment->n_signals, 3 * MAX(config_frame_samples(&workload->config->fft),
-                                                    512 * workload->config->fft.taps));
+    int64_t samples = MAX(
+        (1 << 17) / segment->n_signals / MAX(segment->channels.count, 1),
+        3 * MAX(config_frame_samples(&workload->config->fft), 512 * workload->config->fft.taps));
     samples += workload->config->input.record_samples;
     workload->n_packets = (uint32_t)(samples * stride_bits / workload->packet_bits) + 1;
     segment->reach_bits = (int64_t)workload->n_packets * workload->packet_bits;

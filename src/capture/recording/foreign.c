@@ -47,8 +47,6 @@ static const struct signature {
 
     {AT(4, "HEADER_START"), "a filterbank, which holds spectra and not samples"},
     {AT(0, "SIMPLE  ="), "a FITS file" UNREAD},
-    {AT(ANYWHERE, "HDR_SIZE"), "a PSRDADA recording" UNREAD},
-    {AT(ANYWHERE, "HDR_VERSION"), "a PSRDADA recording" UNREAD},
     {AT(0, "\xED\xDE\xAD\xAB"), "a Mark 5B recording" UNREAD},
 
     {AT(0, "fLaC"), "FLAC audio; convert it to WAV"},
@@ -78,7 +76,6 @@ static const char *const misleading_endings[][2] = {
     {".pcapng", "not a pcap or pcapng capture, despite its name"},
     {".wav", "not a WAV file, despite its name"},
     {".fil", "a filterbank, which holds spectra and not samples"},
-    {".dada", "a PSRDADA recording" UNREAD},
     {".m5b", "a Mark 5B recording" UNREAD},
 };
 
@@ -102,18 +99,6 @@ static bool has_signature(const uint8_t *data, size_t bytes, const struct signat
                : memcmp(data + at, signature->bytes, signature->length) == 0;
 }
 
-/* A GUPPI header has no fixed first keyword. It is made of cards of 80 characters, each with an
- * equals sign after 8. */
-static bool has_cards(const uint8_t *data, size_t bytes)
-{
-    const size_t card = 80, cards = 4;
-    for (size_t at = 0; at < cards * card; at++)
-        if (at >= bytes || !isprint(data[at]) || (at % card == 8 && data[at] != '=') ||
-            (at % card == 0 && !isupper(data[at])))
-            return false;
-    return true;
-}
-
 /* Steady samples may be printable too, but have no line breaks and few different values. */
 static bool is_text(const uint8_t *data, size_t bytes)
 {
@@ -135,8 +120,6 @@ const char *foreign_describe(struct reader *reader)
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
         if (has_signature(reader->next, bytes, &signatures[i]))
             return signatures[i].what;
-    if (has_cards(reader->next, bytes))
-        return "a GUPPI RAW recording" UNREAD;
     for (size_t i = 0; i < COUNT_OF(misleading_endings); i++)
         if (text_ends_with(reader->name, misleading_endings[i][0]))
             return misleading_endings[i][1];

@@ -21,6 +21,14 @@ bool blue_recognises(struct reader *reader);
 int blue_open(struct recording *recording, struct reader *reader, const struct config *config,
               struct error *err);
 
+bool dada_recognises(struct reader *reader);
+int dada_open(struct recording *recording, struct reader *reader, const struct config *config,
+              struct error *err);
+
+bool guppi_recognises(struct reader *reader);
+int guppi_open(struct recording *recording, struct reader *reader, const struct config *config,
+               struct error *err);
+
 /* Returns what the file is, as the end of a sentence, if wirefft does not read such files. */
 const char *foreign_describe(struct reader *reader);
 

@@ -14,10 +14,9 @@ static const struct kind {
     int (*open)(struct recording *recording, struct reader *reader, const struct config *config,
                 struct error *err);
 } kinds[] = {
-    {"sigmf", sigmf_recognises, sigmf_open},
-    {"wav", wav_recognises, wav_open},
-    {"blue", blue_recognises, blue_open},
-    {"sdriq", sdriq_recognises, sdriq_open},
+    {"sigmf", sigmf_recognises, sigmf_open}, {"wav", wav_recognises, wav_open},
+    {"blue", blue_recognises, blue_open},    {"dada", dada_recognises, dada_open},
+    {"guppi", guppi_recognises, guppi_open}, {"sdriq", sdriq_recognises, sdriq_open},
 };
 
 static const struct kind *find_kind(struct reader *reader)
@@ -130,4 +129,13 @@ int recording_verify(struct recording *recording, struct reader *reader, struct 
                          "changed samples; input.verify = false accepts that",
                          reader->name);
     return (int)got;
+}
+
+uint64_t recording_block_bytes(const struct recording *recording)
+{
+    const struct context *context = &recording->context;
+    uint64_t samples =
+        (uint64_t)MAX(context->interleave, 1) * channels_per_packet(&context->channelised) *
+        MAX(context->channelised.count ? context->channelised.block : context->interleave_run, 1);
+    return MAX(samples * format_sample_bits(context->format) / 8, 1);
 }

@@ -18,6 +18,9 @@ struct piece {
     double frequency_hz;
     double rate_hz; /* if it is not 0, it replaces the recording's */
     struct instant start;
+    /* In a sequence, where it lies in its observation; see sequence.h. */
+    bool has_offset;
+    uint64_t offset;
 };
 
 struct recording {
@@ -30,6 +33,10 @@ struct recording {
     bool (*find_next_piece)(struct recording *recording, struct reader *reader,
                             const struct config *config, struct piece *piece);
     void *state; /* of find_next_piece */
+    /* For the kinds whose files follow each other: */
+    bool is_sequence;
+    struct instant epoch;  /* at offset 0 */
+    bool has_whole_blocks; /* each offset is the start of a block, whatever its value */
 
     /* The samples that only stand for lost ones, for each substream; or NULL. If there are several
      * substreams, each holds one of the file's channels. */
@@ -63,3 +70,5 @@ ssize_t recording_read(struct recording *recording, struct reader *reader, void 
 void recording_seek(struct recording *recording, struct reader *reader, uint64_t bytes);
 /* Call this after the last sample. Fails if a checksum shows that the samples were damaged. */
 int recording_verify(struct recording *recording, struct reader *reader, struct error *err);
+/* Returns the bytes after which the order of its samples repeats. */
+uint64_t recording_block_bytes(const struct recording *recording);

@@ -64,8 +64,9 @@ static uint64_t count_non_finite(const struct ring_params *ring, struct run run,
              index < end; index++)
             count += !sample_is_finite(&ring->layout, substream, ring->buffer.substream_bytes - 1,
                                        index) &&
-                     signals_include(ring->signals, ring->n_signals, &ring->layout, run.substream,
-                                     index);
+                     (ring_takes_all_signals(ring) ||
+                      signals_include(ring->signals, ring->n_signals, &ring->layout, run.substream,
+                                      index));
     }
     return count;
 }

@@ -6,9 +6,9 @@
 
 #include <stdlib.h>
 
-/* A set of sums is each signal's count of frames, and then the sums of each product. One set is
- * carried between batches. Each slot has a head set, for a part that continues a row from an
- * earlier batch, and a tail set for every other part. */
+/* A set of sums is a count of frames for each channel of each signal, and then the sums of each
+ * product. One set is carried between batches. Each slot has a head set, for a part that continues
+ * a row from an earlier batch, and a tail set for every other part. */
 struct cpu_reducer {
     struct reducer_shape shape;
     enum product statistics[PRODUCTS]; /* the products that have sums */
@@ -25,7 +25,7 @@ static void assign_buffers(struct cpu_reducer *reducer, const struct engine *eng
     const struct row_layout *layout = &reducer->shape.layout;
     struct arena *arena = &reducer->arena;
     arena->bytes = reducer->n_statistics = 0;
-    reducer->set_doubles = round_up(layout->n_signals, 8);
+    reducer->set_doubles = round_up((size_t)layout->n_signals * MAX(layout->channels, 1), 8);
     for (enum product product = 0; product < PRODUCTS; product++) {
         if (!(layout->products & PRODUCT_BIT(product)) || !statistic_sums(product))
             continue;
@@ -84,16 +84,30 @@ static double *select_sums(const struct cpu_reducer *reducer, struct reduction *
     return set + reducer->sums_at[work->product];
 }
 
+static size_t count_counts(const struct reduction *work)
+{
+    return (size_t)work->n_signals * work->n_channels;
+}
+
 static void finish_row(const struct cpu_reducer *reducer, struct reduction *work, uint32_t row,
                        double *set)
 {
     if (!work->rows)
         return;
     work->signals = reducer->signals;
-    work->counts = reduction_field(work, 0, work->layout.frames_at);
+    size_t counts_at =
+        work->layout.channels ? work->layout.channel_frames_at : work->layout.frames_at;
+    work->counts = reduction_field(work, 0, counts_at);
     work->counts_stride = work->layout.bytes / sizeof(uint32_t);
-    for (uint32_t signal = 0; signal < work->n_signals; signal++)
-        reduction_write_head(work, row, signal, (uint32_t)set[signal]);
+    uint32_t *counts = reduction_field(work, row, counts_at);
+    for (uint32_t signal = 0, at = 0; signal < work->n_signals; signal++) {
+        uint32_t most = 0;
+        for (uint32_t channel = 0; channel < work->n_channels; channel++, at++) {
+            counts[at] = (uint32_t)set[at];
+            most = MAX(most, counts[at]);
+        }
+        reduction_write_head(work, row, signal, most);
+    }
     for (unsigned i = 0; i < reducer->n_statistics; i++)
         reduce_finish(work, row, select_sums(reducer, work, i, set));
 }
@@ -103,7 +117,7 @@ static void begin_part(struct reducer_pass *pass)
     const struct cpu_reducer *reducer = pass->reducer;
     pass->part_end = reduction_part_begin(&pass->work, pass->part + 1);
     pass->sums = slot_set(reducer, pass->slot, pass->part == 0 && pass->work.carried);
-    memset(pass->sums, 0, pass->work.n_signals * sizeof(double));
+    memset(pass->sums, 0, count_counts(&pass->work) * sizeof(double));
     for (unsigned i = 0; i < reducer->n_statistics; i++)
         reduce_begin(&pass->work, select_sums(reducer, &pass->work, i, pass->sums));
 }
@@ -139,8 +153,12 @@ void cpu_reducer_add(struct reducer_pass *pass, uint32_t frame, const struct cpu
 void cpu_reducer_end_frame(struct reducer_pass *pass, uint32_t frame)
 {
     struct reduction *work = &pass->work;
-    for (uint32_t signal = 0; signal < work->n_signals; signal++)
-        pass->sums[signal] += reduction_uses_frame(work, frame, signal);
+    double *counts = pass->sums;
+    for (size_t at = 0, end = work->frame_weights ? 0 : count_counts(work); at < end; at++)
+        counts[at]++;
+    for (uint32_t signal = 0; signal < work->n_signals && work->frame_weights; signal++)
+        for (uint32_t channel = 0; channel < work->n_channels; channel++)
+            *counts++ += reduction_uses_frame(work, frame, signal, channel);
     for (unsigned i = 0; i < pass->reducer->n_statistics; i++)
         if (statistic_is_of_pairs(pass->reducer->statistics[i]))
             reduce_pairs(work, frame, pass->spectra,
@@ -159,8 +177,8 @@ void cpu_reducer_join(const struct batch_output *output, unsigned slot)
     struct reduction work = output->work;
     double *carry = reducer->sets, *head = slot_set(reducer, slot, true);
     if (work.carried && work.n_frames) {
-        for (uint32_t signal = 0; signal < work.n_signals; signal++)
-            carry[signal] += head[signal];
+        for (size_t at = 0; at < count_counts(&work); at++)
+            carry[at] += head[at];
         for (unsigned i = 0; i < reducer->n_statistics; i++) {
             double *into = select_sums(reducer, &work, i, carry);
             reduce_merge(&work, head + (into - carry), into);

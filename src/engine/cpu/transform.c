@@ -1,6 +1,7 @@
 #include "engine/cpu/transform.h"
 
 #include "base/memory.h"
+#include "engine/cpu/channels.h"
 #include "engine/cpu/iq.h"
 #include "engine/cpu/reducer.h"
 #include "engine/cpu/tuner.h"
@@ -21,6 +22,7 @@ struct cpu_transform {
     double energy, sum;
     struct worker_buffers {
         float *samples, *spectrum, *frame_weights;
+        float *channels; /* their spectra side by side, as [frame][signal][channel][bin] */
         void *scratch[STEPS];
     } workers[MAX_THREADS];
     struct arena arena;
@@ -45,6 +47,9 @@ static void assign_buffers(struct cpu_transform *transform, unsigned n_workers)
         at->samples = arena_take(arena, frame_bytes);
         at->spectrum = arena_take(arena, 2 * sizeof(float) * shape->bins);
         at->frame_weights = arena_take(arena, sizeof(float) * shape->max_frames * shape->n_signals);
+        at->channels =
+            arena_take(arena, 2 * sizeof(float) * shape->n_signals * shape->channel_bins *
+                                  (shape->size > 1 ? 1 : channels_tile_frames(shape)));
         for (const enum step *step = transform->steps; *step != STEPS; step++)
             if (all_steps[*step]->scratch_bytes)
                 at->scratch[*step] = arena_take(arena, all_steps[*step]->scratch_bytes(shape));
@@ -124,6 +129,54 @@ static void run_bare(const struct cpu_transform *transform, const struct worker_
     }
 }
 
+/* Puts the spectra of one frame's channels side by side, and sets their weights. */
+static void split_channels(const struct cpu_transform *transform,
+                           const struct worker_buffers *buffers, struct cpu_frame frame,
+                           uint32_t index)
+{
+    const struct transform_shape *shape = transform->shape;
+    size_t floats = 2 * (size_t)shape->channel_bins;
+    frame.offset = (uint32_t)grid_offset(&frame.batch->grid, index);
+    for (frame.signal = 0; frame.signal < shape->n_signals; frame.signal++) {
+        frame.window.weights = transform->weights[shape->signals[frame.signal].sign < 0];
+        run_steps(transform, buffers, &frame);
+        buffers->frame_weights[(size_t)index * shape->n_signals + frame.signal] = frame.weight;
+        memcpy(buffers->channels + frame.signal * floats,
+               frame.spectrum + (shape->size - shape->channel_bins), floats * sizeof(float));
+    }
+}
+
+static void run_channelised(const struct cpu_transform *transform,
+                            const struct worker_buffers *buffers, struct cpu_frame frame,
+                            struct reducer_pass *passes)
+{
+    const struct transform_shape *shape = transform->shape;
+    struct reducer_pass *end = passes + frame.batch->n_outputs;
+    float *weights =
+        frame.batch->n_gaps || frame.may_hold_non_finite ? buffers->frame_weights : NULL;
+    for (struct reducer_pass *pass = passes; pass < end; pass++)
+        pass->work.frame_weights = weights;
+    if (weights && shape->size == 1)
+        channels_weigh(&frame, weights);
+    struct cpu_frame wide = frame;
+    for (uint32_t index = 0, made = 0; index < frame.batch->n_frames; index++) {
+        if (index == made && shape->size > 1)
+            split_channels(transform, buffers, frame, index);
+        if (index == made) {
+            made +=
+                shape->size > 1 ? 1 : channels_unpack(&frame, index, weights, buffers->channels);
+            wide.spectrum = buffers->channels;
+        }
+        for (wide.signal = 0; wide.signal < shape->n_signals / shape->n_channels; wide.signal++) {
+            for (struct reducer_pass *pass = passes; pass < end; pass++)
+                cpu_reducer_add(pass, index, &wide);
+            wide.spectrum += 2 * (size_t)shape->n_channels * shape->channel_bins;
+        }
+        for (struct reducer_pass *pass = passes; pass < end; pass++)
+            cpu_reducer_end_frame(pass, index);
+    }
+}
+
 void cpu_transform_run(const struct batch *batch, const struct ring_params *ring,
                        bool may_hold_non_finite, unsigned worker, unsigned slot)
 {
@@ -142,6 +195,10 @@ void cpu_transform_run(const struct batch *batch, const struct ring_params *ring
                               transform->sum / format_scale(ring->layout.format),
                               .samples = buffers->samples,
                               .spectrum = buffers->spectrum};
+    if (shape->n_channels) {
+        run_channelised(transform, buffers, frame, passes);
+        return;
+    }
     if (shape->fft->is_bare) {
         run_bare(transform, buffers, frame);
         return;

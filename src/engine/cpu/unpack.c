@@ -1,5 +1,6 @@
 #include "engine/cpu/unpack.h"
 
+#include "engine/cpu/gather.h"
 #include "engine/cpu/packed.h"
 #include "engine/cpu/vector.h"
 
@@ -60,6 +61,12 @@ void unpack_samples(const struct cpu_frame *frame, size_t first, size_t size, co
     size_t parts = format.is_complex ? 2 : 1, mask = ring->buffer.substream_bytes - 1;
     uint64_t first_sample = (uint64_t)frame->batch->first_sample + frame->offset + first;
 
+    if (frame->shape->n_channels) {
+        gather_samples(ring, source, first_sample, size, out, 2);
+        for (size_t i = 0; i < 2 * size; i++)
+            out[i] *= weights[i];
+        return;
+    }
     converter *convert = find_converter(layout);
     if (convert) {
         size_t width = format.bits / 8, count = parts * size,

@@ -3,6 +3,7 @@
 #include "analysis/window.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "tools/bench/one_channel.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,10 @@ static bool is_checkable(const struct verifier *verifier, const struct row_desc 
                                           : frames != row_desc->average)
             return false;
     }
+    for (size_t i = 0; i < (size_t)row_desc->layout.n_signals * row_desc->layout.channels; i++)
+        if (verifier->traffic->faults == 0 &&
+            row_channel_frames(&row_desc->layout, row, 0)[i] != row_desc->average)
+            return false;
     return verifier->traffic->faults == 0 || !atomic_load(&verifier->is_stopping);
 }
 
@@ -219,8 +224,8 @@ static double plane_error(const struct reference *reference, enum product produc
         squares += squared(value);
     }
     bool is_integer = product == PRODUCT_COMPLEX && row_desc->layout.complex_bits;
-    if (product <= PRODUCT_POWER && !is_integer &&
-        row_desc->output->band.low_hz == row_desc->output->band.high_hz) {
+    if (product <= PRODUCT_POWER && !is_integer && !config_has_band(row_desc->output) &&
+        (!row_desc->channel_bins || row_desc->layout.bins == reference->size)) {
         const struct sums *sums = &reference->sums[which];
         double scale =
             product == PRODUCT_COMPLEX ? 1 : signal_scale(row_desc, (unsigned)plane) / sums->frames;
@@ -284,6 +289,23 @@ static int measure_spectra(const struct verifier *verifier, double *error, struc
     return 0;
 }
 
+/* Checks the first channel, the last and one between, as far as enough of their frames arrived. */
+static int measure_channels(const struct verifier *verifier, double *error, struct error *err)
+{
+    unsigned count = verifier->row_desc->layout.channels;
+    const unsigned checked[] = {0, count / 3, count - 1};
+    int rc = 0;
+    for (size_t i = 0; i < COUNT_OF(checked) && rc == 0; i++) {
+        struct verifier single = {verifier->traffic};
+        single.row_desc =
+            one_channel_take(verifier->row_desc, verifier->row, checked[i], &single.row);
+        if (verifier->traffic->faults == 0 || is_checkable(&single, single.row_desc, single.row))
+            rc = measure_spectra(&single, error, err);
+        verifier_free(&single);
+    }
+    return rc;
+}
+
 int verifier_check(const struct verifier *verifier, double *error, struct error *err)
 {
     const struct row_desc *row_desc = verifier->row_desc;
@@ -293,7 +315,8 @@ int verifier_check(const struct verifier *verifier, double *error, struct error 
     *error = row_desc->layout.iq_format.bits
                  ? iq_excerpt_error(&verifier->excerpt, verifier->traffic, row_desc)
                  : 0;
-    if (verifier->row && measure_spectra(verifier, error, err) < 0)
+    if (verifier->row &&
+        (row_desc->layout.channels ? measure_channels : measure_spectra)(verifier, error, err) < 0)
         return -1;
     return *error <= (row_desc->decimation > 1 ? tuned_tolerance : tolerance)
                ? 0

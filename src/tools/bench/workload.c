@@ -77,7 +77,8 @@ static void print_output(const struct config *config, unsigned index, json_t *ke
         config->input.sample_rate > 0 ? config->input.sample_rate : default_rate_hz;
     struct error found_later;
     int64_t decimation = MAX(tune_decimation(config, output, rate_hz, &found_later), 1),
-            frame = config_frame_samples(&output->fft) * decimation;
+            frame = config_frame_samples(&output->fft) * decimation *
+                    MAX(config->input.channels.count, 1);
     /* A tuned sample takes long to recompute, and its rows cost the engine little. */
     long double max_average = decimation > 1
                                   ? MAX(2, ROW_SAMPLES / 4 / frame)

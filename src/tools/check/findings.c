@@ -46,5 +46,6 @@ double findings_input_bits_per_s(const struct config *config)
     struct segment segment = plan_guess_segment(signals, config, 1);
     if (!config->input.format.bits || config->input.sample_rate == 0)
         return NAN;
-    return (double)segment.rate_hz * format_sample_bits(segment.format) * segment.n_signals;
+    return (double)segment.rate_hz * format_sample_bits(segment.format) * segment.n_signals *
+           MAX(segment.channels.count, 1);
 }

@@ -89,6 +89,10 @@ static void describe_segment(const struct examination *examination, const struct
                                            (double)segment->rate_hz, "inverted",
                                            segment->signals->inverted, "signals", signals,
                                            "segments", (json_int_t)examination->segments));
+    if (segment->channels.count)
+        json_object_update_new(
+            flow, json_pack("{si sf}", "channels", segment->channels.count, "channel_width_hz",
+                            (double)channels_width_hz(&segment->channels, segment->rate_hz)));
     if (start.known)
         json_object_set_new(flow, "start_time", json_string(clock_label_utc(start.ns).text));
 }

@@ -17,10 +17,9 @@ static bool follows(const struct input_config *input, const struct pair *pair, s
     const struct header_config *header = &input->header;
     uint32_t payload_bits =
         8 * (uint32_t)(packet_bytes - (size_t)(header->bytes + header->trailer));
-    __int128 bits =
-        (__int128)pair_change(pair, header->counter) * header->counter_scale *
-        counting_unit_bits((enum counter_unit)header->counter_unit, payload_bits,
-                           format_sample_bits(input->format) * (unsigned)input->interleave);
+    __int128 bits = (__int128)pair_change(pair, header->counter) * header->counter_scale *
+                    counting_unit_bits((enum counter_unit)header->counter_unit, payload_bits,
+                                       config_stride_bits(input));
     bool is_open = header->counter_unit == UNIT_SAMPLES && !header->counter_divisor &&
                    header->counter.bytes == 8;
     return header_matches(header, pair->after, packet_bytes) &&

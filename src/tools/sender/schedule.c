@@ -1,6 +1,7 @@
 #include "tools/sender/schedule.h"
 
 #include "base/clock.h"
+#include "config/channels.h"
 #include "protocol/probe.h"
 
 #include <math.h>
@@ -16,7 +17,7 @@ static uint64_t packet_samples(const struct protocol_ops *protocol,
 {
     struct counting counting = protocol->counting(input);
     const struct sample_layout layout = config_sample_layout(input, input->format);
-    uint64_t stride_bits = format_sample_bits(input->format) * (uint64_t)input->interleave;
+    uint64_t stride_bits = config_stride_bits(input);
     uint64_t samples =
         MIN(payload_bytes,
             (size_t)MAX(LARGEST_DATAGRAM - input->header.bytes - input->header.trailer, 0)) *
@@ -28,6 +29,7 @@ static uint64_t packet_samples(const struct protocol_ops *protocol,
                                    [UNIT_BITS] = samples * stride_bits};
         if (samples * stride_bits % (8 * (uint64_t)protocol->payload_step) == 0 &&
             samples % sample_layout_period(&layout) == 0 &&
+            samples % channels_run(&input->channels.order, AXIS_TIME) == 0 &&
             (input->header.counter.bytes || !input->header.time.bytes ||
              samples == (uint64_t)input->record_samples) &&
             counts[counting.unit] % (uint64_t)counting.scale == 0 &&
@@ -62,6 +64,10 @@ int schedule_make(struct schedule *schedule, const struct config *config,
     schedule->swaps_order = file && schedule->protocol->is_big_endian &&
                             !input->format.big_endian && input->format.bits != 8;
     signal->input = input;
+    signal->n_substreams *= channels_groups(&input->channels);
+    if (signal->n_substreams > MAX_SUBSTREAMS || (file && channels_groups(&input->channels) > 1))
+        return error_usage(err, "%u groups of channels are more than can be sent%s",
+                           signal->n_substreams, file ? " from a file" : "");
     signal->packet_samples = packet_samples(schedule->protocol, input, payload_bytes);
     if (!signal->packet_samples)
         return error_usage(err,

@@ -9,6 +9,7 @@
 #include "base/tx_socket.h"
 #include "capture/pcap_reader.h"
 #include "capture/recording/recording.h"
+#include "config/channels.h"
 #include "tools/sender/replay.h"
 
 #include <math.h>
@@ -225,7 +226,8 @@ int sender_transmit(const struct send_request *request, const struct schedule *s
     const struct input_config *input = schedule->signal.input;
     size_t count = request->destinations.count;
     bool has_ids = schedule->protocol->has_ids || input->header.signal.bytes;
-    if (schedule->signal.n_substreams > 1 && !has_ids && schedule->signal.n_substreams != count)
+    unsigned n_ids = schedule->signal.n_substreams / channels_groups(&input->channels);
+    if (n_ids > 1 && !has_ids && n_ids != count)
         return error_usage(
             err, "these packets have no signal id, so each signal needs a destination of its own");
 

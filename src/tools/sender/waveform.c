@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "config/channels.h"
 #include "engine/sample.h"
 
 #include <complex.h>
@@ -73,22 +74,48 @@ static double complex gaussian(uint64_t *seed)
     }
 }
 
+/* Returns how far a tone lies from the middle of a channel, or NaN if it lies in another. */
+static double offset_in_channel(const struct input_config *input, double offset_hz,
+                                uint64_t channel)
+{
+    double width_hz = (double)channels_width_hz(&input->channels, input->sample_rate);
+    if (!input->channels.count)
+        return offset_hz;
+    return rint(offset_hz / width_hz) == (double)channel ? offset_hz - (double)channel * width_hz
+                                                         : NAN;
+}
+
+/* With channels, `signal` counts each channel of each signal. */
 static void fill_signal(const struct waveform *waveform, const struct waveform_request *request,
                         uint64_t signal)
 {
     const struct input_config *input = request->input;
-    const struct sample_layout layout = config_sample_layout(input, input->format);
+    struct sample_layout layout = config_sample_layout(input, input->format);
+    struct channels channels = input->channels;
+    channels.block = channels.block ? channels.block : (uint32_t)request->packet_samples;
+    if (channels.count)
+        channels_lay_out(&channels, &layout);
+    uint32_t interleave = (uint32_t)input->interleave,
+             substream = (uint32_t)(signal / layout.interleave),
+             own = (uint32_t)(signal % layout.interleave);
+    uint64_t channel =
+        (uint64_t)(substream % channels_groups(&channels)) * channels.per_packet + own / interleave;
+    own = channels.count ? channels_index(&channels, interleave, own / interleave, own % interleave)
+                         : own;
     const struct encoder encoder = make_encoder(layout.format);
     bool is_complex = input->format.is_complex;
     double complex phases[MAX_TONES], steps[MAX_TONES];
     for (unsigned i = 0; i < request->n_tones; i++) {
-        phases[i] = sqrt(pow(10, request->tones[i].level_db / 10) * (is_complex ? 1 : 2));
-        steps[i] = cexp(2 * M_PI * I * (request->tones[i].offset_hz / (double)input->sample_rate));
+        double offset_hz = offset_in_channel(input, request->tones[i].offset_hz, channel);
+        phases[i] = isnan(offset_hz)
+                        ? 0
+                        : sqrt(pow(10, request->tones[i].level_db / 10) * (is_complex ? 1 : 2));
+        steps[i] =
+            isnan(offset_hz) ? 0 : cexp(2 * M_PI * I * (offset_hz / (double)input->sample_rate));
     }
     double deviation = sqrt(pow(10, request->noise_db / 10) / (is_complex ? 2 : 1));
     uint64_t seed = request->seed + (signal << 40);
-    uint64_t interleave = layout.interleave;
-    uint8_t *bytes = (uint8_t *)waveform_payload(waveform, (unsigned)(signal / interleave), 0);
+    uint8_t *bytes = (uint8_t *)waveform_payload(waveform, substream, 0);
 
     for (uint64_t n = 0; n < waveform->packets * request->packet_samples; n++) {
         double complex value = deviation > 0 ? deviation * gaussian(&seed) : 0;
@@ -96,7 +123,7 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
             value += phases[i];
             phases[i] *= steps[i];
         }
-        uint64_t index = sample_index(&layout, n, (uint32_t)(signal % interleave));
+        uint64_t index = sample_index(&layout, n, own);
         put_code(input->format, bytes, sample_component(&layout, index, 0),
                  encode(&encoder, creal(value)));
         if (is_complex)
@@ -107,14 +134,14 @@ static void fill_signal(const struct waveform *waveform, const struct waveform_r
 
 static size_t payload_bytes(const struct waveform_request *request)
 {
-    return request->packet_samples * (size_t)request->input->interleave *
-           format_sample_bits(request->input->format) / 8;
+    return request->packet_samples * config_stride_bits(request->input) / 8;
 }
 
 int waveform_make(struct waveform *waveform, struct waveform_request *request, struct error *err)
 {
     const struct input_config *input = request->input;
-    uint64_t n_signals = request->n_substreams * (uint64_t)input->interleave;
+    uint64_t n_signals =
+        request->n_substreams * (uint64_t)input->interleave * channels_per_packet(&input->channels);
     /* A multiple of 1000 packets keeps round frequencies exact. */
     uint64_t packets = MAX(1, period_samples / n_signals / request->packet_samples);
     packets = packets >= 1000 ? packets / 1000 * 1000 : packets;

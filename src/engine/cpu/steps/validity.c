@@ -15,8 +15,8 @@ static const struct gap *find_gap(const struct cpu_frame *frame)
     const struct gap *first = frame->batch->gaps;
     for (size_t count = frame->batch->n_gaps; count;) {
         const struct gap *middle = first + count / 2;
-        bool is_before = middle->signal < frame->signal ||
-                         (middle->signal == frame->signal && middle->end <= frame->offset);
+        bool is_before = middle->signal + middle->n_signals <= frame->signal ||
+                         (middle->signal <= frame->signal && middle->end <= frame->offset);
         first = is_before ? middle + 1 : first;
         count = is_before ? count - count / 2 - 1 : count / 2;
     }
@@ -26,7 +26,7 @@ static const struct gap *find_gap(const struct cpu_frame *frame)
 static void mark_gaps(const struct cpu_frame *frame, uint32_t span, uint32_t *mask)
 {
     for (const struct gap *gap = find_gap(frame), *last = frame->batch->gaps + frame->batch->n_gaps;
-         gap < last && gap->signal == frame->signal && gap->begin < frame->offset + span; gap++) {
+         gap < last && gap->signal <= frame->signal && gap->begin < frame->offset + span; gap++) {
         uint32_t begin = MAX(gap->begin, frame->offset) - frame->offset,
                  end = MIN(gap->end - frame->offset, span);
         for (uint32_t word = begin / 32; 32 * word < end; word++)

@@ -1,0 +1,184 @@
+#include "config/channels.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MIN_FFT_SIZE = 8, /* without channels */
+    MAX_PAYLOAD_SIGNALS = 1 << 20,
+};
+
+static const char *const axis_names[] = {"time", "channel", "signal", NULL};
+
+static int parse_axis(const char *text, struct axis *axis, struct error *err)
+{
+    char name[32] = "", *end;
+    const char *colon = text + strcspn(text, ":");
+    text_append(name, sizeof(name), "%.*s", (int)(colon - text), text);
+    int kind = config_parse_choice(name, axis_names, err);
+    if (kind < 0)
+        return -1;
+    long run = *colon ? strtol(colon + 1, &end, 10) : 0;
+    if (*colon && (run < 1 || run > MAX_DATAGRAM || *end))
+        return error_usage(err, "\"%s\" needs a run of 1 to %d after its colon", text,
+                           MAX_DATAGRAM);
+    *axis = (struct axis){(uint32_t)kind, (uint32_t)run};
+    return 0;
+}
+
+static int parse_order(const struct text_list *texts, struct channel_order *order,
+                       struct error *err)
+{
+    unsigned n_named[AXIS_KINDS] = {0};
+    *order = texts->count ? (struct channel_order){0} : CHANNELS_USUAL_ORDER;
+    for (size_t i = 0; i < texts->count; i++) {
+        struct axis axis;
+        if (parse_axis(texts->items[i], &axis, err) < 0)
+            return -1;
+        if (n_named[axis.kind]++ != (axis.run > 0))
+            return error_usage(
+                err,
+                "\"%s\" is out of place: name each axis once, and perhaps again further "
+                "on with its run, as in \"signal:2\"",
+                texts->items[i]);
+        order->axes[order->count++] = axis;
+    }
+    for (enum axis_kind kind = 0; kind < AXIS_KINDS && texts->count; kind++)
+        if (!n_named[kind])
+            return error_usage(err,
+                               "lacks \"%s\"; name time, channel and signal, the slowest first",
+                               axis_names[kind]);
+    return 0;
+}
+
+/* The detector's settings are a copy, which does not know where they were set. */
+static const struct fft_config *keys_of(const struct config *config,
+                                        const struct output_config *output)
+{
+    return output->role == ROLE_DETECT ? &config->detect.rows.fft : &output->fft;
+}
+
+void channels_apply_defaults(struct config *config)
+{
+    struct input_config *input = &config->input;
+    const struct channels_config *keys = &input->channel_keys;
+    struct channels *channels = &input->channels;
+    struct error checked_later;
+    *channels = (struct channels){(uint32_t)keys->count,
+                                  (uint32_t)(keys->per_packet ? keys->per_packet : keys->count),
+                                  .width_hz = (double)keys->width};
+    parse_order(&keys->order, &channels->order, &checked_later);
+    channels->block = channels_natural_block(&channels->order);
+    bool has_groups = channels->per_packet != channels->count || input->header.channel.bytes ||
+                      input->header.channel_first;
+    input->channel_starts =
+        channels->count && has_groups ? channels->count + channels->per_packet - 1 : 1;
+    input->is_channelised |= channels->count > 0;
+    if (!input->is_channelised || config_is_set(config, &config->fft.size))
+        return;
+    config->fft.size = 1;
+    for (struct output_config *output = config->outputs;
+         output < config->outputs + config->n_outputs; output++)
+        if (!config_is_set(config, &keys_of(config, output)->size))
+            output->fft.size = 1;
+    if (!config_is_set(config, &config->detect.rows.fft.size))
+        config->detect.rows.fft.size = 1;
+}
+
+static int check_conflicts(const struct config *config, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    const void *key = input->record_samples       ? (const void *)&input->record_samples
+                      : input->iq_run > 1         ? (const void *)&input->iq_run
+                      : input->interleave_run > 1 ? (const void *)&input->interleave_run
+                      : config->snapshot.path     ? &config->snapshot.path
+                                                  : NULL;
+    if (key)
+        return config_refuse(config, key, err, "does not work on channelised input%s",
+                             key == &input->interleave_run ? "; input.channels.order gives the runs"
+                                                           : "");
+    if (input->format.bits && !input->format.is_complex)
+        return config_refuse(config, &input->format, err, "the samples of channels are complex");
+    return 0;
+}
+
+int channels_check_input(const struct config *config, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    const struct channels_config *keys = &input->channel_keys;
+    struct channel_order order;
+    if (parse_order(&keys->order, &order, err) < 0)
+        return config_prefix_error(config, &keys->order, err);
+    if (config_is_set(config, &keys->width) && keys->width == 0)
+        return config_refuse(config, &keys->width, err, "must not be 0");
+    if (!keys->count && (keys->per_packet || config_has_group(config, "input.header.channel")))
+        return config_refuse(config, &keys->count, err, "must be set: the channels of one signal");
+    if (!keys->count)
+        return input->is_channelised ? check_conflicts(config, err) : 0;
+    if (input->channels.per_packet % channels_run(&order, AXIS_CHANNEL) ||
+        input->interleave % channels_run(&order, AXIS_SIGNAL))
+        return config_refuse(config, &keys->order, err,
+                             "its runs must divide a packet's %u channels and %" PRId64
+                             " signals (input.interleave)",
+                             input->channels.per_packet, input->interleave);
+    if (input->channels.per_packet * input->interleave > MAX_PAYLOAD_SIGNALS)
+        return config_refuse(config, &input->interleave, err,
+                             "times a packet's channels is more than %d", MAX_PAYLOAD_SIGNALS);
+    if (channels_groups(&input->channels) > MAX_SUBSTREAMS)
+        return config_refuse(
+            config, &keys->per_packet, err,
+            "makes more than %d groups of channels; take fewer with input.channels.count",
+            MAX_SUBSTREAMS);
+    return check_conflicts(config, err);
+}
+
+int channels_check_output(const struct config *config, const struct output_config *output,
+                          bool is_channelised, struct error *err)
+{
+    const struct fft_config *fft = &output->fft, *own = keys_of(config, output),
+                            *top = &config->fft;
+    if (!is_channelised)
+        return fft->size >= MIN_FFT_SIZE || fft->is_bare
+                   ? 0
+                   : config_refuse(
+                         config, config_is_set(config, &own->size) ? &own->size : &top->size, err,
+                         "%" PRId64 " is below %d, the least unless the input is channelised",
+                         fft->size, MIN_FFT_SIZE);
+    if (output->tune.frequency.count)
+        return config_refuse(
+            config,
+            output->role == ROLE_DETECT ? &config->detect.rows.tune.frequency
+                                        : &output->tune.frequency,
+            err, "tune does not work on channelised input; zoom with fft.size and band");
+    if (output->products & PRODUCT_BIT(PRODUCT_IQ))
+        return config_refuse(
+            config, &output->products, err,
+            "iq does not work on channelised input; complex gives each channel's samples");
+    if (fft->size == 1 && fft->taps > 1)
+        return config_refuse(config, config_is_set(config, &own->taps) ? &own->taps : &top->taps,
+                             err, "needs an fft.size above 1, which splits each channel");
+    if (fft->size == 1 && fft->detrend != DETREND_NONE)
+        return config_refuse(config,
+                             config_is_set(config, &own->detrend) ? &own->detrend : &top->detrend,
+                             err, "would leave nothing of a frame of one sample; set fft.size");
+    return 0;
+}
+
+int channels_settle(struct config *config, bool is_recorded, struct error *err)
+{
+    struct input_config *input = &config->input;
+    if (is_recorded && !input->is_channelised) {
+        input->is_channelised = true;
+        channels_apply_defaults(config);
+        if (channels_check_input(config, err) < 0)
+            return -1;
+    }
+    if (!input->is_channelised && config_has_group(config, "input.channels"))
+        return config_refuse(config, &input->channel_keys.count, err,
+                             "must be set: the channels of one signal");
+    for (unsigned i = 0; i < config->n_outputs; i++)
+        if (channels_check_output(config, &config->outputs[i], input->is_channelised, err) < 0)
+            return -1;
+    return 0;
+}
