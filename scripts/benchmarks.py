@@ -19,7 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -108,6 +108,12 @@ def boards() -> None:
         show_median(f"{BOARD} {flags}")
 
 
+def channels() -> None:
+    for flags in ("", "--format ci4_be -s input.channels.per_packet=256"):
+        for size in (1, 1024):
+            show_median(f"-s input.preset=ata {flags} --products stokes --fft {size}")
+
+
 RAWSPEC = (
     'outputs=({path="null:0";fft={size=1048576;};average=51;},'
     '{path="null:1";fft={size=8;};average=128;},{path="null:2";fft={size=1024;};average=3072;})'
@@ -152,7 +158,25 @@ def flat_out() -> None:
     show(f"udp --duration 3 --line-rate {1.5 * most / 1e9:.1f}G {flags}")
 
 
-def write_vdif(path: Path, n_frames: int) -> None:
+def write_bare(stream: BinaryIO, header: bytes = b"") -> None:
+    stream.writelines([header, *[np.random.default_rng(1).bytes(2**28)] * 30])
+
+
+def write_dada(stream: BinaryIO) -> None:
+    header = b"HDR_SIZE 4096\nNBIT 8\nNDIM 2\nNPOL 2\nNCHAN 64\nTSAMP 0.32\n"
+    write_bare(stream, header.ljust(4096, b"\0"))
+
+
+def write_guppi(stream: BinaryIO) -> None:
+    samples = np.random.default_rng(1).bytes(2**27)
+    for block in range(60):
+        cards = {"BLOCSIZE": 2**27, "OBSNCHAN": 64, "NPOL": 4, "TBIN": 3.2e-7}
+        cards |= {"PKTSIZE": 8192, "PKTIDX": block * 2**14}
+        lines = [*(f"{key:8}= {value}" for key, value in cards.items()), "END"]
+        stream.writelines(["".join(line.ljust(80) for line in lines).encode(), samples])
+
+
+def write_vdif(stream: BinaryIO) -> None:
     """One thread of 2-bit real samples at 1024 MS/s, in frames of 8000 bytes."""
     per_second = 32000
     frames = np.random.default_rng(1).integers(0, 256, (per_second, 8032), np.uint8)
@@ -160,22 +184,24 @@ def write_vdif(path: Path, n_frames: int) -> None:
     frames[:, :32] = np.frombuffer(header, np.uint8)
     words = frames.view("<u4")
     words[:, 1] = 50 << 24 | np.arange(per_second)
-    with path.open("wb") as stream:
-        for second in range(n_frames // per_second):
-            words[:, 0] = second
-            frames.tofile(stream)
+    for second in range(30):
+        words[:, 0] = second
+        stream.write(frames.data)
 
 
 def files() -> None:
     """From the first upload to the last row, which leaves out the start of CUDA."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         path, spans = Path(folder) / "in", Path(folder) / "trace.csv"
-        for words in ("--format ci8 --rate 1G", "--fft 8192"):
-            if "ci8" in words:
-                with path.open("wb") as stream:
-                    stream.writelines([np.random.default_rng(1).bytes(2**28)] * 30)
-            else:
-                write_vdif(path, 30 * 32000)
+        writers: dict[Callable[[BinaryIO], None], str] = {
+            write_bare: "--format ci8 --rate 1G",
+            write_vdif: "--fft 8192",
+            write_dada: "--products stokes",
+            write_guppi: "--products stokes --fft 1024",
+        }
+        for write, words in writers.items():
+            with path.open("wb") as stream:
+                write(stream)
             rates = []
             for _ in range(5):
                 spans.unlink(missing_ok=True)
@@ -183,7 +209,7 @@ def files() -> None:
                 subprocess.run([PROGRAM, "run", path, *flags], check=True, capture_output=True)
                 _, begins, ends = zip(*read_trace(spans), strict=True)
                 rates.append(8 * path.stat().st_size / (max(ends) - min(begins)))
-            print(f"wirefft run FILE -o null: {words}")
+            print(f"wirefft run {write.__name__.removeprefix('write_')} -o null: {words}")
             print(f"  {statistics.median(rates) / 1e9:.0f} Gbit/s, the median of 5", flush=True)
 
 
@@ -334,7 +360,7 @@ def cpu() -> None:
 
 
 def main() -> None:
-    known = [memory, neighbours, boards, analyses, alternatives, overlap]
+    known = [memory, neighbours, boards, channels, analyses, alternatives, overlap]
     known += [lossless, flat_out, files, daemon, shots, scans, cpu]
     groups: dict[str, Callable[[], None]] = {group.__name__: group for group in known}
     parser = argparse.ArgumentParser(description=__doc__)

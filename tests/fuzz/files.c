@@ -1,5 +1,5 @@
-/* Fuzzes the files that `wirefft inspect` reads (captures, bare packets and WAV), and its guesses
- * at a header, a format and a rate. */
+/* Fuzzes the files that `wirefft inspect` reads (captures, bare packets and recordings), and its
+ * guesses at a header, a format and a rate. */
 #include "fuzz.h"
 
 #include "tools/inspect/inspect.h"

@@ -43,6 +43,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         "input.reorder=2 input.header.bytes=12 input.header.signal={offset=8;bytes=2;} "
         "input.record_samples=16 input.header.time={bytes=8;rate=3;} input.format=ci16_be "
         "input.sample_rate=1k",
+        "input.reorder=2 input.header.bytes=12 input.header.counter={bytes=8;unit=\"samples\";} "
+        "input.header.channel={offset=8;bytes=2;first=1;} input.interleave=2 input.format=ci8 "
+        "input.sample_rate=1k input.channels={count=6;per_packet=2;} "
+        "input.channels.order=channel,time,signal",
+        "input.reorder=2 input.preset=meerkat-feng input.channels={count=4;per_packet=2;}",
     };
     if (!bytes--)
         return 0;

@@ -11,6 +11,7 @@ import scipy.io.wavfile
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/system"))
 
+import channelised  # noqa: E402
 import wire  # noqa: E402
 
 
@@ -30,6 +31,14 @@ spead = [
 ]
 gnuradio = [struct.pack("<QH14x", n, 24) for n in range(1, 20)]
 counter = wire.counter_data("ci16_be", codes, 16)
+channels = channelised.random_codes("ci8", 2, 4, 64)
+heaps = [
+    wire.spead_packet(
+        {2: 32, 3: at, 0x1600: 8192 * time, 0x4103: first, 0x4300: 0}, heap[at : at + 16]
+    )
+    for time, first, heap in channelised.payloads("ci8", channels, ["time"], 2, 4)
+    for at in (0, 16)
+]
 streams = [
     (0, vita),
     (0, loose),
@@ -41,6 +50,8 @@ streams = [
     (5, gnuradio),
     (6, counter),
     *((config, counter) for config in range(7, 11)),
+    (11, channelised.Sender(channels, per_packet=2, times=4).packets),
+    (12, heaps),
 ]
 frames = [wire.ethernet(vita[0], tags=2), wire.ethernet(vita[0], ipv6=True)]
 frames += wire.fragments(vita[1], 1, size=40) + wire.fragments(vita[1], 1, size=40, ipv6=True)
@@ -83,6 +94,8 @@ seeds = {
     ],
     "files": [
         wav.getvalue(),
+        channelised.dada(channels, HDR_SIZE=512),
+        b"".join(channelised.guppi_blocks(channels, times=16, overlap=4)),
         b"".join(vita),
         b"".join(vdif),
         b"".join(counter),

@@ -10,7 +10,7 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # sigpyproc compiles its loops at their first use, which takes far longer than running them.
 os.environ.setdefault("NUMBA_OPT", "0")
-pytest.register_assert_rewrite("harness", "oracle", "recorded", "streams")
+pytest.register_assert_rewrite("channelised", "harness", "oracle", "recorded", "streams")
 
 import browser  # noqa: E402
 import harness  # noqa: E402

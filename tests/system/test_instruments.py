@@ -1,4 +1,4 @@
-"""The telescopes' presets, on packets that follow each instrument's description, and on real ones."""
+"""The telescopes' presets, on packets made from each instrument's description, and real ones."""
 
 import struct
 

@@ -6,40 +6,13 @@ import pytest
 import channelised
 import oracle
 import wire
-from channelised import random_codes, spectra
+from channelised import dada, guppi_blocks, random_codes, spectra
 from test_slices import assert_slices_make_the_whole
 
 START_NS = 1767225600 * 10**9
 CODES = random_codes("ci8", 2, 4, 2048)
 X = channelised.values("ci8", CODES)
 SAMPLES = ["-o", "out.npy", "--products", "complex"]
-
-
-def dada(codes, name="ci8", order=("time", "channel", "signal"), **keys):
-    n_signals, n_channels = codes.shape[:2]
-    header = {"HDR_SIZE": 4096, "NBIT": wire.parse_format(name)[2], "NDIM": 2, "NPOL": n_signals}
-    header |= {"NCHAN": n_channels, "TSAMP": 1000, "FREQ": 1400, "BW": n_channels / 1000}
-    header |= {"UTC_START": "2026-01-01-00:00:00", "OBS_OFFSET": 0, **keys}
-    text = "".join(f"{key:12} {value}  # why\n" for key, value in header.items() if value != "")
-    padded = text.encode().ljust(min(header["HDR_SIZE"], 2**16), b"\0")
-    return padded + channelised.pack(name, codes, list(order))
-
-
-def guppi_blocks(codes, name="ci8", times=256, overlap=0, **keys):
-    n_signals, n_channels, count, _ = codes.shape
-    order = ["time", "channel", "signal"] if "PKTFMT" in keys else ["channel", "time", "signal"]
-    blocks = []
-    for at in range(0, count - overlap - times + 1, times):
-        body = channelised.pack(name, codes[:, :, at : at + times + overlap], order)
-        cards = {"BACKEND": "'GUPPI   '", "OBSNCHAN": n_channels, "NPOL": 4 if n_signals > 1 else 1}
-        cards |= {"NBITS": wire.parse_format(name)[2], "TBIN": 0.001, "OBSFREQ": 1400}
-        cards |= {"OBSBW": n_channels / 1000, "OVERLAP": overlap, "BLOCSIZE": len(body)}
-        cards |= {"STT_IMJD": 61041, "STT_SMJD": 0, "STT_OFFS": 0, "PKTIDX": at // 16}
-        cards |= {"PKTSIZE": len(body) * 16 // (times + overlap), **keys}
-        text = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items())
-        text += "END".ljust(80)
-        blocks.append(text.encode() + bytes(-len(text) % 512 * ("DIRECTIO" in keys)) + body)
-    return blocks
 
 
 def analyse(wirefft, *files, flags=()):

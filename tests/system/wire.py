@@ -213,9 +213,11 @@ def vdif_data(bits, codes, per_frame, rate, *, thread=0, edv=3, epoch=50, second
 
 
 def spead_packet(items, body=b""):
-    """`items` maps ids to immediate values, but for 5 and 0x3300, which are offsets."""
+    """`items` maps ids to immediate values, but for 5, 0x3300 and 0x4300, which are offsets."""
     items = {1: 7, 2: len(body), 3: 0, 4: len(body), **items}
-    words = [(id not in (5, 0x3300)) << 63 | id << 48 | value for id, value in items.items()]
+    words = [
+        (id not in (5, 0x3300, 0x4300)) << 63 | id << 48 | value for id, value in items.items()
+    ]
     return struct.pack(f">4B2xH{len(words)}Q", 0x53, 4, 2, 6, len(words), *words) + body
 
 
