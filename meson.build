@@ -54,6 +54,13 @@ if have_cuda
     install: true, install_dir: module_folder)
 endif
 
+soapy = dependency('SoapySDR', version: '>= 0.8', include_type: 'system', required: get_option('soapy'))
+if soapy.found()
+  shared_module('wirefft-soapy', 'soapy/soapy.c',
+    name_prefix: '', include_directories: includes, dependencies: [soapy, threads, maths],
+    link_with: base_library, gnu_symbol_visibility: 'hidden', install: true, install_dir: module_folder)
+endif
+
 doc_folder = get_option('datadir') / 'doc' / 'wirefft'
 subdir('reader')
 executable('ring-probe', 'tests/ring_probe.c', dependencies: [ring_reader, maths],
@@ -66,6 +73,10 @@ if cmocka.found()
     link_with: base_library, gnu_symbol_visibility: 'hidden')
   shared_module('faulty-libc', 'tests/faulty_libc.c',
     name_prefix: '', dependencies: libdl, override_options: 'b_sanitize=none')
+  if soapy.found() and add_languages('cpp', required: false, native: false)
+    shared_module('mock-radio', 'tests/mock_radio.cpp',
+      name_prefix: '', dependencies: soapy, override_options: ['b_sanitize=none', 'b_lto=false'])
+  endif
   subdir('tests/unit')
   subdir('tests/fuzz')
 endif
@@ -76,4 +87,5 @@ subdir('systemd')
 subdir('shell')
 subdir('presets')
 install_subdir('config', install_dir: data_folder)
-summary({'CUDA engine': have_cuda ? ' '.join(architectures) : false, 'CPU engine': get_option('fftw')}, bool_yn: true)
+summary({'CUDA engine': have_cuda ? ' '.join(architectures) : false, 'CPU engine': get_option('fftw'),
+  'SoapySDR': soapy.found()}, bool_yn: true)

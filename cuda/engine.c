@@ -101,6 +101,8 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
         .block_bytes = block_bytes,
         .batch_samples = MIN(block_bytes / 2, 8 * MIB),
         .max_batch_floats = MIN(4 * block_bytes, MIN(device.memory_bytes / 1024, 64 * MIB)),
+        .shared_bytes =
+            device.is_integrated || device.is_mapped ? 0 : MIN(device.memory_bytes / 16, 4 * GIB),
     };
     snprintf(cuda->engine.description, sizeof(cuda->engine.description),
              "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
@@ -209,6 +211,19 @@ static void *cuda_allocate(struct engine *engine, size_t bytes)
     select_device(engine);
     device_allocate(&memory, bytes, &unused);
     return memory;
+}
+
+/* A handle opens whole pages of 2 MiB, so no other buffer may lie in those. */
+static void *cuda_allocate_shared(struct engine *engine, size_t bytes, uint8_t *handle)
+{
+    cudaIpcMemHandle_t ipc;
+    void *memory = cuda_allocate(engine, round_up(bytes, 2 * MIB));
+    if (memory && cudaIpcGetMemHandle(&ipc, memory) == cudaSuccess) {
+        memcpy(handle, &ipc, sizeof(ipc));
+        return memory;
+    }
+    cudaFree(memory);
+    return NULL;
 }
 
 static void cuda_release(struct engine *engine, void *memory, size_t bytes)
@@ -426,6 +441,7 @@ __attribute__((visibility("default"))) const struct engine_ops wirefft_engine = 
     .query_memory = cuda_query_memory,
     .measure = cuda_measure,
     .allocate = cuda_allocate,
+    .allocate_shared = cuda_allocate_shared,
     .release = cuda_release,
     .create_transform = create_transform,
     .destroy_transform = destroy_transform,

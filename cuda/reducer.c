@@ -138,6 +138,9 @@ struct reducer_task cuda_reducer_task(const struct batch_output *output, unsigne
     task.work.counts = buffers->counts;
     task.work.counts_stride = (size_t)task.work.n_signals * task.work.n_channels;
     task.work.rows = task.host_rows ? buffers->rows : task.work.rows;
+    task.shared = output->shared;
+    if (task.shared.memory && task.shared.first_slot + task.work.n_rows <= task.shared.n_slots)
+        task.work.rows = task.shared.memory + task.shared.first_slot * task.work.layout.bytes;
     return task;
 }
 
@@ -166,8 +169,28 @@ int cuda_reducer_enqueue(struct reducer_task *task, const struct cuda_batch *bat
     return status_cuda(cudaGetLastError(), "a kernel launch", err);
 }
 
+/* Rows that straddle the ring's end were made elsewhere. */
+static int share_rows(const struct reducer_task *task, cudaStream_t stream, struct error *err)
+{
+    const struct shared_rows *shared = &task->shared;
+    const struct reduction *work = &task->work;
+    size_t bytes = work->layout.bytes, head_bytes = work->layout.values_at,
+           fitting = shared->n_slots - shared->first_slot;
+    if (work->n_rows > fitting) {
+        TRY_CUDA(cudaMemcpyAsync, shared->memory + shared->first_slot * bytes, work->rows,
+                 fitting * bytes, cudaMemcpyDeviceToDevice, stream);
+        TRY_CUDA(cudaMemcpyAsync, shared->memory, work->rows + fitting * bytes,
+                 (work->n_rows - fitting) * bytes, cudaMemcpyDeviceToDevice, stream);
+    }
+    TRY_CUDA(cudaMemcpy2DAsync, task->host_rows, head_bytes, work->rows, bytes, head_bytes,
+             work->n_rows, cudaMemcpyDeviceToHost, stream);
+    return 0;
+}
+
 int cuda_reducer_download(const struct reducer_task *task, cudaStream_t stream, struct error *err)
 {
+    if (task->shared.memory)
+        return share_rows(task, stream, err);
     if (task->host_rows)
         TRY_CUDA(cudaMemcpyAsync, task->host_rows, task->work.rows,
                  row_chunk_bytes(&task->work.layout, task->work.n_rows), cudaMemcpyDeviceToHost,

@@ -12,6 +12,7 @@ struct reducer_task {
     struct reduction work;
     struct reduction_buffers buffers;
     uint8_t *host_rows; /* NULL if no download is needed */
+    struct shared_rows shared;
 };
 
 /* With `is_mapped`, kernels write the rows straight into host memory. */

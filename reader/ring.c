@@ -2,7 +2,7 @@
  * over the name. Generations of the same `lineage` continue one numbering of rows. */
 #include "wirefft-ring.h"
 
-#include "output/shm_layout.h"
+#include "gpu.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +32,9 @@ struct wirefft_ring {
     const struct shm_header *header; /* NULL until a ring is mapped */
     size_t mapped_bytes;
     ino_t inode;
+    int fd;
+    bool is_gpu;
+    struct gpu_memory gpu;
     uint64_t next;      /* the row to try next */
     uint64_t accounted; /* every row before it has been read or reported as missed */
     uint64_t missed;    /* rows missed in an earlier lineage, and not yet reported */
@@ -73,22 +76,42 @@ static bool header_is_valid(const struct shm_header *header, size_t bytes)
         is_valid = fits(header->fields[i].at, field_count(&header->fields[i]),
                         (uint64_t)header->fields[i].item_bytes *
                             (header->fields[i].parts ? header->fields[i].parts : 1),
-                        header->row_bytes);
+                        header->fields[i].at < header->row_bytes ? header->row_bytes
+                                                                 : header->device.row_bytes);
     for (size_t i = 0; is_valid && i < sizeof(needed) / sizeof(*needed); i++)
         is_valid = find_field(header, needed[i]);
     return is_valid;
 }
 
-static void switch_generation(struct wirefft_ring *ring, const struct shm_header *header,
+static void unmap(struct wirefft_ring *ring)
+{
+    gpu_memory_close(&ring->gpu);
+    if (!ring->header)
+        return;
+    munmap((void *)ring->header, ring->mapped_bytes);
+    close(ring->fd);
+}
+
+/* The writer of a gpu: ring holds a lock on it, so one that was killed shows too. */
+static enum shm_state read_state(const struct wirefft_ring *ring)
+{
+    struct flock lock = {F_RDLCK};
+    bool is_gone =
+        ring->is_gpu && fcntl(ring->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+    enum shm_state state = atomic_load(&ring->header->state);
+    return is_gone && state == SHM_LIVE ? SHM_ENDED : state;
+}
+
+static void switch_generation(struct wirefft_ring *ring, const struct shm_header *header, int fd,
                               const struct stat *file)
 {
     if (ring->header && ring->header->lineage != header->lineage) {
         ring->missed += atomic_load(&ring->header->next_row) - ring->accounted;
         ring->accounted = 0;
     }
-    if (ring->header)
-        munmap((void *)ring->header, ring->mapped_bytes);
+    unmap(ring);
     ring->header = header;
+    ring->fd = fd;
     ring->mapped_bytes = (size_t)file->st_size;
     ring->inode = file->st_ino;
     ring->next = header->first_row;
@@ -116,17 +139,17 @@ static int attach(struct wirefft_ring *ring)
     size_t bytes = (size_t)file.st_size;
     struct shm_header *header =
         bytes < sizeof(*header) ? MAP_FAILED : mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
-    close(fd);
     bool is_ring = header != MAP_FAILED && header_is_valid(header, bytes);
     uint8_t *copy = is_ring ? realloc(ring->copy, header->row_bytes) : NULL;
     if (!copy) {
         if (header != MAP_FAILED)
             munmap(header, bytes);
+        close(fd);
         errno = is_ring ? ENOMEM : EPROTO;
         return -1;
     }
     ring->copy = copy;
-    switch_generation(ring, header, &file);
+    switch_generation(ring, header, fd, &file);
     return 1;
 }
 
@@ -141,11 +164,12 @@ struct wirefft_ring *wirefft_ring_open(const char *name, enum wirefft_start star
     if (!ring)
         return NULL;
     snprintf(ring->path, sizeof(ring->path), SHM_FOLDER "/%s", name);
+    ring->is_gpu = strncmp(name, SHM_GPU_PREFIX, strlen(SHM_GPU_PREFIX)) == 0;
     if (attach(ring) <= 0)
         return ring;
     /* A ring that has the name although it is replaced holds the rows of an earlier run, and the
      * present run has yet to write its first. */
-    uint32_t state = atomic_load(&ring->header->state);
+    enum shm_state state = read_state(ring);
     if (start == WIREFFT_FROM_NOW || state == SHM_REPLACED)
         ring->next = atomic_load(&ring->header->next_row);
     ring->predates_end = start != WIREFFT_FROM_NOW || state != SHM_ENDED;
@@ -156,11 +180,21 @@ void wirefft_ring_close(struct wirefft_ring *ring)
 {
     if (!ring)
         return;
-    if (ring->header)
-        munmap((void *)ring->header, ring->mapped_bytes);
+    unmap(ring);
     free(ring->copy);
     free(ring->sidecar);
     free(ring);
+}
+
+static size_t index_of(const struct shm_header *header, uint64_t number)
+{
+    return (number - header->first_row) % header->n_slots;
+}
+
+static const struct shm_slot *slot_of(const struct shm_header *header, uint64_t number)
+{
+    return (const struct shm_slot *)((const uint8_t *)header + header->slots_at) +
+           index_of(header, number);
 }
 
 const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name, size_t *count)
@@ -168,7 +202,11 @@ const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name
     const struct shm_field *field = find_field(ring->header, name);
     if (count)
         *count = field ? field_count(field) : 0;
-    return field ? ring->copy + field->at : NULL;
+    if (!field || field->at < ring->header->row_bytes)
+        return field ? ring->copy + field->at : NULL;
+    const struct shm_device *device = &ring->header->device;
+    size_t index = index_of(ring->header, ring->row.number + device->first_slot);
+    return ring->gpu.rows ? ring->gpu.rows + index * device->row_bytes + field->at : NULL;
 }
 
 static const uint8_t *required_field(const struct wirefft_ring *ring, const char *name)
@@ -194,6 +232,7 @@ static void describe_row(struct wirefft_ring *ring, int64_t arrival_ns)
         .frames = (const uint32_t *)required_field(ring, "frames"),
         .data = ring->copy,
         .bytes = header->row_bytes,
+        .device = ring->gpu.rows ? ring->gpu.device : -1,
     };
     ring->missed = 0;
     ring->accounted = ++ring->next;
@@ -210,19 +249,18 @@ static void read_fence(void)
 static bool try_read_row(struct wirefft_ring *ring)
 {
     const struct shm_header *header = ring->header;
-    const struct shm_slot *slots =
-        (const struct shm_slot *)((const uint8_t *)header + header->slots_at);
     for (uint64_t end; ring->next < (end = atomic_load(&header->next_row)); ring->next++) {
         if (end - ring->next > header->n_slots)
             ring->next = end - header->n_slots;
-        size_t index = (ring->next - header->first_row) % header->n_slots;
-        if (atomic_load(&slots[index].sequence) != ring->next + 1)
+        size_t index = index_of(header, ring->next);
+        const struct shm_slot *slot = slot_of(header, ring->next);
+        if (atomic_load(&slot->sequence) != ring->next + 1)
             continue;
-        int64_t arrival_ns = atomic_load(&slots[index].arrival_ns);
+        int64_t arrival_ns = atomic_load(&slot->arrival_ns);
         memcpy(ring->copy, (const uint8_t *)header + header->rows_at + index * header->row_bytes,
                header->row_bytes);
         read_fence();
-        if (atomic_load(&slots[index].sequence) == ring->next + 1) {
+        if (atomic_load(&slot->sequence) == ring->next + 1) {
             describe_row(ring, arrival_ns);
             return true;
         }
@@ -232,6 +270,32 @@ static bool try_read_row(struct wirefft_ring *ring)
         ring->next = (int64_t)(skip_to - ring->next) > 0 ? skip_to : ring->next;
     }
     return false;
+}
+
+/* Opens the GPU memory, if the ring has some. It has gone with a ring that is no longer
+ * live, whose rows are then missed. Returns false on error. */
+static bool open_gpu_memory(struct wirefft_ring *ring)
+{
+    const struct shm_header *header = ring->header;
+    if (!header->device.row_bytes || ring->gpu.rows)
+        return true;
+    bool is_open = read_state(ring) == SHM_LIVE && gpu_memory_open(&ring->gpu, &header->device);
+    if (read_state(ring) == SHM_LIVE) {
+        errno = ENODEV;
+        return is_open;
+    }
+    gpu_memory_close(&ring->gpu);
+    ring->next = atomic_load(&header->next_row);
+    return true;
+}
+
+int wirefft_ring_is_intact(const struct wirefft_ring *ring)
+{
+    if (!ring->gpu.rows)
+        return !ring->header || !ring->header->device.row_bytes;
+    gpu_memory_await(&ring->gpu);
+    return ring->row.generation == ring->header->generation &&
+           atomic_load(&slot_of(ring->header, ring->row.number)->sequence) == ring->row.number + 1;
 }
 
 static int64_t now_ms(void)
@@ -262,6 +326,8 @@ const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeo
         const struct shm_header *header = ring->header;
         uint32_t futex_value = header ? atomic_load(&header->futex) : 0;
         bool is_live = header && atomic_load(&header->state) == SHM_LIVE;
+        if (header && !open_gpu_memory(ring))
+            return NULL;
         if (header && try_read_row(ring))
             return &ring->row;
 
@@ -302,6 +368,6 @@ const char *wirefft_ring_sidecar(struct wirefft_ring *ring)
 int wirefft_ring_has_ended(const struct wirefft_ring *ring)
 {
     const struct shm_header *header = ring->header;
-    return header && ring->predates_end && atomic_load(&header->state) == SHM_ENDED &&
+    return header && ring->predates_end && read_state(ring) == SHM_ENDED &&
            ring->next >= atomic_load(&header->next_row);
 }

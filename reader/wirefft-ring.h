@@ -1,4 +1,4 @@
-/* wirefft-ring.h: reads the rows that wirefft writes to an output shm:NAME.
+/* wirefft-ring.h: reads the rows that wirefft writes to an output shm:NAME or gpu:NAME.
  *
  * A reader never slows the writer. It gets whole rows in order, learns how many it has missed, and
  * carries on across the writer's restarts. One thread at a time may use a ring.
@@ -38,31 +38,39 @@ struct wirefft_row {
     const double *first_frequency_hz; /* [signals] */
     const uint32_t *frames;           /* [signals] */
 
-    const void *data; /* the whole row, as in an .npy file */
+    const void
+        *data; /* the whole row, as in an .npy file; without the products if they are on a GPU */
     size_t bytes;
+    int device; /* the CUDA device on which the products are, or -1 for the host */
 };
 
-/* The ring need not exist yet. Returns NULL, with errno set, if the name is invalid or allocation
- * fails. */
+/* `name` is "NAME", "shm:NAME" or "gpu:NAME". The ring need not exist yet. Returns NULL, with errno
+ * set, if the name is invalid or allocation fails. */
 struct wirefft_ring *wirefft_ring_open(const char *name, enum wirefft_start start);
 /* Accepts NULL. */
 void wirefft_ring_close(struct wirefft_ring *ring);
 
 /* Returns the next row, waiting up to `timeout_ms` for it, or forever if that is negative. On
  * failure returns NULL with errno ETIMEDOUT, EINTR, EPROTO (the file is not a ring of this
- * version), or as open(2) sets it. */
+ * version), ENODEV (the ring's GPU memory cannot be opened), or as open(2) sets it. */
 const struct wirefft_row *wirefft_ring_read(struct wirefft_ring *ring, int timeout_ms);
 
 /* Returns a field of the row just read, such as "power" or "complex", or NULL if the row has no
  * such field. Products are [planes][bins] of float, or of pairs of float if complex (of int8_t
  * or int16_t with the output's `format`). `count` receives the number of floats or pairs, and may
- * be NULL. */
+ * be NULL. If the row has a `device`, a product is a device pointer into the ring itself, which
+ * must not be written to. */
 const void *wirefft_ring_field(const struct wirefft_ring *ring, const char *name, size_t *count);
+/* Waits for this process's work on the GPU, and returns whether the writer has left the row just
+ * read alone until then. If not, discard what came of it. A row on the host is a copy, and always
+ * intact. */
+int wirefft_ring_is_intact(const struct wirefft_ring *ring);
 /* Returns the sidecar (the JSON metadata) of the generation just read from, or NULL. The text is
  * valid until the next call. */
 const char *wirefft_ring_sidecar(struct wirefft_ring *ring);
-/* Whether the writer has exited cleanly and all its rows have been read. Another writer may still
- * start later. With WIREFFT_FROM_NOW, a run that ended before the ring was opened does not count.
+/* Whether the writer has exited, for shm: cleanly, and all its rows have been read. Another writer
+ * may still start later. With WIREFFT_FROM_NOW, a run that ended before the ring was opened does
+ * not count.
  */
 int wirefft_ring_has_ended(const struct wirefft_ring *ring);
 

@@ -24,6 +24,7 @@ core_sources = files(
   'capture/source.c', 'capture/pcap_reader.c', 'capture/pcap_reader_file.c', 'capture/udp.c',
   'capture/udp_socket.c', 'capture/udp_url.c', 'capture/arrival.c', 'capture/mirror.c',
   'capture/bad_checksums.c', 'capture/filter.c', 'capture/lookahead.c', 'capture/read_pool.c',
+  'capture/connection.c', 'capture/radio.c', 'capture/rtl_tcp.c', 'capture/tcp.c',
   'capture/fixed_packets.c', 'capture/udp_batch.c', 'capture/udp_round.c',
     'capture/recording/blue.c', 'capture/recording/checksum.c', 'capture/recording/foreign.c',
   'capture/recording/gapped.c', 'capture/recording/members.c', 'capture/recording/name.c',

@@ -23,8 +23,13 @@ class Rows:
         return self.array[name]
 
     @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of a whole row."""
+        return self.array.dtype
+
+    @property
     def products(self) -> list[str]:
-        dtype = self.array.dtype
+        dtype = self.dtype
         arrays = [name for name in dtype.names or () if dtype[name].ndim >= 2]
         return [name for name in arrays if name != "channel_frames"]
 
@@ -32,7 +37,7 @@ class Rows:
     def bins(self) -> int:
         """Or the samples in a row, if it has only `iq`."""
         spectra = [name for name in self.products if name != "iq"]
-        return int(self.array.dtype[(spectra or self.products)[0]].shape[1])
+        return int(self.dtype[(spectra or self.products)[0]].shape[1])
 
     @property
     def time(self) -> NDArray[np.datetime64]:

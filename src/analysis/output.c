@@ -91,7 +91,7 @@ static struct reduction make_reduction(const struct row_desc *row_desc,
 {
     const struct output_config *output = row_desc->output;
     return (struct reduction){
-        .layout = row_desc->layout,
+        .layout = row_layout_head(row_desc->layout, false),
         .n_signals = row_desc->layout.n_signals,
         .all_bins = shape->bins * MAX(shape->n_channels, 1),
         .first_bin =

@@ -26,7 +26,9 @@ void plan_tune(struct segment *segment, const struct input_config *input)
 {
     for (unsigned i = 0; i < segment->n_signals; i++) {
         struct signal_info *signal = &segment->signals[i];
-        signal->frequency_hz = config_per_signal(&input->frequency, i, signal->frequency_hz);
+        signal->frequency_hz =
+            config_per_signal(segment->reason ? config_frequencies(input) : &input->frequency, i,
+                              signal->frequency_hz);
         signal->inverted = config_per_signal(&input->inverted, i, signal->inverted) != 0;
     }
 }
@@ -299,8 +301,22 @@ static void plan_channels(struct plan *plan, const struct output_config *output,
     plan->transform.channel_bins = channel_bins;
 }
 
+/* Frames come far faster on a GPU than the bus could take them, so their ring is as large as the
+ * engine suggests, unless the rows' heads would then outgrow the usual one. */
+static void plan_ring(struct plan *plan, const struct output_config *output,
+                      const struct row_layout *layout, const struct engine *engine)
+{
+    plan->ring_bytes = output_ring_bytes(output);
+    plan->stays_on_gpu =
+        plan->ring_bytes && output_kind(output->path) == &output_gpu && engine->shared_bytes;
+    if (plan->stays_on_gpu && !output->ring_size && products_are_per_frame(output->products))
+        plan->ring_bytes =
+            MIN(engine->shared_bytes, plan->ring_bytes / layout->values_at * layout->bytes);
+}
+
 static int plan_rows(struct plan *plan, const struct config *config,
-                     const struct output_config *output, struct error *err)
+                     const struct output_config *output, const struct engine *engine,
+                     struct error *err)
 {
     const struct header_config *header = &config->input.header;
     const struct row_names fields = {
@@ -332,8 +348,9 @@ static int plan_rows(struct plan *plan, const struct config *config,
             "no bin has its centre in the band of %s, which takes true frequencies, not offsets",
             output->name);
 
-    size_t ring_bytes = output_ring_bytes(output);
-    size_t batch_bytes = ring_bytes ? MIN(ring_bytes / 4, max_batch_bytes) : max_batch_bytes;
+    plan_ring(plan, output, &layout, engine);
+    size_t batch_bytes =
+        plan->ring_bytes ? MIN(plan->ring_bytes / 4, max_batch_bytes) : max_batch_bytes;
     if (output_is_paced(output))
         batch_bytes = (size_t)fminl(batch_bytes, paced_batch_s * rate_hz * layout.bytes);
     uint32_t max_frames = plan->transform.max_frames,
@@ -359,8 +376,8 @@ static size_t plan_queue(const struct plan *plan, const struct output_config *ou
                 : 0;
     if (output->role == ROLE_VIEW)
         return MAX(3 * batch_bytes, 2 * MIB);
-    return output_ring_bytes(output)
-               ? MAX(output_ring_bytes(output), 4 * batch_bytes)
+    return plan->ring_bytes
+               ? MAX(plan->ring_bytes, 4 * batch_bytes)
                : MAX((n_slots + 3) * batch_bytes,
                      MAX(output_is_paced(output) && !is_live ? 0 : min_queue_bytes, live_bytes));
 }
@@ -388,7 +405,7 @@ int plan_make(struct plan *plan, const struct config *config, const struct outpu
     else
         plan->transform = make_shape(fft, &plan->segment, list_sources(&plan->segment, false),
                                      plan->segment.n_signals, engine);
-    if (plan_rows(plan, config, output, err) < 0)
+    if (plan_rows(plan, config, output, engine, err) < 0)
         return -1;
     plan->queue_bytes = plan_queue(plan, output, engine->n_slots, is_live);
     const struct transform_shape *first =

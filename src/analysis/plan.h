@@ -15,6 +15,9 @@ struct plan {
     uint32_t first_bin;
     uint32_t batch_frames; /* the most frames in a batch, so that its rows fit their buffers */
     size_t queue_bytes;
+    size_t ring_bytes; /* of a ring that other processes read, or 0 */
+    bool
+        stays_on_gpu; /* that ring is in GPU memory, and the queue has only the heads of its rows */
     int64_t ring_samples; /* of the input, that the sample ring holds for a frame and the jobs */
     struct error idle_reason; /* why the output can have no rows in this segment, or empty */
     bool is_unsuited;         /* that reason is that the input does not suit its settings */

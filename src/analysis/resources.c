@@ -9,7 +9,7 @@
 /* What is still to be allocated. */
 struct need {
     struct footprint engine;
-    size_t host_bytes, shm_bytes, substream_bytes;
+    size_t host_bytes, shm_bytes, gpu_ring_bytes, substream_bytes;
     unsigned long open_files;
     struct history_plan history;
     const struct plan *largest;
@@ -97,11 +97,15 @@ static int add_need(struct need *need, struct resources *const *list, unsigned c
         has_transform = transform_shapes_equal(&list[i]->plan.transform, &plan->transform);
     need->host_bytes +=
         has_transform ? 0 : sizeof(float) * plan->transform.taps * plan->transform.size;
-    size_t row_bytes = plan->reducer.layout.bytes;
+    const struct row_layout *layout = &plan->reducer.layout;
+    size_t row_bytes = plan->stays_on_gpu ? layout->values_at : layout->bytes,
+           bytes = plan->stays_on_gpu ? plan->queue_bytes / layout->bytes * row_bytes
+                                      : plan->queue_bytes;
     if (has_rows(resources) &&
-        (!resources->buffer || resources->buffer->bytes + row_bytes <= plan->queue_bytes)) {
-        need->host_bytes += plan->queue_bytes;
-        need->shm_bytes += MIN(plan->queue_bytes, (size_t)resources->output->ring_size);
+        (!resources->buffer || resources->buffer->bytes + row_bytes <= bytes)) {
+        need->host_bytes += bytes;
+        need->shm_bytes += MIN(bytes, (size_t)resources->output->ring_size);
+        need->gpu_ring_bytes += plan->stays_on_gpu ? plan->queue_bytes : 0;
     }
     if (weigh(plan) > weigh(need->largest))
         need->largest = plan;
@@ -149,12 +153,15 @@ static int check_memory(const struct need *need, const struct fitting *fitting, 
 {
     struct engine *engine = fitting->transforms->engine;
     size_t engine_bytes = need->engine.own + need->engine.transform_scratch +
-                          need->engine.reducer_scratch +
+                          need->engine.reducer_scratch + need->gpu_ring_bytes +
                           need->substream_bytes * fitting->segment->n_substreams,
            available, capacity;
     if (engine->has_own_memory && engine_bytes &&
         (engine->ops->query_memory(engine, &available, &capacity, err) < 0 ||
-         require(engine_bytes, available, capacity, "GPU memory", keys_to_lower(need), err) < 0))
+         require(engine_bytes, available, capacity, "GPU memory",
+                 2 * need->gpu_ring_bytes > engine_bytes ? "the ring_size of the gpu: outputs"
+                                                         : keys_to_lower(need),
+                 err) < 0))
         return -1;
     size_t bytes =
         need->host_bytes + fitting->other_bytes + (engine->has_own_memory ? 0 : engine_bytes);
@@ -197,7 +204,7 @@ static int describe(struct resources *resources, struct engine *engine, struct e
         .segment = plan->segment,
         .input = input,
         .decimation = plan->tuning.decimation,
-        .layout = plan->reducer.layout,
+        .layout = row_layout_head(plan->reducer.layout, plan->stays_on_gpu),
         .first_bin = plan->first_bin,
         .channel_bins = plan->transform.channel_bins,
         .average = plan->average,

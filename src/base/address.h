@@ -7,6 +7,8 @@
 #include <sys/un.h>
 
 #define UDP_SCHEME "udp://"
+#define RTL_TCP_SCHEME "rtl_tcp://"
+#define SOAPY_SCHEME "soapy://"
 #define ADDRESS_LOOPBACK "127.0.0.1"
 
 struct address {

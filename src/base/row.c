@@ -50,7 +50,8 @@ struct row_layout row_layout_make(struct row_layout layout)
 {
     unsigned n_signals = layout.n_signals;
     if (layout.packing != PACKING_ROWS) {
-        layout.bytes = (size_t)n_signals * format_sample_bits(layout.iq_format) / 8;
+        layout.whole_bytes = layout.bytes =
+            (size_t)n_signals * format_sample_bits(layout.iq_format) / 8;
         return layout;
     }
     size_t n_pairs = layout.products & PAIR_PRODUCTS ? product_planes(PRODUCT_CROSS, n_signals) : 0;
@@ -74,7 +75,8 @@ struct row_layout row_layout_make(struct row_layout layout)
         layout.product_at[which[i]] = fields[i].at;
         layout.values_end += fields[i].planes * row_field_plane_bytes(&fields[i]);
     }
-    layout.bytes = round_up(layout.values_end, ALIGNMENT);
+    layout.whole_bytes = round_up(layout.values_end, ALIGNMENT);
+    layout.bytes = layout.is_head_only ? layout.values_at : layout.whole_bytes;
     return layout;
 }
 

@@ -49,6 +49,7 @@ struct row_layout {
     struct format iq_format;
     enum row_packing packing;
     unsigned channels; /* that its bins lie in; 0 unless the input is channelised */
+    bool is_head_only; /* the products stay in GPU memory, and a row here ends before them */
 
     /* These follow from the above. */
     size_t segment_at;
@@ -62,10 +63,17 @@ struct row_layout {
     size_t values_end;       /* padding may follow this offset */
     size_t product_at[PRODUCTS];
     size_t bytes;
+    size_t whole_bytes; /* with the products, wherever they are */
 };
 
 /* Returns the layout with its offsets and its size. */
 struct row_layout row_layout_make(struct row_layout layout);
+
+static inline struct row_layout row_layout_head(struct row_layout layout, bool is_head_only)
+{
+    layout.is_head_only = is_head_only;
+    return row_layout_make(layout);
+}
 
 BOTH_ENGINES bool row_counts_clipped(const struct row_layout *layout)
 {

@@ -57,6 +57,7 @@ void block_writer_report_loss(struct block_writer *block_writer, uint64_t packet
 
 static struct packet *append_packet(struct block_writer *block_writer, int64_t arrival_ns)
 {
+    arrival_ns = block_writer->is_stream ? block_writer->published_until_ns : arrival_ns;
     block_writer->published_until_ns = arrival_ns;
     if (!block_writer->block) {
         /* A file gets here only after a stop request. Its unread packets are not a ring drop. */
@@ -121,6 +122,11 @@ static struct packet *add_packet(struct block_writer *block_writer, unsigned cho
     }
     packet->lost_before = block_writer->lost_before;
     block_writer->lost_before = 0;
+    if (block_writer->has_broken_off &&
+        (packet->kind == PACKET_DATA || packet->kind == PACKET_UNPARSED)) {
+        packet->is_discontinuity = true;
+        block_writer->has_broken_off = false;
+    }
     return packet;
 }
 
@@ -129,7 +135,8 @@ struct packet *block_writer_add(struct block_writer *block_writer, const uint8_t
 {
     if (block_writer->hooks.on_datagram) {
         block_writer->hooks.on_datagram(block_writer->hooks.user, block_writer->flow, data, bytes,
-                                        arrival_ns);
+                                        block_writer->is_stream ? block_writer->published_until_ns
+                                                                : arrival_ns);
         return NULL;
     }
     unsigned chosen = atomic_load(&block_writer->probe->chosen);
@@ -224,15 +231,21 @@ static int64_t publication_due_ns(const struct block_writer *block_writer)
 void block_writer_publish_if_due(struct block_writer *block_writer)
 {
     atomic_fetch_add_explicit(&block_writer->heartbeats, 1, memory_order_relaxed);
-    if (clock_monotonic_ns() >= publication_due_ns(block_writer))
+    int64_t now_ns = clock_monotonic_ns();
+    if (block_writer->is_stream)
+        block_writer->published_until_ns = now_ns;
+    if (now_ns >= publication_due_ns(block_writer))
         publish(block_writer, false);
 }
 
 bool block_writer_poll(struct block_writer *block_writer, int fd)
 {
     block_writer_publish_if_due(block_writer);
-    return wakeup_wait_for_input(&block_writer->ring->capture, fd,
-                                 publication_due_ns(block_writer) - clock_monotonic_ns());
+    bool is_readable = wakeup_wait_for_input(
+        &block_writer->ring->capture, fd, publication_due_ns(block_writer) - clock_monotonic_ns());
+    if (block_writer->is_stream)
+        block_writer->published_until_ns = clock_monotonic_ns();
+    return is_readable;
 }
 
 void block_writer_finish(struct block_writer *block_writer)

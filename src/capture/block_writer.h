@@ -21,7 +21,7 @@ struct capture_hooks {
 
 struct block_writer {
     struct ring *ring;
-    const struct protocol_probe *probe;
+    struct protocol_probe *probe;
     struct parser parser;
     /* Zero but for the origin of the datagram being added. Copying it is faster than clearing a
      * packet. */
@@ -29,8 +29,10 @@ struct block_writer {
     const struct flow *flow;    /* that origin in full, if from libpcap; else NULL */
     struct capture_hooks hooks; /* zeroed when unused */
     bool waits;                 /* if the ring is full, wait (files) rather than drop (live) */
-    int64_t latency_ns;         /* longest time that a listed packet stays unpublished */
-    int64_t idle_publish_ns;    /* how often an idle source publishes published_until_ns */
+    bool is_stream;          /* what is added arrived at the last poll or check for publication */
+    bool has_broken_off;     /* the next samples do not continue the last */
+    int64_t latency_ns;      /* longest time that a listed packet stays unpublished */
+    int64_t idle_publish_ns; /* how often an idle source publishes published_until_ns */
 
     _Atomic int64_t stop_ns; /* the monotonic time at which a stop was requested, or 0 */
     _Atomic uint64_t lost_kernel, lost_checksum, lost_ring;

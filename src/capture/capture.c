@@ -5,7 +5,6 @@
 #include "capture/recording/recording.h"
 #include "config/channels.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,13 +15,15 @@ static int check_sources_compatible(const struct capture *capture, struct error 
     for (unsigned i = 0; i < capture->n_rx_queues; i++) {
         const struct source *source = &capture->rx_queues[i].source;
         if (source_is_live(source) != capture->is_live ||
+            source->ops->is_stream != first->ops->is_stream ||
             source->ops->has_packets != capture->has_packets ||
             source->ops->has_arrival_times != capture->has_arrival_times ||
             source->caps.protocol != first->caps.protocol)
-            return config_refuse(config, &config->input.sources, err,
-                                 "%s and %s cannot share a run: sources are all live, all "
-                                 "captures, all bare packets of one protocol or all samples",
-                                 first->name, source->name);
+            return config_refuse(
+                config, &config->input.sources, err,
+                "%s and %s cannot share a run: sources are all udp:// or pcap://, all tcp://, all "
+                "captures, all bare packets of one protocol or all samples",
+                first->name, source->name);
         if (config->slice.count && !source->reader.is_regular)
             return error_usage(err, "--slice needs a file, and %s is none", source->name);
         for (unsigned j = 0; j < i; j++)
@@ -30,7 +31,7 @@ static int check_sources_compatible(const struct capture *capture, struct error 
                 return config_refuse(config, &config->input.sources, err, "%s is named twice",
                                      source->name);
     }
-    if (config->input.filter && !capture->has_arrival_times)
+    if (config->input.filter && !(capture->has_arrival_times && capture->has_packets))
         return config_refuse(config, &config->input.filter, err,
                              "applies to captured packets, but %s is not a capture", first->name);
     return 0;
@@ -50,8 +51,19 @@ static int check_signal_count(const struct capture *capture, struct error *err)
 
 unsigned capture_count_sources(const struct capture *capture)
 {
-    const struct recording *recording = capture->rx_queues[0].source.recording;
-    return MAX(capture->n_rx_queues, recording ? recording->n_substreams : 0);
+    return MAX(capture->n_rx_queues, capture->rx_queues[0].source.n_substreams);
+}
+
+int capture_check_reload(const struct capture *capture, const struct config *config,
+                         struct error *err)
+{
+    const struct source *source = &capture->rx_queues[0].source;
+    return source->ops->check_reload(source, config, err);
+}
+
+void capture_reload(struct capture *capture, const struct config *config)
+{
+    config_unref(atomic_exchange(&capture->rx_queues[0].source.reloaded, config_ref(config)));
 }
 
 int capture_identify(struct capture *capture, const struct config *config,
@@ -89,8 +101,8 @@ int capture_identify(struct capture *capture, const struct config *config,
         return -1;
     capture->rx_queues[0].source.markers =
         markers_for(config->slice, capture->rx_queues[0].source.total_bytes);
-    struct source_caps caps = {capture->has_packets, capture->rx_queues[0].source.caps.protocol,
-                               UINT_MAX};
+    struct source_caps caps = capture->rx_queues[0].source.caps;
+    caps.has_packets = capture->has_packets;
     for (unsigned i = 0; i < capture->n_rx_queues; i++)
         caps.described &= capture->rx_queues[i].source.caps.described;
     return protocol_probe_init(&capture->probe, config, caps, err);
@@ -138,7 +150,8 @@ int capture_start(struct capture *capture, struct error *err)
         rx_queue->block_writer.parser =
             (struct parser){.input = &capture->config->input, .source = i};
         rx_queue->block_writer.blank.origin.source = (uint8_t)i;
-        rx_queue->block_writer.waits = !capture->is_live;
+        rx_queue->block_writer.is_stream = rx_queue->source.ops->is_stream;
+        rx_queue->block_writer.waits = !capture->is_live || rx_queue->block_writer.is_stream;
         rx_queue->block_writer.latency_ns = latency_ns;
         /* The dispatcher cannot merge past an idle source's published_until_ns, so with several
          * sources an idle one must publish as often as the busy ones. */

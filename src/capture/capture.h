@@ -31,8 +31,13 @@ int capture_identify(struct capture *capture, const struct config *config,
                      const struct source *substitute, struct error *err);
 /* Opens the sources and starts their threads. Every RX queue's ring must be open. */
 int capture_start(struct capture *capture, struct error *err);
-/* A recording whose channels are listed apart counts as a source for each. */
+/* A source whose channels are listed apart counts as one for each. */
 unsigned capture_count_sources(const struct capture *capture);
+/* Any thread, for these two, and only for a radio. It takes the new frequency and gain before its
+ * next samples. */
+int capture_check_reload(const struct capture *capture, const struct config *config,
+                         struct error *err);
+void capture_reload(struct capture *capture, const struct config *config);
 /* Asks the sources to stop. Live sources first read the packets that have already reached the host.
  * Any thread. */
 void capture_stop(struct capture *capture);

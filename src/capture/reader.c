@@ -17,13 +17,18 @@ enum {
     MIN_PART_BYTES = 128 << 10
 };
 
+void reader_adopt(struct reader *reader, int fd, const char *name)
+{
+    *reader = (struct reader){fd, name};
+    if (fd >= 0)
+        reader->next = reader->buffer = memory_new(2, READER_LOOKAHEAD);
+}
+
 int reader_open(struct reader *reader, const char *name, struct error *err)
 {
     bool is_stdin = strcmp(name, "-") == 0;
-    *reader = (struct reader){
-        .fd = is_stdin ? dup(STDIN_FILENO) : open(name, O_RDONLY | O_CLOEXEC),
-        .name = is_stdin ? "standard input" : name,
-    };
+    reader_adopt(reader, is_stdin ? dup(STDIN_FILENO) : open(name, O_RDONLY | O_CLOEXEC),
+                 is_stdin ? "standard input" : name);
     struct stat info;
     if (reader->fd < 0 || fstat(reader->fd, &info) < 0)
         return error_usage(err, "cannot open %s: %m", reader->name);
@@ -37,7 +42,6 @@ int reader_open(struct reader *reader, const char *name, struct error *err)
         fcntl(reader->fd, F_SETPIPE_SZ, (int)MIB);
 
     reader->size = info.st_size;
-    reader->next = reader->buffer = memory_new(2, READER_LOOKAHEAD);
     bool has_bytes = reader_peek(reader, 1);
     reader->opened_ns = clock_utc_ns();
     if (has_bytes)

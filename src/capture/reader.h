@@ -42,6 +42,8 @@ struct reader {
 
 /* Opens a file, or standard input for "-". Call reader_close afterwards, even on failure. */
 int reader_open(struct reader *reader, const char *name, struct error *err);
+/* Takes over a descriptor that is no regular file, or -1. */
+void reader_adopt(struct reader *reader, int fd, const char *name);
 void reader_close(struct reader *reader);
 /* Behaves like read(2). */
 ssize_t reader_read(struct reader *reader, void *buffer, size_t bytes);

@@ -1,5 +1,5 @@
 /* source.h: the interface of an input source, which delivers datagrams or samples. Each kind of
- * source is one .c file and one entry in the table in source.c. */
+ * source is one .c file and one entry in a table in source.c. */
 #pragma once
 
 #include "capture/markers.h"
@@ -11,9 +11,12 @@ struct source {
     const struct config *config;
     struct reader reader; /* of a file or standard input */
     struct source_caps caps;
-    bool reads_all;      /* the other sources too, as files that follow it */
-    off_t total_bytes;   /* of all that it reads, if those are regular files */
-    bool is_one_segment; /* it is known never to retune or break off */
+    bool reads_all;        /* the other sources too, as files that follow it */
+    off_t total_bytes;     /* of all that it reads, if those are regular files */
+    bool is_one_segment;   /* it is known never to retune or break off */
+    unsigned n_substreams; /* if it lists its channels apart */
+    /* The config of a reload, until a source with `check_reload` takes the reference. */
+    const struct config *_Atomic reloaded;
     struct markers markers;
     const struct recording *recording; /* or NULL */
     void *state;
@@ -28,9 +31,14 @@ struct source_ops {
     /* Whether the input is packets rather than bare samples, and whether it has real arrival
      * times. */
     bool has_packets, has_arrival_times;
+    bool is_stream; /* it is live, but can be made to wait, and its bytes arrive when they are read
+                     */
 
     /* Checks what can be checked without opening a socket. May add to the source's `caps`. */
     int (*check)(struct source *source, struct error *err);
+    /* Only for a source that a reload changes. It runs beside `receive`. */
+    int (*check_reload)(const struct source *source, const struct config *config,
+                        struct error *err);
     int (*open)(struct source *source, struct error *err);
     /* Reads a small amount of input into `block_writer`. Returns 1 while there is more, 0 at the
      * end, or -1 on error. Capture thread only. */
@@ -39,13 +47,15 @@ struct source_ops {
     void (*close)(struct source *source);
 };
 
-extern const struct source_ops source_udp, source_pcap_live, source_pcap_file, source_packet_file,
-    source_recording;
+extern const struct source_ops source_udp, source_pcap_live, source_tcp, source_rtl_tcp,
+    source_soapy, source_pcap_file, source_packet_file, source_recording;
 
 /* Finds out what kind of source `name` is, reading the start of a file to do so, and checks it.
  * Call source_close afterwards, even on failure. */
 int source_identify(struct source *source, const char *name, const struct config *config,
                     struct error *err);
+/* Does the same for a source whose `name`, `config` and `reader` are set. */
+int source_recognise(struct source *source, struct error *err);
 void source_close(struct source *source);
 
 /* Returns input.readers, or else the source's share of the processors, up to `most`. */

@@ -1,6 +1,7 @@
 /* Creates, fills and frees a config, and records which file and line set each key. */
 #include "config/assign.h"
 
+#include "base/address.h"
 #include "base/memory.h"
 #include "base/product.h"
 #include "config/channels.h"
@@ -209,6 +210,10 @@ void assign_finish(struct config *config)
             config->fft,
             .products = PRODUCT_BIT(PRODUCT_POWER) | PRODUCT_BIT(PRODUCT_MAX),
             .integration = 0.05L};
+    for (size_t i = 0; i < config->input.sources.count; i++)
+        config->input.is_radio |=
+            text_starts_with(config->input.sources.items[i], RTL_TCP_SCHEME) ||
+            text_starts_with(config->input.sources.items[i], SOAPY_SCHEME);
     channels_apply_defaults(config);
 }
 

@@ -78,7 +78,9 @@ struct input_config {
     struct number_list cpus;
     struct format format;
     long double sample_rate;
-    struct number_list frequency, inverted;
+    struct number_list frequency, inverted, gain_db;
+    char *antenna;
+    bool is_radio; /* the rate and frequency are requests, and the source says what has been set */
     bool swap_iq, leap_seconds, seek, verify;
     int64_t interleave, interleave_run, iq_run, valid_bits, valid_shift;
     int64_t record_samples; /* 0 unless the sender is triggered */
@@ -95,6 +97,13 @@ struct input_config {
     uint32_t channel_starts;
     bool is_channelised; /* by those keys, or by a recording */
 };
+
+/* Returns the frequencies that override those of the source. */
+static inline const struct number_list *config_frequencies(const struct input_config *input)
+{
+    static const struct number_list none;
+    return input->is_radio ? &none : &input->frequency;
+}
 
 enum backend {
     BACKEND_AUTO,
@@ -336,8 +345,10 @@ struct json_t *config_to_json(const struct config *config);
 /* Returns 1 if the effective settings differ, and 0 if not. Returns -1, with an error that names
  * the keys, if a change needs a restart. */
 int config_compare(const struct config *old, const struct config *next, struct error *err);
-/* Whether input.frequency or input.inverted differs. */
+/* Whether input.frequency or input.inverted differs. A radio says itself when it has retuned. */
 bool config_is_retuned(const struct config *old, const struct config *next);
+/* Whether a radio's input.frequency or input.gain_db differs. */
+bool config_sets_radio(const struct config *old, const struct config *next);
 /* Prints the keys of `group` that were set, in config file syntax. A key that is a member of the
  * JSON object `guesses` gets the comment "a guess". */
 void config_print_group(const struct config *config, const char *group, struct json_t *guesses,

@@ -99,8 +99,14 @@ static bool key_differs(const struct config *old, const struct config *next, con
 
 bool config_is_retuned(const struct config *old, const struct config *next)
 {
-    return key_differs(old, next, key_find("input.frequency")) ||
+    return (!old->input.is_radio && key_differs(old, next, key_find("input.frequency"))) ||
            key_differs(old, next, key_find("input.inverted"));
+}
+
+bool config_sets_radio(const struct config *old, const struct config *next)
+{
+    return old->input.is_radio && (key_differs(old, next, key_find("input.frequency")) ||
+                                   key_differs(old, next, key_find("input.gain_db")));
 }
 
 bool config_spectra_equal(const struct fft_config *a, const struct fft_config *b)

@@ -113,6 +113,10 @@ const struct key keys[] = {
     {"input.inverted", KEY_BOOLS, AT(input.inverted),
      .help = "Baseband f lies at frequency - f; one, or one per signal. Default: from the packets, "
              "else false."},
+    {"input.gain_db", KEY_NUMBERS, AT(input.gain_db), NULL,
+     "A radio's gain; one, or one per signal. Default: as the radio has it.", DIMENSION_DB,
+     RANGE(-200, 200)},
+    {"input.antenna", KEY_TEXT, AT(input.antenna), .help = "A `soapy://` radio's antenna."},
     {"input.swap_iq", KEY_BOOL, AT(input.swap_iq), "false", .help = "Q comes before I."},
     {"input.iq_run", KEY_INTEGER, AT(input.iq_run), NULL,
      "Samples whose I come together, before their Q: 2 for I0 I1 Q0 Q1. Default 1.",
@@ -235,10 +239,10 @@ const struct key keys[] = {
      .help = "A new CSV file for the start and end of each upload, computation and download."},
 
     {"outputs.path", KEY_TEXT, OUTPUT(path),
-     .help =
-         "`NAME.npy`, `.fil` or `.csv`, `shm:NAME`, `http:NAME`, `-` or `null:`; for samples also "
-         "`NAME.sigmf-data`, `.cf32`, `.cs16`, `.cs8`, `.cu8` or `udp://HOST:PORT`. `%` fields "
-         "take the UTC of a file's first row, and `{signal}` gives each signal a file."},
+     .help = "`NAME.npy`, `.fil` or `.csv`, `shm:NAME`, `gpu:NAME`, `http:NAME`, `-` or `null:`; "
+             "for samples also "
+             "`NAME.sigmf-data`, `.cf32`, `.cs16`, `.cs8`, `.cu8` or `udp://HOST:PORT`. `%` fields "
+             "take the UTC of a file's first row, and `{signal}` gives each signal a file."},
     FFT_KEYS("outputs.", OUTPUT(fft)),
     TUNE_KEYS("outputs.", OUTPUT(tune)),
     {"outputs.signals", KEY_INTEGERS, OUTPUT(signals), NULL,
@@ -273,7 +277,8 @@ const struct key keys[] = {
      .help = "Delete this output's oldest files beyond this size in all, or this age.",
      DIMENSION_BYTES},
     {"outputs.ring_size", KEY_INTEGER, OUTPUT(ring_size), NULL,
-     "`shm:` only. Default: 256 MiB for `complex` or `iq`, else 32 MiB, and at most a quarter of "
+     "`shm:` and `gpu:` only. Default: 256 MiB for `complex` or `iq`, else 32 MiB, and at most a "
+     "quarter of "
      "/dev/shm.",
      DIMENSION_BYTES, RANGE(4096, 0x1p40)},
     {"outputs.source_name", KEY_TEXT, OUTPUT(fil.source_name),

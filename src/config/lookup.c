@@ -39,8 +39,8 @@ const struct key *key_parent(const struct key *key)
 
 bool key_is_reloadable(const struct key *key)
 {
-    static const char *const prefixes[] = {"outputs.", "fft.", "detect.", "input.frequency",
-                                           "input.inverted"};
+    static const char *const prefixes[] = {"outputs.",        "fft.",           "detect.",
+                                           "input.frequency", "input.inverted", "input.gain_db"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_starts_with(key->name, prefixes[i]))
             return true;

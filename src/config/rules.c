@@ -101,11 +101,25 @@ int config_check_format(const struct config *config, struct format format, struc
     return 0;
 }
 
+static int check_radio(const struct config *config, struct error *err)
+{
+    const struct input_config *input = &config->input;
+    if (input->is_radio && input->sources.count > 1)
+        return config_refuse(config, &input->sources, err,
+                             "a radio has a clock of its own, so it cannot share a run");
+    const void *key = input->gain_db.count ? (const void *)&input->gain_db
+                      : input->antenna     ? &input->antenna
+                                           : NULL;
+    return key && input->sources.count && !input->is_radio
+               ? config_refuse(config, key, err, "is only for " RTL_TCP_SCHEME " and " SOAPY_SCHEME)
+               : 0;
+}
+
 static int check_input(const struct config *config, struct error *err)
 {
     const struct input_config *input = &config->input;
     const struct number_list *signals = &input->signals;
-    if (channels_check_input(config, err) < 0)
+    if (channels_check_input(config, err) < 0 || check_radio(config, err) < 0)
         return -1;
     /* Files may be one sequence, which only their contents show. */
     if (input->sources.count > MAX_SOURCES && !config_reads_files(config))

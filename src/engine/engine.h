@@ -56,9 +56,16 @@ struct run {
     uint32_t substream;
 };
 
+/* A ring of rows in the engine's own memory, and the slot from which a batch fills it. */
+struct shared_rows {
+    uint8_t *memory;
+    size_t n_slots, first_slot;
+};
+
 struct batch_output {
     void *reducer;
     struct reduction work;
+    struct shared_rows shared; /* if it has memory, `work.rows` gets only the rows' heads */
 };
 
 struct batch_tuner {
@@ -124,6 +131,7 @@ struct engine {
     size_t batch_samples; /* the preferred number of samples in a batch */
     /* A batch of narrow samples may grow to this many floats, so that it covers a whole block. */
     size_t max_batch_floats;
+    size_t shared_bytes; /* a good size for `allocate_shared`; 0 if it cannot share its memory */
 };
 
 struct engine_ops {
@@ -156,6 +164,8 @@ struct engine_ops {
     /* Any thread, for this group, while jobs are in flight that do not use the object. `allocate`
      * gives memory for a sample ring, or NULL. A transform keeps the pointer to its shape. */
     void *(*allocate)(struct engine *engine, size_t bytes);
+    /* Also writes the 64 bytes by which other processes can open the memory. */
+    void *(*allocate_shared)(struct engine *engine, size_t bytes, uint8_t *handle);
     void (*release)(struct engine *engine, void *memory, size_t bytes);
     int (*create_transform)(struct engine *engine, const struct transform_shape *shape,
                             struct engine_window window, void **out, struct error *err);
@@ -186,7 +196,7 @@ struct engine_ops {
 
 enum {
     /* A new step or setting changes it by itself. */
-    ENGINE_VERSION = 8 << 20 | STEPS << 12 | sizeof(struct fft_config)
+    ENGINE_VERSION = 9 << 20 | STEPS << 12 | sizeof(struct fft_config)
 };
 
 /* The symbol under which an engine module exports its struct engine_ops. */

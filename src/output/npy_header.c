@@ -35,7 +35,7 @@ void npy_append_row_type(char *text, size_t size, const struct row_layout *layou
         text_append(text, size, "), ");
         at = field->at + MAX(field->planes, 1) * row_field_plane_bytes(field);
     }
-    append_padding(text, size, layout->bytes - at);
+    append_padding(text, size, layout->whole_bytes - at);
     text_append(text, size, "]");
 }
 

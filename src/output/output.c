@@ -9,8 +9,8 @@
 
 /* Kinds without files come first, so that "shm:a.npy" is not taken for a .npy file. */
 static const struct output_ops *const kinds[] = {
-    &output_shm,  &output_feed, &output_pipe,  &output_null, &output_difi, &output_cu8, &output_cs8,
-    &output_cs16, &output_cf32, &output_sigmf, &output_npy,  &output_fil,  &output_csv,
+    &output_shm, &output_gpu,  &output_feed, &output_pipe,  &output_null, &output_difi, &output_cu8,
+    &output_cs8, &output_cs16, &output_cf32, &output_sigmf, &output_npy,  &output_fil,  &output_csv,
 };
 
 static bool matches(const struct output_ops *ops, const char *path)

@@ -79,9 +79,9 @@ struct output_ops {
     void (*release)(struct output_file *file);
 };
 
-extern const struct output_ops output_npy, output_fil, output_csv, output_shm, output_pipe,
-    output_feed, output_null, output_difi, output_sigmf, output_cf32, output_cs16, output_cs8,
-    output_cu8;
+extern const struct output_ops output_npy, output_fil, output_csv, output_shm, output_gpu,
+    output_pipe, output_feed, output_null, output_difi, output_sigmf, output_cf32, output_cs16,
+    output_cs8, output_cu8;
 
 /* Returns NULL if the path is of no known kind. */
 const struct output_ops *output_kind(const char *path);

@@ -50,7 +50,8 @@ static bool is_valid(const struct row_layout *layout, const uint8_t *row, size_t
     /* With more than two signals there are several pairs, and the first says nothing about the
      * others. */
     bool can_check = (product != PRODUCT_CROSS || layout->n_signals == 2) &&
-                     !layout->complex_bits && product != PRODUCT_IQ && !layout->channels;
+                     !layout->complex_bits && product != PRODUCT_IQ && !layout->channels &&
+                     !layout->is_head_only;
     return row_frames(layout, row)[signal] &&
            (!can_check || isfinite(row_values(layout, row, product)[signal * floats]));
 }
@@ -155,7 +156,7 @@ void output_stats_add_chunk(struct output_stats *stats, const struct chunk *chun
     monitor_enter(&stats->monitor);
     report->has_frames |= has_any;
     report->rows += written;
-    report->bytes += written * row_desc->layout.bytes;
+    report->bytes += written * row_desc->layout.whole_bytes;
     report->row_s =
         row_desc_row_seconds(row_desc) + (double)((config_frame_samples(&row_desc->output->fft) +
                                                    (row_desc->decimation > 1 ? TUNER_POINTS : 0)) /

@@ -7,6 +7,7 @@
 
 #include "base/thread.h"
 #include "output/row_desc.h"
+#include "output/shm_layout.h"
 
 /* The source of pinned memory. The functions behave as those in struct engine_ops. */
 struct pinned_allocator {
@@ -15,6 +16,9 @@ struct pinned_allocator {
     bool (*register_memory)(void *user, void *memory, size_t bytes);
     void (*unregister_memory)(void *user, void *memory);
     void *user;
+    /* For GPU memory that other processes can open, as `device` then says. */
+    void *(*allocate_shared)(void *user, size_t bytes, struct shm_device *device);
+    void (*release)(void *user, void *memory, size_t bytes);
 };
 
 /* Sets `err` to say how much pinned memory was refused and which keys lower it. Returns -1. */
@@ -34,6 +38,7 @@ struct queue_buffer {
      * instead of skipping to the start. */
     void (*claim)(struct queue_buffer *buffer, uint64_t begin, size_t bytes);
     void (*free)(struct queue_buffer *buffer);
+    uint8_t *gpu_memory; /* the whole rows, slot for slot, if `memory` has only their heads */
 };
 
 /* Any thread, for these three. Returns NULL if pinning fails. */

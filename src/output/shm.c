@@ -1,5 +1,6 @@
-/* shm.c: the shm:NAME output, a ring in shared memory. The ring is also the output's queue, so the
- * engine writes rows straight into it.
+/* shm.c: the outputs shm:NAME and gpu:NAME, rings in shared memory. The ring is also the output's
+ * queue, so the engine writes rows straight into it. Where the rows of gpu:NAME stay on the GPU,
+ * the ring has only their heads.
  *
  * A removed file cannot be given a name again, and the engine may be writing into it. So if the
  * ring is removed, the writer thread makes a substitute and copies the rows there. */
@@ -22,7 +23,8 @@ enum {
 };
 
 struct shm {
-    char name[LONGEST_NAME + 1];
+    char path[LONGEST_NAME + sizeof(SHM_GPU_PREFIX)]; /* as configured */
+    const char *name;                                 /* of the file */
     int lock;
 
     struct shm_ring *active; /* writer thread only: the ring under the public name, or NULL */
@@ -40,9 +42,9 @@ struct shm_path {
     char text[LONGEST_NAME + 48];
 };
 
-static const char *name_of(const struct output_config *output)
+static const char *after_colon(const char *path)
 {
-    return output->path + strlen(output_shm.name);
+    return strchr(path, ':') + 1;
 }
 
 /* Returns the ring's public path or, if `tail` is not empty, the path of a hidden file beside
@@ -57,7 +59,7 @@ static struct shm_path path_of(const char *name, const char *tail)
 static int shm_check(const struct config *config, const struct output_config *output,
                      struct error *err)
 {
-    const char *name = name_of(output);
+    const char *name = after_colon(output->path);
     if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > LONGEST_NAME)
         return config_refuse(config, &output->path, err,
                              "%s: a name must follow the colon, with no slash and no leading dot",
@@ -89,27 +91,29 @@ static void shm_close(void *priv)
     free(shm);
 }
 
-static int take_lock(const char *name, struct error *err)
+static int take_lock(const struct shm *shm, struct error *err)
 {
-    int fd =
-        open(path_of(name, ".lock").text, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, SHM_MODE);
+    int fd = open(path_of(shm->name, ".lock").text, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
+                  SHM_MODE);
     if (fd < 0)
         return error_set(err, "cannot write into " SHM_FOLDER ": %m");
     /* The lock is worthless if its previous holder has just unlinked the file. */
     if (flock(fd, LOCK_EX | LOCK_NB) == 0 && !file_is_removed(fd))
         return fd;
     close(fd);
-    return error_set(err, "another wirefft is writing shm:%s; choose another name", name);
+    return error_set(err, "another wirefft is writing %s; choose another name", shm->path);
 }
 
 static int shm_open_output(void **priv, const struct output_config *output, struct error *err)
 {
-    int lock = take_lock(name_of(output), err);
-    if (lock < 0)
-        return -1;
     struct shm *shm = memory_new(1, sizeof(*shm));
-    text_append(shm->name, sizeof(shm->name), "%s", name_of(output));
-    shm->lock = lock;
+    text_append(shm->path, sizeof(shm->path), "%s", output->path);
+    shm->name = text_starts_with(shm->path, SHM_GPU_PREFIX) ? shm->path : after_colon(shm->path);
+    shm->lock = take_lock(shm, err);
+    if (shm->lock < 0) {
+        free(shm);
+        return -1;
+    }
     /* A ring that a killed run had not yet named holds memory. */
     temp_file_remove_stale(SHM_FOLDER "/");
     if (shm_ring_inherit(&shm->active, path_of(shm->name, "").text, err) < 0) {
@@ -156,7 +160,7 @@ static bool have_same_meaning(const struct row_desc *a, const struct row_desc *b
 
 static size_t count_slots(const struct queue_request *need)
 {
-    return MAX(need->bytes / need->row_desc->layout.bytes, 4 * need->batch_rows);
+    return MAX(need->bytes / need->row_desc->layout.whole_bytes, 4 * need->batch_rows);
 }
 
 static bool shm_suits(const struct queue_buffer *buffer, const struct queue_request *need)
@@ -183,22 +187,26 @@ static int shm_allocate(void *priv, const struct pinned_allocator *allocator,
     if (shm_ring_create(&ring, path_of(shm->name, "").text, layout, n_slots, need->batch_rows,
                         err) < 0)
         return -1;
+    if (layout->is_head_only && shm_ring_share(ring, allocator, err) < 0) {
+        shm_ring_unref(ring);
+        return -1;
+    }
     uint8_t *memory = ring->rows;
     if (!allocator->register_memory(allocator->user, memory, ring->rows_bytes)) {
-        log_repeating(LEVEL_WARNING,
-                      "the GPU cannot write into shm:%s, so its rows take one more copy",
-                      shm->name);
+        log_repeating(LEVEL_WARNING, "the GPU cannot write into %s, so its rows take one more copy",
+                      shm->path);
         memory = allocator->pin(allocator->user, ring->rows_bytes);
     }
     if (!memory) {
         shm_ring_unref(ring);
-        return error_set(err, "no pinned memory for shm:%s; lower its ring_size", shm->name);
+        return error_set(err, "no pinned memory for %s; lower its ring_size", shm->path);
     }
     /* At most half of the ring is reserved at once, so the other half always holds readable
      * rows. */
     struct shm_buffer *shm_buffer = memory_new(1, sizeof(*shm_buffer));
     *shm_buffer = (struct shm_buffer){{memory, n_slots * layout->bytes, n_slots / 2 * layout->bytes,
-                                       *allocator, 1, .claim = claim, .free = free_buffer},
+                                       *allocator, 1, .claim = claim, .free = free_buffer,
+                                       .gpu_memory = ring->gpu_memory},
                                       ring,
                                       *layout,
                                       need->batch_rows};
@@ -220,7 +228,7 @@ static uint64_t first_index_of(const struct chunk *chunk)
 /* Whatever removed the ring may have removed the lock too. */
 static int renew_lock(struct shm *shm, struct error *err)
 {
-    int lock = take_lock(shm->name, err);
+    int lock = take_lock(shm, err);
     if (lock < 0)
         return -1;
     close(shm->lock);
@@ -243,6 +251,8 @@ static int shm_begin(struct output_file *file, struct error *err)
                         source->header->n_slots, 0, err) < 0)
         return -1;
     ring->first_index = first_index_of(file->chunk);
+    ring->header->device = source->header->device;
+    ring->header->device.first_slot = ring->first_index % source->header->n_slots;
     file->state = ring;
     return 0;
 }
@@ -263,8 +273,9 @@ static int shm_write(struct output_file *file, const uint8_t *rows, size_t n_row
         shm->source = shm_ring_ref(source);
     }
     uint64_t index = first_index_of(file->chunk) - ring->first_index;
+    /* On the GPU a substitute has the source's rows, of which the engine may be writing half. */
     if (ring != source)
-        shm_ring_claim(ring, index, n_rows);
+        shm_ring_claim(ring, index + (source->gpu_memory ? ring->header->n_slots / 2 : 0), n_rows);
     shm_ring_publish(ring, index, rows, n_rows, file->chunk->arrival_ns);
     file->rows += n_rows;
     return 0;
@@ -290,17 +301,12 @@ static void shm_release(struct output_file *file)
     shm_ring_unref(file->state);
 }
 
-const struct output_ops output_shm = {
-    .name = "shm:",
-    .check = shm_check,
-    .open = shm_open_output,
-    .close = shm_close,
-    .ring_bytes = shm_ring_bytes,
-    .allocate = shm_allocate,
-    .suits = shm_suits,
-    .begin = shm_begin,
-    .write = shm_write,
-    .store_sidecar = shm_store_sidecar,
-    .is_removed = shm_is_removed,
-    .release = shm_release,
-};
+#define RING_OUTPUT(prefix)                                                                        \
+    {                                                                                              \
+        .name = (prefix), .check = shm_check, .open = shm_open_output, .close = shm_close,         \
+        .ring_bytes = shm_ring_bytes, .allocate = shm_allocate, .suits = shm_suits,                \
+        .begin = shm_begin, .write = shm_write, .store_sidecar = shm_store_sidecar,                \
+        .is_removed = shm_is_removed, .release = shm_release,                                      \
+    }
+
+const struct output_ops output_shm = RING_OUTPUT("shm:"), output_gpu = RING_OUTPUT(SHM_GPU_PREFIX);

@@ -9,10 +9,12 @@
 
 #define SHM_MAGIC "wirefft"
 #define SHM_FOLDER "/dev/shm"
+#define SHM_GPU_PREFIX "gpu:" /* such a ring's file has it in its name */
 
 enum {
     SHM_VERSION = 1,
     SHM_MAX_FIELDS = 32,
+    SHM_HANDLE_BYTES = 64,
 };
 
 enum shm_state {
@@ -29,6 +31,14 @@ struct shm_field {
     uint8_t item_bytes;
     uint8_t parts; /* 2 if each bin is a pair of integers, else 0 */
     uint8_t unused[5];
+};
+
+/* Where the whole rows are, if the file has only their heads. */
+struct shm_device {
+    uint64_t row_bytes;  /* 0 if the file has whole rows */
+    uint64_t first_slot; /* of the row that is in the file's slot 0 */
+    char bus_address[32];
+    uint8_t handle[SHM_HANDLE_BYTES];
 };
 
 struct shm_header {
@@ -50,7 +60,8 @@ struct shm_header {
     uint8_t unused_too[104];
 
     struct shm_field fields[SHM_MAX_FIELDS];
-    uint8_t unused_as_well[256];
+    struct shm_device device;
+    uint8_t unused_as_well[144];
     char row_type[2048];
 };
 

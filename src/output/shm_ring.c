@@ -82,12 +82,33 @@ int shm_ring_create(struct shm_ring **out, const char *path, const struct row_la
                                         .rows_at = rows_at,
                                         .sidecar_at = sizeof(struct shm_header),
                                         .sidecar_capacity = sidecar_capacity};
+    ring->header->device.row_bytes = layout->is_head_only ? layout->whole_bytes : 0;
     describe_rows(ring->header, layout);
+    /* Readers can ask whether this is held, and so whether the writer is alive. */
+    fcntl(fd, F_OFD_SETLK, &(struct flock){F_WRLCK});
     ring->rows = (uint8_t *)ring->header + rows_at;
     ring->rows_bytes = bytes - rows_at;
     ring->temp_file = temp_file;
     *out = ring;
     return 0;
+}
+
+static size_t gpu_bytes(const struct shm_ring *ring)
+{
+    return ring->header->n_slots * ring->header->device.row_bytes;
+}
+
+int shm_ring_share(struct shm_ring *ring, const struct pinned_allocator *allocator,
+                   struct error *err)
+{
+    ring->allocator = *allocator;
+    ring->gpu_memory =
+        allocator->allocate_shared(allocator->user, gpu_bytes(ring), &ring->header->device);
+    return ring->gpu_memory ? 0
+                            : error_set(err,
+                                        "cannot have %s of GPU memory that other processes can "
+                                        "open; lower the output's ring_size, or use shm:",
+                                        quantity_label_bytes((double)gpu_bytes(ring)).text);
 }
 
 int shm_ring_inherit(struct shm_ring **out, const char *path, struct error *err)
@@ -126,6 +147,8 @@ void shm_ring_unref(struct shm_ring *ring)
     if (!ring || atomic_fetch_sub(&ring->references, 1) > 1)
         return;
     temp_file_discard(&ring->temp_file);
+    if (ring->gpu_memory)
+        ring->allocator.release(ring->allocator.user, ring->gpu_memory, gpu_bytes(ring));
     munmap(ring->header, ring->bytes);
     close(ring->fd);
     free(ring);

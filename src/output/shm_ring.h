@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/row.h"
 #include "base/temp_file.h"
-#include "output/shm_layout.h"
+#include "output/queue.h"
 
 enum {
     SHM_MODE = 0660 /* less the umask: rows and config are for the owner and the group alone */
@@ -23,12 +23,18 @@ struct shm_ring {
     struct temp_file temp_file; /* until shm_ring_activate */
     int fd;                     /* tells whether the ring has been removed */
     uint64_t first_index; /* the queue's index of the first row; above 0 only in a substitute */
+    /* It is freed with the ring, and so only once readers can see that the ring is not live. */
+    uint8_t *gpu_memory;
+    struct pinned_allocator allocator;
     atomic_int references;
 };
 
 /* Creates the ring under a hidden name, beside `path`. */
 int shm_ring_create(struct shm_ring **out, const char *path, const struct row_layout *layout,
                     size_t n_slots, size_t spare_rows, struct error *err);
+/* Gives a new ring of heads the GPU memory for its whole rows. */
+int shm_ring_share(struct shm_ring *ring, const struct pinned_allocator *allocator,
+                   struct error *err);
 /* Maps the header of the ring that an earlier run left at `path`, and marks it as replaced. Sets
  * `*out` to NULL if there is none. */
 int shm_ring_inherit(struct shm_ring **out, const char *path, struct error *err);

@@ -106,7 +106,7 @@ static void write_chunk(struct writer *writer, const struct chunk *chunk)
     writer->counted = chunk->counters;
     if (chunk->n_rows)
         output_stats_add_chunk(&writer->output_stats, chunk, written);
-    if (chunk->row_desc->layout.bins)
+    if (chunk->row_desc->layout.bins && !chunk->row_desc->layout.is_head_only)
         waterfall_add(writer->waterfall, chunk->row_desc, chunk->reservation.rows, chunk->n_rows,
                       chunk->ends_segment);
     output_stats_add_time(&writer->output_stats, clock_monotonic_ns() - begun_ns);

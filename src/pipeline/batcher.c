@@ -71,16 +71,22 @@ static void add_output(const struct batcher *batcher, struct job *job,
                             .ends_segment = !batch->n_frames,
                             .counters = progress->counters,
                             .measured_rate_hz = progress->measured_rate_hz};
+    struct shared_rows shared = {0};
     if (work.n_rows && reserve_rows(batcher, output, work.n_rows, &chunk->reservation)) {
+        const struct queue_buffer *buffer = chunk->reservation.buffer;
+        size_t row_bytes = output->row_desc->layout.bytes;
         chunk->n_rows = work.n_rows;
         work.rows = chunk->reservation.rows;
+        shared = (struct shared_rows){buffer->gpu_memory, buffer->bytes / row_bytes,
+                                      (size_t)(work.rows - buffer->memory) / row_bytes};
     }
     note_rows(batcher, output, &work, &job->notes[job->n_chunks]);
     analysis_output_label(output, chunk);
     if (chunk->row_desc)
         job->writers[job->n_chunks++] = output->resources.writer;
     if (work.n_parts)
-        batch->outputs[batch->n_outputs++] = (struct batch_output){output->resources.reducer, work};
+        batch->outputs[batch->n_outputs++] =
+            (struct batch_output){output->resources.reducer, work, shared};
 }
 
 static void end_rows(struct batcher *batcher, unsigned first, unsigned count,

@@ -23,7 +23,7 @@ static void deliver_job(struct drain *drain, struct job *job)
         chunk->computed_ns = clock_monotonic_ns();
         chunk->arrival_ns = job->arrival_ns ? job->arrival_ns + clock_utc_offset_ns() : 0;
         if (chunk->n_rows && row_desc->output == row_desc->config->outputs &&
-            !row_desc->output->is_started)
+            !row_desc->output->is_started && !row_desc->layout.is_head_only)
             peaks_add(&drain->peaks, row_desc, chunk->reservation.rows, chunk->n_rows);
         if (chunk->n_rows && drain->row_hook.on_rows)
             drain->row_hook.on_rows(drain->row_hook.user, chunk);

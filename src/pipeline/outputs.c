@@ -40,9 +40,23 @@ static void unregister_memory(void *user, void *memory)
     engine->ops->unregister_memory(engine, memory);
 }
 
+static void *allocate_shared(void *user, size_t bytes, struct shm_device *device)
+{
+    struct engine *engine = user;
+    text_append(device->bus_address, sizeof(device->bus_address), "%s", engine->bus_address);
+    return engine->ops->allocate_shared(engine, bytes, device->handle);
+}
+
+static void release(void *user, void *memory, size_t bytes)
+{
+    struct engine *engine = user;
+    engine->ops->release(engine, memory, bytes);
+}
+
 struct pinned_allocator outputs_allocator(struct engine *engine)
 {
-    return (struct pinned_allocator){pin, unpin, register_memory, unregister_memory, engine};
+    return (struct pinned_allocator){pin,    unpin,           register_memory, unregister_memory,
+                                     engine, allocate_shared, release};
 }
 
 static struct writer_setup make_writer_setup(struct outputs_setup *setup,

@@ -170,6 +170,10 @@ int scheduler_apply(struct scheduler *scheduler, const struct change *change,
     struct segment segment = segments_current(&scheduler->segments);
     segment = segment_copy(&segment, signals);
     bool is_scan = change->config->outputs->is_started;
+    struct capture *capture = scheduler->segments.setup.capture;
+    bool sets_radio = !is_scan && config_sets_radio(scheduler->segments.config, change->config);
+    if (sets_radio && capture_check_reload(capture, change->config, err) < 0)
+        return -1;
     if (!is_scan && scheduler->segments.is_running)
         sequencer_tune(scheduler->sequencer, change->config, &segment);
     else if (!is_scan)
@@ -178,6 +182,11 @@ int scheduler_apply(struct scheduler *scheduler, const struct change *change,
         return -1;
     if (!is_scan)
         sequencer_reconfigure(scheduler->sequencer, change->config);
+    /* The radio is about to begin a segment, and the few samples until then are worth no file. */
+    for (unsigned i = 0; i < change->n_outputs && sets_radio; i++)
+        analysis_output_enable(change->outputs[i], false, 0);
+    if (sets_radio)
+        capture_reload(capture, change->config);
     return 0;
 }
 

@@ -106,9 +106,21 @@ int protocol_probe_init(struct protocol_probe *probe, const struct config *confi
             has_header ? "; if it holds them back to back, set input.packet_bytes" : "");
     if (probe->n_candidates == 1)
         atomic_store(&probe->chosen, 1);
+    else if (caps.may_be_samples)
+        probe->candidates[probe->n_candidates] = &protocol_raw;
     /* With "auto", the config is checked once the protocol is detected. Other candidates are
      * variants of one protocol, so check against the first, which requires the least. */
     return option == 0 && probe->n_candidates > 1
                ? 0
                : protocol_check_config(probe->candidates[0], config, caps.described, err);
+}
+
+bool protocol_probe_tell(struct protocol_probe *probe, bool has_packets)
+{
+    unsigned before = 0, told = has_packets ? 2 : 1;
+    if (!atomic_compare_exchange_strong(&probe->told, &before, told) && before != told)
+        return false;
+    if (!has_packets && probe->candidates[probe->n_candidates])
+        atomic_store(&probe->chosen, probe->n_candidates + 1);
+    return true;
 }

@@ -181,16 +181,20 @@ static int align_candidates(struct acquire *acquire, struct candidate_set *set, 
 
 /* If samples straddle packets, the lowest packet may start inside one. Returns the bits to skip to
  * the next whole sample that starts on a byte, which the sender's count determines. */
-static int64_t bits_to_whole_sample(const struct estimate *estimate, const struct segment *segment)
+static int64_t bits_to_whole_sample(const struct acquire *acquire, const struct estimate *estimate)
 {
+    const struct segment *segment = acquire->segment;
     const struct seq_state *seq_state = &estimate->seq_state;
     int64_t step = segment_group_bits(segment);
     if (seq_state->has_heaps)
         return (step - 8 * (int64_t)estimate->lowest->block_offset % step) % step;
-    if (!seq_state->counting.shared || seq_state->nominal_bits % step == 0)
+    /* A connection's bytes are counted from its first, and may pause anywhere. */
+    bool is_stream =
+        seq_state->counting.local && acquire->table->is_live && !estimate->lowest->origin.host;
+    if (!is_stream && (!seq_state->counting.shared || seq_state->nominal_bits % step == 0))
         return 0;
     /* A sender that counts bytes cuts a stream of them into packets, wherever its signals lie. */
-    if (!seq_state->counting.splits_samples &&
+    if (!is_stream && !seq_state->counting.splits_samples &&
         seq_state->nominal_bits % (seq_state->counting.unit == UNIT_BYTES
                                        ? format_sample_bits(segment->format)
                                        : seq_state->stride_bits))
@@ -225,8 +229,8 @@ static int64_t choose_origin(const struct acquire *acquire, const struct candida
         arrival_ns = earliest->estimate.arrival_ns;
     }
     struct segment_start start = {&earliest->estimate,
-                                  bits_to_whole_sample(&earliest->estimate, acquire->segment),
-                                  arrival_ns, acquire->follows_silence};
+                                  bits_to_whole_sample(acquire, &earliest->estimate), arrival_ns,
+                                  acquire->follows_silence};
     timebase_begin(acquire->timebase, acquire->segment, &start);
     return earliest->start + start.skipped_bits;
 }

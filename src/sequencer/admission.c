@@ -55,11 +55,14 @@ static bool follows_unknown_loss(const struct substream *substream, const struct
 }
 
 /* Returns why nothing can tell where this packet lies, or NULL. */
-static const char *reason_to_break(const struct substream *substream, const struct packet *packet)
+static const char *reason_to_break(const struct placer *placer, const struct substream *substream,
+                                   const struct packet *packet)
 {
     if (packet->is_discontinuity && substream->placed_bits)
         return packet->origin.host ? "another host took over a signal"
-                                   : "the recording's next capture began";
+               : placer->timebase->setup->is_live
+                   ? "the source broke off, overflowed or was set anew"
+                   : "the recording's next capture began";
     if (follows_unknown_loss(substream, packet))
         return "this host lost more packets than their counter can tell";
     return substream->lost_count ? "the sender said that it lost samples" : NULL;
@@ -124,7 +127,7 @@ struct verdict admission_take(struct placer *placer, struct substream *substream
                               const struct packet *packet)
 {
     const struct seq_state *seq_state = &substream->seq_state;
-    struct verdict broken = {VERDICT_SPLIT, .reason = reason_to_break(substream, packet),
+    struct verdict broken = {VERDICT_SPLIT, .reason = reason_to_break(placer, substream, packet),
                              .position = placer->end, .is_broken = true};
     if (broken.reason)
         return broken;

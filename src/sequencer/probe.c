@@ -46,7 +46,8 @@ static struct packet unparse(const struct packet *packet)
                            .bits = 8U * packet->datagram_bytes,
                            .lost_before = packet->lost_before,
                            .origin = packet->origin,
-                           .kind = PACKET_UNPARSED};
+                           .kind = PACKET_UNPARSED,
+                           .is_discontinuity = packet->is_discontinuity};
 }
 
 static struct packet parse_first(const struct probe *probe, const struct protocol_ops *protocol,
@@ -92,6 +93,10 @@ static bool begins_header(const struct probe *probe, const struct packet *packet
 bool probe_wants(struct probe *probe, const struct packet *packet, bool is_silent)
 {
     unsigned n_candidates = probe->setup->probe->n_candidates;
+    if (atomic_load(&probe->setup->probe->chosen) > n_candidates) {
+        probe->chosen = n_candidates + 1;
+        return probe->is_open = false;
+    }
     if (packet->kind != PACKET_UNPARSED && !packet->parsed_by)
         return packet->kind == PACKET_METADATA && !probe->chosen;
     if (n_candidates > 1 && !probe->is_open)
@@ -121,6 +126,7 @@ static void parse_next(struct probe *probe, struct packet *packet)
                               .lost_before = probe->has_parsed ? 0 : datagram->lost_before,
                               .origin = datagram->origin};
     protocol_read(protocol, &probe->parser, datagram->payload, length, packet);
+    packet->is_discontinuity |= datagram->is_discontinuity && !probe->has_parsed;
     /* A datagram that no protocol recognised may still parse, but must not be routed. */
     if (!probe->chosen && packet->kind != PACKET_DROP && packet->kind != PACKET_OTHER)
         packet_drop(packet, DROP_FOREIGN);

@@ -131,7 +131,8 @@ struct description substream_table_describe(const struct substream_table *table,
         .format = input->format.bits && !format_equal(input->format, context->format)
                       ? input->format
                       : context->format,
-        .rate_hz = input->sample_rate > 0 ? input->sample_rate : context->rate_hz,
+        .rate_hz =
+            input->sample_rate > 0 && !input->is_radio ? input->sample_rate : context->rate_hz,
         .missing = protocol_needed_context(table->config) & ~known,
         .interleave = protocol_interleave(table->config, context),
         .interleave_run =
@@ -144,7 +145,7 @@ struct description substream_table_describe(const struct substream_table *table,
         .packet_bits = input->format.bits ? 0 : context->packet_bits,
         .inverted = context->inverted && !input->inverted.count,
     };
-    if (!input->frequency.count)
+    if (!config_frequencies(input)->count)
         description.frequency_hz =
             baseband_frequency(context, description.rate_hz, description.inverted);
     if (table->config->fft.calibration.from_context)
@@ -176,7 +177,7 @@ void substream_table_tune(struct substream_table *table, const struct input_conf
         signal->inverted =
             config_per_signal(&input->inverted, i, context.inverted || channel.inverted) != 0;
         signal->frequency_hz = config_per_signal(
-            &input->frequency, i,
+            config_frequencies(input), i,
             baseband_frequency(&context, segment->rate_hz, signal->inverted) + channel.offset_hz);
     }
 }
@@ -249,7 +250,7 @@ void substream_table_report_overrides(struct substream_table *table, const struc
                       format_label(context->format));
 
     double from_context = baseband_frequency(context, rate_hz, inverted);
-    bool agrees = !input->frequency.count || !(context->known & CONTEXT_FREQUENCY);
+    bool agrees = !config_frequencies(input)->count || !(context->known & CONTEXT_FREQUENCY);
     for (size_t i = 0; i < input->frequency.count; i++)
         agrees |= fabsl(input->frequency.items[i] - from_context) <= 1e-3L;
     if (!agrees)

@@ -85,7 +85,8 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
         return MIN(rc, 0);
     if (!counters->received)
         return error_set(err, "no spectrum: no packets %s%s",
-                         pipeline->capture.is_live
+                         pipeline->capture.rx_queues->source.ops->is_stream ? "came from the source"
+                         : pipeline->capture.is_live
                              ? "arrived; check the sender's address and port, and the firewall"
                              : "are in the input",
                          config->input.filter ? ", or input.filter lets none through" : "");

@@ -121,7 +121,14 @@ def rows(z, average, threshold_db=0):
     found = {}
     for at in range(0, z.shape[2], average):
         own, taken = z[:, :, at : at + average], whole[:, :, at : at + average]
-        each = [oracle.statistics(own[:, c], taken[:, c], threshold_db) for c in range(z.shape[1])]
+        # Neighbours that lack the same frames are done together, which is far quicker.
+        edges = np.flatnonzero((taken[:, 1:] != taken[:, :-1]).any(axis=(0, 2))) + 1
+        each = [
+            oracle.statistics(
+                np.concatenate(part.swapaxes(0, 1), axis=-1), taken[:, first], threshold_db
+            )
+            for first, part in zip([0, *edges], np.split(own, edges, axis=1), strict=True)
+        ]
         row = {
             name: np.concatenate([channel[name] for channel in each], axis=-1)
             for name in each[0].keys() - {"pair_frames"}

@@ -23,9 +23,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "page" in item.fixturenames:
             item.add_marker("peers")
-        if {"port", "network"} & set(item.fixturenames):
+        if {"port", "tcp", "soapy", "network"} & set(item.fixturenames):
             item.add_marker("live")
-        elif item.path not in sampled and not item.get_closest_marker("peers"):
+        elif item.path not in sampled and not {"peers", "long"} & {
+            mark.name for mark in item.iter_markers()
+        }:
             item.add_marker("sample")
             sampled.add(item.path)
 

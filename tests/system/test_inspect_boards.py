@@ -42,6 +42,7 @@ def find_fault(wirefft, board):
     return None if about["sample_rate_hz"] == pytest.approx(board.rate, rel=1e-3) else "sample_rate"
 
 
+@pytest.mark.long
 def test_nearly_every_board_is_right_and_none_is_wrong_without_a_question(wirefft):
     wrong = []
     for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):

@@ -24,11 +24,6 @@ struct file_source {
     int64_t offset;        /* bytes consumed of all pieces */
 };
 
-static bool file_source_recognises(struct source *source)
-{
-    return true;
-}
-
 static bool is_one_segment(const struct recording *recording)
 {
     for (size_t i = 1; i < recording->n_pieces; i++)
@@ -82,6 +77,7 @@ static int file_source_check(struct source *source, struct error *err)
     source->recording = &file_source->recording;
     if (recording_open(&file_source->recording, &source->reader, source->config, err) < 0)
         return -1;
+    source->n_substreams = file_source->recording.n_substreams;
     source->is_one_segment = is_one_segment(&file_source->recording);
     source->reads_all = file_source->recording.is_sequence &&
                         source->name == source->config->input.sources.items[0];
@@ -191,7 +187,7 @@ static void list_samples(struct block_writer *block_writer, const uint8_t *data,
             block_writer_add(block_writer, data + at, MIN(bytes - at, MAX_DATAGRAM),
                              (int64_t)block_writer->parser.bytes_seen);
         if (packet && at == 0) {
-            packet->is_discontinuity = first->is_discontinuity;
+            packet->is_discontinuity |= first->is_discontinuity;
             packet->timestamp = first->timestamp;
         }
     }
@@ -294,7 +290,6 @@ static void file_source_close(struct source *source)
 }
 
 const struct source_ops source_recording = {
-    .recognises = file_source_recognises,
     .check = file_source_check,
     .open = source_start_readers,
     .receive = file_source_receive,

@@ -124,6 +124,7 @@ static int receive_all(struct gather_result *gathered, struct ring *ring, bool (
         .ring = ring,
         .hooks = {on_datagram, on_drop, gathered},
         .parser.input = &source->config->input,
+        .is_stream = source->ops->is_stream,
         .idle_publish_ns = 20 * NS_PER_MS,
     };
     if (source->ops->open(source, err) < 0)
