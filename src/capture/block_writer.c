@@ -241,8 +241,10 @@ void block_writer_publish_if_due(struct block_writer *block_writer)
 bool block_writer_poll(struct block_writer *block_writer, int fd)
 {
     block_writer_publish_if_due(block_writer);
-    bool is_readable = wakeup_wait_for_input(
-        &block_writer->ring->capture, fd, publication_due_ns(block_writer) - clock_monotonic_ns());
+    int64_t wait_ns = atomic_load(&block_writer->stop_ns)
+                          ? 0
+                          : publication_due_ns(block_writer) - clock_monotonic_ns();
+    bool is_readable = wakeup_wait_for_input(&block_writer->ring->capture, fd, wait_ns);
     if (block_writer->is_stream)
         block_writer->published_until_ns = clock_monotonic_ns();
     return is_readable;

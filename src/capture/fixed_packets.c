@@ -3,8 +3,6 @@
 #include "base/log.h"
 #include "protocol/field.h"
 
-#include <poll.h>
-
 enum {
     /* So many packets in a row may be another kind, and still leave their neighbours in step. */
     MAX_FOREIGN = 6,
@@ -30,10 +28,7 @@ static bool ends_at(struct reader *reader, size_t at)
 {
     if (!reader_peek(reader, at))
         return false;
-    if (reader->ahead == at && !reader->is_regular &&
-        poll(&(struct pollfd){reader->fd, POLLIN}, 1, 0) == 0)
-        return true;
-    return !reader_peek(reader, at + 1);
+    return (reader->ahead == at && reader_has_paused(reader)) || !reader_peek(reader, at + 1);
 }
 
 /* A match of a byte or two also occurs among the samples, so the counts must be near too. */

@@ -113,6 +113,16 @@ static size_t find_resync(const struct source *source, struct reader *reader, bo
     return at;
 }
 
+/* Whether the writer has paused after a few more whole packets, the next of which is then taken
+ * without waiting for those that would confirm it. */
+static bool is_before_pause(const struct source *source, struct reader *reader)
+{
+    size_t usual = ((const struct packet_file *)source->state)->usual_bytes;
+    return usual && reader->ahead <= JUDGED_PACKETS * usual && reader->ahead % usual == 0 &&
+           source->caps.protocol->measure(reader->next, reader->ahead) == usual &&
+           reader_has_paused(reader);
+}
+
 /* Lists the next packet, or one drop for the damaged bytes before it, and returns the bytes
  * consumed. The file offset serves as the arrival time, so that several files are merged in
  * step. */
@@ -128,6 +138,10 @@ static size_t list_next_packet(struct source *source, struct block_writer *block
     if (fill) {
         block_writer_add_drop(block_writer, DROP_INVALID, reader->offset);
         return fill;
+    }
+    if (is_before_pause(source, reader)) {
+        block_writer_add(block_writer, reader->next, file->usual_bytes, reader->offset);
+        return file->usual_bytes;
     }
     size_t length =
         is_plausible_packet(source, reader, 0) ? lookahead_packet_length(protocol, reader, 0) : 0;

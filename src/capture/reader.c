@@ -190,6 +190,11 @@ void reader_seek(struct reader *reader, off_t bytes)
     reader->offset += bytes - (off_t)seen;
 }
 
+bool reader_has_paused(const struct reader *reader)
+{
+    return !reader->is_regular && poll(&(struct pollfd){reader->fd, POLLIN}, 1, 0) == 0;
+}
+
 bool reader_starts_with(struct reader *reader, const char *magic)
 {
     return reader_peek(reader, strlen(magic)) && memcmp(reader->next, magic, strlen(magic)) == 0;

@@ -54,6 +54,8 @@ bool reader_peek(struct reader *reader, size_t bytes);
 void reader_skip(struct reader *reader, size_t bytes);
 /* Skips forward by `bytes`, peeked at or not. Regular files only. */
 void reader_seek(struct reader *reader, off_t bytes);
+/* Whether a pipe or socket has nothing more for now than what has been peeked at. */
+bool reader_has_paused(const struct reader *reader);
 bool reader_starts_with(struct reader *reader, const char *magic);
 
 /* Makes `space` the lookahead buffer, and lets the pool fill it. Peeking then waits for just the

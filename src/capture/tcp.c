@@ -28,7 +28,8 @@ static int check_content(const struct source *stream, struct protocol_probe *pro
         return -1;
     if (stream->recording && stream->recording->context.channelised.count &&
         !stream->config->input.is_channelised)
-        return error_set(err, "%s sends channels; describe them with input.channels", stream->name);
+        return error_set(err, "%s sends channels; set input.channels.count to %u", stream->name,
+                         stream->recording->context.channelised.count);
     if (probe && !protocol_probe_tell(probe, stream->caps.has_packets))
         return error_set(err, "%s sends %s, unlike what came before; give each a run", stream->name,
                          stream->caps.has_packets ? "packets" : "samples");

@@ -104,13 +104,13 @@ static double baseband_frequency(const struct context *context, long double rate
     return context->frequency_hz + context->offset_hz + (inverted ? if_hz : -if_hz);
 }
 
-/* With no count of its own, the config may still correct a recording's order or width. */
+/* The config may still correct a recording's order or width. */
 static struct channels describe_channels(const struct input_config *input,
                                          const struct context *context)
 {
-    struct channels channels = input->channels.count ? input->channels : context->channelised;
-    if (input->channels.count || !channels.count)
-        return channels;
+    struct channels channels = context->channelised;
+    if (!channels.count)
+        return input->channels;
     if (input->channel_keys.order.count) {
         channels.order = input->channels.order;
         channels.block = input->channels.block ? input->channels.block

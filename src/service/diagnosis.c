@@ -123,7 +123,9 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
                          " packets were dropped as %s: %s%s",
                          protocol ? protocol->name : "UDP", counters->dropped[worst],
                          counters->received, drop_causes[worst].name, drop_causes[worst].advice,
-                         config->input.channels.count ? ", and input.channels.per_packet" : "");
+                         config->input.channels.count
+                             ? ", and input.header.channel and input.channels.per_packet"
+                             : "");
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");
     explain_output(config->outputs, &stats, err);

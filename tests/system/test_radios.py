@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scipy.io.wavfile
 
+import channelised
 import harness
 import oracle
 import wire
@@ -92,6 +93,30 @@ def test_packets_after_samples_are_not_taken_for_samples(wirefft, tcp):
     daemon.stop()
     assert wirefft.sidecar()["counters"]["samples"] == 65536
     assert wirefft.files() == ["out.npy"]
+
+
+@pytest.mark.parametrize("cut", [0, 7])
+def test_a_silent_server_holds_back_neither_whole_packets_nor_a_stop(wirefft, tcp, cut):
+    data = b"".join(VITA)
+    Server(tcp, sends(data[: len(data) - cut], 100))
+    daemon = wirefft.start(f"tcp://127.0.0.1:{tcp}", *ROWS, settings=PATIENT)
+    await_samples(daemon, 65536 - 256 * cut)
+    daemon.process.terminate()
+    assert daemon.process.wait(15) == 0
+
+
+def test_channels_of_a_recording_come_over_tcp_once_they_are_expected(wirefft, tcp):
+    codes = channelised.random_codes("ci8", 2, 4, 2048)
+    Server(tcp, sends(b"".join(channelised.guppi_blocks(codes))))
+    settings = {"input.channels.count": 4, **PATIENT}
+    daemon = wirefft.start(
+        f"tcp://127.0.0.1:{tcp}", "-o", "out.npy", "--average", 100, settings=settings
+    )
+    await_samples(daemon, 8 * 2048)
+    daemon.stop()
+    channelised.assert_rows(
+        wirefft.rows(), channelised.spectra(channelised.values("ci8", codes)), 100
+    )
 
 
 def test_inspect_reads_a_server(wirefft, tcp):

@@ -60,6 +60,13 @@ def test_a_negative_bandwidth_descends_and_is_inverted(wirefft, data):
     assert rows["first_frequency_hz"][0, 0] == 1400e6 - 2000
 
 
+def test_a_count_of_channels_changes_nothing_or_is_refused(wirefft):
+    data = b"".join(guppi_blocks(CODES, OBSBW=-0.004))
+    rows = analyse(wirefft, data, flags=["-s", "input.channels.count=4"])
+    channelised.assert_rows(rows, spectra(X[:, ::-1]), 100)
+    assert "has 4 channels" in wirefft.run("in.0000.bin", "-s", "input.channels.count=2", status=2)
+
+
 def test_guppi_in_4_bits(wirefft):
     codes = random_codes("ci4_be", 2, 4, 1024)
     rows = analyse(wirefft, b"".join(guppi_blocks(codes, "ci4_be")), flags=["--fft", 8])

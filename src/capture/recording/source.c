@@ -77,6 +77,13 @@ static int file_source_check(struct source *source, struct error *err)
     source->recording = &file_source->recording;
     if (recording_open(&file_source->recording, &source->reader, source->config, err) < 0)
         return -1;
+    const struct input_config *input = &source->config->input;
+    uint32_t n_channels = file_source->recording.context.channelised.count;
+    if (n_channels && input->channels.count &&
+        (input->channels.count != n_channels || input->channel_starts > 1))
+        return config_refuse(source->config, &input->channel_keys.count, err,
+                             "%s has %u channels, all together; take fewer with an output's band",
+                             source->name, n_channels);
     source->n_substreams = file_source->recording.n_substreams;
     source->is_one_segment = is_one_segment(&file_source->recording);
     source->reads_all = file_source->recording.is_sequence &&

@@ -129,10 +129,10 @@ static void run_bare(const struct cpu_transform *transform, const struct worker_
     }
 }
 
-/* Puts the spectra of one frame's channels side by side, and sets their weights. */
+/* Puts the spectra of one frame's channels side by side, and sets their `weights`, if any. */
 static void split_channels(const struct cpu_transform *transform,
                            const struct worker_buffers *buffers, struct cpu_frame frame,
-                           uint32_t index)
+                           uint32_t index, float *weights)
 {
     const struct transform_shape *shape = transform->shape;
     size_t floats = 2 * (size_t)shape->channel_bins;
@@ -140,7 +140,8 @@ static void split_channels(const struct cpu_transform *transform,
     for (frame.signal = 0; frame.signal < shape->n_signals; frame.signal++) {
         frame.window.weights = transform->weights[shape->signals[frame.signal].sign < 0];
         run_steps(transform, buffers, &frame);
-        buffers->frame_weights[(size_t)index * shape->n_signals + frame.signal] = frame.weight;
+        if (weights)
+            weights[(size_t)index * shape->n_signals + frame.signal] = frame.weight;
         memcpy(buffers->channels + frame.signal * floats,
                frame.spectrum + (shape->size - shape->channel_bins), floats * sizeof(float));
     }
@@ -161,7 +162,7 @@ static void run_channelised(const struct cpu_transform *transform,
     struct cpu_frame wide = frame;
     for (uint32_t index = 0, made = 0; index < frame.batch->n_frames; index++) {
         if (index == made && shape->size > 1)
-            split_channels(transform, buffers, frame, index);
+            split_channels(transform, buffers, frame, index, weights);
         if (index == made) {
             made +=
                 shape->size > 1 ? 1 : channels_unpack(&frame, index, weights, buffers->channels);
