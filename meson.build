@@ -81,8 +81,10 @@ if cmocka.found()
   subdir('tests/fuzz')
 endif
 
-install_data('CHANGELOG.md', install_dir: doc_folder)
-install_subdir('docs', install_dir: doc_folder, strip_directory: true)
+# The manual keeps the layout of the source tree, so that its links hold.
+install_data('README.md', 'CHANGELOG.md', install_dir: doc_folder)
+install_subdir('docs', install_dir: doc_folder)
+install_symlink('config', pointing_to: '../../wirefft/config', install_dir: doc_folder)
 subdir('systemd')
 subdir('shell')
 subdir('presets')

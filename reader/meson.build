@@ -3,6 +3,5 @@ ring_library = shared_library('wirefft-ring', 'ring.c', 'gpu.c',
 ring_reader = declare_dependency(link_with: ring_library, include_directories: '.')
 install_headers('wirefft-ring.h')
 import('pkgconfig').generate(ring_library, description: 'Reads the rows of a wirefft output shm:NAME or gpu:NAME')
-install_data('example.c', install_dir: doc_folder / 'examples', rename: 'read-ring.c')
-install_data('range_doppler.py', install_dir: doc_folder / 'examples')
+install_data('example.c', 'range_doppler.py', 'wirefft-ring.h', install_dir: doc_folder / 'reader')
 executable('ring-example', 'example.c', dependencies: ring_reader)
