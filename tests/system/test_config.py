@@ -91,7 +91,7 @@ def test_the_command_line_beats_the_file(wirefft):
         ('input = { start_time = "2026-03-01T12:00:00"; };', "with a zone"),
         ('input = { start_time = "2026-02-30T12:00:00Z"; };', "calendar"),
         ('input = { source = "udp://127.0.0.1"; };', "needs a port"),
-        ('input = { source = "tcp://127.0.0.1:1"; };', "is not udp://"),
+        ('input = { source = "sctp://127.0.0.1:1"; };', "is not udp://"),
         ('input = { source = "pcap://lo"; filter = "udp prot 1"; };', "input.filter"),
         ("input = { signals = [1, 1]; };", "twice"),
         ("input = { signals = [0, 1]; frequency = [1, 2.5, 3]; };", "3 values"),
