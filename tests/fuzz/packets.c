@@ -47,7 +47,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         "input.header.channel={offset=8;bytes=2;first=1;} input.interleave=2 input.format=ci8 "
         "input.sample_rate=1k input.channels={count=6;per_packet=2;} "
         "input.channels.order=channel,time,signal",
-        "input.reorder=2 input.preset=meerkat-feng input.channels={count=4;per_packet=2;}",
+        "input.reorder=2 input.protocol=spead input.header.counter.divisor=8192 input.format=ci8 "
+        "input.interleave=2 input.sample_rate=1k input.channels={count=4;per_packet=2;} "
+        "input.channels.order=channel,time,signal",
     };
     if (!bytes--)
         return 0;
