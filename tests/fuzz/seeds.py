@@ -52,6 +52,7 @@ streams = [
     *((config, counter) for config in range(7, 11)),
     (11, channelised.Sender(channels, per_packet=2, times=4).packets),
     (12, heaps),
+    (9, [packet[:16] for packet in counter]),
 ]
 frames = [wire.ethernet(vita[0], tags=2), wire.ethernet(vita[0], ipv6=True)]
 frames += wire.fragments(vita[1], 1, size=40) + wire.fragments(vita[1], 1, size=40, ipv6=True)
