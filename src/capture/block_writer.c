@@ -108,10 +108,8 @@ static struct packet *add_packet(struct block_writer *block_writer, unsigned cho
     if (!packet)
         return NULL;
     if (chosen) {
-        const uint8_t *start = packet->payload;
-        protocol_read(block_writer->probe->candidates[chosen - 1], &block_writer->parser, start,
-                      bytes, packet);
-        packet->header_bytes = (uint16_t)(packet->payload - start);
+        protocol_read(block_writer->probe->candidates[chosen - 1], &block_writer->parser,
+                      packet->payload, bytes, packet);
         packet->datagram_bytes = (uint16_t)bytes;
         packet->parsed_by = (uint8_t)chosen;
     } else {

@@ -49,7 +49,9 @@ uint64_t tx_packet_channel(const struct tx_packet *tx_packet)
 void protocol_read(const struct protocol_ops *protocol, struct parser *parser, const uint8_t *data,
                    size_t bytes, struct packet *packet)
 {
+    packet->payload = data;
     protocol->parse(parser, data, bytes, packet);
+    packet->header_bytes = (uint16_t)(packet->payload - data);
     if (packet->kind == PACKET_DATA)
         packet->fingerprint = fingerprint(packet);
 }

@@ -126,8 +126,6 @@ static void parse_next(struct probe *probe, struct packet *packet)
                               .lost_before = probe->has_parsed ? 0 : datagram->lost_before,
                               .origin = datagram->origin};
     protocol_read(protocol, &probe->parser, datagram->payload, length, packet);
-    if (packet->kind == PACKET_DATA)
-        packet->header_bytes = (uint16_t)(packet->payload - datagram->payload);
     packet->is_discontinuity |= datagram->is_discontinuity && !probe->has_parsed;
     /* A datagram that no protocol recognised may still parse, but must not be routed. */
     if (!probe->chosen && packet->kind != PACKET_DROP && packet->kind != PACKET_OTHER)
