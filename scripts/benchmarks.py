@@ -359,15 +359,32 @@ def cpu() -> None:
         print(f"  {run['bits_per_s'] / bits / 1e6:.0f} MS/s")
 
 
-def main() -> None:
-    known = [memory, neighbours, boards, channels, analyses, alternatives, overlap]
-    known += [lossless, flat_out, files, daemon, shots, scans, cpu]
-    groups: dict[str, Callable[[], None]] = {group.__name__: group for group in known}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_groups(description: str | None, known: list[Callable[[], None]]) -> None:
+    """Runs those that the command line names."""
+    groups = {group.__name__: group for group in known}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("groups", nargs="+", choices=groups)
     for name in parser.parse_args().groups:
         groups[name]()
 
 
 if __name__ == "__main__":
-    main()
+    run_groups(
+        __doc__,
+        [
+            memory,
+            neighbours,
+            boards,
+            channels,
+            analyses,
+            alternatives,
+            overlap,
+            lossless,
+            flat_out,
+            files,
+            daemon,
+            shots,
+            scans,
+            cpu,
+        ],
+    )

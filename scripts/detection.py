@@ -1,21 +1,19 @@
 #!/usr/bin/python3
 """Measures the figures of docs/detection.md. It needs no GPU."""
 
-import argparse
 import functools
 import json
-import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from benchmarks import PROGRAM, run_groups
 from numpy.typing import NDArray
 
-PROGRAM = str(Path(os.environ.get("WIREFFT", "build/wirefft")).resolve())
 BINS = 4096
 ROW_S = 0.01
 VARIANCE = 1e-3
@@ -111,14 +109,5 @@ def speed(rows: int = 20_000) -> None:
         print(f"{name}: {1e6 * busy_s / rows:.1f} us a row, {len(events)} events", flush=True)
 
 
-def main() -> None:
-    known: list[Callable[[], None]] = [sensitivity, false_alarms, speed]
-    groups = {group.__name__: group for group in known}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="+", choices=groups)
-    for name in parser.parse_args().groups:
-        groups[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_groups(__doc__, [sensitivity, false_alarms, speed])

@@ -4,7 +4,6 @@
 `gpu` needs a GPU, and `cpu` needs GNU Radio. `cpu` and `recording` put up to 2 GB into /dev/shm.
 """
 
-import argparse
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from benchmarks import PROGRAM, SCRIPTS, output_of, show_median
+from benchmarks import PROGRAM, SCRIPTS, output_of, run_groups, show_median
 
 
 def spread(count: int) -> str:
@@ -95,13 +94,5 @@ def recording() -> None:
             )
 
 
-def main() -> None:
-    groups = {group.__name__: group for group in (gpu, cpu, recording)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="+", choices=groups)
-    for name in parser.parse_args().groups:
-        groups[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_groups(__doc__, [gpu, cpu, recording])

@@ -163,6 +163,19 @@ def read_fil(path):
         return header, np.frombuffer(stream.read(), kind).reshape(-1, header["nchans"])
 
 
+def assert_pulsar(reader, period_s, dm):
+    """What sigpyproc reads folds best at this period and DM, and far better than at DM 0."""
+
+    def height(period_s, dm):
+        profile = np.ravel(reader.dedisperse(dm, quiet=True).fold(period_s, nbins=64, nints=1).data)
+        return profile.max() / np.median(profile) - 1
+
+    periods, dms = period_s * (1 + np.arange(-3, 4) * 1e-3), dm + 3 * np.arange(-3, 4)
+    heights = np.array([[height(p, d) for d in dms] for p in periods])
+    assert np.unravel_index(heights.argmax(), heights.shape) == (3, 3)
+    assert heights[3, 3] > 3 * height(period_s, 0)
+
+
 def tuned(x, cycles_per_sample, decimation, *, missing=None):
     """Tuned samples by a mixer and an FIR filter, with NaN for those that must be missing."""
     reach = 16 * decimation

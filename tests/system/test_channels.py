@@ -247,15 +247,7 @@ def test_a_dispersed_pulsar_folds_despite_loss(wirefft, size):
     settings = {f"input.{key}": value for key, value in keys.items()}
     write_fil(wirefft, sender, "--fft", size, "--average", 16 // size, **settings)
     reader = readers.FilReader(str(wirefft.folder / "a.fil"))
-
-    def height(period, dm):
-        profile = np.ravel(reader.dedisperse(dm, quiet=True).fold(period, nbins=64, nints=1).data)
-        return profile.max() / np.median(profile) - 1
-
-    periods, dms = period * (1 + np.arange(-3, 4) * 1e-3), dm + 3 * np.arange(-3, 4)
-    heights = np.array([[height(p, d) for d in dms] for p in periods])
-    assert np.unravel_index(heights.argmax(), heights.shape) == (3, 3)
-    assert heights[3, 3] > 3 * height(period, 0)
+    oracle.assert_pulsar(reader, period, dm)
 
 
 @pytest.mark.parametrize("size", [1, 8])

@@ -111,12 +111,4 @@ def test_a_dispersed_pulsar_folds_at_its_period_and_dm_despite_loss(wirefft, bit
     assert wirefft.sidecar("psr.fil")["counters"]["samples_missing"] == 82 * 1024
     reader = readers.FilReader(str(path))
     assert (reader.header.source, reader.header.telescope) == ("J0034-0034", "Parkes")
-
-    def height(period, dm):
-        profile = np.ravel(reader.dedisperse(dm, quiet=True).fold(period, nbins=64, nints=1).data)
-        return profile.max() / np.median(profile) - 1
-
-    periods, dms = PERIOD_S * (1 + np.arange(-3, 4) * 1e-3), DM + 3 * np.arange(-3, 4)
-    heights = np.array([[height(period, dm) for dm in dms] for period in periods])
-    assert np.unravel_index(heights.argmax(), heights.shape) == (3, 3)
-    assert heights[3, 3] > 3 * height(PERIOD_S, 0)
+    oracle.assert_pulsar(reader, PERIOD_S, DM)
