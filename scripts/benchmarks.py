@@ -27,6 +27,7 @@ PROGRAM = str(Path(os.environ.get("WIREFFT", "build/wirefft")).resolve())
 SCRIPTS = Path(__file__).parent
 URL = "udp://127.0.0.1:14993"
 STAGES = ("upload", "compute", "download")
+REPEATS = int(os.environ.get("REPEATS", 5))
 
 
 def output_of(*command: str | Path) -> str:
@@ -53,7 +54,7 @@ def show(words: str) -> Any:
     return result
 
 
-def show_median(flags: str, repeats: int = 5) -> None:
+def show_median(flags: str, repeats: int = REPEATS) -> None:
     words = f"memory --duration 0.5 --no-compare {flags}"
     runs = [bench(words)["runs"][0] for _ in range(repeats)]
     shares = [run["ratio"] for run in runs]
@@ -189,28 +190,36 @@ def write_vdif(stream: BinaryIO) -> None:
         stream.write(frames.data)
 
 
-def files() -> None:
+def show_files(cases: dict[Callable[[BinaryIO], None], list[str]]) -> None:
     """From the first upload to the last row, which leaves out the start of CUDA."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         path, spans = Path(folder) / "in", Path(folder) / "trace.csv"
-        writers: dict[Callable[[BinaryIO], None], str] = {
-            write_bare: "--format ci8 --rate 1G",
-            write_vdif: "--fft 8192",
-            write_dada: "--products stokes",
-            write_guppi: "--products stokes --fft 1024",
-        }
-        for write, words in writers.items():
+        for write, lines in cases.items():
             with path.open("wb") as stream:
                 write(stream)
-            rates = []
-            for _ in range(5):
-                spans.unlink(missing_ok=True)
-                flags = [*words.split(), "-o", "null:", "-s", f"compute.trace={spans}"]
-                subprocess.run([PROGRAM, "run", path, *flags], check=True, capture_output=True)
-                _, begins, ends = zip(*read_trace(spans), strict=True)
-                rates.append(8 * path.stat().st_size / (max(ends) - min(begins)))
-            print(f"wirefft run {write.__name__.removeprefix('write_')} -o null: {words}")
-            print(f"  {statistics.median(rates) / 1e9:.0f} Gbit/s, the median of 5", flush=True)
+            for words in lines:
+                flags, rates = [*words.split(), "-s", f"compute.trace={spans}"], []
+                for _ in range(REPEATS):
+                    spans.unlink(missing_ok=True)
+                    command = [PROGRAM, "run", str(path), *flags]
+                    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+                    _, begins, ends = zip(*read_trace(spans), strict=True)
+                    rates.append(8e-9 * path.stat().st_size / (max(ends) - min(begins)))
+                print(f"wirefft run {write.__name__.removeprefix('write_')} {words}")
+                low, median, high = np.quantile(rates, [0, 0.5, 1])
+                print(f"  {median:.0f} Gbit/s ({low:.0f} to {high:.0f})", flush=True)
+
+
+def files() -> None:
+    detect = "-s detect.path=events -s detect.integration=1ms"
+    show_files(
+        {
+            write_bare: [f"--format ci8 --rate 1G {words}" for words in ("-o null:", detect)],
+            write_vdif: ["-o null: --fft 8192"],
+            write_dada: ["-o null: --products stokes"],
+            write_guppi: ["-o null: --products stokes --fft 1024"],
+        }
+    )
 
 
 def read_trace(path: Path) -> list[tuple[str, float, float]]:

@@ -21,6 +21,7 @@ static int run(struct arguments *arguments, struct error *err)
 {
     struct bench_request request = {
         .config = &arguments->request,
+        .ring = arguments_value(arguments, "ring"),
         .compares = !arguments_value(arguments, "no-compare"),
         .as_json = arguments_value(arguments, "json") != NULL,
     };
@@ -36,6 +37,9 @@ static int run(struct arguments *arguments, struct error *err)
     if (read_input_modes(&arguments->operands, &request, err) < 0 ||
         arguments_read_numbers(arguments, numbers, COUNT_OF(numbers), err) < 0)
         return -1;
+    if (request.ring && !text_starts_with(request.ring, "shm:") &&
+        !text_starts_with(request.ring, "gpu:"))
+        return error_usage(err, "--ring takes shm:NAME or gpu:NAME, not %s", request.ring);
     /* Multicast must not reach the host's own network. */
     bool is_multicast = arguments_value(arguments, "multicast");
     request.link = (struct bench_link){
@@ -67,6 +71,7 @@ static const struct flag flags[] = {
     {"duration", 0, "TIME", "of each timed run (default 2 s; 30 s proves no loss)"},
     {"line-rate", 0, "BITS/S", "try just this rate on the network, such as 10G"},
     {"faults", 0, "SHARE", "add a memory run with this share lost and reordered"},
+    {"ring", 0, "PATH", "put the first output's rows into this shm: or gpu: ring, for your reader"},
     {"no-compare", 0, NULL, "time only the configured compute settings"},
     {"json", 0, NULL, "print the results as JSON"},
     {0},

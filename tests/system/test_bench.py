@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import wirefft as package
 
 QUICK = {
     "compute.backend": harness.BACKEND,
@@ -209,3 +210,18 @@ def test_every_analysis_is_checked(wirefft):
     assert "a spectrum is wrong" in bench(
         wirefft, *words[:1], *words[2:], settings={"compute.backend": "cuda"}, status=1
     )
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("kind", ["shm", "gpu"])
+def test_it_feeds_a_ring_for_a_reader(wirefft, ring, kind):
+    words = ["memory", "--json", "--no-compare", "--products", "complex", "--fft", 128]
+    (run,) = bench(wirefft, *words, "--ring", f"{kind}:{ring}")["runs"]
+    published = package.ring.Generation(Path("/dev/shm", f"{kind}:{ring}".removeprefix("shm:")))
+    assert published["next_row"] > 0
+    assert published.dtype["complex"].shape == (1, 128)
+    assert (run["spectrum_error"] is None) == (published["gpu_row_bytes"] > 0)
+
+
+def test_a_ring_that_is_a_file_is_refused(wirefft):
+    assert "--ring takes shm:NAME" in bench(wirefft, "memory", "--ring", "out.npy", status=2)

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "capture/udp_socket.h"
 #include "engine/choose.h"
+#include "output/shm_layout.h"
 #include "tools/bench/report.h"
 #include "tools/bench/workload.h"
 
@@ -114,8 +115,11 @@ static const char *memory_ceiling(const struct bench *bench)
     if (bench->ceilings.both_ways == 0)
         return "memcpy";
     const struct output_config *output = bench->workload.config->outputs;
-    return products_are_per_frame(output->products) && !output->tune.frequency.count ? "both_ways"
-                                                                                     : "upload";
+    bool stays_on_gpu = text_starts_with(output->path, SHM_GPU_PREFIX);
+    return products_are_per_frame(output->products) && !output->tune.frequency.count &&
+                   !stays_on_gpu
+               ? "both_ways"
+               : "upload";
 }
 
 static int bench_memory(struct bench *bench, struct error *err)

@@ -14,6 +14,7 @@ struct bench_link {
 /* `n_sockets` and `senders` may be 0, for their defaults. */
 struct bench_request {
     const struct config_request *config;
+    const char *ring;       /* the first output's path, or NULL to discard its rows */
     bool memory, udp, pcap; /* the transports to measure */
     bool compares;          /* also time other compute settings than the configured ones */
     bool as_json;

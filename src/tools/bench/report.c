@@ -145,7 +145,7 @@ void report_trial(struct report *report, const char *name, const struct trial *t
         print_unless_json(report, "      with %s\n", trial->changes);
     }
     if (isnan(outcome->spectrum_error))
-        print_unless_json(report, "      too much was lost to check the spectra\n");
+        print_unless_json(report, "      not checked: no whole row came back to the host\n");
     if (trial->transport != TRANSPORT_MEMORY)
         add_network(report, trial, outcome, run);
 }

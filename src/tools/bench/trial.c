@@ -57,7 +57,8 @@ static struct totals read_totals(struct pipeline *pipeline)
     for (unsigned i = 0; i < pipeline->capture.n_rx_queues; i++)
         totals.capture_s[i] = thread_cpu_time_s(&pipeline->capture.rx_queues[i].thread);
     for (const struct output *output = pipeline->outputs.first; output; output = output->next)
-        totals.row_bits += 8 * (double)output_report_of(output).bytes;
+        if (!text_starts_with(output->settings->path, SHM_GPU_PREFIX))
+            totals.row_bits += 8 * (double)output_report_of(output).bytes;
     return totals;
 }
 
@@ -197,7 +198,8 @@ int trial_run(const struct trial *trial, struct outcome *outcome, struct error *
     outcome->spectrum_error = NAN;
     for (unsigned i = 0; i < trial->config->n_outputs; i++) {
         double error = NAN;
-        if (rc == 0 && (verifiers[i].row_desc || outcome->counters.packets >= outcome->sent))
+        if (rc == 0 && !verifiers[i].is_on_gpu &&
+            (verifiers[i].row_desc || outcome->counters.packets >= outcome->sent))
             rc = verifier_check(&verifiers[i], &error, err);
         outcome->spectrum_error = fmax(outcome->spectrum_error, error);
         verifier_free(&verifiers[i]);

@@ -36,7 +36,9 @@ void verifier_on_rows(struct verifier *verifier, const struct chunk *chunk)
     const struct row_desc *row_desc = chunk->row_desc;
     int64_t now_ns = clock_monotonic_ns();
     const uint8_t *row = chunk->reservation.rows + (chunk->n_rows - 1) * row_desc->layout.bytes;
-    if (now_ns - verifier->copied_ns < 200 * NS_PER_MS || row_desc->segment.number ||
+    verifier->is_on_gpu = chunk->reservation.buffer->gpu_memory;
+    if (verifier->is_on_gpu || now_ns - verifier->copied_ns < 200 * NS_PER_MS ||
+        row_desc->segment.number ||
         (row_desc->layout.bins && !is_checkable(verifier, row_desc, row)) ||
         (row_desc->layout.iq_format.bits && !iq_excerpt_take(&verifier->excerpt, chunk)))
         return;

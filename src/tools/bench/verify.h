@@ -11,6 +11,7 @@ struct verifier {
     const struct row_desc *row_desc;
     uint8_t *row; /* NULL if it has no spectra */
     struct iq_excerpt excerpt;
+    bool is_on_gpu;    /* the rows never reach the host, and so go unchecked */
     int64_t copied_ns; /* monotonic time at which `row` was copied */
     /* Set before the run stops, so that its partial last row is not mistaken for a row with lost
      * packets. */

@@ -70,7 +70,7 @@ static void print_setting(const char *name, json_t *value, FILE *out)
 
 /* The benchmark numbers the signals from 0, and has whole frames from the first sample on. */
 static void print_output(const struct config *config, unsigned index, json_t *keys,
-                         unsigned n_signals, FILE *out)
+                         unsigned n_signals, const char *ring, FILE *out)
 {
     const struct output_config *output = &config->outputs[index];
     long double rate_hz =
@@ -85,7 +85,11 @@ static void print_output(const struct config *config, unsigned index, json_t *ke
                                   : MAX(MAX(2, MIN(ROW_FRAMES, 8L * ROW_SAMPLES / frame)),
                                         ROW_SAMPLES / frame / (n_signals > 1 ? 2 : 1));
     long double average = config_average(output, rate_hz / decimation);
-    fprintf(out, "{ path = \"null:%u\"; average = %.0Lf; ", index, MIN(average, max_average));
+    json_t *path = ring ? json_string(ring) : json_sprintf("null:%u", index);
+    fprintf(out, "{ average = %.0Lf; ", MIN(average, max_average));
+    print_setting("path", path, out);
+    print_setting("ring_size", ring ? json_object_get(keys, "ring_size") : NULL, out);
+    json_decref(path);
     json_t *fft = json_object_get(keys, "fft");
     json_object_del(fft, "max_missing");
     json_object_del(fft, "align");
@@ -102,7 +106,7 @@ static void print_output(const struct config *config, unsigned index, json_t *ke
 }
 
 /* Returns a setting that replaces the outputs and the detector. The caller frees it. */
-static char *make_outputs_setting(const struct config *config, unsigned n_signals)
+static char *make_outputs_setting(const struct config *config, unsigned n_signals, const char *ring)
 {
     char *text = NULL;
     size_t length;
@@ -113,7 +117,7 @@ static char *make_outputs_setting(const struct config *config, unsigned n_signal
         print_output(config, i,
                      i < config->n_listed ? json_array_get(json_object_get(all, "outputs"), i)
                                           : json_object_get(all, "detect"),
-                     n_signals, out);
+                     n_signals, i ? NULL : ring, out);
     }
     fputs(")", out);
     fclose(out);
@@ -167,7 +171,7 @@ static int adapt_config(struct workload *workload, const struct config *config, 
     text_append(workload->signals_setting, size, "input.signals=0");
     for (unsigned i = 1; i < n_signals; i++)
         text_append(workload->signals_setting, size, ",%u", i);
-    workload->outputs_setting = make_outputs_setting(config, n_signals);
+    workload->outputs_setting = make_outputs_setting(config, n_signals, workload->ring);
     add_setting(request, workload->signals_setting);
     add_setting(request, workload->outputs_setting);
     if (config->fft.max_missing > 0)
@@ -206,12 +210,14 @@ int workload_open(struct workload *workload, const struct bench_request *bench, 
 {
     const struct config_request *request = bench->config;
     workload->link = bench->link;
+    workload->ring = bench->ring;
     workload->n_users = request->settings.count;
     static char *null_output[] = {"null:"};
+    char **output = bench->ring ? (char **)&bench->ring : null_output;
     struct config_request *adapted = &workload->request;
     *adapted = *request;
     adapted->duration = NULL;
-    adapted->outputs = (struct text_list){null_output, config_output_flag(request) != NULL};
+    adapted->outputs = (struct text_list){output, config_output_flag(request) != NULL};
     adapted->settings = (struct text_list){
         memory_new(request->settings.count + MAX_ADDED_SETTINGS, sizeof(char *))};
     for (size_t i = 0; i < request->settings.count; i++)

@@ -13,6 +13,7 @@ struct workload {
     size_t n_users, n_settings;    /* the user's settings, and those common to all trials */
     char signals_setting[MAX_SIGNALS * 6], *outputs_setting;
     char frequency_setting[FREQUENCY_SETTING_BYTES];
+    const char *ring; /* as in struct bench_request */
     unsigned n_substreams;
     struct bench_link link; /* with its defaults filled in */
     int sender_namespace;
