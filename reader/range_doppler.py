@@ -20,13 +20,15 @@ for rows in wirefft.Ring(sys.argv[1], "oldest"):
     if held is not None and not rows.missed and rows["segment"][0] == segment:
         chirps = xp.concatenate([held, chirps])
     whole, segment = len(chirps) // CHIRPS * CHIRPS, rows["segment"][-1]
-    window = xp.hanning(CHIRPS).astype("f4")[:, None]
-    cubes = chirps[:whole].reshape(-1, CHIRPS, rows.bins) * window
+    # The FFT is fastest along the last axis, so the window's product is written that way round.
+    cubes = xp.empty((whole // CHIRPS, rows.bins, CHIRPS), "c8")
+    turned = chirps[:whole].reshape(-1, CHIRPS, rows.bins).swapaxes(1, 2)
+    xp.multiply(turned, xp.hanning(CHIRPS).astype("f4"), out=cubes)
     held = chirps[whole:].copy()
     if not rows.is_intact() or segment != rows["segment"][0]:
         held = None
     elif whole:
-        maps = abs(xp.fft.fft(cubes, axis=1))  # [map, Doppler bin, range bin]
-        doppler, beat = divmod(int(maps[-1].argmax()), rows.bins)
-        doppler = (doppler + CHIRPS // 2) % CHIRPS - CHIRPS // 2
+        maps = abs(xp.fft.fft(cubes))  # [map, range bin, Doppler bin]
+        beat = int(maps[-1].max(axis=1).argmax())
+        doppler = (int(maps[-1, beat].argmax()) + CHIRPS // 2) % CHIRPS - CHIRPS // 2
         print(f"beat {rows.frequency_hz()[beat]:.0f} Hz, Doppler bin {doppler}", flush=True)

@@ -55,8 +55,8 @@ def show(words: str) -> Any:
 
 
 def show_median(flags: str, repeats: int = REPEATS) -> None:
-    words = f"memory --duration 0.5 --no-compare {flags}"
-    runs = [bench(words)["runs"][0] for _ in range(repeats)]
+    words = f"memory --duration 0.4 --repeat {repeats} --no-compare {flags}"
+    runs = bench(words)["runs"]
     shares = [run["ratio"] for run in runs]
     print(
         f"wirefft bench {words}\n"

@@ -25,9 +25,10 @@ static int run(struct arguments *arguments, struct error *err)
         .compares = !arguments_value(arguments, "no-compare"),
         .as_json = arguments_value(arguments, "json") != NULL,
     };
-    double sockets, senders, payload;
+    double sockets, senders, payload, repeats;
     const struct number_flag numbers[] = {
         {"duration", "2", DIMENSION_SECONDS, 0.05, 3600, &request.seconds},
+        {"repeat", "1", DIMENSION_NONE, 1, 100, &repeats},
         {"line-rate", "0", DIMENSION_NONE, 0, 1e13, &request.bits_per_s},
         {"faults", "0", DIMENSION_NONE, 0, 0.1, &request.faults},
         {"sockets", "0", DIMENSION_NONE, 0, MAX_SOURCES, &sockets},
@@ -49,6 +50,7 @@ static int run(struct arguments *arguments, struct error *err)
         .n_sockets = (unsigned)sockets,
         .senders = (unsigned)senders,
     };
+    request.repeats = (unsigned)repeats;
     request.payload_bytes = (size_t)payload;
     return bench_run(&request, err);
 }
@@ -69,6 +71,7 @@ static const struct flag flags[] = {
     {"no-checksum", 0, NULL, "send UDP checksum 0, as FPGAs do, which GRO does not merge"},
     {"multicast", 0, NULL, "send to a multicast group; implies --veth"},
     {"duration", 0, "TIME", "of each timed run (default 2 s; 30 s proves no loss)"},
+    {"repeat", 0, "N", "time the configured settings from memory this often"},
     {"line-rate", 0, "BITS/S", "try just this rate on the network, such as 10G"},
     {"faults", 0, "SHARE", "add a memory run with this share lost and reordered"},
     {"ring", 0, "PATH", "put the first output's rows into this shm: or gpu: ring, for your reader"},

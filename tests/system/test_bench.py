@@ -26,8 +26,8 @@ def bench(wirefft, *arguments, settings=None, **keywords):
 
 
 def test_the_report_compares_settings_and_advises(wirefft):
-    text = bench(wirefft, "memory", "--average", 8, "--fft", 128)
-    assert re.search(r"as configured +[\d.]+ Gbit/s +\d+% of \w+ +busiest: \w+", text)
+    text = bench(wirefft, "memory", "--average", 8, "--fft", 128, "--repeat", 2)
+    assert len(re.findall(r"as configured +[\d.]+ Gbit/s +\d+% of \w+ +busiest: \w+", text)) == 2
     assert "serial" in text
     assert "Settings to use\n  compute" in text
 

@@ -129,9 +129,12 @@ static int bench_memory(struct bench *bench, struct error *err)
     const char *ceiling = memory_ceiling(bench), *advice = NULL;
     struct outcome outcome;
     report_heading(&bench->report, "Fed from memory");
-    if (run_trial(bench, trial, "as configured", NULL, ceiling, &outcome, err) < 0)
-        return -1;
-    double to_beat = outcome.bits_per_s * min_speedup;
+    double to_beat = 0;
+    for (unsigned i = 0; i < request->repeats; i++) {
+        if (run_trial(bench, trial, "as configured", NULL, ceiling, &outcome, err) < 0)
+            return -1;
+        to_beat = fmax(to_beat, outcome.bits_per_s * min_speedup);
+    }
 
     const struct variant *variant = bench->ceilings.both_ways > 0 ? gpu_variants : cpu_variants;
     for (; variant->name && request->compares; variant++) {

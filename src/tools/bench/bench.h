@@ -18,7 +18,8 @@ struct bench_request {
     bool memory, udp, pcap; /* the transports to measure */
     bool compares;          /* also time other compute settings than the configured ones */
     bool as_json;
-    double seconds; /* of each timed run */
+    double seconds;   /* of each timed run */
+    unsigned repeats; /* of the memory run with the configured settings */
     /* The only rate to try on the network. 0 searches for the highest lossless rate. */
     double bits_per_s;
     /* If above 0, one more memory run loses this share of the packets and reorders as many. */

@@ -50,7 +50,7 @@ int trial_run_bare(const struct trial *trial, double *bits_per_s, struct error *
 /* Returns how long a trial runs before the measurement starts. */
 static inline int64_t trial_warmup_ns(const struct trial *trial)
 {
-    return (int64_t)(MIN(trial->seconds, 0.5) * 1e9);
+    return (int64_t)(MIN(trial->seconds, trial->transport == TRANSPORT_MEMORY ? 0.1 : 0.5) * 1e9);
 }
 
 /* True if every packet was placed and the backlog was small. A large backlog means that buffers
