@@ -25,10 +25,11 @@ for rows in wirefft.Ring(sys.argv[1], "oldest"):
     turned = chirps[:whole].reshape(-1, CHIRPS, rows.bins).swapaxes(1, 2)
     xp.multiply(turned, xp.hanning(CHIRPS).astype("f4"), out=cubes)
     held = chirps[whole:].copy()
+    if whole:
+        maps = abs(xp.fft.fft(cubes))  # [map, range bin, Doppler bin]
+        beat = maps[-1].max(axis=1).argmax()
+        doppler = (maps[-1][beat].argmax() + CHIRPS // 2) % CHIRPS - CHIRPS // 2
     if not rows.is_intact() or segment != rows["segment"][0]:
         held = None
     elif whole:
-        maps = abs(xp.fft.fft(cubes))  # [map, range bin, Doppler bin]
-        beat = int(maps[-1].max(axis=1).argmax())
-        doppler = (int(maps[-1, beat].argmax()) + CHIRPS // 2) % CHIRPS - CHIRPS // 2
-        print(f"beat {rows.frequency_hz()[beat]:.0f} Hz, Doppler bin {doppler}", flush=True)
+        print(f"beat {rows.frequency_hz()[int(beat)]:.0f} Hz, Doppler bin {doppler}", flush=True)

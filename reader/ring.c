@@ -246,9 +246,25 @@ static void read_fence(void)
 #endif
 }
 
+static bool is_last_row_intact(const struct wirefft_ring *ring)
+{
+    return ring->row.generation == ring->header->generation &&
+           atomic_load(&slot_of(ring->header, ring->row.number)->sequence) == ring->row.number + 1;
+}
+
+/* The writer has overwritten a row that was in use. That could happen to every row while the reader
+ * stays at the oldest one, so it goes on in the newest quarter of the ring. */
+static void skip_ahead(struct wirefft_ring *ring)
+{
+    uint64_t skip_to = atomic_load(&ring->header->next_row) - ring->header->n_slots / 4 - 1;
+    ring->next = (int64_t)(skip_to - ring->next) > 0 ? skip_to : ring->next;
+}
+
 static bool try_read_row(struct wirefft_ring *ring)
 {
     const struct shm_header *header = ring->header;
+    if (ring->gpu.rows && ring->accounted > header->first_row && !is_last_row_intact(ring))
+        skip_ahead(ring);
     for (uint64_t end; ring->next < (end = atomic_load(&header->next_row)); ring->next++) {
         if (end - ring->next > header->n_slots)
             ring->next = end - header->n_slots;
@@ -264,10 +280,7 @@ static bool try_read_row(struct wirefft_ring *ring)
             describe_row(ring, arrival_ns);
             return true;
         }
-        /* The writer overwrote the row during the copy. That could happen to every row while the
-         * reader stays at the oldest one, so skip to the newest quarter of the ring. */
-        uint64_t skip_to = atomic_load(&header->next_row) - header->n_slots / 4 - 1;
-        ring->next = (int64_t)(skip_to - ring->next) > 0 ? skip_to : ring->next;
+        skip_ahead(ring);
     }
     return false;
 }
@@ -294,8 +307,7 @@ int wirefft_ring_is_intact(const struct wirefft_ring *ring)
     if (!ring->gpu.rows)
         return !ring->header || !ring->header->device.row_bytes;
     gpu_memory_await(&ring->gpu);
-    return ring->row.generation == ring->header->generation &&
-           atomic_load(&slot_of(ring->header, ring->row.number)->sequence) == ring->row.number + 1;
+    return is_last_row_intact(ring);
 }
 
 static int64_t now_ms(void)

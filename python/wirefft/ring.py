@@ -94,6 +94,7 @@ class Generation:
         weakref.finalize(self, os.close, self.fd)
         self.is_gpu = path.name.startswith("gpu:")
         self.gpu: GpuMemory | None = None
+        self.lent: int | None = None  # the first of the rows that were last read
         self.inode = status.st_ino
         self.header = {
             name: np.frombuffer(self.memory, kind, 1, at) for name, (kind, at) in FIELDS.items()
@@ -267,6 +268,8 @@ class Ring:
         if not current.open_gpu():
             self._next = current["next_row"]
             return None
+        if current.gpu and current.lent is not None and not current.are_intact(current.lent, 1)[0]:
+            self._skip_ahead(current)
         size = current.dtype.itemsize
         most_bytes = most_bytes or (current.n_slots * size // 8 if current.gpu else 4 << 20)
         while self._next < (end := current["next_row"]):
@@ -276,14 +279,17 @@ class Ring:
             self._next = number + len(array)
             if len(array):
                 missed = self._missed + number - self._accounted
-                self._accounted, self._missed = self._next, 0
+                self._accounted, self._missed, current.lent = self._next, 0, number
                 members = array, current.sidecar(), number, missed, current["generation"]
                 return GpuRows(*members, ring=current) if current.gpu else RingRows(*members)
-            # The writer overwrote the rows during the copy. That could happen every time while
-            # the reader stays at the oldest row, so skip to the newest quarter of the ring.
             if current["next_row"] > end:
-                self._next = max(self._next, current["next_row"] - current.n_slots // 4)
+                self._skip_ahead(current)
         return None
+
+    def _skip_ahead(self, current: Generation) -> None:
+        """The writer has overwritten rows that were in use. That could happen every time while the
+        reader stays at the oldest row, so it goes on in the newest quarter of the ring."""
+        self._next = max(self._next, current["next_row"] - current.n_slots // 4 - 1)
 
     def _attach(self) -> bool:
         """Maps the file that now has the ring's name, once the old file's rows are all read.

@@ -85,6 +85,8 @@ def test_a_reader_that_stalls_learns_what_it_lost(wirefft, url, port, ring, is_r
     last = to_host(later[-1], "complex")
     assert len(first) + sum(rows.missed + len(rows) for rows in later) == 600
     assert any(rows.missed for rows in later)
+    if ON_GPU and not is_removed:
+        assert sum(map(len, later)) <= later[0].ring.n_slots // 4 + 1
     daemon.stop()
     np.testing.assert_array_equal(last, wirefft.rows()["complex"][-len(last) :])
 
