@@ -1,7 +1,9 @@
 /* The CUDA engine's operations. CUDA events order each job's upload, computation and download. */
+#include "base/clock.h"
 #include "base/memory.h"
 #include "copies.h"
 #include "device.h"
+#include "engine/stream_use.h"
 #include "reducer.h"
 #include "status.h"
 #include "transform.h"
@@ -43,7 +45,8 @@ struct cuda {
     struct slot slots[2 * MAX_STREAMS + 4];
     bool is_tracing;
     cudaEvent_t opened;
-    unsigned next_stream;
+    struct stream_use stream_use;
+    unsigned last_stream;
     uint64_t n_uploads;
     double last_upload_s; /* drain thread only */
 };
@@ -108,6 +111,7 @@ static int cuda_open(struct engine **out, const struct compute_config *compute, 
              "%s, %u stream%s, %s transfer", device.name, n_streams, n_streams > 1 ? "s" : "",
              device.is_mapped ? "mapped" : "copy");
     snprintf(cuda->engine.bus_address, sizeof(cuda->engine.bus_address), "%s", device.bus_address);
+    cuda->stream_use = (struct stream_use){n_streams, n_streams};
     cuda->transform_scratch.n_streams = cuda->reducer_scratch.n_streams = n_streams;
     monitor_init(&cuda->transform_scratch.monitor);
     monitor_init(&cuda->reducer_scratch.monitor);
@@ -380,8 +384,8 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
         return 0;
     }
 
-    slot->stream = cuda->next_stream;
-    cuda->next_stream = (cuda->next_stream + 1) % engine->n_workers;
+    slot->stream = cuda->last_stream =
+        (cuda->last_stream + 1) % atomic_load(&cuda->stream_use.count);
     cudaStream_t stream = cuda->streams[slot->stream];
     TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->place_stream);
     TRY_CUDA(cudaStreamWaitEvent, stream, slot->events[PLACED], 0);
@@ -422,6 +426,7 @@ static int cuda_wait(struct engine *engine, unsigned index, struct job_result *r
         cuda->last_upload_s = result->length_s[STAGE_UPLOAD];
     else if (slot->has_stage[STAGE_UPLOAD])
         result->length_s[STAGE_UPLOAD] = cuda->last_upload_s;
+    stream_use_add(&cuda->stream_use, result, clock_monotonic_ns());
     memset(slot->has_stage, 0, sizeof(slot->has_stage));
     slot->times_upload = false;
     return 0;

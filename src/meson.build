@@ -5,7 +5,7 @@ base_sources = files(
   'base/error.c', 'base/format.c', 'base/histogram.c', 'base/log.c', 'base/memory.c',
   'base/product.c', 'base/quantity.c', 'base/ranges.c', 'base/row.c', 'base/segment.c', 'base/text.c',
   'base/thread.c', 'base/temp_file.c', 'base/file_use.c',
-  'engine/engine.c', 'engine/transfer.c',
+  'engine/engine.c', 'engine/stream_use.c', 'engine/transfer.c',
 )
 base_library = static_library('base', base_sources,
   include_directories: includes, pic: true, gnu_symbol_visibility: 'hidden')

@@ -210,10 +210,12 @@ static uint32_t count_batch_frames(const struct fft_config *fft, const struct se
                                    uint32_t n_signals, const struct engine *engine)
 {
     size_t hop = (size_t)grid_reach(config_grid(fft), 1), stride = MAX(hop, (size_t)fft->size);
-    /* Each batch costs the dispatcher the same, however few bytes it covers. */
+    /* Each batch costs the dispatcher the same, however few bytes it covers. It also carries every
+     * sum over, which with many signals moves more memory than a few frames do. */
     size_t in_block = 8 * engine->block_bytes / format_sample_bits(segment->format) / hop,
+           wanted = MAX(in_block, 8 * (size_t)n_signals),
            most = engine->max_batch_floats / (segment->format.is_complex ? 2 : 1) / stride;
-    return (uint32_t)MAX(1, MAX(engine->batch_samples / stride, MIN(in_block, most)) /
+    return (uint32_t)MAX(1, MAX(engine->batch_samples / stride, MIN(wanted, most)) /
                                 MAX(n_signals, 1));
 }
 

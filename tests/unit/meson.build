@@ -4,6 +4,7 @@ foreach name, helpers : {
   'overload': [],
   'sequencer': [],
   'simulation': ['scenario.c'],
+  'stream_use': [],
 }
   program = executable('test_' + name, 'test_' + name + '.c', helpers, dependencies: [core, cmocka])
   test(name, program, timeout: 600)
