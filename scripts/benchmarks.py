@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -190,6 +191,18 @@ def write_vdif(stream: BinaryIO) -> None:
         stream.write(frames.data)
 
 
+def time_bare_read(path: Path, threads: int = 12) -> float:
+    """Returns the Gbit/s at which threads copy a file into a ring, and do nothing else."""
+    ring, size, piece = np.ones(2**29, np.uint8), path.stat().st_size, 2**24
+    with path.open("rb") as stream, ThreadPoolExecutor(threads) as pool:
+
+        def read(at: int) -> int:
+            return os.preadv(stream.fileno(), [ring[at % len(ring) :][:piece].data], at)
+
+        begun = time.perf_counter()
+        return 8e-9 * sum(pool.map(read, range(0, size, piece))) / (time.perf_counter() - begun)
+
+
 def show_files(cases: dict[Callable[[BinaryIO], None], list[str]]) -> None:
     """From the first upload to the last row, which leaves out the start of CUDA."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
@@ -197,6 +210,7 @@ def show_files(cases: dict[Callable[[BinaryIO], None], list[str]]) -> None:
         for write, lines in cases.items():
             with path.open("wb") as stream:
                 write(stream)
+            bare = statistics.median(time_bare_read(path) for _ in range(3))
             for words in lines:
                 flags, rates = [*words.split(), "-s", f"compute.trace={spans}"], []
                 for _ in range(REPEATS):
@@ -207,7 +221,9 @@ def show_files(cases: dict[Callable[[BinaryIO], None], list[str]]) -> None:
                     rates.append(8e-9 * path.stat().st_size / (max(ends) - min(begins)))
                 print(f"wirefft run {write.__name__.removeprefix('write_')} {words}")
                 low, median, high = np.quantile(rates, [0, 0.5, 1])
-                print(f"  {median:.0f} Gbit/s ({low:.0f} to {high:.0f})", flush=True)
+                print(
+                    f"  {median:.0f} Gbit/s ({low:.0f} to {high:.0f}); bare {bare:.0f}", flush=True
+                )
 
 
 def files() -> None:

@@ -6,7 +6,6 @@ import io
 import json
 import os
 import runpy
-import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -16,7 +15,7 @@ from typing import Any
 from unittest import mock
 
 import cupy
-from benchmarks import PROGRAM, REPEATS, SCRIPTS, run_groups
+from benchmarks import PROGRAM, SCRIPTS, run_groups
 
 import wirefft
 
@@ -24,8 +23,8 @@ NAME = f"gpu:wirefft-benchmark-{os.getpid()}"
 WORDS = f"bench memory --json --no-compare --format ci8 --products complex --ring {NAME}"
 
 
-def run_beside_bench(reader: Callable[[], object]) -> tuple[Any, Counter[str]]:
-    """Returns the benchmark's run, and the rows that the reader got, missed, or got too late."""
+def run_beside_bench(reader: Callable[[], object], flags: str) -> tuple[Any, Counter[str]]:
+    """Returns the benchmark's report, and the rows that the reader got, missed, or got too late."""
     counts: Counter[str] = Counter()
 
     class CountingRing(wirefft.Ring):
@@ -35,24 +34,30 @@ def run_beside_bench(reader: Callable[[], object]) -> tuple[Any, Counter[str]]:
                 counts["read" if rows.is_intact() else "overwritten"] += len(rows)
                 counts["missed"] += rows.missed
 
-    with subprocess.Popen([PROGRAM, *WORDS.split()], stdout=subprocess.PIPE) as bench:
+    with subprocess.Popen(
+        [PROGRAM, *WORDS.split(), *flags.split()], stdout=subprocess.PIPE
+    ) as bench:
         with mock.patch("wirefft.Ring", CountingRing), contextlib.redirect_stdout(io.StringIO()):
             reader()
-        run = json.loads(bench.communicate()[0])["runs"][0]
+        report = json.loads(bench.communicate()[0])
     Path("/dev/shm", NAME).unlink()
-    return run, counts
+    return report, counts
 
 
 def show(reader: Callable[[], object]) -> None:
-    """The first run is not counted, since CuPy compiles its kernels in it."""
-    run_beside_bench(reader)
-    print(f"wirefft {WORDS}")
-    shares = []
-    for _ in range(REPEATS):
-        run, counts = run_beside_bench(reader)
-        shares.append(run["ratio"] * counts["read"] / counts.total())
-        print(f"  {run['bits_per_s'] / 1e9:.0f} Gbit/s, {run['ratio']:.1%}; rows: {dict(counts)}")
-    print(f"  the reader took {statistics.median(shares):.1%} of the upload rate", flush=True)
+    """Lowers the pace until the reader gets every row. CuPy compiles its kernels in the first run."""
+    upload = run_beside_bench(reader, "--duration 1")[0]["ceilings"]["upload"]
+    for share in (0, 0.86, 0.78, 0.71, 0.6, 0.5):
+        flags = f"--duration 3 --line-rate {share * upload / 1e9:.0f}G"
+        report, counts = run_beside_bench(reader, flags)
+        (run,) = report["runs"]
+        print(f"wirefft {WORDS} {flags}")
+        print(
+            f"  {run['bits_per_s'] / 1e9:.0f} Gbit/s, {run['ratio']:.1%}; rows: {dict(counts)}",
+            flush=True,
+        )
+        if counts["read"] == counts.total():
+            return
 
 
 def strongest_bins() -> None:

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures the figures of docs/tuning.md, and prints each with its command.
 
-`gpu` needs a GPU, and `cpu` needs GNU Radio. `cpu` and `recording` put up to 2 GB into /dev/shm.
+`gpu` needs a GPU, and `cpu` needs GNU Radio. `cpu` puts 2 GB into /dev/shm, and `recording` 6.
 """
 
 import statistics
@@ -74,23 +74,29 @@ def write_bare(path: Path, block: bytes, count: int) -> float:
 
 
 def recording() -> None:
-    """A file in memory is copied as .cs8 again and again, until each way has had 5 s."""
-    block, count = np.random.default_rng(1).bytes(2**22), 256
+    """A file in memory is copied as .cs8. The time of a run on one block is its start, and is
+    taken off."""
+    block, count = np.random.default_rng(1).bytes(2**22), 768
     with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         source, target = Path(name) / "in.cs8", Path(name) / "out.cs8"
+        write_bare(source, block, 1)
+        start_s = min(time_run(source, "--rate", "1G", "-o", target) for _ in range(2))
         write_bare(source, block, count)
+        # A virtual machine's first use of its memory is slow, whichever program makes it.
+        write_bare(target, block, count)
         print("wirefft run in.cs8 --rate 1G -o out.cs8")
         for program in ("wirefft", "a bare write loop"):
             seconds: list[float] = []
             while sum(seconds) < 5:
-                target.unlink(missing_ok=True)
+                target.unlink()
                 seconds.append(
-                    time_run(source, "--rate", "1G", "-o", target)
+                    time_run(source, "--rate", "1G", "-o", target) - start_s
                     if program == "wirefft"
                     else write_bare(target, block, count)
                 )
+            rate = 8 * len(block) * count / statistics.mean(seconds)
             print(
-                f"  {program}: {8 * len(block) * count / statistics.mean(seconds) / 1e9:.1f} Gbit/s"
+                f"  {program}: {rate / 1e9:.1f} Gbit/s, in runs of {seconds[0]:.1f} s", flush=True
             )
 
 

@@ -225,3 +225,9 @@ def test_it_feeds_a_ring_for_a_reader(wirefft, ring, kind):
 
 def test_a_ring_that_is_a_file_is_refused(wirefft):
     assert "--ring takes shm:NAME" in bench(wirefft, "memory", "--ring", "out.npy", status=2)
+
+
+def test_a_memory_run_keeps_to_a_rate(wirefft):
+    words = ["memory", "--json", "--no-compare", "--average", 8, "--fft", 128, "--line-rate", "50M"]
+    (run,) = bench(wirefft, *words, settings={"compute.ring_size": "2MiB"})["runs"]
+    assert 0 < run["bits_per_s"] < 500e6

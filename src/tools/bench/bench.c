@@ -125,7 +125,9 @@ static const char *memory_ceiling(const struct bench *bench)
 static int bench_memory(struct bench *bench, struct error *err)
 {
     const struct bench_request *request = bench->request;
-    struct trial trial = {.transport = TRANSPORT_MEMORY, .seconds = request->seconds};
+    struct trial trial = {.transport = TRANSPORT_MEMORY,
+                          .seconds = request->seconds,
+                          .bits_per_s = request->udp || request->pcap ? 0 : request->bits_per_s};
     const char *ceiling = memory_ceiling(bench), *advice = NULL;
     struct outcome outcome;
     report_heading(&bench->report, "Fed from memory");

@@ -20,7 +20,8 @@ struct bench_request {
     bool as_json;
     double seconds;   /* of each timed run */
     unsigned repeats; /* of the memory run with the configured settings */
-    /* The only rate to try on the network. 0 searches for the highest lossless rate. */
+    /* The only rate to try on the network, where 0 searches for the highest lossless one. With no
+     * network run, it is the pace of the memory runs. */
     double bits_per_s;
     /* If above 0, one more memory run loses this share of the packets and reorders as many. */
     double faults;

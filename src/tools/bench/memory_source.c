@@ -1,5 +1,6 @@
 #include "tools/bench/memory_source.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ struct memory_state {
     uint64_t period; /* packet numbers in one pass through the ring, over all sources */
     uint64_t passes_done;
     size_t slot;
+    int64_t due_ns; /* of the next block, if the run is paced */
     uint8_t scratch[MAX_DATAGRAM];
 };
 
@@ -68,6 +70,19 @@ static void assign_slots(struct memory_state *state, const struct block_writer *
     state->n_slots = MIN(state->n_slots, max_slots);
 }
 
+/* A delay is made up for, as a digitiser's backlog would be. The first pass is slow, and so does
+ * not count. */
+static void keep_pace(struct memory_state *state, size_t n_packets)
+{
+    const struct traffic *traffic = state->traffic;
+    if (traffic->bits_per_s == 0)
+        return;
+    clock_sleep_until(state->due_ns);
+    state->due_ns = (state->passes_done ? state->due_ns : clock_monotonic_ns()) +
+                    (int64_t)(8e9 * (double)(n_packets * traffic->schedule->waveform.packet_bytes) /
+                              traffic->bits_per_s);
+}
+
 static int memory_receive(struct source *source, struct block_writer *block_writer,
                           struct error *err)
 {
@@ -84,6 +99,7 @@ static int memory_receive(struct source *source, struct block_writer *block_writ
     /* Spread the slots evenly over the blocks, so that one period of packets takes exactly one pass
      * through the ring. */
     size_t end = (block + 1) * state->n_slots / n_blocks;
+    keep_pace(state, (end - state->slot) * block_writer->parser.input->sources.count);
     for (; state->slot < end; state->slot++, at += state->packet_bytes) {
         uint64_t number = state->passes_done * state->period + state->numbers[state->slot];
         struct tx_packet packet = schedule_describe(schedule, number);

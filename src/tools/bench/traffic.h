@@ -10,7 +10,8 @@ struct traffic {
     /* Payloads and faults repeat after this many packets. 0 means that only the waveform
      * repeats. */
     _Atomic uint64_t period;
-    double faults; /* share of the packets that is lost, and the share that is reordered */
+    double bits_per_s; /* the pace of a memory run, or 0 for none */
+    double faults;     /* share of the packets that is lost, and the share that is reordered */
 };
 
 static inline uint64_t traffic_wrap(const struct traffic *traffic, uint64_t number)

@@ -165,7 +165,8 @@ static void on_rows(void *user, const struct chunk *chunk)
 
 int trial_run(const struct trial *trial, struct outcome *outcome, struct error *err)
 {
-    struct traffic traffic = {.schedule = trial->schedule, .faults = trial->faults};
+    struct traffic traffic = {
+        .schedule = trial->schedule, .bits_per_s = trial->bits_per_s, .faults = trial->faults};
     struct verifier verifiers[MAX_OUTPUTS];
     for (unsigned i = 0; i < trial->config->n_outputs; i++)
         verifiers[i] = (struct verifier){.traffic = &traffic};
