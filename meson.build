@@ -1,5 +1,5 @@
 project('wirefft', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>= 1.0.0',
   default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true', 'b_lto=true'])
 
