@@ -1,6 +1,7 @@
 #!/usr/bin/python3
-"""Runs wirefft on loopback through loss, sender restarts, reloads and rotation, and checks that its
-memory and file descriptors stay flat and that every packet is accounted for."""
+"""Runs wirefft on loopback through loss, sender restarts, reloads, rotation, tuning, scans and a
+reader that comes and goes. It checks that memory and file descriptors stay flat, and that every
+packet is accounted for."""
 
 import argparse
 import json
@@ -19,10 +20,19 @@ input = {{ source = "{url}"; }};
 fft = {{ size = {size}; }};
 compute = {{ ring_size = "64 MiB"; }};
 outputs = ({{ path = "%H%M%S.npy"; integration = "20 ms"; rotate = "1 s"; keep = "20 MiB"; }},
-           {{ path = "{extra}"; integration = "50 ms"; rotate = "200 KiB"; keep = "2 MiB"; }});
-control = {{ socket = "control"; }};
+           {{ path = "{extra}"; integration = "50 ms"; rotate = "200 KiB"; keep = "2 MiB"; }},
+           {{ path = "ch{{signal}}-%H%M%S.cs16"; rotate = "2 s"; keep = "2 MiB";
+              tune = {{ frequency = [-2e6, {tuned}]; decimate = 200; }}; }},
+           {{ path = "shm:{ring}"; integration = "5 ms"; ring_size = "1 MiB"; }});
+control = {{ socket = "control"; output_dir = "scans"; }};
 """
 FAULTS = ["--loss", "0.01", "--reorder", "0.01", "--duplicate", "0.01"]
+SCANS = (
+    ["scan.fil", "--fft", "6000"],
+    ["zoom.npy", "--tune", "1M", "--decimate", "64", "--fft", "256", "--average", "4"],
+    ["channel.sigmf-data", "--tune", "3M", "--bandwidth", "25k"],
+)
+RING = f"wirefft-soak-{os.getpid()}"
 MEMORY_SLACK_KIB = 2048
 
 
@@ -37,10 +47,13 @@ class Soak:
         self.program, self.folder, self.url = str(program), folder, f"udp://127.0.0.1:{port}"
         self.reloads = 0
         self.sent = 0
+        self.read = 0
+        (folder / "scans").mkdir()
 
     def configure(self) -> None:
         odd = self.reloads % 2
-        text = CONFIG.format(url=self.url, size=(4096, 1024)[odd], extra=("a.fil", "b.fil")[odd])
+        size, extra, tuned = ((4096, "a.fil", 1e6), (1024, "b.fil", 3e6))[odd]
+        text = CONFIG.format(url=self.url, size=size, extra=extra, tuned=tuned, ring=RING)
         (self.folder / "soak.conf").write_text(text)
 
     def ask(self, *words: str) -> str:
@@ -57,8 +70,25 @@ class Soak:
             sys.exit(f"the counters do not balance: {counters}")
         return status
 
+    def scan_and_read(self) -> None:
+        """For two seconds. The reader is then killed."""
+        scan = SCANS[self.reloads % len(SCANS)]
+        probe = [str(Path(self.program).with_name("ring-probe")), RING, "list", "0"]
+        self.ask("start", *scan)
+        with tempfile.TemporaryFile() as listed, subprocess.Popen(probe, stdout=listed) as reader:
+            time.sleep(2)
+            reader.kill()
+            listed.seek(0)
+            self.read += len(listed.readlines())
+        self.ask("stop", scan[0])
+        files = list((self.folder / "scans").iterdir())
+        if not files:
+            sys.exit(f"the scan {scan} wrote nothing")
+        for path in files:
+            path.unlink()
+
     def play_round(self) -> None:
-        """One life of the sender, with two reloads in it."""
+        """One life of the sender, with two scans, two readers and two reloads in it."""
         signal = [
             "--rate",
             "10M",
@@ -73,7 +103,7 @@ class Soak:
             [self.program, "send", self.url, *signal, *FAULTS], stderr=subprocess.PIPE, text=True
         ) as sender:
             for _ in range(2):
-                time.sleep(2)
+                self.scan_and_read()
                 self.reloads += 1
                 self.configure()
                 self.ask("reload")
@@ -103,7 +133,7 @@ def judge(soak: Soak, readings: list[Reading]) -> bool:
     )
     print(
         f"{status['outputs'][0]['files']} .npy files, {kept / 2**20:.1f} MiB kept, "
-        f"{rows_dropped} rows dropped"
+        f"{rows_dropped} rows dropped, {soak.read} read from the ring"
     )
     print(f"{soak.sent} packets sent, {accounted} placed or dropped: {counters['dropped']}")
     print(f"first and last third: {memory} KiB resident, {descriptors} descriptors")
@@ -113,6 +143,7 @@ def judge(soak: Soak, readings: list[Reading]) -> bool:
         and descriptors[1] <= descriptors[0]
         and kept <= 21 * 2**20
         and rows_dropped == 0
+        and soak.read > 0
     )
 
 
@@ -140,6 +171,7 @@ def main() -> None:
                 has_passed = judge(soak, readings)
             finally:
                 daemon.terminate()
+    Path("/dev/shm", RING).unlink()
     print("passed" if has_passed and daemon.returncode == 0 else "FAILED")
     sys.exit(not has_passed or daemon.returncode != 0)
 
