@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/json.h"
-#include "output/naming.h"
+#include "output/path_check.h"
 
 #include <stdlib.h>
 
@@ -24,7 +24,7 @@ static void start_scan(json_t *request)
                     &(struct config_request){.settings = {(char *[]){"control.output_dir=."}, 1}},
                     &err) < 0)
         abort();
-    if (*name && naming_confine(base, name, path, &err) == 0 &&
+    if (*name && path_confine(base, name, path, &err) == 0 &&
         config_load_started(&config, base, request, path, &err) == 0) {
         json_decref(config_to_json(config));
         config_unref(config);

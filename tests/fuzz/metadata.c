@@ -1,8 +1,9 @@
-/* Fuzzes the parsing of SigMF metadata and of recordings' file names. */
+/* Fuzzes the parsing of SigMF metadata, of recordings' file names, and of a request's Host. */
 #include "fuzz.h"
 
 #include "capture/recording/kinds.h"
 #include "capture/recording/sigmf.h"
+#include "service/host_check.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         .fd = open("/dev/null", O_RDONLY), .name = text, .next = data, .ahead = bytes};
     struct sigmf_dataset dataset = {""};
     struct error err;
+    host_is_allowed(text, &(struct text_list){(char *[]){"spectra.example"}, 1});
     name_describe_wav(&recording, text, config, &err);
     name_describe(&recording, text, config, &err);
     sigmf_read_metadata(&recording, &reader, config, &dataset, &err);

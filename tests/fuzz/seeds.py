@@ -4,6 +4,7 @@ import io
 import json
 import struct
 import sys
+import tarfile
 from pathlib import Path
 
 import scipy.io.wavfile
@@ -13,10 +14,22 @@ sys.path.insert(0, str(ROOT / "tests/system"))
 
 import channelised  # noqa: E402
 import wire  # noqa: E402
+from test_containers import blue, sdriq  # noqa: E402
+from test_wav import XML, auxi, chunk, kiwi, riff  # noqa: E402
 
 
 def records(first, items):
     return bytes([first]) + b"".join(struct.pack(">H", len(item)) + item for item in items)
+
+
+def archive(members):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, data in members.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            tar.addfile(info, io.BytesIO(data))
+    return stream.getvalue().rstrip(b"\0") + bytes(1536)
 
 
 codes = wire.random_codes("ci16_be", 320)
@@ -75,6 +88,27 @@ meta = {
     "global": {f"core:{name}": value for name, value in members.items()},
     "captures": [capture, {**capture, "core:sample_start": 9}],
 }
+snapshot = {
+    "global": {
+        "core:datatype": "ci8",
+        "core:sample_rate": 1e3,
+        "core:num_channels": 2,
+        "core:sha512": "0" * 128,
+        "wirefft:signals": [3, 5],
+        "wirefft:frequencies": [1e6, 2e6],
+        "wirefft:inverted": [True, False],
+    },
+    "captures": [{"core:sample_start": 0}],
+    "annotations": [
+        {
+            "core:sample_start": 4,
+            "core:sample_count": 9,
+            "core:label": "gap",
+            "wirefft:channels": [1],
+        }
+    ],
+}
+samples = wire.pack("ci16_le", codes[:64])
 wav = io.BytesIO()
 scipy.io.wavfile.write(wav, 8000, codes.astype("i2"))
 
@@ -89,12 +123,20 @@ seeds = {
     ],
     "metadata": [
         json.dumps(meta).encode(),
+        json.dumps(snapshot).encode(),
+        b"localhost:9477",
         b"g_433.92M_250k.cu8",
         b"gqrx_20260301_120000_1_2_fc.raw",
         b"a_7kHz_IQ.wav",
     ],
     "files": [
         wav.getvalue(),
+        riff(auxi(7_000_000), chunk(b"data", samples, 0), chunk(b"rcvr", bytes(range(34)))),
+        riff(chunk(b"auxi", XML.encode("utf-16-le")), chunk(b"data", samples)),
+        kiwi(lost=[2, *range(4, 60)]),
+        bytes(blue(samples)),
+        sdriq(samples),
+        archive({"a.sigmf-meta": json.dumps(snapshot).encode(), "a.sigmf-data": samples}),
         channelised.dada(channels, HDR_SIZE=512),
         b"".join(channelised.guppi_blocks(channels, times=16, overlap=4)),
         b"".join(vita),
