@@ -102,15 +102,22 @@ def sort_key(path: Path) -> tuple[list[str], int]:
 def successors(first: Path) -> set[Path]:
     """The numbered files that continue `first`: out.1.npy, out.2.npy, ... for out.npy.
 
-    Files from an earlier run are left out. They remain when --force overwrites only `first`.
+    Files from an earlier run are left out. They remain when --force overwrites only `first`. So is
+    a file that was asked for by its numbered name, as 433.92.npy beside 433.npy.
     """
 
-    def run_ns(path: Path) -> int:
-        return int(RowFile.at(path).about.get("run_ns", 0)) if path.exists() else 0
+    def about(path: Path) -> dict[str, Any]:
+        return RowFile.at(path).about if path.exists() else {}
 
+    stem, since_ns = str(first.with_suffix("")), about(first).get("run_ns", 0)
     later = first.parent.glob(f"{glob.escape(first.stem)}.*{first.suffix}")
-    stem, since_ns = str(first.with_suffix("")), run_ns(first)
-    return {path for path in later if split_number(path)[0] == stem and run_ns(path) >= since_ns}
+    sidecars = {path: about(path) for path in later if split_number(path)[0] == stem}
+    return {
+        path
+        for path, sidecar in sidecars.items()
+        if sidecar.get("run_ns", 0) >= since_ns
+        and Path(sidecar.get("output", "")).name != path.name
+    }
 
 
 def open_set(*names: str | os.PathLike[str]) -> FileSet:

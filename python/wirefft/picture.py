@@ -20,7 +20,7 @@ class Picture:
     start_ns: int
     seconds: float
     line_seconds: float  # the last line may reach beyond `seconds`
-    waterfall: Floats  # [line, column]: the mean of that line's rows
+    waterfall: Floats  # [line, column]: the mean of that line's frames
     mean: Floats
     highest: Floats
 
@@ -117,10 +117,10 @@ def make_picture(
             )
             line = np.rint((rows["time_ns"] - first_ns) / step_ns).astype(int) // rows_per_line
             lines, starts = np.unique(np.clip(line, 0, n_lines - 1), return_index=True)
-            is_present = np.isfinite(values)
+            weights = np.isfinite(values) * frames_of(rows, product, plane)[:, None]
             cells = np.ix_(lines, columns)
-            sums[cells] += np.add.reduceat(np.where(is_present, values, 0), starts, dtype=float)
-            counts[cells] += np.add.reduceat(is_present, starts, dtype=float)
+            sums[cells] += np.add.reduceat(np.where(weights, values, 0) * weights, starts)
+            counts[cells] += np.add.reduceat(weights, starts)
             highest[columns] = np.fmax(highest[columns], np.fmax.reduce(values, keepdims=True)[0])
 
     with np.errstate(invalid="ignore"):

@@ -11,6 +11,7 @@ import pytest
 import harness
 import wire
 import wirefft as package
+from wirefft.picture import make_picture
 
 FLAGS = [
     "--format",
@@ -208,3 +209,23 @@ def test_a_reference_takes_the_passband_out_and_a_range_is_kept(wirefft):
     assert ratio_db[75] == pytest.approx(3, abs=0.2)
     assert abs(np.delete(ratio_db, [74, 75, 76])).max() < 0.01
     assert spectrum.get_ylim() == waterfall.images[0].get_clim() == (-1, 4)
+
+
+def test_a_short_last_row_counts_by_its_frames(wirefft):
+    x = np.concatenate([wire.noise(250 * 100, 1e-6), wire.noise(250, 1e-2)])
+    source = wirefft.write("in.cf32", x.astype("c8").tobytes())
+    wirefft.run(source, "--rate", "1M", "--fft", 250, "--average", 100, "-o", "out.npy")
+    rows = wirefft.rows()
+    assert list(rows["frames"][:, 0]) == [100, 1]
+    picture = make_picture(package.open_set(wirefft.folder / "out.npy"), "power", 0)
+    wanted = np.average(rows["power"][:, 0], axis=0, weights=[100, 1])
+    np.testing.assert_allclose(picture.mean, wanted, rtol=1e-5)
+
+
+def test_a_name_with_a_decimal_point_continues_no_other(wirefft):
+    source = wirefft.write("in.cs8", bytes(10_000))
+    for name in ("433.npy", "433.92.npy"):
+        wirefft.run(source, "--rate", "1M", "--fft", 100, "-o", name)
+    assert [file.path.name for file in package.open_set(wirefft.folder / "433.npy").files] == [
+        "433.npy"
+    ]
