@@ -26,11 +26,7 @@ static size_t scratch_bytes(const void *state, const struct transform_shape *sha
     if (state || kernel_load_fused(shape->size, shape->is_complex))
         return state ? ((const struct plans *)state)->work_bytes : 0;
     /* With a large prime factor cuFFT pads to twice the size or more, and needs two such arrays. */
-    uint32_t rest = shape->size;
-    for (uint32_t factor = 2; factor <= 7; factor++)
-        while (rest % factor == 0)
-            rest /= factor;
-    return (rest == 1 ? 1 : 8) * spectra_bytes(shape);
+    return (fft_size_is_fast(shape->size) ? 1 : 8) * spectra_bytes(shape);
 }
 
 /* Complex frames are done in place. */

@@ -120,8 +120,7 @@ static struct reduction make_reduction(const struct row_desc *row_desc,
 static int64_t first_frame_sample(struct resources *resources, int64_t from, int64_t oldest)
 {
     const struct tuning_plan *tuning = &resources->plan.tuning;
-    bool is_continued = resources->tuner.is_continued;
-    resources->tuner.is_continued = false;
+    bool is_continued = tuner_take_continued(&resources->tuner);
     if (!tuning_is_on(tuning) || is_continued)
         return is_continued ? tuning_sample(tuning, from) : MAX(from, oldest);
     /* Only at the start of the input do the rows begin with the samples that cannot be made. */

@@ -13,6 +13,11 @@ enum {
     TIME
 };
 
+void packet_log_open(struct packet_log *log, const struct input_config *input)
+{
+    log->input = input;
+}
+
 void packet_log_begin(struct packet_log *log, const struct segment *segment)
 {
     log->segment = segment;

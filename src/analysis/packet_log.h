@@ -20,6 +20,7 @@ struct packet_log {
     } substreams[MAX_SUBSTREAMS];
 };
 
+void packet_log_open(struct packet_log *log, const struct input_config *input);
 /* Empties the log. `segment` must stay valid. */
 void packet_log_begin(struct packet_log *log, const struct segment *segment);
 void packet_log_close(struct packet_log *log);

@@ -93,6 +93,11 @@ void sample_ring_set_watermark(struct sample_ring *ring, int64_t bits)
     ring->watermark = segment_samples_in(&ring->segment, bits);
 }
 
+void sample_ring_set_ended(struct sample_ring *ring, bool has_ended)
+{
+    ring->has_ended = has_ended;
+}
+
 void sample_ring_release(struct sample_ring *ring, int64_t sample)
 {
     struct range passed;

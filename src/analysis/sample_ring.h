@@ -41,6 +41,7 @@ void sample_ring_close(struct sample_ring *ring, struct engine *engine);
 /* The gaps of a substream must come in ascending order. */
 void sample_ring_add_gap(struct sample_ring *ring, unsigned substream, struct range bits);
 void sample_ring_set_watermark(struct sample_ring *ring, int64_t bits);
+void sample_ring_set_ended(struct sample_ring *ring, bool has_ended);
 /* Lets the samples before `sample` be overwritten. The log is released apart. */
 void sample_ring_release(struct sample_ring *ring, int64_t sample);
 

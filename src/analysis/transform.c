@@ -25,8 +25,9 @@ bool transform_shapes_equal(const struct transform_shape *a, const struct transf
            config_spectra_equal(a->fft, b->fft);
 }
 
-struct transform *transforms_find(struct transforms *transforms,
-                                  const struct transform_shape *shape)
+/* Returns a new reference to a transform of this shape, or NULL if there is none. */
+static struct transform *transforms_find(struct transforms *transforms,
+                                         const struct transform_shape *shape)
 {
     monitor_enter(&transforms->monitor);
     struct transform *transform = transforms->first;

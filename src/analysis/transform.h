@@ -28,9 +28,6 @@ void transforms_init(struct transforms *transforms, struct engine *engine);
 void transforms_destroy(struct transforms *transforms);
 
 bool transform_shapes_equal(const struct transform_shape *a, const struct transform_shape *b);
-/* Returns a new reference to a transform of this shape, or NULL if there is none. */
-struct transform *transforms_find(struct transforms *transforms,
-                                  const struct transform_shape *shape);
 /* Keeps `transform` if it has this shape, and otherwise replaces it as transforms_find does. */
 void transforms_match(struct transforms *transforms, const struct transform_shape *shape,
                       struct transform **transform);

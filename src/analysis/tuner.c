@@ -83,6 +83,13 @@ void tuner_continue(struct tuner *tuner, struct tuner *earlier)
     tuner->is_continued = true;
 }
 
+bool tuner_take_continued(struct tuner *tuner)
+{
+    bool is_continued = tuner->is_continued;
+    tuner->is_continued = false;
+    return is_continued;
+}
+
 int64_t tuner_begin(struct tuner *tuner, const struct tuning_plan *plan, int64_t oldest)
 {
     tuner->next = (tuning_sample(plan, oldest) + TUNER_HOP - 1) / TUNER_HOP;

@@ -37,6 +37,8 @@ void tuner_free(struct tuner *tuner, struct transforms *transforms);
 
 /* Trades places with `earlier` if that makes the same samples, so that none is lost at a reload. */
 void tuner_continue(struct tuner *tuner, struct tuner *earlier);
+/* Returns whether that has happened since the last call. */
+bool tuner_take_continued(struct tuner *tuner);
 /* Starts anew with the input from sample `oldest` on. Returns the first tuned sample it can make.
  */
 int64_t tuner_begin(struct tuner *tuner, const struct tuning_plan *plan, int64_t oldest);

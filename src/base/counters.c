@@ -8,7 +8,7 @@ const struct drop_info drop_causes[DROP_CAUSES] = {
     [DROP_KERNEL] = {"kernel",
                      "the kernel's receive buffer overflowed before capture read it; raise "
                      "input.socket_buffer and the sysctl net.core.rmem_max"},
-    [DROP_RING] = {"ring", "the ring was full because the engine fell behind; raise "
+    [DROP_RING] = {"ring", "the input buffer was full because the engine fell behind; raise "
                            "compute.ring_size for bursts, or lower fft.overlap or the rate"},
     [DROP_LATE] =
         {"late", "they came after their samples had been counted as missing; raise input.reorder"},
@@ -77,4 +77,12 @@ void counters_add_non_finite(struct counters *counters, uint64_t samples)
 {
     counters->samples_missing += samples;
     counters->non_finite += samples;
+}
+
+double counters_missing_share(const struct counters *counters)
+{
+    double missing = (double)counters->samples_missing;
+    return missing > 0
+               ? missing / (missing + (double)counters->samples - (double)counters->non_finite)
+               : 0;
 }

@@ -47,3 +47,4 @@ uint64_t counters_dropped(const struct counters *counters);
 void counters_list_drops(const struct counters *counters, char *text, size_t size);
 /* Counts placed samples as missing too, because they are not finite. */
 void counters_add_non_finite(struct counters *counters, uint64_t samples);
+double counters_missing_share(const struct counters *counters);

@@ -8,14 +8,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+static size_t convert(const char *to, char *out, size_t room, const char *from, const char *in,
+                      size_t bytes)
+{
+    size_t left = room;
+    iconv_t filter = iconv_open(to, from);
+    iconv(filter, (char **)&in, &bytes, &out, &left);
+    iconv_close(filter);
+    return room - left;
+}
+
 json_t *json_text(const char *text)
 {
-    size_t bytes = strlen(text), left = bytes;
-    char *valid = memory_new(bytes, 1), *end = valid;
-    iconv_t filter = iconv_open("UTF-8//IGNORE", "UTF-8");
-    iconv(filter, (char **)&text, &bytes, &end, &left);
-    iconv_close(filter);
-    json_t *string = json_stringn(valid, (size_t)(end - valid));
+    size_t bytes = strlen(text);
+    char *wide = memory_new(bytes, 2), *valid = memory_new(bytes, 1);
+    /* Straight from UTF-8 to UTF-8, iconv would keep code points beyond Unicode's last. */
+    size_t wide_bytes = convert("UTF-16LE//IGNORE", wide, 2 * bytes, "UTF-8", text, bytes);
+    json_t *string =
+        json_stringn(valid, convert("UTF-8", valid, bytes, "UTF-16LE", wide, wide_bytes));
+    free(wide);
     free(valid);
     return string;
 }

@@ -8,6 +8,9 @@
  * memory. */
 void *memory_new(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Makes room for one more item in an array that only this has sized, by doubling it when its
+ * `count` is a power of two. */
+void *memory_grow(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *memory_copy_text(const char *text) __attribute__((returns_nonnull));
 
 /* Maps zeroed, page-aligned, resident memory, on huge pages if available. Returns NULL on

@@ -26,8 +26,7 @@ static void add_interface(struct pcapng *pcapng, int link_type, uint32_t snap_by
         LINKTYPE_RAW = 101
     };
     size_t count = pcapng->n_interfaces++;
-    if ((count & (count - 1)) == 0)
-        pcapng->link_types = memory_resize(pcapng->link_types, 2 * count + 1, sizeof(int));
+    pcapng->link_types = memory_grow(pcapng->link_types, count, sizeof(int));
     pcapng->link_types[count] = link_type == LINKTYPE_RAW ? DLT_RAW : link_type;
     pcapng->first_snap_bytes = count ? pcapng->first_snap_bytes : snap_bytes;
 }

@@ -25,7 +25,8 @@ static void print_input(const json_t *status, FILE *out)
     print_line(out, "samples", "%.0f placed, %.0f missing; segments: %.0f",
                json_number_at(counters, "samples"), json_number_at(counters, "samples_missing"),
                json_number_at(status, "segments"));
-    print_line(out, "ring", "%.0f%% full", 100 * json_number_at(status, "ring_fill"));
+    print_line(out, "ring", "%.0f%% full (the input buffer)",
+               100 * json_number_at(status, "ring_fill"));
     if (!isnan(json_number_at(latency, "p50")))
         print_line(out, "latency", "%s at the median, %s at the 99th percentile",
                    quantity_label(json_number_at(latency, "p50"), "s", 3).text,

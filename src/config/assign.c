@@ -1,4 +1,3 @@
-/* Creates, fills and frees a config, and records which file and line set each key. */
 #include "config/assign.h"
 
 #include "base/address.h"
@@ -6,64 +5,16 @@
 #include "base/product.h"
 #include "config/channels.h"
 #include "config/iq.h"
+#include "config/key_origin.h"
 #include "config/value.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* One for each key that the user has set. `file` is NULL for the command line. */
-struct origin {
-    struct origin *next;
-    const void *field;
-    char *file;
-    unsigned line;
-};
-
-/* The detection output is a copy of config->detect.rows. The key table and the origins refer to the
- * original, so this maps a field of the copy back to it. */
-static const void *original_field(const struct config *config, const void *field)
-{
-    const struct output_config *copy = &config->outputs[config->n_listed];
-    size_t offset = (uintptr_t)field - (uintptr_t)copy;
-    return copy->role == ROLE_DETECT && offset < sizeof(*copy)
-               ? (const char *)&config->detect.rows + offset
-               : field;
-}
-
-static const struct origin *find_origin(const struct config *config, const void *field)
-{
-    field = original_field(config, field);
-    const struct origin *origin = config->origins;
-    while (origin && origin->field != field)
-        origin = origin->next;
-    return origin;
-}
-
-static void remove_origin(struct config *config, const void *field)
-{
-    for (struct origin **link = &config->origins; *link; link = &(*link)->next) {
-        struct origin *origin = *link;
-        if (origin->field == field) {
-            *link = origin->next;
-            free(origin->file);
-            free(origin);
-            return;
-        }
-    }
-}
-
-static void add_origin(struct config *config, const void *field, const char *file, unsigned line)
-{
-    struct origin *origin = memory_new(1, sizeof(*origin));
-    *origin = (struct origin){config->origins, field, file ? memory_copy_text(file) : NULL, line};
-    config->origins = origin;
-}
 
 static void unset_key(struct config *config, const struct key *key, unsigned item)
 {
     value_clear(key, key_field(key, config, item));
-    remove_origin(config, key_field(key, config, item));
+    key_origin_remove(config, key_field(key, config, item));
 }
 
 static void reset_key(struct config *config, const struct key *key, unsigned item)
@@ -107,7 +58,7 @@ void assign_clear_list(struct config *config, const struct key_list *list)
     while (*count)
         for_each_key(config, list, --*count, unset_key);
     if (!config_is_set(config, count))
-        add_origin(config, count, NULL, 0);
+        key_origin_add(config, count, NULL, 0);
 }
 
 void assign_clear_group(struct config *config, const char *group)
@@ -120,14 +71,15 @@ void assign_clear_group(struct config *config, const char *group)
 static void copy_key(struct config *config, const struct config *source, const struct key *key,
                      unsigned item)
 {
-    const struct origin *origin = find_origin(source, key_field(key, source, item));
+    const struct key_origin *origin = key_origin_find(source, key_field(key, source, item));
     void *field = key_field(key, config, item);
     if (!origin || config_is_set(config, field))
         return;
-    if (key->alternative)
-        reset_key(config, key_find(key->alternative), item);
+    const struct key *alternative = key_origin_alternative(config, key, item);
+    if (alternative)
+        reset_key(config, alternative, item);
     value_copy(key, field, key_field(key, source, item));
-    add_origin(config, field, origin->file, origin->line);
+    key_origin_add(config, field, origin->file, origin->line);
 }
 
 /* A group and the key of the same name exclude each other, as input.header.signal's do. */
@@ -159,8 +111,7 @@ static void inherit_key(struct config *config, const struct key *key, unsigned i
 {
     const struct key *parent = key_parent(key);
     if (parent && !config_is_set(config, key_field(key, config, item)) &&
-        !(key->alternative &&
-          config_is_set(config, key_field(key_find(key->alternative), config, item))))
+        !key_origin_alternative(config, key, item))
         value_copy(key, key_field(key, config, item), key_field(parent, config, 0));
 }
 
@@ -189,7 +140,8 @@ void assign_finish(struct config *config)
         iq_apply_defaults(config, output);
         output->name = output->path;
         /* The readers of a .csv know no fractions of a second. */
-        output->spans_integration = text_ends_with(output->path, ".csv") && !output->average &&
+        output->spans_integration = config_is_file(output->path) &&
+                                    text_ends_with(output->path, ".csv") && !output->average &&
                                     !config_is_set(config, &output->integration);
         output->integration = output->spans_integration ? 1 : output->integration;
     }
@@ -227,11 +179,11 @@ int assign_error_at(struct config_location location, struct error *err)
 int assign_key(struct config *config, const struct key *key, struct config_location location,
                const char *const *items, size_t count, struct error *err)
 {
-    if (key->alternative) {
-        const struct key *alternative = key_find(key->alternative);
-        const struct origin *origin =
-            find_origin(config, key_field(alternative, config, location.item));
-        if (origin && !origin->file == !location.file) {
+    const struct key *alternative = key_origin_alternative(config, key, location.item);
+    if (alternative) {
+        const struct key_origin *origin =
+            key_origin_find(config, key_field(alternative, config, location.item));
+        if (!origin->file == !location.file) {
             error_describe(err, true, "set %s or %s, not both", alternative->name, key->name);
             return assign_error_at(location, err);
         }
@@ -244,7 +196,7 @@ int assign_key(struct config *config, const struct key *key, struct config_locat
         error_prefix(err, "%s", key->name);
         return assign_error_at(location, err);
     }
-    add_origin(config, field, location.file, location.line);
+    key_origin_add(config, field, location.file, location.line);
     return 0;
 }
 
@@ -283,46 +235,8 @@ void config_unref(const struct config *config)
         return;
     for (const struct key_list *list = key_lists; list < key_lists + LISTS; list++) {
         assign_clear_list(owned, list);
-        remove_origin(owned, key_list_count(list, owned));
+        key_origin_remove(owned, key_list_count(list, owned));
     }
     for_each_key(owned, NULL, 0, unset_key);
     free(owned);
-}
-
-bool config_is_set(const struct config *config, const void *field)
-{
-    return find_origin(config, field) != NULL;
-}
-
-bool config_has_group(const struct config *config, const char *group)
-{
-    for (const struct key *key = keys; key < keys + n_keys; key++)
-        if (text_starts_with(key->name, group) && key->name[strlen(group)] == '.' &&
-            config_is_set(config, key_field(key, config, 0)))
-            return true;
-    return false;
-}
-
-void config_error_at(const struct config *config, const void *field, struct error *err,
-                     const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(err->text, sizeof(err->text), format, args);
-    va_end(args);
-    err->usage = true;
-    config_prefix_error(config, field, err);
-}
-
-int config_prefix_error(const struct config *config, const void *field, struct error *err)
-{
-    field = original_field(config, field);
-    for (size_t i = 0; i < n_keys; i++)
-        for (unsigned item = 0; item < key_count(&keys[i], config); item++)
-            if (key_field(&keys[i], config, item) == field)
-                error_prefix(err, "%s", keys[i].name);
-    const struct origin *origin = find_origin(config, field);
-    if (origin)
-        assign_error_at((struct config_location){.file = origin->file, .line = origin->line}, err);
-    return -1;
 }

@@ -1,5 +1,7 @@
 #include "config/channels.h"
 
+#include "config/key_origin.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,23 +54,16 @@ static int parse_order(const struct text_list *texts, struct channel_order *orde
     return 0;
 }
 
-/* The detector's settings are a copy, which does not know where they were set. */
-static const struct fft_config *keys_of(const struct config *config,
-                                        const struct output_config *output)
-{
-    return output->role == ROLE_DETECT ? &config->detect.rows.fft : &output->fft;
-}
-
 void channels_apply_defaults(struct config *config)
 {
     struct input_config *input = &config->input;
-    const struct channels_config *keys = &input->channel_keys;
+    const struct channels_config *given = &input->channel_keys;
     struct channels *channels = &input->channels;
     struct error checked_later;
-    *channels = (struct channels){(uint32_t)keys->count,
-                                  (uint32_t)(keys->per_packet ? keys->per_packet : keys->count),
-                                  .width_hz = (double)keys->width};
-    parse_order(&keys->order, &channels->order, &checked_later);
+    *channels = (struct channels){(uint32_t)given->count,
+                                  (uint32_t)(given->per_packet ? given->per_packet : given->count),
+                                  .width_hz = (double)given->width};
+    parse_order(&given->order, &channels->order, &checked_later);
     channels->block = channels_natural_block(&channels->order);
     bool has_groups = channels->per_packet != channels->count || input->header.channel.bytes ||
                       input->header.channel_first;
@@ -80,7 +75,7 @@ void channels_apply_defaults(struct config *config)
     config->fft.size = 1;
     for (struct output_config *output = config->outputs;
          output < config->outputs + config->n_outputs; output++)
-        if (!config_is_set(config, &keys_of(config, output)->size))
+        if (!config_is_set(config, &output->fft.size))
             output->fft.size = 1;
     if (!config_is_set(config, &config->detect.rows.fft.size))
         config->detect.rows.fft.size = 1;
@@ -106,19 +101,19 @@ static int check_conflicts(const struct config *config, struct error *err)
 int channels_check_input(const struct config *config, struct error *err)
 {
     const struct input_config *input = &config->input;
-    const struct channels_config *keys = &input->channel_keys;
+    const struct channels_config *given = &input->channel_keys;
     struct channel_order order;
-    if (parse_order(&keys->order, &order, err) < 0)
-        return config_prefix_error(config, &keys->order, err);
-    if (config_is_set(config, &keys->width) && keys->width == 0)
-        return config_refuse(config, &keys->width, err, "must not be 0");
-    if (!keys->count && (keys->per_packet || config_has_group(config, "input.header.channel")))
-        return config_refuse(config, &keys->count, err, "must be set: the channels of one signal");
-    if (!keys->count)
+    if (parse_order(&given->order, &order, err) < 0)
+        return config_prefix_error(config, &given->order, err);
+    if (config_is_set(config, &given->width) && given->width == 0)
+        return config_refuse(config, &given->width, err, "must not be 0");
+    if (!given->count && (given->per_packet || config_has_group(config, "input.header.channel")))
+        return config_refuse(config, &given->count, err, "must be set: the channels of one signal");
+    if (!given->count)
         return input->is_channelised ? check_conflicts(config, err) : 0;
     if (input->channels.per_packet % channels_run(&order, AXIS_CHANNEL) ||
         input->interleave % channels_run(&order, AXIS_SIGNAL))
-        return config_refuse(config, &keys->order, err,
+        return config_refuse(config, &given->order, err,
                              "its runs must divide a packet's %u channels and %" PRId64
                              " signals (input.interleave)",
                              input->channels.per_packet, input->interleave);
@@ -127,7 +122,7 @@ int channels_check_input(const struct config *config, struct error *err)
                              "times a packet's channels is more than %d", MAX_PAYLOAD_SIGNALS);
     if (channels_groups(&input->channels) > MAX_SUBSTREAMS)
         return config_refuse(
-            config, &keys->per_packet, err,
+            config, &given->per_packet, err,
             "makes more than %d groups of channels; take fewer with input.channels.count",
             MAX_SUBSTREAMS);
     return check_conflicts(config, err);
@@ -136,32 +131,28 @@ int channels_check_input(const struct config *config, struct error *err)
 int channels_check_output(const struct config *config, const struct output_config *output,
                           bool is_channelised, struct error *err)
 {
-    const struct fft_config *fft = &output->fft, *own = keys_of(config, output),
-                            *top = &config->fft;
+    const struct fft_config *fft = &output->fft;
     if (!is_channelised)
         return fft->size >= MIN_FFT_SIZE || fft->is_bare
                    ? 0
-                   : config_refuse(
-                         config, config_is_set(config, &own->size) ? &own->size : &top->size, err,
-                         "%" PRId64 " is below %d, the least unless the input is channelised",
-                         fft->size, MIN_FFT_SIZE);
+                   : config_refuse(config, key_origin_in_fft(config, fft, &fft->size), err,
+                                   "%" PRId64
+                                   " is below %d, the least unless the input is channelised",
+                                   fft->size, MIN_FFT_SIZE);
     if (output->tune.frequency.count)
         return config_refuse(
-            config,
-            output->role == ROLE_DETECT ? &config->detect.rows.tune.frequency
-                                        : &output->tune.frequency,
-            err, "tune does not work on channelised input; zoom with fft.size and band");
+            config, &output->tune.frequency, err,
+            "tune does not work on channelised input; zoom with fft.size and band");
     if (output->products & PRODUCT_BIT(PRODUCT_IQ))
         return config_refuse(
             config, &output->products, err,
             "iq does not work on channelised input; complex gives each channel's samples");
     if (fft->size == 1 && fft->taps > 1)
-        return config_refuse(config, config_is_set(config, &own->taps) ? &own->taps : &top->taps,
-                             err, "needs an fft.size above 1, which splits each channel");
+        return config_refuse(config, key_origin_in_fft(config, fft, &fft->taps), err,
+                             "needs an fft.size above 1, which splits each channel");
     if (fft->size == 1 && fft->detrend != DETREND_NONE)
-        return config_refuse(config,
-                             config_is_set(config, &own->detrend) ? &own->detrend : &top->detrend,
-                             err, "would leave nothing of a frame of one sample; set fft.size");
+        return config_refuse(config, key_origin_in_fft(config, fft, &fft->detrend), err,
+                             "would leave nothing of a frame of one sample; set fft.size");
     return 0;
 }
 

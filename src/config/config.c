@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/address.h"
 #include "base/product.h"
 
 #include <math.h>
@@ -27,6 +28,15 @@ size_t config_listed_signals(const struct config *config)
     for (unsigned i = 0; i < config->n_outputs; i++)
         count = MAX(count, config->outputs[i].fft.calibration.db.count);
     return count;
+}
+
+bool config_is_file(const char *path)
+{
+    static const char *const schemes[] = {"shm:", "gpu:", "http:", "null:", UDP_SCHEME};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (text_starts_with(path, schemes[i]))
+            return false;
+    return strcmp(path, "-") != 0;
 }
 
 bool config_reads_files(const struct config *config)

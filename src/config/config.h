@@ -224,7 +224,7 @@ struct config {
     long double duration; /* 0: no limit */
     struct slice slice;
 
-    struct origin *origins;
+    struct key_origin *origins;
     atomic_int references;
 };
 
@@ -353,3 +353,5 @@ bool config_sets_radio(const struct config *old, const struct config *next);
  * JSON object `guesses` gets the comment "a guess". */
 void config_print_group(const struct config *config, const char *group, struct json_t *guesses,
                         FILE *out);
+/* Whether an output's path names files. */
+bool config_is_file(const char *path);

@@ -1,5 +1,6 @@
 /* Exports the effective settings as JSON, and compares two configs by their JSON. */
 #include "base/json.h"
+#include "config/key_origin.h"
 #include "config/value.h"
 
 #include <string.h>
@@ -21,15 +22,12 @@ static bool is_effective(const struct config *config, const struct key *key, uns
         return true;
     if (!key->default_text || key_parent(key))
         return false;
-    if (key->alternative &&
-        config_is_set(config, key_field(key_find(key->alternative), config, item)))
+    if (key_origin_alternative(config, key, item))
         return false;
     if (text_starts_with(key->name, "input.header."))
         return is_field_in_use(config, key, item);
     if (config->input.record_samples && text_ends_with(key->name, ".integration"))
         return false;
-    if (text_starts_with(key->name, "outputs.fft.") && config->outputs[item].fft.is_bare)
-        return strcmp(key->name, "outputs.fft.align") == 0;
     if (strcmp(key->name, "outputs.integration") == 0 && config->outputs[item].fft.skips_fft)
         return false;
     if (text_starts_with(key->name, "detect."))

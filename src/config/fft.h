@@ -71,3 +71,12 @@ int64_t config_hop(const struct fft_config *fft);
 struct grid config_grid(const struct fft_config *fft);
 /* Whether both give the same spectrum of the same frame, and step alike from frame to frame. */
 bool config_spectra_equal(const struct fft_config *a, const struct fft_config *b);
+
+/* Whether it has no prime factor above 7, as both FFT libraries prefer. */
+static inline bool fft_size_is_fast(uint32_t size)
+{
+    for (uint32_t factor = 2; factor <= 7; factor++)
+        while (size % factor == 0)
+            size /= factor;
+    return size == 1;
+}

@@ -28,9 +28,7 @@ static const struct sample_path *find_sample_path(const char *path)
 {
     if (text_starts_with(path, UDP_SCHEME))
         return &packets;
-    bool is_file = !text_starts_with(path, "shm:") && !text_starts_with(path, "gpu:") &&
-                   !text_starts_with(path, "http:") && !is_null(path);
-    for (size_t i = 0; i < COUNT_OF(files) && is_file; i++)
+    for (size_t i = 0; i < COUNT_OF(files) && config_is_file(path); i++)
         if (text_ends_with(path, files[i].suffix))
             return &files[i];
     return NULL;

@@ -30,10 +30,10 @@
      "Periodic window. The last three take a number: `kaiser 8.6`, `chebwin 100`, `tukey 0.25`.", \
      CHOICES("rect", "hann", "hamming", "blackmanharris", "flattop", "kaiser", "chebwin", "tukey")}, \
     {group "fft.overlap", KEY_NUMBER, FFT(at, overlap), "0", \
-     "Share of a frame that the next one repeats, below 1.", RANGE(0, 1), .alternative = group "fft.hop"}, \
+     "Share of a frame that the next one repeats, below 1.", RANGE(0, 1), .one_of = group "hop"}, \
     {group "fft.hop", KEY_INTEGER, FFT(at, hop), NULL, \
      "Samples from one frame's start to the next, in place of `overlap`.", RANGE(1, 0x1p30), \
-     .alternative = group "fft.overlap"}, \
+     .one_of = group "hop"}, \
     {group "fft.taps", KEY_INTEGER, FFT(at, taps), "1", \
      "Above 1, a polyphase filter bank whose frames span `taps` times `size` samples.", \
      RANGE(1, MAX_TAPS)}, \
@@ -59,12 +59,13 @@
      "True frequency to tune to, or a list of up to 1024. Default: the whole band is taken.", \
      DIMENSION_HZ, RANGE(-1e15, 1e15)}, \
     {group "tune.decimate", KEY_INTEGER, TUNE(at, decimate), NULL, \
-     "Samples of the input to each tuned one.", RANGE(2, MAX_DECIMATION)}, \
+     "Samples of the input to each tuned one.", RANGE(2, MAX_DECIMATION), .one_of = group "rate"}, \
     {group "tune.rate", KEY_NUMBER, TUNE(at, rate), NULL, \
      "Tuned samples per second, in place of `decimate`. It must divide the input's rate.", \
-     DIMENSION_HZ, RANGE(1e-9, 1e12)}, \
+     DIMENSION_HZ, RANGE(1e-9, 1e12), .one_of = group "rate"}, \
     {group "tune.bandwidth", KEY_NUMBER, TUNE(at, bandwidth), NULL, \
-     "In place of either: the least width that must be flat.", DIMENSION_HZ, RANGE(1e-9, 1e12)}
+     "In place of either: the least width that must be flat.", DIMENSION_HZ, RANGE(1e-9, 1e12), \
+     .one_of = group "rate"}
 // clang-format on
 
 const struct key_list key_lists[LISTS] = {
@@ -218,7 +219,8 @@ const struct key keys[] = {
     {"compute.transfer", KEY_CHOICE, AT(compute.transfer), "auto",
      "How samples and rows cross the bus.", CHOICES("auto", "copy", "mapped")},
     {"compute.block_size", KEY_INTEGER, AT(compute.block_size), NULL,
-     "One block of the ring; raised to 64 KiB if less. Default: 16 MiB on a GPU, 1 MiB on the CPU.",
+     "One block of the input buffer; raised to 64 KiB if less. Default: 16 MiB on a GPU, 1 MiB on "
+     "the CPU.",
      DIMENSION_BYTES, RANGE(1, 0x1p30)},
     {"compute.ring_size", KEY_INTEGER, AT(compute.ring_size), NULL,
      "All blocks together. Default: 256 MiB for each live source, and 512 MiB at least; for files, "
@@ -230,7 +232,7 @@ const struct key keys[] = {
     {"compute.cpus", KEY_INTEGERS, AT(compute.cpus), NULL,
      "Processors for all other threads. Default: any.", RANGE(0, 1023)},
     {"compute.numa_node", KEY_INTEGER, AT(compute.numa_node), NULL,
-     "NUMA node for the ring and all other host memory. Default: the kernel decides.",
+     "NUMA node for the input buffer and all other host memory. Default: the kernel decides.",
      RANGE(0, 63)},
     {"compute.timeout", KEY_NUMBER, AT(compute.timeout), "10 s",
      "How long the GPU may leave a job unanswered before the run fails.", DIMENSION_SECONDS,
@@ -256,10 +258,10 @@ const struct key keys[] = {
      .help = "What a row holds: `complex`, `power`, `max`, `min`, `kurtosis`, `occupancy`, "
              "`cross`, `stokes`, `iq`. The paths for samples have `iq` by default."},
     {"outputs.integration", KEY_NUMBER, OUTPUT(integration), "0.1 s", "Time that one row covers.",
-     DIMENSION_SECONDS, RANGE(1e-12, 1e8), .alternative = "outputs.average"},
+     DIMENSION_SECONDS, RANGE(1e-12, 1e8), .one_of = "outputs.length"},
     {"outputs.average", KEY_INTEGER, OUTPUT(average), NULL,
      "Frames in one row, in place of `integration`.", RANGE(1, UINT32_MAX),
-     .alternative = "outputs.integration"},
+     .one_of = "outputs.length"},
     {"outputs.threshold_db", KEY_NUMBER, OUTPUT(threshold_db), NULL,
      "Level above which `occupancy` counts a frame.", DIMENSION_DB, RANGE(-600, 600)},
     {"outputs.format", KEY_FORMAT, OUTPUT(format),
@@ -301,25 +303,24 @@ const struct key keys[] = {
      "Signal ids to look at. Default: all of the input's.", RANGE(0, 0x1p42)},
     {"detect.above_noise_db", KEY_NUMBER, AT(detect.above_noise_db), NULL,
      "How far a bin must rise above its noise floor. Default: 10, or more if noise would then "
-     "begin "
-     "an event an hour.",
-     DIMENSION_DB, RANGE(0.01, 300), .alternative = "detect.threshold_db"},
+     "begin an event in two hours.",
+     DIMENSION_DB, RANGE(0.01, 300), .one_of = "detect.level"},
     {"detect.threshold_db", KEY_NUMBER, AT(detect.rows.threshold_db), NULL,
      "A fixed level, in place of `above_noise_db`.", DIMENSION_DB, RANGE(-600, 600),
-     .alternative = "detect.above_noise_db"},
+     .one_of = "detect.level"},
     {"detect.mask", KEY_MASK, AT(detect.mask), NULL,
      "In place of either: a list of `[frequency, level]`, joined by straight lines. Nothing is "
      "found outside them.",
-     DIMENSION_HZ, RANGE(-1e15, 1e15), .alternative = "detect.above_noise_db"},
+     DIMENSION_HZ, RANGE(-1e15, 1e15), .one_of = "detect.level"},
     {"detect.product", KEY_CHOICE, AT(detect.is_of_max), "power",
      "What is compared with the threshold. `max` finds pulses that are shorter than a row.",
      CHOICES("power", "max")},
     {"detect.integration", KEY_NUMBER, AT(detect.rows.integration), "10 ms",
      "Time that one row of the detector covers.", DIMENSION_SECONDS, RANGE(1e-12, 1e8),
-     .alternative = "detect.average"},
+     .one_of = "detect.length"},
     {"detect.average", KEY_INTEGER, AT(detect.rows.average), NULL,
      "Frames in such a row, in place of `integration`.", RANGE(1, UINT32_MAX),
-     .alternative = "detect.integration"},
+     .one_of = "detect.length"},
     {"detect.band", KEY_BAND, AT(detect.rows.band), NULL,
      "Look only between these two true frequencies.", DIMENSION_HZ, RANGE(-1e15, 1e15)},
     {"detect.ignore", KEY_BANDS, AT(detect.ignore), NULL,

@@ -37,7 +37,7 @@ struct key {
     enum dimension dimension;
     double min, max;
     const char *const *choices;
-    const char *alternative; /* a mutually exclusive key, as fft.hop is to fft.overlap */
+    const char *one_of; /* keys that agree in this exclude each other, as hop and overlap do */
 };
 
 /* A list of groups, such as `outputs`. */

@@ -3,6 +3,7 @@
 #include "base/address.h"
 #include "config/channels.h"
 #include "config/iq.h"
+#include "config/key_origin.h"
 #include "config/tune.h"
 
 #include <inttypes.h>
@@ -141,35 +142,26 @@ static int check_input(const struct config *config, struct error *err)
     return signals->count ? config_check_signal_count(config, signals->count, err) : 0;
 }
 
-/* Returns the member of `fft` if it is set there, and otherwise that of the top group. */
-static const void *as_set(const struct config *config, const struct fft_config *fft,
-                          const void *member)
-{
-    return config_is_set(config, member)
-               ? member
-               : (const char *)&config->fft + ((const char *)member - (const char *)fft);
-}
-
 static int check_frame(const struct config *config, const struct fft_config *fft, struct error *err)
 {
     int64_t record = fft->record_samples, frame = config_frame_samples(fft);
     if (fft->size > 1 << 24)
-        return config_refuse(config, as_set(config, fft, &fft->size), err,
+        return config_refuse(config, key_origin_in_fft(config, fft, &fft->size), err,
                              "must be set, since a record is longer than the longest FFT");
     if (fft->length > fft->size)
-        return config_refuse(config, as_set(config, fft, &fft->length), err,
+        return config_refuse(config, key_origin_in_fft(config, fft, &fft->length), err,
                              "%" PRId64 " is more than fft.size, %" PRId64
                              ", to which a frame is padded",
                              fft->length, fft->size);
     if (fft->length && fft->taps > 1)
-        return config_refuse(config, as_set(config, fft, &fft->taps), err,
+        return config_refuse(config, key_origin_in_fft(config, fft, &fft->taps), err,
                              "a frame that is padded to fft.size, as with fft.length, needs 1");
     if (record && frame > record)
         return config_refuse(config,
-                             as_set(config, fft,
-                                    fft->length     ? &fft->length
-                                    : fft->taps > 1 ? &fft->taps
-                                                    : &fft->size),
+                             key_origin_in_fft(config, fft,
+                                               fft->length     ? &fft->length
+                                               : fft->taps > 1 ? &fft->taps
+                                                               : &fft->size),
                              err,
                              "a frame of %" PRId64
                              " samples is longer than input.record_samples, %" PRId64 "; %s",
@@ -179,7 +171,7 @@ static int check_frame(const struct config *config, const struct fft_config *fft
                                              : "to pad a record with zeros, set fft.length");
     if (record && fft->offset)
         return config_refuse(
-            config, as_set(config, fft, &fft->offset), err,
+            config, key_origin_in_fft(config, fft, &fft->offset), err,
             "has no meaning with input.record_samples: frames begin with the record");
     return 0;
 }
@@ -297,10 +289,6 @@ static int check_snapshot(const struct config *config, struct error *err)
 static int check_detect(const struct config *config, struct error *err)
 {
     const struct detect_config *detect = &config->detect;
-    bool has_level = config_is_set(config, &detect->rows.threshold_db);
-    if (detect->mask.count && (has_level || config_is_set(config, &detect->above_noise_db)))
-        return config_refuse(config, &detect->mask, err, "set this or detect.%s, not both",
-                             has_level ? "threshold_db" : "above_noise_db");
     if (detect->min_duration > detect->max_duration)
         return config_refuse(config, &detect->min_duration, err,
                              "is longer than detect.max_duration, so no event would be left");

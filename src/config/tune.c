@@ -25,14 +25,6 @@ static int decimation_of_rate(const struct config *config, const struct tune_con
                          quantity_label((double)(rate_hz / (low + 1)), "Hz", 6).text, low + 1);
 }
 
-static bool has_small_factors(int number)
-{
-    for (int factor = 2; factor <= 7; factor++)
-        while (number % factor == 0)
-            number /= factor;
-    return number == 1;
-}
-
 /* Takes the largest that makes a fast FFT and, if possible, a rate in whole hertz. */
 static int decimation_of_bandwidth(const struct config *config, const struct tune_config *tune,
                                    long double rate_hz, struct error *err)
@@ -41,7 +33,8 @@ static int decimation_of_bandwidth(const struct config *config, const struct tun
     for (int needs_whole = 1; needs_whole >= 0; needs_whole--)
         for (int decimation = (int)fminl(most, MAX_DECIMATION);
              decimation >= 2 && 2 * decimation >= most * (1 - 2e-15L); decimation--)
-            if (has_small_factors(decimation) && !(needs_whole && fmodl(rate_hz, decimation) != 0))
+            if (fft_size_is_fast((uint32_t)decimation) &&
+                !(needs_whole && fmodl(rate_hz, decimation) != 0))
                 return decimation;
     return config_refuse(
         config, &tune->bandwidth, err, "must lie between %s and %s for an input of %s",
@@ -104,16 +97,13 @@ static int check_frequency(const struct config *config, const struct output_conf
 static int check_keys(const struct config *config, const struct tune_config *tune,
                       struct error *err)
 {
-    int n_rates = (tune->decimate > 0) + (tune->rate > 0) + (tune->bandwidth > 0);
+    bool has_rate = tune->decimate > 0 || tune->rate > 0 || tune->bandwidth > 0;
     const void *rate_key = tune->bandwidth > 0 ? (const void *)&tune->bandwidth
                            : tune->rate > 0    ? (const void *)&tune->rate
                                                : &tune->decimate;
-    if (n_rates && !tune->frequency.count)
+    if (has_rate && !tune->frequency.count)
         return config_refuse(config, rate_key, err, "needs a tune.frequency, as --tune gives");
-    if (n_rates > 1)
-        return config_refuse(config, rate_key, err,
-                             "set only one of tune.decimate, tune.rate and tune.bandwidth");
-    if (tune->frequency.count && !n_rates)
+    if (tune->frequency.count && !has_rate)
         return config_refuse(config, &tune->frequency, err,
                              "needs one of tune.decimate, tune.rate and tune.bandwidth");
     if (tune->frequency.count > MAX_TUNED_FREQUENCIES)

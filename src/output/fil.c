@@ -233,8 +233,7 @@ static int put_row(void *user, const float *row, bool is_filled, struct error *e
     struct output_file *file = user;
     struct fil *fil = file->state;
     if (is_filled && fil->n_filled < MAX_LISTED_ROWS) {
-        if ((fil->n_filled & (fil->n_filled - 1)) == 0)
-            fil->filled = memory_resize(fil->filled, 2 * fil->n_filled, sizeof(uint64_t));
+        fil->filled = memory_grow(fil->filled, fil->n_filled, sizeof(uint64_t));
         fil->filled[fil->n_filled] = fil->written + fil->buffered;
     }
     fil->n_filled += is_filled;

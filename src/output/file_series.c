@@ -143,7 +143,7 @@ static int open_file(struct file_series *series, const struct row_desc *row_desc
     file->fd = -1;
     if (series->target.ops->suffix &&
         naming_create(&series->naming, row_desc->output->path,
-                      naming_may_overwrite(row_desc->config, row_desc->output), file, err) < 0) {
+                      path_may_overwrite(row_desc->config, row_desc->output), file, err) < 0) {
         file->row_desc = NULL;
         return -1;
     }

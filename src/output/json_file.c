@@ -1,6 +1,7 @@
 #include "output/json_file.h"
 
 #include "base/file_use.h"
+#include "base/json.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -45,4 +46,14 @@ int json_file_write(const char *path, const json_t *json, unsigned flags, struct
     struct json_file file;
     return json_file_begin(&file, path, json, err) < 0 ? -1
                                                        : json_file_commit(&file, path, flags, err);
+}
+
+bool json_file_names_match(const json_t *file, const json_t *output, const char *data_path,
+                           const char *output_path)
+{
+    json_t *own_file = json_text(basename(data_path)), *own_output = json_text(output_path);
+    bool matches = json_equal(file, own_file) && json_equal(output, own_output);
+    json_decref(own_file);
+    json_decref(own_output);
+    return matches;
 }

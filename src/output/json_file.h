@@ -24,3 +24,6 @@ int json_file_begin(struct json_file *file, const char *path, const json_t *json
 int json_file_commit(struct json_file *file, const char *path, unsigned flags, struct error *err);
 /* Does both steps. */
 int json_file_write(const char *path, const json_t *json, unsigned flags, struct error *err);
+/* Whether the "file" and "output" values of some metadata name this data file and this output. */
+bool json_file_names_match(const json_t *file, const json_t *output, const char *data_path,
+                           const char *output_path);

@@ -49,16 +49,10 @@ size_t npy_make_header(const struct row_layout *layout, uint64_t rows,
     text_append(text, size, "}");
 
     size_t used = NPY_PREAMBLE_BYTES + strlen(text), length = round_up(used + 1, 64);
-    const uint8_t preamble[NPY_PREAMBLE_BYTES] = {0x93,
-                                                  'N',
-                                                  'U',
-                                                  'M',
-                                                  'P',
-                                                  'Y',
-                                                  1,
-                                                  0,
-                                                  (uint8_t)(length - NPY_PREAMBLE_BYTES),
-                                                  (uint8_t)((length - NPY_PREAMBLE_BYTES) >> 8)};
+    size_t rest = length - NPY_PREAMBLE_BYTES;
+    uint8_t preamble[NPY_PREAMBLE_BYTES] = "\x93NUMPY\1\0";
+    preamble[8] = (uint8_t)rest;
+    preamble[9] = (uint8_t)(rest >> 8);
     memcpy(header, preamble, sizeof(preamble));
     memset(header + used, ' ', length - used);
     header[length - 1] = '\n';

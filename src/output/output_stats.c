@@ -94,10 +94,15 @@ static void record_file(struct output_report *report, const struct output_file *
         *report->path = '\0';
         text_append(report->path, sizeof(report->path), "%s", file->path);
     }
-    if (report->files > LISTED_FILES)
-        return;
-    memcpy(report->listed[report->files - 1].path, report->path, sizeof(report->path));
-    report->listed[report->files - 1].rows = file->rows;
+    if (is_new && report->files <= LISTED_FILES)
+        memcpy(report->listed[report->files - 1].path, report->path, sizeof(report->path));
+    /* With {signal}, several files are open at once. */
+    for (size_t i = MIN(report->files, LISTED_FILES); i--;) {
+        if (strncmp(report->listed[i].path, file->path, sizeof(report->path) - 1) == 0) {
+            report->listed[i].rows = file->rows;
+            break;
+        }
+    }
 }
 
 bool output_stats_add_write(struct output_stats *stats, const struct output_file *file,

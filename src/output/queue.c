@@ -37,7 +37,7 @@ struct queue_buffer *queue_buffer_create(const struct pinned_allocator *allocato
     return buffer;
 }
 
-struct queue_buffer *queue_buffer_ref(struct queue_buffer *buffer)
+static struct queue_buffer *queue_buffer_ref(struct queue_buffer *buffer)
 {
     if (buffer)
         atomic_fetch_add(&buffer->references, 1);

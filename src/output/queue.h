@@ -41,10 +41,9 @@ struct queue_buffer {
     uint8_t *gpu_memory; /* the whole rows, slot for slot, if `memory` has only their heads */
 };
 
-/* Any thread, for these three. Returns NULL if pinning fails. */
+/* Any thread, for these two. Returns NULL if pinning fails. */
 struct queue_buffer *queue_buffer_create(const struct pinned_allocator *allocator, size_t bytes);
-/* Both accept NULL. */
-struct queue_buffer *queue_buffer_ref(struct queue_buffer *buffer);
+/* Accepts NULL. */
 void queue_buffer_unref(struct queue_buffer *buffer);
 
 /* The buffer that a segment needs. */

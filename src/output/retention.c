@@ -4,7 +4,7 @@
 #include "base/file_use.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "output/naming.h"
+#include "output/pattern.h"
 #include "output/sigmf_meta.h"
 
 #include <errno.h>
@@ -63,7 +63,7 @@ static void scan_existing_files(struct retention *retention, const char *output_
     char pattern[PATH_MAX];
     glob_t found = {0};
     retention->has_scanned = true;
-    naming_glob(output_path, pattern);
+    pattern_glob(output_path, pattern);
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (strcmp(found.gl_pathv[i], open->path) != 0 &&
@@ -84,7 +84,7 @@ static void delete_file(const struct retention *retention, char *path, const cha
     unlink(retention->sidecar_path(path).text);
     sigmf_meta_remove(path);
     for (char *slash; (slash = strrchr(path, '/')) &&
-                      (size_t)(slash - path) > naming_fixed_length(output_path);) {
+                      (size_t)(slash - path) > pattern_fixed_length(output_path);) {
         *slash = '\0';
         if (rmdir(path) < 0)
             return;

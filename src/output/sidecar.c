@@ -152,21 +152,12 @@ void sidecar_remove(const char *data_path)
     sigmf_meta_remove(data_path);
 }
 
-bool sidecar_names_match(const json_t *file, const json_t *output, const char *data_path,
-                         const char *output_path)
-{
-    json_t *own_file = json_text(basename(data_path)), *own_output = json_text(output_path);
-    bool matches = json_equal(file, own_file) && json_equal(output, own_output);
-    json_decref(own_file);
-    json_decref(own_output);
-    return matches;
-}
-
 bool sidecar_matches(const char *data_path, const char *output_path)
 {
     json_t *sidecar = json_load_file(sidecar_path(data_path).text, 0, NULL);
-    bool matches = sidecar_names_match(json_object_get(sidecar, "file"),
-                                       json_object_get(sidecar, "output"), data_path, output_path);
+    bool matches =
+        json_file_names_match(json_object_get(sidecar, "file"), json_object_get(sidecar, "output"),
+                              data_path, output_path);
     json_decref(sidecar);
     return matches;
 }

@@ -24,9 +24,6 @@ void sidecar_remove(const char *data_path);
 void sidecar_remove_orphan(const char *data_path);
 /* Whether the sidecar says that this very file was written by the output with this path. */
 bool sidecar_matches(const char *data_path, const char *output_path);
-/* Like sidecar_matches, but given the "file" and "output" values from another kind of metadata. */
-bool sidecar_names_match(const json_t *file, const json_t *output, const char *data_path,
-                         const char *output_path);
 /* Returns the UTC time at which this process began, which tells its files from those of earlier
  * runs. */
 int64_t sidecar_run_ns(void);

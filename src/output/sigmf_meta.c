@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "build_config.h"
+#include "output/json_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -25,8 +26,8 @@ bool sigmf_meta_matches(const char *data_path, const char *pattern)
     json_t *meta = json_load_file(sigmf_meta_path(data_path).text, 0, NULL),
            *global = json_object_get(meta, "global");
     bool matches =
-        sidecar_names_match(json_object_get(global, "wirefft:file"),
-                            json_object_get(global, "wirefft:output"), data_path, pattern);
+        json_file_names_match(json_object_get(global, "wirefft:file"),
+                              json_object_get(global, "wirefft:output"), data_path, pattern);
     json_decref(meta);
     return matches;
 }

@@ -123,7 +123,7 @@ int outputs_propose(struct outputs *outputs, const struct config *config, struct
         struct writer_setup setup = make_writer_setup(&outputs->setup, settings);
         struct writer *writer = old ? old->writer : NULL;
         if (!old &&
-            (naming_check(config, settings, err) < 0 || writer_start(&writer, &setup, err) < 0)) {
+            (path_check(config, settings, err) < 0 || writer_start(&writer, &setup, err) < 0)) {
             outputs_settle(outputs, false);
             return -1;
         }

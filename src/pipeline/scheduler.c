@@ -197,7 +197,7 @@ void scheduler_open(struct scheduler *scheduler, struct segments_setup setup)
     setup.ring = &scheduler->ring;
     setup.uploads = &scheduler->uploads;
     setup.boundaries = &scheduler->boundaries;
-    scheduler->ring.log.input = &config->input;
+    packet_log_open(&scheduler->ring.log, &config->input);
     uploads_init(setup.uploads, setup.jobs, capture, setup.ring);
     segments_open(&scheduler->segments, &setup);
     scheduler->sequencer = sequencer_create(&(struct sequencer_setup){

@@ -114,7 +114,7 @@ static int check_dated(const struct segments *segments, const struct output_conf
     const struct reader *reader = &segments->setup.capture->rx_queues[0].source.reader;
     if (reader->is_regular || segments->count > 1 || output->role != ROLE_LISTED ||
         strcmp(segments->setup.ring->segment.time_source, "none") != 0 ||
-        (output_kind(output->path) != &output_csv && !naming_has_fields(output->path)))
+        (output_kind(output->path) != &output_csv && !pattern_has_time(output->path)))
         return 0;
     return error_usage(err,
                        "%s needs the time of day, which %s does not give; set "
@@ -266,7 +266,7 @@ void segments_begin(struct segments *segments, const struct progress *progress,
 
 void segments_end(struct segments *segments, const struct progress *progress)
 {
-    segments->setup.ring->has_ended = true;
+    sample_ring_set_ended(segments->setup.ring, true);
     segments_issue_frames(segments, progress, false);
     if (segments->is_running)
         end_rows(segments, progress);
@@ -291,9 +291,9 @@ static bool is_under_way(const struct analysis_output *output)
 /* A tuner's backlog must not meet the new frequency, so for tuners a retune ends the samples. */
 static void finish_tuners(struct segments *segments, const struct progress *progress)
 {
-    segments->setup.ring->has_ended = true;
+    sample_ring_set_ended(segments->setup.ring, true);
     segments_issue_frames(segments, progress, false);
-    segments->setup.ring->has_ended = false;
+    sample_ring_set_ended(segments->setup.ring, false);
     jobs_wait(segments->setup.jobs, 0);
 }
 

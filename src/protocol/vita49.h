@@ -1,4 +1,4 @@
-/* vita49.h: the words of a VITA 49 packet, shared by vita49.c and vita49_context.c. */
+/* vita49.h: the words of a VITA 49 packet, shared by the files that read and write them. */
 #pragma once
 
 #include "base/bytes.h"
@@ -94,7 +94,9 @@ static inline const uint8_t *vita_to_network_order(const uint8_t *data, size_t b
     return copy;
 }
 
-/* vita49.c. Writes a DIFI prologue, and returns its end. */
+/* vita49_header.c. The first implements write_header, and the second returns the end of what it
+ * wrote. */
+size_t vita_write_header(const struct tx_packet *tx_packet, uint8_t *data);
 uint8_t *vita_write_prologue(const struct tx_packet *tx_packet, uint8_t *at, enum packet_type type,
                              uint32_t body_bits);
 

@@ -6,7 +6,7 @@ static int64_t stride_bits(const struct placer *placer)
     return segment_stride_bits(&placer->segment);
 }
 
-struct substream *placer_find(struct placer *placer, uint32_t id)
+static struct substream *placer_find(struct placer *placer, uint32_t id)
 {
     uint16_t *hint = &placer->hints[substream_hash(id)];
     unsigned count = placer->segment.n_substreams, at = *hint;

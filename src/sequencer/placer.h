@@ -78,9 +78,7 @@ void placer_end(struct placer *placer);
 void placer_discard(struct placer *placer);
 void placer_close(struct placer *placer);
 
-/* Returns the running segment's substream with this id, or NULL. */
-struct substream *placer_find(struct placer *placer, uint32_t id);
-/* Like placer_find, but returns NULL for a substream that is not tracked. */
+/* Returns the running segment's substream with this id if it is tracked, or else NULL. */
 struct substream *placer_find_tracked(struct placer *placer, uint32_t id);
 
 /* Takes the packet and returns true if it is just the one that was expected, as nearly all are.

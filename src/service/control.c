@@ -272,8 +272,8 @@ static void on_connection(void *user, struct MHD_Connection *connection, void **
     server->n_clients++;
 }
 
-/* A client that sends or reads a byte now and then never times out. So once all places are taken,
- * those that have had theirs for a second give way, a quarter at a time. */
+/* A client that sends or reads a byte now and then never times out. So at the limit on connections,
+ * up to a quarter of them are closed, among those that are over a second old. */
 static void evict_slow_clients(const struct server *server)
 {
     unsigned left = server->n_clients >= server->max_clients ? server->max_clients / 4 + 1 : 0;

@@ -17,8 +17,9 @@ static int explain_output(const struct output_config *output, const struct pipel
     if (output->tune.frequency.count && !has_gate(output))
         return error_set(err,
                          "%s never had %" PRId64
-                         " tuned sample%s in a row, since 16 are missing on either side of "
-                         "a gap or an end, and all outside the band; lower tune.decimate%s",
+                         " tuned sample%s in a row. They are missing while the frequency lies "
+                         "outside the band, and for 16 on either side of a gap or an end; check "
+                         "tune.frequency, or lower tune.decimate%s",
                          output->name, frame, frame > 1 ? "s" : "",
                          frame > 1 ? " or fft.size" : "");
     if (has_gate(output) && counters->samples >= (uint64_t)frame)

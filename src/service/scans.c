@@ -8,11 +8,18 @@
 static json_t *describe(const struct output *output)
 {
     struct output_report report = output_report_of(output);
-    const char *problem = report.is_failing ? report.error.text : report.idle_reason.text;
+    enum output_state state = output_state_of(output, &report);
+    bool has_passed =
+        state == OUTPUT_DONE && !output->is_stopped && !report.rows && !report.rows_dropped;
+    const char *problem =
+        report.is_failing ? report.error.text
+        : has_passed
+            ? "no frame began within its start and duration, which are in the rows' own time"
+            : report.idle_reason.text;
     const struct json_member members[] = {
         {"id", json_integer((json_int_t)output->id)},
         {"path", json_text(output->settings->name)},
-        {"state", json_string(output_state_names[output_state_of(output, &report)])},
+        {"state", json_string(output_state_names[state])},
         {"rows", json_integer((json_int_t)report.rows)},
         {"rows_dropped", json_integer((json_int_t)report.rows_dropped)},
         {"file", *report.path ? json_text(report.path) : json_null()},
@@ -55,7 +62,7 @@ static int request_output(struct pipeline *pipeline, const struct request *reque
     int rc = !keys ? error_usage(err, "the body is not JSON: %s, in line %d", why.text, why.line)
              : !*name
                  ? error_usage(err, "the body must be an object of an output's keys, with a path")
-                 : naming_confine(base, name, path, err);
+                 : path_confine(base, name, path, err);
     if (rc == 0)
         rc = config_load_started(&config, base, keys, path, err);
     if (rc == 0)

@@ -42,7 +42,7 @@ static int start(struct service *service, const struct config *config, struct er
     if (pipeline_identify(pipeline, config, err) < 0 || manifests_begin(pipeline, err) < 0)
         return -1;
     for (unsigned i = 0; i < config->n_outputs; i++)
-        if (naming_check(config, &config->outputs[i], err) < 0)
+        if (path_check(config, &config->outputs[i], err) < 0)
             return -1;
     interrupts_set_wakeup(&pipeline->main_wakeup);
     service->context = (struct routes_context){pipeline, &service->history};
@@ -240,8 +240,8 @@ int service_run(const struct config_request *request, struct error *err)
     }
     control_close(service.control);
     interrupts_set_wakeup(NULL);
-    bool is_awaited = service.pipeline->capture.is_live || interrupts_stop_requested();
-    log_set_deadline(is_awaited ? clock_monotonic_ns() + last_messages_ns : INT64_MAX);
+    bool must_exit_soon = service.pipeline->capture.is_live || interrupts_stop_requested();
+    log_set_deadline(must_exit_soon ? clock_monotonic_ns() + last_messages_ns : INT64_MAX);
     if (service.pipeline->is_abandoned)
         pipeline_exit(err);
     pipeline_destroy(service.pipeline);

@@ -67,6 +67,7 @@ void status_json_write(const struct status *status, FILE *out)
          json_real_or_null(stats->measured_rate_hz > 0 ? stats->measured_rate_hz : NAN)},
         {"clock_offset_s", json_real_or_null(stats->clock_offset_s)},
         {"bits_per_s", json_real_or_null(8 * (double)history->recent.bytes / history->recent_s)},
+        {"missing_share", json_real_or_null(counters_missing_share(&history->recent))},
         {"counters", counters},
         {"ring_fill", json_real_or_null(status->ring_fill)},
         {"stage_s", stages},

@@ -5,14 +5,6 @@
 
 #include <inttypes.h>
 
-static double missing_percent(const struct counters *counters)
-{
-    double missing = (double)counters->samples_missing;
-    return missing > 0 ? 100 * missing /
-                             (missing + (double)counters->samples - (double)counters->non_finite)
-                       : 0;
-}
-
 void summary_progress(char *text, size_t size, const struct counters *total,
                       const struct counters *recent, double seconds)
 {
@@ -23,7 +15,7 @@ void summary_progress(char *text, size_t size, const struct counters *total,
     snprintf(text, size, "%s, %s, %.3g%% missing, %" PRIu64 " packets dropped",
              quantity_label((double)recent->samples / seconds, "S/s", 4).text,
              quantity_label(8 * (double)recent->bytes / seconds, "bit/s", 4).text,
-             missing_percent(recent), counters_dropped(total));
+             100 * counters_missing_share(recent), counters_dropped(total));
 }
 
 static void print_peaks(const struct peaks *peaks)
@@ -104,7 +96,7 @@ void summary_print(struct pipeline *pipeline, double seconds)
     if (pipeline->capture.has_packets)
         log_info("packets  %" PRIu64 " placed; dropped: %s", counters->packets, drops);
     log_info("missing  %" PRIu64 " samples (%.3g%%)", counters->samples_missing,
-             missing_percent(counters));
+             100 * counters_missing_share(counters));
     if (counters->non_finite)
         log_warning("%" PRIu64 " of the missing samples did arrive, but are NaN or infinite",
                     counters->non_finite);

@@ -142,9 +142,10 @@ static json_t *describe_packed(const packed_level *levels, struct columns column
 {
     json_t *array = json_array();
     for (size_t first = 0; first < columns.bins; first += columns.per_column) {
-        float peak = NAN;
+        float peak = -INFINITY;
+        /* GCC 12 for aarch64 crashes on this loop with fmaxf. */
         for (size_t bin = first; bin < MIN(first + columns.per_column, columns.bins); bin++)
-            peak = fmaxf(peak, waterfall_unpack(levels[bin]));
+            peak = MAX(waterfall_unpack(levels[bin]), peak);
         json_array_append_new(array, describe_level(peak, steps_per_db));
     }
     return array;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/temp_file.h"
 #include "output/json_file.h"
-#include "output/naming.h"
+#include "output/path_check.h"
 #include "output/sidecar.h"
 #include "slice/parts.h"
 #include "slice/splice.h"
@@ -66,10 +66,10 @@ static int open_file(struct joiner *joiner, struct error *err)
     struct output_file *file = &joiner->splice.file;
     const char *path = file->path;
     struct stat old;
-    naming_number(joiner->output_path, joiner->n_files, file->path);
+    pattern_number(joiner->output_path, joiner->n_files, file->path);
     if (stat(path, &old) == 0 && is_slice_file(joiner->parts, &old))
         return error_usage(err, "%s is itself a slice", path);
-    if (!joiner->force && naming_require_free(path, err) < 0)
+    if (!joiner->force && path_require_free(path, err) < 0)
         return -1;
     joiner->files = memory_resize(joiner->files, joiner->n_files + 1, sizeof(*joiner->files));
     joiner->files[joiner->n_files] = (struct joined_file){.temp_file.is_visible = true};
@@ -122,8 +122,8 @@ static int publish_file(struct joiner *joiner, struct error *err)
 {
     char path[PATH_MAX];
     struct joined_file *file = &joiner->files[joiner->n_published];
-    naming_number(joiner->output_path, joiner->n_published, path);
-    if (!joiner->force && naming_require_free(path, err) < 0)
+    pattern_number(joiner->output_path, joiner->n_published, path);
+    if (!joiner->force && path_require_free(path, err) < 0)
         return -1;
     if (temp_file_publish(&file->temp_file, path,
                           joiner->force ? TEMP_FILE_REPLACE : TEMP_FILE_KEEP) < 0)
@@ -138,7 +138,7 @@ static void clean_up(const struct joiner *joiner, bool has_failed)
 {
     for (unsigned number = 0; number < joiner->n_files; number++) {
         char path[PATH_MAX];
-        naming_number(joiner->output_path, number, path);
+        pattern_number(joiner->output_path, number, path);
         temp_file_discard(&joiner->files[number].temp_file);
         json_decref(joiner->files[number].sidecar);
         if (number >= joiner->n_published)

@@ -56,12 +56,12 @@ static bool is_of_this_run(const char *path)
     return matches;
 }
 
-/* Returns the numbers, as in naming_number, of the output's files. */
+/* Returns the numbers, as in pattern_number, of the output's files. */
 static json_t *list_files(const char *output_path, bool of_any_run)
 {
     json_t *files = json_array();
     char path[PATH_MAX];
-    for (unsigned number = 0; naming_number(output_path, number, path), access(path, F_OK) == 0;
+    for (unsigned number = 0; pattern_number(output_path, number, path), access(path, F_OK) == 0;
          number++)
         if (sidecar_matches(path, output_path) && (of_any_run || is_of_this_run(path)))
             json_array_append_new(files, json_integer(number));
@@ -98,7 +98,7 @@ static int remove_earlier_attempt(const struct config *config, const char *outpu
     size_t i;
     char path[PATH_MAX];
     json_array_foreach (may_remove ? numbers : NULL, i, number) {
-        naming_number(output_path, (unsigned)json_integer_value(number), path);
+        pattern_number(output_path, (unsigned)json_integer_value(number), path);
         unlink(path);
         sidecar_remove(path);
     }
@@ -124,7 +124,7 @@ int manifests_begin(const struct pipeline *pipeline, struct error *err)
         const struct output_config *output = &config->outputs[i];
         if (output_kind(output->path)->suffix &&
             (remove_earlier_attempt(config, output->path, err) < 0 ||
-             naming_check(config, output, err) < 0 ||
+             path_check(config, output, err) < 0 ||
              write_manifest(&pipeline->capture, i, NULL, err) < 0))
             return -1;
     }

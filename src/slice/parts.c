@@ -95,6 +95,6 @@ void parts_free(struct parts *parts)
 bool parts_file_path(const struct part *part, size_t index, char path[PATH_MAX])
 {
     json_t *number = json_array_get(json_object_get(part->manifest, "files"), index);
-    naming_number(part->path, (unsigned)json_integer_value(number), path);
+    pattern_number(part->path, (unsigned)json_integer_value(number), path);
     return number;
 }

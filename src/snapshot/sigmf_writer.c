@@ -27,14 +27,14 @@ int sigmf_writer_open(struct sigmf_writer *writer, const struct config *config, 
     writer->naming.is_metadata_taken = has_metadata;
 
     char folder[PATH_MAX], names[PATH_MAX];
-    naming_fixed_folder(path, folder);
+    pattern_fixed_folder(path, folder);
     mkdir(folder, 0777);
     if (access(folder, W_OK | X_OK) < 0) {
         error_describe(err, false, "cannot write into %s: %m", folder);
         return config_prefix_error(config, &config->snapshot.path, err);
     }
     /* A snapshot that a kill cut short can be large, and `keep` does not see it. */
-    naming_glob(writer->pattern, names);
+    pattern_glob(writer->pattern, names);
     temp_file_remove_stale(names);
     return 0;
 }

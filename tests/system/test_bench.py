@@ -231,3 +231,15 @@ def test_a_memory_run_keeps_to_a_rate(wirefft):
     words = ["memory", "--json", "--no-compare", "--average", 8, "--fft", 128, "--line-rate", "50M"]
     (run,) = bench(wirefft, *words, settings={"compute.ring_size": "2MiB"})["runs"]
     assert 0 < run["bits_per_s"] < 500e6
+
+
+def test_an_output_that_can_get_no_rows_is_named(wirefft):
+    outputs = 'outputs=({ path = "a.npy"; }, { path = "b.npy"; band = ["5 GHz", "6 GHz"]; })'
+    assert "band" in bench(wirefft, "memory", "--fft", 128, "-s", outputs, status=1)
+
+
+def test_a_config_of_many_files_is_measured_as_one_source(wirefft):
+    names = ",".join(f'"{wirefft.write(f"{n}.dada", b"x")}"' for n in range(200))
+    words = ["memory", "--json", "--no-compare", "--average", 8, "--fft", 128]
+    result = bench(wirefft, *words, "-s", f"input.source=[{names}]")
+    assert result["runs"][0]["spectrum_error"] < 1e-5

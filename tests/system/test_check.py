@@ -83,4 +83,6 @@ def test_the_engine_and_its_memory(wirefft, url):
     )
     wirefft.break_engine("blocks:10")
     settings = {"compute.backend": "cuda", "compute.block_size": "1MiB", "compute.streams": 4}
-    assert "advice  10 MiB of the ring's 512 MiB" in wirefft.call("check", url, settings=settings)
+    assert "advice  10 MiB of the input buffer's 512 MiB" in wirefft.call(
+        "check", url, settings=settings
+    )

@@ -156,3 +156,22 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated(wirefft, settings, wo
 def test_the_reference_page_lists_the_keys_as_the_program_does(wirefft):
     assert wirefft.call("keys") in (harness.ROOT / "docs/configuration.md").read_text()
     assert "takes no operand" in wirefft.call("keys", "fft", status=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "setting", "gone"),
+    [
+        ("detect = { mask = ( [1, -80], [2, -80] ); };", "detect.threshold_db=-3", "mask"),
+        (
+            "detect = { tune = { frequency = 0; decimate = 2; }; };",
+            "detect.tune.rate=250",
+            "decimate",
+        ),
+    ],
+)
+def test_a_flag_replaces_a_files_alternative(wirefft, text, setting, gone):
+    source = wirefft.write("in.cs8", bytes(100_000))
+    flags = ["--rate", "1k", "--fft", 64, "-o", "out.npy", "-s", setting]
+    wirefft.run(source, "-c", wirefft.write("c.conf", text), *flags)
+    detect = wirefft.sidecar()["config"]["detect"]
+    assert gone not in {**detect, **detect.get("tune", {})}

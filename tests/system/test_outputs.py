@@ -275,3 +275,36 @@ def test_a_wide_signal_is_one_peak(wirefft):
     x = np.fft.ifft(np.fft.fft(wire.noise(len(f), 1e-6)) * np.where(abs(f - 500) < 200, 30, 1))
     (hz,) = listed_peaks(wirefft, x)
     assert 300 < hz < 700
+
+
+@pytest.mark.parametrize(
+    ("source", "pattern", "written"),
+    [("a.1.cs8", "a.cs8", "a.2.cs8"), ("2026.cs8", "%Y.cs8", "2026.1.cs8")],
+)
+def test_force_passes_over_a_name_that_turns_out_to_be_the_input(wirefft, source, pattern, written):
+    data = np.random.default_rng(1).bytes(4000)
+    settings = {"outputs.0.rotate": "1 s", "input.start_time": "2026-03-01T12:00:00Z"}
+    wirefft.write(source, data)
+    wirefft.run(source, "--rate", "1k", "-o", pattern, "--force", settings=settings)
+    assert (wirefft.folder / source).read_bytes() == data
+    assert (wirefft.folder / written).read_bytes() in (data[:2000], data[2000:])
+
+
+def test_the_summary_counts_each_signals_file(wirefft):
+    wirefft.write("in.cs16", np.random.default_rng(1).bytes(4_000_000))
+    flags = ["--rate", "1M", "-o", "c{signal}.cs16", "--tune", "100k,200k", "--decimate", 16]
+    counts = re.findall(r"wrote +(c\d)\.cs16, (\d+) samples", wirefft.run("in.cs16", *flags))
+    assert counts == [("c0", "62500"), ("c1", "62500")]
+
+
+def test_a_name_that_is_no_file_has_no_suffix(wirefft):
+    source = wirefft.write("in.cs8", bytes(400_000))
+    log = wirefft.run(source, "--rate", "100k", "-o", "null:a.csv", "-o", "null:a", "--fft", 64)
+    assert len(set(re.findall(r"wrote +null:a\S* (\d+) row", log))) == 1
+
+
+@pytest.mark.parametrize("invalid", [b"\xf4\x90\x80\x80", b"\xf8\x88\x80\x80\x80", b"\xed\xa0\x80"])
+def test_a_name_beyond_unicode_is_reported_without_those_bytes(wirefft, url, invalid):
+    daemon = wirefft.start(url, "-o", os.fsdecode(b"a\xf0\x9f\x93\xa1" + invalid + b"b.npy"))
+    assert 'a\U0001f4e1b.npy"' in daemon.get("/metrics")[1]
+    assert daemon.status()["outputs"][0]["path"] == "a\U0001f4e1b.npy"

@@ -352,3 +352,12 @@ def test_a_phone_reaches_every_control_and_a_wild_url_does_no_harm(wirefft, url,
         assert control.rect["x"] + control.rect["width"] <= 360
     assert page.driver.execute_script("return document.documentElement.scrollWidth") == 360
     assert page.errors() == []
+
+
+def test_a_missing_level_hides_no_neighbour(wirefft, url, http, page):
+    wirefft.start(url, settings={"control.http": f"127.0.0.1:{http}"})
+    page.driver.get(f"http://127.0.0.1:{http}/")
+    script = """const { resample } = await import("./scripts/levels.js");
+        const row = { lowHz: 0, columnHz: 1, levels: [-10, NaN, -90, null, null, null] };
+        return Array.from(resample(row, { lowHz: 0, highHz: 6 }, 2), String);"""
+    assert page.driver.execute_script(script) == ["-10", "NaN"]

@@ -441,3 +441,15 @@ def test_a_reload_retunes_every_output_and_loses_no_sample(telescope):
                 START_NS + 1000 * cuts[segment],
             )
             assert set(rows["first_frequency_hz"][:, 0]) == {(2e9 if segment == 1 else 1e9) - 5e5}
+
+
+def test_a_scan_whose_time_has_passed_says_so(wirefft, url, port):
+    telescope = Telescope(wirefft, url, port)
+    telescope.send_until(200)
+    telescope.post({"path": "late.npy", "start": utc(-100), "duration": 10})
+    telescope.send_until(400)
+
+    def problem():
+        return json.loads(telescope.daemon.get("/outputs")[1])[-1]["problem"]
+
+    assert "start and duration" in wait_for(problem, "the scan's end")

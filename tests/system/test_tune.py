@@ -312,7 +312,10 @@ def test_a_bandwidth_is_covered_by_at_most_twice_as_much(wirefft, bandwidth):
         (["--decimate", 4], "needs a tune.frequency"),
         (["--tune", "100M", "--decimate", 1], "tune.decimate"),
         (["--tune", "100M", "--decimate", 65537], "tune.decimate"),
-        (["--tune", "100M", "--decimate", 4, "--bandwidth", "1k"], "only one of"),
+        (
+            ["--tune", "100M", "--decimate", 4, "--bandwidth", "1k"],
+            "tune.decimate or outputs.tune.bandwidth, not both",
+        ),
         (["--tune", "100M", "--bandwidth", "500k"], "tune.bandwidth: must lie between"),
         (
             ["--tune", "100M", "-s", "outputs.tune.rate=48k"],

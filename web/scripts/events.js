@@ -44,10 +44,10 @@ export async function fetchEvents() {
   const answer = await get("events", { after: next });
   const table = element("events");
   if (answer.run !== run) {
-    const wasAskedAmiss = next > 0;
+    const hadStaleCursor = next > 0;
     [ended, open, next, run] = [[], [], 0, answer.run];
     table.replaceChildren();
-    if (wasAskedAmiss) return;
+    if (hadStaleCursor) return;
   }
   for (let count = open.length; count < answer.open.length; count++) table.insertRow(0);
   for (let count = open.length; count > answer.open.length; count--) table.deleteRow(0);

@@ -19,7 +19,7 @@ export function resample(row, { lowHz, highHz }, width) {
   for (let x = 0; x < width && row.levels; x++) {
     const end = Math.min(Math.ceil(start + (x + 1) * step - 1e-4), row.levels.length);
     for (let i = Math.max(Math.floor(start + x * step + 1e-4), 0); i < end; i++) {
-      if (!(pixels[x] >= row.levels[i])) pixels[x] = row.levels[i];
+      if (Number.isFinite(row.levels[i]) && !(pixels[x] >= row.levels[i])) pixels[x] = row.levels[i];
     }
   }
   return pixels;

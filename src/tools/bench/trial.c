@@ -136,8 +136,12 @@ static int time_pipeline(struct pipeline *pipeline, const struct trial *trial,
     /* Every output must have had a row to check. */
     for (const struct output *output = pipeline->outputs.first; output; output = output->next)
         while (trial->transport == TRANSPORT_MEMORY && output_report_of(output).rows < 2 &&
-               !pipeline_has_finished(pipeline))
+               !pipeline_has_finished(pipeline)) {
+            *err = output_report_of(output).idle_reason;
+            if (*err->text)
+                return -1;
             sleep_while_running(pipeline, 10 * NS_PER_MS);
+        }
     for (unsigned i = 0; i < trial->config->n_outputs; i++)
         atomic_store(&verifiers[i].is_stopping, true);
     if (generator_stop(&generator, err) < 0)

@@ -153,7 +153,9 @@ static int adapt_config(struct workload *workload, const struct config *config, 
     for (unsigned i = 0; i < config->n_outputs && interleave == 1; i++)
         n_configured = MAX(n_configured, config->outputs[i].signals.count);
     if (!workload->link.n_sockets)
-        workload->link.n_sockets = (unsigned)MAX(input->sources.count, 1);
+        workload->link.n_sockets = config_reads_files(config) && input->sources.count > MAX_SOURCES
+                                       ? 1
+                                       : (unsigned)MAX(input->sources.count, 1);
     workload->is_per_source = protocol_is_per_source(input);
     bool has_one_substream =
         input->header.bytes && !input->header.signal.bytes && !workload->is_per_source;
@@ -195,8 +197,8 @@ static int adapt_config(struct workload *workload, const struct config *config, 
     return pick_ports(workload, err);
 }
 
-/* One thread makes enough bundles of small packets, and samples with no counter must keep their
- * order. */
+/* One thread sends enough small packets, since the kernel segments them, and samples with no
+ * counter must keep their order. */
 static unsigned count_senders(const struct workload *workload, size_t payload_bytes)
 {
     const struct input_config *input = &workload->config->input;

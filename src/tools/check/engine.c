@@ -1,4 +1,4 @@
-/* Checks the engine, the GPU's PCIe link, and how much of the ring can be pinned. */
+/* Checks the engine, the GPU's PCIe link, and how much of the input buffer can be pinned. */
 #include "tools/check/findings.h"
 
 #include "base/quantity.h"
@@ -45,7 +45,7 @@ void check_pinning(struct findings *findings, const struct pipeline *pipeline)
         : per_source < blocks.target_blocks ? SEVERITY_ADVICE
                                             : SEVERITY_OK,
         "free -h   # then free some memory, or lower compute.ring_size",
-        "%s of the ring's %s can be %s",
+        "%s of the input buffer's %s can be %s",
         quantity_label_bytes((double)(blocks.n_pinned * block_bytes)).text,
         quantity_label_bytes((double)(blocks.target_blocks * blocks.n_sources * block_bytes)).text,
         *blocks.engine->bus_address ? "pinned" : "allocated");

@@ -45,7 +45,7 @@ static void check_output(struct findings *findings, const struct config *config,
 {
     char folder[PATH_MAX];
     struct statvfs disk;
-    naming_fixed_folder(output->path, folder);
+    pattern_fixed_folder(output->path, folder);
     if (access(folder, W_OK | X_OK) < 0 || statvfs(folder, &disk) < 0) {
         report_unwritable_folder(findings, folder);
         return;
@@ -74,7 +74,7 @@ static void check_output(struct findings *findings, const struct config *config,
 static void check_snapshots(struct findings *findings, const struct config *config)
 {
     char folder[PATH_MAX];
-    naming_fixed_folder(config->snapshot.path, folder);
+    pattern_fixed_folder(config->snapshot.path, folder);
     const char *needed = access(folder, F_OK) < 0 && errno == ENOENT ? dirname(folder) : folder;
     if (access(needed, W_OK | X_OK) < 0)
         report_unwritable_folder(findings, needed);
@@ -84,7 +84,7 @@ void check_folders(struct findings *findings, const struct config *config)
 {
     struct error err;
     int detect = config_find_role(config, ROLE_DETECT);
-    if (detect >= 0 && naming_check(config, &config->outputs[detect], &err) < 0)
+    if (detect >= 0 && path_check(config, &config->outputs[detect], &err) < 0)
         findings_add(findings, SEVERITY_FAILURE, NULL, "%s", err.text);
     for (unsigned i = 0; i < config->n_listed; i++)
         if (output_kind(config->outputs[i].path)->suffix)
@@ -96,7 +96,7 @@ void check_folders(struct findings *findings, const struct config *config)
     if (!config->control.socket)
         return;
     char folder[PATH_MAX];
-    naming_fixed_folder(config->control.socket, folder);
+    pattern_fixed_folder(config->control.socket, folder);
     if (access(folder, W_OK | X_OK) < 0)
         findings_add(findings, SEVERITY_ADVICE,
                      findings_quote("sudo install -d -o \"$USER\"", folder, "").text,

@@ -15,8 +15,8 @@ enum {
 /* What is measured of one place over many packets. */
 enum {
     SPREAD,
-    CHANGE,   /* from packet to packet */
-    SURPRISE, /* against the words beside it */
+    CHANGE,           /* from packet to packet */
+    PREDICTION_ERROR, /* against the words beside it */
     MEASURES
 };
 
@@ -51,7 +51,7 @@ static void measure(const struct survey *survey, int64_t index, int64_t side,
     }
     measures[SPREAD] = fmax(squares / count - pow(sum / count, 2), 0);
     measures[CHANGE] = changes / count;
-    measures[SURPRISE] = errors / count;
+    measures[PREDICTION_ERROR] = errors / count;
 }
 
 static int64_t count_words(const struct word_guess *word)
@@ -84,7 +84,7 @@ static void begin_survey(struct survey *survey)
         double *low = survey->low[lane], *high = survey->high[lane];
         for (int i = SPREAD; i <= CHANGE; i++) {
             bool is_locked = high[i] > low[i] * pow(margin(survey), 2);
-            low[i] = is_locked ? fmin(low[i], low[SURPRISE] / 2) : low[i];
+            low[i] = is_locked ? fmin(low[i], low[PREDICTION_ERROR] / 2) : low[i];
             high[i] = is_locked ? INFINITY : high[i];
         }
     }
@@ -103,12 +103,12 @@ static bool is_sample(const struct survey *survey, int64_t index)
 }
 
 /* Whether a checksum, or a constant, would have passed for a sample. */
-static bool is_blind(const struct survey *survey)
+static bool is_inconclusive(const struct survey *survey)
 {
     double random = pow(format_scale(survey->word->format), -2) / 3;
     return survey->low[0][SPREAD] == 0 ||
            (survey->word->format.kind != NUMBER_FLOAT &&
-            survey->high[0][SURPRISE] * margin(survey) > 0.9 * random);
+            survey->high[0][PREDICTION_ERROR] * margin(survey) > 0.9 * random);
 }
 
 /* Returns how far samples reach from the judged bytes, in whole periods, towards `limit`. A place
@@ -120,13 +120,13 @@ static size_t find_edge(const struct survey *survey, size_t limit)
             per_period = 8 * period / word->format.bits;
     int64_t side = limit <= word->begin ? -1 : 1,
             at = side < 0 ? 0 : count_words(word) / per_period, edge = at;
-    for (int64_t debt = 0;
+    for (int64_t penalty = 0;
          side * ((int64_t)limit - (int64_t)word->begin - (at + side) * period) >= 0; at += side) {
         bool passes = true;
         for (int64_t i = 0; i < per_period; i++)
             passes &= is_sample(survey, (side < 0 ? at - 1 : at) * per_period + i);
-        debt = passes ? MAX(debt - period, 0) : debt + 4 * MAX(period, 2);
-        edge = debt ? edge : at + side;
+        penalty = passes ? MAX(penalty - period, 0) : penalty + 4 * MAX(period, 2);
+        edge = penalty ? edge : at + side;
     }
     return word->begin + (size_t)(edge * period);
 }
@@ -172,7 +172,7 @@ static void try_word(struct payloads packets, const struct word_guess *word,
            end = hints->trailer >= 0 ? packets.bytes - (size_t)hints->trailer
                                      : find_edge(&survey, packets.bytes);
     /* What it costs to leave out a byte that looks like a sample's. */
-    double price = is_blind(&survey) ? 0.1 : 6;
+    double penalty_per_byte = is_inconclusive(&survey) ? 0.1 : 6;
     size_t tried = survey.low[0][SPREAD] == 0 ? MAX_HEADER / 2 : TRIED_BYTES;
     for (size_t header = begin; header <= begin + (hints->header < 0 ? tried : 0);
          header += period) {
@@ -181,7 +181,7 @@ static void try_word(struct payloads packets, const struct word_guess *word,
              cut += period) {
             struct edge_guess guess = {header, packets.bytes - end + cut, word->format, word->cost};
             guess.score = score_lengths(&guess, packets.bytes, hints) -
-                          price * (double)(header - begin + cut) - 1000 * word->cost -
+                          penalty_per_byte * (double)(header - begin + cut) - 1000 * word->cost -
                           0.5 * (double)(begin + packets.bytes - end);
             rank(guesses, guess);
         }

@@ -14,7 +14,6 @@ enum {
 };
 
 struct examination {
-    const struct config *config;
     uint64_t segments;
     struct segment first;
     struct signal_info signals[MAX_SIGNALS];
@@ -108,7 +107,6 @@ void examine_flow(const struct proposal *proposal, const struct source *source,
     }
     struct examination *examination = memory_new(1, sizeof(*examination));
     struct protocol_probe probe = {{proposal->protocol}, .n_candidates = 1, .chosen = 1};
-    examination->config = proposal->config;
     struct sequencer *sequencer = sequencer_create(&(struct sequencer_setup){
         .config = proposal->config,
         .probe = &probe,

@@ -102,9 +102,7 @@ static void on_datagram(void *user, const struct flow *flow, const uint8_t *data
     bool has_room = gathered->n_kept < 2 * max_kept && gathered->kept_bytes < 2 * max_bytes;
     if (gathered->is_partial && (!flow || !has_room || record->datagrams > MIN_KEPT_OF_FLOW))
         return;
-    if ((gathered->n_kept & (gathered->n_kept - 1)) == 0)
-        gathered->kept =
-            memory_resize(gathered->kept, 2 * gathered->n_kept + 1, sizeof(*gathered->kept));
+    gathered->kept = memory_grow(gathered->kept, gathered->n_kept, sizeof(*gathered->kept));
     gathered->kept[gathered->n_kept++] =
         (struct kept_datagram){memcpy(memory_new(bytes + 1, 1), data, bytes), bytes, arrival_ns,
                                (unsigned)(record - gathered->flows)};

@@ -60,8 +60,7 @@ static void add_packet(struct series *series, const struct counting *counting, u
                           : series->packet_samples;
         point.samples = last.samples + samples;
     }
-    if (!(series->count & (series->count - 1)))
-        series->points = memory_resize(series->points, 2 * series->count + 1, sizeof(point));
+    series->points = memory_grow(series->points, series->count, sizeof(point));
     series->points[series->count++] = point;
     series->last = *packet;
 }

@@ -153,7 +153,6 @@ struct status_guess status_find_matches(struct flow_group flow, struct flow_grou
 {
     struct status_guess guess = {0};
     struct flow_group others = list_others(flow, data, numbering, &guess.n_counted);
-    guess.n_others = others.count;
     while (others.count && guess.n_matches < MAX_PROPOSED_MATCHES) {
         struct header_match best = {0};
         double most = 0;

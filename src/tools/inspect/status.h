@@ -10,7 +10,6 @@ enum {
 struct status_guess {
     unsigned n_matches;
     struct header_match matches[MAX_PROPOSED_MATCHES];
-    size_t n_others;    /* packets that hold no samples */
     size_t n_unmatched; /* of those, how many the matches let through */
     size_t n_alike;     /* how many seem to hold samples even so */
     size_t n_counted;   /* and how many take a count of their own from the counter */

@@ -25,7 +25,7 @@ static int send_all(const struct send_request *request, struct pcap_reader *pcap
             break;
         int64_t due_ns =
             started_ns + (request->speed > 0 ? (int64_t)(offset_ns / request->speed) : 0);
-        if (!sender_wait_until(request, due_ns))
+        if (!send_request_wait_until(request, due_ns))
             break;
         if (tx_socket_add(tx_socket, 0, datagram.payload, datagram.bytes, err) < 0 ||
             tx_socket_flush(tx_socket, err) < 0)

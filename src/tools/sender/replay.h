@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/reader.h"
-#include "tools/sender/sender.h"
+#include "tools/sender/request.h"
 
 int replay_capture(const struct send_request *request, struct reader *reader,
                    struct send_result *result, struct error *err);

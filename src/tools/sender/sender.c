@@ -50,16 +50,6 @@ struct send_worker {
     struct error error;
 };
 
-bool sender_wait_until(const struct send_request *request, int64_t due_ns)
-{
-    for (int64_t now_ns; !request->must_stop();) {
-        if ((now_ns = clock_monotonic_ns()) >= due_ns)
-            return true;
-        clock_sleep_until(MIN(due_ns, now_ns + 50 * NS_PER_MS));
-    }
-    return false;
-}
-
 static int send_data(struct send_worker *worker, uint64_t number)
 {
     const struct schedule *schedule = worker->schedule;
@@ -167,8 +157,8 @@ static int send_packets(struct send_worker *worker)
          first += turns * burst) {
         uint64_t end = MIN(first + burst, schedule->total);
         atomic_store(&worker->unsent, first);
-        if (!sender_wait_until(request,
-                               worker->started_ns + (int64_t)((double)end * interval_s * 1e9)) ||
+        if (!send_request_wait_until(request, worker->started_ns +
+                                                  (int64_t)((double)end * interval_s * 1e9)) ||
             !keep_in_step(worker, end - MIN(end, skew)))
             break;
         for (uint64_t number = first; number < end; number += step)

@@ -75,11 +75,10 @@ static void draw_input(struct canvas *canvas)
                   quantity_label(json_number_at(status, "sample_rate_hz"), "S/s", 9).text,
                   quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text,
                   quantity_label(rate_per_s(screen, "counters", "packets"), "packets/s", 3).text);
-    double missing = rate_per_s(screen, "counters", "samples_missing");
-    draw_line(
-        canvas, "loss", missing > 0 ? bad : plain, "%.3g%% of samples now; dropped in all: %s",
-        missing > 0 ? 100 * missing / (missing + rate_per_s(screen, "counters", "samples")) : 0,
-        json_list_drops(json_object_get(counters, "dropped")).text);
+    double missing = json_number_at(status, "missing_share");
+    draw_line(canvas, "loss", missing > 0 ? bad : plain,
+              "%.3g%% of samples now; dropped in all: %s", 100 * missing,
+              json_list_drops(json_object_get(counters, "dropped")).text);
 }
 
 static void draw_loads(struct canvas *canvas)
