@@ -29,7 +29,7 @@ def archive(members):
             info = tarfile.TarInfo(name)
             info.size = len(data)
             tar.addfile(info, io.BytesIO(data))
-    return stream.getvalue().rstrip(b"\0") + bytes(1536)
+    return stream.getvalue()[:4096]
 
 
 codes = wire.random_codes("ci16_be", 320)
@@ -129,7 +129,7 @@ seeds = {
         b"gqrx_20260301_120000_1_2_fc.raw",
         b"a_7kHz_IQ.wav",
     ],
-    "files": [
+    "recordings": [
         wav.getvalue(),
         riff(auxi(7_000_000), chunk(b"data", samples, 0), chunk(b"rcvr", bytes(range(34)))),
         riff(chunk(b"auxi", XML.encode("utf-16-le")), chunk(b"data", samples)),
@@ -139,6 +139,10 @@ seeds = {
         archive({"a.sigmf-meta": json.dumps(snapshot).encode(), "a.sigmf-data": samples}),
         channelised.dada(channels, HDR_SIZE=512),
         b"".join(channelised.guppi_blocks(channels, times=16, overlap=4)),
+    ],
+    "files": [
+        wav.getvalue(),
+        channelised.dada(channels, HDR_SIZE=512),
         b"".join(vita),
         b"".join(vdif),
         b"".join(counter),
