@@ -114,7 +114,7 @@ static void begin_piece(struct file_source *file_source, struct block_writer *bl
         struct context context = recording_context(recording, &file_source->piece);
         if (recording->n_substreams > 1) {
             context.interleave = 1;
-            context.channels += context.channels ? i : 0;
+            context.channels = context.channels ? &context.channels[i] : NULL;
         }
         block_writer_add_metadata(block_writer, PACKET_DESCRIPTION, block_writer->parser.source + i,
                                   &context, sizeof(context),
