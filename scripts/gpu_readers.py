@@ -45,7 +45,7 @@ def run_beside_bench(reader: Callable[[], object], flags: str) -> tuple[Any, Cou
 
 
 def show(reader: Callable[[], object]) -> None:
-    """Lowers the pace until the reader gets every row. CuPy compiles its kernels in the first run."""
+    """Lowers the pace until the reader gets every row. The first run compiles CuPy's kernels."""
     upload = run_beside_bench(reader, "--duration 1")[0]["ceilings"]["upload"]
     for share in (0, 0.86, 0.78, 0.71, 0.6, 0.5):
         flags = f"--duration 3 --line-rate {share * upload / 1e9:.0f}G"

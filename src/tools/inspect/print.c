@@ -151,7 +151,9 @@ static int explain_no_config(json_t *report, struct error *err)
         if (*json_text_at(flow, "problem"))
             return error_set(err, "no config: %s", json_text_at(flow, "problem"));
     if (json_number_at(report, "datagrams") == 0)
-        return error_set(err, "no config: there were no whole UDP datagrams (not used: %s)",
+        return error_set(err,
+                         "no config: no whole UDP datagram came (not used: %s); if the source is "
+                         "live, check the sender's address and port, and the firewall",
                          json_list_drops(json_object_get(report, "unused")).text);
     return error_set(err, "no config: no flow has samples behind a known header or a counter; for "
                           "samples with no header, add --protocol raw. Without --config, inspect "
