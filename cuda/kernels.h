@@ -70,6 +70,9 @@ struct reduction_buffers {
 /* Writes the rows' heads and `counts`, and carries the counts of an unfinished row over. */
 void kernel_heads(const struct reduction *work, uint32_t *counts, const uint32_t *carry_in,
                   uint32_t *carry_out, cudaStream_t stream);
+/* Packs the finished rows' heads into pinned host memory. A stream that waited for a copy engine to
+ * do this would give up the GPU to a reader's process after every batch. */
+void kernel_copy_heads(const struct reduction *work, uint8_t *heads, cudaStream_t stream);
 /* Makes the work's product, after kernel_heads. */
 void kernel_reduce(const struct reduction *work, const struct reduction_buffers *buffers,
                    cudaStream_t stream);

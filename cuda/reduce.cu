@@ -121,6 +121,14 @@ __global__ void __launch_bounds__(threads)
         write_head(work, task / work.n_signals, task % work.n_signals, most);
 }
 
+__global__ void __launch_bounds__(threads)
+    copy_heads(const GRID_CONSTANT reduction work, uint64_t *heads, uint32_t words)
+{
+    uint32_t index = blockIdx.x * threads + threadIdx.x, row = index / words;
+    if (row < work.n_rows)
+        heads[index] = static_cast<const uint64_t *>(reduction_field(&work, row, 0))[index % words];
+}
+
 // One element's sums, in registers.
 template <product P> struct element_sums {
     double sums[MAX_SUMS];
@@ -255,6 +263,13 @@ void kernel_heads(const reduction *work, uint32_t *counts, const uint32_t *carry
                                   threads, 0, stream>>>(*work, counts);
 }
 
+void kernel_copy_heads(const reduction *work, uint8_t *heads, cudaStream_t stream)
+{
+    uint32_t words = (uint32_t)(work->layout.values_at / sizeof(uint64_t));
+    copy_heads<<<(work->n_rows * words - 1) / threads + 1, threads, 0, stream>>>(
+        *work, reinterpret_cast<uint64_t *>(heads), words);
+}
+
 void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cudaStream_t stream)
 {
     if (work->product == PRODUCT_COMPLEX && work->rows)
@@ -268,6 +283,6 @@ void kernel_reduce(const reduction *work, const reduction_buffers *buffers, cuda
 cudaError_t kernel_load_reduce(void)
 {
 #define KERNELS(P) , add_chunks<P>, finish_parts<P>
-    return load_kernels(write_heads, write_channelised_heads, quantise_spectra<char2>,
+    return load_kernels(write_heads, copy_heads, write_channelised_heads, quantise_spectra<char2>,
                         quantise_spectra<short2>, copy_spectra EACH_STATISTIC(KERNELS));
 }

@@ -174,17 +174,15 @@ static int share_rows(const struct reducer_task *task, cudaStream_t stream, stru
 {
     const struct shared_rows *shared = &task->shared;
     const struct reduction *work = &task->work;
-    size_t bytes = work->layout.bytes, head_bytes = work->layout.values_at,
-           fitting = shared->n_slots - shared->first_slot;
+    size_t bytes = work->layout.bytes, fitting = shared->n_slots - shared->first_slot;
     if (work->n_rows > fitting) {
         TRY_CUDA(cudaMemcpyAsync, shared->memory + shared->first_slot * bytes, work->rows,
                  fitting * bytes, cudaMemcpyDeviceToDevice, stream);
         TRY_CUDA(cudaMemcpyAsync, shared->memory, work->rows + fitting * bytes,
                  (work->n_rows - fitting) * bytes, cudaMemcpyDeviceToDevice, stream);
     }
-    TRY_CUDA(cudaMemcpy2DAsync, task->host_rows, head_bytes, work->rows, bytes, head_bytes,
-             work->n_rows, cudaMemcpyDeviceToHost, stream);
-    return 0;
+    kernel_copy_heads(work, task->host_rows, stream);
+    return status_cuda(cudaGetLastError(), "a kernel launch", err);
 }
 
 int cuda_reducer_download(const struct reducer_task *task, cudaStream_t stream, struct error *err)
