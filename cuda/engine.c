@@ -367,6 +367,16 @@ static int enqueue_batch(struct cuda *cuda, struct slot *slot, const struct batc
     return cuda_reducer_download(&task, work.stream, err);
 }
 
+/* Beside a reader's process, the GPU is ours only in turns, and all streams get more out of each.
+ */
+static unsigned count_streams(const struct cuda *cuda, const struct batch *batch)
+{
+    for (unsigned i = 0; i < batch->n_outputs; i++)
+        if (batch->outputs[i].shared.memory)
+            return cuda->engine.n_workers;
+    return atomic_load(&cuda->stream_use.count);
+}
+
 static int cuda_submit(struct engine *engine, unsigned index, const struct batch *batch,
                        struct error *err)
 {
@@ -384,8 +394,7 @@ static int cuda_submit(struct engine *engine, unsigned index, const struct batch
         return 0;
     }
 
-    slot->stream = cuda->last_stream =
-        (cuda->last_stream + 1) % atomic_load(&cuda->stream_use.count);
+    slot->stream = cuda->last_stream = (cuda->last_stream + 1) % count_streams(cuda, batch);
     cudaStream_t stream = cuda->streams[slot->stream];
     TRY_CUDA(cudaEventRecord, slot->events[PLACED], upload->place_stream);
     TRY_CUDA(cudaStreamWaitEvent, stream, slot->events[PLACED], 0);

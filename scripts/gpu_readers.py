@@ -48,7 +48,7 @@ def show(reader: Callable[[], object]) -> None:
     """Lowers the pace until the reader gets every row. The first run compiles CuPy's kernels."""
     upload = run_beside_bench(reader, "--duration 1")[0]["ceilings"]["upload"]
     for share in (0, 0.86, 0.78, 0.71, 0.6, 0.5):
-        flags = f"--duration 3 --line-rate {share * upload / 1e9:.0f}G"
+        flags = f"--duration 2 --line-rate {share * upload / 1e9:.0f}G"
         report, counts = run_beside_bench(reader, flags)
         (run,) = report["runs"]
         print(f"wirefft {WORDS} {flags}")

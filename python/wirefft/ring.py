@@ -46,6 +46,8 @@ FIELDS = {
 LIVE, ENDED, REPLACED = 1, 2, 3
 SYS_FUTEX = {"x86_64": 202, "aarch64": 98, "riscv64": 98, "ppc64le": 221}.get(platform.machine())
 LIBC = ctypes.CDLL(None)
+# Each turn of a loop switches the GPU between the two processes, so rows gather for this long.
+GPU_TURN_S = 0.004
 
 
 def fence() -> None:
@@ -242,7 +244,7 @@ class Ring:
     def read(self, timeout: float | None = None, most_bytes: int | None = None) -> RingRows | None:
         """Returns the unread rows, waiting if there are none, or None after `timeout` seconds.
 
-        By default it returns at most 4 MiB of them, or on a GPU an eighth of the ring.
+        By default it returns at most 4 MiB of them, or on a GPU a quarter of the ring.
         """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
@@ -262,7 +264,10 @@ class Ring:
     def __iter__(self) -> Iterator[RingRows]:
         while not (self._path.name.startswith("gpu:") and self.has_ended):
             if rows := self.read(0.1):
+                due = time.monotonic() + (GPU_TURN_S if rows.on_gpu else 0)
                 yield rows
+                if (left := due - time.monotonic()) > 0:
+                    time.sleep(left)
 
     def _read_rows(self, current: Generation, most_bytes: int | None) -> RingRows | None:
         if not current.open_gpu():
@@ -271,7 +276,7 @@ class Ring:
         if current.gpu and current.lent is not None and not current.are_intact(current.lent, 1)[0]:
             self._skip_ahead(current)
         size = current.dtype.itemsize
-        most_bytes = most_bytes or (current.n_slots * size // 8 if current.gpu else 4 << 20)
+        most_bytes = most_bytes or (current.n_slots * size // 4 if current.gpu else 4 << 20)
         while self._next < (end := current["next_row"]):
             self._next = max(self._next, end - current.n_slots)
             max_rows = min(end - self._next, max(1, most_bytes // size))
