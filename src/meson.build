@@ -71,7 +71,7 @@ core_sources = files(
   'tools/inspect/inspect.c', 'tools/inspect/numbering.c', 'tools/inspect/predictor.c', 'tools/inspect/preset_fit.c',
   'tools/inspect/print.c', 'tools/inspect/proposal.c', 'tools/inspect/rate.c', 'tools/inspect/samples.c',
   'tools/inspect/status.c', 'tools/inspect/words.c', 'tools/inspect/wraps.c',
-  'tools/sender/replay.c', 'tools/sender/schedule.c', 'tools/sender/sender.c', 'tools/sender/waveform.c',
+  'tools/sender/replay.c', 'tools/sender/schedule.c', 'tools/sender/sender.c',
   'tools/bench/bare.c', 'tools/bench/bench.c', 'tools/bench/generator.c', 'tools/bench/memory_source.c', 'tools/bench/report.c',
   'tools/bench/one_channel.c', 'tools/bench/sent_samples.c', 'tools/bench/trial.c', 'tools/bench/verify_iq.c', 'tools/bench/verify.c', 'tools/bench/veth.c', 'tools/bench/workload.c',
   'tools/check/check.c', 'tools/check/engine.c', 'tools/check/findings.c', 'tools/check/folders.c', 'tools/check/network.c',
@@ -106,9 +106,13 @@ core_sources += custom_target('page.c', output: 'page.c', capture: true,
 if get_option('fftw')
   core_sources += cpu_sources
 endif
+# The test signal is made before any thread starts, and ThreadSanitizer would make that take seconds.
+waveform_library = static_library('waveform', 'tools/sender/waveform.c', c_args: '-fno-sanitize=thread',
+  include_directories: includes, dependencies: libraries)
 core = declare_dependency(
   link_with: [
-    static_library('core', core_sources, include_directories: includes, dependencies: libraries),
+    static_library('core', core_sources, link_whole: waveform_library,
+      include_directories: includes, dependencies: libraries),
     base_library,
   ],
   include_directories: includes, dependencies: libraries)
