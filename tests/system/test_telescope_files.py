@@ -81,6 +81,12 @@ def test_real_dada_samples_begin_at_the_bands_edge(wirefft, sign):
     assert channelised.frequencies(row)[row["power"].argmax()] == 1400e6 - sign * 125
 
 
+def test_a_bandwidth_beyond_the_sample_rate_is_pointed_out(wirefft):
+    data = dada(CODES[:1, :1], BW=0.002)
+    assert analyse(wirefft, data, flags=["--fft", 10])["bin_width_hz"][0] == 100
+    assert "means 1 kS/s, but a bandwidth that needs 2 kS/s" in wirefft.log
+
+
 def test_a_dada_file_is_dated_by_its_offset(wirefft):
     data = dada(CODES, UTC_START="2026-01-01-00:00:01.5", PICOSECONDS=7000, OBS_OFFSET=16 * 250)
     assert analyse(wirefft, data)["time_ns"][0] == START_NS + 1_750_000_007

@@ -1,6 +1,8 @@
 #include "capture/recording/telescope.h"
 
 #include "base/json.h"
+#include "base/log.h"
+#include "base/quantity.h"
 #include "capture/recording/kinds.h"
 
 #include <math.h>
@@ -85,6 +87,12 @@ void telescope_describe(struct telescope_band band, struct context *context, str
         fabsl(rate_hz - roundl(rate_hz)) <= 1e-12L * rate_hz ? roundl(rate_hz) : rate_hz;
     if (!(context->rate_hz >= 1e-3L && context->rate_hz <= 1e12L))
         context->rate_hz = 0;
+    if (context->rate_hz > 0 && context->rate_hz < 0.999L * critical_hz)
+        log_repeating(LEVEL_WARNING,
+                      "the recording's header gives a time per sample that means %s, but a "
+                      "bandwidth that needs %s; if the time is wrong, set input.sample_rate",
+                      quantity_label((double)context->rate_hz, "S/s", 6).text,
+                      quantity_label((double)critical_hz, "S/s", 6).text);
     if (step_hz == 0)
         step_hz = context->rate_hz / (context->format.is_complex ? 1 : 2);
     context->known = CONTEXT_FORMAT | CONTEXT_INTERLEAVE | CONTEXT_INVERSION |
