@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/text.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,4 +21,18 @@ bool installed_find(const char *folder, const char *name, char path[PATH_MAX])
             return true;
     }
     return false;
+}
+
+const void *installed_load(const char *path, const char *symbol, unsigned version,
+                           struct error *err)
+{
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const unsigned *found = module ? dlsym(module, symbol) : NULL;
+    if (found && *found == version)
+        return found;
+    if (found)
+        error_describe(err, false, "%s belongs to another version of wirefft", path);
+    else
+        error_describe(err, false, "%s does not load: %s", path, dlerror());
+    return NULL;
 }

@@ -11,7 +11,6 @@
 #include "capture/connection.h"
 #include "config/keys.h"
 
-#include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -36,13 +35,12 @@ static const struct radio_ops *load_soapy(struct error *err)
                        "build with libsoapysdr-dev");
         return NULL;
     }
-    /* It is never unloaded, since drivers leave threads behind. */
-    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const struct radio_ops *ops = module ? dlsym(module, RADIO_MODULE_SYMBOL) : NULL;
-    if (!ops || ops->version != RADIO_VERSION)
-        error_describe(err, true, "%s does not load; install wirefft-soapy anew: %s", path,
-                       ops ? "it belongs to another version" : dlerror());
-    return ops && ops->version == RADIO_VERSION ? ops : NULL;
+    const struct radio_ops *ops = installed_load(path, RADIO_MODULE_SYMBOL, RADIO_VERSION, err);
+    if (!ops) {
+        err->usage = true;
+        text_append(err->text, sizeof(err->text), "; install wirefft-soapy anew");
+    }
+    return ops;
 }
 
 static struct radio_settings read_settings(const struct input_config *input)

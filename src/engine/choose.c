@@ -5,7 +5,6 @@
 #include "engine/cpu/cpu.h"
 #include "engine/device_nodes.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +20,6 @@ static bool find_module(char path[PATH_MAX])
                   : installed_find(MODULE_FOLDER_FROM_PROGRAM, module_name, path);
 }
 
-/* The module is never unloaded: the CUDA runtime leaves threads and exit handlers behind. */
 static const struct engine_ops *load_cuda(struct error *err)
 {
     char path[PATH_MAX];
@@ -31,15 +29,7 @@ static const struct engine_ops *load_cuda(struct error *err)
                        module_name);
         return NULL;
     }
-    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const struct engine_ops *ops = module ? dlsym(module, ENGINE_MODULE_SYMBOL) : NULL;
-    if (!ops) {
-        error_describe(err, false, "the CUDA engine does not load: %s", dlerror());
-    } else if (ops->version != ENGINE_VERSION) {
-        error_describe(err, false, "%s belongs to another version of wirefft", path);
-        return NULL;
-    }
-    return ops;
+    return installed_load(path, ENGINE_MODULE_SYMBOL, ENGINE_VERSION, err);
 }
 
 static int open_with(const struct engine_ops *ops, struct engine **out, const struct config *config,

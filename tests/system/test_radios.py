@@ -277,3 +277,7 @@ def test_what_the_radio_cannot_do_is_named(wirefft, soapy, tail, keys, words, st
 def test_without_the_module_the_error_names_its_package(wirefft, tmp_path, monkeypatch):
     monkeypatch.setattr(harness, "PROGRAM", shutil.copy(harness.PROGRAM, tmp_path))
     assert "install wirefft-soapy" in wirefft.run("soapy://driver=mock", status=2)
+    wirefft.write("wirefft-soapy.so", "damaged")
+    log = wirefft.run("soapy://driver=mock", status=2)
+    assert "wirefft-soapy.so does not load: " in log
+    assert "install wirefft-soapy anew" in log
