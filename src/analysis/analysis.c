@@ -28,7 +28,7 @@ static struct demand gate_demand(const struct analysis_output *output, int64_t w
     return demand;
 }
 
-/* At the end of a segment, a tuner's last frames reach beyond the watermark. */
+/* At the end of a segment or an output, a tuner's last frames reach beyond the watermark. */
 static struct demand tuner_demand(const struct analysis_output *output,
                                   const struct sample_ring *ring)
 {
@@ -44,8 +44,8 @@ static struct demand tuner_demand(const struct analysis_output *output,
     struct demand demand = {tuner->transform, analysis_output_cursor(output),
                             tuner->transform->shape.grid};
     demand.ready =
-        ring->has_ended
-            ? MAX(tuner_frames_until(tuning_sample(&plan->tuning, ring->watermark)) - frame, 0)
+        ring->has_ended || tuner->is_ending
+            ? MAX(tuner_frames_until(tuner_limit(&plan->tuning, ring)) - frame, 0)
             : frames_before(demand.transform, &demand.grid, ring->watermark - demand.next);
     demand.longest = MIN(MAX(tuner_frames_until(end) - frame, 0), tuner->shape.max_frames);
     return demand;
@@ -185,16 +185,37 @@ bool analysis_must_wait(const struct analysis *analysis)
     return must;
 }
 
+static struct range batch_samples(const struct analysis *analysis)
+{
+    return (struct range){analysis->next,
+                          analysis->next + shape_batch_span(&analysis->transform->shape,
+                                                            &analysis->grid, analysis->n_frames)};
+}
+
+/* Returns the part of the batch's samples that its ring holds. */
+static struct range held_samples(const struct analysis *analysis, const struct sample_ring *ring)
+{
+    struct range held = batch_samples(analysis);
+    if (analysis->n_tuned) {
+        held.end = MIN(held.end, ring->watermark);
+        held.begin = MIN(MAX(held.begin, sample_ring_oldest_tunable(ring)), held.end);
+    }
+    return held;
+}
+
+bool analysis_reads_beyond(const struct analysis *analysis, const struct sample_ring *ring)
+{
+    struct range all = batch_samples(analysis), held = held_samples(analysis, ring);
+    return held.begin > all.begin || held.end < all.end;
+}
+
 void analysis_fill_batch(const struct analysis *analysis, const struct sample_ring *ring,
                          struct batch *batch, size_t *capacity)
 {
     const struct transform_shape *shape = &analysis->transform->shape;
-    int64_t first = analysis->next,
-            span = shape_batch_span(shape, &analysis->grid, analysis->n_frames),
-            end = analysis->source ? first + span : MIN(first + span, ring->watermark);
     batch->transform = analysis->transform->chain;
     batch->source = analysis->source ? analysis->source->handle : NULL;
-    batch->first_sample = first;
+    batch->first_sample = analysis->next;
     batch->grid = analysis->grid;
     batch->n_frames = analysis->n_frames;
     batch->uses_lossy_frames = shape->fft->max_missing > 0 || analysis->n_tuned;
@@ -202,11 +223,9 @@ void analysis_fill_batch(const struct analysis *analysis, const struct sample_ri
         batch->uses_lossy_frames |=
             products_are_per_frame(analysis->outputs[i]->resources.output->products);
     batch_gaps_fill(batch, capacity,
-                    &(struct gap_request){shape,
-                                          ring,
+                    &(struct gap_request){shape, ring,
                                           analysis->source ? &analysis->source->gaps : NULL,
-                                          {first, first + span},
-                                          end});
+                                          batch_samples(analysis), held_samples(analysis, ring)});
     for (batch->n_tuners = 0; batch->n_tuners < analysis->n_tuned; batch->n_tuners++) {
         struct analysis_output *output = analysis->tuned[batch->n_tuners];
         struct tuner *tuner = &output->resources.tuner;

@@ -34,6 +34,8 @@ bool analysis_pass_over(const struct analysis *analysis, int64_t n_frames);
 void analysis_skip(const struct analysis *analysis);
 /* Whether the next batch must wait until no job is in flight. */
 bool analysis_must_wait(const struct analysis *analysis);
+/* Whether the next batch reads a part of the sample ring that later uploads may write. */
+bool analysis_reads_beyond(const struct analysis *analysis, const struct sample_ring *ring);
 /* Sets the batch's transform, frames and gaps, and has the tuners take it. `capacity` is that of
  * the gaps, which grow to fit. */
 void analysis_fill_batch(const struct analysis *analysis, const struct sample_ring *ring,

@@ -9,11 +9,11 @@ struct filling {
     uint32_t signal, n_signals; /* that the next gaps are of */
 };
 
-static void add(const struct filling *filling, struct range samples, int64_t end)
+static void add(const struct filling *filling, struct range samples, struct range within)
 {
     struct batch *batch = filling->batch;
     int64_t first = filling->request->samples.begin;
-    samples = (struct range){MAX(samples.begin, first), MIN(samples.end, end)};
+    samples = (struct range){MAX(samples.begin, within.begin), MIN(samples.end, within.end)};
     if (samples.begin >= samples.end)
         return;
     if (batch->n_gaps == *filling->capacity)
@@ -27,10 +27,11 @@ static void add(const struct filling *filling, struct range samples, int64_t end
 static void add_all(const struct filling *filling, const struct ranges *gaps)
 {
     const struct gap_request *request = filling->request;
-    for (size_t at = ranges_find(gaps, request->samples.begin);
-         at < gaps->count && gaps->items[at].begin < request->end; at++)
-        add(filling, gaps->items[at], request->end);
-    add(filling, (struct range){request->end, INT64_MAX}, request->samples.end);
+    add(filling, (struct range){0, request->held.begin}, request->samples);
+    for (size_t at = ranges_find(gaps, request->held.begin);
+         at < gaps->count && gaps->items[at].begin < request->held.end; at++)
+        add(filling, gaps->items[at], request->held);
+    add(filling, (struct range){request->held.end, INT64_MAX}, request->samples);
 }
 
 /* Returns a signal's first sample that lies at or after the substream's sample `index`. */
@@ -56,7 +57,7 @@ static bool add_exactly(struct filling filling, const struct ranges *gaps)
     const struct segment *segment = &request->ring->segment;
     const struct sample_layout *layout = &request->ring->params.layout;
     int64_t block_bits = segment_group_bits(segment),
-            end_bit = segment_bit_of(segment, request->end - 1) + block_bits;
+            end_bit = segment_bit_of(segment, request->held.end - 1) + block_bits;
     size_t first = ranges_find(gaps, segment_bit_of(segment, request->samples.begin)), end = first;
     bool are_whole = true;
     for (; end < gaps->count && gaps->items[end].begin < end_bit; end++)
@@ -70,7 +71,7 @@ static bool add_exactly(struct filling filling, const struct ranges *gaps)
             add(&filling,
                 (struct range){find_sample(layout, index, (uint64_t)gap->begin / bits),
                                find_sample(layout, index, ((uint64_t)gap->end + bits - 1) / bits)},
-                request->end);
+                request->held);
     }
     return !are_whole;
 }

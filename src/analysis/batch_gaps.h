@@ -8,7 +8,7 @@ struct gap_request {
     const struct sample_ring *ring;
     const struct ranges *common; /* if not NULL: the gaps of every signal, in place of the ring's */
     struct range samples;        /* of the batch */
-    int64_t end;                 /* from which all are missing */
+    struct range held;           /* outside these, all are missing */
 };
 
 /* `capacity` is that of the batch's gaps, which grow to fit. */

@@ -68,12 +68,24 @@ const struct transform *analysis_output_reader(const struct analysis_output *out
                                                  : resources->transform;
 }
 
-void analysis_output_continue(struct analysis_output *output, struct analysis_output *earlier)
+bool analysis_output_may_continue(const struct analysis_output *output,
+                                  const struct analysis_output *earlier)
 {
     const struct plan *plan = &output->resources.plan;
-    if (tuning_is_on(&plan->tuning) && !*plan->idle_reason.text &&
-        plan->tuning.origin == earlier->resources.plan.tuning.origin)
-        tuner_continue(&output->resources.tuner, &earlier->resources.tuner);
+    return tuning_is_on(&plan->tuning) && !*plan->idle_reason.text &&
+           plan->tuning.origin == earlier->resources.plan.tuning.origin &&
+           tuner_makes_same(&output->resources.tuner, &earlier->resources.tuner);
+}
+
+void analysis_output_continue(struct analysis_output *output, struct analysis_output *earlier)
+{
+    tuner_continue(&output->resources.tuner, &earlier->resources.tuner);
+}
+
+bool analysis_output_end_tuner(struct analysis_output *output)
+{
+    tuner_set_ending(&output->resources.tuner);
+    return tuning_is_on(&output->resources.plan.tuning);
 }
 
 void analysis_output_attach(struct analysis_output *output, const struct analysis_output *earlier,

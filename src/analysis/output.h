@@ -39,8 +39,13 @@ int64_t analysis_output_cursor(const struct analysis_output *output);
 int64_t analysis_output_next_sample(const struct analysis_output *output);
 /* Returns the transform with which it reads the sample ring. */
 const struct transform *analysis_output_reader(const struct analysis_output *output);
-/* Takes over the tuned samples of an output that is about to be detached, if they are the same. */
+/* Whether its tuned samples are the same as those of an output that is about to be detached. The
+ * second function then takes those over. */
+bool analysis_output_may_continue(const struct analysis_output *output,
+                                  const struct analysis_output *earlier);
 void analysis_output_continue(struct analysis_output *output, struct analysis_output *earlier);
+/* Lets its tuner take a last frame that is not complete. Returns false if it is not tuned. */
+bool analysis_output_end_tuner(struct analysis_output *output);
 /* `earlier` is the output whose writer it takes over, or NULL. */
 void analysis_output_attach(struct analysis_output *output, const struct analysis_output *earlier,
                             const struct counters *counted);

@@ -12,7 +12,7 @@ void sample_ring_begin(struct sample_ring *ring, const struct segment *segment)
 {
     clear_gaps(ring);
     ring->segment = segment_copy(segment, ring->signals);
-    ring->watermark = ring->oldest_bit = 0;
+    ring->watermark = ring->oldest_bit = ring->retuned_at = 0;
     ring->has_ended = false;
     packet_log_begin(&ring->log, &ring->segment);
     for (unsigned i = 0; i < segment->n_signals; i++)
@@ -28,6 +28,7 @@ void sample_ring_begin(struct sample_ring *ring, const struct segment *segment)
 void sample_ring_retune(struct sample_ring *ring, const struct segment *tuned)
 {
     memcpy(ring->signals, tuned->signals, tuned->n_signals * sizeof(*ring->signals));
+    ring->retuned_at = ring->watermark;
 }
 
 bool sample_buffer_holds(const struct sample_buffer *buffer, const struct segment *segment,

@@ -20,6 +20,7 @@ struct sample_ring {
     int64_t watermark;  /* every sample before it is placed or in a gap */
     bool has_ended;     /* no sample will follow the watermark */
     int64_t oldest_bit; /* later jobs need nothing before this position */
+    int64_t retuned_at; /* the first sample at the segment's present frequencies */
 };
 
 /* Empties the ring. The engine learns of the segment from sample_ring_use. */
@@ -48,4 +49,10 @@ void sample_ring_release(struct sample_ring *ring, int64_t sample);
 static inline int64_t sample_ring_oldest(const struct sample_ring *ring)
 {
     return segment_samples_in(&ring->segment, ring->oldest_bit);
+}
+
+/* Returns the first sample that a tuner may take. It mixes by the present frequencies. */
+static inline int64_t sample_ring_oldest_tunable(const struct sample_ring *ring)
+{
+    return MAX(sample_ring_oldest(ring), ring->retuned_at);
 }

@@ -69,14 +69,17 @@ static bool mixers_equal(const struct mixer *a, const struct mixer *b)
     return is_equal;
 }
 
+bool tuner_makes_same(const struct tuner *tuner, const struct tuner *other)
+{
+    bool is_equal = tuner->handle && other->handle && tuner->transform == other->transform &&
+                    shapes_equal(&tuner->shape, &other->shape);
+    for (uint32_t i = 0; i < tuner->shape.n_signals && is_equal; i++)
+        is_equal = mixers_equal(&tuner->mixers[i], &other->mixers[i]);
+    return is_equal;
+}
+
 void tuner_continue(struct tuner *tuner, struct tuner *earlier)
 {
-    bool is_equal = tuner->handle && earlier->handle && tuner->transform == earlier->transform &&
-                    shapes_equal(&tuner->shape, &earlier->shape);
-    for (uint32_t i = 0; i < tuner->shape.n_signals && is_equal; i++)
-        is_equal = mixers_equal(&tuner->mixers[i], &earlier->mixers[i]);
-    if (!is_equal)
-        return;
     struct tuner unused = *tuner;
     *tuner = *earlier;
     *earlier = unused;
@@ -92,11 +95,16 @@ bool tuner_take_continued(struct tuner *tuner)
 
 int64_t tuner_begin(struct tuner *tuner, const struct tuning_plan *plan, int64_t oldest)
 {
-    tuner->next = (tuning_sample(plan, oldest) + TUNER_HOP - 1) / TUNER_HOP;
+    tuner->next = tuning_sample(plan, oldest) / TUNER_HOP;
     tuner->has_jumped = false;
     ranges_free(&tuner->gaps);
     ranges_append(&tuner->gaps, (struct range){0, tuner_first_sample(tuner->next)});
-    return tuner_first_sample(tuner->next);
+    return tuning_sample(plan, oldest) + TUNER_REACH;
+}
+
+void tuner_set_ending(struct tuner *tuner)
+{
+    tuner->is_ending = true;
 }
 
 int64_t tuner_next_frame(const struct tuner *tuner, int64_t cursor)
@@ -117,8 +125,15 @@ void tuner_take(struct tuner *tuner, int64_t cursor, int64_t n_frames, bool are_
                       (struct range){tuner_first_sample(first), tuner_first_sample(tuner->next)});
 }
 
+/* At a segment's end there are also those that the filter's reach makes missing. */
+int64_t tuner_limit(const struct tuning_plan *plan, const struct sample_ring *ring)
+{
+    return ring->has_ended ? tuning_sample(plan, ring->watermark)
+                           : MAX(tuning_sample(plan, ring->watermark + 1) - TUNER_REACH, 0);
+}
+
 int64_t tuner_watermark(const struct tuner *tuner, const struct tuning_plan *plan,
                         const struct sample_ring *ring)
 {
-    return MIN(tuner_first_sample(tuner->next), tuning_sample(plan, ring->watermark));
+    return MIN(tuner_first_sample(tuner->next), tuner_limit(plan, ring));
 }

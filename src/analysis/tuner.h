@@ -2,7 +2,9 @@
  * samples into a ring of its own, from which the output takes its frames. It keeps no more than the
  * output's gate will need, and passes over what that will not.
  *
- * Frame n begins at tuned sample n x TUNER_HOP, so its results do not depend on any timing. */
+ * Frame n begins at tuned sample n x TUNER_HOP, so its results do not depend on any timing. A
+ * tuner's first and last frames may so reach beyond what the ring holds, which counts as missing.
+ */
 #pragma once
 
 #include "analysis/sample_ring.h"
@@ -21,6 +23,7 @@ struct tuner {
     struct ranges gaps;
     bool has_jumped;   /* so its next batch may overwrite what jobs in flight still read */
     bool is_continued; /* from an output of the last config */
+    bool is_ending;    /* its output is, so it waits for no more input */
 };
 
 /* Any thread, for this group, as in resources.h. The first lets go of what does not suit the plan.
@@ -35,17 +38,21 @@ int tuner_allocate(struct tuner *tuner, const struct tuning_plan *plan, const st
                    struct error *err);
 void tuner_free(struct tuner *tuner, struct transforms *transforms);
 
-/* Trades places with `earlier` if that makes the same samples, so that none is lost at a reload. */
+bool tuner_makes_same(const struct tuner *tuner, const struct tuner *other);
+/* Trades places with an earlier one that makes the same samples, so that a reload loses none. */
 void tuner_continue(struct tuner *tuner, struct tuner *earlier);
 /* Returns whether that has happened since the last call. */
 bool tuner_take_continued(struct tuner *tuner);
 /* Starts anew with the input from sample `oldest` on. Returns the first tuned sample it can make.
  */
 int64_t tuner_begin(struct tuner *tuner, const struct tuning_plan *plan, int64_t oldest);
+void tuner_set_ending(struct tuner *tuner);
 /* Returns the next frame to take, if no tuned sample before `cursor` is needed. */
 int64_t tuner_next_frame(const struct tuner *tuner, int64_t cursor);
 /* Takes `n_frames` from there. With `are_empty` they become a gap, and the engine is not told. */
 void tuner_take(struct tuner *tuner, int64_t cursor, int64_t n_frames, bool are_empty);
+/* Returns the end of the tuned samples that the input so far gives. */
+int64_t tuner_limit(const struct tuning_plan *plan, const struct sample_ring *ring);
 /* Returns the tuned sample before which all are made or in a gap. */
 int64_t tuner_watermark(const struct tuner *tuner, const struct tuning_plan *plan,
                         const struct sample_ring *ring);

@@ -213,13 +213,23 @@ enum batch_result batcher_issue(struct batcher *batcher, bool only_full,
     struct job *job = uploads_begin_job(batcher->uploads);
     if (!job)
         return BATCH_NONE;
+    bool must_finish = analysis_reads_beyond(&analysis, ring);
     job->arrival_ns = progress->arrival_ns;
     analysis_fill_batch(&analysis, ring, &job->batch, &job->gaps_capacity);
     for (unsigned i = 0; i < analysis.n_outputs; i++)
         add_output(batcher, job, analysis.outputs[i], progress);
-    return !jobs_submit(batcher->uploads->jobs) ? BATCH_NONE
-           : empty_frames                       ? BATCH_EMPTY
-                                                : BATCH_DONE;
+    if (!jobs_submit(batcher->uploads->jobs) ||
+        (must_finish && jobs_wait(batcher->uploads->jobs, 0) < 0))
+        return BATCH_NONE;
+    return empty_frames ? BATCH_EMPTY : BATCH_DONE;
+}
+
+void batcher_flush_tuner(struct batcher *batcher, struct analysis_output *output,
+                         const struct progress *progress)
+{
+    if (analysis_output_end_tuner(output))
+        while (batcher_issue(batcher, false, progress) != BATCH_NONE)
+            continue;
 }
 
 struct analysis_output *batcher_find(const struct batcher *batcher, enum output_role role)

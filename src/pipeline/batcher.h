@@ -39,6 +39,9 @@ void batcher_detach(struct batcher *batcher, unsigned index, const struct progre
 /* Issues a batch of the analysis that is furthest behind; see analysis_find. */
 enum batch_result batcher_issue(struct batcher *batcher, bool only_full,
                                 const struct progress *progress);
+/* Makes what rows a tuned output can from the input so far. It must then be detached. */
+void batcher_flush_tuner(struct batcher *batcher, struct analysis_output *output,
+                         const struct progress *progress);
 /* Finishes every output's last row and its file. */
 void batcher_end_segment(struct batcher *batcher, const struct progress *progress);
 

@@ -75,7 +75,10 @@ void segments_issue_frames(struct segments *segments, const struct progress *pro
         const struct analysis_output *output = batcher->outputs[i];
         if (segments->is_running)
             analysis_output_pass(batcher->outputs[i], ring->watermark);
-        if (gate_is_over(&output->gate) || atomic_load(&output->must_stop) ||
+        bool must_stop = atomic_load(&output->must_stop);
+        if (must_stop && segments->is_running)
+            batcher_flush_tuner(batcher, batcher->outputs[i], progress);
+        if (gate_is_over(&output->gate) || must_stop ||
             (is_started(output) && has_given_up(output)))
             detach(segments, progress, i);
     }
@@ -294,23 +297,43 @@ static void finish_tuners(struct segments *segments, const struct progress *prog
     sample_ring_set_ended(segments->setup.ring, true);
     segments_issue_frames(segments, progress, false);
     sample_ring_set_ended(segments->setup.ring, false);
-    jobs_wait(segments->setup.jobs, 0);
 }
 
 static void begin_within(struct segments *segments, struct analysis_output *output, int64_t base,
-                         int64_t from, bool is_retune)
+                         int64_t from)
 {
     const struct sample_ring *ring = segments->setup.ring;
     analysis_output_begin(output, segments->count - 1, segments->reason, base, from,
-                          is_retune && tuning_is_on(&output->resources.plan.tuning)
-                              ? ring->watermark
+                          tuning_is_on(&output->resources.plan.tuning)
+                              ? sample_ring_oldest_tunable(ring)
                               : sample_ring_oldest(ring));
+}
+
+/* Makes the last samples of each configured tuner that no new output goes on with. The ring keeps
+ * its samples meanwhile, since the tuners that follow need some from before their first. */
+static void hand_over_tuners(struct segments *segments, const struct progress *progress,
+                             const struct change *change)
+{
+    struct batcher *batcher = &segments->batcher;
+    struct analysis_output *heirs[MAX_OUTPUTS] = {0};
+    for (unsigned index = 0; index < batcher->n_outputs; index++) {
+        struct analysis_output *output = batcher->outputs[index];
+        for (unsigned i = 0; i < change->n_outputs; i++)
+            if (change->earlier[i] == output && is_under_way(output) &&
+                analysis_output_may_continue(change->outputs[i], output))
+                heirs[index] = change->outputs[i];
+        if (!heirs[index] && !is_started(output))
+            batcher_flush_tuner(batcher, output, progress);
+    }
+    for (unsigned index = 0; index < batcher->n_outputs; index++)
+        if (heirs[index])
+            analysis_output_continue(heirs[index], batcher->outputs[index]);
 }
 
 /* Detaches the configured outputs, and begins a segment for those that follow. One that keeps its
  * writer goes on from its own next frame, which is put into `bases`. */
 static void replace_config(struct segments *segments, const struct progress *progress,
-                           const struct change *change, bool is_retune, int64_t bases[MAX_OUTPUTS])
+                           const struct change *change, int64_t bases[MAX_OUTPUTS])
 {
     struct batcher *batcher = &segments->batcher;
     const struct writer *detector = detector_of(segments);
@@ -322,8 +345,6 @@ static void replace_config(struct segments *segments, const struct progress *pro
     for (unsigned i = 0; i < change->n_outputs; i++) {
         struct analysis_output *earlier = change->earlier[i];
         bases[i] = is_under_way(earlier) ? analysis_output_next_sample(earlier) : segments->base;
-        if (is_under_way(earlier) && !is_retune)
-            analysis_output_continue(change->outputs[i], earlier);
     }
     for (unsigned index = batcher->n_outputs; index-- > 0;)
         if (!is_started(batcher->outputs[index]))
@@ -349,7 +370,7 @@ static void retune_scans(struct segments *segments, const struct progress *progr
         int64_t from = gate->has_opened && gate->next > gate->first
                            ? analysis_output_next_sample(batcher->outputs[i])
                            : base;
-        begin_within(segments, batcher->outputs[i], from, from, true);
+        begin_within(segments, batcher->outputs[i], from, from);
     }
 }
 
@@ -378,8 +399,10 @@ int segments_apply(struct segments *segments, const struct progress *progress,
     bool is_retune = !is_scan && config_is_retuned(segments->config, change->config);
     if (is_retune && segments->is_running)
         finish_tuners(segments, progress);
+    else if (!is_scan && segments->is_running)
+        hand_over_tuners(segments, progress, change);
     if (!is_scan)
-        replace_config(segments, progress, change, is_retune, bases);
+        replace_config(segments, progress, change, bases);
     if (is_retune)
         sample_ring_retune(ring, tuned);
     if (is_retune && segments->is_running)
@@ -388,7 +411,7 @@ int segments_apply(struct segments *segments, const struct progress *progress,
         batcher_attach(&segments->batcher, change->outputs[i], change->earlier[i], progress);
         if (segments->is_running)
             begin_within(segments, change->outputs[i], bases[i],
-                         is_scan ? ring->watermark : bases[i], is_retune);
+                         is_scan ? ring->watermark : bases[i]);
     }
     if (segments->is_running && !is_scan)
         begin_rows(segments);

@@ -40,10 +40,10 @@ def finish(daemon, port):
     assert "400 placed; dropped: none" in daemon.stop()
 
 
-def read(wirefft, name):
-    """Returns the samples, and the first one's place among TUNED."""
+def read(wirefft, name, decimate=20):
+    """Returns the samples, and the first one's place among all tuned ones."""
     start_time = np.datetime64(wirefft.sidecar(name)["start_time"][:-1])
-    first, rest = divmod(int(start_time.astype(np.int64)) - wire.T0 * 10**9, 20_000)
+    first, rest = divmod(int(start_time.astype(np.int64)) - wire.T0 * 10**9, 1000 * decimate)
     assert not rest
     return np.fromfile(wirefft.folder / name, np.complex64), first
 
@@ -64,7 +64,8 @@ def test_a_reload_to_another_frequency_keeps_time_and_phase(wirefft, url, port):
     wirefft.call("reload", "--socket", daemon.socket)
     finish(daemon, port)
     after, first = read(wirefft, "out.1.cf32")
-    assert 4500 < first < 5500
+    oracle.assert_samples(read(wirefft, "out.cf32")[0], TUNED[:first])
+    assert first == 5000 - 15
     oracle.assert_samples(after, oracle.tuned(X, -0.2, 20)[first:])
 
 
@@ -83,7 +84,7 @@ def test_no_sample_from_before_a_retune_gets_the_new_frequency(wirefft, url, por
         before, first = read(wirefft, f"{stem}.cf32")
         oracle.assert_samples(before, oracle.tuned(X[:200_000], 0.1, 20)[first:])
         after, first = read(wirefft, f"{stem}.1.cf32")
-        assert 10_016 <= first <= 10_240
+        assert first == 10_016
         oracle.assert_samples(after, oracle.tuned(X, -0.2, 20)[first:])
 
 
@@ -103,9 +104,25 @@ def test_a_scan_tunes_as_a_configured_output_does(wirefft, url, port):
     assert (status, "tune.rate" in text) == (400, True)
     finish(daemon, port)
     scan, first = read(wirefft, "scan.cf32")
-    assert (len(scan), 5000 <= first < 5500) == (10_000, True)
+    assert (len(scan), first) == (10_000, 5000)
     np.testing.assert_array_equal(scan, read(wirefft, "out.cf32")[0][first:][:10_000])
     oracle.assert_samples(read(wirefft, "out.cf32")[0], TUNED)
+
+
+@pytest.mark.parametrize("decimate", [25, 400])
+def test_a_scan_loses_only_the_filters_reach_at_its_ends(wirefft, url, port, decimate):
+    """No other output keeps the samples with which its first FFT of 256 x D would begin."""
+    daemon = wirefft.start(url, "-o", "null:", "--fft", 100, settings=SETTINGS)
+    send(PACKETS[:101], port)
+    wait_for(lambda: daemon.status()["counters"]["packets"] == 100, "the first packets")
+    flags = ["--tune", "1.0001G", "--decimate", decimate, "--socket", daemon.socket]
+    wirefft.call("start", "scan.cf32", *flags)
+    send(PACKETS[101:301], port)
+    wait_for(lambda: daemon.status()["counters"]["packets"] == 300, "the packets")
+    wirefft.call("stop", "scan.cf32", "--socket", daemon.socket)
+    scan, first = read(wirefft, "scan.cf32", decimate)
+    assert 100_000 // decimate <= first <= 100_000 // decimate + 16
+    oracle.assert_samples(scan, oracle.tuned(X, 0.1, decimate)[first : 300_000 // decimate - 15])
 
 
 def test_a_rate_that_does_not_divide_costs_only_its_output(wirefft, url, port):
