@@ -34,14 +34,12 @@ static void draw_mask(float *limits, const struct row_desc *row_desc, unsigned s
     }
 }
 
-/* Beyond its flat part, a tuned band has aliases, which would be events at a false frequency. */
-static void close_filter_edges(float *limits, const struct row_desc *row_desc, unsigned signal)
+static void close_outside(float *limits, const struct row_desc *row_desc, unsigned signal,
+                          long double low_hz, long double high_hz)
 {
-    long double centre_hz = row_desc->segment.signals[signal].frequency_hz,
-                half_hz = TUNE_FLAT_SHARE / 2 * row_desc->segment.rate_hz;
-    struct range flat = find_bins(row_desc, signal, centre_hz - half_hz, centre_hz + half_hz);
+    struct range open = find_bins(row_desc, signal, low_hz, high_hz);
     for (int64_t bin = 0; bin < row_desc->layout.bins; bin++)
-        limits[bin] = bin < flat.begin || bin >= flat.end ? INFINITY : limits[bin];
+        limits[bin] = bin < open.begin || bin >= open.end ? INFINITY : limits[bin];
 }
 
 size_t bin_limits_fill(float *limits, const struct row_desc *row_desc, unsigned signal)
@@ -61,8 +59,15 @@ size_t bin_limits_fill(float *limits, const struct row_desc *row_desc, unsigned 
         for (int64_t bin = ignored.begin; bin < ignored.end; bin++)
             limits[bin] = INFINITY;
     }
-    if (row_desc->decimation > 1 && !config_has_band(row_desc->output))
-        close_filter_edges(limits, row_desc, signal);
+    /* A row has the bins that any signal needs for the band. And beyond its flat part, a tuned band
+     * has aliases, which would be events at a false frequency. */
+    long double centre_hz = row_desc->segment.signals[signal].frequency_hz,
+                half_hz = TUNE_FLAT_SHARE / 2 * row_desc->segment.rate_hz;
+    if (config_has_band(row_desc->output))
+        close_outside(limits, row_desc, signal, row_desc->output->band.low_hz,
+                      row_desc->output->band.high_hz);
+    else if (row_desc->decimation > 1)
+        close_outside(limits, row_desc, signal, centre_hz - half_hz, centre_hz + half_hz);
     for (size_t bin = 0; bin < bins; bin++)
         count += limits[bin] < INFINITY;
     return count;

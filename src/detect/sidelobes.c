@@ -267,12 +267,30 @@ static bool is_scrap_of(const struct track *track, const struct track *parent,
            (track->start.sample <= parent->start.sample || track->end.sample >= parent->end.sample);
 }
 
+bool sidelobes_wraps_from(const struct track *track, const struct track *other,
+                          const struct floor *floor, const struct sidelobe_rules *rules)
+{
+    /* Splatter is far weaker, and the rest of a lobe is strongest at the edge. */
+    struct bin_range own = track->peak * weaker_factor < other->peak
+                               ? track->hot
+                               : (struct bin_range){track->peak_bin, track->peak_bin + 1};
+    size_t bins = floor->bins, between = track->peak_bin < other->peak_bin
+                                             ? own.first + bins - other->hot.end
+                                             : other->hot.first + bins - own.end;
+    return rules->is_complex && 2 * rules->zero_bin == (int64_t)bins && between <= GAP_BINS &&
+           track->peak < other->peak && lies_within(track, other, rules->row_samples) &&
+           !comes_and_goes_alone(track, other, floor);
+}
+
 struct track *sidelobes_find_parent(const struct track_list *tracks, const struct track *track,
                                     struct track *strongest, const struct floor *floor,
                                     const struct sidelobe_rules *rules)
 {
     if (is_scrap_of(track, strongest, rules))
         return strongest;
+    struct track *across = tracks->items + (track == tracks->items ? tracks->count - 1 : 0);
+    if (!across->is_gone && sidelobes_wraps_from(track, across, floor, rules))
+        return across;
     int64_t mirror = 2 * rules->zero_bin - track->peak_bin;
     if (rules->is_complex && mirror >= 0 && mirror < (int64_t)floor->bins) {
         struct track *source = llabs(track->peak_bin - rules->zero_bin) <= 1

@@ -17,6 +17,9 @@ struct sidelobe_rules {
     bool is_complex;
 };
 
+/* The ends of a complex band are neighbours. Whether this track is what `other` spills over one. */
+bool sidelobes_wraps_from(const struct track *track, const struct track *other,
+                          const struct floor *floor, const struct sidelobe_rules *rules);
 /* Returns the track that this one is a part of, judged by their rows so far, or NULL. `strongest`
  * is the list's strongest track. */
 struct track *sidelobes_find_parent(const struct track_list *tracks, const struct track *track,

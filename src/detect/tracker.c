@@ -255,8 +255,12 @@ static void join_sidelobes(struct tracker *tracker, const struct deadline *deadl
         if (parent &&
             (is_due(tracker, track, deadline) ||
              (is_due(tracker, parent, deadline) && (track->end.sample <= parent->end.sample ||
-                                                    track->end.sample < deadline->next.sample))))
+                                                    track->end.sample < deadline->next.sample)))) {
+            /* The event would otherwise span the whole band. */
+            if (sidelobes_wraps_from(track, parent, &tracker->floor, &tracker->setup->rules))
+                track->hot = parent->hot;
             track_absorb(parent, track);
+        }
         strongest = strongest->is_gone ? strongest->successor : strongest;
     }
 }

@@ -263,6 +263,18 @@ def test_a_transmission_is_one_event_with_its_sidelobes_and_its_image(wirefft, n
     assert [e["duration_s"] for e in events] == pytest.approx([COUNT / RATE] * 3, abs=0.017)
 
 
+@pytest.mark.parametrize("frequency", [0.4995, 0.498, -0.497])
+@pytest.mark.parametrize("is_keyed_hard", [False, True])
+def test_a_burst_at_the_bands_edge_gives_no_event_at_the_other(wirefft, frequency, is_keyed_hard):
+    """The clicks of hard keying are hot on both sides, so that event's box may span the band."""
+    x = wire.noise(300_000, 2e-6)
+    envelope = 1 if is_keyed_hard else np.hanning(20_000)
+    x[100_000:120_000] += wire.tone(20_000, frequency, 0.1) * envelope
+    (event,) = detect(wirefft, x, **{"fft.size": 1024, "detect.integration": "2ms"})
+    assert event["peak_hz"] == pytest.approx(100e6 + frequency * RATE, abs=1e3)
+    assert is_keyed_hard or event["bandwidth_hz"] < 30e3
+
+
 def test_what_lingers_after_a_burst_does_not_join_it_to_the_next(wirefft):
     x = pulses([200_000, 260_000], 20_000, amplitude=0.5) - 0.97 * wire.noise(400_000, 1e-3)
     burst(x, 220_000, 260_000, 200e3, 0.003)
@@ -314,6 +326,12 @@ def test_nothing_is_found_in_ignored_bands(wirefft, ignore):
         wirefft, comb([-30] * 5), **{"detect.threshold_db": -40, "detect.ignore": ignore}
     )
     assert [span[2] for span in spans(events)] == [0, 200e3]
+
+
+def test_the_band_holds_for_each_signals_own_frequencies(wirefft):
+    x = burst(wire.noise(200_000, 1e-3), 100_000, 120_000, 120e3)
+    settings = {"input.frequency": "100M,300M", "detect.band": "100.05M,100.2M"}
+    assert [event["peak_hz"] for event in detect(wirefft, x, x, **settings)] == [100.12e6]
 
 
 def test_a_mask_that_misses_the_band_draws_a_warning(wirefft):
