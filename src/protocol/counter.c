@@ -5,6 +5,7 @@
 #include "protocol/protocol.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static struct counting counter_counting(const struct input_config *input)
 {
@@ -22,6 +23,20 @@ static struct counting counter_counting(const struct input_config *input)
         counting.divisor = header->counter_divisor;
     }
     return counting;
+}
+
+/* A narrow field has wrapped only if that makes the step a short one, or a stray packet could move
+ * the date of all later ones. */
+static uint64_t unwrap_seconds(const struct parser *parser, uint64_t seconds)
+{
+    const int64_t short_step = 4;
+    uint64_t mask = low_bits(field_bits(&parser->input->header.seconds));
+    if (mask >= UINT32_MAX)
+        return seconds;
+    int64_t last = parser->seconds,
+            step = (int64_t)((seconds - (uint64_t)last + mask / 2) & mask) - (int64_t)(mask / 2);
+    return llabs(step) <= short_step && last + step >= 0 ? (uint64_t)(last + step)
+                                                         : ((uint64_t)last & ~mask) | seconds;
 }
 
 /* Makes the count of a packet, so far that within its second, one of bits since second 0. It wraps,
@@ -71,7 +86,7 @@ static void counter_parse(struct parser *parser, const uint8_t *data, size_t byt
                                  field_read(&header->channel, data), &packet->substream))
         packet_drop(packet, DROP_FOREIGN);
     else if (header->seconds.bytes)
-        add_seconds(parser, field_read(&header->seconds, data), packet);
+        add_seconds(parser, unwrap_seconds(parser, field_read(&header->seconds, data)), packet);
 }
 
 static void write_count(const struct tx_packet *tx_packet, uint8_t *data)

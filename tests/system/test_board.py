@@ -123,6 +123,17 @@ def test_seconds_count_from_the_epoch_and_show_a_wrong_rate(wirefft):
     assert "holds only 10000 samples" in wirefft.log
 
 
+def test_narrow_seconds_wrap_despite_a_late_packet(wirefft):
+    stamps = [struct.pack(">BH", (255 + n // 100) % 256, n % 100) for n in range(len(BODIES))]
+    packets = [stamp + body for stamp, body in zip(stamps, BODIES, strict=True)]
+    packets[99:101] = packets[100], packets[99]
+    header = "bytes = 3; seconds = { bytes = 1; }; counter = { offset = 1; bytes = 2; };"
+    rows = wirefft.analyse(packets, *ROWS, settings=board(header, epoch="2020-01-01T00:00:00Z"))
+    assert (wirefft.files(), wirefft.dropped()) == (["out.npy"], {})
+    assert rows["time_ns"][0] == (1577836800 + 255) * 10**9
+    assert wirefft.sidecar()["counters"]["packets"] == len(packets)
+
+
 def test_seconds_since_a_board_started_give_way_to_arrival(wirefft, url, port):
     header = "bytes = 4; seconds = { bytes = 2; }; counter = { offset = 2; bytes = 2; };"
     daemon = wirefft.start(url, "-o", "out.npy", *ROWS, settings=board(header))
