@@ -36,14 +36,16 @@ int channel_plan_check(const struct config *config, const struct output_config *
     if (kept > size)
         return config_refuse(
             config, key, err,
-            "channels that lie %s apart but have only %s cannot be split into one axis; use 1",
+            "channels that lie %s apart but have only %s cannot be split into one axis; "
+            "use 1, or if the rate is rounded, set input.sample_rate exactly",
             quantity_label((double)width_hz, "Hz", 9).text,
             quantity_label((double)segment->rate_hz, "S/s", 9).text);
     if (kept < 1 || fabsl(kept - 2 * roundl(kept / 2)) > 2e-9L * kept)
         return config_refuse(config, key, err,
                              "%.9Lg of these %" PRId64
                              " bins would lie within a channel's width, and that must be a "
-                             "whole, even number",
+                             "whole, even number; if the rate is rounded, set input.sample_rate "
+                             "exactly",
                              kept, size);
     return 0;
 }

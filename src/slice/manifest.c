@@ -4,6 +4,7 @@
 #include "output/json_file.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -17,16 +18,31 @@ struct sidecar_path manifest_path(const char *output_path)
     return path;
 }
 
+static void add_file(json_t *sources, const char *name, off_t bytes)
+{
+    json_array_append_new(sources, json_pack("{so sI}", "name", json_text(basename(name)), "bytes",
+                                             (json_int_t)bytes));
+}
+
+/* The reader of a sequence knows only the file that it has open. */
+static json_t *describe_sources(const struct capture *capture)
+{
+    const struct text_list *names = &capture->config->input.sources;
+    bool is_sequence = capture->rx_queues[0].source.reads_all;
+    json_t *sources = json_array();
+    struct stat info;
+    for (size_t i = 0; i < names->count && is_sequence; i++)
+        add_file(sources, names->items[i], stat(names->items[i], &info) == 0 ? info.st_size : 0);
+    for (unsigned i = 0; i < capture->n_rx_queues && !is_sequence; i++)
+        add_file(sources, capture->rx_queues[i].source.name,
+                 capture->rx_queues[i].source.reader.size);
+    return sources;
+}
+
 /* Describes the input and the settings, which must be the same in every slice. */
 static json_t *describe_job(const struct capture *capture, unsigned output)
 {
-    json_t *config = config_to_json(capture->config), *sources = json_array();
-    for (unsigned i = 0; i < capture->n_rx_queues; i++) {
-        const struct source *source = &capture->rx_queues[i].source;
-        json_array_append_new(sources,
-                              json_pack("{so sI}", "name", json_text(basename(source->name)),
-                                        "bytes", (json_int_t)source->reader.size));
-    }
+    json_t *config = config_to_json(capture->config), *sources = describe_sources(capture);
     json_t *input = json_object_get(config, "input"),
            *output_config = json_array_get(json_object_get(config, "outputs"), output);
     json_object_del(input, "source");

@@ -12,6 +12,7 @@ from test_slices import assert_slices_make_the_whole
 START_NS = 1767225600 * 10**9
 CODES = random_codes("ci8", 2, 4, 2048)
 X = channelised.values("ci8", CODES)
+COUNTED_BY_BLOCK = guppi_blocks(CODES, PKTSIZE=0, PIPERBLK=16)
 SAMPLES = ["-o", "out.npy", "--products", "complex"]
 
 
@@ -38,9 +39,10 @@ def without(x, begin, end):
         b"".join(guppi_blocks(CODES)),
         b"".join(guppi_blocks(CODES, NPOL=2, DIRECTIO="'1       '", TBIN="'0.001'", CHAN_BW=7)),
         b"".join(guppi_blocks(CODES, PKTFMT="'SIMPLE  '")),
+        b"".join(guppi_blocks(CODES, PKTFMT="'SIMPLE' / isn't 1SFA", OBSFREQ="1400 / it's L band")),
         b"".join(guppi_blocks(np.tile(CODES, (1, 1, 2, 1))[:, :, :2080], overlap=32)),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 @pytest.mark.parametrize("size", [1, 10])
 def test_a_file_describes_itself(wirefft, data, size):
@@ -120,8 +122,9 @@ def test_a_sequence_of_files_is_one_recording(wirefft, files):
         dada_parts([0, 8192, 16384])[::2],
         guppi_blocks(CODES)[:2] + guppi_blocks(CODES)[4:],
         [b"".join(guppi_blocks(CODES)[:2] + guppi_blocks(CODES)[4:])],
+        [b"".join(COUNTED_BY_BLOCK[:2] + COUNTED_BY_BLOCK[4:])],
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_lost_file_or_block_is_a_gap(wirefft, files):
     channelised.assert_rows(analyse(wirefft, *files), spectra(without(X, 512, 1024)), 100)
@@ -136,9 +139,47 @@ def test_files_of_two_observations_are_two_segments(wirefft):
     assert second["first_frequency_hz"][0, 0] - first["first_frequency_hz"][0, 0] == 1e8
 
 
-def test_a_damaged_guppi_header_costs_its_block(wirefft):
+@pytest.mark.parametrize("before", [[], [dada(CODES, UTC_START="2025-12-31-23:00:00")]], ids=len)
+@pytest.mark.parametrize(
+    "files",
+    [
+        [dada(CODES[:, :, :0]), dada(CODES, OBS_OFFSET=16_000)],
+        [dada(CODES[:, :, :0], FREQ=1500), dada(CODES, FREQ=1500, OBS_OFFSET=16_000)],
+    ],
+    ids=range(2),
+)
+def test_a_file_without_samples_leaves_the_next_its_time(wirefft, before, files):
+    analyse(wirefft, *before, *files)
+    rows = wirefft.rows(wirefft.files()[-1])
+    channelised.assert_rows(rows, spectra(X), 100)
+    assert (len(wirefft.files()), rows["time_ns"][0]) == (1 + len(before), START_NS + 10**9)
+
+
+@pytest.mark.parametrize(("index", "lost"), [(2, 1), (2, 4000), (6, 4096), (0, 100)])
+def test_a_guppi_block_that_is_cut_short_costs_no_other(wirefft, index, lost):
     blocks = guppi_blocks(CODES)
-    blocks[2] = bytes(500) + blocks[2][500:]
+    blocks[index] = blocks[index][:-lost]
+    rows = analyse(wirefft, b"".join(blocks))
+    x = without(X, 256 * index, 256 * index + 256) if index else X[:, :, 256:]
+    channelised.assert_rows(rows, spectra(x), 100)
+    assert rows["time_ns"][0] == START_NS + (0 if index else 256_000_000)
+    assert "cut short, and is left out" in wirefft.log
+
+
+def test_a_guppi_file_that_cannot_show_loss_says_so(wirefft):
+    rows = analyse(wirefft, b"".join(guppi_blocks(CODES, PKTSIZE=0)))
+    channelised.assert_rows(rows, spectra(X), 100)
+    assert "would go unseen" in wirefft.log
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda block: bytes(500) + block[500:], lambda block: block[:400] * 5000],
+    ids=["zeroed", "endless"],
+)
+def test_a_damaged_guppi_header_costs_its_block(wirefft, damage):
+    blocks = guppi_blocks(CODES)
+    blocks[2] = damage(blocks[2])
     rows = analyse(wirefft, b"".join(blocks))
     channelised.assert_rows(rows, spectra(without(X, 512, 768)), 100)
     assert "that block is left out" in wirefft.log
@@ -179,6 +220,12 @@ LONG = random_codes("ci8", 2, 4, 16384)
 def test_slices_make_the_whole(wirefft, data):
     source = wirefft.write("in.bin", data)
     assert_slices_make_the_whole(wirefft, 3, source, "--average", 24, kinds=("npy", "fil"))
+
+
+def test_slices_of_a_sequence_make_the_whole(wirefft):
+    blocks = guppi_blocks(LONG)
+    names = [wirefft.write(f"in.{n}.raw", b"".join(blocks[25 * n :][:25])) for n in range(3)]
+    assert_slices_make_the_whole(wirefft, 3, *names, "--average", 24, kinds=("npy",))
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,21 @@
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     CARD_BYTES = 80,
     KEY_BYTES = 8,
     MAX_CARDS = 4096,
     DIRECT_IO_BYTES = 512,
+    SEARCH_BYTES = 65536,
 };
 
 /* The block that is being read. */
 struct guppi {
-    uint64_t whole_bytes; /* with its header */
+    /* A writer keeps its cards in order, so this is how the next header is found after damage. */
+    uint8_t first_key[KEY_BYTES + 1];
+    bool is_searching;
     uint64_t run_bytes, overlap_bytes;
     uint32_t pieces_left;
 };
@@ -44,6 +48,15 @@ bool guppi_recognises(struct reader *reader)
     return are_cards && !reader_starts_with(reader, "SIMPLE  =");
 }
 
+/* A value ends with its closing quote, or else where a comment begins. */
+static size_t measure_value(const char *value, size_t bytes)
+{
+    const char *end = memchr(value, '/', bytes), *quote = memchr(value, '\'', bytes);
+    if (quote && (!end || quote < end))
+        end = memchr(quote + 1, '\'', (size_t)(value + bytes - quote - 1));
+    return end ? (size_t)(end - value) : bytes;
+}
+
 /* Returns the bytes of the cards, with the last. */
 static size_t read_cards(struct telescope_header *header, struct reader *reader)
 {
@@ -55,13 +68,12 @@ static size_t read_cards(struct telescope_header *header, struct reader *reader)
         const char *card = (const char *)reader->next + at, *value = card + KEY_BYTES + 1;
         if (memcmp(card, "END ", strlen("END ")) == 0)
             return at + CARD_BYTES;
-        size_t bytes = CARD_BYTES - KEY_BYTES - 1;
-        const char *quote = memrchr(value, '\'', bytes), *comment = memchr(value, '/', bytes);
+        /* The next header may begin where this one's END was lost. */
+        if (at && memcmp(card, reader->next, KEY_BYTES + 1) == 0)
+            break;
         if (card[KEY_BYTES] == '=')
             telescope_add(header, card, KEY_BYTES, value,
-                          quote     ? (size_t)(quote - value)
-                          : comment ? (size_t)(comment - value)
-                                    : bytes);
+                          measure_value(value, CARD_BYTES - KEY_BYTES - 1));
         else if (!at)
             break;
     }
@@ -104,6 +116,57 @@ static uint32_t divide_block(struct guppi *guppi, struct telescope_header *heade
     return (uint32_t)(samples - overlap);
 }
 
+/* PKTIDX counts packets of PKTSIZE bytes, or else PIPERBLK to a block, from PKTSTART on. */
+static void read_offset(struct telescope_header *header, uint64_t block_bytes, struct piece *piece)
+{
+    const int64_t most = INT64_C(1) << 59;
+    if (!*telescope_text(header, "PKTIDX"))
+        return;
+    int64_t index = telescope_count(header, "PKTIDX", 0, 0, most),
+            unit_bytes = telescope_count(header, "PKTSIZE", 0, 0, INT64_C(1) << 17),
+            step = unit_bytes ? 0 : telescope_count(header, "PIPERBLK", 0, 0, most);
+    if (step) {
+        index = index / step - telescope_count(header, "PKTSTART", 0, 0, most) / step;
+        unit_bytes = (int64_t)block_bytes;
+    }
+    piece->has_offset = unit_bytes && index >= 0;
+    if (piece->has_offset && index > most / unit_bytes)
+        telescope_fail(header, "has a PKTIDX beyond any observation's end");
+    else if (piece->has_offset)
+        piece->offset = (uint64_t)(index * unit_bytes);
+    else if (!header->has_failed)
+        log_repeating(LEVEL_WARNING,
+                      "a lost block of %s would go unseen, since its PKTIDX has no PKTSIZE or "
+                      "PIPERBLK, or lies before PKTSTART",
+                      header->name);
+}
+
+/* Returns where a header begins, or else how many of these bytes surely begin none. */
+static size_t find_header(const struct guppi *guppi, const uint8_t *data, size_t bytes,
+                          bool *is_found)
+{
+    const uint8_t *at = memmem(data, bytes, guppi->first_key, sizeof(guppi->first_key));
+    *is_found = at;
+    return at ? (size_t)(at - data) : bytes - MIN(bytes, KEY_BYTES);
+}
+
+/* Whether the next header begins within these bytes of a file, and not after them. */
+static bool is_cut_short(const struct guppi *guppi, const struct reader *reader, off_t begin,
+                         off_t end)
+{
+    uint8_t data[SEARCH_BYTES];
+    bool is_found = false;
+    if (!reader->is_regular || end == reader->size ||
+        (pread(reader->fd, data, CARD_BYTES, end) == CARD_BYTES &&
+         memcmp(data, guppi->first_key, sizeof(guppi->first_key)) == 0))
+        return false;
+    for (ssize_t got; !is_found && (got = pread(reader->fd, data,
+                                                (size_t)MIN(end + KEY_BYTES - begin, SEARCH_BYTES),
+                                                begin)) > KEY_BYTES;)
+        begin += (off_t)find_header(guppi, data, (size_t)got, &is_found);
+    return is_found;
+}
+
 /* Makes the block's first piece, and changes nothing if its header is damaged. */
 static int read_block(struct recording *recording, struct reader *reader,
                       const struct input_config *input, struct telescope_header *header,
@@ -112,6 +175,8 @@ static int read_block(struct recording *recording, struct reader *reader,
     size_t header_bytes = read_cards(header, reader);
     if (telescope_number(header, "DIRECTIO", 0) != 0)
         header_bytes = round_up(header_bytes, DIRECT_IO_BYTES);
+    if (!reader_peek(reader, header_bytes))
+        telescope_fail(header, "is cut short of the padding that DIRECTIO gives it");
     uint64_t bytes = (uint64_t)telescope_count(header, "BLOCSIZE", -1, 1, INT64_C(1) << 31);
     const struct telescope_band band = {
         1e6L * telescope_number(header, "OBSFREQ", 0), 1e6L * telescope_number(header, "OBSBW", 0),
@@ -122,13 +187,13 @@ static int read_block(struct recording *recording, struct reader *reader,
     struct context context = {.format = read_format(header, input, band),
                               .interleave = telescope_count(header, "NPOL", -1, 1, 4) > 1 ? 2 : 1};
     bool is_simple = strcmp(telescope_text(header, "PKTFMT"), "SIMPLE") == 0;
-    struct guppi block = {header_bytes + bytes};
+    struct guppi block = {0};
     uint32_t samples = divide_block(&block, header, bytes,
                                     (uint64_t)format_sample_bits(context.format) *
                                         context.interleave * band.n_channels,
                                     is_simple ? 1 : band.n_channels);
-    uint64_t offset = (uint64_t)telescope_count(header, "PKTIDX", 0, 0, INT64_C(1) << 42) *
-                      (uint64_t)telescope_count(header, "PKTSIZE", 0, 0, INT64_C(1) << 17);
+    struct piece first = {header_bytes, block.run_bytes};
+    read_offset(header, block.run_bytes * MAX(block.pieces_left, 1), &first);
     struct instant epoch = telescope_instant(telescope_number(header, "STT_IMJD", 0),
                                              telescope_number(header, "STT_SMJD", 0) +
                                                  telescope_number(header, "STT_OFFS", 0));
@@ -139,10 +204,16 @@ static int read_block(struct recording *recording, struct reader *reader,
     context.channelised.order =
         is_simple ? CHANNELS_USUAL_ORDER
                   : (struct channel_order){3, {{AXIS_CHANNEL}, {AXIS_TIME}, {AXIS_SIGNAL}}};
-    *piece = (struct piece){header_bytes, block.run_bytes, .offset = offset,
-                            .has_offset = *telescope_text(header, "PKTIDX") &&
-                                          telescope_number(header, "PKTSIZE", 0) > 0};
-    telescope_describe(band, &context, piece);
+    telescope_describe(band, &context, &first);
+    memcpy(block.first_key, reader->next, sizeof(block.first_key));
+    off_t begin = reader->offset + (off_t)header_bytes;
+    if (is_cut_short(&block, reader, begin, begin + (off_t)bytes)) {
+        log_repeating(LEVEL_WARNING, "at byte %jd, a block of %s is cut short, and is left out",
+                      (intmax_t)reader->offset, reader->name);
+        block.is_searching = true;
+        first.bytes = block.pieces_left = 0;
+    }
+    *piece = first;
     recording->context = context;
     recording->epoch = epoch;
     *(struct guppi *)recording->state = block;
@@ -158,7 +229,15 @@ static int next_block(struct recording *recording, struct reader *reader,
     return rc;
 }
 
-/* A block whose header is damaged is taken to be as long as the last, and is skipped. */
+/* Returns how many bytes to skip on the way to the next header. */
+static size_t search(struct guppi *guppi, struct reader *reader)
+{
+    bool is_found, has_more = reader_peek(reader, SEARCH_BYTES);
+    size_t bytes = find_header(guppi, reader->next, reader->ahead, &is_found);
+    guppi->is_searching = !is_found;
+    return is_found || has_more ? bytes : reader->ahead;
+}
+
 static bool find_next_piece(struct recording *recording, struct reader *reader,
                             const struct config *config, struct piece *piece)
 {
@@ -171,11 +250,13 @@ static bool find_next_piece(struct recording *recording, struct reader *reader,
         next.bytes = --guppi->pieces_left ? guppi->run_bytes : 0;
     } else if (!reader_peek(reader, 1)) {
         return false;
+    } else if (guppi->is_searching) {
+        next.skip_bytes = search(guppi, reader);
     } else if (next_block(recording, reader, config, &next, &err) < 0) {
         log_repeating(LEVEL_WARNING, "at byte %jd, %s; that block is left out",
                       (intmax_t)reader->offset, err.text);
-        next.skip_bytes = guppi->whole_bytes;
-        next.may_end_early = true;
+        next.skip_bytes = 1;
+        guppi->is_searching = true;
     }
     *piece = next;
     return true;

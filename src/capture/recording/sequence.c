@@ -35,8 +35,9 @@ void sequence_link(struct sequence *sequence, const struct recording *recording,
     uint64_t block_bytes = recording_block_bytes(recording),
              offset = piece->has_offset ? piece->offset : sequence->next_offset;
     bool begins_block = piece->has_offset && recording->has_whole_blocks;
+    /* A segment gets its time with its first samples, so one that has had none begins anew. */
     if (is_same_observation(sequence, &context, recording->epoch) &&
-        offset >= sequence->next_offset &&
+        sequence->next_offset > sequence->first_offset && offset >= sequence->next_offset &&
         offset - sequence->next_offset <=
             fmaxl(input->max_gap * bytes_per_s, MAX_LOST_FILES * (long double)file_bytes) &&
         !(begins_block && (offset - sequence->first_offset) % block_bytes)) {
