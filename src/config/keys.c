@@ -223,8 +223,8 @@ const struct key keys[] = {
      "the CPU.",
      DIMENSION_BYTES, RANGE(1, 0x1p30)},
     {"compute.ring_size", KEY_INTEGER, AT(compute.ring_size), NULL,
-     "All blocks together. Default: 256 MiB for each live source, and 512 MiB at least; for files, "
-     "little.",
+     "All blocks together. Default: 256 MiB for each live source, and at least 512 MiB, or on a "
+     "GPU up to 1 GiB; for files, little.",
      DIMENSION_BYTES, RANGE(1, 0x1p60)},
     {"compute.latency", KEY_NUMBER, AT(compute.latency), "20 ms",
      "Longest that capture keeps a packet before the dispatcher sees it.", DIMENSION_SECONDS,

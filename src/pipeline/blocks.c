@@ -10,6 +10,16 @@
 /* The default ring size for each live source: 0.2 s at 10 Gbit/s. A single source gets twice
  * this. */
 static const size_t live_ring_bytes = 256 * MIB;
+/* The least on a discrete GPU: 0.86 s at 10 Gbit/s. A scan or a reload may plan a new FFT at any
+ * time, and the driver then holds up all uploads for as much as half a second. */
+static const size_t gpu_ring_bytes = 1024 * MIB;
+
+static size_t default_live_bytes(const struct engine *engine, unsigned n_sources)
+{
+    size_t bytes = live_ring_bytes * MAX(n_sources, 2);
+    /* A small host needs its memory for the outputs. */
+    return engine->has_own_memory ? MAX(bytes, MIN(gpu_ring_bytes, memory_capacity() / 8)) : bytes;
+}
 
 static struct label ring_label(const struct blocks *blocks, size_t count)
 {
@@ -23,7 +33,7 @@ int blocks_size(struct blocks *blocks, struct engine *engine, const struct confi
     *blocks = (struct blocks){
         .engine = engine, .min_blocks = engine_min_blocks(compute), .n_sources = n_sources};
     size_t bytes = compute->ring_size ? (size_t)compute->ring_size
-                   : is_live          ? live_ring_bytes * MAX(n_sources, 2)
+                   : is_live          ? default_live_bytes(engine, n_sources)
                                       : 0;
     blocks->target_blocks = bytes / n_sources / engine->block_bytes;
     if (!compute->ring_size)

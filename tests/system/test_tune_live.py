@@ -205,8 +205,8 @@ def test_a_recording_goes_on_after_a_full_disk(wirefft, url, small_disk):
 
 
 def test_a_stop_does_not_wait_for_paced_samples(wirefft, url):
-    """The file would take half an hour to send."""
-    source = wirefft.write("in.cs8", bytes(4_000_000))
+    """The file would take over three minutes to send."""
+    source = wirefft.write("in.cs8", bytes(400_000))
     daemon = wirefft.start(source, "--rate", "1k", "-o", url)
     wait_for(lambda: daemon.status()["outputs"][0]["rows"], "the first packets")
     daemon.process.send_signal(signal.SIGTERM)

@@ -1,5 +1,6 @@
 foreach name, helpers : {
   'base': [],
+  'blocks': [],
   'engines': ['engine_driver.c', 'engine_workload.c'],
   'overload': [],
   'sequencer': [],

@@ -275,7 +275,7 @@ int workload_configure(struct workload *workload, struct trial *trial, const cha
     }
     if (trial->transport == TRANSPORT_MEMORY) {
         request.sources.count = workload->is_per_source ? workload->link.n_sockets : 1;
-        /* That is the ring of a live source, and larger than any CPU cache. */
+        /* As for a live source, that is larger than any CPU cache. */
         if (!workload->config->compute.ring_size)
             add_setting(&request, "compute.ring_size=512MiB");
     }
