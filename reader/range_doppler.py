@@ -14,7 +14,7 @@ CHIRPS = 128  # in one map
 
 held: Any = None
 segment = None
-for rows in wirefft.Ring(sys.argv[1], "oldest"):
+for rows in wirefft.Ring(sys.argv[1]):
     xp = importlib.import_module("cupy" if rows.on_gpu else "numpy")
     chirps = xp.from_dlpack(rows["complex"])[:, 0]  # [chirp, range bin] of the first signal
     if held is not None and not rows.missed and rows["segment"][0] == segment:

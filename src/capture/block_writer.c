@@ -155,6 +155,8 @@ void block_writer_add_metadata(struct block_writer *block_writer, enum packet_ki
                                uint32_t substream, const void *data, size_t bytes,
                                int64_t arrival_ns)
 {
+    if (block_writer->hooks.on_description && kind == PACKET_DESCRIPTION)
+        block_writer->hooks.on_description(block_writer->hooks.user, data);
     struct packet *packet = block_writer->hooks.on_datagram
                                 ? NULL
                                 : store_payload(block_writer, data, bytes, arrival_ns);
@@ -187,6 +189,30 @@ void block_writer_add_marker(struct block_writer *block_writer, enum slice_marke
     struct packet *packet = append_packet(block_writer, arrival_ns);
     if (packet)
         *packet = (struct packet){.count = marker, .arrival_ns = arrival_ns, .kind = PACKET_MARKER};
+}
+
+/* A stream's bytes arrive when they are read. */
+static void read_clock(struct block_writer *block_writer, int64_t now_ns)
+{
+    if (block_writer->is_stream)
+        block_writer->published_until_ns =
+            (block_writer->backdated_ns ? block_writer->backdated_ns : now_ns) +
+            block_writer->skew_ns;
+}
+
+void block_writer_set_time(struct block_writer *block_writer, int64_t utc_ns)
+{
+    if (!atomic_load(&block_writer->utc_offset_ns))
+        atomic_store(&block_writer->utc_offset_ns, utc_ns - block_writer->published_until_ns);
+    int64_t time_ns = utc_ns - atomic_load(&block_writer->utc_offset_ns);
+    block_writer->skew_ns += time_ns - block_writer->published_until_ns;
+    block_writer->published_until_ns = time_ns;
+}
+
+void block_writer_backdate(struct block_writer *block_writer, int64_t arrival_ns)
+{
+    block_writer->backdated_ns = arrival_ns;
+    read_clock(block_writer, clock_monotonic_ns());
 }
 
 int block_writer_refuse_raw_frames(const struct block_writer *block_writer, uint64_t frames,
@@ -230,8 +256,7 @@ void block_writer_publish_if_due(struct block_writer *block_writer)
 {
     atomic_fetch_add_explicit(&block_writer->heartbeats, 1, memory_order_relaxed);
     int64_t now_ns = clock_monotonic_ns();
-    if (block_writer->is_stream)
-        block_writer->published_until_ns = now_ns;
+    read_clock(block_writer, now_ns);
     if (now_ns >= publication_due_ns(block_writer))
         publish(block_writer, false);
 }
@@ -243,8 +268,7 @@ bool block_writer_poll(struct block_writer *block_writer, int fd)
                           ? 0
                           : publication_due_ns(block_writer) - clock_monotonic_ns();
     bool is_readable = wakeup_wait_for_input(&block_writer->ring->capture, fd, wait_ns);
-    if (block_writer->is_stream)
-        block_writer->published_until_ns = clock_monotonic_ns();
+    read_clock(block_writer, clock_monotonic_ns());
     return is_readable;
 }
 

@@ -16,6 +16,7 @@ struct capture_hooks {
     void (*on_datagram)(void *user, const struct flow *flow, const uint8_t *data, size_t bytes,
                         int64_t arrival_ns);
     void (*on_drop)(void *user, enum drop_cause cause);
+    void (*on_description)(void *user, const struct context *context);
     void *user;
 };
 
@@ -33,6 +34,12 @@ struct block_writer {
     bool has_broken_off;     /* the next samples do not continue the last */
     int64_t latency_ns;      /* longest time that a listed packet stays unpublished */
     int64_t idle_publish_ns; /* how often an idle source publishes published_until_ns */
+
+    /* A stream's clock is the monotonic one plus `skew_ns`. While bytes are read a second time,
+     * `backdated_ns` stands in for the monotonic time, and otherwise it is 0. */
+    int64_t skew_ns, backdated_ns;
+    /* UTC less that clock, if the stream tells the time itself; else 0. */
+    _Atomic int64_t utc_offset_ns;
 
     _Atomic int64_t stop_ns; /* the monotonic time at which a stop was requested, or 0 */
     _Atomic uint64_t lost_kernel, lost_checksum, lost_ring;
@@ -69,6 +76,11 @@ void block_writer_add_drop(struct block_writer *block_writer, enum drop_cause ca
                            int64_t arrival_ns);
 void block_writer_add_marker(struct block_writer *block_writer, enum slice_marker marker,
                              int64_t arrival_ns);
+/* Sets a stream's clock, so that what is added next is dated `utc_ns`. Its first call only fixes
+ * the date, and the later ones move the clock. */
+void block_writer_set_time(struct block_writer *block_writer, int64_t utc_ns);
+/* Lets what is added next arrive at an earlier monotonic time, or with 0 at the present again. */
+void block_writer_backdate(struct block_writer *block_writer, int64_t arrival_ns);
 /* Records that `packets` were lost just before the next datagram. */
 void block_writer_report_loss(struct block_writer *block_writer, uint64_t packets);
 

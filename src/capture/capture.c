@@ -64,6 +64,7 @@ int capture_check_reload(const struct capture *capture, const struct config *con
 void capture_reload(struct capture *capture, const struct config *config)
 {
     config_unref(atomic_exchange(&capture->rx_queues[0].source.reloaded, config_ref(config)));
+    wakeup_signal(&capture->rx_queues[0].ring.capture);
 }
 
 int capture_identify(struct capture *capture, const struct config *config,
@@ -216,6 +217,12 @@ void capture_add_losses(const struct capture *capture, struct counters *counters
         counters->dropped[DROP_CHECKSUM] += checksum;
         counters->received += kernel + checksum + ring;
     }
+}
+
+int64_t capture_utc_offset_ns(const struct capture *capture)
+{
+    int64_t offset_ns = atomic_load(&capture->rx_queues[0].block_writer.utc_offset_ns);
+    return offset_ns ? offset_ns : clock_utc_offset_ns();
 }
 
 double capture_fill(const struct capture *capture)

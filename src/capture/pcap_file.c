@@ -53,6 +53,9 @@ static int file_receive(struct source *source, struct block_writer *block_writer
         if (rc != 1)
             return error_set(err, "%s is damaged, and was used only up to there: %s",
                              pcap_reader->name, pcap_geterr(pcap_reader->pcap));
+        /* Several streams are merged by arrival, so they cannot each keep a time of their own. */
+        if (block_writer->is_stream && source->config->input.sources.count == 1)
+            block_writer_set_time(block_writer, pcap_reader->last_arrival_ns);
         pcap_reader_deliver(pcap_reader, &datagram, block_writer);
     }
     return 1;

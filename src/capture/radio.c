@@ -3,10 +3,12 @@
 #include "capture/radio.h"
 
 #include "base/address.h"
+#include "base/clock.h"
 #include "base/installed.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/quantity.h"
+#include "base/thread.h"
 #include "build_config.h"
 #include "capture/connection.h"
 #include "config/keys.h"
@@ -14,8 +16,21 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* How long a reload waits for its turn at the device, and the device then for the reload. */
+static const int64_t trial_timeout_ns = NS_PER_S;
+
+/* A reload's settings, which the capture thread tries on the device before they are accepted. */
+struct trial {
+    struct monitor monitor;
+    bool is_due;
+    struct radio_settings settings;
+    int rc;
+    struct error error;
+};
+
 struct radio {
     const struct radio_ops *ops;
+    struct trial trial;
     void *device; /* NULL between a failure and the next try */
     struct radio_settings asked, set;
     bool is_described;
@@ -76,9 +91,32 @@ static int radio_check_config(const struct source *source, const struct config *
     return config_check_signal_count(config, settings.n_channels, err);
 }
 
+/* Only a device can tell what it cannot set. A server never answers. */
+static int radio_check_reload(const struct source *source, const struct config *config,
+                              struct error *err)
+{
+    struct radio *radio = source->state;
+    struct trial *trial = &radio->trial;
+    int rc = radio_check_config(source, config, err);
+    if (rc < 0 || radio->ops->is_server)
+        return rc;
+    monitor_enter(&trial->monitor);
+    trial->settings = read_settings(&config->input);
+    trial->rc = 0;
+    trial->is_due = true;
+    for (int64_t until_ns = clock_monotonic_ns() + trial_timeout_ns;
+         trial->is_due && clock_monotonic_ns() < until_ns;)
+        monitor_wait_for(&trial->monitor, trial_timeout_ns);
+    trial->is_due = false;
+    rc = trial->rc < 0 ? error_usage(err, "%s", trial->error.text) : 0;
+    monitor_leave(&trial->monitor);
+    return rc;
+}
+
 static int radio_check(struct source *source, struct error *err)
 {
     struct radio *radio = source->state = memory_new(1, sizeof(*radio));
+    monitor_init(&radio->trial.monitor);
     radio->ops = source->ops == &source_soapy ? load_soapy(err) : &radio_rtl_tcp;
     if (!radio->ops || (radio->ops->is_server && connection_check_url(source, err) < 0) ||
         radio_check_config(source, source->config, err) < 0)
@@ -130,6 +168,25 @@ static int radio_open(struct source *source, struct error *err)
     return radio->ops->is_server ? 0 : apply_settings(source, NULL, err);
 }
 
+/* Returns whether there was a trial, after which the device must be tuned again. */
+static bool serve_trial(struct source *source, struct block_writer *block_writer)
+{
+    struct radio *radio = source->state;
+    struct trial *trial = &radio->trial;
+    monitor_enter(&trial->monitor);
+    bool is_tried = trial->is_due && radio->device;
+    if (is_tried)
+        trial->rc = radio->ops->tune(radio->device, &trial->settings, &trial->error);
+    bool has_passed = is_tried && trial->rc == 0;
+    trial->is_due = false;
+    monitor_leave_changed(&trial->monitor);
+    /* The old settings are not worth setting again for the moment until the reload is applied. */
+    for (int64_t until_ns = clock_monotonic_ns() + trial_timeout_ns;
+         has_passed && !atomic_load(&source->reloaded) && clock_monotonic_ns() < until_ns;)
+        block_writer_poll(block_writer, -1);
+    return is_tried;
+}
+
 static bool take_reload(struct source *source)
 {
     struct radio *radio = source->state;
@@ -142,8 +199,10 @@ static bool take_reload(struct source *source)
     return true;
 }
 
-/* Returns the samples that were lost before these, or -1 if nothing tells how many. */
-static int64_t measure_gap(struct radio *radio, const struct radio_samples *samples)
+/* Returns the samples that were lost before these, or -1 if nothing tells how many or they last
+ * longer than `max_gap_s`. */
+static int64_t measure_gap(struct radio *radio, const struct radio_samples *samples,
+                           long double max_gap_s)
 {
     if (!radio->had_time || !samples->has_time || radio->has_loose_times)
         return samples->follows_overflow ? -1 : 0;
@@ -151,7 +210,10 @@ static int64_t measure_gap(struct radio *radio, const struct radio_samples *samp
         roundl(((long double)samples->time_ns - radio->last_ns) * 1e-9L * radio->set.rate_hz) -
         radio->last_count;
     radio->has_loose_times = gap < 0 && -gap < radio->last_count && !samples->follows_overflow;
-    return gap < (samples->follows_overflow ? 1 : 0) || gap > 0x1p40L ? -1 : (int64_t)gap;
+    return gap < (samples->follows_overflow ? 1 : 0) ||
+                   gap > fminl(max_gap_s * radio->set.rate_hz, 0x1p40L)
+               ? -1
+               : (int64_t)gap;
 }
 
 static void describe(struct radio *radio, struct block_writer *block_writer)
@@ -170,7 +232,8 @@ static void list_samples(struct radio *radio, const struct radio_samples *sample
                          struct block_writer *block_writer)
 {
     size_t sample_bytes = format_sample_bits(radio->ops->format) / 8;
-    int64_t gap = radio->is_described ? measure_gap(radio, samples) : -1;
+    int64_t gap =
+        radio->is_described ? measure_gap(radio, samples, block_writer->parser.input->max_gap) : -1;
     uint64_t offset = block_writer->parser.bytes_seen + (uint64_t)MAX(gap, 0) * sample_bytes;
     block_writer_publish_if_due(block_writer);
     if (!radio->is_described)
@@ -195,7 +258,8 @@ static int radio_receive(struct source *source, struct block_writer *block_write
     struct radio_samples samples = {0};
     if (atomic_load(&block_writer->stop_ns))
         return 0;
-    if (((take_reload(source) || !radio->device) &&
+    bool was_tried = serve_trial(source, block_writer);
+    if (((take_reload(source) || was_tried || !radio->device) &&
          apply_settings(source, block_writer, err) < 0) ||
         radio->ops->read(radio->device, &samples, err) < 0) {
         close_device(radio);
@@ -208,14 +272,16 @@ static int radio_receive(struct source *source, struct block_writer *block_write
 
 static void radio_close(struct source *source)
 {
-    close_device(source->state);
-    free(source->state);
+    struct radio *radio = source->state;
+    close_device(radio);
+    monitor_destroy(&radio->trial.monitor);
+    free(radio);
 }
 
 #define RADIO_SOURCE(url_scheme)                                                                   \
     {                                                                                              \
         .scheme = (url_scheme), .has_arrival_times = true, .is_stream = true,                      \
-        .check = radio_check, .check_reload = radio_check_config, .open = radio_open,              \
+        .check = radio_check, .check_reload = radio_check_reload, .open = radio_open,              \
         .receive = radio_receive, .close = radio_close,                                            \
     }
 

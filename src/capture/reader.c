@@ -57,11 +57,22 @@ void reader_close(struct reader *reader)
         close(reader->fd);
     read_pool_close(reader->pool);
     free(reader->buffer);
+    reread_free(&reader->reread);
     *reader = (struct reader){.fd = -1};
+}
+
+void reader_rewind(struct reader *reader)
+{
+    reread_begin(&reader->reread, reader->next, reader->ahead);
+    reader->ahead = 0;
 }
 
 static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
 {
+    if (reader->reread.bytes)
+        block_writer_backdate(reader->block_writer, reread_next_arrival_ns(&reader->reread));
+    if (reread_next_arrival_ns(&reader->reread))
+        return (ssize_t)reread_take(&reader->reread, buffer, bytes);
     while (reader->block_writer && !reader->is_regular &&
            !block_writer_poll(reader->block_writer, reader->fd))
         if (atomic_load(&reader->block_writer->stop_ns))
@@ -71,6 +82,8 @@ static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
         got = read(reader->fd, buffer, bytes);
     while (got < 0 && file_should_retry(reader->fd, POLLIN));
     reader->at_end = got == 0;
+    if (got > 0 && reader->reread.is_noting)
+        reread_note(&reader->reread, (size_t)got, clock_monotonic_ns());
     return got;
 }
 
@@ -192,7 +205,8 @@ void reader_seek(struct reader *reader, off_t bytes)
 
 bool reader_has_paused(const struct reader *reader)
 {
-    return !reader->is_regular && poll(&(struct pollfd){reader->fd, POLLIN}, 1, 0) == 0;
+    return !reader->is_regular && (reread_next_arrival_ns(&reader->reread) ||
+                                   poll(&(struct pollfd){reader->fd, POLLIN}, 1, 0) == 0);
 }
 
 bool reader_starts_with(struct reader *reader, const char *magic)

@@ -4,6 +4,7 @@
 
 #include "capture/block_writer.h"
 #include "capture/read_pool.h"
+#include "capture/reread.h"
 
 #include <sys/types.h>
 
@@ -38,6 +39,7 @@ struct reader {
     struct read_pool *pool; /* or NULL */
     bool always_shares;     /* the pool helps even while the engine is the slower part */
     struct bulk_read bulk;
+    struct reread reread;
 };
 
 /* Opens a file, or standard input for "-". Call reader_close afterwards, even on failure. */
@@ -57,6 +59,10 @@ void reader_seek(struct reader *reader, off_t bytes);
 /* Whether a pipe or socket has nothing more for now than what has been peeked at. */
 bool reader_has_paused(const struct reader *reader);
 bool reader_starts_with(struct reader *reader, const char *magic);
+
+/* Ends `reread.is_noting`, and forgets what has been peeked at. Later reads return it in the
+ * same parts, and tell the block writer when each had arrived. */
+void reader_rewind(struct reader *reader);
 
 /* Makes `space` the lookahead buffer, and lets the pool fill it. Peeking then waits for just the
  * bytes that it needs, and packets can be used where they lie. `bytes` must exceed `ahead`. The

@@ -1,5 +1,6 @@
 /* The source tcp://HOST:PORT. Each connection is read as standard input is, by the source that
  * recognises its first bytes. */
+#include "base/clock.h"
 #include "base/memory.h"
 #include "capture/connection.h"
 #include "capture/recording/recording.h"
@@ -42,10 +43,20 @@ static int open_stream(struct source *source, struct block_writer *block_writer,
     *stream = (struct source){.name = source->name, .config = source->config};
     if (connection_open(&stream->reader, source->name, block_writer, err) < 0)
         return -1;
+    /* Telling samples from packets can take seconds of a slow stream. */
+    stream->reader.reread.is_noting = true;
     if (!reader_peek(&stream->reader, 1))
         return connection_describe_end(&stream->reader, err);
     if (source_recognise(stream, err) < 0 || check_content(stream, block_writer->probe, err) < 0)
         return -1;
+    reader_rewind(&stream->reader);
+    /* The last connection's times say nothing of this one's, once its packets have been dated. */
+    if (atomic_load(&block_writer->utc_offset_ns)) {
+        block_writer_drain(block_writer);
+        atomic_store(&block_writer->utc_offset_ns, 0);
+        if (!stream->ops->has_arrival_times)
+            block_writer_set_time(block_writer, clock_utc_ns());
+    }
     return stream->ops->open(stream, err);
 }
 
@@ -58,6 +69,7 @@ static int tcp_receive(struct source *source, struct block_writer *block_writer,
     if (rc == 0)
         connection_describe_end(&stream->reader, err);
     source_close(stream);
+    block_writer_backdate(block_writer, 0);
     return connection_pause(block_writer, err);
 }
 

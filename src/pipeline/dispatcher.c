@@ -170,7 +170,7 @@ static void *run_dispatcher(void *argument)
         int64_t published_until_ns;
         jobs_heartbeat(setup->jobs);
         if (setup->capture->is_live)
-            sequencer_set_utc_offset(scheduler->sequencer, clock_utc_offset_ns());
+            sequencer_set_utc_offset(scheduler->sequencer, capture_utc_offset_ns(setup->capture));
         bool has_pushed = push_packets(scheduler, &published_until_ns);
         if (!has_pushed && published_until_ns == PUBLISHED_ALL)
             break;

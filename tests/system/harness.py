@@ -243,7 +243,9 @@ class Wirefft:
 
     def inspect(self, *arguments, **keywords):
         command = self.command("inspect", [*arguments, "--json"], keywords.pop("settings", None))
-        return json.loads(subprocess.check_output(command, cwd=self.folder, **keywords))
+        return json.loads(
+            subprocess.check_output(command, cwd=self.folder, env=self.env, **keywords)
+        )
 
     def start(self, *arguments, settings=None):
         small = {"compute.ring_size": "64MiB", "input.socket_buffer": "16MiB"}

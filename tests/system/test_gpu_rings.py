@@ -2,6 +2,8 @@
 
 import ctypes
 import importlib
+import itertools
+import select
 import signal
 import subprocess
 import sys
@@ -136,10 +138,19 @@ def test_the_range_doppler_example_finds_a_target(wirefft, url, port, ring):
     command = [sys.executable, harness.ROOT / "reader/range_doppler.py", f"gpu:{ring}"]
     path = [str(harness.ROOT / "python"), *filter(None, [wirefft.env.get("PYTHONPATH")])]
     env = {**wirefft.env, "PYTHONPATH": ":".join(path)}
-    daemon = start(wirefft, url, ring)
+    codes, counts = wire.codes_of("ci16_le", x), itertools.count(0, 512)
+
+    def has_printed():
+        harness.send(wire.counter_data("ci16_le", codes, 128, first=next(counts)), port)
+        return select.select([example.stdout], [], [], 0.2)[0]
+
+    # The example must not take the rows of a run that has ended.
+    earlier = wirefft.write("in.cs16", wire.pack("ci16_le", CODES[0]))
+    wirefft.run(earlier, "--rate", RATE, "--fft", 128, "--products", "complex", "-o", f"gpu:{ring}")
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as example:
+        daemon = start(wirefft, url, ring)
         try:
-            harness.send(wire.counter_data("ci16_le", wire.codes_of("ci16_le", x), 128), port)
+            harness.wait_for(has_printed, "a map")
             lines = [example.stdout.readline()]
         finally:
             daemon.stop()

@@ -73,6 +73,38 @@ def test_a_pause_in_the_middle_of_a_sample_shifts_nothing(wirefft, tcp):
     assert wirefft.rows()["time_ns"][0] == pytest.approx(time.time_ns(), abs=60e9)
 
 
+def test_samples_keep_their_arrival_while_it_is_unclear_that_they_are_samples(wirefft, tcp):
+    """The first part is too short to tell, so it is still unread when the pause ends."""
+    Server(tcp, sends(BYTES[:2048], 2, BYTES[2048:], 1))
+    daemon = wirefft.start(f"tcp://127.0.0.1:{tcp}", *ROWS, *BARE, settings={"input.max_gap": 0.5})
+    await_samples(daemon, 65536)
+    daemon.stop()
+    first, second = map(wirefft.rows, wirefft.files())
+    oracle.assert_rows(first, X[:512], 256, 16)
+    oracle.assert_rows(second, X[512:], 256, 16)
+    assert second["time_ns"][0] - first["time_ns"][0] > 0.5e9
+
+
+@pytest.mark.parametrize("keys", [{"fft.size": 256}, {"input.record_samples": 256}], ids=str)
+def test_a_capture_keeps_its_own_times_over_tcp(wirefft, tcp, keys):
+    settings = wire.counter_settings("ci16_le", 1e6) | keys | PATIENT
+    times = [wire.T0 * 10**9 + 300_000 * i + (i >= 100) * 50 * 10**9 for i in range(256)]
+    captures = [
+        wire.pcap(map(wire.ethernet, COUNTER), times_ns=[time + shift for time in times])
+        for shift in (0, -(10**15))
+    ]
+    expected = []
+    for index, capture in enumerate(captures):
+        wirefft.run("-", "-o", f"piped-{index}.npy", settings=settings, stdin=capture)
+        expected += [wirefft.rows(name) for name in wirefft.files(f"piped-{index}*.npy")]
+    Server(tcp, *map(sends, captures))
+    daemon = wirefft.start(f"tcp://127.0.0.1:{tcp}", "-o", "out.npy", settings=settings)
+    await_samples(daemon, 2 * 65536)
+    daemon.stop()
+    got = [wirefft.rows(name) for name in wirefft.files()]
+    assert [list(rows["time_ns"]) for rows in got] == [list(rows["time_ns"]) for rows in expected]
+
+
 @pytest.mark.parametrize(
     ("data", "words"),
     [(b"", "closed the connection"), (wav()[:20], "WAV"), (BYTES, "set input.format")],
@@ -123,6 +155,13 @@ def test_inspect_reads_a_server(wirefft, tcp):
     Server(tcp, sends(b"".join(VITA)))
     (flow,) = wirefft.inspect(f"tcp://127.0.0.1:{tcp}", "--duration", 1)["flows"]
     assert flow["protocol"] == "vita49"
+
+
+def test_inspect_reads_a_server_of_samples_as_a_recording(wirefft, tcp):
+    Server(tcp, sends(wav()))
+    report = wirefft.inspect(f"tcp://127.0.0.1:{tcp}", "--duration", 1)
+    (flow,) = report["flows"]
+    assert (report["datagrams"], flow["format"], flow["sample_rate_hz"]) == (0, "ci16_le", 1e6)
 
 
 def peaks(rows, signal=0):
@@ -236,8 +275,10 @@ def test_an_overflow_with_timestamps_is_loss_and_keeps_the_phase(wirefft, soapy,
     np.testing.assert_allclose(tone / tone[0, 0], np.broadcast_to([1, 0.5], tone.shape), atol=1e-3)
 
 
-@pytest.mark.parametrize("arguments", ["lose=777", "lose=777,abrupt=1", "fail=40,times=1"])
-def test_an_overflow_of_unknown_length_is_a_new_segment(wirefft, soapy, arguments):
+@pytest.mark.parametrize(
+    "arguments", ["lose=777", "lose=777,abrupt=1", "fail=40,times=1", "lose=9000000,times=1"]
+)
+def test_an_overflow_of_unknown_or_too_great_length_is_a_new_segment(wirefft, soapy, arguments):
     listen(wirefft, f"{soapy},{arguments}", "-o", "out.npy", "--fft", 256, "--products", "complex")
     assert len(wirefft.files()) >= 3
     for name in wirefft.files():
@@ -258,6 +299,25 @@ def test_a_reload_retunes_each_channel(wirefft, soapy):
             ({100.01e6}, {-6}),
             ({100.01e6}, {-12}),
         ]
+
+
+def test_a_reload_that_the_radio_refuses_leaves_it_as_it_was(wirefft, soapy):
+    config = f'''input = {{ source = "{soapy}"; sample_rate = "256k"; frequency = "100 MHz";
+        max_gap = 30; }};'''
+    daemon = wirefft.start("-c", wirefft.write("c.conf", config), *ROWS)
+    retune(wirefft, daemon, config)
+    wirefft.write("c.conf", config.replace("100 MHz", "3 GHz"))
+    assert "beyond the tuner" in wirefft.call("reload", "--socket", daemon.socket, status=2)
+    await_samples(daemon, daemon.status()["counters"]["samples"] + 100_000)
+    daemon.stop()
+    assert peaks(wirefft.rows(wirefft.files()[-1])) == ({100.01e6}, {-6})
+    assert wirefft.sidecar(wirefft.files()[-1])["config"]["input"]["frequency"] == 100e6
+
+
+def test_inspect_gives_what_a_radio_has_set(wirefft, soapy):
+    (flow,) = wirefft.inspect(soapy, "--duration", 0.3)["flows"]
+    assert (flow["sample_rate_hz"], flow["signals"][0]["frequency_hz"]) == (250e3, 100e6)
+    assert not flow["guesses"]
 
 
 @pytest.mark.parametrize(

@@ -114,17 +114,32 @@ static void on_drop(void *user, enum drop_cause cause)
     ((struct gather_result *)user)->unused.dropped[cause]++;
 }
 
+/* A radio or a server of samples is then inspected as a recording of them would be. */
+static void on_description(void *user, const struct context *context)
+{
+    struct gather_result *gathered = user;
+    if (gathered->source.recording)
+        return;
+    gathered->piece = (struct piece){.has_frequency = context->known & CONTEXT_FREQUENCY,
+                                     .frequency_hz = context->frequency_hz};
+    gathered->described = (struct recording){"raw", *context, &gathered->piece, 1};
+    gathered->source.recording = &gathered->described;
+}
+
 static int receive_all(struct gather_result *gathered, struct ring *ring, bool (*must_stop)(void),
                        struct error *err)
 {
     struct source *source = &gathered->source;
     struct block_writer block_writer = {
         .ring = ring,
-        .hooks = {on_datagram, on_drop, gathered},
+        .hooks = {on_datagram, on_drop, on_description, gathered},
         .parser.input = &source->config->input,
         .is_stream = source->ops->is_stream,
         .idle_publish_ns = 20 * NS_PER_MS,
     };
+    if (source_is_live(source) && source->n_substreams > 1)
+        return config_refuse(source->config, &source->config->input.signals, err,
+                             "inspect takes one of a radio's channels at a time");
     if (source->ops->open(source, err) < 0)
         return -1;
     long double seconds = source->config->duration > 0 ? source->config->duration : live_seconds;

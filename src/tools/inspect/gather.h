@@ -1,6 +1,7 @@
 /* gather.h: reads a source, and sorts its datagrams into flows. */
 #pragma once
 
+#include "capture/recording/recording.h"
 #include "capture/source.h"
 
 enum {
@@ -23,6 +24,9 @@ struct flow_record {
 
 struct gather_result {
     struct source source;
+    /* What a live source has said of its bare samples. */
+    struct recording described;
+    struct piece piece;
     bool is_captured; /* the source is a pcap file or live capture, so flows have addresses */
     uint64_t datagrams;
     uint64_t unlisted;      /* datagrams of the quiet flows that gave way to others */

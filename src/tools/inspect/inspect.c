@@ -113,7 +113,9 @@ static json_t *analyse_all(struct inspection *inspection, const struct gather_re
     }
     return json_pack(
         "{so sI sI so sb so ss*}", "source", json_text(gathered->source.name), "datagrams",
-        (json_int_t)(gathered->source.ops->has_arrival_times ? gathered->datagrams : 0),
+        (json_int_t)(gathered->source.ops->has_arrival_times && !gathered->source.recording
+                         ? gathered->datagrams
+                         : 0),
         "datagrams_unlisted", (json_int_t)gathered->unlisted, "unused",
         json_drops(&gathered->unused), "partial", gathered->is_partial, "flows", flows, "problem",
         *gathered->problem.text ? gathered->problem.text : NULL);
