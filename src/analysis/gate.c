@@ -45,13 +45,12 @@ static int64_t row_from(const struct gate *gate, int64_t frame)
 }
 
 /* Returns the first sample whose time, as a row would give it, is not before `time_ns`. */
-static int64_t sample_at(const struct gate *gate, const struct segment *rows, int64_t time_ns)
+static int64_t sample_at(const struct gate *gate, int64_t time_ns)
 {
-    struct sample_clock clock = segment_clock(rows);
     int64_t low = gate->origin, high = GATE_NEVER;
     while (low < high) {
         int64_t middle = low + (high - low) / 2;
-        if (sample_clock_time_ns(&clock, middle - gate->origin) < time_ns)
+        if (sample_clock_time_ns(&gate->clock, middle - gate->origin) < time_ns)
             low = middle + 1;
         else
             high = middle;
@@ -69,12 +68,17 @@ static void place_first_row(struct gate *gate, const struct fft_config *fft, int
     gate->first = gate->next = frame;
 }
 
+/* A duration that counts from the first frame keeps what is left of it if the time goes back. */
 static void fix_end_time(struct gate *gate, const struct output_config *output, int64_t first_ns)
 {
     int64_t begin_ns = output->start.known ? output->start.ns : first_ns;
     if (!gate->has_opened)
         gate->end_ns =
             (int64_t)MIN((__int128)begin_ns + llroundl(output->duration * 1e9L), INT64_MAX);
+    else if (!output->start.known && first_ns < gate->reached_ns)
+        gate->end_ns =
+            (int64_t)MAX((__int128)gate->end_ns - gate->reached_ns + first_ns, INT64_MIN);
+    gate->reached_ns = first_ns;
 }
 
 void gate_begin(struct gate *gate, const struct output_config *output, const struct segment *rows,
@@ -83,6 +87,7 @@ void gate_begin(struct gate *gate, const struct output_config *output, const str
     const struct fft_config *fft = &output->fft;
     int64_t period = fft->record_samples ? fft->record_samples : config_hop(fft);
     gate->origin = origin;
+    gate->clock = segment_clock(rows);
     gate->grid = config_grid(fft);
     gate->origin_frame =
         (rows->first_count + origin - fft->offset) / period * grid_count(&gate->grid, period);
@@ -96,14 +101,14 @@ void gate_begin(struct gate *gate, const struct output_config *output, const str
         gate->next_record = gate->is_waiting || output->duration > 0 ? record : GATE_NEVER;
         return;
     }
-    int64_t start = output->start.known ? sample_at(gate, rows, output->start.ns) : origin;
+    int64_t start = output->start.known ? sample_at(gate, output->start.ns) : origin;
     gate->is_waiting = start > MAX(from, origin);
     place_first_row(gate, fft, MAX(start, from));
     fix_end_time(
         gate, output,
         output->start.known ? 0 : segment_time_ns(rows, gate_sample(gate, gate->first) - origin));
     if (output->duration > 0)
-        gate->end = gate->end_of_duration = frame_at(gate, sample_at(gate, rows, gate->end_ns));
+        gate->end = gate->end_of_duration = frame_at(gate, sample_at(gate, gate->end_ns));
 }
 
 void gate_date_record(struct gate *gate, const struct output_config *output, int64_t time_ns)
@@ -114,7 +119,7 @@ void gate_date_record(struct gate *gate, const struct output_config *output, int
         place_first_row(gate, &output->fft, gate->next_record);
         return;
     }
-    if (frame <= gate->first)
+    if (frame <= gate->first || gate->has_opened)
         fix_end_time(gate, output, time_ns);
     if (output->duration > 0 && time_ns >= gate->end_ns)
         gate->end = gate->end_of_duration = frame;
@@ -134,6 +139,7 @@ void gate_inherit(struct gate *gate, const struct gate *earlier)
 {
     gate->has_opened = earlier->has_opened;
     gate->end_ns = earlier->end_ns;
+    gate->reached_ns = earlier->reached_ns;
 }
 
 void gate_pass(struct gate *gate, const struct output_config *output, int64_t sample)
@@ -168,6 +174,8 @@ struct gate_rows gate_take(struct gate *gate, uint32_t n_frames, bool is_last)
                              is_last ? n_parts : (uint32_t)(frames / gate->average), n_parts,
                              n_parts ? gate->next - carried : 0};
     gate->next += n_frames;
+    if (is_last && gate->end_of_duration < GATE_NEVER && gate->next < GATE_NEVER)
+        gate->reached_ns = sample_clock_time_ns(&gate->clock, grid_offset(&gate->grid, gate->next));
     gate->has_opened |= n_frames > 0;
     gate->is_waiting &= !n_frames;
     gate->is_active = !is_last;

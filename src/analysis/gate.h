@@ -14,11 +14,14 @@ struct gate {
     bool has_opened; /* it has taken a frame, in any segment */
     bool has_passed; /* its time ran out while it was paused */
     int64_t end_ns;  /* where `duration` ends; fixed once it has opened */
+    int64_t
+        reached_ns; /* the time of the last record, or at which the last segment's frames ended */
 
     /* For the running segment. */
-    bool is_active;  /* it takes the frames from `next` to `end` */
-    bool is_waiting; /* for `start` */
-    int64_t origin;  /* the segment's sample 0 for the rows, where a frame begins */
+    bool is_active;            /* it takes the frames from `next` to `end` */
+    bool is_waiting;           /* for `start` */
+    int64_t origin;            /* the segment's sample 0 for the rows, where a frame begins */
+    struct sample_clock clock; /* from there */
     struct grid grid;
     __int128 origin_frame; /* frames from the sender's count 0 to there */
     int64_t average;

@@ -331,20 +331,22 @@ static void hand_over_tuners(struct segments *segments, const struct progress *p
 }
 
 /* Detaches the configured outputs, and begins a segment for those that follow. One that keeps its
- * writer goes on from its own next frame, which is put into `bases`. */
+ * writer goes on from its own next frame, which is put into `bases`. At a retune all begin at the
+ * watermark, since no frame may have samples of both tunings. */
 static void replace_config(struct segments *segments, const struct progress *progress,
-                           const struct change *change, int64_t bases[MAX_OUTPUTS])
+                           const struct change *change, bool is_retune, int64_t bases[MAX_OUTPUTS])
 {
     struct batcher *batcher = &segments->batcher;
     const struct writer *detector = detector_of(segments);
     if (segments->is_running) {
-        segments->base = next_top_frame(segments);
+        segments->base = is_retune ? segments->setup.ring->watermark : next_top_frame(segments);
         segments->count++;
         segments->reason = "the config was reloaded";
     }
     for (unsigned i = 0; i < change->n_outputs; i++) {
         struct analysis_output *earlier = change->earlier[i];
-        bases[i] = is_under_way(earlier) ? analysis_output_next_sample(earlier) : segments->base;
+        bases[i] = is_under_way(earlier) && !is_retune ? analysis_output_next_sample(earlier)
+                                                       : segments->base;
     }
     for (unsigned index = batcher->n_outputs; index-- > 0;)
         if (!is_started(batcher->outputs[index]))
@@ -365,13 +367,8 @@ static void retune_scans(struct segments *segments, const struct progress *progr
     if (jobs_wait(segments->setup.jobs, 0) < 0)
         return;
     refit_scans(segments, progress, spare);
-    for (unsigned i = 0; i < batcher->n_outputs; i++) {
-        const struct gate *gate = &batcher->outputs[i]->gate;
-        int64_t from = gate->has_opened && gate->next > gate->first
-                           ? analysis_output_next_sample(batcher->outputs[i])
-                           : base;
-        begin_within(segments, batcher->outputs[i], from, from);
-    }
+    for (unsigned i = 0; i < batcher->n_outputs; i++)
+        begin_within(segments, batcher->outputs[i], base, base);
 }
 
 int segments_apply(struct segments *segments, const struct progress *progress,
@@ -402,7 +399,7 @@ int segments_apply(struct segments *segments, const struct progress *progress,
     else if (!is_scan && segments->is_running)
         hand_over_tuners(segments, progress, change);
     if (!is_scan)
-        replace_config(segments, progress, change, bases);
+        replace_config(segments, progress, change, is_retune, bases);
     if (is_retune)
         sample_ring_retune(ring, tuned);
     if (is_retune && segments->is_running)

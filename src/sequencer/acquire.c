@@ -209,6 +209,16 @@ static int64_t bits_to_whole_sample(const struct acquire *acquire, const struct 
     return (step - (int64_t)(estimate_sender_position(estimate, 0).bits % step)) % step;
 }
 
+/* Whether its first packets lie within the last segment, which the others have already given. */
+static bool is_newcomer(const struct acquire *acquire, const struct candidate_set *set,
+                        const struct candidate *candidate)
+{
+    if (acquire->has_new_substream && candidate->estimate.id == acquire->new_substream)
+        return true;
+    return set->reference->entry->was_steady && !candidate->entry->was_steady &&
+           (acquire->has_new_substream || !candidate->entry->is_member);
+}
+
 /* Chooses position 0 and sets the segment's start time. Returns position 0 in bits from the
  * reference's lowest packet, like a candidate's `start`. */
 static int64_t choose_origin(const struct acquire *acquire, const struct candidate_set *set)
@@ -217,8 +227,7 @@ static int64_t choose_origin(const struct acquire *acquire, const struct candida
     int64_t arrival_ns = INT64_MAX;
     for (const struct candidate *candidate = set->items; candidate < set->items + set->count;
          candidate++) {
-        if (!candidate->estimate.agreeing ||
-            (acquire->has_new_substream && candidate->estimate.id == acquire->new_substream))
+        if (!candidate->estimate.agreeing || is_newcomer(acquire, set, candidate))
             continue;
         arrival_ns = MIN(arrival_ns, candidate->estimate.arrival_ns);
         if (!earliest || candidate->start < earliest->start)

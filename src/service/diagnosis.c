@@ -8,13 +8,14 @@ static bool has_gate(const struct output_config *output)
     return output->start.known || output->duration > 0;
 }
 
-/* Says why an output had no frame, though samples were placed. Returns -1. */
-static int explain_output(const struct output_config *output, const struct pipeline_stats *stats,
-                          struct error *err)
+/* Says why an output had no frame, though samples were placed. If it `has_rows`, frames did begin.
+ * Returns -1. */
+static int explain_output(const struct output_config *output, bool has_rows,
+                          const struct pipeline_stats *stats, struct error *err)
 {
     const struct counters *counters = &stats->counters;
     int64_t frame = config_frame_samples(&output->fft);
-    if (output->tune.frequency.count && !has_gate(output))
+    if (output->tune.frequency.count && (has_rows || !has_gate(output)))
         return error_set(err,
                          "%s never had %" PRId64
                          " tuned sample%s in a row. They are missing while the frequency lies "
@@ -22,12 +23,12 @@ static int explain_output(const struct output_config *output, const struct pipel
                          "tune.frequency, or lower tune.decimate%s",
                          output->name, frame, frame > 1 ? "s" : "",
                          frame > 1 ? " or fft.size" : "");
-    if (has_gate(output) && counters->samples >= (uint64_t)frame)
+    if (has_gate(output) && !has_rows && counters->samples >= (uint64_t)frame)
         return error_set(err,
                          "no whole frame began within the start and duration of %s, which are in "
                          "the rows' own time",
                          output->name);
-    if (output->fft.align == ALIGN_COUNTER && counters->samples >= (uint64_t)frame)
+    if (output->fft.align == ALIGN_COUNTER && !has_rows && counters->samples >= (uint64_t)frame)
         return error_set(err, "with fft.align = \"counter\" rows start at multiples "
                               "of their length, and no whole frame followed one; shorten the rows");
     if (output->fft.record_samples && !counters->samples_missing)
@@ -70,7 +71,7 @@ static int check_outputs(struct pipeline *pipeline, const struct pipeline_stats 
                              "no spectrum for %s: no bin had its centre in its band, which takes "
                              "true frequencies, not offsets",
                              settings->name);
-        if (has_frames && explain_output(settings, stats, err) < 0)
+        if (has_frames && explain_output(settings, report.rows, stats, err) < 0)
             log_warning("no spectrum for %s: %s", settings->name, err->text);
     }
     return has_frames;
@@ -129,7 +130,10 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
                              : "");
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");
-    explain_output(config->outputs, &stats, err);
+    const struct output *first = pipeline->outputs.first;
+    while (first && first->settings != config->outputs)
+        first = first->next;
+    explain_output(config->outputs, first && output_report_of(first).rows, &stats, err);
     error_prefix(err, "no spectrum");
     return -1;
 }

@@ -179,6 +179,32 @@ def test_a_duration_runs_on_through_a_retune(wirefft):
     oracle.assert_rows(wirefft.rows("out.1.npy"), X[0][50_000:80_000], 250, 4)
 
 
+def test_a_duration_keeps_its_length_when_the_time_goes_back(wirefft):
+    before = wire.vita_data("ci16_be", CODES[0][:50_000], 1000, RATE, first=100_000)
+    packets = [*before, *wire.vita_data("ci16_be", CODES[0], 1000, RATE)]
+    flags = ["--format", "ci16_be", "--rate", RATE, "--fft", 250, "--average", 4]
+    wirefft.analyse(packets, *flags, settings={"outputs.duration": 0.08})
+    assert wirefft.files() == ["out.npy", "out.1.npy"]
+    oracle.assert_rows(wirefft.rows(), X[0][:50_000], 250, 4)
+    oracle.assert_rows(wirefft.rows("out.1.npy"), X[0][:30_000], 250, 4)
+
+
+@pytest.mark.parametrize("named", [{}, {"input.signals": "0,1,2"}], ids=str)
+def test_signals_that_join_together_take_nothing_from_the_others(wirefft, named):
+    codes = wire.random_codes("ci16_be", 100_000)
+    late = [(signal, packet) for signal in (1, 2) for packet in range(200)]
+    packets = wire.counter_signals("ci16_be", [codes] * 3, 250, lost=late)
+    settings = (
+        wire.counter_settings("ci16_be", RATE)
+        | named
+        | {"outputs.signals": 0, "input.epoch": at(0)}
+    )
+    wirefft.analyse(packets, "--fft", 250, "--average", 1, settings=settings)
+    rows = np.concatenate([wirefft.rows(name) for name in wirefft.files()])
+    assert list(rows["time_ns"] - rows["time_ns"][0]) == list(range(0, 10**8, 250_000))
+    assert rows["frames"].all()
+
+
 def test_an_output_whose_time_never_comes_says_so(wirefft):
     late = 'path = "late.npy"; start = "2027-01-01T00:00:00Z";'
     assert "within the start and duration of late.npy" in run(wirefft, outputs(late), status=1)

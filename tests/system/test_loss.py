@@ -276,6 +276,14 @@ def test_duration_on_a_file_is_sample_time(wirefft):
     oracle.assert_rows(rows, x[:25050], SIZE, 10)
 
 
+@pytest.mark.parametrize("keys", [{"outputs.duration": 1}, {"fft.align": "counter"}], ids=str)
+def test_loss_is_blamed_where_frames_did_begin(wirefft, keys):
+    _, packets = stream(100)
+    settings = {**BASE, "fft.size": 1024, "outputs.average": 2, **keys}
+    log = wirefft.run(wirefft.capture(packets[::2]), "-o", "null:", settings=settings, status=1)
+    assert "fft.max_missing" in log.split("error:")[1]
+
+
 def test_no_whole_frame_is_a_failure_that_says_why(wirefft):
     _, packets = stream(100)
     settings = {**BASE, "fft.size": 1024}

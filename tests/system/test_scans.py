@@ -413,7 +413,7 @@ def test_standard_output_is_closed_when_its_duration_is_over(wirefft, url, port)
             process.kill()
 
 
-def test_a_reload_retunes_every_output_and_loses_no_sample(telescope):
+def test_a_reload_retunes_every_output_and_no_frame_has_both_tunings(telescope):
     wirefft = telescope.wirefft
     telescope.post({"path": "scan.npy", "products": ["complex"], "fft": {"size": 512}})
     telescope.send_until(200)
@@ -428,7 +428,7 @@ def test_a_reload_retunes_every_output_and_loses_no_sample(telescope):
     assert "600 placed; dropped: none" in telescope.daemon.stop()
 
     for stem, size in [("out", 768), ("scans/scan", 512)]:
-        cuts = [0, 200_000 // size * size, 400_000 // size * size, 600_000]
+        cuts = [0, 200_000, 400_000, 600_000]
         for segment, name in enumerate([f"{stem}.npy", f"{stem}.1.npy", f"{stem}.2.npy"]):
             rows, x = wirefft.rows(name), X[cuts[segment] : cuts[segment + 1]]
             x = x.conj() if segment == 1 else x
