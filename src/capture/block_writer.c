@@ -194,7 +194,7 @@ void block_writer_add_marker(struct block_writer *block_writer, enum slice_marke
 /* A stream's bytes arrive when they are read. */
 static void read_clock(struct block_writer *block_writer, int64_t now_ns)
 {
-    if (block_writer->is_stream)
+    if (block_writer->is_stream && !atomic_load(&block_writer->is_clock_stopped))
         block_writer->published_until_ns =
             (block_writer->backdated_ns ? block_writer->backdated_ns : now_ns) +
             block_writer->skew_ns;

@@ -40,6 +40,7 @@ struct block_writer {
     int64_t skew_ns, backdated_ns;
     /* UTC less that clock, if the stream tells the time itself; else 0. */
     _Atomic int64_t utc_offset_ns;
+    atomic_bool is_clock_stopped; /* so that no pause counts as silence */
 
     _Atomic int64_t stop_ns; /* the monotonic time at which a stop was requested, or 0 */
     _Atomic uint64_t lost_kernel, lost_checksum, lost_ring;

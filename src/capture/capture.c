@@ -219,6 +219,13 @@ void capture_add_losses(const struct capture *capture, struct counters *counters
     }
 }
 
+bool capture_has_own_clock(const struct capture *capture)
+{
+    const struct block_writer *block_writer = &capture->rx_queues[0].block_writer;
+    return atomic_load(&block_writer->utc_offset_ns) ||
+           atomic_load(&block_writer->is_clock_stopped);
+}
+
 int64_t capture_utc_offset_ns(const struct capture *capture)
 {
     int64_t offset_ns = atomic_load(&capture->rx_queues[0].block_writer.utc_offset_ns);

@@ -33,8 +33,9 @@ int capture_identify(struct capture *capture, const struct config *config,
 int capture_start(struct capture *capture, struct error *err);
 /* A source whose channels are listed apart counts as one for each. */
 unsigned capture_count_sources(const struct capture *capture);
-/* Any thread, for these two, and only for a radio. The first may try the new frequency and gain
- * on the device, which breaks off the samples. With the second, its next samples have them. */
+/* Any thread, for these two, and only for a radio. The first may try the new frequency
+ * on the device, which breaks off the samples. With the second, its next samples have the new
+ * settings. */
 int capture_check_reload(const struct capture *capture, const struct config *config,
                          struct error *err);
 void capture_reload(struct capture *capture, const struct config *config);
@@ -48,6 +49,8 @@ void capture_close(struct capture *capture);
 
 /* Adds to `counters` the packets dropped by the kernel or because a ring was full. Any thread. */
 void capture_add_losses(const struct capture *capture, struct counters *counters);
+/* Whether a live source's arrival times are not those of the monotonic clock. Any thread. */
+bool capture_has_own_clock(const struct capture *capture);
 /* Returns what turns a live packet's arrival time into UTC. Any thread. */
 int64_t capture_utc_offset_ns(const struct capture *capture);
 /* Returns the fill level of the fullest ring, from 0 to 1. Any thread. */

@@ -175,6 +175,12 @@ static bool serve_trial(struct source *source, struct block_writer *block_writer
     struct trial *trial = &radio->trial;
     monitor_enter(&trial->monitor);
     bool is_tried = trial->is_due && radio->device;
+    /* What the config leaves to the driver must be put back too, which a gain mode cannot be. */
+    for (unsigned i = 0; i < radio->set.n_channels && is_tried; i++) {
+        trial->settings.channels[i].gain_db = NAN;
+        if (isnan(radio->asked.channels[i].frequency_hz))
+            radio->asked.channels[i].frequency_hz = radio->set.channels[i].frequency_hz;
+    }
     if (is_tried)
         trial->rc = radio->ops->tune(radio->device, &trial->settings, &trial->error);
     bool has_passed = is_tried && trial->rc == 0;

@@ -69,6 +69,9 @@ void reader_rewind(struct reader *reader)
 
 static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
 {
+    /* What was cut off at the end has been skipped, so a file that grows cannot be read on. */
+    if (reader->is_regular && reader->at_end)
+        return 0;
     if (reader->reread.bytes)
         block_writer_backdate(reader->block_writer, reread_next_arrival_ns(&reader->reread));
     if (reread_next_arrival_ns(&reader->reread))
@@ -81,7 +84,7 @@ static ssize_t read_fd(struct reader *reader, void *buffer, size_t bytes)
     do
         got = read(reader->fd, buffer, bytes);
     while (got < 0 && file_should_retry(reader->fd, POLLIN));
-    reader->at_end = got == 0;
+    reader->at_end = got == 0 && bytes;
     if (got > 0 && reader->reread.is_noting)
         reread_note(&reader->reread, (size_t)got, clock_monotonic_ns());
     return got;

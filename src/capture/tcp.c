@@ -31,10 +31,27 @@ static int check_content(const struct source *stream, struct protocol_probe *pro
         !stream->config->input.is_channelised)
         return error_set(err, "%s sends channels; set input.channels.count to %u", stream->name,
                          stream->recording->context.channelised.count);
-    if (probe && !protocol_probe_tell(probe, stream->caps.has_packets))
+    if (!protocol_probe_tell(probe, stream->caps.has_packets))
         return error_set(err, "%s sends %s, unlike what came before; give each a run", stream->name,
                          stream->caps.has_packets ? "packets" : "samples");
     return 0;
+}
+
+/* Nothing that the last connection said of its senders or its times holds for this one. */
+static void reset_writer(const struct source *stream, struct block_writer *block_writer)
+{
+    block_writer->blank.origin = (struct origin){.source = block_writer->blank.origin.source};
+    if (atomic_load(&block_writer->utc_offset_ns)) {
+        /* Its packets must be dated first. */
+        block_writer_drain(block_writer);
+        atomic_store(&block_writer->utc_offset_ns, 0);
+        if (!stream->ops->has_arrival_times)
+            block_writer_set_time(block_writer, clock_utc_ns());
+    }
+    /* A telescope's file dates each sample by its place. Several streams are merged by arrival. */
+    atomic_store(&block_writer->is_clock_stopped, stream->recording &&
+                                                      stream->recording->is_sequence &&
+                                                      stream->config->input.sources.count == 1);
 }
 
 static int open_stream(struct source *source, struct block_writer *block_writer, struct error *err)
@@ -47,16 +64,11 @@ static int open_stream(struct source *source, struct block_writer *block_writer,
     stream->reader.reread.is_noting = true;
     if (!reader_peek(&stream->reader, 1))
         return connection_describe_end(&stream->reader, err);
-    if (source_recognise(stream, err) < 0 || check_content(stream, block_writer->probe, err) < 0)
+    if (source_recognise(stream, err) < 0 ||
+        (block_writer->probe && check_content(stream, block_writer->probe, err) < 0))
         return -1;
     reader_rewind(&stream->reader);
-    /* The last connection's times say nothing of this one's, once its packets have been dated. */
-    if (atomic_load(&block_writer->utc_offset_ns)) {
-        block_writer_drain(block_writer);
-        atomic_store(&block_writer->utc_offset_ns, 0);
-        if (!stream->ops->has_arrival_times)
-            block_writer_set_time(block_writer, clock_utc_ns());
-    }
+    reset_writer(stream, block_writer);
     return stream->ops->open(stream, err);
 }
 
@@ -69,6 +81,7 @@ static int tcp_receive(struct source *source, struct block_writer *block_writer,
     if (rc == 0)
         connection_describe_end(&stream->reader, err);
     source_close(stream);
+    atomic_store(&block_writer->is_clock_stopped, false);
     block_writer_backdate(block_writer, 0);
     return connection_pause(block_writer, err);
 }

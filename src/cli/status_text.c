@@ -11,12 +11,14 @@ static void print_input(const json_t *status, FILE *out)
 {
     json_t *counters = json_object_get(status, "counters"),
            *latency = json_object_get(status, "latency_s"), *item;
+    char clock[64] = "";
+    if (json_is_number(json_object_get(status, "clock_offset_s")))
+        text_append(clock, sizeof(clock), "; sender's clock %+.3g s from this host's",
+                    json_number_at(status, "clock_offset_s"));
     if (*json_text_at(status, "format"))
-        print_line(out, "input", "%s at %s, %s; sender's clock %+.3g s from this host's",
-                   json_text_at(status, "format"),
+        print_line(out, "input", "%s at %s, %s%s", json_text_at(status, "format"),
                    quantity_label(json_number_at(status, "sample_rate_hz"), "S/s", 9).text,
-                   quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text,
-                   json_number_at(status, "clock_offset_s"));
+                   quantity_label(json_number_at(status, "bits_per_s"), "bit/s", 4).text, clock);
     if (json_number_at(status, "measured_rate_hz") > 0)
         print_line(out, "measured", "%s",
                    quantity_label(json_number_at(status, "measured_rate_hz"), "S/s", 5).text);

@@ -135,8 +135,10 @@ static void warn_of_spoilt_frames(struct output_stats *stats, const struct chunk
         (double)since.samples_missing / (double)(since.samples_missing + since.samples + 1);
     stats->empty_samples +=
         (double)chunk->n_rows * (double)row_desc_step(row_desc) * row_desc->decimation;
-    if (stats->empty_samples >= 4 * frame && share > 0 && share < 0.2 &&
-        !row_desc->config->slice.count && !row_desc->output->fft.skips_fft &&
+    /* A lost packet spoils at most two frames in a row, so fewer are not the cause. */
+    double lost_packets = share / (1 - share) * (double)since.packets;
+    if (stats->empty_samples >= 4 * frame && 2 * lost_packets * frame >= stats->empty_samples &&
+        share < 0.2 && !row_desc->config->slice.count && !row_desc->output->fft.skips_fft &&
         (double)since.samples_missing < 0.2 * stats->empty_samples * row_desc->layout.n_signals)
         log_repeating(LEVEL_WARNING,
                       "rows are empty because every frame of %.0f samples lacks some (%.2g%% are "

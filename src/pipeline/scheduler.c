@@ -100,8 +100,9 @@ void scheduler_select(struct scheduler *scheduler, unsigned source, const uint8_
                       int64_t arrival_ns)
 {
     uploads_select(&scheduler->uploads, source, block);
-    if (!scheduler->arrival_ns && scheduler->segments.setup.capture->is_live)
-        scheduler->arrival_ns = arrival_ns;
+    const struct capture *capture = scheduler->segments.setup.capture;
+    if (!scheduler->arrival_ns && capture->is_live)
+        scheduler->arrival_ns = capture_has_own_clock(capture) ? clock_monotonic_ns() : arrival_ns;
     if (!scheduler->busy_since_ns)
         scheduler->busy_since_ns = clock_monotonic_ns();
 }
@@ -163,15 +164,20 @@ void scheduler_finish(struct scheduler *scheduler)
 int scheduler_apply(struct scheduler *scheduler, const struct change *change,
                     struct sample_buffer *spare, struct error *err)
 {
+    bool is_scan = change->config->outputs->is_started;
+    bool sets_radio = !is_scan && config_sets_radio(scheduler->segments.config, change->config);
+    /* A retune takes effect at the watermark, and what has come already is of the old tuning. */
+    if (sets_radio || (!is_scan && config_is_retuned(scheduler->segments.config, change->config))) {
+        sequencer_catch_up(scheduler->sequencer);
+        handle_events(scheduler);
+    }
     if (scheduler->segments.is_running)
         scheduler_flush(scheduler, false);
     struct progress progress = progress_of(scheduler);
     struct signal_info signals[MAX_SIGNALS];
     struct segment segment = segments_current(&scheduler->segments);
     segment = segment_copy(&segment, signals);
-    bool is_scan = change->config->outputs->is_started;
     struct capture *capture = scheduler->segments.setup.capture;
-    bool sets_radio = !is_scan && config_sets_radio(scheduler->segments.config, change->config);
     if (sets_radio && capture_check_reload(capture, change->config, err) < 0)
         return -1;
     if (!is_scan && scheduler->segments.is_running)

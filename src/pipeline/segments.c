@@ -87,7 +87,7 @@ void segments_issue_frames(struct segments *segments, const struct progress *pro
         recorder_end(&segments->recorder, NULL);
 }
 
-static void log_segment(const struct segment *segment)
+static void log_segment(const struct segment *segment, bool is_dated)
 {
     char text[256] = "";
     text_append(text, sizeof(text), "%u signal%s of %s at %s, tuned to %s%s, from %s (%s)",
@@ -96,7 +96,8 @@ static void log_segment(const struct segment *segment)
                 quantity_label((double)segment->rate_hz, "S/s", 12).text,
                 quantity_label(segment->signals[0].frequency_hz, "Hz", 12).text,
                 segment->signals[0].inverted ? " and inverted" : "",
-                clock_label_utc(segment->start_ns).text, segment->time_source);
+                is_dated ? clock_label_utc(segment->start_ns).text : "the next record",
+                segment->time_source);
     if (segment->channels.count)
         text_append(text, sizeof(text), ", in %u channels %s apart", segment->channels.count,
                     quantity_label((double)channels_width_hz(&segment->channels, segment->rate_hz),
@@ -198,7 +199,7 @@ static void begin_rows(struct segments *segments)
     struct segment segment = gate_segment(fft, &segments->setup.ring->segment, origin);
     segment.number = segments->count - 1;
     segment.reason = segments->reason;
-    log_segment(&segment);
+    log_segment(&segment, !segment.has_record_times || !segments->base);
     recorder_begin(&segments->recorder, segments->config, &segment, origin);
     segments_update_gates(segments);
 }

@@ -66,6 +66,7 @@ struct packet {
     bool is_invalid : 1;       /* it advances the count, but its samples are a gap */
     bool has_loss : 1;         /* the sender says that samples were lost before or within it */
     bool is_discontinuity : 1; /* it does not continue the previous packet, whatever its count */
+    bool is_handover : 1;      /* that is because it comes from another host */
     bool is_repacked : 1;      /* its payload has been rewritten in the plain format */
     bool keeps_header : 1;     /* a copy must include the `header_bytes` before the payload */
 };

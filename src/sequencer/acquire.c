@@ -215,8 +215,7 @@ static bool is_newcomer(const struct acquire *acquire, const struct candidate_se
 {
     if (acquire->has_new_substream && candidate->estimate.id == acquire->new_substream)
         return true;
-    return set->reference->entry->was_steady && !candidate->entry->was_steady &&
-           (acquire->has_new_substream || !candidate->entry->is_member);
+    return set->reference->entry->was_steady && !candidate->entry->was_sending;
 }
 
 /* Chooses position 0 and sets the segment's start time. Returns position 0 in bits from the

@@ -51,6 +51,7 @@ void acquire_queue_begin(struct acquire_queue *acquiring, const struct placer *p
             continue;
         entry->is_awaited = placer->segment.n_substreams > 1;
         acquiring->n_awaited += entry->is_awaited;
+        entry->was_sending = true;
         entry->was_steady = substream != split.broken;
         entry->usual_lag_bits = entry->was_steady ? unwrap_usual_lag(&substream->unwrap) : 0;
     }
@@ -141,7 +142,7 @@ static void note_members(struct acquire_queue *acquiring, const struct placer *p
     struct substream_table *table = acquiring->table;
     for (struct substream_entry *entry = table->entries; entry < table->entries + table->n_entries;
          entry++) {
-        entry->is_member = entry->was_steady = entry->is_out_of_step = false;
+        entry->is_member = entry->was_sending = entry->was_steady = entry->is_out_of_step = false;
         entry->usual_lag_bits = 0;
     }
     for (unsigned i = 0; i < placer->segment.n_substreams; i++) {
@@ -208,9 +209,27 @@ int acquire_queue_resolve(struct acquire_queue *acquiring, struct placer *placer
     return rc;
 }
 
+/* A new signal brings its packets from probation, and with no more it would begin the segment
+ * alone. The others get until it has sent two more records, or until the input falls silent. */
+static bool awaits_steady_signals(const struct acquire_queue *acquiring)
+{
+    const struct substream_table *table = acquiring->table;
+    long double record = acquiring->setup->config->input.record_samples / acquiring->packet_samples;
+    bool is_lacking = false;
+    for (const struct substream_entry *entry = table->entries;
+         entry < table->entries + table->n_entries; entry++) {
+        if (record > 0 && entry->n_queued > PERSISTENT_PACKETS + 2 * record)
+            return false;
+        is_lacking |= entry->was_steady && entry->n_queued < packets_to_agree(acquiring);
+    }
+    return is_lacking;
+}
+
 bool acquire_queue_may_resolve(const struct acquire_queue *acquiring)
 {
     const struct substream_table *table = acquiring->table;
+    if (acquiring->split.has_new_substream && awaits_steady_signals(acquiring))
+        return false;
     for (unsigned i = 0; i < table->n_entries; i++)
         if (table->entries[i].n_queued >= packets_to_agree(acquiring) &&
             is_described(acquiring, &table->entries[i]))

@@ -59,7 +59,7 @@ static const char *reason_to_break(const struct placer *placer, const struct sub
                                    const struct packet *packet)
 {
     if (packet->is_discontinuity && substream->placed_bits)
-        return packet->origin.host ? "another host took over a signal"
+        return packet->is_handover ? "another host took over a signal"
                : placer->timebase->setup->is_live
                    ? "the source broke off, overflowed or was set anew"
                    : "the recording's next capture began";

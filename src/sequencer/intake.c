@@ -58,6 +58,7 @@ static enum intake_result check(struct intake *intake, struct packet *packet, in
     struct ownership ownership = owners_check_data(&intake->owners, packet, timeout_ns);
     if (ownership.is_foreign)
         return count(&counters->dropped[DROP_FOREIGN], packet);
+    packet->is_handover = ownership.is_handover;
     packet->is_discontinuity |= ownership.is_handover;
     if (ownership.context) {
         *description =

@@ -84,6 +84,17 @@ void placer_report_watermark(struct placer *placer)
     events_add(placer->events, (struct seq_event){SEQ_WATERMARK, .bits.end = placer->watermark});
 }
 
+void placer_catch_up(struct placer *placer)
+{
+    /* Signals that take turns in bursts lose nothing. Records may lie far apart in time. */
+    const long double moment_s = placer->input->record_samples ? 0 : 0.02L;
+    for (unsigned i = 0; i < placer->segment.n_substreams; i++)
+        declare_lost(
+            placer, &placer->substreams[i],
+            MIN(placer->lead - (int64_t)(moment_s * placer->segment.rate_hz) * stride_bits(placer),
+                placer->limit));
+}
+
 /* Where the count begins anew with each second, a rate that is too high leaves the same gap at
  * the end of each. */
 static void check_seconds(const struct placer *placer, struct substream *substream, int64_t gap)

@@ -93,6 +93,8 @@ void placer_take_at(struct placer *placer, struct substream *substream, const st
 void placer_give_up(struct placer *placer, struct substream *substream);
 /* Reports the gaps that are no longer waited for, and then the watermark. */
 void placer_report_watermark(struct placer *placer);
+/* Stops waiting for the packets that are more than a moment behind the furthest. */
+void placer_catch_up(struct placer *placer);
 /* Between triggered records no packets come to move the window, so time must. A packet that was
  * overtaken is awaited for `patience_ns`, and a signal that lags for input.max_gap. */
 void placer_age(struct placer *placer, int64_t now_ns, int64_t patience_ns);

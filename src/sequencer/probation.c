@@ -119,7 +119,12 @@ static struct jump judge_jump(struct probation *probation, struct substream *sub
                      !substream->seq_state.has_precise_timestamps && gap > substream->window_bits;
     bool has_drifted =
         fit == FIT_OK && admission_has_drifted(placer, substream, first, jump.position);
-    if (fit == FIT_OK && gap >= 0 && gap <= placer->max_gap_bits && !from_zero && !has_drifted) {
+    /* However long a signal was away, the others show that its count is right. */
+    bool is_in_step = jump.position <= placer->end + substream->window_bits &&
+                      jump.position >= placer->lead - placer->lag.sending &&
+                      !placer_is_sending(placer, substream);
+    if (fit == FIT_OK && gap >= 0 && (gap <= placer->max_gap_bits || is_in_step) && !from_zero &&
+        !has_drifted) {
         jump.first = held_remove(&probation->queue, cluster->lowest);
         replay_cluster(probation, cluster, substream->id);
         return jump;

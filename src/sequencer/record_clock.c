@@ -88,6 +88,25 @@ static __int128 measure_step(const struct record_clock *clock, uint64_t field, i
     return (__int128)step + (__int128)wraps * (__int128)range;
 }
 
+void record_clock_note_break(struct record_clock *clock)
+{
+    clock->follows_break = true;
+}
+
+/* Whether the sender's time began anew between the furthest packet and the next. */
+static bool has_restarted(const struct record_clock *clock, uint64_t field, long double step_s,
+                          int64_t arrival_ns)
+{
+    const struct sequencer_setup *setup = clock->setup;
+    if (!clock->follows_break || !setup->has_arrival_times)
+        return step_s < -setup->config->input.max_gap;
+    long double waited_s = ((long double)arrival_ns - clock->arrival_ns) * 1e-9L,
+                slack_s = max_delay_s + fabsl(waited_s) / 1000;
+    /* A short field that went back seems to have wrapped. A capture's times may be made up. */
+    return step_s < waited_s - slack_s ||
+           (step_s > waited_s + slack_s && (setup->is_live || field < clock->field));
+}
+
 int64_t record_clock_date(struct record_clock *clock, const struct packet *packet, bool is_furthest,
                           int64_t utc_offset_ns)
 {
@@ -104,17 +123,18 @@ int64_t record_clock_date(struct record_clock *clock, const struct packet *packe
     __int128 step = measure_step(clock, field, packet->arrival_ns, is_furthest);
     if (clock->source && !is_furthest)
         return time_at(clock, clock->ticks + step);
+    long double step_s = (long double)step / input->header.time_rate;
+    bool is_restart = clock->source && has_restarted(clock, field, step_s, packet->arrival_ns);
     clock->field = field;
     clock->arrival_ns = packet->arrival_ns;
-    bool was_set_back =
-        clock->source && (long double)step < -input->max_gap * input->header.time_rate;
-    if (!clock->source || was_set_back)
+    clock->follows_break = false;
+    if (!clock->source || is_restart)
         start(clock, utc_ns);
     else
         clock->ticks += step;
-    if (was_set_back)
+    if (is_restart)
         log_repeating(LEVEL_WARNING,
-                      "input.header.time went back by %.6Lg s, so records are dated anew (%s)",
-                      -(long double)step / input->header.time_rate, clock->source);
+                      "input.header.time went back or began anew, so records are dated anew (%s)",
+                      clock->source);
     return time_at(clock, clock->ticks);
 }

@@ -13,6 +13,7 @@ struct record_clock {
     uint64_t field;
     __int128 ticks;
     int64_t arrival_ns;
+    bool follows_break; /* of the count, so the sender may have restarted its time too */
 };
 
 /* Whether there is anything to date records by. If not, time is counted in samples. */
@@ -22,6 +23,8 @@ static inline bool record_clock_is_used(const struct sequencer_setup *setup)
     return input->record_samples && (input->header.time.bytes || setup->has_arrival_times);
 }
 
+/* Says that the next packet does not continue the count. */
+void record_clock_note_break(struct record_clock *clock);
 /* Returns a packet's time. `is_furthest` is false if a packet of later samples came before it.
  * `utc_offset_ns` makes UTC of an arrival time. */
 int64_t record_clock_date(struct record_clock *clock, const struct packet *packet, bool is_furthest,

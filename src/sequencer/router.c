@@ -292,6 +292,15 @@ bool router_advance_time(struct router *router, int64_t now_ns)
     return router->flush || router->resolve;
 }
 
+bool router_catch_up(struct router *router)
+{
+    if (router->is_acquiring && acquire_queue_may_resolve(&router->acquiring))
+        router->resolve = RESOLVE_NOW;
+    else
+        placer_catch_up(&router->placer);
+    return router->resolve;
+}
+
 void router_flush(struct router *router, enum flush flush)
 {
     router->flush = flush;

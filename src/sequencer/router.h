@@ -66,6 +66,9 @@ void router_add(struct router *router, const struct packet *packet);
 /* Promises that every packet that arrived before this time has been added. Returns whether that
  * left work to do. */
 bool router_advance_time(struct router *router, int64_t now_ns);
+/* Begins the segment whose first packets are held, or else is as placer_catch_up. Returns whether
+ * that left work to do, after which it must be called again. */
+bool router_catch_up(struct router *router);
 /* Has every held packet placed or dropped without waiting for more, and the segment ended. */
 void router_flush(struct router *router, enum flush flush);
 

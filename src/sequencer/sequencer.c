@@ -19,8 +19,8 @@ struct sequencer {
     struct router router;
 
     /* The work that is left for sequencer_pop: a parsed packet, a time that a live source has
-     * reached, and the end of the input. */
-    bool has_packet, has_time, has_ended;
+     * reached, a request to catch up, and the end of the input. */
+    bool has_packet, has_time, must_catch_up, has_ended;
     struct packet packet;
     int64_t time_ns;
 };
@@ -211,6 +211,12 @@ void sequencer_advance_time(struct sequencer *seq, int64_t published_until_ns)
     seq->has_time = true;
 }
 
+void sequencer_catch_up(struct sequencer *seq)
+{
+    settle_probe(seq, false);
+    seq->must_catch_up = true;
+}
+
 void sequencer_report_watermark(struct sequencer *seq)
 {
     placer_report_watermark(&seq->router.placer);
@@ -236,6 +242,8 @@ static bool step(struct sequencer *seq)
         route_pending(seq);
     } else if (!is_done && seq->has_time) {
         seq->has_time = router_advance_time(&seq->router, seq->time_ns);
+    } else if (!is_done && seq->must_catch_up) {
+        seq->must_catch_up = router_catch_up(&seq->router);
     } else if (seq->has_ended) {
         seq->has_ended = false;
         router_flush(&seq->router, FLUSH_AT_END);
@@ -257,7 +265,8 @@ __attribute__((noinline)) static const struct seq_event *work_until_event(struct
 const struct seq_event *sequencer_pop(struct sequencer *seq)
 {
     const struct seq_event *event = events_take(&seq->events);
-    bool has_work = seq->has_packet || seq->has_time || seq->has_ended || seq->probe.is_parsing ||
-                    seq->probe.is_releasing || seq->shots.n_due || router_has_work(&seq->router);
+    bool has_work = seq->has_packet || seq->has_time || seq->must_catch_up || seq->has_ended ||
+                    seq->probe.is_parsing || seq->probe.is_releasing || seq->shots.n_due ||
+                    router_has_work(&seq->router);
     return event || !has_work ? event : work_until_event(seq);
 }

@@ -27,6 +27,9 @@ void sequencer_push(struct sequencer *sequencer, const struct packet *packet);
 /* Promises that every packet that arrived before this time has been pushed. On a live source, this
  * ends the segment once the silence exceeds input.max_gap. */
 void sequencer_advance_time(struct sequencer *sequencer, int64_t published_until_ns);
+/* Stops waiting for more first packets, lost ones and lagging signals, so that the watermark is at
+ * the present. */
+void sequencer_catch_up(struct sequencer *sequencer);
 /* Asks for the gaps that are no longer waited for, and the watermark, if a segment is running. */
 void sequencer_report_watermark(struct sequencer *sequencer);
 /* Call at the end of the input. Places or drops every held packet, and ends the segment. */

@@ -22,8 +22,9 @@ struct substream_entry {
 
     /* Its part in the last segment. */
     bool is_member;
-    bool was_steady; /* it was sending to the end, and its sequence did not break */
-    bool is_awaited; /* it was sending, and has too few packets in the acquire queue so far */
+    bool was_sending; /* to the end */
+    bool was_steady;  /* that, and its sequence did not break */
+    bool is_awaited;  /* it was sending, and has too few packets in the acquire queue so far */
     double usual_lag_bits;
 };
 

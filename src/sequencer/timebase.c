@@ -284,6 +284,8 @@ void timebase_begin(struct timebase *timebase, struct segment *segment,
 void timebase_end(struct timebase *timebase, const struct segment_end *end)
 {
     timebase->end = *end;
+    if (end->is_broken)
+        record_clock_note_break(&timebase->record_clock);
     if (!timebase->is_from_epoch)
         return;
     timebase->has_used_epoch = true;

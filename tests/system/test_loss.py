@@ -234,6 +234,16 @@ def test_a_new_signal_that_keeps_sending_starts_a_segment(wirefft, reorder):
     assert wirefft.dropped() == {"late": 8}
 
 
+def test_a_signal_that_returns_takes_nothing_from_the_other(wirefft):
+    (x, first), (y, second) = stream(6000), stream(6000, seed=1, signal=1)
+    packets = wire.in_turn(first[:100], second[:100]) + first[100:5597]
+    packets += wire.in_turn(first[5597:], second[5597:])
+    rows = analyse(wirefft, packets, settings={"input.max_gap": 0.3})
+    assert_signal(rows, x)
+    assert_signal(rows, y, range(100, 5597), signal=1)
+    assert (wirefft.files(), wirefft.dropped()) == (["out.npy"], {})
+
+
 def test_two_signals_restart_as_one(wirefft):
     substreams = [stream(150, seed, signal=seed % 2, first=9000 * (seed < 2)) for seed in range(4)]
     packets = [packets for _, packets in substreams]

@@ -102,6 +102,7 @@ def test_a_capture_keeps_its_own_times_over_tcp(wirefft, tcp, keys):
     await_samples(daemon, 2 * 65536)
     daemon.stop()
     got = [wirefft.rows(name) for name in wirefft.files()]
+    assert "another host" not in daemon.log
     assert [list(rows["time_ns"]) for rows in got] == [list(rows["time_ns"]) for rows in expected]
 
 
@@ -137,10 +138,11 @@ def test_a_silent_server_holds_back_neither_whole_packets_nor_a_stop(wirefft, tc
     assert daemon.process.wait(15) == 0
 
 
-def test_channels_of_a_recording_come_over_tcp_once_they_are_expected(wirefft, tcp):
+def test_channels_of_a_recording_come_over_tcp_and_no_pause_splits_them(wirefft, tcp):
     codes = channelised.random_codes("ci8", 2, 4, 2048)
-    Server(tcp, sends(b"".join(channelised.guppi_blocks(codes))))
-    settings = {"input.channels.count": 4, **PATIENT}
+    data = b"".join(channelised.guppi_blocks(codes))
+    Server(tcp, sends(data[:20_001], 1, data[20_001:]))
+    settings = {"input.channels.count": 4, "input.max_gap": 0.3}
     daemon = wirefft.start(
         f"tcp://127.0.0.1:{tcp}", "-o", "out.npy", "--average", 100, settings=settings
     )
@@ -162,6 +164,9 @@ def test_inspect_reads_a_server_of_samples_as_a_recording(wirefft, tcp):
     report = wirefft.inspect(f"tcp://127.0.0.1:{tcp}", "--duration", 1)
     (flow,) = report["flows"]
     assert (report["datagrams"], flow["format"], flow["sample_rate_hz"]) == (0, "ci16_le", 1e6)
+    Server(tcp, sends(wav()))
+    config = wirefft.call("inspect", f"tcp://127.0.0.1:{tcp}", "--duration", 1, "--config")
+    assert "protocol =" not in config
 
 
 def peaks(rows, signal=0):
@@ -301,21 +306,23 @@ def test_a_reload_retunes_each_channel(wirefft, soapy):
         ]
 
 
-def test_a_reload_that_the_radio_refuses_leaves_it_as_it_was(wirefft, soapy):
-    config = f'''input = {{ source = "{soapy}"; sample_rate = "256k"; frequency = "100 MHz";
-        max_gap = 30; }};'''
-    daemon = wirefft.start("-c", wirefft.write("c.conf", config), *ROWS)
+@pytest.mark.parametrize("tuning", ["", 'frequency = "100 MHz";'])
+def test_a_reload_that_the_radio_refuses_leaves_it_as_it_was(wirefft, soapy, tuning):
+    config = f'''input = {{ source = "{soapy}"; sample_rate = "256k"; signals = [0, 1];
+        max_gap = 30; TUNING }};'''
+    daemon = wirefft.start("-c", wirefft.write("c.conf", config.replace("TUNING", tuning)), *ROWS)
     retune(wirefft, daemon, config)
-    wirefft.write("c.conf", config.replace("100 MHz", "3 GHz"))
+    wirefft.write("c.conf", config.replace("TUNING", 'frequency = ["99.95M", "3G"]; gain_db = 6;'))
     assert "beyond the tuner" in wirefft.call("reload", "--socket", daemon.socket, status=2)
-    await_samples(daemon, daemon.status()["counters"]["samples"] + 100_000)
+    await_samples(daemon, daemon.status()["counters"]["samples"] + 400_000)
     daemon.stop()
-    assert peaks(wirefft.rows(wirefft.files()[-1])) == ({100.01e6}, {-6})
-    assert wirefft.sidecar(wirefft.files()[-1])["config"]["input"]["frequency"] == 100e6
+    rows = wirefft.rows(wirefft.files()[-1])
+    assert peaks(rows) == ({100.01e6}, {-6})
+    assert rows["first_frequency_hz"][0].tolist() == [100e6 - 128e3] * 2
 
 
 def test_inspect_gives_what_a_radio_has_set(wirefft, soapy):
-    (flow,) = wirefft.inspect(soapy, "--duration", 0.3)["flows"]
+    (flow,) = wirefft.inspect(soapy, "--duration", 0.3, settings={"input.signals": 1})["flows"]
     assert (flow["sample_rate_hz"], flow["signals"][0]["frequency_hz"]) == (250e3, 100e6)
     assert not flow["guesses"]
 

@@ -247,6 +247,38 @@ def test_loss_a_silent_signal_and_a_restart_hold_up_no_shot(wirefft, url, port):
     oracle.assert_close(wirefft.rows("out.1.npy")["power"][:, 1], shots.power()[4])
 
 
+@pytest.mark.parametrize(("up_s", "first_s"), [(0.5, 0), (3, 4), (600, 0)])
+def test_records_are_dated_anew_when_the_board_restarts(wirefft, up_s, first_s):
+    """Its time has 32 bits of microseconds, and it is away for 10 s."""
+    since_boot = [up_s * (n + 1) / 100 for n in range(100)], [first_s + n / 50 for n in range(100)]
+    true_s = since_boot[0] + [up_s + 10 + s - first_s for s in since_boot[1]]
+    times = [START_NS + 1000 * round(s * 1e6) for s in true_s]
+    bodies = iter(Shots(200, 200).bodies)
+    packets = [
+        wire.ethernet(struct.pack(">II5x", n, round(s * 1e6)) + next(bodies))
+        for run in since_boot
+        for n, s in enumerate(run)
+    ]
+    wirefft.write("in.pcap", wire.pcap(packets, times_ns=times))
+    header = COUNTER + 'time = { offset = 4; bytes = 4; rate = "1 MHz"; };'
+    wirefft.run("in.pcap", "-o", "out.npy", settings=Shots(1, 200).settings(header))
+    assert [time for name in wirefft.files() for time in wirefft.rows(name)["time_ns"]] == times
+
+
+def test_a_signal_that_joins_just_before_a_pause_displaces_no_other(wirefft, url, port):
+    shots = Shots(count=30, record=200)
+    daemon = wirefft.start(url, "-o", "out.npy", settings=shots.settings(COUNTER + SIGNAL))
+    one, other = shots.packets(), shots.packets(signal=1)
+    send(one[:10], port)
+    wait_for_rows(daemon, 10)
+    send(wire.in_turn(one[10:18], other[10:18]), port)
+    time.sleep(0.3)
+    send(wire.in_turn(one[18:], other[18:]), port)
+    wait_for_rows(daemon, 30)
+    assert "dropped: 8 late" in daemon.stop()
+    assert [wirefft.sidecar(name)["signals"] for name in wirefft.files()] == [[0], [0, 1]]
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

@@ -111,7 +111,7 @@ def test_a_signal_that_lags_further_is_missing_until_it_is_in_step(wirefft):
     second = b.counted(1)
     senders = at(second[:100]), at(second[100:500], 600), at(second[1000:], 1000)
     analyse(wirefft, at(a.counted()), *senders, settings={**COUNTER, "input.max_gap": 0.3})
-    assert together(wirefft, a, b) == [*range(100), *range(1003, 1600)]
+    assert together(wirefft, a, b) == [*range(100), *range(1000, 1600)]
     assert written(wirefft, b, 1) == [*range(100), *range(1000, 1600)]
     assert written(wirefft, a) == list(range(1600))
 

@@ -443,6 +443,29 @@ def test_a_reload_retunes_every_output_and_no_frame_has_both_tunings(telescope):
             assert set(rows["first_frequency_hz"][:, 0]) == {(2e9 if segment == 1 else 1e9) - 5e5}
 
 
+def test_a_retune_does_not_reach_back_to_a_lost_packet(telescope):
+    send(PACKETS[:150] + PACKETS[151:201], telescope.port)
+    wait_for(lambda: telescope.daemon.status()["counters"]["packets"] == 199, "the packets")
+    telescope.wirefft.write("c.conf", 'input = { frequency = "2 GHz"; };' + CONFIG)
+    telescope.call("reload")
+    send(PACKETS[201:], telescope.port)
+    assert "599 placed; dropped: none" in telescope.daemon.stop()
+    oracle.assert_rows(telescope.wirefft.rows("out.1.npy"), X[200_000:], 768, 7)
+
+
+def test_a_retune_does_not_reach_back_to_the_first_packets(wirefft, url, port):
+    """At this rate they are held for minutes, until more have come."""
+    settings = wire.counter_settings("ci16_be", 10)
+    daemon = wirefft.start(url, "-c", wirefft.write("c.conf", CONFIG), settings=settings)
+    send(wire.counter_data("ci16_be", CODES[:20_000], 1000), port)
+    wait_for(lambda: daemon.status()["counters"]["received"] == 20, "the packets")
+    wirefft.write("c.conf", 'input = { frequency = "2 GHz"; };' + CONFIG)
+    wirefft.call("reload", "--socket", daemon.socket)
+    daemon.stop()
+    oracle.assert_rows(wirefft.rows(), X[:20_000], 768, 7)
+    assert set(wirefft.rows()["first_frequency_hz"][:, 0]) == {-5}
+
+
 def test_a_scan_whose_time_has_passed_says_so(wirefft, url, port):
     telescope = Telescope(wirefft, url, port)
     telescope.send_until(200)

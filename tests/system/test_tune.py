@@ -228,6 +228,20 @@ def test_a_thousand_frequencies_each_get_their_own_line(wirefft):
     assert wirefft.sidecar("ch1023.cf32")["frequency_hz"] == [CENTRE + offsets[-1]]
 
 
+def test_a_lost_packet_is_not_blamed_for_a_frequency_outside_the_band(wirefft):
+    data = wire.vita_data("ci16_be", wire.tone_codes(200_000, 0.1), 1000, RATE)
+    contexts = [
+        wire.vita_context("ci16_be", RATE, hz, time_ps=wire.sample_ps(n, RATE))
+        for hz, n in ((CENTRE, 0), (2 * CENTRE, 50_000))
+    ]
+    packets = [contexts[0], *data[:50], contexts[1], *data[50:60], *data[61:]]
+    log = wirefft.run(
+        wirefft.capture(packets), "-o", "null:", "--fft", 256, "--tune", "100.1M", "--decimate", 20
+    )
+    assert "outside the sampled band" in log
+    assert "max_missing" not in log
+
+
 def test_a_retune_leaves_a_frequency_missing_until_it_is_back(wirefft):
     codes = wire.tone_codes(60_000, 0.1)
     data = wire.vita_data("ci16_be", codes, 1000, RATE)

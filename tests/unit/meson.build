@@ -3,6 +3,7 @@ foreach name, helpers : {
   'blocks': [],
   'engines': ['engine_driver.c', 'engine_workload.c'],
   'overload': [],
+  'reader': [],
   'sequencer': [],
   'simulation': ['scenario.c'],
   'stream_use': [],

@@ -45,22 +45,26 @@ static void handle_events(struct examination *examination, struct sequencer *seq
 static void push_datagrams(struct examination *examination, struct sequencer *sequencer,
                            const struct source *source, struct flow_group flow_group)
 {
+    const struct input_config *input = &source->config->input;
+    uint8_t channel =
+        input->is_radio && input->signals.count ? (uint8_t)input->signals.items[0] : 0;
     if (source->recording) {
         struct context context = recording_context(source->recording, source->recording->pieces);
         struct packet packet = {(uint8_t *)&context, .bits = 8 * sizeof(context),
-                                .kind = PACKET_DESCRIPTION};
+                                .substream = channel, .kind = PACKET_DESCRIPTION};
         sequencer_push(sequencer, &packet);
         handle_events(examination, sequencer);
     }
     uint64_t offset = 0;
     for (size_t i = 0; i < flow_group.count; offset += flow_group.items[i++]->bytes) {
         const struct kept_datagram *datagram = flow_group.items[i];
-        struct packet packet = {datagram->data,
-                                offset,
-                                .arrival_ns = datagram->arrival_ns,
-                                .bits = (uint32_t)(8 * datagram->bytes),
-                                .origin = {.host = !source->recording, .is_captured = true},
-                                .kind = PACKET_UNPARSED};
+        struct packet packet = {
+            datagram->data,
+            offset,
+            .arrival_ns = datagram->arrival_ns,
+            .bits = (uint32_t)(8 * datagram->bytes),
+            .origin = {.host = !source->recording, .source = channel, .is_captured = true},
+            .kind = PACKET_UNPARSED};
         sequencer_push(sequencer, &packet);
         handle_events(examination, sequencer);
     }

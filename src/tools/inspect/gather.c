@@ -124,6 +124,7 @@ static void on_description(void *user, const struct context *context)
                                      .frequency_hz = context->frequency_hz};
     gathered->described = (struct recording){"raw", *context, &gathered->piece, 1};
     gathered->source.recording = &gathered->described;
+    gathered->source.caps.has_packets = false;
 }
 
 static int receive_all(struct gather_result *gathered, struct ring *ring, bool (*must_stop)(void),
