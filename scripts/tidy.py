@@ -10,12 +10,16 @@ empty every file is checked.
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "wirefft-tidy")
+# The analyser walks a large graph, which is quicker in huge pages.
+ENVIRONMENT = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def read_dependencies(build: Path) -> dict[str, list[str]]:
@@ -25,11 +29,13 @@ def read_dependencies(build: Path) -> dict[str, list[str]]:
     return {head.partition(": ")[0]: [line.strip() for line in rest] for head, *rest in entries}
 
 
-def main(build: Path) -> int:
+def main(build: Path, scratch: str) -> int:
     settings = subprocess.check_output(["clang-tidy", "--version"])
     settings += Path(".clang-tidy").read_bytes()
     dependencies = read_dependencies(build)
-    commands = json.loads((build / "compile_commands.json").read_text())
+    # Tests that start meanwhile reconfigure the build, which writes this file anew.
+    database = Path(shutil.copy(build / "compile_commands.json", scratch))
+    commands = json.loads(database.read_text())
     sources = {c["file"]: c["output"] for c in commands if c["file"].startswith("../")}
 
     def check(source: str) -> bool:
@@ -37,8 +43,10 @@ def main(build: Path) -> int:
         mark = PASSED / hashlib.sha256(settings + inputs).hexdigest()
         if mark.exists():
             return True
-        command = ["clang-tidy", "-p", str(build), "--quiet", source.removeprefix("../")]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        command = ["clang-tidy", "-p", scratch, "--quiet", source.removeprefix("../")]
+        result = subprocess.run(
+            command, capture_output=True, text=True, check=False, env=ENVIRONMENT
+        )
         if result.returncode:
             print(result.stdout, result.stderr, sep="")
         else:
@@ -51,4 +59,5 @@ def main(build: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(Path(sys.argv[1]), folder))
