@@ -14,8 +14,8 @@ struct gate {
     bool has_opened; /* it has taken a frame, in any segment */
     bool has_passed; /* its time ran out while it was paused */
     int64_t end_ns;  /* where `duration` ends; fixed once it has opened */
-    int64_t
-        reached_ns; /* the time of the last record, or at which the last segment's frames ended */
+    /* The time of the last record, or at which the last segment's frames ended. */
+    int64_t reached_ns;
 
     /* For the running segment. */
     bool is_active;            /* it takes the frames from `next` to `end` */

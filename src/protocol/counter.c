@@ -30,13 +30,13 @@ static struct counting counter_counting(const struct input_config *input)
 static uint64_t unwrap_seconds(const struct parser *parser, uint64_t seconds)
 {
     const int64_t short_step = 4;
-    uint64_t mask = low_bits(field_bits(&parser->input->header.seconds));
-    if (mask >= UINT32_MAX)
+    unsigned bits = field_bits(&parser->input->header.seconds);
+    if (bits >= 32)
         return seconds;
-    int64_t last = parser->seconds,
-            step = (int64_t)((seconds - (uint64_t)last + mask / 2) & mask) - (int64_t)(mask / 2);
-    return llabs(step) <= short_step && last + step >= 0 ? (uint64_t)(last + step)
-                                                         : ((uint64_t)last & ~mask) | seconds;
+    int64_t step = counting_distance(&(struct counting){.bits = bits}, parser->seconds, seconds);
+    if (llabs(step) <= short_step && parser->seconds + step >= 0)
+        return (uint64_t)(parser->seconds + step);
+    return (parser->seconds & ~low_bits(bits)) | seconds;
 }
 
 /* Makes the count of a packet, so far that within its second, one of bits since second 0. It wraps,

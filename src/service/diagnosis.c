@@ -131,9 +131,7 @@ int diagnosis_require_rows(struct pipeline *pipeline, struct error *err)
     if (!counters->packets)
         return error_set(err, "no spectrum: the input held no samples, only context packets");
     const struct output *first = pipeline->outputs.first;
-    while (first && first->settings != config->outputs)
-        first = first->next;
-    explain_output(config->outputs, first && output_report_of(first).rows, &stats, err);
+    explain_output(first->settings, output_report_of(first).rows, &stats, err);
     error_prefix(err, "no spectrum");
     return -1;
 }
