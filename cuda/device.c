@@ -4,6 +4,7 @@
 #include "kernels.h"
 #include "status.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 static int count_devices(int *count, struct error *err)
@@ -69,4 +70,26 @@ int device_copy(void *target, const void *source, size_t bytes, struct error *er
     TRY_CUDA(cudaMemcpy, target, source, bytes, cudaMemcpyHostToDevice);
     /* A copy from pageable memory may return before it completes. */
     return status_cuda(cudaStreamSynchronize(0), "cudaMemcpy", err);
+}
+
+/* The runtime has no calls for contexts. Linking to the driver would keep the module from loading,
+ * and from saying what is wrong, on a host without one. */
+static void *find_driver_call(const char *name)
+{
+    return dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), name);
+}
+
+void *device_enter_new_context(void)
+{
+    int (*get_device)(int *device) = find_driver_call("cuCtxGetDevice");
+    int (*create)(void **context, unsigned flags, int device) = find_driver_call("cuCtxCreate_v2");
+    int device;
+    void *context;
+    return get_device(&device) == 0 && create(&context, 0, device) == 0 ? context : NULL;
+}
+
+void device_leave_context(void *context)
+{
+    int (*destroy)(void *context) = find_driver_call("cuCtxDestroy_v2");
+    destroy(context);
 }

@@ -20,3 +20,9 @@ int device_open(struct device *device, const struct compute_config *compute, str
  * The memory is zeroed. */
 int device_allocate(uint8_t **memory, size_t bytes, struct error *err);
 int device_copy(void *target, const void *source, size_t bytes, struct error *err);
+
+/* Moves the calling thread into a new context on its device, which takes a moment and hundreds of
+ * MiB. Returns NULL, and changes nothing, if the GPU has no room for one or allows only one. */
+void *device_enter_new_context(void);
+/* Frees all that was made in the context, and goes back to the earlier one. */
+void device_leave_context(void *context);

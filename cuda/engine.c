@@ -48,7 +48,8 @@ struct cuda {
     struct stream_use stream_use;
     unsigned last_stream;
     uint64_t n_uploads;
-    double last_upload_s; /* drain thread only */
+    _Atomic pthread_t uploader; /* the thread that places runs, or 0 before the first */
+    double last_upload_s;       /* drain thread only */
 };
 
 extern const struct engine_ops wirefft_engine;
@@ -244,9 +245,12 @@ static void destroy_transform(struct engine *engine, void *transform)
 static int create_transform(struct engine *engine, const struct transform_shape *shape,
                             struct engine_window window, void **out, struct error *err)
 {
+    struct cuda *cuda = select_device(engine);
+    pthread_t uploader = atomic_load(&cuda->uploader);
+    if (uploader && !pthread_equal(uploader, pthread_self()))
+        cuda_transform_prepare(shape);
     struct cuda_transform *transform;
-    int rc = cuda_transform_create(&transform, shape, window,
-                                   &select_device(engine)->transform_scratch, err);
+    int rc = cuda_transform_create(&transform, shape, window, &cuda->transform_scratch, err);
     if (rc < 0)
         destroy_transform(engine, transform);
     *out = rc < 0 ? NULL : transform;
@@ -314,6 +318,7 @@ static int cuda_place(struct engine *engine, unsigned index, const struct run *r
 {
     struct cuda *cuda = select_device(engine);
     struct slot *slot = &cuda->slots[index];
+    atomic_store_explicit(&cuda->uploader, pthread_self(), memory_order_relaxed);
     if (!slot->has_stage[STAGE_UPLOAD] &&
         (cuda->is_tracing || cuda->n_uploads++ % UPLOADS_PER_TIMING == 0)) {
         TRY_CUDA(cudaEventRecord, slot->events[UPLOAD_BEGUN], cuda->upload.copy_stream);

@@ -49,6 +49,8 @@ struct cuda_step {
      */
     int (*create)(void **state, const struct transform_shape *shape, struct error *err);
     void (*destroy)(void *state);
+    /* Comes before `create` while another thread uploads, for what would hold those uploads up. */
+    void (*prepare)(const struct transform_shape *shape);
 };
 
 #define STEP(name, condition) extern const struct cuda_step cuda_step_##name;

@@ -72,6 +72,15 @@ void cuda_transform_measure(const struct transform_shape *shape, const struct sc
     footprint->transform_scratch = MAX(footprint->transform_scratch, bytes);
 }
 
+void cuda_transform_prepare(const struct transform_shape *shape)
+{
+    enum step steps[STEPS + 1];
+    shape_list_steps(shape, steps);
+    for (const enum step *step = steps; *step != STEPS; step++)
+        if (all_steps[*step]->prepare)
+            all_steps[*step]->prepare(shape);
+}
+
 int cuda_transform_create(struct cuda_transform **out, const struct transform_shape *shape,
                           struct engine_window window, struct scratch_pool *pool, struct error *err)
 {

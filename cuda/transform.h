@@ -10,6 +10,8 @@ struct cuda_transform;
 int cuda_transform_load(struct error *err);
 void cuda_transform_measure(const struct transform_shape *shape, const struct scratch_pool *pool,
                             struct footprint *footprint);
+/* Lets cuda_transform_create run beside another thread's uploads. One thread at a time. */
+void cuda_transform_prepare(const struct transform_shape *shape);
 /* The caller must call cuda_transform_destroy even if this fails. */
 int cuda_transform_create(struct cuda_transform **out, const struct transform_shape *shape,
                           struct engine_window window, struct scratch_pool *pool,

@@ -301,8 +301,9 @@ def gpu_mib() -> int:
 
 
 def scans() -> None:
-    """Starts and stops 200 scans, each with an FFT that is not in use, under 10 Gbit/s."""
-    sizes = (8, 100, 1024, 6000, 8192, 65536, 262144, 1048576)
+    """Starts and stops 200 scans, each with an FFT that is not in use, under 10 Gbit/s. The
+    driver's cache is empty, so it must compile kernels for the sizes that are no power of two."""
+    sizes = (8, 100, 1024, 6000, 8192, 8198, 65536, 1048576)
     with tempfile.TemporaryDirectory() as folder:
         socket = f"{folder}/socket"
         run = (
@@ -310,7 +311,8 @@ def scans() -> None:
         )
         send = f"send {URL} --rate 312.5M --payload 8192 --gso --duration 300"
         print(f"wirefft {run} &\nwirefft {send} &", flush=True)
-        with subprocess.Popen([PROGRAM, *run.split()]) as receiver:
+        env = {**os.environ, "CUDA_CACHE_PATH": f"{folder}/cache"}
+        with subprocess.Popen([PROGRAM, *run.split()], env=env) as receiver:
             time.sleep(3)
             with subprocess.Popen([PROGRAM, *send.split()]) as sender:
                 try:

@@ -2,6 +2,7 @@
  * size, and our batches vary with the traffic, so there is a plan for the largest batch, one for
  * half of it, and so on. All streams share the plans, each with a work area of its own. */
 #include "base/memory.h"
+#include "device.h"
 #include "status.h"
 #include "step.h"
 
@@ -59,11 +60,8 @@ static int warm_up(const struct plans *plans, const struct transform_shape *shap
     return rc;
 }
 
-static int create(void **state, const struct transform_shape *shape, struct error *err)
+static int make_plans(struct plans *plans, const struct transform_shape *shape, struct error *err)
 {
-    if (kernel_load_fused(shape->size, shape->is_complex))
-        return 0;
-    struct plans *plans = *state = memory_new(1, sizeof(*plans));
     for (uint32_t frames = shape->max_frames; frames; frames = frames > 1 ? (frames + 1) / 2 : 0) {
         cufftHandle *handle = &plans->items[plans->count].handle;
         TRY_CUFFT(cufftCreate, handle);
@@ -77,7 +75,15 @@ static int create(void **state, const struct transform_shape *shape, struct erro
                   &work_bytes);
         plans->work_bytes = MAX(plans->work_bytes, work_bytes);
     }
-    return warm_up(plans, shape, err);
+    return 0;
+}
+
+static int create(void **state, const struct transform_shape *shape, struct error *err)
+{
+    if (kernel_load_fused(shape->size, shape->is_complex))
+        return 0;
+    struct plans *plans = *state = memory_new(1, sizeof(*plans));
+    return make_plans(plans, shape, err) < 0 ? -1 : warm_up(plans, shape, err);
 }
 
 static void destroy(void *state)
@@ -86,6 +92,37 @@ static void destroy(void *state)
     while (plans->count)
         cufftDestroy(plans->items[--plans->count].handle);
     free(plans);
+}
+
+/* Returns true the first time that it is asked about a size of complex or of real frames. */
+static bool is_new_size(const struct transform_shape *shape)
+{
+    static uint64_t *known;
+    static size_t n_known;
+    uint64_t key = 2 * (uint64_t)shape->size + shape->is_complex;
+    for (size_t i = 0; i < n_known; i++)
+        if (known[i] == key)
+            return false;
+    known = memory_grow(known, n_known, sizeof(*known));
+    known[n_known++] = key;
+    return true;
+}
+
+/* For many sizes the driver compiles cuFFT's kernels as they are planned, and blocks the whole
+ * context for up to a second. Planning in another context first leaves them in the driver's cache.
+ * Whatever fails here is reported by the real plan. */
+static void prepare(const struct transform_shape *shape)
+{
+    if (kernel_load_fused(shape->size, shape->is_complex) || !is_new_size(shape))
+        return;
+    void *context = device_enter_new_context();
+    if (!context)
+        return;
+    struct error unused;
+    struct plans *plans = memory_new(1, sizeof(*plans));
+    make_plans(plans, shape, &unused);
+    destroy(plans);
+    device_leave_context(context);
 }
 
 static int enqueue(void *state, struct cuda_batch *batch, struct error *err)
@@ -106,4 +143,4 @@ static int enqueue(void *state, struct cuda_batch *batch, struct error *err)
     return 0;
 }
 
-const struct cuda_step cuda_step_fft = {enqueue, scratch_bytes, NULL, create, destroy};
+const struct cuda_step cuda_step_fft = {enqueue, scratch_bytes, NULL, create, destroy, prepare};

@@ -10,8 +10,8 @@
 /* The default ring size for each live source: 0.2 s at 10 Gbit/s. A single source gets twice
  * this. */
 static const size_t live_ring_bytes = 256 * MIB;
-/* The least on a discrete GPU: 0.86 s at 10 Gbit/s. A scan or a reload may plan a new FFT at any
- * time, and the driver then holds up all uploads for as much as half a second. */
+/* The least on a discrete GPU: 0.86 s at 10 Gbit/s. The first packets may need a new FFT, for
+ * which the driver can compile kernels for most of a second. */
 static const size_t gpu_ring_bytes = 1024 * MIB;
 
 static size_t default_live_bytes(const struct engine *engine, unsigned n_sources)
