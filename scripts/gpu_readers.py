@@ -6,6 +6,7 @@ import io
 import json
 import os
 import runpy
+import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -15,7 +16,7 @@ from typing import Any
 from unittest import mock
 
 import cupy
-from benchmarks import PROGRAM, SCRIPTS, run_groups
+from benchmarks import PROGRAM, REPEATS, SCRIPTS, run_groups
 
 import wirefft
 
@@ -44,19 +45,30 @@ def run_beside_bench(reader: Callable[[], object], flags: str) -> tuple[Any, Cou
     return report, counts
 
 
-def show(reader: Callable[[], object]) -> None:
-    """Lowers the pace until the reader gets every row. The first run compiles CuPy's kernels."""
-    upload = run_beside_bench(reader, "--duration 1")[0]["ceilings"]["upload"]
-    for share in (0, 0.86, 0.78, 0.71, 0.6, 0.5):
-        flags = f"--duration 2 --line-rate {share * upload / 1e9:.0f}G"
+def try_pace(reader: Callable[[], object], flags: str) -> bool:
+    """Returns whether the reader gets every row in most runs."""
+    print(f"wirefft {WORDS} {flags}")
+    complete, failures = [], 0
+    for _ in range(REPEATS):
         report, counts = run_beside_bench(reader, flags)
         (run,) = report["runs"]
-        print(f"wirefft {WORDS} {flags}")
-        print(
-            f"  {run['bits_per_s'] / 1e9:.0f} Gbit/s, {run['ratio']:.1%}; rows: {dict(counts)}",
-            flush=True,
-        )
-        if counts["read"] == counts.total():
+        rate, share = run["bits_per_s"] / 1e9, run["ratio"]
+        print(f"  {rate:.0f} Gbit/s, {share:.1%}; rows: {dict(counts)}", flush=True)
+        if counts["read"] and counts["read"] == counts.total():
+            complete.append((share, rate))
+        elif (failures := failures + 1) >= REPEATS / 2:
+            return False
+    share, rate = statistics.median_low(complete)
+    print(f"  every row in {len(complete)} of {REPEATS}; median {rate:.0f} Gbit/s, {share:.1%}")
+    return True
+
+
+def show(reader: Callable[[], object], shares: list[float]) -> None:
+    """Tries shares of the upload rate, with 0 for flat out, until the reader keeps up. The first
+    run compiles CuPy's kernels."""
+    upload = run_beside_bench(reader, "--duration 1")[0]["ceilings"]["upload"]
+    for share in shares:
+        if try_pace(reader, f"--duration 2 --line-rate {share * upload / 1e9:.0f}G"):
             return
 
 
@@ -68,12 +80,13 @@ def strongest_bins() -> None:
         for rows in wirefft.Ring(NAME, "oldest"):
             peak(cupy.from_dlpack(rows["complex"]), axis=2)
 
-    show(reader)
+    show(reader, [0, 0.87, 0.75, 0.6])
 
 
 def range_doppler() -> None:
     with mock.patch.object(sys, "argv", ["", NAME]):
-        show(lambda: runpy.run_path(str(SCRIPTS.parent / "reader/range_doppler.py")))
+        example = str(SCRIPTS.parent / "reader/range_doppler.py")
+        show(lambda: runpy.run_path(example), [0.73, 0.65, 0.5])
 
 
 if __name__ == "__main__":

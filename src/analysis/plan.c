@@ -353,6 +353,10 @@ static int plan_rows(struct plan *plan, const struct config *config,
     plan_ring(plan, output, &layout, engine);
     size_t batch_bytes =
         plan->ring_bytes ? MIN(plan->ring_bytes / 4, max_batch_bytes) : max_batch_bytes;
+    /* While a reader has its turn on the GPU, only the jobs in flight keep the bus busy, so each
+     * should cover a whole block. Together they still leave it three quarters of the ring. */
+    if (plan->stays_on_gpu)
+        batch_bytes = MAX(batch_bytes, plan->ring_bytes / 4 / engine->n_slots);
     if (output_is_paced(output))
         batch_bytes = (size_t)fminl(batch_bytes, paced_batch_s * rate_hz * layout.bytes);
     uint32_t max_frames = plan->transform.max_frames,

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import harness
+import oracle
 import wire
 import wirefft as package
 
@@ -66,6 +67,23 @@ def test_a_reader_that_starts_first_gets_the_rows_of_a_file(wirefft, url, port, 
     for name in wanted.dtype.names:
         got = np.concatenate([rows[name] for rows in taken])
         np.testing.assert_allclose(got, wanted[name], rtol=1e-5, atol=1e-6, err_msg=name)
+
+
+def test_a_whole_block_of_frames_reaches_the_reader(wirefft, ring):
+    """Such a batch has more rows than one for the host may have."""
+    codes = np.random.default_rng(1).integers(-128, 128, (2048, 4096, 2), np.int8)
+    flags = ["-", "--format", "ci8", "--rate", "1G", "--products", "complex", "-o", f"gpu:{ring}"]
+    command = wirefft.command("run", flags, {"compute.latency": 0.5})
+    reader, taken = package.Ring(f"gpu:{ring}"), []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=wirefft.env) as run:
+        run.stdin.write(codes.tobytes())
+        run.stdin.flush()
+        while sum(map(len, taken)) < len(codes):
+            taken.append(to_host(reader.read(30), "complex")[:, 0])
+    x = (codes[::89] @ [1, 1j]).reshape(-1) / 128
+    got = np.concatenate(taken)[::89]
+    np.testing.assert_allclose(got, oracle.spectra(x, 4096), atol=1e-3)
+    assert run.returncode == 0
 
 
 @pytest.mark.parametrize("is_removed", [False, True])
