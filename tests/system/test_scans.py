@@ -319,26 +319,24 @@ def test_a_stalled_output_costs_only_its_own_rows(wirefft, url, port):
         "});", '}, { path = "-"; average = 1; fft = { size = 4096; hop = 64; }; });'
     )
     settings = {"input.max_gap": 60, "compute.ring_size": "64MiB", "input.socket_buffer": "16MiB"}
+    # With large blocks, the queue would have room for all these rows.
+    settings["compute.block_size"] = "256KiB"
     command = wirefft.command("run", [url, "-c", wirefft.write("c.conf", config)], settings)
-    with subprocess.Popen(
-        command,
-        cwd=wirefft.folder,
-        env=wirefft.env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
+    log = wirefft.folder / "log"
+    with (
+        log.open("w") as stderr,
+        subprocess.Popen(
+            command, cwd=wirefft.folder, env=wirefft.env, stdout=subprocess.PIPE, stderr=stderr
+        ) as process,
+    ):
         try:
-            while "listening" not in process.stderr.readline():
-                assert process.poll() is None
+            wait_for(lambda: "listening" in log.read_text(), "the start")
             send(PACKETS, port)
             wait_for(
                 lambda: (wirefft.folder / "out.npy.json").exists() and len(wirefft.rows()) == 111,
                 "all rows",
             )
-            assert any(
-                "the output - cannot keep up" in line for line in iter(process.stderr.readline, "")
-            )
+            wait_for(lambda: "the output - cannot keep up" in log.read_text(), "the warning")
         finally:
             process.kill()
     oracle.assert_rows(wirefft.rows(), X[: 111 * 7 * 768], 768, 7)
