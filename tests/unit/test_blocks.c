@@ -30,11 +30,14 @@ static void a_small_host_keeps_its_memory(void **state)
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     skip(); /* A sanitizer's own mappings exceed any limit. */
 #endif
-    struct rlimit before;
+    struct rlimit before, during;
     assert_int_equal(getrlimit(RLIMIT_AS, &before), 0);
     assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){2048 * MIB, before.rlim_max}), 0);
     size_t bytes = default_bytes(true, 1);
+    assert_int_equal(getrlimit(RLIMIT_AS, &during), 0);
     assert_int_equal(setrlimit(RLIMIT_AS, &before), 0);
+    if (during.rlim_cur != 2048 * MIB)
+        skip(); /* qemu ignores this limit. */
     assert_int_equal(bytes, 512 * MIB);
 }
 
